@@ -1,0 +1,1 @@
+//! Carries messages through a ChatGPT tab in the user's browser.

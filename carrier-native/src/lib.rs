@@ -1,0 +1,1 @@
+//! Carries messages through the hosts' own APIs.

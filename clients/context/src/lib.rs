@@ -1,0 +1,1 @@
+//! ContextPacks, and importers for conversation histories.

@@ -1,0 +1,44 @@
+//! What a carrier's author writes: the physical work on one family of hosts.
+
+use relay_proto::carrier::{Cleanup, Fate, Observation, ObserveRequest, Route};
+
+/// The physical side of a carrier. The shell around it does the journalling, digests, tokens and
+/// the lapsing of holds, and only passes on targets whose kind is among [`Host::routes`].
+///
+/// Nothing here returns an error: what stands in the way is an obstacle in the answer. Every call
+/// to the outside needs a deadline of its own, and none that sends may be repeated.
+#[async_trait::async_trait]
+pub trait Host: Send + Sync + 'static {
+    fn routes(&self) -> Vec<Route>;
+
+    /// Reads the conversation. The future is dropped if the coordinator hangs up, and several may
+    /// run at once for one target, also beside a [`Host::submit`].
+    async fn observe(&self, request: ObserveRequest) -> Observation;
+
+    /// Takes the hold if it is not held, checks target, activity and boundary as late as it can,
+    /// and acts once. The attempt is already journalled; the future always runs to its end, and
+    /// no other `submit` or `release` runs on the target meanwhile. Once it has returned, no part
+    /// of the action may still be waiting to happen on our side.
+    async fn submit(&self, action: Action) -> Fate;
+
+    /// Gives back whatever is held on `target`, which may be nothing, and reads back that it is so.
+    async fn release(&self, target: &str) -> Cleanup;
+}
+
+/// One attempt, journalled and with its digest checked.
+#[derive(Clone, Debug)]
+pub struct Action {
+    pub target: String,
+    pub attempt_id: String,
+    pub text: String,
+    pub placement: Placement,
+}
+
+/// Where the text must land.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Placement {
+    /// As a new turn of an idle conversation that ends with this message, or has none.
+    After(Option<String>),
+    /// Inside this running turn.
+    Steer { turn_id: String },
+}

@@ -1,0 +1,5 @@
+//! The gRPC shell and attempt journal that every carrier shares.
+
+mod host;
+
+pub use host::{Action, Host, Placement};

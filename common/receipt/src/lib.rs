@@ -1,0 +1,1 @@
+//! The receipt format and its offline verification.

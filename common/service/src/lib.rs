@@ -1,0 +1,1 @@
+//! What every Relay service shares: settings, tokens, TLS, tracing, health and shutdown.

@@ -1,0 +1,1 @@
+//! Runs the rules: lanes, routing, timers and the public API.

@@ -1,0 +1,26 @@
+//! Relay's gRPC contracts and the code generated from them.
+
+mod fate;
+pub mod json;
+pub mod time;
+
+/// The public API.
+#[allow(clippy::large_enum_variant)]
+pub mod v1 {
+    tonic::include_proto!("relay.v1");
+}
+
+/// The contract between the coordinator and its carriers.
+pub mod carrier {
+    tonic::include_proto!("relay.carrier.v1");
+}
+
+/// Both contracts as an encoded `FileDescriptorSet`, for reflection.
+pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
+
+/// The size limit to set on every client and service, in both directions. It has room for the
+/// largest request, reply and receipt together; tonic's own 4 MiB has not.
+pub const MAX_MESSAGE_BYTES: usize = 96 << 20;
+
+/// The `domain` of every `ErrorInfo`.
+pub const ERROR_DOMAIN: &str = "relay";

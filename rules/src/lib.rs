@@ -1,0 +1,1 @@
+//! Relay's vocabulary and rules, as a pure state machine.
