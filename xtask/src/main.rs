@@ -1,3 +1,38 @@
 //! Installs what the tests need and runs them.
 
-fn main() {}
+mod bench;
+mod demo;
+mod lint;
+mod shell;
+mod test;
+mod tools;
+
+use clap::Parser;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask", about)]
+enum Task {
+    /// Install pinned outside programs under target/tools
+    Install {
+        /// The programs to install [default: all]
+        tools: Vec<String>,
+    },
+    /// Install what the tests need, build `relay` and run them all
+    Test(test::Args),
+    /// Check formatting and run every linter
+    Lint,
+    /// Show one exchange through real Codex surviving a crash; needs no account
+    Demo,
+    /// Run the benchmarks on a release build
+    Bench(bench::Args),
+}
+
+fn main() -> anyhow::Result<()> {
+    match Task::parse() {
+        Task::Install { tools } => tools::install(&tools),
+        Task::Test(args) => test::run(&args),
+        Task::Lint => lint::run(),
+        Task::Demo => demo::run(),
+        Task::Bench(args) => bench::run(&args),
+    }
+}

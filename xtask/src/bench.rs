@@ -1,0 +1,25 @@
+//! `cargo xtask bench`
+
+use anyhow::Result;
+
+use crate::{
+    shell::{self, cargo},
+    tools,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The benchmark to run [default: all]
+    name: Option<String>,
+    /// Use a debug build: quick to make, but its figures mean little
+    #[arg(long)]
+    debug: bool,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    tools::install_for(|group| args.name.as_ref().is_none_or(|name| name.starts_with(group)))?;
+    let profile = if args.debug { "dev" } else { "release" };
+    let build = ["--workspace", "--locked", "--profile", profile, "--bench", "benchmarks"];
+    shell::run(cargo(&["build", "--bins"]).args(build))?;
+    shell::run(cargo(&["bench", "--quiet"]).args(build).arg("--").args(&args.name))
+}
