@@ -1,1 +1,53 @@
-//! Carries messages through the hosts' own APIs.
+//! Carries messages through the hosts' own APIs. Each host is a module that implements [`Host`] for
+//! its own kind of target; [`NativeHost`] only picks among them.
+
+pub mod private;
+
+pub use private::{EndError, end_private_servers};
+use relay_carrier::{Action, Host};
+use relay_proto::carrier::{
+    Cleanup, Fate, Observation, ObserveRequest, Obstacle, ObstacleCode, Route,
+};
+
+/// Every host that is reached through an API of its own.
+pub struct NativeHost {
+    hosts: Vec<Box<dyn Host>>,
+}
+
+impl NativeHost {
+    fn host(&self, target: &str) -> Result<&dyn Host, Obstacle> {
+        let kind = target.split_once(':').map_or(target, |(kind, _)| kind);
+        let serves = |host: &&dyn Host| host.routes().iter().any(|route| route.target_kind == kind);
+        self.hosts.iter().map(Box::as_ref).find(serves).ok_or_else(|| {
+            Obstacle::new(ObstacleCode::Incapable, format!("no native host has {kind} targets"))
+        })
+    }
+}
+
+#[async_trait::async_trait]
+impl Host for NativeHost {
+    fn routes(&self) -> Vec<Route> {
+        self.hosts.iter().flat_map(|host| host.routes()).collect()
+    }
+
+    async fn observe(&self, request: ObserveRequest) -> Observation {
+        match self.host(&request.target) {
+            Ok(host) => host.observe(request).await,
+            Err(obstacle) => obstacle.into(),
+        }
+    }
+
+    async fn submit(&self, action: Action) -> Fate {
+        match self.host(&action.target) {
+            Ok(host) => host.submit(action).await,
+            Err(obstacle) => Fate::not_accepted(obstacle, "no host was called"),
+        }
+    }
+
+    async fn release(&self, target: &str) -> Cleanup {
+        match self.host(target) {
+            Ok(host) => host.release(target).await,
+            Err(obstacle) => Cleanup { released: true, proof: obstacle.detail },
+        }
+    }
+}

@@ -1,0 +1,227 @@
+//! A host's server that Relay starts for itself when the user runs none.
+//!
+//! It must outlive a crash of the carrier, or the running turn would die with it, so what is known
+//! about it lives in `servers/<name>/` under Relay's home. The server's standard input is the file
+//! `alive`, locked: the lock lasts exactly as long as the server does, which tells a live server
+//! from a stale record without trusting a process id that may have been reused.
+
+use std::{
+    env,
+    fs::{self, DirBuilder, File, TryLockError},
+    io::{self, Write},
+    os::unix::fs::{DirBuilderExt, OpenOptionsExt},
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use rustix::process::{Pid, Signal, kill_process_group};
+use serde::{Deserialize, Serialize};
+use tokio::{process::Command, task::spawn_blocking, time};
+
+const SERVERS: &str = "servers";
+const FORMAT: u32 = 1;
+
+/// How long a server is given to obey each signal.
+const TIME_TO_END: Duration = Duration::from_secs(5);
+
+/// How to reach a private server.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Contact {
+    pub address: String,
+    /// The password that it was started with, if any.
+    pub secret: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Record {
+    format: u32,
+    #[serde(flatten)]
+    contact: Contact,
+    /// Also its process group. Absent only for the moment in which it is being started.
+    pid: Option<u32>,
+}
+
+/// The place of one private server, running or not.
+pub struct PrivateServer {
+    dir: PathBuf,
+}
+
+impl PrivateServer {
+    pub fn new(home: &Path, name: &str) -> Self {
+        Self { dir: home.join(SERVERS).join(name) }
+    }
+
+    /// A folder that only the user can enter. It exists once the server has been started.
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    /// Where the server's own output goes.
+    pub fn log(&self) -> PathBuf {
+        self.dir.join("log")
+    }
+
+    /// How to reach the server if it is running. It may not be listening yet.
+    pub fn running(&self) -> io::Result<Option<Contact>> {
+        Ok(self.live_record()?.map(|record| record.contact))
+    }
+
+    /// Starts the server as `launch` says, unless it is running. It may not be listening yet.
+    ///
+    /// None of our `RELAY_*` variables reach it, since it passes its environment on to every
+    /// command that a model runs.
+    pub async fn ensure(
+        &self,
+        launch: impl FnOnce() -> io::Result<(Command, Contact)>,
+    ) -> io::Result<Contact> {
+        let _guard = self.guard().await?;
+        if let Some(contact) = self.running()? {
+            return Ok(contact);
+        }
+        let (mut command, contact) = launch()?;
+        let mut record = Record { format: FORMAT, contact, pid: None };
+        self.write(&record)?;
+
+        for (name, _) in env::vars_os() {
+            if name.as_encoded_bytes().starts_with(b"RELAY_") {
+                command.env_remove(name);
+            }
+        }
+        File::create(self.dir.join("alive"))?;
+        let alive = File::open(self.dir.join("alive"))?;
+        alive.lock()?;
+        let log = create_private(&self.log())?;
+        // In a group of its own, the Ctrl-C that stops Relay does not reach it.
+        command.process_group(0).stdin(alive).stdout(log.try_clone()?).stderr(log);
+        let mut child = command.spawn()?;
+        record.pid = child.id();
+        self.write(&record)?;
+        tokio::spawn(async move { child.wait().await });
+        Ok(record.contact)
+    }
+
+    /// Ends the server, and says whether one was running.
+    async fn end(&self) -> io::Result<bool> {
+        let _guard = self.guard().await?;
+        let Some(record) = self.live_record()? else { return Ok(false) };
+        let group = record.pid.and_then(|pid| Pid::from_raw(pid.try_into().ok()?));
+        let group = group.ok_or_else(|| io::Error::other("its process id was never recorded"))?;
+        for signal in [Signal::TERM, Signal::KILL] {
+            // It may have just ended by itself; the lock is the judge.
+            kill_process_group(group, signal).ok();
+            let deadline = time::Instant::now() + TIME_TO_END;
+            while time::Instant::now() < deadline {
+                if !self.is_alive()? {
+                    return fs::remove_file(self.record_path()).map(|()| true);
+                }
+                time::sleep(Duration::from_millis(20)).await;
+            }
+        }
+        Err(io::Error::other(format!("process {} does not end", group.as_raw_nonzero())))
+    }
+
+    /// Keeps everyone else from starting or ending the server until it is dropped.
+    async fn guard(&self) -> io::Result<File> {
+        DirBuilder::new().recursive(true).mode(0o700).create(&self.dir)?;
+        let guard = File::create(self.dir.join("guard"))?;
+        spawn_blocking(|| guard.lock().map(|()| guard)).await?
+    }
+
+    fn is_alive(&self) -> io::Result<bool> {
+        let alive = match File::open(self.dir.join("alive")) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(false),
+            opened => opened?,
+        };
+        match alive.try_lock_shared() {
+            Ok(()) => Ok(false),
+            Err(TryLockError::WouldBlock) => Ok(true),
+            Err(TryLockError::Error(error)) => Err(error),
+        }
+    }
+
+    fn live_record(&self) -> io::Result<Option<Record>> {
+        if !self.is_alive()? {
+            return Ok(None);
+        }
+        let record: Record = serde_json::from_slice(&fs::read(self.record_path())?)?;
+        if record.format > FORMAT {
+            return Err(io::Error::other("a newer Relay started it"));
+        }
+        Ok(Some(record))
+    }
+
+    fn write(&self, record: &Record) -> io::Result<()> {
+        let draft = self.dir.join("server.json.new");
+        create_private(&draft)?.write_all(&serde_json::to_vec(record)?)?;
+        fs::rename(draft, self.record_path())
+    }
+
+    fn record_path(&self) -> PathBuf {
+        self.dir.join("server.json")
+    }
+}
+
+fn create_private(path: &Path) -> io::Result<File> {
+    File::options().write(true).create(true).truncate(true).mode(0o600).open(path)
+}
+
+/// A private server that is still running after `relay down`.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot end the private server recorded in {}: {source}", dir.display())]
+pub struct EndError {
+    dir: PathBuf,
+    source: io::Error,
+}
+
+/// Ends every private server started under `home`, and names those that were running. A turn that
+/// is still running a few seconds later dies with its server.
+pub async fn end_private_servers(home: &Path) -> Result<Vec<String>, EndError> {
+    let places = fs::read_dir(home.join(SERVERS)).into_iter().flatten().flatten();
+    let endings = places.filter(|place| place.path().is_dir()).map(async |place| {
+        let server = PrivateServer { dir: place.path() };
+        let ran = server.end().await.map_err(|source| EndError { dir: server.dir, source })?;
+        Ok(ran.then(|| place.file_name().to_string_lossy().into_owned()))
+    });
+    futures_util::future::join_all(endings)
+        .await
+        .into_iter()
+        .filter_map(Result::transpose)
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn sleeper(address: &str) -> io::Result<(Command, Contact)> {
+        let mut command = Command::new("sleep");
+        command.arg("60");
+        Ok((command, Contact { address: address.into(), secret: None }))
+    }
+
+    #[tokio::test]
+    async fn a_running_server_is_found_again_and_ended() {
+        let home = tempfile::tempdir().unwrap();
+        let place = || PrivateServer::new(home.path(), "sleeper");
+        place().ensure(|| sleeper("first")).await.unwrap();
+        assert_eq!(place().ensure(|| sleeper("second")).await.unwrap().address, "first");
+
+        assert_eq!(end_private_servers(home.path()).await.unwrap(), ["sleeper"]);
+        assert!(place().running().unwrap().is_none());
+        assert!(end_private_servers(home.path()).await.unwrap().is_empty());
+    }
+
+    #[tokio::test]
+    async fn a_stale_record_never_gets_its_process_id_signalled() {
+        let home = tempfile::tempdir().unwrap();
+        let server = PrivateServer::new(home.path(), "gone");
+        let (mut command, contact) = sleeper("stale").unwrap();
+        let mut bystander = command.process_group(0).kill_on_drop(true).spawn().unwrap();
+        drop(server.guard().await.unwrap());
+        server.write(&Record { format: FORMAT, contact, pid: bystander.id() }).unwrap();
+        File::create(server.dir.join("alive")).unwrap();
+
+        assert!(end_private_servers(home.path()).await.unwrap().is_empty());
+        assert!(bystander.try_wait().unwrap().is_none());
+    }
+}
