@@ -1,0 +1,83 @@
+//! Secret values that are known beforehand, and so are found in any context.
+
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::Redactor;
+use crate::assignment::Name;
+use crate::value::{is_identifier, is_placeholder, is_random};
+
+/// A variable's value is ignored below this length: it would match all over any text.
+const SHORTEST_VALUE: usize = 4;
+
+/// From this length on, a value in a `.env` file is secret under any name, unless plainly not.
+const SUSPECT_LENGTH: usize = 12;
+
+/// Exact values to remove. It has no `Debug`, so that it cannot end up in a log.
+#[derive(Clone, Default)]
+pub struct KnownValues(BTreeSet<String>);
+
+impl KnownValues {
+    /// Adds a value that is certainly secret.
+    pub fn add(&mut self, value: &str) {
+        let value = value.trim();
+        if !value.is_empty() {
+            self.0.insert(value.to_owned());
+        }
+    }
+
+    /// Adds an environment variable's value if its name marks it as secret, and any secret
+    /// within it, such as a URL's password.
+    pub fn add_variable(&mut self, name: &str, value: &str) {
+        let is_secret = match Name::of(name.as_bytes()) {
+            Some(Name::Password | Name::Token) => true,
+            Some(Name::Related) => is_random(value.as_bytes()),
+            None => false,
+        };
+        if is_secret && value.len() >= SHORTEST_VALUE && !is_placeholder(value.as_bytes()) {
+            self.add(value);
+        }
+        for finding in Redactor::default().find(value) {
+            if finding.is_secret() && finding.span.len() >= SHORTEST_VALUE {
+                self.add(&value[finding.span]);
+            }
+        }
+    }
+
+    /// Adds the values of a `.env` file. Lines that assign nothing are passed over.
+    pub fn add_dotenv(&mut self, file: &str) {
+        static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
+            let pattern = r#"(?mx) ^[\x20\t]* (?:\#[\x20\t]*)? (?:export[\x20\t]+)? ([A-Za-z0-9_.-]+)
+                [\x20\t]*=[\x20\t]* (?: "((?:[^"\\]|\\.)*)" | '([^']*)' | (.*?)(?:[\x20\t]\#.*)?$ )"#;
+            Regex::new(pattern).expect("built-in patterns are valid")
+        });
+        for assignment in ASSIGNMENT.captures_iter(&file.replace('\r', "\n")) {
+            let (_, [name, written]) = assignment.extract();
+            let unescaped = written.replace("\\n", "\n").replace("\\\"", "\"");
+            // Line by line, since whatever shows a value may indent or number its lines.
+            for value in unescaped.lines().chain([written]).map(str::trim) {
+                self.add_variable(name, value);
+                if value.len() >= SUSPECT_LENGTH && !is_plain_setting(value) {
+                    self.add(value);
+                }
+            }
+        }
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &String> {
+        self.0.iter()
+    }
+}
+
+/// Whether `value` is a URL, an address, a path, an id or mere words.
+fn is_plain_setting(value: &str) -> bool {
+    static PLAIN: LazyLock<regex::bytes::Regex> = LazyLock::new(|| {
+        crate::ascii_regex(
+            r"://|^-----|^[A-Za-z][a-z]*(?:[ _/][A-Za-z][a-z]*)*$|^[a-z0-9@-]+(?:[.:][a-z0-9@-]+)+$",
+        )
+    });
+    let value = value.as_bytes();
+    PLAIN.is_match(value) || is_placeholder(value) || (value.len() == 36 && is_identifier(value))
+}

@@ -1,0 +1,64 @@
+//! Keys that their provider marks with a prefix or a fixed shape.
+
+use std::sync::LazyLock;
+
+use regex_automata::meta::Regex;
+use regex_automata::util::syntax;
+
+use crate::Finding;
+use crate::value::is_slug;
+
+/// A rule's name and its pattern, in which `~` stands for a base64url character. Earlier rows win.
+///
+/// No pattern asks for anything after the key, so punctuation and Markdown cannot hide one. Only a
+/// pattern's tail may be unbounded: what a search reads, it then also consumes.
+const KEYS: &[(&str, &str)] = &[
+    ("anthropic_key", r"sk-ant-~{20,}"),
+    ("openrouter_key", r"sk-or-~{20,}"),
+    ("openai_key", r"sk-~{20,}"),
+    ("stripe_key", r"(?:[sr]k_(?:live|test|prod)|whsec)_[[:alnum:]]{16,}"),
+    ("github_token", r"gh[pousr]_[[:alnum:]]{30,}|github_pat_\w{30,}"),
+    ("gitlab_token", r"gl(?:pat|dt|rt|ptt|cbt)-~{20,}"),
+    ("slack_token", r"(?:xox[abeoprs]|xapp)-\d~{10,}"),
+    ("google_key", r"AIza~{30,}|GOCSPX-~{20,}|ya29\.~{30,}"),
+    ("aws_key", r"(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16,}"),
+    ("hugging_face_token", r"hf_[[:alnum:]]{30,}"),
+    ("groq_key", r"gsk_[[:alnum:]]{40,}"),
+    ("xai_key", r"xai-[[:alnum:]]{40,}"),
+    ("perplexity_key", r"pplx-[[:alnum:]]{40,}"),
+    ("replicate_token", r"r8_[[:alnum:]]{30,}"),
+    ("npm_token", r"npm_[[:alnum:]]{30,}"),
+    ("pypi_token", r"pypi-AgE~{40,}"),
+    ("docker_token", r"dckr_(?:pat|oat)_~{20,}"),
+    ("sendgrid_key", r"SG\.~{22}\.~{30,}"),
+    ("twilio_key", r"SK[0-9a-f]{32,}"),
+    ("digitalocean_token", r"do[opr]_v1_[0-9a-f]{40,}"),
+    ("shopify_token", r"shp(?:at|ca|pa|ss)_[[:xdigit:]]{32,}"),
+    ("vault_token", r"hv[sbr]\.~{24,}"),
+    ("linear_key", r"lin_(?:api|oauth)_[[:alnum:]]{30,}"),
+    ("supabase_key", r"sbp_[0-9a-f]{40,}|sb_secret_~{20,}"),
+    ("tailscale_key", r"tskey-~{20,}"),
+    ("telegram_token", r"(?:bot)?\d{8,10}:AA~{30,}"),
+    ("private_key", r"AGE-SECRET-KEY-1[A-Z0-9]{20,}"),
+];
+
+pub(crate) fn find(text: &str) -> impl Iterator<Item = Finding> {
+    static ANY_KEY: LazyLock<Regex> = LazyLock::new(|| {
+        let patterns: Vec<_> = KEYS.iter().map(|(_, key)| key.replace('~', r"[\w-]")).collect();
+        let ascii = syntax::Config::new().unicode(false);
+        Regex::builder().syntax(ascii).build_many(&patterns).expect("built-in patterns are valid")
+    });
+    ANY_KEY.find_iter(text).filter_map(|hit| {
+        let (before, key) = (&text.as_bytes()[..hit.start()], &text.as_bytes()[hit.range()]);
+        (starts_word(before) && !is_slug(key))
+            .then(|| Finding { rule: KEYS[hit.pattern().as_usize()].0, span: hit.range() })
+    })
+}
+
+/// Whether a word can begin after `before`, also where an escape such as `\n` or `%20` ends it.
+fn starts_word(before: &[u8]) -> bool {
+    match before {
+        [] | [.., b'\\', _] | [.., b'%', _, _] | [.., b'[' | b';' | b'0'..=b'9', b'm'] => true,
+        [.., last] => !last.is_ascii_alphanumeric(),
+    }
+}

@@ -1,0 +1,186 @@
+//! What is removed and what survives. Keys are put together here, so that none is stored.
+
+use relay_redact::{Error, KnownValues, Redactor};
+
+/// `length` characters that look generated.
+fn noise(length: usize) -> String {
+    "q7Zk2Xw9Rb4Tn6Vm".chars().cycle().take(length).collect()
+}
+
+fn redact(text: &str) -> String {
+    Redactor::default().redact(text).text
+}
+
+/// Checks that exactly the `@@` in each template is removed when `secret` stands there.
+#[track_caller]
+fn assert_removed(rule: &str, secret: &str, templates: &[&str]) {
+    for template in templates {
+        let expected = template.replacen("@@", &format!("[REDACTED:{rule}]"), 1);
+        assert_eq!(redact(&template.replacen("@@", secret, 1)), expected);
+        assert_eq!(redact(&expected), expected, "a second pass changes nothing");
+    }
+}
+
+#[test]
+fn provider_keys_are_found_whatever_surrounds_them() {
+    let places = ["@@", "Use @@.", "(@@), then", "**@@**", "`@@`", "é@@é", r"a\n@@", "\x1b[1m@@"];
+    for (rule, prefix) in [
+        ("openai_key", "sk-proj-"),
+        ("anthropic_key", "sk-ant-api03-"),
+        ("openrouter_key", "sk-or-v1-"),
+        ("stripe_key", "sk_live_"),
+        ("github_token", "ghp_"),
+        ("google_key", "AIza"),
+        ("slack_token", "xoxb-1"),
+    ] {
+        assert_removed(rule, &format!("{prefix}{}", noise(40)), &places);
+    }
+    assert_removed("aws_key", &format!("AKIA{}", noise(16).to_uppercase()), &places);
+    assert_removed("jwt", &format!("eyJ{0}.eyJ{0}.{0}", noise(20)), &places);
+}
+
+#[test]
+fn a_private_key_goes_whole_or_cut_off() {
+    let [begin, end] = ["BEGIN", "END"].map(|edge| format!("-----{edge} EC PRIVATE KEY-----"));
+    let line = noise(64);
+    for key in [
+        format!("{begin}\n{line}\n{line}\nAb1=\n{end}"),
+        format!("{begin}\r\nProc-Type: 4,ENCRYPTED\r\n\r\n{line}\r\n{end}"),
+        format!(r"{begin}\n{line}\nAb==\n{end}"),
+        format!("{begin}\n> 2: {line}\n> 3: {line}"),
+        format!("{begin}\n{line}\nAb1cd"),
+        format!("{begin} {line} {line}"),
+    ] {
+        assert_removed("private_key", &key, &["Found:\n@@\nThat was all of it."]);
+    }
+    let mention = format!("The file must start with {begin} to be read.");
+    assert_eq!(redact(&mention), mention);
+}
+
+#[test]
+fn passwords_in_urls_headers_and_commands_are_removed() {
+    for password in ["swordfish", "p@ss:w#rd"] {
+        assert_removed("url_password", password, &["postgres://app:@@@db/app", "redis://:@@@db"]);
+    }
+    let headers = [
+        "Authorization: Bearer @@",
+        "-H 'authorization: Basic @@' x",
+        r#"{"Authorization": "@@"}"#,
+    ];
+    assert_removed("authorization", &noise(24), &headers);
+    assert_removed("cookie", "1; sid=abc", &["Cookie: a=@@\r\nHost: x", "-H 'Cookie: a=@@' x"]);
+    let commands = ["mysql -u root -p@@ shop", "sshpass -p '@@' ssh x", "curl -s -u me:@@ x"];
+    assert_removed("command_password", "swordfish", &commands);
+}
+
+#[test]
+fn a_name_gives_away_even_a_weak_value() {
+    let places = [
+        "DB_PASSWORD=@@",
+        "export API_TOKEN=\"@@\" # staging",
+        "run --password @@ --verbose",
+        "run --db-password=@@",
+        "  password: @@\r\n",
+        r#"{"password": "@@"}"#,
+        r#"{\"password\": \"@@\"}"#,
+        "/login?user=a&token=@@&next=b",
+        "Server=a;Password=@@;Port=1",
+        "<password>@@</password>",
+    ];
+    assert_removed("assignment", "swordfish", &places);
+    assert_removed("assignment", "pä55 wörd", &["SMTP_PASS='@@'"]);
+    assert_removed("assignment", "hunter22", &["The password is @@.", "**Password:** `@@`"]);
+    assert_removed("assignment", &noise(5000), &["API_KEY_OLD=@@", "| `APP_TOKEN` | @@ |"]);
+}
+
+#[test]
+fn a_home_folder_becomes_a_tilde() {
+    let text =
+        r"See /home/zoë/app, `/Users/j.doe` and C:\Users\jo\app, not example.com/home/about.";
+    assert_eq!(redact(text), r"See ~/app, `~` and ~\app, not example.com/home/about.");
+    assert!(Redactor::default().find(text).iter().all(|finding| !finding.is_secret()));
+}
+
+#[test]
+fn hashes_ids_code_and_prose_survive() {
+    for text in [
+        "Fixed in 9fceb02d0ae598e95dc970b74767f19372d61af8.",
+        "key: 9fceb02d0ae598e95dc970b74767f19372d61af8",
+        "The key is 123e4567-e89b-12d3-a456-426614174000.",
+        "let token = tokens.next().unwrap_or(Token::Eof);",
+        "Token::Utf8String => secret::reveal2(x),",
+        "login(user=user, password=form.password2)",
+        "password = hash_v2_password",
+        "    password: str\n",
+        "if password == other1234 {",
+        "SECRET=os.environ['SECRET']",
+        "PASSWORD=$DB_PASSWORD API_KEY=<key> TOKEN= PWD=/srv/app",
+        "Pass the --password flag, or --token to skip it.",
+        "Use Bearer authentication; the token is short-lived.",
+        "The disk-usage-report-for-production and sk-learn-style-estimators jobs pass.",
+        "ssh://git@example.com:22/app and http://localhost:3000/@vite/client",
+        "mysql -u root -p shop",
+        "Author: a1b2c3d4e5f6a7b8c9d0",
+    ] {
+        assert_eq!(redact(text), text);
+    }
+}
+
+#[test]
+fn known_values_are_removed_in_any_context() -> Result<(), Error> {
+    let mut known = KnownValues::default();
+    known.add("test\n");
+    known.add_variable("DEPLOY_TOKEN", "plain words");
+    known.add_variable("DATABASE_URL", "postgres://app:marmalade@db/app");
+    known.add_variable("EDITOR", "emacsclient");
+    known.add_dotenv(
+        "# settings\r\nexport DB_PASS = \"two \\\"parts\" # why\r\nMODE=production\r\nnonsense\r\n\
+         HOST=db.internal.example\r\nODD=plum-orchard-4471 # note\r\n# OLD_SECRET='rhubarb'",
+    );
+    let text = "test tests; plain words; marmalade; emacsclient; two \"parts; production; \
+                db.internal.example; xplum-orchard-4471x; rhubarb";
+    let redacted = Redactor::new(&known, &[])?.redact(text);
+    assert_eq!(
+        redacted.text.replace("[REDACTED:known_value]", "#"),
+        "# tests; #; #; emacsclient; #; production; db.internal.example; x#x; #"
+    );
+    assert_eq!(redacted.counts, [("known_value", 6)].into());
+    Ok(())
+}
+
+#[test]
+fn overlapping_findings_leave_nothing_behind() -> Result<(), Error> {
+    let mut known = KnownValues::default();
+    known.add("abcdefgh");
+    known.add("efghijkl");
+    let redactor = Redactor::new(&known, &["kl-[0-9]+".into(), "z*".into()])?;
+    assert_eq!(redactor.redact("<abcdefghijkl-42>").text, "<[REDACTED:known_value]>");
+    assert_eq!(redactor.redact("<kl-7>").text, "<[REDACTED:own_pattern]>");
+    Ok(())
+}
+
+#[test]
+fn a_bad_pattern_is_an_error_that_does_not_quote_it() {
+    let error = Redactor::new(&KnownValues::default(), &["ok".into(), "hush(".into()]).err();
+    assert_eq!(error, Some(Error::Pattern { number: 2, cause: "unclosed group".into() }));
+}
+
+#[test]
+fn any_jumble_of_cues_gives_ordered_findings_on_character_boundaries() {
+    let pieces: Vec<_> =
+        "password|TOKEN|key|=|: | |\"|'|`|\\|**|\n|é|😀|://|@|/home/|Cookie: a=|sk-\
+        |Bearer |eyJ|.|--|a1B2c3D4e5F6g7H8|mysql -p|-----BEGIN |PRIVATE KEY-----|<|>|&|;"
+            .split('|')
+            .collect();
+    let mut random = fastrand::Rng::with_seed(6);
+    for _ in 0..3000 {
+        let text: String = (0..24).map(|_| pieces[random.usize(..pieces.len())]).collect();
+        let mut end = 0;
+        for finding in Redactor::default().find(&text) {
+            assert!(end <= finding.span.start, "{text:?}");
+            end = finding.span.end;
+            assert!(text.get(finding.span).is_some_and(|found| !found.is_empty()), "{text:?}");
+        }
+        KnownValues::default().add_dotenv(&text);
+    }
+}
