@@ -99,10 +99,9 @@ pub(crate) fn secret(text: &[u8], cue: Range<usize>) -> Option<Range<usize>> {
     if form == Form::Prose && !value.is_string() && !is_mixed(sample) && !is_random(sample) {
         return None;
     }
-    let is_secret = looks_secret(Name::of(name)?, form, &value)
-        && !is_placeholder(sample)
-        && !sample.starts_with(b"=")
-        && !(link.ends_with(b":") && sample.starts_with(b":"));
+    let is_operator = sample.starts_with(b"=") || (link == b":" && sample.starts_with(b":"));
+    let is_secret =
+        !is_operator && looks_secret(Name::of(name)?, form, &value) && !is_placeholder(sample);
     is_secret.then(|| value.span())
 }
 
