@@ -1,1 +1,24 @@
 //! What every Relay service shares: settings, tokens, TLS, tracing, health and shutdown.
+
+mod channel;
+mod error;
+mod home;
+mod logs;
+mod server;
+mod settings;
+mod status;
+pub mod telemetry;
+mod text;
+mod tls;
+mod token;
+pub mod trace;
+
+pub use channel::Channel;
+pub use error::{Error, causes};
+pub use home::{Claim, Home, Running};
+pub use server::{Listener, shutdown_on_signal};
+pub use settings::Settings;
+pub use status::status;
+pub use tls::Trust;
+pub use token::{Gate, Token, bearer};
+pub use tokio_util::sync::CancellationToken;

@@ -1,0 +1,98 @@
+//! The client side of every gRPC hop.
+
+use std::{
+    task::{Context, Poll},
+    time::Duration,
+};
+
+use http::{HeaderValue, Request, Uri, header::AUTHORIZATION};
+use tonic::{body::Body, transport};
+use tonic_health::pb::{
+    HealthCheckRequest, health_check_response::ServingStatus, health_client::HealthClient,
+};
+use tower::Service;
+
+use crate::{Error, Token, Trust, causes, trace};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const PING_INTERVAL: Duration = Duration::from_secs(30);
+
+/// A connection that any generated client accepts. It connects on first use, and again on the
+/// first call after a break, without backing off. It never repeats a call.
+///
+/// Each call carries the token and the current span's `traceparent`. Set
+/// [`relay_proto::MAX_MESSAGE_BYTES`] on the client built from it.
+#[derive(Clone, Debug)]
+pub struct Channel {
+    inner: transport::Channel,
+    authorization: Option<HeaderValue>,
+    traceparent: Option<HeaderValue>,
+}
+
+impl Channel {
+    /// `url` is `http://host:port`, or `https://host:port` for TLS. Needs a tokio runtime.
+    pub fn new(url: &str, token: Option<&Token>, trust: &Trust) -> Result<Self, Error> {
+        let invalid = |problem: String| Error::Address { url: url.to_owned(), problem };
+        let uri = url.trim().parse::<Uri>().ok().filter(|uri| {
+            matches!(uri.scheme_str(), Some("http" | "https"))
+                && uri.host().is_some_and(|host| !host.is_empty())
+        });
+        let uri =
+            uri.ok_or_else(|| invalid("write http://host:port or https://host:port".into()))?;
+        let secure = uri.scheme_str() == Some("https");
+        let mut endpoint = transport::Endpoint::from(uri)
+            .connect_timeout(CONNECT_TIMEOUT)
+            .http2_keep_alive_interval(PING_INTERVAL);
+        if secure {
+            let tls = trust.config().timeout(CONNECT_TIMEOUT);
+            endpoint = endpoint.tls_config(tls).map_err(|error| invalid(causes(&error)))?;
+        }
+        let authorization = token.and_then(|token| {
+            let mut value = HeaderValue::try_from(format!("Bearer {}", token.expose())).ok()?;
+            value.set_sensitive(true);
+            Some(value)
+        });
+        Ok(Self { inner: endpoint.connect_lazy(), authorization, traceparent: None })
+    }
+
+    /// The `traceparent` for calls made outside any span, such as one from `TRACEPARENT`.
+    #[must_use]
+    pub fn with_traceparent(mut self, traceparent: &str) -> Self {
+        self.traceparent = traceparent.parse().ok();
+        self
+    }
+
+    /// Asks the standard health service. The error says why the server is not serving.
+    pub async fn check_health(&self, timeout: Duration) -> Result<(), String> {
+        let mut client = HealthClient::new(self.inner.clone());
+        match tokio::time::timeout(timeout, client.check(HealthCheckRequest::default())).await {
+            Ok(Ok(answer)) if answer.get_ref().status() == ServingStatus::Serving => Ok(()),
+            Ok(Ok(_)) => Err("it is not serving".into()),
+            Ok(Err(status)) => Err(std::error::Error::source(&status)
+                .map_or_else(|| status.message().to_owned(), causes)),
+            Err(_) => Err(format!("no answer within {timeout:?}")),
+        }
+    }
+}
+
+impl Service<Request<Body>> for Channel {
+    type Response = http::Response<Body>;
+    type Error = transport::Error;
+    type Future = transport::channel::ResponseFuture;
+
+    fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<Result<(), Self::Error>> {
+        self.inner.poll_ready(context)
+    }
+
+    fn call(&mut self, mut request: Request<Body>) -> Self::Future {
+        let headers = request.headers_mut();
+        if let Some(authorization) = &self.authorization {
+            headers.insert(AUTHORIZATION, authorization.clone());
+        }
+        let current = trace::traceparent().and_then(|text| text.parse().ok());
+        if let Some(traceparent) = current.or_else(|| self.traceparent.clone()) {
+            headers.entry(trace::HEADER).or_insert(traceparent);
+        }
+        self.inner.call(request)
+    }
+}

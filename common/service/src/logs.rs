@@ -1,0 +1,92 @@
+//! Log lines on stderr, for people or as JSON.
+
+use std::{
+    fmt,
+    io::{self, IsTerminal},
+};
+
+use opentelemetry::{Context, trace::TraceContextExt};
+use serde_json::{Map, Value};
+use tracing::{Event, field::Field, level_filters::LevelFilter};
+use tracing_subscriber::{
+    Layer, Registry,
+    field::Visit,
+    filter::Targets,
+    fmt::{FmtContext, FormatEvent, FormatFields, format::Writer},
+};
+
+use crate::{Error, Settings};
+
+/// Reads `log_level` and `log_format`.
+pub(crate) fn layer(settings: &Settings) -> Result<impl Layer<Registry> + use<>, Error> {
+    let level = settings.get("log_level")?.unwrap_or(LevelFilter::INFO);
+    // Libraries stay at warnings whatever is asked: below that, they print what they carry.
+    let filter =
+        Targets::new().with_default(level.min(LevelFilter::WARN)).with_target("relay", level);
+    let layer = tracing_subscriber::fmt::layer().with_writer(io::stderr).log_internal_errors(false);
+    let layer = match settings.text("log_format") {
+        None | Some("text") => {
+            layer.with_ansi(io::stderr().is_terminal()).with_target(false).boxed()
+        }
+        Some("json") => layer.event_format(Json).boxed(),
+        Some(other) => {
+            return Err(settings.invalid("log_format", format!("{other:?} is not text or json")));
+        }
+    };
+    Ok(layer.with_filter(filter))
+}
+
+/// One flat object a line. The stock JSON format has no place for the trace's ids.
+struct Json;
+
+impl<N: for<'a> FormatFields<'a> + 'static> FormatEvent<Registry, N> for Json {
+    fn format_event(
+        &self,
+        _: &FmtContext<'_, Registry, N>,
+        mut writer: Writer<'_>,
+        event: &Event<'_>,
+    ) -> fmt::Result {
+        let mut line = Line::default();
+        line.put("time", format!("{:.3}", jiff::Timestamp::now()));
+        line.put("level", event.metadata().level().as_str().to_lowercase());
+        line.put("module", event.metadata().target());
+        event.record(&mut line);
+        let span = Context::map_current(|context| context.span().span_context().clone());
+        if span.is_valid() {
+            line.put("trace_id", span.trace_id().to_string());
+            line.put("span_id", span.span_id().to_string());
+        }
+        writeln!(writer, "{}", Value::Object(line.0))
+    }
+}
+
+#[derive(Default)]
+struct Line(Map<String, Value>);
+
+impl Line {
+    fn put(&mut self, key: &str, value: impl Into<Value>) {
+        self.0.insert(key.to_owned(), value.into());
+    }
+}
+
+impl Visit for Line {
+    fn record_debug(&mut self, field: &Field, value: &dyn fmt::Debug) {
+        self.put(field.name(), format!("{value:?}"));
+    }
+
+    fn record_str(&mut self, field: &Field, value: &str) {
+        self.put(field.name(), value);
+    }
+
+    fn record_u64(&mut self, field: &Field, value: u64) {
+        self.put(field.name(), value);
+    }
+
+    fn record_i64(&mut self, field: &Field, value: i64) {
+        self.put(field.name(), value);
+    }
+
+    fn record_bool(&mut self, field: &Field, value: bool) {
+        self.put(field.name(), value);
+    }
+}

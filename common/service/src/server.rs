@@ -1,0 +1,175 @@
+//! The server side of every gRPC hop.
+
+use std::{
+    convert::Infallible,
+    net::{Ipv4Addr, Ipv6Addr, SocketAddr},
+    time::Duration,
+};
+
+use http::{Request, Response};
+use tokio::{
+    net::TcpListener,
+    signal::unix::{SignalKind, signal},
+};
+use tokio_util::sync::CancellationToken;
+use tonic::{
+    body::Body,
+    metadata::MetadataMap,
+    server::NamedService,
+    service::Routes,
+    transport::{Server, server::TcpIncoming},
+};
+use tower::{Service, ServiceExt};
+use tracing::Instrument;
+
+use crate::{Error, Gate, Settings, bearer, causes, tls, trace};
+
+/// How long calls in flight get to finish once shutdown has begun.
+const DRAIN: Duration = Duration::from_secs(3);
+const PING_INTERVAL: Duration = Duration::from_secs(60);
+
+/// A bound port with its TLS settings. Connections wait until [`Listener::serve`] is called.
+pub struct Listener {
+    socket: TcpListener,
+    address: SocketAddr,
+    server: Server,
+    secure: bool,
+}
+
+impl Listener {
+    /// Binds the address in the setting `key`, or else `default`.
+    pub async fn bind(settings: &Settings, key: &str, default: SocketAddr) -> Result<Self, Error> {
+        let address = match settings.text(key) {
+            None => default,
+            Some(text) => {
+                text.trim().replace("localhost:", "127.0.0.1:").parse().map_err(|_| {
+                    settings
+                        .invalid(key, format!("{text:?} is not an address such as 127.0.0.1:7440"))
+                })?
+            }
+        };
+        let mut server = Server::builder().http2_keepalive_interval(Some(PING_INTERVAL));
+        let tls = tls::server(settings)?;
+        let secure = tls.is_some();
+        let plaintext_allowed = settings.switch("allow_plaintext")?;
+        if let Some(tls) = tls {
+            server = server.tls_config(tls).map_err(|error| {
+                let cause = causes(&error);
+                settings.invalid("tls_key", format!("it does not fit RELAY_TLS_CERT: {cause}"))
+            })?;
+        } else if !address.ip().is_loopback() && !plaintext_allowed {
+            return Err(settings.invalid(
+                key,
+                format!(
+                    "{address} is not a loopback address, so tokens would cross the network in \
+                     the clear; set RELAY_TLS_CERT and RELAY_TLS_KEY, or RELAY_ALLOW_PLAINTEXT=true"
+                ),
+            ));
+        }
+        let refused = |cause| settings.invalid(key, format!("cannot listen on {address}: {cause}"));
+        let socket = TcpListener::bind(address).await.map_err(refused)?;
+        let address = socket.local_addr().map_err(refused)?;
+        Ok(Self { socket, address, server, secure })
+    }
+
+    /// Where a client on this machine connects.
+    pub fn url(&self) -> String {
+        let mut address = self.address;
+        if address.ip().is_unspecified() {
+            address.set_ip(match address {
+                SocketAddr::V4(_) => Ipv4Addr::LOCALHOST.into(),
+                SocketAddr::V6(_) => Ipv6Addr::LOCALHOST.into(),
+            });
+        }
+        format!("{}://{address}", if self.secure { "https" } else { "http" })
+    }
+
+    /// Serves `service` and reflection behind `gate`, and health in the open, until `shutdown`.
+    ///
+    /// Each call runs in a span under the caller's `traceparent`. A call that waits for long
+    /// should itself end on `shutdown`; this stops waiting for it after a few seconds.
+    pub async fn serve<S>(
+        self,
+        service: S,
+        gate: impl Gate,
+        shutdown: CancellationToken,
+    ) -> Result<(), Error>
+    where
+        S: Service<Request<Body>, Response = Response<Body>, Error = Infallible, Future: Send>,
+        S: NamedService + Clone + Send + Sync + 'static,
+    {
+        let (reporter, health) = tonic_health::server::health_reporter();
+        reporter.set_serving::<S>().await;
+        let reflection = || {
+            tonic_reflection::server::Builder::configure()
+                .register_encoded_file_descriptor_set(relay_proto::DESCRIPTORS)
+                .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
+                .with_service_name(S::NAME)
+                .with_service_name("grpc.health.v1.Health")
+        };
+        let routes = Routes::new(service)
+            .add_service(health)
+            .add_service(reflection().build_v1().map_err(cannot_serve)?)
+            .add_service(reflection().build_v1alpha().map_err(cannot_serve)?)
+            .prepare();
+
+        let calls = tower::service_fn(move |request| call(routes.clone(), gate.clone(), request));
+        let incoming = TcpIncoming::from(self.socket).with_nodelay(Some(true));
+        let serving =
+            self.server.serve_with_incoming_shutdown(calls, incoming, shutdown.cancelled());
+        let overdue = async {
+            shutdown.cancelled().await;
+            tokio::time::sleep(DRAIN).await;
+        };
+        tokio::select! {
+            result = serving => result.map_err(cannot_serve),
+            () = overdue => Ok(()),
+        }
+    }
+}
+
+async fn call(
+    routes: Routes,
+    gate: impl Gate,
+    mut request: Request<Body>,
+) -> Result<Response<Body>, Infallible> {
+    if request.uri().path().starts_with("/grpc.health.v1.Health/") {
+        return routes.oneshot(request).await;
+    }
+    let metadata = MetadataMap::from_headers(request.headers().clone());
+    match async { gate.admit(bearer(&metadata)?).await }.await {
+        Ok(caller) => request.extensions_mut().insert(caller),
+        Err(refusal) => return Ok(refusal.into_http()),
+    };
+    let method = request.uri().path().trim_start_matches('/');
+    let span =
+        tracing::info_span!("rpc", otel.name = method, otel.kind = "server", rpc.system = "grpc");
+    if let Some(parent) = metadata.get(trace::HEADER).and_then(|value| value.to_str().ok()) {
+        trace::set_parent(&span, parent);
+    }
+    routes.oneshot(request).instrument(span).await
+}
+
+fn cannot_serve(error: impl std::error::Error + 'static) -> Error {
+    Error::System { action: "serve", cause: causes(&error) }
+}
+
+/// A token that is cancelled on SIGTERM or Ctrl-C.
+pub fn shutdown_on_signal() -> Result<CancellationToken, Error> {
+    let listen = |kind| {
+        signal(kind)
+            .map_err(|error| Error::System { action: "handle signals", cause: error.to_string() })
+    };
+    let mut terminate = listen(SignalKind::terminate())?;
+    let mut interrupt = listen(SignalKind::interrupt())?;
+    let shutdown = CancellationToken::new();
+    let trigger = shutdown.clone();
+    tokio::spawn(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+        trigger.cancel();
+    });
+    Ok(shutdown)
+}
