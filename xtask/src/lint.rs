@@ -3,11 +3,12 @@
 use anyhow::{Result, ensure};
 
 use crate::{
+    javascript,
     shell::{self, cargo, command},
     tools,
 };
 
-const LINTERS: &[fn() -> Result<()>] = &[rustfmt, buf, clippy];
+const LINTERS: &[fn() -> Result<()>] = &[rustfmt, buf, clippy, javascript::lint];
 
 /// Runs every linter, also after one has failed.
 pub fn run() -> Result<()> {

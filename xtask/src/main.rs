@@ -2,6 +2,7 @@
 
 mod bench;
 mod demo;
+mod javascript;
 mod lint;
 mod shell;
 mod test;

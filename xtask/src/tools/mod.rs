@@ -2,7 +2,7 @@
 //! the link `target/tools/bin/<name>`, which is where the tests look for it.
 
 mod codex;
-mod packages;
+pub mod packages;
 
 use std::{
     fs::{self, File},

@@ -13,14 +13,23 @@ use crate::shell::{self, command, which};
 /// Installs `name@version` packages into `dir`, running none of their scripts, and returns its
 /// `node_modules`.
 pub fn npm(dir: &Path, packages: &[&str]) -> Result<PathBuf> {
+    shell::run(npm_command("install", dir)?.args(packages))?;
+    Ok(dir.join("node_modules"))
+}
+
+/// Installs what the lock file in `dir` lists, running none of the packages' scripts.
+pub fn npm_ci(dir: &Path) -> Result<()> {
+    shell::run(&mut npm_command("ci", dir)?)
+}
+
+fn npm_command(verb: &str, dir: &Path) -> Result<Command> {
     if which("npm").is_none() {
         apt(&["npm"])?;
     }
     let quiet = ["--no-audit", "--no-fund", "--no-update-notifier", "--loglevel=error"];
     let mut npm = command("npm");
-    npm.args(["install", "--ignore-scripts", "--prefix"]).arg(dir).args(quiet).args(packages);
-    shell::run(&mut npm)?;
-    Ok(dir.join("node_modules"))
+    npm.args([verb, "--ignore-scripts", "--prefix"]).arg(dir).args(quiet);
+    Ok(npm)
 }
 
 /// Makes `dir` a virtual environment with `name==version` packages, and returns its `bin`.

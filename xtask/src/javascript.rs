@@ -1,0 +1,45 @@
+//! The JavaScript linters, as pinned in the root `package.json`.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use anyhow::Result;
+
+use crate::{
+    shell::{self, command},
+    tools::packages,
+};
+
+/// Runs eslint on every script, and tsc on every folder that has a `tsconfig.json`.
+pub fn lint() -> Result<()> {
+    for folder in folders_with("package-lock.json", shell::root())? {
+        packages::npm_ci(&folder)?;
+    }
+    shell::run(tool("eslint").args(["--max-warnings", "0"]))?;
+    for folder in folders_with("tsconfig.json", shell::root())? {
+        shell::run(tool("tsc").arg("--project").arg(folder))?;
+    }
+    Ok(())
+}
+
+fn tool(name: &str) -> Command {
+    command(shell::root().join("node_modules/.bin").join(name))
+}
+
+fn folders_with(file: &str, folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut found = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        let name = entry.file_name().to_string_lossy().into_owned();
+        let is_source = !name.starts_with('.') && name != "target" && name != "node_modules";
+        if name == file {
+            found.push(folder.to_owned());
+        } else if is_source && entry.file_type()?.is_dir() {
+            found.extend(folders_with(file, &entry.path())?);
+        }
+    }
+    Ok(found)
+}
