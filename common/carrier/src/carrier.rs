@@ -1,0 +1,83 @@
+//! A carrier's life: open, serve, stop.
+
+use std::{fs, path::PathBuf, sync::Arc, time::Duration};
+
+use relay_proto::{MAX_MESSAGE_BYTES, carrier::carrier_service_server::CarrierServiceServer};
+use relay_service::{CancellationToken, Listener, Settings, Token};
+use tokio_util::task::TaskTracker;
+
+use crate::{Host, JournalError, holds::Holds, journal::Journal, shell::Shell};
+
+const DEFAULT_CAPACITY: u64 = 100_000;
+const DEFAULT_LAPSE: Duration = Duration::from_secs(120);
+
+/// Why a carrier cannot start or go on.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    #[error(transparent)]
+    Service(#[from] relay_service::Error),
+    #[error("cannot open the journal {}: {cause}", path.display())]
+    Journal { path: PathBuf, cause: JournalError },
+}
+
+/// A [`Host`] with its journal open, ready to serve.
+pub struct Carrier {
+    host: Arc<dyn Host>,
+    journal: Journal,
+    token: Token,
+    lapse: Duration,
+}
+
+impl Carrier {
+    /// Opens `journals/<name>.redb` in the home, which only one process can have open.
+    ///
+    /// Reads the carrier token, `journal_capacity` and `hold_lapse`.
+    pub fn open(name: &str, host: Arc<dyn Host>, settings: &Settings) -> Result<Self, Error> {
+        let capacity = settings.get("journal_capacity")?.unwrap_or(DEFAULT_CAPACITY);
+        if capacity == 0 {
+            return Err(settings.invalid("journal_capacity", "it must be at least 1").into());
+        }
+        let lapse = settings.duration("hold_lapse")?.unwrap_or(DEFAULT_LAPSE);
+        if lapse < Duration::from_millis(100) {
+            return Err(settings.invalid("hold_lapse", "it must be at least 100ms").into());
+        }
+        let token = Token::for_carriers(settings)?;
+        let folder = settings.home().create()?.join("journals");
+        fs::create_dir_all(&folder).map_err(relay_service::Error::file("create", &folder))?;
+        let path = folder.join(format!("{name}.redb"));
+        let journal =
+            Journal::open(&path, capacity).map_err(|cause| Error::Journal { path, cause })?;
+        Ok(Self { host, journal, token, lapse })
+    }
+
+    /// Serves until `shutdown`, then lets each running action record its outcome and answer.
+    pub async fn serve(self, listener: Listener, shutdown: CancellationToken) -> Result<(), Error> {
+        let shell = Shell {
+            holds: Arc::new(Holds::new(self.host.clone(), self.lapse)),
+            host: self.host,
+            journal: self.journal.clone(),
+            work: TaskTracker::new(),
+            shutdown: shutdown.clone(),
+        };
+        let service = CarrierServiceServer::new(shell.clone())
+            .max_decoding_message_size(MAX_MESSAGE_BYTES)
+            .max_encoding_message_size(MAX_MESSAGE_BYTES);
+
+        let drained = CancellationToken::new();
+        let serve = async {
+            let served = listener.serve(service, self.token, drained.clone()).await;
+            drained.cancel();
+            served
+        };
+        let drain = drained.run_until_cancelled(async {
+            shutdown.run_until_cancelled(shell.holds.lapse_unrenewed()).await;
+            shell.work.close();
+            shell.work.wait().await;
+            drained.cancel();
+        });
+        let (served, _) = tokio::join!(serve, drain);
+        self.journal.close().await;
+        Ok(served?)
+    }
+}

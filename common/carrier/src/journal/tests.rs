@@ -1,0 +1,147 @@
+use std::fs;
+
+use relay_proto::carrier::{ObstacleCode, Outcome};
+use tempfile::TempDir;
+
+use super::*;
+
+struct Disk(TempDir);
+
+impl Disk {
+    fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    fn path(&self) -> PathBuf {
+        self.0.path().join("journal.redb")
+    }
+
+    fn open(&self) -> Journal {
+        Journal::open(&self.path(), 100).unwrap()
+    }
+}
+
+fn sent() -> Fate {
+    Fate::acknowledged("sent")
+}
+
+async fn enter(journal: &Journal, id: &str, seen: &JournalPosition) -> Entry {
+    journal.enter(id, Some(seen.clone()), sent()).await.unwrap()
+}
+
+#[track_caller]
+fn assert_lost(entry: Entry) {
+    let Entry::Settled(fate) = entry else { panic!("absence was taken for proof") };
+    assert_eq!(fate.outcome(), Outcome::Unknown);
+    assert_eq!(fate.obstacle.unwrap().code(), ObstacleCode::JournalLost);
+}
+
+#[tokio::test]
+async fn fates_and_positions_outlast_a_restart() {
+    let disk = Disk::new();
+    let journal = disk.open();
+    let seen = journal.position();
+    assert_eq!(journal.enter("a", Some(seen.clone()), Fate::default()).await.unwrap(), Entry::New);
+    journal.settle("a", sent()).await.unwrap();
+    let last = journal.position();
+    journal.close().await;
+
+    let journal = disk.open();
+    assert!(journal.position().id == last.id && journal.position().sequence > last.sequence);
+    assert_eq!(enter(&journal, "a", &seen).await, Entry::Settled(sent()));
+    assert_eq!(enter(&journal, "b", &last).await, Entry::New);
+}
+
+#[tokio::test]
+async fn of_many_racing_entries_one_is_new() {
+    let disk = Disk::new();
+    let journal = disk.open();
+    let mut racers = tokio::task::JoinSet::new();
+    for _ in 0..50 {
+        let journal = journal.clone();
+        racers.spawn(async move { enter(&journal, "a", &journal.position()).await });
+    }
+    assert_eq!(racers.join_all().await.iter().filter(|entry| **entry == Entry::New).count(), 1);
+}
+
+#[tokio::test]
+async fn a_wiped_journal_proves_nothing_even_when_asked_again_with_its_own_position() {
+    let disk = Disk::new();
+    let journal = disk.open();
+    let seen = journal.position();
+    journal.close().await;
+    fs::remove_file(disk.path()).unwrap();
+
+    let journal = disk.open();
+    assert_lost(enter(&journal, "a", &seen).await);
+    assert_lost(enter(&journal, "a", &journal.position()).await);
+    assert_lost(journal.enter("b", None, sent()).await.unwrap());
+}
+
+/// A bare comparison of sequences would trust the copy again once it had caught up.
+#[tokio::test]
+async fn a_restored_journal_never_vouches_for_the_time_it_lost() {
+    let disk = Disk::new();
+    let journal = disk.open();
+    let copy = fs::read(disk.path()).unwrap();
+    journal.advance().await.unwrap();
+    let seen = journal.position();
+    assert_eq!(enter(&journal, "a", &seen).await, Entry::New);
+    journal.close().await;
+    fs::write(disk.path(), copy).unwrap();
+
+    let journal = disk.open();
+    for id in ["b", "c", "d", "e"] {
+        assert_eq!(enter(&journal, id, &journal.position()).await, Entry::New);
+    }
+    journal.close().await;
+    let journal = disk.open();
+    assert!(journal.position().sequence > seen.sequence);
+    assert_lost(enter(&journal, "a", &seen).await);
+}
+
+#[tokio::test]
+async fn a_forgotten_attempt_is_unknown_and_the_file_stops_growing() {
+    let disk = Disk::new();
+    let journal = disk.open();
+    let seen = journal.position();
+    let mut sizes = Vec::new();
+    for round in 0..30 {
+        let mut entries = tokio::task::JoinSet::new();
+        for n in 0..100 {
+            let (journal, seen) = (journal.clone(), journal.position());
+            entries.spawn(async move { enter(&journal, &format!("{round}-{n}"), &seen).await });
+        }
+        assert!(entries.join_all().await.iter().all(|entry| *entry == Entry::New));
+        sizes.push(fs::metadata(disk.path()).unwrap().len());
+    }
+    assert!(sizes[29] <= *sizes[..10].iter().max().unwrap(), "{sizes:?}");
+    assert_eq!(enter(&journal, "29-99", &seen).await, Entry::Settled(sent()));
+    assert_lost(enter(&journal, "0-0", &seen).await);
+    assert_lost(enter(&journal, "28-99", &seen).await);
+}
+
+#[tokio::test]
+async fn a_newer_format_is_refused_untouched() {
+    let disk = Disk::new();
+    disk.open().close().await;
+    let database = redb::Database::open(disk.path()).unwrap();
+    let transaction = database.begin_write().unwrap();
+    transaction.open_table(file::META).unwrap().insert("format", 2).unwrap();
+    transaction.commit().unwrap();
+    drop(database);
+
+    let before = fs::read(disk.path()).unwrap();
+    assert!(matches!(Journal::open(&disk.path(), 1), Err(JournalError::NewerFormat(2))));
+    assert!(fs::read(disk.path()).unwrap() == before);
+}
+
+#[tokio::test]
+async fn a_journal_in_use_or_damaged_is_refused() {
+    let disk = Disk::new();
+    let journal = disk.open();
+    assert!(matches!(Journal::open(&disk.path(), 1), Err(JournalError::InUse)));
+    journal.close().await;
+    fs::write(disk.path(), "not a journal".repeat(1000)).unwrap();
+    assert!(matches!(Journal::open(&disk.path(), 1), Err(JournalError::Damaged(_))));
+}

@@ -1,0 +1,198 @@
+//! The carrier contract, in terms of a [`Host`] and the journal.
+
+use std::sync::Arc;
+
+use relay_proto::carrier::{
+    Cleanup, DescribeRequest, DescribeResponse, Fate, JournalPosition, Observation, ObserveRequest,
+    ObserveResponse, Obstacle, ObstacleCode, ReleaseRequest, ReleaseResponse, SubmitRequest,
+    SubmitResponse, carrier_service_server::CarrierService, observe_request::Window,
+};
+use relay_service::{CancellationToken, status};
+use tokio_util::task::TaskTracker;
+use tonic::{Code, Request, Response, Status};
+use tracing::{Instrument, info_span};
+
+use crate::{
+    Action, Host, JournalError, admission,
+    holds::Holds,
+    journal::{Entry, Journal},
+};
+
+#[derive(Clone)]
+pub(crate) struct Shell {
+    pub(crate) host: Arc<dyn Host>,
+    pub(crate) journal: Journal,
+    pub(crate) holds: Arc<Holds>,
+    /// Submits and releases, which outlive their callers and which shutdown waits for.
+    pub(crate) work: TaskTracker,
+    pub(crate) shutdown: CancellationToken,
+}
+
+#[async_trait::async_trait]
+impl CarrierService for Shell {
+    async fn describe(
+        &self,
+        _: Request<DescribeRequest>,
+    ) -> Result<Response<DescribeResponse>, Status> {
+        Ok(Response::new(DescribeResponse { routes: self.host.routes(), journal: self.position() }))
+    }
+
+    async fn observe(
+        &self,
+        request: Request<ObserveRequest>,
+    ) -> Result<Response<ObserveResponse>, Status> {
+        let read = self.shutdown.run_until_cancelled(self.read(request.into_inner())).await;
+        let observation = read.ok_or_else(|| {
+            let remedy = "Call again once the carrier is back.";
+            status(Code::Unavailable, "shutting_down", "the carrier is stopping", remedy, None)
+        })?;
+        Ok(Response::new(ObserveResponse {
+            observation: Some(observation),
+            journal: self.position(),
+        }))
+    }
+
+    async fn submit(
+        &self,
+        request: Request<SubmitRequest>,
+    ) -> Result<Response<SubmitResponse>, Status> {
+        let mut request = request.into_inner();
+        let seen = request.journal_seen.take();
+        let (action, refusal) = admission::action(self.host.routes(), request)?;
+        let fate = self.run_to_end(self.clone().attempt(action, refusal, seen)).await?;
+        Ok(Response::new(SubmitResponse { fate: Some(fate), journal: self.position() }))
+    }
+
+    async fn release(
+        &self,
+        request: Request<ReleaseRequest>,
+    ) -> Result<Response<ReleaseResponse>, Status> {
+        let request = request.into_inner();
+        if !request.attempt_id.is_empty() {
+            admission::check_attempt_id(&request.attempt_id)?;
+        }
+        self.run_to_end(self.clone().let_go(request)).await.map(Response::new)
+    }
+}
+
+impl Shell {
+    fn position(&self) -> Option<JournalPosition> {
+        Some(self.journal.position())
+    }
+
+    async fn run_to_end<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = Result<T, JournalError>> + Send + 'static,
+    ) -> Result<T, Status> {
+        match self.work.spawn(work.in_current_span()).await {
+            Ok(Ok(done)) => Ok(done),
+            Ok(Err(error)) => Err(status(
+                Code::Unavailable,
+                "journal_unwritable",
+                unwritable(&error),
+                "Make room on the carrier's disk, or repair it.",
+                None,
+            )),
+            Err(_) => Err(status(
+                Code::Internal,
+                "internal",
+                "the carrier failed in the middle of the call",
+                "See the carrier's log.",
+                None,
+            )),
+        }
+    }
+
+    async fn read(&self, request: ObserveRequest) -> Observation {
+        match admission::route(self.host.routes(), &request.target) {
+            Ok(route) if route.can_observe => {}
+            Ok(_) => return admission::incapable("read").into(),
+            Err(obstacle) => return obstacle.into(),
+        }
+        let _renewal = request.hold.then(|| self.holds.target(&request.target).renew());
+        let waits = !request.cursor.is_empty();
+        let seeks_boundary = request.hold && matches!(request.window, Some(Window::LastTurns(_)));
+        // An attempt cites the position that came with the read before it. Advancing now puts
+        // every copy of the journal made before this read behind that position.
+        let advance = async { if waits { Ok(()) } else { self.journal.advance().await } };
+        let span = info_span!("host.observe", hold = request.hold, waits);
+        let (advanced, mut observation) =
+            tokio::join!(advance, self.host.observe(request).instrument(span));
+        // Said now, this keeps an exchange waiting. Found at Submit, it would leave it in doubt.
+        if let (Err(error), true, None) = (advanced, seeks_boundary, &observation.obstacle) {
+            observation.obstacle =
+                Some(Obstacle::new(ObstacleCode::Unavailable, unwritable(&error)));
+            observation.cursor.clear();
+        }
+        observation
+    }
+
+    async fn attempt(
+        self,
+        action: Action,
+        refusal: Option<Obstacle>,
+        seen: Option<JournalPosition>,
+    ) -> Result<Fate, JournalError> {
+        let target = self.holds.target(&action.target);
+        let _mutation = target.mutation.lock().await;
+        let refusal = refusal.or_else(|| {
+            let stopping = self.shutdown.is_cancelled();
+            stopping.then(|| Obstacle::new(ObstacleCode::Unavailable, "the carrier is stopping"))
+        });
+        let acts = refusal.is_none();
+        // This record is what remains if the process dies during the action.
+        let first = match refusal {
+            Some(obstacle) => Fate::not_accepted(obstacle, "refused before the host was called"),
+            None => Fate::unknown(
+                Obstacle::new(ObstacleCode::HostError, "the carrier stopped in mid-action"),
+                "the journal shows that the attempt began, but not how it ended",
+            ),
+        };
+        let attempt_id = action.attempt_id.clone();
+        match self.journal.enter(&attempt_id, seen, first.clone()).await? {
+            Entry::Settled(fate) => return Ok(fate),
+            Entry::New if !acts => return Ok(first),
+            Entry::New => {}
+        }
+
+        let _renewal = target.renew();
+        let fate = self.host.submit(action).instrument(info_span!("host.submit", attempt_id)).await;
+        // Unrecorded, the fate is no less true; a later seal will only know less.
+        let recorded = self.journal.settle(&attempt_id, fate.clone()).await.is_ok();
+        tracing::info!(attempt_id, outcome = ?fate.outcome(), recorded, "an attempt ended");
+        Ok(fate)
+    }
+
+    async fn let_go(self, request: ReleaseRequest) -> Result<ReleaseResponse, JournalError> {
+        let ReleaseRequest { target: name, attempt_id, journal_seen, keep_hold } = request;
+        let target = self.holds.target(&name);
+        let _mutation = target.mutation.lock().await;
+        let fate = match attempt_id.as_str() {
+            "" => None,
+            attempt_id => Some(self.seal(attempt_id, journal_seen).await?),
+        };
+        let cleanup = if keep_hold {
+            None
+        } else if admission::route(self.host.routes(), &name).is_ok() {
+            Some(self.holds.release(&name, &target).instrument(info_span!("host.release")).await)
+        } else {
+            Some(Cleanup { released: true, proof: "this carrier holds no such target".into() })
+        };
+        Ok(ReleaseResponse { fate, cleanup, journal: self.position() })
+    }
+
+    async fn seal(&self, id: &str, seen: Option<JournalPosition>) -> Result<Fate, JournalError> {
+        let never = Fate::not_accepted(
+            Obstacle::new(ObstacleCode::Sealed, "the attempt was sealed before it began"),
+            "the journal had no such attempt, and has recorded that it will never run",
+        );
+        Ok(match self.journal.enter(id, seen, never.clone()).await? {
+            Entry::New => never,
+            Entry::Settled(fate) => fate,
+        })
+    }
+}
+
+fn unwritable(error: &JournalError) -> String {
+    format!("the carrier cannot write its journal, so it sends nothing: {error}")
+}
