@@ -1,0 +1,48 @@
+//! Bindings, their conversations and their lanes.
+
+use relay_proto::v1::*;
+
+use crate::{Client, Result, client::rpc};
+
+impl Client {
+    pub async fn bind(&self, request: CreateBindingRequest) -> Result<Binding> {
+        Ok(self.call(request, rpc!(create_binding)).await?.binding.unwrap_or_default())
+    }
+
+    pub async fn binding(&self, name: &str) -> Result<Binding> {
+        let request = GetBindingRequest { name: name.to_owned() };
+        Ok(self.call(request, rpc!(get_binding)).await?.binding.unwrap_or_default())
+    }
+
+    /// Every binding that the caller may read, by name.
+    pub async fn bindings(&self) -> Result<Vec<Binding>> {
+        let (mut request, mut found) = (ListBindingsRequest::default(), Vec::new());
+        loop {
+            let page = self.call(request.clone(), rpc!(list_bindings)).await?;
+            found.extend(page.bindings);
+            if page.next_page_token.is_empty() {
+                return Ok(found);
+            }
+            request.page_token = page.next_page_token;
+        }
+    }
+
+    pub async fn unbind(&self, name: &str) -> Result<()> {
+        let request = DeleteBindingRequest { name: name.to_owned() };
+        self.call(request, rpc!(delete_binding)).await.map(drop)
+    }
+
+    pub async fn read(&self, request: ReadConversationRequest) -> Result<ReadConversationResponse> {
+        self.call(request, rpc!(read_conversation)).await
+    }
+
+    pub async fn diagnose_lock(&self, binding: &str) -> Result<DiagnoseLockResponse> {
+        self.call(DiagnoseLockRequest { binding: binding.to_owned() }, rpc!(diagnose_lock)).await
+    }
+
+    /// Ends the hold that `token` names, and returns the exchange that had it.
+    pub async fn recover_lock(&self, binding: &str, token: &str) -> Result<Exchange> {
+        let request = RecoverLockRequest { binding: binding.to_owned(), token: token.to_owned() };
+        Ok(self.call(request, rpc!(recover_lock)).await?.exchange.unwrap_or_default())
+    }
+}

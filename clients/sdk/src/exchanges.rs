@@ -1,0 +1,158 @@
+//! Asking, steering and following exchanges.
+
+use std::time::Duration;
+
+use futures_util::{TryStreamExt, stream::BoxStream};
+use relay_proto::v1::*;
+
+use crate::{Client, Error, Result, client::rpc, streams};
+
+/// Names an exchange. A plain string names one of the caller's own.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ExchangeRef {
+    pub exchange_id: String,
+    /// Whose it is, if another caller's.
+    pub caller: String,
+}
+
+impl<S: AsRef<str> + ?Sized> From<&S> for ExchangeRef {
+    fn from(id: &S) -> Self {
+        Self { exchange_id: id.as_ref().to_owned(), caller: String::new() }
+    }
+}
+
+/// Whether an exchange is over, or as far as it can get unaided.
+pub trait Progress {
+    /// Completed, failed or cancelled.
+    fn is_final(&self) -> bool;
+    /// Final or uncertain: what a caller waits for.
+    fn is_settled(&self) -> bool;
+}
+
+impl Progress for Exchange {
+    fn is_final(&self) -> bool {
+        use ExchangeState::*;
+        matches!(self.state(), Completed | Failed | Cancelled)
+    }
+
+    fn is_settled(&self) -> bool {
+        self.is_final() || self.state() == ExchangeState::Uncertain
+    }
+}
+
+impl Client {
+    /// Sends `text` once under `id` and waits until the exchange is final or uncertain.
+    /// Dropping the future only stops the waiting.
+    pub async fn ask(&self, binding: &str, id: &str, text: &str) -> Result<Exchange> {
+        let request = StartExchangeRequest {
+            exchange_id: id.to_owned(),
+            binding: binding.to_owned(),
+            request: text.into(),
+            ..Default::default()
+        };
+        let started = self.start(request).await?;
+        if started.is_settled() { Ok(started) } else { self.wait(id, None).await }
+    }
+
+    /// Freezes or adopts a request, repeating the call through a restart of the coordinator.
+    pub async fn start(&self, request: StartExchangeRequest) -> Result<Exchange> {
+        let answer = self.insist(&request, rpc!(start_exchange)).await;
+        Ok(confirmed(answer, &request.exchange_id)?.exchange.unwrap_or_default())
+    }
+
+    /// Freezes a message for the running turn, repeating the call through a restart.
+    pub async fn steer(&self, request: SteerRequest) -> Result<Exchange> {
+        let answer = self.insist(&request, rpc!(steer)).await;
+        Ok(confirmed(answer, &request.key)?.exchange.unwrap_or_default())
+    }
+
+    /// Returns the exchange once it is final or uncertain, or as it stands after `timeout`.
+    pub async fn wait(
+        &self,
+        exchange: impl Into<ExchangeRef>,
+        timeout: Option<Duration>,
+    ) -> Result<Exchange> {
+        let exchange = exchange.into();
+        let mut latest = None;
+        let follow = async {
+            let mut changes = self.watch(exchange.clone());
+            while let Some(change) = changes.try_next().await? {
+                if latest.insert(change).is_settled() {
+                    break;
+                }
+            }
+            Ok::<_, Error>(())
+        };
+        tokio::time::timeout(timeout.unwrap_or(Duration::MAX), follow).await.unwrap_or(Ok(()))?;
+        match latest {
+            Some(latest) => Ok(latest),
+            None => self.exchange(exchange).await,
+        }
+    }
+
+    /// The exchange as it stands and then at each change, until it is final. The stream rides out
+    /// a restart of the coordinator, and ends after its first error.
+    pub fn watch(&self, exchange: impl Into<ExchangeRef>) -> BoxStream<'static, Result<Exchange>> {
+        let ExchangeRef { exchange_id, caller } = exchange.into();
+        let request = WatchExchangeRequest { exchange_id, caller, after_revision: 0 };
+        streams::watch(self.clone(), request, rpc!(watch_exchange))
+    }
+
+    pub async fn exchange(&self, exchange: impl Into<ExchangeRef>) -> Result<Exchange> {
+        let ExchangeRef { exchange_id, caller } = exchange.into();
+        let request = GetExchangeRequest { exchange_id, caller };
+        Ok(self.call(request, rpc!(get_exchange)).await?.exchange.unwrap_or_default())
+    }
+
+    /// Up to `limit` exchanges, newest first and without their reply text, over as many pages as
+    /// that takes.
+    pub async fn exchanges(
+        &self,
+        mut filter: ListExchangesRequest,
+        limit: usize,
+    ) -> Result<Vec<Exchange>> {
+        let mut found = Vec::new();
+        while found.len() < limit {
+            filter.page_size = (limit - found.len()).min(1000) as u32;
+            let page = self.call(filter.clone(), rpc!(list_exchanges)).await?;
+            found.extend(page.exchanges);
+            if page.next_page_token.is_empty() {
+                break;
+            }
+            filter.page_token = page.next_page_token;
+        }
+        Ok(found)
+    }
+
+    /// Reads the conversation now, and returns the exchange after that read.
+    pub async fn inspect(&self, exchange: impl Into<ExchangeRef>) -> Result<Exchange> {
+        let ExchangeRef { exchange_id, caller } = exchange.into();
+        let request = InspectExchangeRequest { exchange_id, caller };
+        Ok(self.call(request, rpc!(inspect_exchange)).await?.exchange.unwrap_or_default())
+    }
+
+    /// Stops the waiting, never the model. `abandon` ends the exchange even if its carrier is gone.
+    pub async fn cancel(
+        &self,
+        exchange: impl Into<ExchangeRef>,
+        abandon: bool,
+    ) -> Result<Exchange> {
+        let ExchangeRef { exchange_id, caller } = exchange.into();
+        let request = CancelExchangeRequest { exchange_id, caller, abandon };
+        Ok(self.call(request, rpc!(cancel_exchange)).await?.exchange.unwrap_or_default())
+    }
+
+    /// The bytes of the request, the reply and the receipt.
+    pub async fn evidence(&self, exchange: impl Into<ExchangeRef>) -> Result<GetEvidenceResponse> {
+        let ExchangeRef { exchange_id, caller } = exchange.into();
+        self.call(GetEvidenceRequest { exchange_id, caller }, rpc!(get_evidence)).await
+    }
+}
+
+/// A call that freezes a request may have done so even though no answer came.
+pub(crate) fn confirmed<T>(answer: Result<T>, id: &str) -> Result<T> {
+    answer.map_err(|error| match error {
+        Error::Unreachable { .. } => Error::Unconfirmed { id: id.to_owned() },
+        other => other,
+    })
+}
