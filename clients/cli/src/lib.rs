@@ -1,1 +1,35 @@
-//! The client commands of the relay program.
+//! The client commands of the `relay` program, and the way that every command reports.
+
+mod bindings;
+mod checkpoints;
+mod command;
+mod completions;
+mod decode;
+mod describe;
+mod exchanges;
+mod failure;
+mod follow;
+mod lock;
+mod output;
+pub mod render;
+mod request;
+mod send;
+mod store;
+mod tokens;
+mod values;
+
+pub use command::Command;
+pub use completions::Completions;
+pub use failure::{Exit, Failure, Outcome};
+pub use follow::{Waiting, conclude, delivery, interrupt};
+pub use output::{Output, harmless, parse};
+use relay_sdk::{Client, Connector};
+pub use send::{own_thread, refuse_own_thread};
+pub use values::duration;
+
+/// Connects as every client command does, starting the local stack if there is no other.
+pub async fn connect(out: &Output) -> Outcome<Client> {
+    let out = *out;
+    let connector = Connector::from_env()?.start_local().on_notice(move |notice| out.note(notice));
+    Ok(connector.connect().await?)
+}

@@ -1,0 +1,154 @@
+//! `relay bind`, `bindings`, `unbind` and `read`.
+
+use relay_proto::json;
+use relay_sdk::v1::{
+    Binding, CreateBindingRequest, Message, ReadConversationRequest, ReadConversationResponse,
+};
+use serde_json::json;
+
+use crate::{
+    Failure, Outcome, Output, connect,
+    render::{table, word},
+    values::Mode,
+};
+
+pub(crate) const TARGETS: &str = "\
+Where to find the target:
+  codex:<thread id>      /status in Codex shows it, and so does the message when Codex exits
+  opencode:<session id>  `opencode session list` shows it; it begins with ses_
+  chatgpt:<uuid>         the end of the conversation's address, or paste the whole URL";
+
+#[derive(Debug, clap::Args)]
+pub struct Bind {
+    /// What to call it: letters, digits and ._-:
+    name: String,
+
+    /// codex:<thread id>, opencode:<session id>, chatgpt:<uuid> or a ChatGPT URL
+    target: String,
+
+    /// Allow sending, through every carrier or only those named; without it, the binding only reads
+    #[arg(long, value_name = "CARRIER,..", num_args = 0..=1, require_equals = true)]
+    #[arg(value_delimiter = ',', value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    allow_send: Option<Vec<String>>,
+
+    /// Read only through these carriers [default: all]
+    #[arg(long, value_name = "CARRIER,..", value_delimiter = ',')]
+    allow_read: Vec<String>,
+
+    /// The mode that the conversation must have; needed only where the carrier cannot tell
+    #[arg(long)]
+    mode: Option<Mode>,
+
+    /// Your own reason to think the conversation ready, kept in its receipts
+    #[arg(long, value_name = "TEXT")]
+    evidence: Option<String>,
+}
+
+impl Bind {
+    pub(crate) async fn run(self, out: &Output) -> Outcome {
+        let request = CreateBindingRequest {
+            name: self.name,
+            target: self.target,
+            mode: self.mode.map_or(0, i32::from),
+            read_carriers: self.allow_read,
+            allow_send: self.allow_send.is_some(),
+            send_carriers: self.allow_send.unwrap_or_default(),
+            evidence: self.evidence.unwrap_or_default(),
+        };
+        let binding = connect(out).await?.bind(request).await.map_err(|error| {
+            let mut failure = Failure::from(error);
+            if ["invalid_target", "target_not_found"].contains(&failure.reason.as_str()) {
+                failure.remedy = TARGETS.to_owned();
+            }
+            failure
+        })?;
+        out.result(json::object(&binding), || {
+            let Binding { name, target, .. } = &binding;
+            let bound = format!("Bound {name} to {target} ({} mode)", word(binding.mode()));
+            match (binding.allow_send, binding.send_carriers.join(", ")) {
+                (false, _) => format!("{bound}, for reading only; --allow-send also lets it send."),
+                (true, only) if only.is_empty() => format!("{bound}, for reading and sending."),
+                (true, only) => format!("{bound}, for reading, and sending through {only}."),
+            }
+        })
+    }
+}
+
+pub(crate) async fn list(out: &Output) -> Outcome {
+    let bindings = connect(out).await?.bindings().await?;
+    let through =
+        |names: &[String]| if names.is_empty() { "yes".to_owned() } else { names.join(",") };
+    let row = |binding: &Binding| {
+        let send =
+            if binding.allow_send { through(&binding.send_carriers) } else { "no".to_owned() };
+        let read = through(&binding.read_carriers);
+        [binding.name.clone(), binding.target.clone(), word(binding.mode()), read, send]
+    };
+    let objects: Vec<_> = bindings.iter().map(json::object).collect();
+    out.result(json!({ "bindings": objects }), || match bindings.as_slice() {
+        [] => "No bindings. Make one with `relay bind NAME TARGET --allow-send`.".to_owned(),
+        all => table(["NAME", "TARGET", "MODE", "READ", "SEND"], all.iter().map(row)),
+    })
+}
+
+pub(crate) async fn unbind(name: &str, out: &Output) -> Outcome {
+    connect(out).await?.unbind(name).await?;
+    out.result(json!({ "name": name }), || format!("Unbound {name}. Its receipts stay."))
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Read {
+    /// The binding
+    name: String,
+
+    /// How many of the newest turns
+    #[arg(long, value_name = "N", default_value_t = 20)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=10_000))]
+    turns: u32,
+
+    /// Instead, everything after this message
+    #[arg(long, value_name = "MESSAGE", conflicts_with = "turns")]
+    after: Option<String>,
+
+    /// Use only these carriers
+    #[arg(long, value_name = "CARRIER", value_delimiter = ',')]
+    via: Vec<String>,
+}
+
+impl Read {
+    pub(crate) async fn run(self, out: &Output) -> Outcome {
+        let request = ReadConversationRequest {
+            binding: self.name,
+            last_turns: if self.after.is_some() { 0 } else { self.turns },
+            after_message_id: self.after.unwrap_or_default(),
+            via: self.via,
+        };
+        let read = connect(out).await?.read(request).await?;
+        out.result(json::object(&read), || transcript(&read))
+    }
+}
+
+fn transcript(read: &ReadConversationResponse) -> String {
+    let mut text: String = read.messages.iter().map(|each| message(each) + "\n").collect();
+    text += &format!("{} is {}.\n", read.target, word(read.activity()));
+    if read.cut_off {
+        text += "This read may lack messages.\n";
+    }
+    if !read.reason.is_empty() {
+        text += &format!("A send would be held up: {} [{}]\n", read.detail, read.reason);
+    }
+    text
+}
+
+/// The text is indented, so that it cannot pass for another message's heading.
+pub(crate) fn message(message: &Message) -> String {
+    let marks = [
+        (message.commentary, ", commentary"),
+        (message.synthetic, ", written by the host"),
+        (message.provisional, ", provisional"),
+        (message.cut_off, ", cut off"),
+    ];
+    let marks: String = marks.into_iter().filter_map(|(set, mark)| set.then_some(mark)).collect();
+    let body: String = message.text.lines().map(|line| format!("  {line}\n")).collect();
+    format!("{}{marks} [{}]\n{body}", word(message.role()), message.id)
+}

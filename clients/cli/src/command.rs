@@ -1,0 +1,112 @@
+//! The list of client commands, with their help.
+
+use crate::{Outcome, Output, bindings, checkpoints, exchanges, lock, send, store, tokens};
+
+macro_rules! with_exit_codes {
+    ($examples:literal) => {
+        concat!(
+            $examples,
+            "
+
+Exit codes:
+  0 done           2 wrong usage                      4 uncertain: it may have been sent
+  1 failed         3 still pending: `relay wait ID`   5 someone else wrote in the same turn"
+        )
+    };
+}
+
+#[derive(Debug, clap::Subcommand)]
+pub enum Command {
+    /// Name a conversation, and say what Relay may do with it
+    ///
+    /// The conversation must exist, and is read to check that it is ready. Binding the same name
+    /// and target again changes the grants.
+    #[command(after_help = bindings::TARGETS)]
+    Bind(bindings::Bind),
+    /// List the bindings
+    Bindings,
+    /// Remove a binding; its receipts stay
+    Unbind {
+        /// The binding
+        name: String,
+    },
+    /// Send a message once, and print the reply to it
+    ///
+    /// The message waits until the conversation is idle. Ctrl-C or --timeout only stops the
+    /// waiting: the exchange goes on, and `relay wait ID` picks it up again.
+    #[command(after_help = with_exit_codes!(r#"Examples:
+  relay ask reviewer "Is the patch safe to merge?"
+  git diff | relay ask reviewer - --id review-42 --timeout 10m"#))]
+    Ask(send::Ask),
+    /// Find a message that someone else sent, and print the reply to it, without sending
+    #[command(after_help = with_exit_codes!("Example:
+  relay adopt reviewer --file question.txt --id review-42"))]
+    Adopt(send::Adopt),
+    /// Wait for an exchange, and print its reply
+    #[command(after_help = with_exit_codes!("Example:
+  relay wait review-42 --timeout 90s"))]
+    Wait(exchanges::Wait),
+    /// Show where an exchange stands, and its evidence
+    Show(exchanges::Which),
+    /// List exchanges, newest first
+    List(exchanges::List),
+    /// Read an exchange's conversation now, then show the exchange
+    Inspect(exchanges::Which),
+    /// Give up an exchange; the model is never stopped
+    Cancel(exchanges::Cancel),
+    /// Print the end of a bound conversation
+    Read(bindings::Read),
+    /// Put a message into the turn that is running
+    ///
+    /// It returns once the message is seen in that turn. If no turn is running, nothing is sent.
+    #[command(after_help = with_exit_codes!(r#"Example:
+  relay steer worker "Leave the public API as it is." --key keep-api"#))]
+    Steer(send::Steer),
+    /// Ask a long-running worker for progress on a schedule
+    #[command(subcommand)]
+    Checkpoints(checkpoints::Checkpoints),
+    /// Find out what holds up a conversation's queue, and free it
+    #[command(subcommand)]
+    Lock(lock::Lock),
+    /// Give other callers a name and rights
+    #[command(subcommand)]
+    Token(tokens::Token),
+    /// Copy the store to a file, while it is serving
+    Backup(store::Backup),
+    /// Delete old exchanges' requests, replies and receipts; their ids stay spent
+    Prune(store::Prune),
+}
+
+impl Command {
+    pub async fn run(self, out: &Output) -> Outcome {
+        match self {
+            Self::Bind(bind) => bind.run(out).await,
+            Self::Bindings => bindings::list(out).await,
+            Self::Unbind { name } => bindings::unbind(&name, out).await,
+            Self::Ask(ask) => ask.run(out).await,
+            Self::Adopt(adopt) => adopt.run(out).await,
+            Self::Wait(wait) => wait.run(out).await,
+            Self::Show(which) => exchanges::show(which, out).await,
+            Self::List(list) => list.run(out).await,
+            Self::Inspect(which) => exchanges::inspect(which, out).await,
+            Self::Cancel(cancel) => cancel.run(out).await,
+            Self::Read(read) => read.run(out).await,
+            Self::Steer(steer) => steer.run(out).await,
+            Self::Checkpoints(checkpoints) => checkpoints.run(out).await,
+            Self::Lock(lock) => lock.run(out).await,
+            Self::Token(token) => token.run(out).await,
+            Self::Backup(backup) => backup.run(out).await,
+            Self::Prune(prune) => prune.run(out).await,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::Subcommand;
+
+    #[test]
+    fn the_commands_are_well_formed() {
+        super::Command::augment_subcommands(clap::Command::new("relay")).debug_assert();
+    }
+}

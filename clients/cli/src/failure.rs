@@ -1,0 +1,104 @@
+//! How a command ends when it does not do its job.
+
+use std::{io, path::Path, process::ExitCode};
+
+use serde_json::{Map, Value};
+
+/// What every command returns.
+pub type Outcome<T = ()> = Result<T, Failure>;
+
+/// The exit codes besides 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    /// Failed or refused.
+    Failed = 1,
+    /// Wrong usage.
+    Usage = 2,
+    /// Still pending when the waiting stopped.
+    Pending = 3,
+    /// Something may have been sent, and the outcome cannot be proved.
+    Uncertain = 4,
+    /// Someone else's message shared the turn.
+    Interleaved = 5,
+}
+
+impl From<Exit> for ExitCode {
+    fn from(exit: Exit) -> Self {
+        Self::from(exit as u8)
+    }
+}
+
+/// A cause and its remedy, for a person and for a script.
+#[derive(Debug, thiserror::Error)]
+#[error("{detail}")]
+pub struct Failure {
+    /// A stable snake_case code.
+    pub reason: String,
+    /// What went wrong.
+    pub detail: String,
+    /// What to do about it.
+    pub remedy: String,
+    pub exit: Exit,
+    result: Option<Box<Map<String, Value>>>,
+}
+
+impl Failure {
+    pub fn new(
+        reason: impl Into<String>,
+        detail: impl Into<String>,
+        remedy: impl Into<String>,
+    ) -> Self {
+        Self {
+            reason: reason.into(),
+            detail: detail.into(),
+            remedy: remedy.into(),
+            exit: Exit::Failed,
+            result: None,
+        }
+    }
+
+    pub fn usage(detail: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self::new("usage", detail, remedy).with_exit(Exit::Usage)
+    }
+
+    pub fn unreadable(path: &Path, cause: &io::Error) -> Self {
+        let detail = format!("cannot read {}: {cause}", path.display());
+        Self::new("unreadable_file", detail, "Check the path and its permissions.")
+    }
+
+    pub fn unwritable(path: &Path, cause: &io::Error) -> Self {
+        let detail = format!("cannot write {}: {cause}", path.display());
+        Self::new("unwritable_file", detail, "Check the path, its permissions and the free space.")
+    }
+
+    pub fn with_exit(self, exit: Exit) -> Self {
+        Self { exit, ..self }
+    }
+
+    /// Adds what was found to the `--json` object. Its own `reason`, `detail` and `remedy` stand.
+    pub fn with_result(self, result: Map<String, Value>) -> Self {
+        Self { result: Some(Box::new(result)), ..self }
+    }
+
+    pub fn into_json(self) -> Map<String, Value> {
+        let mut json = self.result.map(|result| *result).unwrap_or_default();
+        for (key, text) in
+            [("reason", self.reason), ("detail", self.detail), ("remedy", self.remedy)]
+        {
+            if json.get(key).and_then(Value::as_str).is_none_or(str::is_empty) {
+                json.insert(key.to_owned(), text.into());
+            }
+        }
+        json
+    }
+}
+
+impl From<relay_sdk::Error> for Failure {
+    fn from(error: relay_sdk::Error) -> Self {
+        let exit = match error {
+            relay_sdk::Error::Unconfirmed { .. } => Exit::Uncertain,
+            _ => Exit::Failed,
+        };
+        Self::new(error.reason(), error.to_string(), error.remedy()).with_exit(exit)
+    }
+}

@@ -1,0 +1,222 @@
+//! Waiting for an exchange, and turning how it stands into output and an exit code.
+
+use std::{future, pin::pin, time::Duration};
+
+use futures_util::StreamExt;
+use relay_proto::json;
+use relay_sdk::{
+    Client, Error, ExchangeRef, Progress,
+    v1::{Delivery, Exchange, ExchangeKind, ExchangeState},
+};
+
+use crate::{
+    Exit, Failure, Outcome, Output,
+    render::{joined, when, word},
+    values,
+};
+
+/// The flags of a command that starts an exchange and waits for it.
+#[derive(Clone, Copy, Debug, Default, clap::Args)]
+#[command(about = None, long_about = None)]
+pub struct Waiting {
+    /// Stop waiting after this time, such as 90s; the exchange goes on [default: no limit]
+    #[arg(long, value_name = "TIME", value_parser = values::duration, display_order = 20)]
+    pub timeout: Option<Duration>,
+
+    /// Print the exchange's id as soon as it is stored; `relay wait ID` fetches the result
+    #[arg(long, conflicts_with = "timeout", display_order = 21)]
+    pub no_wait: bool,
+}
+
+impl Waiting {
+    /// Runs `start`, which freezes the exchange `id`, then waits and prints as `relay ask` does.
+    pub async fn follow(
+        self,
+        client: &Client,
+        id: &str,
+        start: impl Future<Output = relay_sdk::Result<Exchange>>,
+        out: &Output,
+    ) -> Outcome {
+        let mut interrupt = pin!(interrupt());
+        let started = tokio::select! {
+            // The signal is polled first, so that its handler is in place before anything is sent.
+            biased;
+            () = &mut interrupt => {
+                let detail = format!("interrupted while handing over `{id}`, which may still be sent");
+                let remedy = format!("`relay show {id}` tells whether it was stored.");
+                return Err(Failure::new("unconfirmed", detail, remedy).with_exit(Exit::Uncertain));
+            }
+            started = start => started?,
+        };
+        if self.no_wait && (!started.is_settled() || started.state() == ExchangeState::Completed) {
+            return out.result(json::object(&started), || started.exchange_id.clone());
+        }
+        let wait = Wait { client, exchange: id.into(), timeout: self.timeout, until_final: false };
+        wait.run(started, interrupt, out).await
+    }
+}
+
+pub(crate) struct Wait<'a> {
+    pub client: &'a Client,
+    pub exchange: ExchangeRef,
+    pub timeout: Option<Duration>,
+    pub until_final: bool,
+}
+
+impl Wait<'_> {
+    pub(crate) async fn run(
+        self,
+        mut latest: Exchange,
+        interrupt: impl Future<Output = ()>,
+        out: &Output,
+    ) -> Outcome {
+        let ended = tokio::select! {
+            biased;
+            () = interrupt => Ok(()),
+            ended = self.track(&mut latest, out) => ended,
+            () = tokio::time::sleep(self.timeout.unwrap_or(Duration::MAX)) => Ok(()),
+        };
+        match ended {
+            Ok(()) => conclude(&latest, out),
+            // The exchange is stored and goes on, so this must not look like its failure.
+            Err(error) => {
+                let remedy = format!("{}\n{}", error.remedy(), next_steps(&latest));
+                let failure = Failure::new(error.reason(), error.to_string(), remedy);
+                let mut last_seen = json::object(&latest);
+                last_seen.retain(|key, _| !["reason", "detail", "remedy"].contains(&key.as_str()));
+                Err(failure.with_exit(Exit::Pending).with_result(last_seen))
+            }
+        }
+    }
+
+    async fn track(&self, latest: &mut Exchange, out: &Output) -> relay_sdk::Result<()> {
+        let mut changes = self.client.watch(self.exchange.clone());
+        let mut told = String::new();
+        while !(latest.is_final() || latest.is_settled() && !self.until_final) {
+            match changes.next().await {
+                Some(Ok(change)) => *latest = change,
+                // Someone who named a timeout means to wait that long, outage or not.
+                Some(Err(Error::Unreachable { .. })) if self.timeout.is_some() => {
+                    changes = self.client.watch(self.exchange.clone());
+                }
+                Some(Err(error)) => return Err(error),
+                None => break,
+            }
+            if let Some(line) = progress(latest).filter(|line| *line != told) {
+                out.note(&line);
+                told = line;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Resolves at Ctrl-C.
+pub async fn interrupt() {
+    if tokio::signal::ctrl_c().await.is_err() {
+        future::pending().await
+    }
+}
+
+/// Only what a waiting person would want to know: that it arrived, or what holds it up.
+fn progress(exchange: &Exchange) -> Option<String> {
+    let state = word(exchange.state());
+    match exchange.state() {
+        _ if exchange.is_settled() => None,
+        _ if !exchange.remedy.is_empty() => {
+            Some(format!("{state}: {}\n  {}", cause(exchange), exchange.remedy))
+        }
+        ExchangeState::Awaiting => Some("delivered; waiting for the reply".to_owned()),
+        ExchangeState::Queued if !exchange.detail.is_empty() => {
+            Some(format!("{state}: {}", exchange.detail))
+        }
+        _ => None,
+    }
+}
+
+/// Prints the reply, if there is one, and gives the outcome that the exchange's state stands for.
+pub fn conclude(exchange: &Exchange, out: &Output) -> Outcome {
+    out.text(exchange.remote_assistant_text())?;
+    let id = &exchange.exchange_id;
+    let (exit, detail) = match exchange.state() {
+        ExchangeState::Completed if exchange.pruned => {
+            let detail = format!("`{id}` was completed, but its reply has since been pruned");
+            let failure = Failure::new("pruned", detail, "To ask again, use a new id.");
+            let mut result = json::object(exchange);
+            result.retain(|key, _| !["reason", "detail", "remedy"].contains(&key.as_str()));
+            return Err(failure.with_result(result));
+        }
+        ExchangeState::Completed => {
+            if exchange.kind() == ExchangeKind::Steer {
+                out.note(format_args!("{id} was delivered"));
+            }
+            return out.result(json::object(exchange), String::new);
+        }
+        ExchangeState::Failed if exchange.reason == "interleaved" => {
+            (Exit::Interleaved, cause(exchange))
+        }
+        ExchangeState::Failed | ExchangeState::Cancelled => (Exit::Failed, cause(exchange)),
+        ExchangeState::Uncertain => (Exit::Uncertain, cause(exchange)),
+        state => (Exit::Pending, format!("stopped waiting for `{id}`, which is {}", word(state))),
+    };
+    let missing: Vec<_> =
+        exchange.missing_proof.iter().map(|p| format!("Missing proof: {p}")).collect();
+    let steps = if exchange.is_final() { String::new() } else { next_steps(exchange) };
+    let remedy = joined([&delivery(exchange), &missing.join("\n"), &exchange.remedy, &steps], "\n");
+    let reason =
+        if exchange.reason.is_empty() { word(exchange.state()) } else { exchange.reason.clone() };
+    Err(Failure::new(reason, detail, remedy).with_exit(exit).with_result(json::object(exchange)))
+}
+
+fn cause(exchange: &Exchange) -> String {
+    if exchange.detail.is_empty() {
+        exchange.reason.replace('_', " ")
+    } else {
+        exchange.detail.clone()
+    }
+}
+
+/// The sentence that tells whether sending the text again would repeat it.
+pub fn delivery(exchange: &Exchange) -> String {
+    match exchange.delivery() {
+        Delivery::Pending => {
+            let send_by = exchange.constraints.as_ref().and_then(|c| c.send_by_time.as_ref());
+            format!("The request is still to be sent; that lapses {}.", when(send_by))
+        }
+        Delivery::NotSent => "The request was not sent, and will not be.".to_owned(),
+        Delivery::Acknowledged => "The host took the request, but it has not been seen.".to_owned(),
+        Delivery::Delivered => "The request was delivered.".to_owned(),
+        Delivery::Unknown | Delivery::Unspecified => "The request may have arrived.".to_owned(),
+    }
+}
+
+fn next_steps(exchange: &Exchange) -> String {
+    let id = &exchange.exchange_id;
+    let flag = if exchange.state() == ExchangeState::Uncertain { " --until-final" } else { "" };
+    format!("Go on waiting: relay wait {id}{flag}\nGive it up:    relay cancel {id}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_state_has_its_exit_code() {
+        use ExchangeState::*;
+        for (state, reason, exit) in [
+            (Queued, "target_busy", Exit::Pending),
+            (Sending, "", Exit::Pending),
+            (Awaiting, "", Exit::Pending),
+            (Uncertain, "interleaved", Exit::Uncertain),
+            (Failed, "interleaved", Exit::Interleaved),
+            (Failed, "denied", Exit::Failed),
+            (Cancelled, "cancelled", Exit::Failed),
+        ] {
+            let exchange =
+                Exchange { state: state.into(), reason: reason.into(), ..Default::default() };
+            let failure = conclude(&exchange, &Output { json: true }).unwrap_err();
+            assert_eq!(failure.exit, exit, "{state:?}");
+            assert_ne!(failure.into_json()["reason"], "");
+        }
+    }
+}

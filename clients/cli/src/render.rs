@@ -1,0 +1,108 @@
+//! Plain text for people: tables, labelled lines, words and times.
+
+use std::{fmt::Debug, time::Duration};
+
+use jiff::{SignedDuration, Timestamp};
+
+/// An API enum's value as `--json` spells it: `NotSent` becomes `not_sent`.
+pub fn word(value: impl Debug) -> String {
+    let mut word = String::new();
+    for c in format!("{value:?}").chars() {
+        if c.is_uppercase() && !word.is_empty() {
+            word.push('_');
+        }
+        word.push(c.to_ascii_lowercase());
+    }
+    word
+}
+
+/// Rows under a heading, in aligned columns.
+pub fn table<const N: usize>(
+    heading: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> String {
+    let rows: Vec<_> = [heading.map(str::to_owned)].into_iter().chain(rows).collect();
+    let widths: [usize; N] =
+        std::array::from_fn(|i| rows.iter().map(|row| row[i].chars().count()).max().unwrap_or(0));
+    let line = |row: &[String; N]| {
+        let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  "));
+        format!("{}\n", cells.collect::<String>().trim_end())
+    };
+    rows.iter().map(line).collect()
+}
+
+/// Labelled lines. One with an empty value is left out.
+#[derive(Default)]
+pub struct Fields(Vec<(&'static str, String)>);
+
+impl Fields {
+    pub fn add(&mut self, label: &'static str, value: impl Into<String>) -> &mut Self {
+        let value = value.into();
+        if !value.is_empty() {
+            self.0.push((label, value));
+        }
+        self
+    }
+
+    pub fn finish(&self) -> String {
+        let width = self.0.iter().map(|(label, _)| label.len()).max().unwrap_or(0);
+        self.0.iter().map(|(label, value)| format!("{label:width$}  {value}\n")).collect()
+    }
+}
+
+/// "1 exchange", "2 exchanges".
+pub fn count(n: u64, noun: &str) -> String {
+    format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
+}
+
+/// The parts that are not empty, with `separator` between them.
+pub(crate) fn joined<const N: usize>(parts: [&str; N], separator: &str) -> String {
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(separator)
+}
+
+/// "3m ago" or "in 20s"; empty for no time.
+pub(crate) fn when(time: Option<&prost_types::Timestamp>) -> String {
+    let Some(time) = time.and_then(relay_proto::time::instant) else { return String::new() };
+    relative(time.duration_since(Timestamp::now()))
+}
+
+fn relative(ahead: SignedDuration) -> String {
+    let rough = match ahead.unsigned_abs().as_secs() {
+        0 => return "now".to_owned(),
+        s @ ..120 => format!("{s}s"),
+        s @ ..7_200 => format!("{}m", (s + 30) / 60),
+        s @ ..172_800 => format!("{}h", (s + 1_800) / 3_600),
+        s => format!("{}d", (s + 43_200) / 86_400),
+    };
+    if ahead.is_negative() { format!("{rough} ago") } else { format!("in {rough}") }
+}
+
+/// "20m" or "1h 30m".
+pub(crate) fn length(span: Option<&prost_types::Duration>) -> String {
+    let span = span.and_then(relay_proto::time::duration).unwrap_or(Duration::ZERO);
+    format!("{:#}", SignedDuration::try_from(span).unwrap_or(SignedDuration::MAX))
+}
+
+#[cfg(test)]
+mod tests {
+    use relay_sdk::v1::Delivery;
+
+    use super::*;
+
+    #[test]
+    fn words_are_those_of_the_json() {
+        assert_eq!(word(Delivery::NotSent), "not_sent");
+    }
+
+    #[test]
+    fn columns_line_up_without_trailing_space() {
+        let rows = [["long-name".to_owned(), String::new()], ["é".to_owned(), "x".to_owned()]];
+        assert_eq!(table(["A", "B"], rows), "A          B\nlong-name\né          x\n");
+    }
+
+    #[test]
+    fn times_are_told_roughly_from_now() {
+        let told = [-90, 0, 3_599, -259_200].map(|s| relative(SignedDuration::from_secs(s)));
+        assert_eq!(told, ["90s ago", "now", "in 60m", "3d ago"]);
+    }
+}

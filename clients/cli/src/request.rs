@@ -1,0 +1,168 @@
+//! The text to send, from an argument, a file or standard input.
+
+use std::{
+    ffi::OsString,
+    fs::File,
+    io::{self, Read},
+    path::{Path, PathBuf},
+};
+
+use relay_sdk::{
+    Client,
+    v1::{Binding, Carrier},
+};
+
+use crate::{Failure, Outcome, Output, decode};
+
+/// The most that is read: what the largest request takes as UTF-16 with CRLF line ends. The
+/// coordinator applies the exact limit; this one keeps an endless input from being read for ever.
+const READ_LIMIT: u64 = 16 << 20;
+
+#[derive(Debug, clap::Args)]
+#[group(skip)]
+pub(crate) struct Source {
+    /// The text, or - to read it from standard input
+    #[arg(required_unless_present = "file", conflicts_with = "file")]
+    text: Option<OsString>,
+
+    /// Take the text from a file
+    ///
+    /// A byte-order mark is dropped, UTF-16 is decoded, and CRLF becomes LF for a target that
+    /// cannot carry CR. Each change is reported.
+    #[arg(short, long, value_name = "FILE")]
+    file: Option<PathBuf>,
+
+    /// Take the file's bytes as they are, without decoding
+    #[arg(long)]
+    exact: bool,
+}
+
+/// A text that has been read but not yet fitted to its target.
+pub(crate) struct Request {
+    text: String,
+    decoded_from: Option<PathBuf>,
+}
+
+impl Source {
+    pub(crate) fn read(self, out: &Output) -> Outcome<Request> {
+        let (name, bytes) = match (self.file, self.text.unwrap_or_default()) {
+            (Some(path), _) if path != Path::new("-") => {
+                return Request::from_file(&path, self.exact, out);
+            }
+            (None, text) if text != "-" => ("the text", text.into_encoded_bytes()),
+            _ => ("standard input", bounded(Ok(io::stdin()), Path::new("standard input"))?),
+        };
+        let text = decode::exact(&bytes).map_err(|cause| not_text(name, &cause))?;
+        Request::new(name, text, None)
+    }
+}
+
+impl Request {
+    fn new(name: &str, text: String, decoded_from: Option<PathBuf>) -> Outcome<Self> {
+        if text.is_empty() {
+            return Err(Failure::new(
+                "request_empty",
+                format!("{name} is empty"),
+                "Give some text.",
+            ));
+        }
+        Ok(Self { text, decoded_from })
+    }
+
+    pub(crate) fn from_file(path: &Path, exact: bool, out: &Output) -> Outcome<Self> {
+        let name = path.display().to_string();
+        let bytes = bounded(File::open(path), path)?;
+        let decoded = if exact {
+            decode::exact(&bytes).map(|text| (text, None))
+        } else {
+            decode::file(&bytes)
+        };
+        let (text, change) = decoded.map_err(|cause| not_text(&name, &cause))?;
+        if let Some(change) = change {
+            out.note(format_args!("{name}: {change}"));
+        }
+        Self::new(&name, text, (!exact).then(|| path.to_owned()))
+    }
+
+    /// The text to freeze for `binding`.
+    pub(crate) async fn fit(
+        self,
+        client: &Client,
+        binding: &str,
+        via: &[String],
+        out: &Output,
+    ) -> Outcome<String> {
+        let Some(path) = self.decoded_from.filter(|_| self.text.contains("\r\n")) else {
+            return Ok(self.text);
+        };
+        let (binding, carriers) = tokio::try_join!(client.binding(binding), client.carriers())?;
+        if carries_cr(&binding, via, &carriers) {
+            return Ok(self.text);
+        }
+        out.note(format_args!(
+            "{}: turned CRLF into LF, since {} cannot carry CR",
+            path.display(),
+            binding.target
+        ));
+        Ok(self.text.replace("\r\n", "\n"))
+    }
+}
+
+/// Health plays no part, so that repeating a command freezes the same bytes.
+fn carries_cr(binding: &Binding, via: &[String], carriers: &[Carrier]) -> bool {
+    let kind = binding.target.split(':').next().unwrap_or_default();
+    let allows = |names: &[String], name| names.is_empty() || names.contains(name);
+    !carriers
+        .iter()
+        .filter(|carrier| {
+            allows(&binding.send_carriers, &carrier.name) && allows(via, &carrier.name)
+        })
+        .flat_map(|carrier| &carrier.routes)
+        .any(|route| route.target_kind == kind && route.forbidden_characters.contains('\r'))
+}
+
+fn bounded(source: io::Result<impl Read>, name: &Path) -> Outcome<Vec<u8>> {
+    let mut bytes = Vec::new();
+    source
+        .and_then(|source| source.take(READ_LIMIT + 1).read_to_end(&mut bytes))
+        .map_err(|cause| Failure::unreadable(name, &cause))?;
+    if bytes.len() as u64 > READ_LIMIT {
+        let detail = format!("{} is over the request limit of 4 MiB", name.display());
+        return Err(Failure::new("request_too_large", detail, "Send less, or send it in parts."));
+    }
+    Ok(bytes)
+}
+
+fn not_text(name: &str, cause: &decode::NotText) -> Failure {
+    let remedy = "Save it as UTF-8. UTF-16 is also read, from a --file without --exact.";
+    Failure::new("request_not_utf8", format!("{name} {cause}"), remedy)
+}
+
+#[cfg(test)]
+mod tests {
+    use relay_sdk::v1::CarrierRoute;
+
+    use super::*;
+
+    #[test]
+    fn only_routes_that_may_send_to_the_target_decide_about_cr() {
+        let carrier = |name: &str, kind: &str, forbidden: &str| Carrier {
+            name: name.into(),
+            routes: vec![CarrierRoute {
+                target_kind: kind.into(),
+                forbidden_characters: forbidden.into(),
+                ..Default::default()
+            }],
+            ..Default::default()
+        };
+        let carriers = [
+            carrier("native", "codex", ""),
+            carrier("browser", "chatgpt", "\0\r"),
+            carrier("other", "chatgpt", ""),
+        ];
+        let bound = |target: &str| Binding { target: target.into(), ..Default::default() };
+        assert!(carries_cr(&bound("codex:t"), &[], &carriers));
+        assert!(!carries_cr(&bound("chatgpt:c"), &[], &carriers));
+        assert!(carries_cr(&bound("chatgpt:c"), &["other".into()], &carriers));
+    }
+}

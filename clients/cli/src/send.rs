@@ -1,0 +1,214 @@
+//! `relay ask`, `relay adopt` and `relay steer`: the commands that freeze a request.
+
+use std::{env, time::Duration};
+
+use relay_proto::time::span;
+use relay_sdk::{
+    Client,
+    v1::{Adoption, StartExchangeRequest, SteerRequest},
+};
+
+use crate::{
+    Failure, Outcome, Output, Waiting, connect,
+    request::Source,
+    values::{self, Resend, SteerReason},
+};
+
+/// What the three commands share.
+#[derive(Debug, clap::Args)]
+struct Message {
+    /// The binding
+    name: String,
+
+    #[command(flatten)]
+    source: Source,
+
+    /// Use only these carriers
+    #[arg(long, value_name = "CARRIER", value_delimiter = ',', display_order = 10)]
+    via: Vec<String>,
+
+    /// Keep a label of your own with the exchange and in its receipt; may be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = values::annotation, display_order = 11)]
+    annotate: Vec<(String, String)>,
+
+    #[command(flatten)]
+    waiting: Waiting,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Ask {
+    #[command(flatten)]
+    message: Message,
+
+    /// Your own id for the exchange, which makes the command safe to repeat
+    ///
+    /// The same id with the same target and text gives the same exchange, for ever, and never
+    /// sends again. Without it a new id is made, and shown before anything is sent.
+    #[arg(long)]
+    id: Option<String>,
+
+    /// Send only if the conversation still ends with this message ("" for an empty one)
+    ///
+    /// `relay read` shows the ids of messages.
+    #[arg(long, value_name = "MESSAGE")]
+    after: Option<String>,
+
+    /// Whether to send once more if the request arrived and its turn provably ended unanswered
+    #[arg(long, value_name = "WHEN", default_value = "auto")]
+    resend: Resend,
+
+    /// Give up, unsent, if sending has not begun within this time
+    #[arg(long, value_name = "TIME", default_value = "1h", value_parser = values::duration)]
+    send_by: Duration,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Adopt {
+    #[command(flatten)]
+    message: Message,
+
+    /// Your own id for the exchange, which makes the command safe to repeat
+    #[arg(long)]
+    id: Option<String>,
+
+    /// The last message before the request ("" for none); by default the newest 20 turns are searched
+    #[arg(long, value_name = "MESSAGE")]
+    after: Option<String>,
+
+    /// The id that the host stores with the message, if its sender set one
+    #[arg(long, value_name = "ID")]
+    client_id: Option<String>,
+
+    /// The host acknowledged that send
+    #[arg(long)]
+    acknowledged: bool,
+
+    /// How often its sender has already sent it again
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    resends_used: u32,
+
+    /// With `once`, send it once more if it is found and its turn provably ended unanswered
+    #[arg(long, value_name = "WHEN", default_value = "never", hide_possible_values = true)]
+    resend: Resend,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Steer {
+    #[command(flatten)]
+    message: Message,
+
+    /// Your own key for this steer; repeating the command with it never sends again
+    ///
+    /// The steer is an exchange with the id steer:KEY.
+    #[arg(long)]
+    key: String,
+
+    /// Why it is sent
+    #[arg(long, default_value = "corrective")]
+    reason: SteerReason,
+
+    /// Give up, unsent, if sending has not begun within this time
+    #[arg(long, value_name = "TIME", default_value = "1m", value_parser = values::duration)]
+    send_by: Duration,
+}
+
+impl Ask {
+    pub(crate) async fn run(self, out: &Output) -> Outcome {
+        let request = StartExchangeRequest {
+            after_message_id: self.after,
+            send_within: Some(span(self.send_by)),
+            resend: self.resend.into(),
+            ..Default::default()
+        };
+        self.message.start(self.id, request, out).await
+    }
+}
+
+impl Adopt {
+    pub(crate) async fn run(self, out: &Output) -> Outcome {
+        let adoption = Adoption {
+            boundary_message_id: self.after,
+            acknowledged: self.acknowledged,
+            resends_used: self.resends_used,
+            client_id: self.client_id.unwrap_or_default(),
+        };
+        let request = StartExchangeRequest {
+            adopt: Some(adoption),
+            resend: self.resend.into(),
+            ..Default::default()
+        };
+        self.message.start(self.id, request, out).await
+    }
+}
+
+impl Steer {
+    pub(crate) async fn run(self, out: &Output) -> Outcome {
+        let Message { name, source, via, annotate, waiting } = self.message;
+        let (client, text) = prepare(source, &name, &via, out).await?;
+        refuse_own_thread(&client, &name, own_thread().as_deref()).await?;
+        let id = format!("steer:{}", self.key);
+        let request = SteerRequest {
+            binding: name,
+            key: self.key,
+            request: text.into_bytes(),
+            reason: self.reason.into(),
+            via,
+            send_within: Some(span(self.send_by)),
+            annotations: annotate.into_iter().collect(),
+        };
+        waiting.follow(&client, &id, client.steer(request), out).await
+    }
+}
+
+impl Message {
+    async fn start(self, id: Option<String>, rest: StartExchangeRequest, out: &Output) -> Outcome {
+        let (client, text) = prepare(self.source, &self.name, &self.via, out).await?;
+        if rest.adopt.is_none() {
+            refuse_own_thread(&client, &self.name, own_thread().as_deref()).await?;
+        }
+        let id = id.unwrap_or_else(|| {
+            let id = uuid::Uuid::now_v7().to_string();
+            out.note(format_args!("exchange {id}"));
+            id
+        });
+        let request = StartExchangeRequest {
+            exchange_id: id.clone(),
+            binding: self.name,
+            request: text.into_bytes(),
+            via: self.via,
+            annotations: self.annotate.into_iter().collect(),
+            ..rest
+        };
+        self.waiting.follow(&client, &id, client.start(request), out).await
+    }
+}
+
+/// Reads the text first, so that a bad file starts nothing.
+pub(crate) async fn prepare(
+    source: Source,
+    binding: &str,
+    via: &[String],
+    out: &Output,
+) -> Outcome<(Client, String)> {
+    let request = source.read(out)?;
+    let client = connect(out).await?;
+    let text = request.fit(&client, binding, via, out).await?;
+    Ok((client, text))
+}
+
+/// The Codex thread whose agent runs this command, if one does.
+pub fn own_thread() -> Option<String> {
+    env::var("CODEX_THREAD_ID").ok()
+}
+
+/// An agent that asks its own thread would wait for a turn that cannot end until the wait does.
+pub async fn refuse_own_thread(client: &Client, binding: &str, thread: Option<&str>) -> Outcome {
+    let Some(thread) = thread else { return Ok(()) };
+    let target = client.binding(binding).await?.target;
+    if target.eq_ignore_ascii_case(&format!("codex:{thread}")) {
+        let detail =
+            format!("`{binding}` is the very thread that is asking, so it could not answer");
+        return Err(Failure::new("own_thread", detail, "Ask a binding of another conversation."));
+    }
+    Ok(())
+}

@@ -1,0 +1,69 @@
+//! `relay backup` and `relay prune`.
+
+use std::{
+    fs::File,
+    io::{self, Write},
+    path::{Path, PathBuf},
+    pin::pin,
+    time::Duration,
+};
+
+use futures_util::TryStreamExt;
+use serde_json::json;
+use tempfile::NamedTempFile;
+
+use crate::{Failure, Outcome, Output, connect, render::count, values};
+
+#[derive(Debug, clap::Args)]
+pub struct Backup {
+    /// The file to write; it must not exist yet
+    file: PathBuf,
+}
+
+impl Backup {
+    pub(crate) async fn run(self, out: &Output) -> Outcome {
+        let path = &self.file;
+        if path.symlink_metadata().is_ok() {
+            return Err(exists(path));
+        }
+        let unwritable = |cause: io::Error| Failure::unwritable(path, &cause);
+        // The name appears only once the copy is whole, so a broken one cannot pass for a backup.
+        let folder = path.parent().filter(|p| !p.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let directory = File::open(folder).map_err(unwritable)?;
+        let mut partial = NamedTempFile::new_in(folder).map_err(unwritable)?;
+
+        let mut pieces = pin!(connect(out).await?.backup().await?);
+        let mut bytes = 0;
+        while let Some(piece) = pieces.try_next().await? {
+            partial.write_all(&piece).map_err(unwritable)?;
+            bytes += piece.len() as u64;
+        }
+        partial.as_file().sync_all().map_err(unwritable)?;
+        partial.persist_noclobber(path).map_err(|failed| unwritable(failed.error))?;
+        directory.sync_all().map_err(unwritable)?;
+
+        let path = path.display().to_string();
+        out.result(json!({ "path": path, "bytes": bytes }), || {
+            format!("Wrote {path} ({}). It holds conversation text.", count(bytes, "byte"))
+        })
+    }
+}
+
+pub(crate) fn exists(path: &Path) -> Failure {
+    let detail = format!("{} already exists", path.display());
+    Failure::new("file_exists", detail, "Choose another place, or remove it first.")
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Prune {
+    /// Only exchanges that finished at least this long ago, such as 30d
+    #[arg(long, value_name = "TIME", value_parser = values::duration_with_unit)]
+    older_than: Duration,
+}
+
+impl Prune {
+    pub(crate) async fn run(self, out: &Output) -> Outcome {
+        let pruned = connect(out).await?.prune(self.older_than).await?;
+        out.result(json!({ "pruned": pruned }), || format!("Pruned {}.", count(pruned, "exchange")))
+    }
+}
