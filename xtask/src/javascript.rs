@@ -10,7 +10,7 @@ use anyhow::Result;
 
 use crate::{
     shell::{self, command},
-    tools::packages,
+    tools::{browser, packages},
 };
 
 /// Runs eslint on every script, and tsc on every folder that has a `tsconfig.json`.
@@ -18,6 +18,8 @@ pub fn lint() -> Result<()> {
     for folder in folders_with("package-lock.json", shell::root())? {
         packages::npm_ci(&folder)?;
     }
+    // The replica's page is checked against their types.
+    browser::REPLICA_PACKAGES.ensure()?;
     shell::run(tool("eslint").args(["--max-warnings", "0"]))?;
     for folder in folders_with("tsconfig.json", shell::root())? {
         shell::run(tool("tsc").arg("--project").arg(folder))?;

@@ -1,6 +1,7 @@
 //! Pinned outside programs. Each lives in `target/tools/<name>-<version>/` and is reached through
 //! the link `target/tools/bin/<name>`, which is where the tests look for it.
 
+pub mod browser;
 mod codex;
 pub mod packages;
 
@@ -14,7 +15,8 @@ use anyhow::{Context, Result, ensure};
 
 use crate::shell;
 
-pub const ALL: &[Tool] = &[CODEX, BUF];
+pub const ALL: &[Tool] =
+    &[CODEX, browser::CHROMIUM, browser::FIREFOX, browser::REPLICA_PACKAGES, BUF];
 
 pub const CODEX: Tool =
     Tool { name: "codex", version: "0.169.0", groups: &["codex"], fetch: codex::fetch };

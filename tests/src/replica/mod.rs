@@ -1,0 +1,128 @@
+//! A stand-in for the ChatGPT site: a server on loopback, and the page in `tests/replica`.
+//!
+//! The server holds the conversations, plays scripted replies and faults, and logs every message
+//! and click. The page is written from what is known of the site's markup and shares nothing with
+//! the browser carrier, so a wrong selector there fails here.
+
+mod chat;
+mod conversation;
+mod log;
+mod page;
+mod script;
+mod socket;
+
+use std::collections::HashMap;
+use std::path::{Component, Path as FilePath, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use axum::Router;
+use axum::extract::{Path, State, WebSocketUpgrade};
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use axum::serve::ListenerExt;
+use tokio::net::TcpListener;
+use tokio::sync::watch;
+use tokio::task::JoinHandle;
+
+pub use self::chat::Chat;
+pub use self::conversation::{Item, Turn};
+pub use self::log::{Control, Log};
+pub use self::page::{Bubble, Composer, Language, Layout, Notice, Page, Steering};
+pub use self::script::{Kind, Look, Moment, Step};
+
+/// Like the site's, it forbids inline scripts and `eval`. It also keeps the page on loopback.
+const POLICY: &str = "default-src 'self' data:; script-src 'self' 'nonce-replica'; \
+                      style-src 'self' 'unsafe-inline'";
+
+type Chats = Arc<watch::Sender<HashMap<String, Chat>>>;
+
+/// The site. It stops serving when dropped.
+pub struct Replica {
+    origin: String,
+    chats: Chats,
+    server: JoinHandle<std::io::Result<()>>,
+}
+
+impl Replica {
+    pub async fn start() -> Result<Self> {
+        ensure!(
+            packages().is_dir(),
+            "the replica's packages are missing: run `cargo xtask install`"
+        );
+        let listener = TcpListener::bind("127.0.0.1:0").await?;
+        let origin = format!("http://{}", listener.local_addr()?);
+        let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+        let chats = Chats::default();
+        let script = [(header::CONTENT_TYPE, "text/javascript")];
+        let app = Router::new()
+            .route("/socket/{id}", get(connect))
+            .route("/page/{*path}", get(|Path(path): Path<PathBuf>| file(sources(), path)))
+            .route("/packages/{*path}", get(|Path(path): Path<PathBuf>| file(packages(), path)))
+            .route("/cdn-cgi/challenge-platform/main.js", get((script, "")))
+            .fallback(|| file(sources(), "index.html".into()))
+            .with_state(chats.clone());
+        let server = tokio::spawn(axum::serve(listener, app).into_future());
+        Ok(Self { origin, chats, server })
+    }
+
+    /// The value for `RELAY_BROWSER_ORIGIN`.
+    pub fn origin(&self) -> &str {
+        &self.origin
+    }
+
+    /// Makes an empty conversation.
+    pub fn chat(&self, page: Page) -> Chat {
+        let chat = Chat::new(self.origin.clone(), page);
+        self.chats.send_modify(|chats| drop(chats.insert(chat.id(), chat.clone())));
+        chat
+    }
+
+    pub fn find(&self, id: &str) -> Option<Chat> {
+        self.chats.borrow().get(id).cloned()
+    }
+}
+
+impl Drop for Replica {
+    fn drop(&mut self) {
+        self.server.abort();
+    }
+}
+
+fn sources() -> PathBuf {
+    FilePath::new(env!("CARGO_MANIFEST_DIR")).join("replica")
+}
+
+fn packages() -> PathBuf {
+    FilePath::new(env!("CARGO_MANIFEST_DIR")).join("../target/tools/bin/replica-packages")
+}
+
+async fn connect(
+    State(chats): State<Chats>,
+    Path(id): Path<String>,
+    upgrade: WebSocketUpgrade,
+) -> Response {
+    let Some(chat) = chats.borrow().get(&id).cloned() else {
+        return StatusCode::NOT_FOUND.into_response();
+    };
+    upgrade.on_upgrade(|socket| socket::serve(chat, socket))
+}
+
+async fn file(folder: PathBuf, path: PathBuf) -> Result<impl IntoResponse, StatusCode> {
+    if !path.components().all(|part| matches!(part, Component::Normal(_))) {
+        return Err(StatusCode::NOT_FOUND);
+    }
+    let media_type = match path.extension().and_then(|extension| extension.to_str()) {
+        Some("html") => "text/html",
+        Some("css") => "text/css",
+        _ => "text/javascript",
+    };
+    let bytes = tokio::fs::read(folder.join(path)).await.map_err(|_| StatusCode::NOT_FOUND)?;
+    let headers = [
+        (header::CONTENT_TYPE, media_type),
+        (header::CONTENT_SECURITY_POLICY, POLICY),
+        (header::CACHE_CONTROL, "max-age=600"),
+    ];
+    Ok((headers, bytes))
+}

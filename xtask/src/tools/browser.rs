@@ -1,0 +1,51 @@
+//! The browsers, and the packages that the ChatGPT replica's page is built on.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+use super::{Tool, packages};
+use crate::shell::which;
+
+pub const CHROMIUM: Tool = Tool {
+    name: "chromium",
+    version: "system",
+    groups: &["browser"],
+    fetch: |_, _| system("chromium"),
+};
+
+pub const FIREFOX: Tool = Tool {
+    name: "firefox",
+    version: "system",
+    groups: &["browser"],
+    fetch: |_, _| system("firefox-esr"),
+};
+
+/// Not a program: the link leads to a `node_modules`. Raise the version when a pin changes.
+pub const REPLICA_PACKAGES: Tool = Tool {
+    name: "replica-packages",
+    version: "1",
+    groups: &["browser"],
+    fetch: |dir, _| packages::npm(dir, REPLICA_PINS),
+};
+
+const REPLICA_PINS: &[&str] = &[
+    "marked@18.4.2",
+    "orderedmap@2.1.1",
+    "preact@10.29.8",
+    "prosemirror-commands@1.7.2",
+    "prosemirror-keymap@1.2.3",
+    "prosemirror-model@1.25.13",
+    "prosemirror-state@1.4.4",
+    "prosemirror-transform@1.13.0",
+    "prosemirror-view@1.44.4",
+    "w3c-keyname@2.2.8",
+];
+
+/// Debian keeps only the newest build of a browser, so there is no version to pin.
+fn system(name: &str) -> Result<PathBuf> {
+    if which(name).is_none() {
+        packages::apt(&[name])?;
+    }
+    which(name).with_context(|| format!("{name} is not on the PATH"))
+}
