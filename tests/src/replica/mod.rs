@@ -13,13 +13,12 @@ mod socket;
 
 use std::collections::HashMap;
 use std::path::{Component, Path as FilePath, PathBuf};
-use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use axum::Router;
 use axum::extract::{Path, State, WebSocketUpgrade};
 use axum::http::{StatusCode, header};
-use axum::response::{IntoResponse, Response};
+use axum::response::{Html, IntoResponse, Response};
 use axum::routing::get;
 use axum::serve::ListenerExt;
 use tokio::net::TcpListener;
@@ -36,12 +35,19 @@ pub use self::script::{Kind, Look, Moment, Step};
 const POLICY: &str = "default-src 'self' data:; script-src 'self' 'nonce-replica'; \
                       style-src 'self' 'unsafe-inline'";
 
-type Chats = Arc<watch::Sender<HashMap<String, Chat>>>;
+/// What the site has, by conversation id.
+#[derive(Default)]
+struct Contents {
+    chats: HashMap<String, Chat>,
+    saved: HashMap<String, String>,
+}
+
+type Shared = watch::Sender<Contents>;
 
 /// The site. It stops serving when dropped.
 pub struct Replica {
     origin: String,
-    chats: Chats,
+    contents: Shared,
     server: JoinHandle<std::io::Result<()>>,
 }
 
@@ -54,17 +60,18 @@ impl Replica {
         let listener = TcpListener::bind("127.0.0.1:0").await?;
         let origin = format!("http://{}", listener.local_addr()?);
         let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-        let chats = Chats::default();
+        let contents = Shared::default();
         let script = [(header::CONTENT_TYPE, "text/javascript")];
         let app = Router::new()
+            .route("/c/{id}", get(conversation))
             .route("/socket/{id}", get(connect))
             .route("/page/{*path}", get(|Path(path): Path<PathBuf>| file(sources(), path)))
             .route("/packages/{*path}", get(|Path(path): Path<PathBuf>| file(packages(), path)))
             .route("/cdn-cgi/challenge-platform/main.js", get((script, "")))
             .fallback(|| file(sources(), "index.html".into()))
-            .with_state(chats.clone());
+            .with_state(contents.clone());
         let server = tokio::spawn(axum::serve(listener, app).into_future());
-        Ok(Self { origin, chats, server })
+        Ok(Self { origin, contents, server })
     }
 
     /// The value for `RELAY_BROWSER_ORIGIN`.
@@ -75,12 +82,18 @@ impl Replica {
     /// Makes an empty conversation.
     pub fn chat(&self, page: Page) -> Chat {
         let chat = Chat::new(self.origin.clone(), page);
-        self.chats.send_modify(|chats| drop(chats.insert(chat.id(), chat.clone())));
+        self.contents.send_modify(|site| drop(site.chats.insert(chat.id(), chat.clone())));
         chat
     }
 
+    /// Serves `html` as it is in place of the conversation `id`, and returns its URL.
+    pub fn saved_page(&self, id: &str, html: String) -> String {
+        self.contents.send_modify(|site| drop(site.saved.insert(id.into(), html)));
+        format!("{}/c/{id}", self.origin)
+    }
+
     pub fn find(&self, id: &str) -> Option<Chat> {
-        self.chats.borrow().get(id).cloned()
+        self.contents.borrow().chats.get(id).cloned()
     }
 }
 
@@ -98,12 +111,20 @@ fn packages() -> PathBuf {
     FilePath::new(env!("CARGO_MANIFEST_DIR")).join("../target/tools/bin/replica-packages")
 }
 
+async fn conversation(State(contents): State<Shared>, Path(id): Path<String>) -> Response {
+    let saved = contents.borrow().saved.get(&id).cloned();
+    match saved {
+        Some(html) => ([(header::CONTENT_SECURITY_POLICY, POLICY)], Html(html)).into_response(),
+        None => file(sources(), "index.html".into()).await.into_response(),
+    }
+}
+
 async fn connect(
-    State(chats): State<Chats>,
+    State(contents): State<Shared>,
     Path(id): Path<String>,
     upgrade: WebSocketUpgrade,
 ) -> Response {
-    let Some(chat) = chats.borrow().get(&id).cloned() else {
+    let Some(chat) = contents.borrow().chats.get(&id).cloned() else {
         return StatusCode::NOT_FOUND.into_response();
     };
     upgrade.on_upgrade(|socket| socket::serve(chat, socket))
