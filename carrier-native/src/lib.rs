@@ -1,13 +1,15 @@
 //! Carries messages through the hosts' own APIs. Each host is a module that implements [`Host`] for
 //! its own kind of target; [`NativeHost`] only picks among them.
 
-pub mod private;
+mod codex;
+mod private;
 
 pub use private::{EndError, end_private_servers};
 use relay_carrier::{Action, Host};
 use relay_proto::carrier::{
     Cleanup, Fate, Observation, ObserveRequest, Obstacle, ObstacleCode, Route,
 };
+use relay_service::{Error, Settings};
 
 /// Every host that is reached through an API of its own.
 pub struct NativeHost {
@@ -15,6 +17,11 @@ pub struct NativeHost {
 }
 
 impl NativeHost {
+    /// Checks the settings. Nothing is started or connected to before it is needed.
+    pub fn new(settings: &Settings) -> Result<Self, Error> {
+        Ok(Self { hosts: vec![Box::new(codex::CodexHost::new(settings)?)] })
+    }
+
     fn host(&self, target: &str) -> Result<&dyn Host, Obstacle> {
         let kind = target.split_once(':').map_or(target, |(kind, _)| kind);
         let serves = |host: &&dyn Host| host.routes().iter().any(|route| route.target_kind == kind);

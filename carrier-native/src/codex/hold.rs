@@ -1,0 +1,184 @@
+//! Holding a thread: having it loaded in a server, which takes its writer lock, and being
+//! subscribed to its events.
+
+use std::{sync::Arc, time::Duration};
+
+use relay_proto::carrier::{Cleanup, Obstacle};
+use serde::de::IgnoredAny;
+use serde_json::{Value, json};
+use tokio::{
+    sync::Mutex,
+    time::{Instant, sleep},
+};
+
+use super::{
+    error::{CallError, archived},
+    history,
+    rollout::Rollout,
+    sandbox::Sandbox,
+    server::{Kind, Server},
+    watch::Watch,
+    wire::{Page, Status, Thread},
+};
+
+/// How long to wait for something that Codex is about to do by itself, and how often to look.
+const PATIENCE: Duration = Duration::from_secs(10);
+const PAUSE: Duration = Duration::from_millis(5);
+
+pub struct Hold {
+    pub server: Server,
+    pub watch: Arc<Watch>,
+    thread: String,
+    subscription: Mutex<Subscription>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Subscription {
+    None,
+    /// It lasts while the thread's count of unloads stays at this.
+    Since(u64),
+    Released,
+}
+
+impl Hold {
+    /// Takes nothing yet.
+    pub fn new(server: Server, thread: &str) -> Self {
+        let watch = server.connection.watch(thread);
+        Self { server, watch, thread: thread.into(), subscription: Mutex::new(Subscription::None) }
+    }
+
+    /// Subscribes if need be, and says whether we are subscribed. A thread with no turn yet cannot
+    /// be subscribed to; its changes of status reach us all the same.
+    pub async fn take(&self) -> Result<bool, Obstacle> {
+        let mut subscription = self.subscription.lock().await;
+        let deadline = Instant::now() + PATIENCE;
+        loop {
+            let unloads = self.watch.heard().unloads;
+            match *subscription {
+                Subscription::Since(since) if since == unloads => return Ok(true),
+                Subscription::Released => return Ok(false),
+                _ => {}
+            }
+            let thread = history::thread(&self.server.connection, &self.thread).await?;
+            match self.subscribe(&thread, unloads).await? {
+                Ok(()) => *subscription = Subscription::Since(unloads),
+                Err(error) if error.says("no rollout found") && thread.status == Status::Idle => {
+                    return Ok(false);
+                }
+                // Its first turn is just being stored, or it is just being unloaded.
+                Err(error) if error.says("no rollout found") || error.says("is closing") => {
+                    if Instant::now() > deadline {
+                        return Ok(false);
+                    }
+                    sleep(PAUSE).await;
+                }
+                Err(error) => return Err(error.into()),
+            }
+        }
+    }
+
+    /// The outer error is ours and final; the inner one is Codex's answer to the resume.
+    async fn subscribe(
+        &self,
+        thread: &Thread,
+        unloads: u64,
+    ) -> Result<Result<(), CallError>, Obstacle> {
+        if thread.is_archived() {
+            return Err(archived());
+        }
+        if thread.status == Status::NotLoaded {
+            return self.load(Rollout::open(&self.server.connection, thread).await).await;
+        }
+        // Overrides would make Codex restart a loaded thread, so there are none.
+        let before = Rollout::local(thread);
+        let resumed = self.resume(None).await;
+        if resumed.is_ok() && self.watch.heard().unloads != unloads {
+            // It was unloaded under us, so that was a load after all. Do it again, properly.
+            self.unsubscribe().await?;
+            return self.load(before).await;
+        }
+        Ok(resumed.map(drop))
+    }
+
+    async fn load(&self, rollout: Option<Rollout>) -> Result<Result<(), CallError>, Obstacle> {
+        let sandbox = Sandbox::recorded(rollout).await?;
+        let resumed = match self.resume(Some(&sandbox)).await {
+            Ok(resumed) => resumed,
+            Err(error) => return Ok(Err(error)),
+        };
+        if let Err(mismatch) = sandbox.confirm(&resumed) {
+            self.unsubscribe().await?;
+            return Err(mismatch);
+        }
+        self.let_queue_start().await;
+        Ok(Ok(()))
+    }
+
+    async fn resume(&self, sandbox: Option<&Sandbox>) -> Result<Value, CallError> {
+        let mut params = json!({"threadId": self.thread, "excludeTurns": true});
+        if let Some(sandbox) = sandbox {
+            sandbox.restore(&mut params);
+        }
+        self.server.connection.call("thread/resume", params).await
+    }
+
+    /// Loading a thread sets off the messages that its owner left queued. Until the first has
+    /// started, the thread only looks idle.
+    async fn let_queue_start(&self) {
+        let deadline = Instant::now() + PATIENCE;
+        let params = json!({"threadId": self.thread, "limit": 1});
+        let list = || self.server.connection.call("thread/queue/list", params.clone());
+        while list().await.is_ok_and(|queue: Page<IgnoredAny>| !queue.data.is_empty())
+            && self.watch.heard().running.is_none()
+            && Instant::now() < deadline
+        {
+            sleep(PAUSE).await;
+        }
+    }
+
+    async fn unsubscribe(&self) -> Result<Value, CallError> {
+        self.server.connection.call("thread/unsubscribe", json!({"threadId": self.thread})).await
+    }
+
+    pub async fn release(&self) -> Cleanup {
+        self.watch.end();
+        let mut subscription = self.subscription.lock().await;
+        *subscription = Subscription::Released;
+        let (released, proof) = match self.give_back().await {
+            Ok(outcome) => outcome,
+            Err(_) if !self.server.connection.is_open() => {
+                (true, "the connection has closed, and its subscription with it")
+            }
+            Err(error) => return Cleanup { released: false, proof: error.to_string() },
+        };
+        Cleanup { released, proof: format!("{}: {proof}", self.server.describe()) }
+    }
+
+    async fn give_back(&self) -> Result<(bool, &'static str), CallError> {
+        // Unconditional, since a resume may have gone through after its caller hung up.
+        self.unsubscribe().await?;
+        if self.server.kind != Kind::Private {
+            // The server is someone else's, and so is the choice of when to unload.
+            return Ok(match self.unsubscribe().await?["status"].as_str() {
+                Some("notSubscribed" | "notLoaded") => (true, "read back as not subscribed"),
+                _ => (false, "still subscribed"),
+            });
+        }
+        let deadline = Instant::now() + PATIENCE;
+        loop {
+            match history::thread(&self.server.connection, &self.thread).await?.status {
+                Status::NotLoaded => return Ok((true, "read back as unloaded, its lock free")),
+                Status::Active { .. } => {
+                    return Ok((
+                        false,
+                        "unsubscribed; the lock is freed when the running turn ends",
+                    ));
+                }
+                _ if Instant::now() > deadline => {
+                    return Ok((false, "unsubscribed, but another client keeps the thread loaded"));
+                }
+                _ => sleep(PAUSE).await,
+            }
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! Codex threads, through `codex app-server`.
+
+mod connection;
+mod error;
+mod history;
+mod hold;
+mod observe;
+mod options;
+mod rollout;
+mod sandbox;
+mod server;
+mod submit;
+mod turn;
+mod watch;
+mod wire;
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+};
+
+use relay_carrier::{Action, Host};
+use relay_proto::{
+    carrier::{
+        Cleanup, Fate, Observation, ObserveRequest, Obstacle, Route, observe_request::Window,
+    },
+    time::duration,
+};
+use relay_service::{Error, Settings};
+
+use self::{
+    connection::lock,
+    hold::Hold,
+    observe::{Events, observe},
+    server::{Server, Servers},
+};
+
+const KIND: &str = "codex";
+
+/// Codex's own limit on one input.
+const MOST_CHARACTERS: u64 = 1 << 20;
+
+pub struct CodexHost {
+    servers: Servers,
+    holds: Mutex<HashMap<String, Arc<Hold>>>,
+}
+
+impl CodexHost {
+    pub fn new(settings: &Settings) -> Result<Self, Error> {
+        Ok(Self { servers: Servers::new(settings)?, holds: Mutex::default() })
+    }
+
+    fn held(&self, thread: &str) -> Option<Arc<Hold>> {
+        lock(&self.holds).get(thread).filter(|hold| hold.server.connection.is_open()).cloned()
+    }
+
+    /// The thread's hold, which keeps to one server until it is released or that server goes.
+    async fn hold(&self, thread: &str) -> Result<Arc<Hold>, Obstacle> {
+        if let Some(hold) = self.held(thread) {
+            return Ok(hold);
+        }
+        let server = self.servers.choose(thread).await?;
+        let mut holds = lock(&self.holds);
+        holds.retain(|_, hold| hold.server.connection.is_open());
+        let new = || Arc::new(Hold::new(server, thread));
+        Ok(holds.entry(thread.into()).or_insert_with(new).clone())
+    }
+
+    async fn server(&self, thread: &str) -> Result<Server, Obstacle> {
+        match self.held(thread) {
+            Some(hold) => Ok(hold.server.clone()),
+            None => self.servers.choose(thread).await,
+        }
+    }
+
+    async fn read(&self, request: ObserveRequest) -> Result<Observation, Obstacle> {
+        let thread = thread_id(&request.target);
+        let window = request.window.unwrap_or(Window::LastTurns(1));
+        if !request.hold {
+            return observe(&self.server(thread).await?, thread, &window, Events::None).await;
+        }
+
+        let mut hold = self.hold(thread).await?;
+        let wait = request.wait.as_ref().and_then(duration).unwrap_or_default();
+        hold.watch.wait(&request.cursor, wait).await;
+        if !hold.server.connection.is_open() {
+            hold = self.hold(thread).await?;
+        }
+        let (events, refusal) = match hold.take().await {
+            Ok(true) => (Events::All(&hold.watch), None),
+            Ok(false) if hold.watch.has_ended() => (Events::None, None),
+            Ok(false) => (Events::StatusOnly(&hold.watch), None),
+            Err(refusal) => (Events::None, Some(refusal)),
+        };
+        // What keeps us from holding a thread seldom keeps us from reading it.
+        let mut observation = observe(&hold.server, thread, &window, events).await?;
+        observation.obstacle = observation.obstacle.or(refusal);
+        Ok(observation)
+    }
+}
+
+#[async_trait::async_trait]
+impl Host for CodexHost {
+    fn routes(&self) -> Vec<Route> {
+        vec![Route {
+            target_kind: KIND.into(),
+            can_observe: true,
+            can_send: true,
+            can_steer: true,
+            cost: 1,
+            gets_events: true,
+            stores_attempt_id: true,
+            max_characters: MOST_CHARACTERS,
+            ..Route::default()
+        }]
+    }
+
+    async fn observe(&self, request: ObserveRequest) -> Observation {
+        self.read(request).await.unwrap_or_else(Observation::from)
+    }
+
+    async fn submit(&self, action: Action) -> Fate {
+        let thread = thread_id(&action.target).to_owned();
+        match self.hold(&thread).await {
+            Ok(hold) => submit::submit(&hold, &thread, action).await,
+            Err(obstacle) => Fate::not_accepted(obstacle, submit::NOT_CALLED),
+        }
+    }
+
+    async fn release(&self, target: &str) -> Cleanup {
+        let thread = thread_id(target);
+        let Some(hold) = self.held(thread) else {
+            lock(&self.holds).remove(thread);
+            let proof = "no open connection to Codex has subscribed to this thread".into();
+            return Cleanup { released: true, proof };
+        };
+        // Still listed meanwhile, so that no new hold subscribes only to be unsubscribed by this.
+        let cleanup = hold.release().await;
+        lock(&self.holds).remove(thread);
+        cleanup
+    }
+}
+
+fn thread_id(target: &str) -> &str {
+    target.split_once(':').map_or(target, |(_, id)| id)
+}

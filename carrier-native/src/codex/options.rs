@@ -1,0 +1,46 @@
+//! The settings that say how to reach Codex.
+
+use std::{
+    env,
+    path::{PathBuf, absolute},
+};
+
+use relay_service::{Error, Settings};
+
+pub struct Options {
+    /// With an address, no other server is ever tried.
+    pub url: Option<String>,
+    pub token: Option<String>,
+    /// `CODEX_HOME`, if it is set.
+    pub home: Option<PathBuf>,
+    /// What to start as a private server.
+    pub program: PathBuf,
+}
+
+impl Options {
+    pub fn read(settings: &Settings) -> Result<Self, Error> {
+        // A private server runs in another folder, so its paths must not be relative.
+        let home = env::var_os("CODEX_HOME").and_then(|home| absolute(home).ok());
+        let program = match settings.text("codex_program") {
+            Some(path) if path.contains('/') => {
+                settings.path("codex_program").and_then(|path| absolute(path).ok())
+            }
+            name => name.map(PathBuf::from),
+        };
+        let url = settings.text("codex_url").map(|url| url.trim().to_owned());
+        let schemes = ["ws://", "unix://"];
+        if url.as_ref().is_some_and(|url| !schemes.iter().any(|scheme| url.starts_with(scheme))) {
+            let fix =
+                "give what `codex app-server --listen` was given: ws://HOST:PORT or unix://PATH";
+            return Err(settings.invalid("codex_url", fix));
+        }
+        let token = settings.secret("codex_token")?;
+        Ok(Self { url, token, home, program: program.unwrap_or_else(|| "codex".into()) })
+    }
+
+    /// Where the shared daemon listens, which is also what a bare `unix://` means.
+    pub fn daemon_socket(&self) -> PathBuf {
+        let default = || env::home_dir().unwrap_or_default().join(".codex");
+        self.home.clone().unwrap_or_else(default).join("app-server-control/app-server-control.sock")
+    }
+}

@@ -1,0 +1,205 @@
+//! Finding the app-server to talk to: the configured one, Codex's shared daemon, or our own.
+
+use std::{io, path::Path, sync::Arc, time::Duration};
+
+use relay_proto::carrier::{Obstacle, ObstacleCode as Code};
+use relay_service::{Error, Settings};
+use tokio::{
+    net::UnixStream,
+    process::Command,
+    sync::Mutex,
+    time::{Instant, sleep, timeout},
+};
+use tokio_tungstenite::{
+    client_async_with_config, connect_async_with_config,
+    tungstenite::{
+        self,
+        client::IntoClientRequest,
+        http::{HeaderValue, StatusCode, header::AUTHORIZATION},
+        protocol::WebSocketConfig,
+    },
+};
+
+use super::{connection::Connection, history, options::Options, wire::Status};
+use crate::private::{Contact, PrivateServer};
+
+const TIME_TO_CONNECT: Duration = Duration::from_secs(20);
+const TIME_TO_START: Duration = Duration::from_secs(60);
+
+/// A page of turns carries its tools' output too.
+const LARGEST_FRAME: usize = 256 << 20;
+
+/// What Codex tells the commands that it runs about themselves. A Relay started by one of them
+/// must not hand that down to every other thread.
+const AGENT_VARIABLES: [&str; 3] =
+    ["CODEX_THREAD_ID", "CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED"];
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Configured,
+    Daemon,
+    Private,
+}
+
+#[derive(Clone)]
+pub struct Server {
+    pub kind: Kind,
+    pub connection: Arc<Connection>,
+}
+
+impl Server {
+    pub fn describe(&self) -> &'static str {
+        match self.kind {
+            Kind::Configured => "the app-server at RELAY_CODEX_URL",
+            Kind::Daemon => "Codex's shared daemon",
+            Kind::Private => "Relay's private app-server",
+        }
+    }
+}
+
+pub struct Servers {
+    options: Options,
+    private: PrivateServer,
+    /// The last connection made, for each kind.
+    connections: [Mutex<Option<Arc<Connection>>>; 3],
+}
+
+impl Servers {
+    pub fn new(settings: &Settings) -> Result<Self, Error> {
+        let private = PrivateServer::new(settings.home().path(), "codex");
+        Ok(Self { options: Options::read(settings)?, private, connections: Default::default() })
+    }
+
+    /// The server for a thread that is not held. The daemon comes and goes, so this is asked anew
+    /// each time.
+    pub async fn choose(&self, thread: &str) -> Result<Server, Obstacle> {
+        if let Some(url) = &self.options.url {
+            return self.reuse(Kind::Configured, self.dial(url)).await;
+        }
+        let socket = self.options.daemon_socket();
+        let daemon = self.reuse(Kind::Daemon, dial_unix(&socket)).await;
+        let Ok(daemon) = daemon else { return self.private().await };
+        // A turn that began before the daemon did is still running where it began.
+        if matches!(self.private.running(), Ok(Some(_)))
+            && let Ok(private) = self.private().await
+            && let Ok(thread) = history::thread(&private.connection, thread).await
+            && thread.status != Status::NotLoaded
+        {
+            return Ok(private);
+        }
+        Ok(daemon)
+    }
+
+    async fn reuse(
+        &self,
+        kind: Kind,
+        dial: impl Future<Output = Result<Connection, Obstacle>>,
+    ) -> Result<Server, Obstacle> {
+        let mut last = self.connections[kind as usize].lock().await;
+        let connection = match last.take().filter(|connection| connection.is_open()) {
+            Some(connection) => connection,
+            None => Arc::new(dial.await?),
+        };
+        *last = Some(connection.clone());
+        Ok(Server { kind, connection })
+    }
+
+    async fn private(&self) -> Result<Server, Obstacle> {
+        self.reuse(Kind::Private, self.start_private()).await
+    }
+
+    async fn start_private(&self) -> Result<Connection, Obstacle> {
+        let contact = self.private.ensure(|| Ok(self.launch())).await.map_err(|error| {
+            let program = self.options.program.display();
+            unavailable(format!(
+                "cannot start `{program}`: {error}. Install Codex, name it in \
+                 RELAY_CODEX_PROGRAM, or set RELAY_CODEX_URL to a running `codex app-server`"
+            ))
+        })?;
+        let deadline = Instant::now() + TIME_TO_START;
+        loop {
+            if let Ok(connection) = self.dial(&contact.address).await {
+                return Ok(connection);
+            }
+            if Instant::now() > deadline || !matches!(self.private.running(), Ok(Some(_))) {
+                let log = self.private.log();
+                return Err(unavailable(format!("Codex did not start; see {}", log.display())));
+            }
+            sleep(Duration::from_millis(20)).await;
+        }
+    }
+
+    fn launch(&self) -> (Command, Contact) {
+        let address = format!("unix://{}", self.private.dir().join("socket").display());
+        let mut command = Command::new(&self.options.program);
+        command.args(["app-server", "--listen", &address]);
+        // By default an unsubscribed thread stays locked against its owner for a minute or more.
+        command.args(["-c", "thread_unload_delay_secs=0"]);
+        // Its folder must not lend a project's configuration to the threads of other projects.
+        command.current_dir(self.private.dir());
+        command.envs(self.options.home.iter().map(|home| ("CODEX_HOME", home)));
+        for name in AGENT_VARIABLES {
+            command.env_remove(name);
+        }
+        (command, Contact { address, secret: None })
+    }
+
+    async fn dial(&self, url: &str) -> Result<Connection, Obstacle> {
+        match url.strip_prefix("unix://") {
+            Some("") => dial_unix(&self.options.daemon_socket()).await,
+            Some(path) => dial_unix(Path::new(path)).await,
+            None => dial_tcp(url, self.options.token.as_deref()).await,
+        }
+    }
+}
+
+async fn dial_unix(path: &Path) -> Result<Connection, Obstacle> {
+    let connect = async {
+        // Codex makes the path a link to a short one, since a socket's path has about 100 bytes.
+        let stream = UnixStream::connect(path.canonicalize()?).await?;
+        client_async_with_config("ws://localhost/", stream, Some(limits())).await
+    };
+    let (socket, _) = in_time(connect).await.map_err(|error| unreachable(path.display(), error))?;
+    Ok(Connection::open(socket).await?)
+}
+
+async fn dial_tcp(url: &str, token: Option<&str>) -> Result<Connection, Obstacle> {
+    let connect = async {
+        let mut request = url.into_client_request()?;
+        if let Some(token) = token {
+            let bearer = HeaderValue::from_str(&format!("Bearer {token}"))?;
+            request.headers_mut().insert(AUTHORIZATION, bearer);
+        }
+        connect_async_with_config(request, Some(limits()), true).await
+    };
+    let (socket, _) = in_time(connect).await.map_err(|error| match error {
+        tungstenite::Error::Http(answer) if answer.status() == StatusCode::UNAUTHORIZED => {
+            let fix = "Codex refused the connection; set RELAY_CODEX_TOKEN to the server's token";
+            Obstacle::new(Code::Denied, fix)
+        }
+        error => unreachable("RELAY_CODEX_URL", error),
+    })?;
+    Ok(Connection::open(socket).await?)
+}
+
+async fn in_time<T>(
+    connect: impl Future<Output = tungstenite::Result<T>>,
+) -> tungstenite::Result<T> {
+    timeout(TIME_TO_CONNECT, connect).await.map_err(io::Error::from)?
+}
+
+fn limits() -> WebSocketConfig {
+    let largest = Some(LARGEST_FRAME);
+    WebSocketConfig::default().max_frame_size(largest).max_message_size(largest)
+}
+
+fn unreachable(place: impl std::fmt::Display, error: tungstenite::Error) -> Obstacle {
+    unavailable(format!(
+        "cannot reach Codex at {place}: {error}. Start `codex app-server --listen` there, or \
+         unset RELAY_CODEX_URL"
+    ))
+}
+
+fn unavailable(detail: String) -> Obstacle {
+    Obstacle::new(Code::Unavailable, detail)
+}

@@ -1,0 +1,67 @@
+//! The one place where text is sent to Codex.
+
+use relay_carrier::{Action, Placement};
+use relay_proto::carrier::{
+    Activity, Fate, Obstacle, ObstacleCode as Code, observe_request::Window,
+};
+use serde_json::{Value, json};
+
+use super::{
+    hold::Hold,
+    observe::{Events, observe},
+};
+
+pub const NOT_CALLED: &str = "the checks before sending failed, so nothing was sent to Codex";
+
+pub async fn submit(hold: &Hold, thread: &str, action: Action) -> Fate {
+    if let Err(obstacle) = check(hold, thread, &action.placement).await {
+        return Fate::not_accepted(obstacle, NOT_CALLED);
+    }
+    // No overrides: Codex would keep them for every later turn.
+    let mut params = json!({
+        "threadId": thread,
+        "clientUserMessageId": action.attempt_id,
+        "input": [{"type": "text", "text": action.text}],
+    });
+    let method = match action.placement {
+        Placement::After(_) => "turn/start",
+        Placement::Steer { turn_id } => {
+            params["expectedTurnId"] = turn_id.into();
+            hold.watch.expect_steer(&action.attempt_id);
+            "turn/steer"
+        }
+    };
+    match hold.server.connection.call::<Value>(method, params).await {
+        Ok(answer) => {
+            let turn = answer["turn"]["id"].as_str().or(answer["turnId"].as_str());
+            Fate::acknowledged(format!("{method} returned turn {}", turn.unwrap_or("(no id)")))
+        }
+        Err(error) => match error.proves_refusal() {
+            Some(obstacle) => Fate::not_accepted(obstacle, format!("{method} failed: {error}")),
+            None => Fate::unknown(error.into(), format!("{method} was sent, to no known effect")),
+        },
+    }
+}
+
+/// Codex itself checks a steer's turn, and atomically. It has no such check for `turn/start`, which
+/// joins whatever turn is running, so the thread is read once more just before.
+async fn check(hold: &Hold, thread: &str, placement: &Placement) -> Result<(), Obstacle> {
+    let subscribed = hold.take().await?;
+    let Placement::After(expected) = placement else { return Ok(()) };
+
+    let events =
+        if subscribed { Events::All(&hold.watch) } else { Events::StatusOnly(&hold.watch) };
+    let seen = observe(&hold.server, thread, &Window::LastTurns(1), events).await?;
+    if let Some(obstacle) = seen.obstacle {
+        return Err(obstacle);
+    }
+    if seen.activity() != Activity::Idle || seen.cursor != hold.watch.cursor(&hold.watch.heard()) {
+        return Err(Obstacle::new(Code::Busy, "a turn is running in the thread"));
+    }
+    let last = seen.turns.iter().flat_map(|turn| &turn.messages).next_back();
+    if last.map(|message| &message.id) != expected.as_ref() {
+        let detail = "the thread no longer ends with the expected message";
+        return Err(Obstacle::new(Code::BoundaryMoved, detail));
+    }
+    Ok(())
+}

@@ -1,0 +1,148 @@
+//! The parts of Codex's app-server protocol that Relay reads. Unknown fields and kinds are
+//! tolerated, since Codex adds to them with every release.
+
+use std::path::PathBuf;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+#[derive(Deserialize)]
+pub struct ThreadAnswer {
+    pub thread: Thread,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Thread {
+    pub id: String,
+    pub status: Status,
+    /// The rollout file, on the server's machine.
+    pub path: Option<PathBuf>,
+    #[serde(default)]
+    pub ephemeral: bool,
+    pub history_mode: Option<String>,
+    pub can_accept_direct_input: Option<bool>,
+}
+
+impl Thread {
+    pub fn is_archived(&self) -> bool {
+        let folder = self.path.as_deref().and_then(|path| path.parent());
+        folder.is_some_and(|folder| folder.ends_with("archived_sessions"))
+    }
+
+    /// Legacy threads renumber their items in reads, so those ids are not the ones in events.
+    pub fn keeps_item_ids(&self) -> bool {
+        self.history_mode.as_deref() == Some("paginated")
+    }
+}
+
+#[derive(Debug, Deserialize, PartialEq)]
+#[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Status {
+    /// Not in this server. Another process may be running it.
+    NotLoaded,
+    /// A thread reads `systemError` after a failed turn, yet takes the next one.
+    #[serde(alias = "systemError")]
+    Idle,
+    Active {
+        /// What the turn waits on a person for.
+        #[serde(default)]
+        active_flags: Vec<String>,
+    },
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Page<T> {
+    pub data: Vec<T>,
+    pub next_cursor: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Turn {
+    pub id: String,
+    pub status: TurnStatus,
+    pub completed_at: Option<i64>,
+    pub error: Option<TurnError>,
+    pub items: Vec<Item>,
+}
+
+impl Turn {
+    /// Running or crashed. The status cannot tell which: a turn that is live in another process
+    /// reads `interrupted`, and a crashed one reads `inProgress` while a later turn runs.
+    pub fn is_open(&self) -> bool {
+        self.completed_at.is_none()
+            && !matches!(self.status, TurnStatus::Completed | TurnStatus::Failed)
+    }
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum TurnStatus {
+    Completed,
+    Interrupted,
+    Failed,
+    #[serde(other)]
+    InProgress,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct TurnError {
+    pub message: String,
+    /// A name, or an object whose one key is the name.
+    #[serde(default)]
+    pub codex_error_info: Value,
+}
+
+#[derive(Deserialize)]
+pub struct Item {
+    pub id: String,
+    #[serde(flatten)]
+    pub body: Body,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Body {
+    UserMessage {
+        client_id: Option<String>,
+        content: Vec<Part>,
+    },
+    /// In plan mode the plan is the answer.
+    #[serde(alias = "plan")]
+    AgentMessage {
+        text: String,
+        phase: Option<String>,
+    },
+    /// Input that a client passed off as a tool's output, as one thread does to message another.
+    FunctionCallOutput {
+        #[serde(default)]
+        output: Value,
+    },
+    Reasoning,
+    #[serde(alias = "hookPrompt", alias = "enteredReviewMode", alias = "exitedReviewMode")]
+    ContextCompaction,
+    /// Whatever we do not know may have had effects.
+    #[serde(other)]
+    Tool,
+}
+
+impl Body {
+    pub fn is_input(&self) -> bool {
+        matches!(self, Self::UserMessage { .. } | Self::FunctionCallOutput { .. })
+    }
+
+    pub fn is_message(&self) -> bool {
+        self.is_input() || matches!(self, Self::AgentMessage { .. })
+    }
+}
+
+/// A piece of a user's message. Images and the like have no text.
+#[derive(Deserialize)]
+pub struct Part {
+    pub text: Option<String>,
+}
