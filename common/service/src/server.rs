@@ -34,6 +34,8 @@ pub struct Listener {
     address: SocketAddr,
     server: Server,
     secure: bool,
+    routes: Routes,
+    names: Vec<&'static str>,
 }
 
 impl Listener {
@@ -69,7 +71,18 @@ impl Listener {
         let refused = |cause| settings.invalid(key, format!("cannot listen on {address}: {cause}"));
         let socket = TcpListener::bind(address).await.map_err(refused)?;
         let address = socket.local_addr().map_err(refused)?;
-        Ok(Self { socket, address, server, secure })
+        Ok(Self { socket, address, server, secure, routes: Routes::default(), names: Vec::new() })
+    }
+
+    /// Adds a service to the one that [`Listener::serve`] is given, behind the same gate.
+    #[must_use]
+    pub fn also<S>(mut self, service: S) -> Self
+    where
+        S: Service<Request<Body>, Response = Response<Body>, Error = Infallible, Future: Send>,
+        S: NamedService + Clone + Send + Sync + 'static,
+    {
+        self.names.push(S::NAME);
+        Self { routes: self.routes.add_service(service), ..self }
     }
 
     /// Where a client on this machine connects.
@@ -101,13 +114,16 @@ impl Listener {
         let (reporter, health) = tonic_health::server::health_reporter();
         reporter.set_serving::<S>().await;
         let reflection = || {
-            tonic_reflection::server::Builder::configure()
+            let builder = tonic_reflection::server::Builder::configure();
+            (self.names.iter().fold(builder, |builder, name| builder.with_service_name(*name)))
                 .register_encoded_file_descriptor_set(relay_proto::DESCRIPTORS)
                 .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
                 .with_service_name(S::NAME)
                 .with_service_name("grpc.health.v1.Health")
         };
-        let routes = Routes::new(service)
+        let routes = self
+            .routes
+            .add_service(service)
             .add_service(health)
             .add_service(reflection().build_v1().map_err(cannot_serve)?)
             .add_service(reflection().build_v1alpha().map_err(cannot_serve)?)
