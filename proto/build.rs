@@ -2,7 +2,8 @@
 
 use std::{env, error::Error, fs, path::PathBuf};
 
-const ROOTS: [&str; 2] = ["relay/v1/relay.proto", "relay/carrier/v1/carrier.proto"];
+const ROOTS: [&str; 3] =
+    ["relay/v1/relay.proto", "relay/v1/host.proto", "relay/carrier/v1/carrier.proto"];
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=relay");

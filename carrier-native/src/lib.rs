@@ -1,8 +1,10 @@
 //! Carries messages through the hosts' own APIs. Each host is a module that implements [`Host`] for
 //! its own kind of target; [`NativeHost`] only picks among them.
 
+pub mod agent;
 mod codex;
 mod private;
+pub mod private;
 
 pub use private::{EndError, end_private_servers};
 use relay_carrier::{Action, Host};

@@ -1,0 +1,258 @@
+//! Where operations wait for an agent, and where it is known whether one is there.
+
+use std::{
+    collections::HashMap,
+    sync::{Mutex, PoisonError},
+    time::Duration,
+};
+
+use relay_proto::v1::{HostOperation, report_operation_request::Outcome};
+use serde_json::Value;
+use tokio::{
+    sync::{Notify, oneshot},
+    time::{Instant, sleep_until, timeout},
+};
+
+use super::read::Page;
+
+/// How long a read may stand in for the last check before a send.
+const FRESH: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Tool {
+    Read,
+    Send,
+}
+
+impl Tool {
+    const ALL: [Self; 2] = [Self::Read, Self::Send];
+
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Read => "read_thread",
+            Self::Send => "send_message_to_thread",
+        }
+    }
+}
+
+/// Why an operation has no outcome. Only after `NoReport` may it have been performed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub(super) enum Unanswered {
+    #[error("no agent is lending its host tools for this conversation")]
+    NoAgent,
+    #[error("the agent has no {}", .0.name())]
+    Lacks(Tool),
+    #[error("the agent took an operation and did not report it in time")]
+    NoReport,
+}
+
+pub(super) struct Desk {
+    patience: Duration,
+    seats: Mutex<HashMap<String, Seat>>,
+    changed: Notify,
+}
+
+/// One conversation.
+#[derive(Default)]
+struct Seat {
+    /// By [`Tool`].
+    presence: [Presence; 2],
+    operations: Vec<Posted>,
+    last_read: Option<(Instant, Page)>,
+}
+
+#[derive(Default)]
+struct Presence {
+    /// Agents that are waiting for an operation right now.
+    waiting: usize,
+    /// When an agent that is between calls counts as gone.
+    until: Option<Instant>,
+}
+
+struct Posted {
+    operation: HostOperation,
+    tool: Tool,
+    /// When the report is due, once an agent has it.
+    due: Option<Instant>,
+    answer: oneshot::Sender<Outcome>,
+}
+
+impl Seat {
+    fn has(&self, tool: Tool) -> bool {
+        let Presence { waiting, until } = self.presence[tool as usize];
+        waiting > 0 || until.is_some_and(|until| until > Instant::now())
+    }
+
+    fn expect(&self, tool: Tool) -> Result<(), Unanswered> {
+        match self.has(tool) {
+            true => Ok(()),
+            false if Tool::ALL.iter().any(|other| self.has(*other)) => Err(Unanswered::Lacks(tool)),
+            false => Err(Unanswered::NoAgent),
+        }
+    }
+
+    fn declare(&mut self, tools: &[Tool], until: Instant) {
+        for tool in Tool::ALL {
+            self.presence[tool as usize].until = tools.contains(&tool).then_some(until);
+        }
+    }
+}
+
+/// Runs a closure when its future is dropped or done.
+struct Finally<F: FnMut()>(F);
+
+impl<F: FnMut()> Drop for Finally<F> {
+    fn drop(&mut self) {
+        (self.0)();
+    }
+}
+
+impl Desk {
+    pub(super) fn new(patience: Duration) -> Self {
+        Self { patience, seats: Mutex::default(), changed: Notify::new() }
+    }
+
+    fn seat<T>(&self, target: &str, act: impl FnOnce(&mut Seat) -> T) -> T {
+        let mut seats = self.seats.lock().unwrap_or_else(PoisonError::into_inner);
+        seats.retain(|_, seat| {
+            !seat.operations.is_empty() || Tool::ALL.iter().any(|tool| seat.has(*tool))
+        });
+        act(seats.entry(target.to_owned()).or_default())
+    }
+
+    fn change<T>(&self, target: &str, act: impl FnOnce(&mut Seat) -> T) -> T {
+        let done = self.seat(target, act);
+        self.changed.notify_waiters();
+        done
+    }
+
+    /// An agent needs a moment between two calls to Relay.
+    fn linger(&self) -> Instant {
+        Instant::now() + self.patience / 4
+    }
+
+    pub(super) fn expect(&self, target: &str, tool: Tool) -> Result<(), Unanswered> {
+        self.seat(target, |seat| seat.expect(tool))
+    }
+
+    pub(super) fn remember(&self, target: &str, page: Page) {
+        self.seat(target, |seat| seat.last_read = Some((Instant::now(), page)));
+    }
+
+    pub(super) fn just_read(&self, target: &str) -> Option<Page> {
+        let last_read = self.seat(target, |seat| seat.last_read.take());
+        last_read.filter(|(at, _)| at.elapsed() < FRESH).map(|(_, page)| page)
+    }
+
+    /// Posts an operation and waits for its report. Once this has returned or been dropped, no
+    /// agent can be handed the operation any more.
+    pub(super) async fn perform(
+        &self,
+        target: &str,
+        tool: Tool,
+        arguments: &Value,
+    ) -> Result<Outcome, Unanswered> {
+        let id = uuid::Uuid::new_v4().simple().to_string();
+        let ours = |posted: &Posted| posted.operation.operation_id == id;
+        let (answer, mut answered) = oneshot::channel();
+        let operation = HostOperation {
+            operation_id: id.clone(),
+            tool: tool.name().to_owned(),
+            arguments_json: arguments.to_string(),
+        };
+        self.change(target, |seat| {
+            seat.operations.push(Posted { operation, tool, due: None, answer })
+        });
+        let _withdraw = Finally(|| self.seat(target, |seat| seat.operations.retain(|p| !ours(p))));
+
+        loop {
+            let changed = self.changed.notified();
+            // Giving up and withdrawing are one step, or an agent could take it in between.
+            let look_again = self.seat(target, |seat| {
+                let Some(index) = seat.operations.iter().position(ours) else {
+                    return Ok(self.linger());
+                };
+                let verdict = match seat.operations[index].due {
+                    Some(due) if due > Instant::now() => Ok(due),
+                    Some(_) => Err(Unanswered::NoReport),
+                    None => seat.expect(tool).map(|()| {
+                        let until = seat.presence[tool as usize].until;
+                        until.filter(|at| *at > Instant::now()).unwrap_or_else(|| self.linger())
+                    }),
+                };
+                if verdict.is_err() {
+                    seat.operations.remove(index);
+                }
+                verdict
+            })?;
+            tokio::select! {
+                outcome = &mut answered => return outcome.map_err(|_| Unanswered::NoReport),
+                () = changed => {}
+                () = sleep_until(look_again) => {}
+            }
+        }
+    }
+
+    /// Notes which tools the agent has, in place of what was declared before.
+    pub(super) fn declare(&self, target: &str, tools: &[Tool]) {
+        self.change(target, |seat| seat.declare(tools, self.linger()));
+    }
+
+    /// Waits for an operation that one of `tools` can perform.
+    pub(super) async fn take(
+        &self,
+        target: &str,
+        tools: &[Tool],
+        wait: Duration,
+    ) -> Option<HostOperation> {
+        self.change(target, |seat| {
+            seat.declare(tools, self.linger());
+            tools.iter().for_each(|tool| seat.presence[*tool as usize].waiting += 1);
+        });
+        let _leave = Finally(|| {
+            self.change(target, |seat| {
+                for tool in tools {
+                    let presence = &mut seat.presence[*tool as usize];
+                    presence.waiting -= 1;
+                    // Unless the agent has left in the meantime.
+                    presence.until = presence.until.map(|until| until.max(self.linger()));
+                }
+            });
+        });
+        let next = async {
+            loop {
+                let changed = self.changed.notified();
+                if let Some(operation) = self.seat(target, |seat| self.hand_out(seat, tools)) {
+                    return operation;
+                }
+                changed.await;
+            }
+        };
+        timeout(wait, next).await.ok()
+    }
+
+    /// A read is handed out again to an agent that comes back without having reported it.
+    fn hand_out(&self, seat: &mut Seat, tools: &[Tool]) -> Option<HostOperation> {
+        let posted = seat.operations.iter_mut().find(|posted| {
+            tools.contains(&posted.tool) && (posted.due.is_none() || posted.tool == Tool::Read)
+        })?;
+        // A send also waits for a person's approval.
+        let allowed = if posted.tool == Tool::Send { self.patience * 2 } else { self.patience };
+        let due = *posted.due.get_or_insert_with(|| Instant::now() + allowed);
+        let operation = posted.operation.clone();
+        seat.declare(tools, due);
+        Some(operation)
+    }
+
+    /// Whether anything was waiting for the report.
+    pub(super) fn report(&self, target: &str, operation_id: &str, outcome: Outcome) -> bool {
+        self.change(target, |seat| {
+            let taken = |p: &Posted| p.due.is_some() && p.operation.operation_id == operation_id;
+            let Some(index) = seat.operations.iter().position(taken) else { return false };
+            for presence in &mut seat.presence {
+                presence.until = presence.until.map(|_| self.linger());
+            }
+            seat.operations.remove(index).answer.send(outcome).is_ok()
+        })
+    }
+}

@@ -1,0 +1,194 @@
+//! The host route: ChatGPT conversations through the tools of an agent in the Codex desktop app.
+//!
+//! Only that agent may call `read_thread` and `send_message_to_thread`, so each read and send is
+//! put on a desk, where the agent takes it and later reports the raw result. This is a carrier of
+//! its own, named [`NAME`], so that bindings and receipts can tell it from the native one.
+//!
+//! Codex threads have no route here: the app wraps what it sends to them in an envelope.
+
+mod desk;
+mod read;
+mod service;
+#[cfg(test)]
+mod tests;
+
+use std::{sync::Arc, time::Duration};
+
+use relay_carrier::{Action, Carrier, Host, Placement};
+use relay_proto::{
+    MAX_MESSAGE_BYTES,
+    carrier::{
+        Activity, Cleanup, Fate, Observation, ObserveRequest, Obstacle, ObstacleCode, Route,
+        observe_request::Window,
+    },
+    v1::{host_route_service_server::HostRouteServiceServer, report_operation_request::Outcome},
+};
+use relay_service::{Listener, Settings};
+use serde_json::json;
+
+use self::{
+    desk::{Desk, Tool, Unanswered},
+    read::{MAX_ITEM_CHARS, MAX_TURNS, Page},
+};
+
+/// What bindings and receipts call this carrier.
+pub const NAME: &str = "host";
+
+/// A model needs about this long to repeat the longest message that a read can hold.
+const MAX_PATIENCE: Duration = Duration::from_secs(120);
+
+/// Opens the carrier's journal, and adds the agents' side of the route to `listener`.
+///
+/// Reads `host_patience`, the time that an agent has to report a read.
+pub fn open(
+    settings: &Settings,
+    listener: Listener,
+) -> Result<(Carrier, Listener), relay_carrier::Error> {
+    let patience = settings.duration("host_patience")?.unwrap_or(MAX_PATIENCE);
+    if patience.is_zero() || patience > MAX_PATIENCE {
+        return Err(settings.invalid("host_patience", "it must be above 0 and at most 2m").into());
+    }
+    let desk = Arc::new(Desk::new(patience));
+    let agents =
+        HostRouteServiceServer::from_arc(desk.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES);
+    Ok((Carrier::open(NAME, Arc::new(AgentHost { desk }), settings)?, listener.also(agents)))
+}
+
+struct AgentHost {
+    desk: Arc<Desk>,
+}
+
+impl AgentHost {
+    async fn read(&self, target: &str, turns: u32) -> Result<Page, Obstacle> {
+        let arguments = json!({
+            "threadId": thread_id(target),
+            "turnLimit": turns.clamp(1, MAX_TURNS),
+            "maxOutputCharsPerItem": MAX_ITEM_CHARS,
+        });
+        let page = match self.desk.perform(target, Tool::Read, &arguments).await? {
+            Outcome::Result(raw) => Page::parse(&raw, target)?,
+            Outcome::Error(_) => return Err(unavailable("the agent's read_thread failed")),
+            Outcome::Denial(_) => return Err(denied(Tool::Read)),
+        };
+        self.desk.remember(target, page.clone());
+        Ok(page)
+    }
+
+    async fn window(&self, target: &str, window: Option<Window>) -> Result<Observation, Obstacle> {
+        match window {
+            Some(Window::After(boundary)) => {
+                // The agent repeats every word that it reads, so ask for little first.
+                let seen = self.read(target, 2).await?.after(&boundary.message_id);
+                if seen.boundary_seen || !seen.cut_off {
+                    return Ok(seen);
+                }
+                Ok(self.read(target, MAX_TURNS).await?.after(&boundary.message_id))
+            }
+            Some(Window::LastTurns(turns)) => Ok(self.read(target, turns).await?.last(turns)),
+            None => Ok(self.read(target, 1).await?.last(1)),
+        }
+    }
+
+    /// An agent that cannot read leaves the check to the carrier that observed the boundary.
+    async fn check(&self, target: &str, boundary: Option<&str>) -> Result<(), Obstacle> {
+        self.desk.expect(target, Tool::Send)?;
+        let page = match self.desk.just_read(target) {
+            Some(page) => page,
+            None if self.desk.expect(target, Tool::Read).is_ok() => self.read(target, 1).await?,
+            None => return Ok(()),
+        };
+        let seen = page.last(1);
+        let last = seen.turns.iter().flat_map(|turn| &turn.messages).last();
+        if seen.activity() != Activity::Idle {
+            Err(Obstacle::new(ObstacleCode::Busy, "the conversation is not known to be idle"))
+        } else if last.map(|message| message.id.as_str()) != boundary {
+            Err(Obstacle::new(ObstacleCode::BoundaryMoved, "the conversation has moved on"))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+#[async_trait::async_trait]
+impl Host for AgentHost {
+    fn routes(&self) -> Vec<Route> {
+        vec![Route {
+            target_kind: "chatgpt".into(),
+            can_observe: true,
+            can_send: true,
+            // An agent that offers its tools means them to be used before the browser.
+            cost: 5,
+            trims_edges: true,
+            // A longer request would be cut in every read, and so could never be recognised.
+            max_bytes: 19_000,
+            forbidden_characters: "\0\r".into(),
+            ..Route::default()
+        }]
+    }
+
+    async fn observe(&self, request: ObserveRequest) -> Observation {
+        self.window(&request.target, request.window).await.unwrap_or_else(Observation::from)
+    }
+
+    async fn submit(&self, action: Action) -> Fate {
+        const NOT_HANDED_OUT: &str = "the send was never handed to an agent";
+        let Action { target, text, placement, .. } = action;
+        let checked = match placement {
+            Placement::After(boundary) => self.check(&target, boundary.as_deref()).await,
+            Placement::Steer { .. } => {
+                Err(Obstacle::new(ObstacleCode::Incapable, "the host route cannot steer"))
+            }
+        };
+        if let Err(obstacle) = checked {
+            return Fate::not_accepted(obstacle, NOT_HANDED_OUT);
+        }
+        let arguments = json!({ "threadId": thread_id(&target), "prompt": text });
+        let failed = |detail| Obstacle::new(ObstacleCode::HostError, detail);
+        match self.desk.perform(&target, Tool::Send, &arguments).await {
+            Ok(Outcome::Result(raw)) if read::acknowledges(&raw, &target) => {
+                Fate::acknowledged("the agent reported that send_message_to_thread returned")
+            }
+            Ok(Outcome::Result(_) | Outcome::Error(_)) => Fate::unknown(
+                failed("the agent's send_message_to_thread did not report success"),
+                "such a send is known to arrive in spite of an error",
+            ),
+            Ok(Outcome::Denial(_)) => Fate::not_accepted(
+                denied(Tool::Send),
+                "the agent reported that permission was refused and the call never made",
+            ),
+            Err(silence @ Unanswered::NoReport) => Fate::unknown(
+                silence.into(),
+                "the send was handed to an agent, which did not report",
+            ),
+            Err(absence) => Fate::not_accepted(absence.into(), NOT_HANDED_OUT),
+        }
+    }
+
+    async fn release(&self, _: &str) -> Cleanup {
+        Cleanup { released: true, proof: "the host route holds no lock or attachment".into() }
+    }
+}
+
+impl From<Unanswered> for Obstacle {
+    fn from(unanswered: Unanswered) -> Self {
+        let code = match unanswered {
+            Unanswered::Lacks(_) => ObstacleCode::Incapable,
+            Unanswered::NoAgent | Unanswered::NoReport => ObstacleCode::Unavailable,
+        };
+        Self::new(code, unanswered.to_string())
+    }
+}
+
+fn thread_id(target: &str) -> &str {
+    target.split_once(':').map_or(target, |(_, id)| id)
+}
+
+/// What the agent wrote is left out of every obstacle, since it may quote the conversation.
+fn unavailable(detail: &str) -> Obstacle {
+    Obstacle::new(ObstacleCode::Unavailable, detail)
+}
+
+fn denied(tool: Tool) -> Obstacle {
+    let detail = format!("the agent was refused permission to call {}", tool.name());
+    Obstacle::new(ObstacleCode::Denied, detail)
+}

@@ -1,0 +1,174 @@
+//! What the desktop app's tools return, as an observation.
+//!
+//! The shapes come from third parties' reports, and pass through a model. So whatever is missing
+//! or doubtful is read as "not known", never as "finished".
+
+use relay_proto::carrier::{
+    Activity, Message, Observation, Obstacle, ObstacleCode, Role, TextForm, Turn, TurnEnd, Witness,
+};
+use serde_json::Value;
+
+use super::{thread_id, unavailable};
+
+/// The largest `turnLimit` and `maxOutputCharsPerItem` that `read_thread` takes.
+pub(super) const MAX_TURNS: u32 = 10;
+pub(super) const MAX_ITEM_CHARS: usize = 20_000;
+
+/// A cut is not always flagged, and may leave room for an ellipsis or a note.
+const MAYBE_CUT: usize = MAX_ITEM_CHARS - 200;
+
+/// One answer of `read_thread`.
+#[derive(Clone, Debug)]
+pub(super) struct Page {
+    target: String,
+    activity: Activity,
+    /// Oldest first.
+    turns: Vec<Turn>,
+    /// Older turns exist, or may.
+    has_more: bool,
+    /// The tool itself says that it left something out.
+    truncated: bool,
+}
+
+impl Page {
+    pub(super) fn parse(raw: &str, target: &str) -> Result<Self, Obstacle> {
+        let unreadable = || unavailable("what the agent reported is not a result of read_thread");
+        let json = payload(raw).ok_or_else(unreadable)?;
+        let (thread, page) = (&json["thread"], &json["page"]);
+        let id = thread["id"].as_str().ok_or_else(unreadable)?;
+        if !id.eq_ignore_ascii_case(thread_id(target)) || thread["kind"] != "chatgpt" {
+            let detail = "the agent's read_thread returned another conversation";
+            return Err(Obstacle::new(ObstacleCode::IdentityChanged, detail));
+        }
+        let turns = json["turns"].as_array().filter(|_| page["order"] == "newest_first");
+        let turns: Option<Vec<_>> = turns.ok_or_else(unreadable)?.iter().rev().map(turn).collect();
+        let turns = turns.ok_or_else(unreadable)?;
+
+        let waits = thread["status"]["activeFlags"].as_array().is_some_and(|f| !f.is_empty());
+        let over = turns.last().is_some_and(|turn| turn.end() != TurnEnd::Unspecified);
+        let activity = match thread["status"]["type"].as_str() {
+            Some("active") if waits => Activity::Paused,
+            Some("active") => Activity::Generating,
+            _ if json["turns"][0]["status"] == "inProgress" => Activity::Generating,
+            Some("idle" | "notLoaded" | "systemError") if over => Activity::Idle,
+            _ => Activity::Unspecified,
+        };
+        let mut page = Self {
+            target: target.to_owned(),
+            activity,
+            turns,
+            has_more: page["hasMore"] != false,
+            truncated: json["truncated"] == true || page["truncated"] == true,
+        };
+        // A busy thread's newest turn is not over, whatever its own status says.
+        if let Some(newest) = page.turns.last_mut().filter(|_| activity != Activity::Idle) {
+            newest.set_end(TurnEnd::Unspecified);
+        }
+        Ok(page)
+    }
+
+    pub(super) fn last(mut self, wanted: u32) -> Observation {
+        let wanted = wanted.max(1) as usize;
+        let short = self.turns.len() < wanted && self.has_more;
+        self.turns.drain(..self.turns.len().saturating_sub(wanted));
+        self.observation(false, short)
+    }
+
+    pub(super) fn after(mut self, boundary: &str) -> Observation {
+        let place = self.turns.iter().enumerate().find_map(|(turn, each)| {
+            Some((turn, each.messages.iter().position(|message| message.id == boundary)?))
+        });
+        let Some((turn, message)) = place else {
+            let from_start = boundary.is_empty() && !self.has_more && !self.turns.is_empty();
+            let paged = self.has_more;
+            return self.observation(from_start, paged);
+        };
+        self.turns.drain(..turn);
+        self.turns[0].messages.drain(..=message);
+        self.turns[0].holds_boundary = true;
+        self.observation(true, false)
+    }
+
+    fn observation(self, boundary_seen: bool, paged: bool) -> Observation {
+        // A ChatGPT conversation is never empty and each turn opens with a message, yet the tool
+        // is known to return finished turns without their items.
+        let hollow = |turn: &Turn| turn.messages.is_empty() && !turn.holds_boundary;
+        let empty = self.turns.is_empty() || self.turns.iter().any(hollow);
+        Observation {
+            identity: self.target,
+            mode_evidence: "read_thread shows a ChatGPT conversation, but not its mode".into(),
+            activity: self.activity.into(),
+            boundary_seen,
+            turns: self.turns,
+            cut_off: paged || empty || self.truncated,
+            ..Observation::default()
+        }
+    }
+}
+
+/// Whether `send_message_to_thread` returned success for this conversation.
+pub(super) fn acknowledges(raw: &str, target: &str) -> bool {
+    payload(raw).is_some_and(|json| {
+        json["threadId"].as_str().is_some_and(|id| id.eq_ignore_ascii_case(thread_id(target)))
+    })
+}
+
+/// The tool's own JSON, whether bare or still inside its MCP result or text blocks.
+fn payload(raw: &str) -> Option<Value> {
+    let mut json: Value = serde_json::from_str(raw).ok()?;
+    if json["isError"] == true {
+        return None;
+    }
+    if json["structuredContent"].is_object() {
+        return Some(json["structuredContent"].take());
+    }
+    match json.as_array().or_else(|| json["content"].as_array()) {
+        Some(blocks) => blocks.iter().find_map(|b| serde_json::from_str(b["text"].as_str()?).ok()),
+        None => Some(json),
+    }
+}
+
+fn turn(json: &Value) -> Option<Turn> {
+    let mut messages = Vec::new();
+    for item in json["items"].as_array()? {
+        match item["type"].as_str()? {
+            "userMessage" => messages.push(message(item, Role::User)?),
+            "agentMessage" => messages.push(message(item, Role::Assistant)?),
+            _ => {}
+        }
+    }
+    let answered = messages.last().is_some_and(|last| {
+        last.role() == Role::Assistant && !last.commentary && !last.text.trim().is_empty()
+    });
+    let end = match json["status"].as_str()? {
+        // A turn reads as completed before it has its answer, and as interrupted while it runs.
+        "completed" if answered && json["error"].is_null() => TurnEnd::Completed,
+        "interrupted" if !json["completedAt"].is_null() => TurnEnd::Interrupted,
+        "failed" => TurnEnd::Failed,
+        _ => TurnEnd::Unspecified,
+    };
+    Some(Turn {
+        id: json["id"].as_str()?.to_owned(),
+        messages,
+        end: end.into(),
+        witness: Witness::Agent.into(),
+        ..Turn::default()
+    })
+}
+
+fn message(item: &Value, role: Role) -> Option<Message> {
+    let body = if role == Role::User { &item["content"] } else { &item["text"] };
+    let parts = body.as_array().map_or(std::slice::from_ref(body), Vec::as_slice);
+    let texts: Vec<_> = parts.iter().filter_map(|p| p.as_str().or(p["text"].as_str())).collect();
+    let text = texts.join("\n");
+    let flagged = parts.iter().chain([item]).any(|part| part["truncated"] == true);
+    Some(Message {
+        id: item["id"].as_str().filter(|id| !id.is_empty())?.to_owned(),
+        role: role.into(),
+        commentary: matches!(item["phase"].as_str(), Some("commentary" | "partial_answer")),
+        form: TextForm::Source.into(),
+        cut_off: flagged || text.encode_utf16().count() >= MAYBE_CUT,
+        text,
+        ..Message::default()
+    })
+}
