@@ -4,7 +4,6 @@
 pub mod agent;
 mod codex;
 mod private;
-pub mod private;
 
 pub use private::{EndError, end_private_servers};
 use relay_carrier::{Action, Host};
