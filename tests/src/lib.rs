@@ -1,4 +1,14 @@
 //! End-to-end tests, the carrier conformance suite and benchmarks.
 
 pub mod browser;
+pub mod conformance;
+mod local_carrier;
 pub mod replica;
+mod stack;
+pub mod test_host;
+mod wait;
+
+pub use local_carrier::LocalCarrier;
+pub use stack::{Process, Run, Service, Stack, relay_binary};
+pub use test_host::TestHost;
+pub use wait::{PATIENCE, wait_for, wait_until};
