@@ -1,3 +1,58 @@
-//! Sends exact bytes once to an existing model conversation and proves the reply.
+//! The one installed program. It only joins the services and the clients.
 
-fn main() {}
+mod carriers;
+mod down;
+mod failure;
+mod serve;
+mod status;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+use relay_cli::{Outcome, Output};
+
+/// Sends exact bytes once to an existing model conversation and proves the reply.
+#[derive(Parser)]
+#[command(name = "relay", version)]
+struct Cli {
+    #[command(flatten)]
+    out: Output,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    #[command(flatten)]
+    Client(relay_cli::Command),
+    /// Stop this home's coordinator, and the host servers that Relay started
+    Down,
+    /// Say whether Relay is serving, and how its carriers are; starts nothing
+    Status,
+    /// Run one service
+    Serve(serve::Serve),
+    /// Ask a service's gRPC health check; needs no token
+    Health(status::Health),
+    Completions(relay_cli::Completions),
+}
+
+impl Command {
+    async fn run(self, out: &Output) -> Outcome {
+        match self {
+            Self::Client(command) => command.run(out).await,
+            Self::Down => down::run(out).await,
+            Self::Status => status::run(out).await,
+            Self::Serve(serve) => serve.run(out).await,
+            Self::Health(health) => health.run(out).await,
+            Self::Completions(completions) => completions.run(Cli::command(), out),
+        }
+    }
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    match relay_cli::parse::<Cli>() {
+        Ok(Cli { out, command }) => out.finish(command.run(&out).await),
+        Err(exit) => exit,
+    }
+}

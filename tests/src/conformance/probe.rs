@@ -5,9 +5,7 @@ use std::cell::RefCell;
 use anyhow::{Context, Result, ensure};
 use relay_proto::{
     MAX_MESSAGE_BYTES,
-    carrier::{
-        carrier_service_client::CarrierServiceClient as Client, observe_request::Window, *,
-    },
+    carrier::{carrier_service_client::CarrierServiceClient as Client, observe_request::Window, *},
 };
 use relay_service::{Channel, Token, Trust};
 use sha2::{Digest, Sha256};
@@ -149,7 +147,8 @@ impl<'a> Probe<'a> {
     /// Checks how often `text` arrived, by the carrier's read and by the host's log.
     pub(super) async fn expect_arrivals(&self, text: &str, expected: usize) -> Result<()> {
         let (read, _) = self.observe(self.request(Window::After(self.start.clone()))).await?;
-        let is_it = |message: &&Message| message.role() == Role::User && message.text.trim() == text;
+        let is_it =
+            |message: &&Message| message.role() == Role::User && message.text.trim() == text;
         let shown = messages(&read).filter(is_it).count();
         ensure!(shown == expected, "the text is shown {shown} times, not {expected}");
         let logged = self.driver.times_received(&self.target, text).await?.unwrap_or(shown);

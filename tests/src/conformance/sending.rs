@@ -124,7 +124,8 @@ pub(super) async fn a_sealed_attempt_never_runs(probe: &Probe<'_>) -> Result<Ver
 pub(super) async fn another_journal_proves_nothing(probe: &Probe<'_>) -> Result<Verdict> {
     let wiped: fn(&mut JournalPosition) = |seen| seen.id = "another".into();
     let restored: fn(&mut JournalPosition) = |seen| seen.sequence += 1 << 32;
-    for (change, submit_first) in [(wiped, true), (wiped, false), (restored, true), (restored, false)]
+    for (change, submit_first) in
+        [(wiped, true), (wiped, false), (restored, true), (restored, false)]
     {
         let mut attempt = probe.prepare(&unique_text()).await?;
         change(attempt.journal_seen.get_or_insert_default());

@@ -82,7 +82,8 @@ impl Stack {
             binary: relay_binary()?,
             folder,
         };
-        stack.env("HOME", stack.dir().to_owned()).env("RELAY_HOME", stack.dir().join("home"));
+        let dir = stack.dir().to_owned();
+        stack.env("HOME", &dir).env("RELAY_HOME", dir.join("home"));
         Ok(stack)
     }
 

@@ -1,0 +1,60 @@
+//! `relay status` and `relay health`
+
+use std::time::Duration;
+
+use relay_cli::{Failure, Outcome, Output};
+use relay_proto::{json::object, v1::Carrier};
+use relay_sdk::Connector;
+use relay_service::{Channel, Settings, Trust};
+use serde_json::json;
+
+use crate::failure;
+
+const HEALTH_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub async fn run(out: &Output) -> Outcome {
+    let settings = Settings::load().map_err(failure::service)?;
+    let client = Connector::new(settings.clone()).connect().await?;
+    let carriers = client.carriers().await?;
+    let url = client.url();
+    let local = settings.home().running().filter(|running| running.url == url);
+    let home = local.as_ref().map(|_| settings.home().path().display().to_string());
+    let pid = local.map(|running| running.pid);
+    let described: Vec<_> = carriers.iter().map(object).collect();
+    out.result(json!({ "url": url, "pid": pid, "home": home, "carriers": described }), || {
+        let place = pid.zip(home).map(|(pid, home)| format!(" (pid {pid}, home {home})"));
+        let lines: String = carriers.iter().map(describe).collect();
+        format!("Relay is serving at {url}{}.{lines}", place.unwrap_or_default())
+    })
+}
+
+fn describe(carrier: &Carrier) -> String {
+    let Carrier { name, healthy, detail, routes } = carrier;
+    if !healthy {
+        return format!("\n  {name}: not answering: {detail}");
+    }
+    let kinds: Vec<_> = routes.iter().map(|route| route.target_kind.as_str()).collect();
+    format!("\n  {name}: ready for {}", kinds.join(", "))
+}
+
+#[derive(clap::Args)]
+pub struct Health {
+    /// The coordinator's or a carrier's address [default: RELAY_URL, or this home's coordinator]
+    url: Option<String>,
+}
+
+impl Health {
+    pub async fn run(self, out: &Output) -> Outcome {
+        let settings = Settings::load().map_err(failure::service)?;
+        let url = (self.url.or_else(|| settings.text("url").map(str::to_owned)))
+            .or_else(|| settings.home().running().map(|running| running.url))
+            .ok_or(relay_sdk::Error::NotRunning)?;
+        let trust = Trust::from_settings(&settings).map_err(failure::service)?;
+        let channel = Channel::new(&url, None, &trust).map_err(failure::service)?;
+        channel.check_health(HEALTH_TIMEOUT).await.map_err(|cause| {
+            let remedy = "Check the address and the service's log.";
+            Failure::new("not_serving", format!("{url} is not serving: {cause}"), remedy)
+        })?;
+        out.result(json!({ "url": url }), || format!("{url} is serving."))
+    }
+}
