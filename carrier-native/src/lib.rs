@@ -3,10 +3,10 @@
 
 pub mod agent;
 mod codex;
-mod private;
+mod opencode;
 
-pub use private::{EndError, end_private_servers};
 use relay_carrier::{Action, Host};
+pub use relay_private_server::{EndError, end_private_servers};
 use relay_proto::carrier::{
     Cleanup, Fate, Observation, ObserveRequest, Obstacle, ObstacleCode, Route,
 };
@@ -20,7 +20,8 @@ pub struct NativeHost {
 impl NativeHost {
     /// Checks the settings. Nothing is started or connected to before it is needed.
     pub fn new(settings: &Settings) -> Result<Self, Error> {
-        Ok(Self { hosts: vec![Box::new(codex::CodexHost::new(settings)?)] })
+        let codex = Box::new(codex::CodexHost::new(settings)?);
+        Ok(Self { hosts: vec![codex, Box::new(opencode::OpenCodeHost::new(settings)?)] })
     }
 
     fn host(&self, target: &str) -> Result<&dyn Host, Obstacle> {

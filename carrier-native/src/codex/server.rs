@@ -21,7 +21,7 @@ use tokio_tungstenite::{
 };
 
 use super::{connection::Connection, history, options::Options, wire::Status};
-use crate::private::{Contact, PrivateServer};
+use relay_private_server::{Contact, PrivateServer};
 
 const TIME_TO_CONNECT: Duration = Duration::from_secs(20);
 const TIME_TO_START: Duration = Duration::from_secs(60);

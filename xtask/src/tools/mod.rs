@@ -3,6 +3,7 @@
 
 pub mod browser;
 mod codex;
+mod opencode;
 pub mod packages;
 
 use std::{
@@ -15,8 +16,15 @@ use anyhow::{Context, Result, ensure};
 
 use crate::shell;
 
-pub const ALL: &[Tool] =
-    &[CODEX, browser::CHROMIUM, browser::FIREFOX, browser::REPLICA_PACKAGES, BUF];
+pub const ALL: &[Tool] = &[
+    CODEX,
+    opencode::OPENCODE,
+    opencode::RIPGREP,
+    browser::CHROMIUM,
+    browser::FIREFOX,
+    browser::REPLICA_PACKAGES,
+    BUF,
+];
 
 pub const CODEX: Tool =
     Tool { name: "codex", version: "0.169.0", groups: &["codex"], fetch: codex::fetch };

@@ -1,0 +1,203 @@
+//! One read of a session.
+
+use std::{
+    collections::HashMap,
+    sync::{Mutex, PoisonError},
+    time::{Duration, Instant},
+};
+
+use relay_opencode::{
+    Api, Error,
+    wire::{Message, Session},
+};
+use relay_proto::carrier::{
+    Activity, Mode, Observation, Obstacle, ObstacleCode, ToolUse, Turn, TurnEnd, Witness,
+    observe_request::Window,
+};
+
+use super::{KIND, OpenCodeHost, message::Stored, turns, verdict};
+
+const FIRST_PAGE: usize = 12;
+const LARGEST_PAGE: usize = 200;
+
+/// How long a turn must stay idle and unfinished to count as dead. OpenCode is
+/// also idle just after it has stored a prompt, and just before it stores an error.
+const STALL: Duration = Duration::from_secs(10);
+
+pub struct Reading {
+    pub session: Session,
+    /// Without a cursor.
+    pub observation: Observation,
+    /// The id of the newest stored message, shown or not.
+    pub newest: Option<String>,
+}
+
+/// For each session whose last turn is idle but unfinished: its newest message, and since when.
+#[derive(Default)]
+pub struct Stalls(Mutex<HashMap<String, (String, Instant)>>);
+
+impl Stalls {
+    /// Notes that `session` stands still at a message, or does not, and says for how long it has.
+    fn note(&self, session: &str, at: Option<&str>) -> Duration {
+        let mut stalls = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = stalls.remove(session);
+        let Some(at) = at else { return Duration::ZERO };
+        let since = known.filter(|(id, _)| id == at).map_or_else(Instant::now, |(_, since)| since);
+        stalls.insert(session.to_owned(), (at.to_owned(), since));
+        since.elapsed()
+    }
+}
+
+impl OpenCodeHost {
+    #[tracing::instrument(name = "opencode.read", skip_all)]
+    pub(super) async fn read(
+        &self,
+        api: &Api,
+        id: &str,
+        window: &Window,
+    ) -> Result<Reading, Error> {
+        let session = api.session(id).await?;
+        // Only a history read between two idle answers is that of an idle session.
+        let was_running = api.running_beside(&session).await?.contains(&session.id);
+        let (history, whole) = history(api, &session, window, was_running).await?;
+        let is_running = api.running_beside(&session).await?.contains(&session.id);
+        let running = was_running || is_running;
+
+        let stored = whole_turns(&history, whole, running);
+        let mut turns: Vec<Turn> = stored.iter().map(|turn| self.over(turn)).collect();
+        let last = stored.last().copied().unwrap_or_default();
+        let newest = last.last().map(|message| message.info.id.clone());
+        let unfinished = !running && !last.is_empty() && verdict::recorded(last).is_none();
+        let stalled = self.stalls.note(id, newest.as_deref().filter(|_| unfinished));
+        let in_step =
+            last.iter().rfind(|m| !m.is_prompt()).is_some_and(|m| m.info.time.completed.is_none());
+        let is_dead =
+            session.revert.is_some() || (stalled >= STALL && (self.started(last) || !in_step));
+        let activity = match () {
+            () if is_running && !api.asks(&session).await?.is_empty() => Activity::Paused,
+            () if is_running => Activity::Generating,
+            () if was_running || (unfinished && !is_dead) => Activity::Unspecified,
+            () => Activity::Idle,
+        };
+        if let Some(turn) = turns.last_mut().filter(|_| activity != Activity::Idle) {
+            (turn.end, turn.witness, turn.failure) = Default::default();
+        }
+
+        let boundary_seen = cut(&mut turns, window);
+        let observation = Observation {
+            identity: format!("{KIND}:{}", session.id),
+            mode: Mode::Agent.into(),
+            mode_evidence: format!("an OpenCode session, served by {}", api.url()),
+            activity: activity.into(),
+            boundary_seen,
+            turns,
+            obstacle: hindrance(api, &session, history.is_empty()).await?,
+            ..Observation::default()
+        };
+        Ok(Reading { session, observation, newest })
+    }
+
+    /// Whether we gave `turn` to this very server. An open step of any other turn may be running
+    /// in another OpenCode process, such as a terminal's, which shares the history.
+    fn started(&self, turn: &[Message]) -> bool {
+        turn.iter().filter_map(Stored::mark).any(|mark| mark.server == self.server_mark)
+    }
+
+    /// Describes a turn as if it were no longer running.
+    fn over(&self, turn: &[Message]) -> Turn {
+        let unrecorded = if self.started(turn) { TurnEnd::Crashed } else { TurnEnd::Unspecified };
+        let (end, failure) = verdict::recorded(turn).unwrap_or((unrecorded, None));
+        let ran_tools = turn.iter().any(|message| message.part("tool").is_some());
+        let witness =
+            if end == TurnEnd::Unspecified { Witness::Unspecified } else { Witness::Host };
+        Turn {
+            id: turn.first().map(|message| message.info.id.clone()).unwrap_or_default(),
+            messages: turns::dialogue(turn),
+            holds_boundary: false,
+            end: end.into(),
+            witness: witness.into(),
+            tools: if ran_tools { ToolUse::Some } else { ToolUse::None }.into(),
+            failure,
+        }
+    }
+}
+
+/// Pages backwards until `window` is covered, and says whether that took the whole history.
+async fn history(
+    api: &Api,
+    session: &Session,
+    window: &Window,
+    running: bool,
+) -> Result<(Vec<Message>, bool), Error> {
+    let (mut history, mut older) = (Vec::new(), None);
+    let mut revert = session.revert.as_ref();
+    loop {
+        let limit = history.len().clamp(FIRST_PAGE, LARGEST_PAGE);
+        let page = api.messages(&session.id, limit, older.as_deref()).await?;
+        history.splice(..0, page.messages);
+        older = page.older;
+        if let Some(undone) = revert
+            && let Some(at) = history.iter().position(|m| m.info.id == undone.message_id)
+        {
+            history.truncate(at + usize::from(undone.part_id.is_some()));
+            revert = None;
+        }
+        let turns = whole_turns(&history, false, running);
+        let covered = match window {
+            Window::After(boundary) => turns
+                .iter()
+                .copied()
+                .flatten()
+                .any(|message| message.info.id == boundary.message_id),
+            Window::LastTurns(count) => {
+                let shown = turns.iter().filter(|turn| !turns::dialogue(turn).is_empty());
+                shown.count() >= (*count).max(1) as usize
+            }
+        };
+        if older.is_none() || (covered && revert.is_none()) {
+            return Ok((history, older.is_none()));
+        }
+    }
+}
+
+fn whole_turns(history: &[Message], whole: bool, running: bool) -> Vec<&[Message]> {
+    turns::split(history, running).into_iter().skip(usize::from(!whole)).collect()
+}
+
+/// Drops what lies before `window`, and says whether its boundary was found.
+fn cut(turns: &mut Vec<Turn>, window: &Window) -> bool {
+    match window {
+        Window::LastTurns(count) => {
+            let shown =
+                turns.iter().enumerate().rev().filter(|(_, turn)| !turn.messages.is_empty());
+            let first = shown.map(|(at, _)| at).nth(count.saturating_sub(1) as usize);
+            turns.drain(..first.unwrap_or(0));
+            false
+        }
+        Window::After(boundary) if boundary.message_id.is_empty() => true,
+        Window::After(boundary) => {
+            let found = turns.iter().enumerate().find_map(|(at, turn)| {
+                Some((at, turn.messages.iter().position(|m| m.id == boundary.message_id)?))
+            });
+            let Some((turn, message)) = found else {
+                turns.clear();
+                return false;
+            };
+            turns.drain(..turn);
+            turns[0].messages.drain(..=message);
+            turns[0].holds_boundary = true;
+            true
+        }
+    }
+}
+
+/// What forbids sending to a session that can be read.
+async fn hindrance(api: &Api, session: &Session, empty: bool) -> Result<Option<Obstacle>, Error> {
+    if session.time.archived.is_some_and(|time| time > 0.0) {
+        let detail = "the session is archived; restore it in OpenCode";
+        return Ok(Some(Obstacle::new(ObstacleCode::TargetArchived, detail)));
+    }
+    let detail = "the session is driven through OpenCode's `/api` routes, which Relay cannot read";
+    let hidden = empty && api.has_hidden_history(&session.id).await?;
+    Ok(hidden.then(|| Obstacle::new(ObstacleCode::Incapable, detail)))
+}

@@ -1,0 +1,18 @@
+//! Finds or starts an OpenCode server and speaks its classic HTTP API.
+//!
+//! The native carrier and the worker loop both go through [`Server`], so the same settings lead
+//! them to the same server. That matters: only the process that runs a session knows that it is
+//! busy, or what it is asking.
+
+mod api;
+mod error;
+mod events;
+mod server;
+mod waiting;
+pub mod wire;
+
+pub use api::{Api, Page};
+pub use error::Error;
+pub use events::Events;
+pub use server::Server;
+pub use waiting::Ask;

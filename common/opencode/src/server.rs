@@ -1,0 +1,176 @@
+//! The server that the settings name, or else Relay's private one.
+
+use std::{
+    io,
+    net::{Ipv4Addr, TcpListener},
+    path::{Path, PathBuf},
+    sync::OnceLock,
+    time::Duration,
+};
+
+use relay_private_server::{Contact, PrivateServer};
+use relay_service::{Settings, Token, causes};
+use reqwest::{Client, redirect, retry};
+use tokio::{process::Command, time};
+use url::Url;
+
+use crate::{Api, Error};
+
+/// Earlier builds order messages by id, and then answer a caller's id twice or for ever.
+pub(crate) const OLDEST_VERSION: &str = "1.18.33";
+
+const DEFAULT_USER: &str = "opencode";
+const TIME_TO_START: Duration = Duration::from_secs(90);
+const TIME_TO_GREET: Duration = Duration::from_secs(5);
+
+/// Where OpenCode is served. Making one contacts and starts nothing.
+pub struct Server {
+    place: Place,
+    http: OnceLock<Client>,
+}
+
+enum Place {
+    Attached { url: Url, user: String, password: Option<String> },
+    Private { server: PrivateServer, program: PathBuf },
+}
+
+impl Server {
+    /// Reads `opencode_url`, `opencode_username`, `opencode_password` and `opencode_program`.
+    pub fn new(settings: &Settings) -> Result<Self, relay_service::Error> {
+        let place = match settings.text("opencode_url") {
+            Some(url) => Place::Attached {
+                url: parse_url(url).map_err(|problem| settings.invalid("opencode_url", problem))?,
+                user: settings.text("opencode_username").unwrap_or(DEFAULT_USER).to_owned(),
+                password: settings.secret("opencode_password")?,
+            },
+            None => Place::Private {
+                server: PrivateServer::new(settings.home().path(), "opencode"),
+                program: program(settings),
+            },
+        };
+        Ok(Self { place, http: OnceLock::new() })
+    }
+
+    /// Stays the same across the server's restarts, though a private one changes its port.
+    pub fn name(&self) -> String {
+        match &self.place {
+            Place::Attached { url, .. } => url.as_str().replacen("//localhost", "//127.0.0.1", 1),
+            Place::Private { server, .. } => server.dir().display().to_string(),
+        }
+    }
+
+    /// Starts the private server if need be, and checks that the version is safe to prompt.
+    pub async fn connect(&self) -> Result<Api, Error> {
+        let (api, version) = match &self.place {
+            Place::Attached { url, user, password } => {
+                let api = Api::new(self.http(url)?, url.clone(), user, password.clone());
+                let version = api.version().await?;
+                (api, version)
+            }
+            Place::Private { server, program } => self.start(server, program).await?,
+        };
+        if numbers(&version) < numbers(OLDEST_VERSION) {
+            return Err(Error::TooOld { found: version });
+        }
+        Ok(api)
+    }
+
+    async fn start(&self, server: &PrivateServer, program: &Path) -> Result<(Api, String), Error> {
+        let failed =
+            |cause: io::Error| Error::Start { cause: format!("{}: {cause}", program.display()) };
+        let contact = server.ensure(|| launch(server, program)).await.map_err(failed)?;
+        let url = contact.address.parse().map_err(io::Error::other).map_err(failed)?;
+        let api = Api::new(self.http(&url)?, url, DEFAULT_USER, contact.secret);
+        let deadline = time::Instant::now() + TIME_TO_START;
+        while time::Instant::now() < deadline && server.running().map_err(failed)?.is_some() {
+            match time::timeout(TIME_TO_GREET, api.version()).await {
+                Ok(Err(Error::Unreachable { .. } | Error::Broken { .. })) | Err(_) => {}
+                Ok(version) => return Ok((api, version?)),
+            }
+            time::sleep(Duration::from_millis(100)).await;
+        }
+        Err(Error::NotServing { log: server.log() })
+    }
+
+    /// Each request has a connection of its own and is never repeated or redirected, so a failure
+    /// to connect proves that nothing was sent.
+    fn http(&self, url: &Url) -> Result<Client, Error> {
+        if let Some(http) = self.http.get() {
+            return Ok(http.clone());
+        }
+        // This fails only when a provider is installed already.
+        #[expect(deprecated, reason = "ring is the provider that tonic is built with")]
+        rustls::crypto::ring::default_provider().install_default().ok();
+        let mut http = Client::builder()
+            .pool_max_idle_per_host(0)
+            .retry(retry::never())
+            .redirect(redirect::Policy::none())
+            .no_proxy()
+            .connect_timeout(Duration::from_secs(5));
+        if url.scheme() == "http" {
+            // Plain HTTP must work on a machine that has no root certificates.
+            http = http.tls_certs_only([]);
+        }
+        let http = http
+            .build()
+            .map_err(|error| Error::Unreachable { url: url.to_string(), cause: causes(&error) })?;
+        Ok(self.http.get_or_init(|| http).clone())
+    }
+}
+
+/// A path is made absolute, since the server starts in a folder of its own.
+fn program(settings: &Settings) -> PathBuf {
+    let name = settings.text("opencode_program").unwrap_or("opencode");
+    let path = settings.path("opencode_program").filter(|_| name.contains('/'));
+    path.and_then(|path| std::path::absolute(path).ok()).unwrap_or_else(|| name.into())
+}
+
+/// The server keeps the user's own configuration, logins and sessions.
+fn launch(server: &PrivateServer, program: &Path) -> io::Result<(Command, Contact)> {
+    let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port();
+    let password = Token::generate().map_err(io::Error::other)?.expose().to_owned();
+    let mut command = Command::new(program);
+    command
+        .args(["serve", "--hostname", "127.0.0.1", "--port", &port.to_string()])
+        .current_dir(server.dir())
+        .env("OPENCODE_SERVER_USERNAME", DEFAULT_USER)
+        .env("OPENCODE_SERVER_PASSWORD", &password)
+        .env("OPENCODE_DISABLE_AUTOUPDATE", "1");
+    Ok((command, Contact { address: format!("http://127.0.0.1:{port}"), secret: Some(password) }))
+}
+
+/// The problem never repeats the text, which may hold a password.
+fn parse_url(text: &str) -> Result<Url, &'static str> {
+    let url = Url::parse(text.trim()).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
+    match url {
+        None => Err("it is not an address such as http://127.0.0.1:4096"),
+        Some(url) if url.password().is_some() || !url.username().is_empty() => {
+            Err("give the password in RELAY_OPENCODE_PASSWORD, not in the address")
+        }
+        Some(url) => Ok(url),
+    }
+}
+
+/// A version's leading numbers, which compare as versions do.
+fn numbers(version: &str) -> Vec<u32> {
+    version.split(['.', '-', '+']).map_while(|number| number.parse().ok()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn versions_compare_by_number_and_an_unreadable_one_is_too_old() {
+        let is_safe = |version| numbers(version) >= numbers(OLDEST_VERSION);
+        assert!(["1.18.33", "1.18.100", "1.100.0-beta.1", "2.0.0"].into_iter().all(is_safe));
+        assert!(!["1.17.18", "1.18.4", "1.9.99", "local", ""].into_iter().any(is_safe));
+    }
+
+    #[test]
+    fn an_address_needs_a_scheme_and_may_not_hold_a_password() {
+        assert!(parse_url(" http://localhost:4096/ ").is_ok());
+        assert!(parse_url("localhost:4096").unwrap_err().contains("http://"));
+        assert!(parse_url("http://a:b@localhost").unwrap_err().contains("RELAY_OPENCODE_PASSWORD"));
+    }
+}

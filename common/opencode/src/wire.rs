@@ -1,0 +1,201 @@
+//! The parts of OpenCode's JSON that Relay reads and writes.
+//!
+//! Nothing here is flattened or tagged: serde would then buffer strings as `String`s, and fail on
+//! the lone surrogates that OpenCode stores.
+
+use std::fmt;
+
+use serde::{Deserialize, Deserializer, Serialize, de};
+use serde_json::value::RawValue;
+
+#[derive(Debug, Deserialize)]
+pub struct Session {
+    pub id: String,
+    pub directory: String,
+    /// Set on a subagent's session.
+    #[serde(rename = "parentID")]
+    pub parent_id: Option<String>,
+    pub agent: Option<String>,
+    pub model: Option<Model>,
+    pub time: SessionTime,
+    /// Where the user has undone the history to. Later messages stay listed until the next prompt.
+    pub revert: Option<Revert>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct SessionTime {
+    pub archived: Option<f64>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Revert {
+    #[serde(rename = "messageID")]
+    pub message_id: String,
+    /// With it, the message itself stays.
+    #[serde(rename = "partID")]
+    pub part_id: Option<String>,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Model {
+    #[serde(rename = "providerID")]
+    pub provider_id: String,
+    #[serde(rename = "modelID", alias = "id")]
+    pub model_id: String,
+    #[serde(skip_serializing)]
+    pub variant: Option<String>,
+}
+
+/// A prompt, or one step of the model's.
+#[derive(Debug, Deserialize)]
+pub struct Message {
+    pub info: Info,
+    pub parts: Vec<Part>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Info {
+    pub id: String,
+    pub role: String,
+    /// For a step: the newest prompt when it began.
+    #[serde(rename = "parentID")]
+    pub parent_id: Option<String>,
+    pub time: Time,
+    pub finish: Option<String>,
+    pub error: Option<StepError>,
+    /// A prompt has an object under the same name.
+    #[serde(default, deserialize_with = "is_true")]
+    pub summary: bool,
+}
+
+/// In milliseconds, by the server's clock.
+#[derive(Debug, Deserialize)]
+pub struct Time {
+    pub created: u64,
+    pub completed: Option<u64>,
+}
+
+/// The provider's own words, headers and address are deliberately not read.
+#[derive(Debug, Deserialize)]
+pub struct StepError {
+    pub name: String,
+    #[serde(default)]
+    pub data: ErrorData,
+}
+
+#[derive(Debug, Default, Deserialize)]
+pub struct ErrorData {
+    #[serde(rename = "statusCode")]
+    pub status: Option<u16>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Part {
+    #[serde(rename = "type")]
+    pub kind: String,
+    #[serde(deserialize_with = "lossy")]
+    pub text: String,
+    pub synthetic: bool,
+    pub metadata: Option<Metadata>,
+    /// For a tool call.
+    pub state: Option<ToolState>,
+    /// For a compaction: OpenCode began it by itself.
+    pub auto: bool,
+    /// For a compaction: the provider had refused the request as too large.
+    pub overflow: bool,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct ToolState {
+    #[serde(deserialize_with = "lossy")]
+    pub error: String,
+}
+
+#[derive(Debug, Deserialize, Serialize)]
+pub struct Metadata {
+    pub relay: Option<Mark>,
+}
+
+/// What Relay knew when it sent a prompt. It is stored with the text and not shown to the model.
+#[derive(Debug, Default, Deserialize, Serialize)]
+#[serde(default)]
+pub struct Mark {
+    pub format: u32,
+    /// Stands for the server that was given the prompt, and so the one process that can run it.
+    pub server: String,
+    /// The idle session's last stored message, or "" for none. A steer has no such thing.
+    pub after: Option<String>,
+}
+
+/// A prompt to store.
+#[derive(Serialize)]
+pub struct Prompt<'a> {
+    #[serde(rename = "messageID")]
+    message_id: &'a str,
+    parts: [TextPart<'a>; 1],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    agent: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    model: Option<&'a Model>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    variant: Option<&'a str>,
+    #[serde(rename = "noReply")]
+    pub(crate) no_reply: bool,
+}
+
+#[derive(Serialize)]
+struct TextPart<'a> {
+    #[serde(rename = "type")]
+    kind: &'static str,
+    text: &'a str,
+    metadata: Metadata,
+}
+
+impl<'a> Prompt<'a> {
+    /// Repeats the session's agent and model. Left out, OpenCode would switch the session to its
+    /// defaults, and so from a read-only agent to one that writes.
+    pub fn new(session: &'a Session, message_id: &'a str, text: &'a str, mark: Mark) -> Self {
+        let variant = session.model.as_ref().and_then(|model| model.variant.as_deref());
+        Self {
+            message_id,
+            parts: [TextPart { kind: "text", text, metadata: Metadata { relay: Some(mark) } }],
+            agent: session.agent.as_deref(),
+            model: session.model.as_ref(),
+            variant: variant.filter(|variant| *variant != "default"),
+            no_reply: false,
+        }
+    }
+}
+
+fn is_true<'de, D: Deserializer<'de>>(json: D) -> Result<bool, D::Error> {
+    Ok(<&RawValue>::deserialize(json)?.get() == "true")
+}
+
+/// Reads a string, with U+FFFD for each lone surrogate.
+fn lossy<'de, D: Deserializer<'de>>(json: D) -> Result<String, D::Error> {
+    struct Text;
+
+    impl de::Visitor<'_> for Text {
+        type Value = String;
+
+        fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+            f.write_str("a string")
+        }
+
+        fn visit_bytes<E>(self, bytes: &[u8]) -> Result<String, E> {
+            let mut text = String::with_capacity(bytes.len());
+            for chunk in bytes.utf8_chunks() {
+                text.push_str(chunk.valid());
+                // A surrogate arrives as three invalid bytes, of which this is the first.
+                if chunk.invalid().starts_with(&[0xed]) {
+                    text.push(char::REPLACEMENT_CHARACTER);
+                }
+            }
+            Ok(text)
+        }
+    }
+
+    json.deserialize_bytes(Text)
+}
