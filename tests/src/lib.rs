@@ -1,8 +1,11 @@
 //! End-to-end tests, the carrier conformance suite and benchmarks.
 
 pub mod browser;
+pub mod codex;
 pub mod conformance;
+pub mod gate;
 mod local_carrier;
+pub mod model;
 pub mod replica;
 mod stack;
 pub mod test_host;

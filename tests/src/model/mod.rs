@@ -1,0 +1,114 @@
+//! A scripted model on loopback. It is the only thing faked behind a real host, and its log is the
+//! judge of how often something was sent. Each provider API that it speaks is a module.
+
+mod reply;
+mod responses;
+
+use std::{
+    collections::{HashMap, VecDeque},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
+
+use anyhow::Result;
+use axum::{Router, extract::DefaultBodyLimit, routing::post, serve::ListenerExt};
+pub use reply::Reply;
+use tokio::net::TcpListener;
+use tokio_util::task::AbortOnDropHandle;
+
+pub struct Model {
+    url: String,
+    script: Script,
+    _server: AbortOnDropHandle<std::io::Result<()>>,
+}
+
+/// One call to the model.
+#[derive(Clone, Debug)]
+pub struct Request {
+    /// Every message with the user's role, oldest first, those that the host wrote included.
+    pub user_texts: Vec<String>,
+    /// Whether the last of them ends the input, which it does not after a tool call.
+    pub ends_with_user: bool,
+    /// What the tool returned, where its output ends the input.
+    pub tool_output: Option<String>,
+}
+
+impl Request {
+    pub fn prompt(&self) -> &str {
+        self.user_texts.last().map_or("", String::as_str)
+    }
+}
+
+impl Model {
+    pub async fn start() -> Result<Self> {
+        let listener = TcpListener::bind("127.0.0.1:0").await?;
+        let url = format!("http://{}/v1", listener.local_addr()?);
+        let script = Script::default();
+        let routes = Router::new()
+            .route("/v1/responses", post(responses::serve))
+            .layer(DefaultBodyLimit::disable())
+            .with_state(script.clone());
+        let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+        let server = tokio::spawn(axum::serve(listener, routes).into_future());
+        Ok(Self { url, script, _server: AbortOnDropHandle::new(server) })
+    }
+
+    /// The base URL, ending in `/v1`.
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    /// Queues a reply for the next request whose prompt is `prompt`. A request with nothing queued
+    /// is answered at once with [`Model::echo`].
+    pub fn on(&self, prompt: &str, reply: Reply) {
+        self.script.lock().by_prompt.entry(prompt.into()).or_default().push_back(reply);
+    }
+
+    /// Queues a reply for the next request that has none queued by its prompt.
+    pub fn next(&self, reply: Reply) {
+        self.script.lock().any.push_back(reply);
+    }
+
+    /// The unscripted answer to `prompt`.
+    pub fn echo(prompt: &str) -> String {
+        format!("You said: {prompt:.80}")
+    }
+
+    pub fn requests(&self) -> Vec<Request> {
+        self.script.lock().log.clone()
+    }
+
+    /// How often `text` was sent. Two copies show either as two requests that end with it, or,
+    /// when a host merges them or dies in between, as two messages in one request.
+    pub fn sends(&self, text: &str) -> usize {
+        let log = &self.script.lock().log;
+        let asked = log.iter().filter(|request| request.ends_with_user && request.prompt() == text);
+        let copies = |request: &Request| request.user_texts.iter().filter(|t| *t == text).count();
+        log.iter().map(copies).fold(asked.count(), usize::max)
+    }
+}
+
+#[derive(Clone, Default)]
+struct Script(Arc<Mutex<Lines>>);
+
+#[derive(Default)]
+struct Lines {
+    by_prompt: HashMap<String, VecDeque<Reply>>,
+    any: VecDeque<Reply>,
+    log: Vec<Request>,
+}
+
+impl Script {
+    fn lock(&self) -> MutexGuard<'_, Lines> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Logs the request, and returns its number and its reply.
+    fn answer(&self, request: Request) -> (usize, Reply) {
+        let mut lines = self.lock();
+        let queued = lines.by_prompt.get_mut(request.prompt()).and_then(VecDeque::pop_front);
+        let reply = queued.or_else(|| lines.any.pop_front());
+        let reply = reply.unwrap_or_else(|| Reply::new().answer(&Model::echo(request.prompt())));
+        lines.log.push(request);
+        (lines.log.len(), reply)
+    }
+}
