@@ -1,7 +1,7 @@
 import js from "@eslint/js";
 
 export default [
-  { ignores: ["**/target/"] },
+  { ignores: ["**/target/", "**/dist/", "**/.venv/"] },
   js.configs.recommended,
   {
     rules: {

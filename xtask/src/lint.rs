@@ -3,12 +3,12 @@
 use anyhow::{Result, ensure};
 
 use crate::{
-    javascript,
+    examples, javascript,
     shell::{self, cargo, command},
     tools,
 };
 
-const LINTERS: &[fn() -> Result<()>] = &[rustfmt, buf, clippy, javascript::lint];
+const LINTERS: &[fn() -> Result<()>] = &[rustfmt, buf, clippy, examples::lint, javascript::lint];
 
 /// Runs every linter, also after one has failed.
 pub fn run() -> Result<()> {

@@ -4,6 +4,7 @@ use anyhow::{Result, ensure};
 use serde_json::Value;
 
 use crate::{
+    examples,
     shell::{self, cargo},
     tools,
 };
@@ -25,6 +26,9 @@ pub fn run(args: &Args) -> Result<()> {
     }
     let wanted = |group: &str| !args.without.iter().any(|name| name == group);
     tools::install_for(wanted)?;
+    if wanted("operations") {
+        examples::build()?;
+    }
 
     // Always the whole workspace: a narrower build picks other features and compiles all again.
     shell::run(&mut cargo(&["build", "--workspace", "--locked", "--bins", "--tests"]))?;

@@ -3,8 +3,10 @@
 
 pub mod browser;
 mod codex;
+mod conda;
 mod opencode;
 pub mod packages;
+pub mod python;
 
 use std::{
     fs::{self, File},
@@ -23,6 +25,9 @@ pub const ALL: &[Tool] = &[
     browser::CHROMIUM,
     browser::FIREFOX,
     browser::REPLICA_PACKAGES,
+    conda::COMPOSE,
+    conda::GRPCURL,
+    python::EXAMPLE_VENV,
     BUF,
 ];
 
