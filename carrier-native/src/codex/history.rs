@@ -26,6 +26,16 @@ pub struct Tail {
     pub cut_off: bool,
 }
 
+impl Tail {
+    /// Names each message by its place in its turn, for threads whose own ids do not last.
+    pub fn number_messages(&mut self) {
+        for turn in &mut self.turns {
+            let messages = turn.items.iter_mut().filter(|item| item.body.is_message());
+            messages.zip(1..).for_each(|(item, place)| item.id = format!("message-{place}"));
+        }
+    }
+}
+
 /// An item's id is the provider's and may recur in another turn, so a message's id names both.
 pub fn message_id(turn: &str, item: &str) -> String {
     format!("{turn}/{item}")

@@ -18,7 +18,7 @@ use super::{
     sandbox::Sandbox,
     server::{Kind, Server},
     watch::Watch,
-    wire::{Page, Status, Thread},
+    wire::{Page, Status},
 };
 
 /// How long to wait for something that Codex is about to do by itself, and how often to look.
@@ -52,6 +52,8 @@ impl Hold {
     pub async fn take(&self) -> Result<bool, Obstacle> {
         let mut subscription = self.subscription.lock().await;
         let deadline = Instant::now() + PATIENCE;
+        // Read once only, since a load with the wrong sandbox overwrites the record.
+        let mut sandbox = None;
         loop {
             let unloads = self.watch.heard().unloads;
             match *subscription {
@@ -60,58 +62,51 @@ impl Hold {
                 _ => {}
             }
             let thread = history::thread(&self.server.connection, &self.thread).await?;
-            match self.subscribe(&thread, unloads).await? {
-                Ok(()) => *subscription = Subscription::Since(unloads),
-                Err(error) if error.says("no rollout found") && thread.status == Status::Idle => {
+            if thread.is_archived() {
+                return Err(archived());
+            }
+            // A loaded thread is joined as it is: overrides would make Codex restart it.
+            if thread.status == Status::NotLoaded && sandbox.is_none() {
+                let rollout = Rollout::open(&self.server.connection, &thread).await;
+                sandbox = Some(Sandbox::recorded(rollout).await?);
+            }
+            let before = Rollout::local(&thread);
+            match (self.resume(sandbox.as_ref()).await, &sandbox) {
+                (Ok(_), None) if self.watch.heard().unloads != unloads => {
+                    // It was unloaded under us, so that was a load after all. Do it properly.
+                    self.unsubscribe().await?;
+                    sandbox = Some(Sandbox::recorded(before).await?);
+                }
+                (Ok(resumed), sandbox) => {
+                    if let Some(sandbox) = sandbox {
+                        self.finish_loading(sandbox, &resumed).await?;
+                    }
+                    *subscription = Subscription::Since(unloads);
+                }
+                (Err(error), _)
+                    if error.says("no rollout found") && thread.status == Status::Idle =>
+                {
                     return Ok(false);
                 }
                 // Its first turn is just being stored, or it is just being unloaded.
-                Err(error) if error.says("no rollout found") || error.says("is closing") => {
-                    if Instant::now() > deadline {
-                        return Ok(false);
-                    }
+                (Err(error), _)
+                    if (error.says("no rollout found") || error.says("is closing"))
+                        && Instant::now() < deadline =>
+                {
                     sleep(PAUSE).await;
                 }
-                Err(error) => return Err(error.into()),
+                (Err(error), _) => return Err(error.into()),
             }
         }
     }
 
-    /// The outer error is ours and final; the inner one is Codex's answer to the resume.
-    async fn subscribe(
-        &self,
-        thread: &Thread,
-        unloads: u64,
-    ) -> Result<Result<(), CallError>, Obstacle> {
-        if thread.is_archived() {
-            return Err(archived());
-        }
-        if thread.status == Status::NotLoaded {
-            return self.load(Rollout::open(&self.server.connection, thread).await).await;
-        }
-        // Overrides would make Codex restart a loaded thread, so there are none.
-        let before = Rollout::local(thread);
-        let resumed = self.resume(None).await;
-        if resumed.is_ok() && self.watch.heard().unloads != unloads {
-            // It was unloaded under us, so that was a load after all. Do it again, properly.
-            self.unsubscribe().await?;
-            return self.load(before).await;
-        }
-        Ok(resumed.map(drop))
-    }
-
-    async fn load(&self, rollout: Option<Rollout>) -> Result<Result<(), CallError>, Obstacle> {
-        let sandbox = Sandbox::recorded(rollout).await?;
-        let resumed = match self.resume(Some(&sandbox)).await {
-            Ok(resumed) => resumed,
-            Err(error) => return Ok(Err(error)),
-        };
-        if let Err(mismatch) = sandbox.confirm(&resumed) {
+    async fn finish_loading(&self, sandbox: &Sandbox, resumed: &Value) -> Result<(), Obstacle> {
+        if let Err(mismatch) = sandbox.confirm(resumed) {
             self.unsubscribe().await?;
             return Err(mismatch);
         }
         self.let_queue_start().await;
-        Ok(Ok(()))
+        Ok(())
     }
 
     async fn resume(&self, sandbox: Option<&Sandbox>) -> Result<Value, CallError> {

@@ -119,7 +119,11 @@ impl Snapshot {
             let why = "the thread is ephemeral, so Codex keeps no history to prove a reply by";
             return Err(Obstacle::new(ObstacleCode::Incapable, why));
         }
-        Ok(Self { heard, thread, tail: tail? })
+        let mut tail = tail?;
+        if !thread.keeps_item_ids() {
+            tail.number_messages();
+        }
+        Ok(Self { heard, thread, tail })
     }
 
     /// Whether the history lacks something that events had announced before it was read.

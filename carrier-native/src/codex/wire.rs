@@ -30,7 +30,8 @@ impl Thread {
         folder.is_some_and(|folder| folder.ends_with("archived_sessions"))
     }
 
-    /// Legacy threads renumber their items in reads, so those ids are not the ones in events.
+    /// A legacy thread numbers its items one way in events, another in a running turn, and a third
+    /// once that has ended.
     pub fn keeps_item_ids(&self) -> bool {
         self.history_mode.as_deref() == Some("paginated")
     }
