@@ -20,7 +20,10 @@ pub use tap::Tap;
 use tempfile::TempDir;
 use tokio::process::Command;
 
-use crate::model::{Model, Reply};
+use crate::{
+    Stack,
+    model::{Model, Reply},
+};
 
 /// A server and a client of it that stands for the thread's owner.
 pub struct Codex {
@@ -40,6 +43,13 @@ impl Codex {
         let home = Home::new().await?;
         let server = Server::start(&home, listen, config).await?;
         Ok(Self { client: server.client().await?, server, model: home.model.clone(), home })
+    }
+
+    /// A Relay installation that is set to use this server. Nothing of it is started.
+    pub fn stack(&self) -> Result<Stack> {
+        let mut stack = Stack::new()?;
+        stack.env("RELAY_CODEX_URL", &self.server.url);
+        Ok(stack)
     }
 
     /// Kills the server if it is running, and starts it again at the same address.

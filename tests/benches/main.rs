@@ -1,0 +1,44 @@
+//! The benchmarks, one module each. `cargo xtask bench [NAME]` runs those whose name starts so.
+//!
+//! A speed target is a ratio of two things timed in turns within one run, so that it means the same
+//! on any machine.
+
+mod codex;
+mod report;
+
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use futures_util::future::LocalBoxFuture;
+use report::Report;
+
+type Benchmark = fn(&mut Report) -> LocalBoxFuture<'_, Result<()>>;
+
+/// A name starts with the group of tests whose programs it needs, so that xtask installs them.
+const BENCHMARKS: &[(&str, Benchmark)] = &[
+    ("codex", |report| Box::pin(codex::run(report))),
+    // One line each.
+];
+
+#[tokio::main]
+async fn main() -> Result<ExitCode> {
+    // Cargo adds `--bench` of its own.
+    let wanted = std::env::args().skip(1).find(|arg| !arg.starts_with('-')).unwrap_or_default();
+    let chosen: Vec<_> = BENCHMARKS.iter().filter(|(name, _)| name.starts_with(&wanted)).collect();
+    let names: Vec<_> = BENCHMARKS.iter().map(|(name, _)| *name).collect();
+    ensure!(!chosen.is_empty(), "no benchmark {wanted}; choose from {}", names.join(", "));
+
+    let build = if cfg!(debug_assertions) {
+        "debug build: targets are not judged"
+    } else {
+        "release build"
+    };
+    println!("{} cores, {build}", std::thread::available_parallelism()?);
+    let mut missed = false;
+    for (name, benchmark) in chosen {
+        let mut report = Report::begin(name);
+        benchmark(&mut report).await?;
+        missed |= report.missed_a_target();
+    }
+    Ok(if missed && !cfg!(debug_assertions) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
