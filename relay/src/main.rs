@@ -33,6 +33,7 @@ enum Command {
     Serve(serve::Serve),
     /// Ask a service's gRPC health check; needs no token
     Health(status::Health),
+    Doctor(relay_cli::Doctor),
     Completions(relay_cli::Completions),
 }
 
@@ -44,6 +45,7 @@ impl Command {
             Self::Status => status::run(out).await,
             Self::Serve(serve) => serve.run(out).await,
             Self::Health(health) => health.run(out).await,
+            Self::Doctor(doctor) => doctor.run(out, async |_| Vec::new()).await,
             Self::Completions(completions) => completions.run(Cli::command(), out),
         }
     }

@@ -6,6 +6,7 @@ mod command;
 mod completions;
 mod decode;
 mod describe;
+mod doctor;
 mod exchanges;
 mod failure;
 mod follow;
@@ -20,6 +21,7 @@ mod values;
 
 pub use command::Command;
 pub use completions::Completions;
+pub use doctor::{Check, Doctor};
 pub use failure::{Exit, Failure, Outcome};
 pub use follow::{Waiting, conclude, delivery, interrupt};
 pub use output::{Output, harmless, parse};

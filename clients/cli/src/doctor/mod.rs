@@ -1,0 +1,205 @@
+//! `relay doctor`: each link from this shell to each bound conversation, with the fix.
+
+mod hosts;
+
+use std::{fs, io, os::unix::fs::PermissionsExt, path::Path, time::Duration};
+
+use futures_util::{StreamExt, stream};
+use relay_sdk::{
+    Client,
+    v1::{Binding, Carrier, ReadConversationRequest},
+};
+use relay_service::Settings;
+use serde_json::{Map, Value, json};
+
+use crate::{
+    Failure, Outcome, Output, connect,
+    render::{count, word},
+};
+
+const READ_TIMEOUT: Duration = Duration::from_secs(60);
+const READS_AT_ONCE: usize = 4;
+
+/// One finding.
+pub struct Check {
+    name: String,
+    status: Status,
+    detail: String,
+    remedy: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Status {
+    Ok,
+    /// Not set up, which is no fault until a binding needs it.
+    Unused,
+    Failed,
+}
+
+impl Check {
+    pub fn ok(name: impl Into<String>, detail: impl Into<String>) -> Self {
+        Self { name: name.into(), status: Status::Ok, detail: detail.into(), remedy: String::new() }
+    }
+
+    pub fn unused(
+        name: impl Into<String>,
+        detail: impl Into<String>,
+        how: impl Into<String>,
+    ) -> Self {
+        Self { status: Status::Unused, remedy: how.into(), ..Self::ok(name, detail) }
+    }
+
+    pub fn failed(
+        name: impl Into<String>,
+        detail: impl Into<String>,
+        fix: impl Into<String>,
+    ) -> Self {
+        Self { status: Status::Failed, remedy: fix.into(), ..Self::ok(name, detail) }
+    }
+
+    fn of(name: impl Into<String>, failure: impl Into<Failure>) -> Self {
+        let Failure { reason, detail, remedy, .. } = failure.into();
+        Self::failed(name, format!("{detail} [{reason}]"), remedy)
+    }
+}
+
+/// Check the set-up and every binding, and name the fix for what is wrong
+///
+/// It reads each bound conversation, and sends nothing.
+#[derive(Debug, clap::Args)]
+pub struct Doctor {}
+
+impl Doctor {
+    /// `more` adds the checks that need a carrier's own code. It runs once the stack is up, and
+    /// only for a local one.
+    pub async fn run(
+        self,
+        out: &Output,
+        more: impl AsyncFnOnce(&Settings) -> Vec<Check>,
+    ) -> Outcome {
+        let checks = match Settings::load() {
+            Ok(settings) => examine(&settings, out, more).await,
+            Err(error) => vec![Check::of("settings", relay_sdk::Error::from(error))],
+        };
+        out.text(&lines(&checks))?;
+        let objects = checks.iter().map(|Check { name, status, detail, remedy }| {
+            json!({ "name": name, "status": word(status), "detail": detail, "remedy": remedy })
+        });
+        let result = Map::from_iter([("checks".to_owned(), objects.collect::<Value>())]);
+        match checks.iter().filter(|check| check.status == Status::Failed).count() {
+            0 => out.result(result, String::new),
+            n => {
+                let detail = format!("{} failed", count(n as u64, "check"));
+                let remedy = "Each one names its fix. Start with the first.";
+                Err(Failure::new("checks_failed", detail, remedy).with_result(result))
+            }
+        }
+    }
+}
+
+async fn examine(
+    settings: &Settings,
+    out: &Output,
+    more: impl AsyncFnOnce(&Settings) -> Vec<Check>,
+) -> Vec<Check> {
+    let local = settings.text("url").is_none();
+    let client = connect(out).await;
+    let mut checks = Vec::new();
+    if local {
+        checks.extend(private("home", settings.home().path(), "700"));
+        checks.extend(private("token file", &settings.home().local_token_file(), "600"));
+    }
+    let mut bindings = Vec::new();
+    match client {
+        Ok(client) => {
+            checks.push(Check::ok("coordinator", format!("serving at {}", client.url())));
+            match tokio::try_join!(client.carriers(), client.bindings()) {
+                Ok((carriers, bound)) => {
+                    checks.push(Check::ok("token", "accepted"));
+                    checks.extend(carriers.iter().map(carrier));
+                    let reads = stream::iter(&bound).map(|each| binding(&client, each));
+                    bindings = reads.buffered(READS_AT_ONCE).collect().await;
+                }
+                Err(error) => checks.push(Check::of("token", error)),
+            }
+        }
+        Err(failure) => checks.push(Check::of("coordinator", failure)),
+    }
+    if local {
+        checks.extend(hosts::check(settings).await);
+        checks.extend(more(settings).await);
+    }
+    checks.extend(bindings);
+    checks
+}
+
+/// A missing one is left to the coordinator's check, which says why it was not made.
+fn private(name: &str, path: &Path, mode: &str) -> Option<Check> {
+    let shown = path.display().to_string();
+    Some(match fs::metadata(path) {
+        Ok(found) if found.permissions().mode() & 0o077 == 0 => Check::ok(name, shown),
+        Ok(_) => {
+            let detail = format!("other users can get at {shown}");
+            Check::failed(name, detail, format!("Run `chmod {mode}` on it."))
+        }
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => return None,
+        Err(cause) => Check::of(name, Failure::unreadable(path, &cause)),
+    })
+}
+
+fn carrier(carrier: &Carrier) -> Check {
+    let name = format!("carrier {}", carrier.name);
+    if !carrier.healthy {
+        let fix = "Start it, or correct its address in the coordinator's RELAY_CARRIERS.";
+        return Check::failed(name, &carrier.detail, fix);
+    }
+    let kinds: Vec<_> = carrier.routes.iter().map(|route| route.target_kind.as_str()).collect();
+    Check::ok(name, format!("serves {} targets", kinds.join(" and ")))
+}
+
+async fn binding(client: &Client, binding: &Binding) -> Check {
+    let name = format!("binding {}", binding.name);
+    let request = ReadConversationRequest {
+        binding: binding.name.clone(),
+        last_turns: 1,
+        ..Default::default()
+    };
+    let look =
+        async { tokio::try_join!(client.read(request), client.diagnose_lock(&binding.name)) };
+    match tokio::time::timeout(READ_TIMEOUT, look).await {
+        Ok(Ok((read, _))) if !read.reason.is_empty() => {
+            let detail = format!("{} [{}]", read.detail, read.reason);
+            Check::failed(
+                name,
+                detail,
+                "It can be read, but takes no message until that is put right.",
+            )
+        }
+        Ok(Ok((_, lock))) if lock.recoverable => {
+            let detail = format!("`{}` is stuck and holds up its queue", lock.exchange_id);
+            Check::failed(name, detail, format!("Run `relay lock diagnose {}`.", binding.name))
+        }
+        Ok(Ok((read, _))) => {
+            let activity = word(read.activity());
+            Check::ok(name, format!("{} is {activity}, read through {}", read.target, read.carrier))
+        }
+        Ok(Err(error)) => Check::of(name, error),
+        Err(_) => {
+            let detail = format!("{} was not read within {READ_TIMEOUT:?}", binding.target);
+            Check::failed(name, detail, "Check that its host is running and responsive.")
+        }
+    }
+}
+
+fn lines(checks: &[Check]) -> String {
+    let width = checks.iter().map(|check| check.name.len()).max().unwrap_or(0);
+    let mut text = String::new();
+    for Check { name, status, detail, remedy } in checks {
+        let mark = if *status == Status::Failed { "FAILED".to_owned() } else { word(status) };
+        text += &format!("{mark:6}  {name:width$}  {detail}\n");
+        for line in remedy.lines() {
+            text += &format!("{:6}  {:width$}  {line}\n", "", "");
+        }
+    }
+    text
+}
