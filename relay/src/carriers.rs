@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use relay_carrier::{Carrier, Host};
+use relay_carrier_browser::BrowserHost;
 use relay_carrier_native::NativeHost;
 use relay_cli::Outcome;
 use relay_service::Settings;
@@ -12,6 +13,7 @@ use crate::failure;
 #[derive(Clone, Copy)]
 pub enum BuiltIn {
     Native,
+    Browser,
 }
 
 impl BuiltIn {
@@ -19,6 +21,7 @@ impl BuiltIn {
     pub fn name(self) -> &'static str {
         match self {
             Self::Native => "native",
+            Self::Browser => "browser",
         }
     }
 
@@ -26,12 +29,14 @@ impl BuiltIn {
     pub fn port(self) -> u16 {
         match self {
             Self::Native => 7441,
+            Self::Browser => 7442,
         }
     }
 
     pub async fn open(self, settings: &Settings) -> Outcome<Carrier> {
         let host: Arc<dyn Host> = match self {
             Self::Native => Arc::new(NativeHost::new(settings).map_err(failure::service)?),
+            Self::Browser => Arc::new(BrowserHost::new(settings).map_err(failure::service)?),
         };
         Carrier::open(self.name(), host, settings).map_err(failure::carrier)
     }

@@ -33,7 +33,17 @@ enum Command {
     Serve(serve::Serve),
     /// Ask a service's gRPC health check; needs no token
     Health(status::Health),
-    Doctor(relay_cli::Doctor),
+    /// Check the set-up and every binding, and name the fix for what is wrong
+    ///
+    /// It reads each bound conversation, and sends nothing.
+    Doctor {
+        #[command(flatten)]
+        doctor: relay_cli::Doctor,
+        #[command(flatten)]
+        browser: relay_carrier_browser::Doctor,
+    },
+    #[command(subcommand)]
+    Browser(relay_carrier_browser::Command),
     Completions(relay_cli::Completions),
 }
 
@@ -45,7 +55,10 @@ impl Command {
             Self::Status => status::run(out).await,
             Self::Serve(serve) => serve.run(out).await,
             Self::Health(health) => health.run(out).await,
-            Self::Doctor(doctor) => doctor.run(out, async |_| Vec::new()).await,
+            Self::Doctor { doctor, browser } => {
+                doctor.run(out, async |settings| browser.examine(settings).await).await
+            }
+            Self::Browser(command) => command.run(out).await,
             Self::Completions(completions) => completions.run(Cli::command(), out),
         }
     }

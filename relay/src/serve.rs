@@ -19,6 +19,8 @@ pub struct Serve {
 enum Service {
     /// Reaches Codex and OpenCode; 127.0.0.1:7441 by default
     CarrierNative,
+    /// Reaches ChatGPT through your browser; 127.0.0.1:7442 by default
+    CarrierBrowser,
 }
 
 /// The settings that can also be given as flags.
@@ -39,6 +41,7 @@ impl Serve {
     pub async fn run(self, out: &Output) -> Outcome {
         let (name, carrier) = match self.service {
             Service::CarrierNative => ("relay-carrier-native", BuiltIn::Native),
+            Service::CarrierBrowser => ("relay-carrier-browser", BuiltIn::Browser),
         };
         let flags = &self.flags;
         as_service(name, flags, async |settings, shutdown| {

@@ -1,7 +1,7 @@
 //! The JavaScript linters, as pinned in the root `package.json`.
 
 use std::{
-    fs,
+    env, fs,
     path::{Path, PathBuf},
     process::Command,
 };
@@ -9,7 +9,7 @@ use std::{
 use anyhow::Result;
 
 use crate::{
-    shell::{self, command},
+    shell::{self, cargo, command},
     tools::{browser, packages},
 };
 
@@ -25,6 +25,20 @@ pub fn lint() -> Result<()> {
         shell::run(tool("tsc").arg("--project").arg(folder))?;
     }
     Ok(())
+}
+
+/// Runs Mozilla's linter on the extension as `relay` writes it out.
+pub fn lint_extension() -> Result<()> {
+    let scratch = tempfile::tempdir()?;
+    let folder = scratch.path().join("extension");
+    // With the features of the whole workspace, this is the build that the tests use too.
+    shell::run(&mut cargo(&["build", "--workspace", "--locked", "--bins", "--tests"]))?;
+    let mut relay = command(env::current_exe()?.with_file_name("relay"));
+    relay.args(["browser", "extension", "--json"]).arg(&folder);
+    shell::read(relay.env("RELAY_HOME", scratch.path().join("home")))?;
+    let mut web_ext = tool("web-ext");
+    web_ext.args(["lint", "--warnings-as-errors", "--no-config-discovery", "--source-dir"]);
+    shell::run(web_ext.arg(folder.join("firefox")).env("NO_UPDATE_NOTIFIER", "1"))
 }
 
 fn tool(name: &str) -> Command {

@@ -8,7 +8,8 @@ use crate::{
     tools,
 };
 
-const LINTERS: &[fn() -> Result<()>] = &[rustfmt, buf, clippy, examples::lint, javascript::lint];
+const LINTERS: &[fn() -> Result<()>] =
+    &[rustfmt, buf, clippy, examples::lint, javascript::lint, javascript::lint_extension];
 
 /// Runs every linter, also after one has failed.
 pub fn run() -> Result<()> {

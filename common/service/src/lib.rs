@@ -19,6 +19,7 @@ pub use home::{Claim, Home, Running};
 pub use server::{Listener, shutdown_on_signal};
 pub use settings::Settings;
 pub use status::status;
+pub use text::read as read_text;
 pub use tls::Trust;
 pub use token::{Gate, Token, bearer};
 pub use tokio_util::sync::CancellationToken;

@@ -9,7 +9,7 @@ use std::{
 const MAX_BYTES: u64 = 1 << 20;
 
 /// Accepts UTF-8 and UTF-16, with or without a byte-order mark, and any line ending.
-pub(crate) fn read(path: &Path) -> io::Result<String> {
+pub fn read(path: &Path) -> io::Result<String> {
     let mut bytes = Vec::new();
     File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > MAX_BYTES {

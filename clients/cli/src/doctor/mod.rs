@@ -63,15 +63,12 @@ impl Check {
     }
 }
 
-/// Check the set-up and every binding, and name the fix for what is wrong
-///
-/// It reads each bound conversation, and sends nothing.
+/// The checks that need no carrier's code.
 #[derive(Debug, clap::Args)]
 pub struct Doctor {}
 
 impl Doctor {
-    /// `more` adds the checks that need a carrier's own code. It runs once the stack is up, and
-    /// only for a local one.
+    /// `more` adds the checks that need a carrier's own code. It runs once the stack is up.
     pub async fn run(
         self,
         out: &Output,
@@ -127,8 +124,8 @@ async fn examine(
     }
     if local {
         checks.extend(hosts::check(settings).await);
-        checks.extend(more(settings).await);
     }
+    checks.extend(more(settings).await);
     checks.extend(bindings);
     checks
 }

@@ -1,0 +1,175 @@
+// Putting text into the composer, clicking Send once, and taking back what was not sent.
+
+import { editorText, findComposer, hasAttachment, hasDraft, isLiteral, sendButton, setEditorText, showsStop } from "./composer.js";
+import { noticeOn, showsError } from "./notices.js";
+import { followSteer } from "./steer.js";
+import { readThread, whereabouts } from "./thread.js";
+
+/** @import { Composer, Place, Placement, Thread } from "./types.d.ts" */
+
+/** A call that arrives later than this after the insertion is one that the carrier gave up on. */
+const CLICK_WITHIN_MS = 30_000;
+
+/**
+ * @typedef {object} Insertion
+ * @property {string} attempt
+ * @property {Composer} composer
+ * @property {string} text
+ * @property {number} at
+ * @property {Set<string>} earlier the ids of the messages before it
+ * @property {AbortController} listening
+ * @property {boolean} typed whether a person has since typed in the editor
+ * @property {boolean} submitted whether anyone has since submitted it
+ */
+
+/**
+ * It outlives a carrier that dies, so that the next one can tell our text from a draft.
+ * @type {Insertion | null}
+ */
+let insertion = null;
+
+/** @param {Thread} thread */
+const messageIds = ({ exchanges }) => exchanges.flatMap(({ parts }) => parts.map(({ id }) => id));
+
+/**
+ * An editor may show a run of spaces as no-break spaces, and the page trims the edges anyway.
+ * @param {string} shownText
+ * @param {string} text
+ */
+function readsAs(shownText, text) {
+  const [got, wanted] = [shownText.trim(), text.trim()];
+  if (got.length !== wanted.length) return false;
+  for (let n = 0; n < got.length; n += 1) {
+    if (got[n] !== wanted[n] && !(got[n] === "\u00a0" && wanted[n] === " ")) return false;
+  }
+  return true;
+}
+
+/** @param {Place & { attempt: string, text: string }} call */
+export async function insert({ attempt, text, ...place }) {
+  await withdraw();
+  const thread = readThread();
+  if (whereabouts(place, thread) !== "here") return "elsewhere";
+  const composer = findComposer();
+  if (!composer) return "no_composer";
+  if (hasDraft(composer)) return "draft";
+
+  const listening = new AbortController();
+  const earlier = new Set(messageIds(thread));
+  const made = { attempt, composer, text, at: performance.now(), earlier, listening, typed: false, submitted: false };
+  /** @param {Event} event */
+  const note = (event) => {
+    const entered = event instanceof KeyboardEvent && event.key === "Enter" && !event.shiftKey;
+    const clicked = event.type === "click" && event.composedPath().some((node) => node === sendButton(composer));
+    made.typed ||= event.type === "beforeinput" || event.type === "paste";
+    made.submitted ||= entered || clicked || event.type === "submit";
+  };
+  for (const type of ["beforeinput", "paste", "keydown", "click", "submit"]) {
+    composer.form.addEventListener(type, note, { capture: true, signal: listening.signal });
+  }
+  insertion = made;
+  setEditorText(composer, text);
+  return "inserted";
+}
+
+/**
+ * Checks everything and clicks, in one synchronous step. Any answer but "clicked" means that this
+ * call did nothing.
+ * @param {Place & { attempt: string, placement: Placement }} call
+ */
+export function clickSend({ attempt, placement, ...place }) {
+  if (insertion?.attempt !== attempt || performance.now() - insertion.at > CLICK_WITHIN_MS) return "vanished";
+  if (insertion.submitted) return "submitted";
+  const thread = readThread();
+  if (whereabouts(place, thread) !== "here") return "elsewhere";
+  const notice = noticeOn(thread);
+  if (notice) return { notice };
+  const misplaced = misplacement(thread, placement);
+  if (misplaced) return misplaced;
+
+  const composer = findComposer();
+  if (!composer) return "no_composer";
+  const shownText = editorText(composer.editor);
+  if (shownText === "") return "vanished";
+  if (hasAttachment(composer)) return "draft";
+  if (!readsAs(shownText, insertion.text)) return insertion.typed || besidesOurs(shownText, insertion.text) ? "draft" : "altered";
+  if (!isLiteral(composer)) return "altered";
+  const button = sendButton(composer);
+  if (!button) return "no_send";
+  if (button.disabled || button.getAttribute("aria-disabled") === "true") return "disabled";
+
+  insertion.submitted = true;
+  if ("steer" in placement) followSteer(placement.steer, insertion.text, insertion.earlier, composer);
+  button.click();
+  return "clicked";
+}
+
+/**
+ * @param {Thread} thread
+ * @param {Placement} placement
+ */
+function misplacement({ exchanges, hidesEnd }, placement) {
+  const newest = exchanges.at(-1);
+  if (!newest || hidesEnd) return "moved";
+  const failed = showsError(newest);
+  if ("steer" in placement) {
+    const over = failed || (newest.finished && !newest.busy && !showsStop());
+    return newest.id !== placement.steer || over ? "ended" : null;
+  }
+  if (newest.parts.findLast(({ kind }) => kind !== "commentary")?.id !== placement.after) return "moved";
+  return showsStop() || !(failed || (newest.finished && !newest.busy)) ? "busy" : null;
+}
+
+/** Whether the page has reacted to the click, by showing a new message or clearing the editor. */
+export function wasTaken() {
+  if (!insertion) return false;
+  const { composer, earlier } = insertion;
+  const parts = readThread().exchanges.at(-1)?.parts ?? [];
+  return editorText(composer.editor) === "" || parts.some(({ id, kind }) => kind === "user" && !earlier.has(id));
+}
+
+/**
+ * What someone added to our text in one place, or null if the text is no longer whole.
+ * @param {string} shownText
+ * @param {string} text
+ */
+function besidesOurs(shownText, text) {
+  const soft = (/** @type {string} */ hard) => hard.replaceAll("\u00a0", " ");
+  const [got, ours] = [soft(shownText), soft(text)];
+  for (const whole of [ours, ours.trim()]) {
+    const at = got.indexOf(whole);
+    if (at >= 0) return shownText.slice(0, at) + shownText.slice(at + whole.length);
+  }
+  let same = 0;
+  while (same < ours.length && got[same] === ours[same]) same += 1;
+  const added = got.length - ours.length;
+  return added > 0 && got.endsWith(ours.slice(same)) ? shownText.slice(same, same + added) : null;
+}
+
+/** Removes our text from the editor, and nobody else's. */
+export async function withdraw() {
+  if (!insertion) return { removed: true, submitted: false };
+  const { composer, text, typed, submitted, listening } = insertion;
+  insertion = null;
+  listening.abort();
+  let removed = true;
+  // The page may have made a new editor meanwhile, and carried the text over.
+  const current = findComposer();
+  for (const box of current && current.editor !== composer.editor ? [composer, current] : [composer]) {
+    const shownText = editorText(box.editor);
+    if (shownText === "") continue;
+    const untouched = box === composer && !typed && !submitted;
+    let rest = readsAs(shownText, text) ? "" : null;
+    // Once it was submitted, or in another editor, anything but our very text is a person's.
+    if (box === composer && !submitted) rest ??= besidesOurs(shownText, text) ?? (untouched ? "" : null);
+    if (rest === null) {
+      removed &&= submitted || box !== composer;
+      continue;
+    }
+    setEditorText(box, rest);
+    // The editor takes the change, or undoes it, in a microtask that is already queued.
+    await Promise.resolve();
+    removed &&= readsAs(editorText(box.editor), rest);
+  }
+  return { removed, submitted };
+}

@@ -1,0 +1,149 @@
+//! The browser route's part of `relay doctor`.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use futures_util::future::join_all;
+use relay_cli::Check;
+use relay_proto::carrier::Obstacle;
+use relay_service::Settings;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    config::{Config, write_private},
+    page::{Diagnosis, Page},
+    selectors,
+    transport::{self, Cdp, Extensions, NOT_SET_UP, Tab},
+};
+
+const NAME: &str = "browser";
+
+/// The browser route's options for `relay doctor`.
+#[derive(Debug, clap::Args)]
+#[group(id = "browser_doctor")]
+pub struct Doctor {
+    /// Save the structure of the open ChatGPT conversations, without their text, for a bug report
+    #[arg(long, value_name = "FILE")]
+    save_page: Option<PathBuf>,
+}
+
+/// One transport's conversation tabs, or why it could not list them.
+pub(crate) type Examination = Result<Vec<Examined>, String>;
+
+#[derive(Deserialize, Serialize)]
+pub(crate) struct Examined {
+    conversation: String,
+    diagnosis: Result<Diagnosis, String>,
+}
+
+impl Doctor {
+    /// Checks the settings, each transport, and every tab that shows a conversation. It only reads.
+    pub async fn examine(&self, settings: &Settings) -> Vec<Check> {
+        let structure = self.save_page.is_some();
+        // A coordinator elsewhere has its own browser.
+        if settings.text("url").is_some() && !structure {
+            return Vec::new();
+        }
+        let config = match Config::new(settings) {
+            Ok(config) => Arc::new(config),
+            Err(error) => return vec![Check::failed(NAME, error.to_string(), "Correct it.")],
+        };
+        if let Err(error) = selectors::load(&config) {
+            return vec![Check::failed(NAME, error.to_string(), "Correct it, or remove it.")];
+        }
+        let cdp = async {
+            let cdp = Cdp::new(config.clone());
+            Some(examine_tabs(&config, cdp.tabs().await?, structure).await)
+        };
+        let (cdp, extension) = tokio::join!(cdp, Extensions::examine(config.clone(), structure));
+        let examinations: Vec<_> = [cdp, extension].into_iter().flatten().collect();
+        let tabs: Vec<_> = examinations.iter().flatten().flatten().collect();
+        let reached = examinations.iter().any(Result::is_ok);
+
+        let mut checks: Vec<_> = tabs.iter().map(|tab| judge(tab, &tabs)).collect();
+        // One transport is enough.
+        let unreached = if reached { Check::unused } else { Check::failed };
+        let errors = examinations.iter().filter_map(|examination| examination.as_ref().err());
+        checks.extend(errors.map(|error| unreached(NAME, error, "")));
+        if examinations.is_empty() {
+            let remedy = format!("For ChatGPT targets, {NOT_SET_UP}.");
+            checks.push(Check::unused(NAME, "none is set up", remedy));
+        } else if reached && tabs.is_empty() {
+            let remedy = format!("Open one at {}/c/<id>.", config.origin);
+            checks.push(Check::unused(NAME, "connected, and no tab shows a conversation", remedy));
+        }
+        checks.extend(self.save_page.as_deref().map(|path| save(path, &tabs)));
+        checks
+    }
+}
+
+pub(crate) async fn examine_tabs(
+    config: &Arc<Config>,
+    tabs: Result<Vec<Box<dyn Tab>>, transport::Error>,
+    structure: bool,
+) -> Examination {
+    let examine = |tab: Box<dyn Tab>| async move {
+        let conversation = config.conversation_at(tab.url())?;
+        let diagnose = async {
+            let page = Page::attach(&*tab, config.clone(), conversation.clone()).await?;
+            page.diagnose(structure).await
+        };
+        let diagnosis = diagnose.await.map_err(|error| error.to_string());
+        Some(Examined { conversation, diagnosis })
+    };
+    let tabs = tabs.map_err(|error| error.to_string())?;
+    Ok(join_all(tabs.into_iter().map(examine)).await.into_iter().flatten().collect())
+}
+
+fn judge(tab: &Examined, tabs: &[&Examined]) -> Check {
+    const TAB: &str = "browser tab";
+    let about = |detail: &str| format!("chatgpt:{}: {detail}", tab.conversation);
+    let diagnosis = match &tab.diagnosis {
+        Ok(diagnosis) => diagnosis,
+        Err(error) => return Check::failed(TAB, about(error), ""),
+    };
+    if let Some(notice) = diagnosis.notice {
+        return Check::failed(TAB, about(&Obstacle::from(notice).detail), "");
+    }
+    if !diagnosis.unmatched.is_empty() {
+        let parts = diagnosis.unmatched.iter().map(|part| format!("{} ({})", part.part, part.keys));
+        let detail = format!("nothing matches {}", parts.collect::<Vec<_>>().join(", nor "));
+        let remedy = "Override those entries (`relay browser selectors` shows how), or report it \
+                      with `relay doctor --save-page FILE`.";
+        return Check::failed(TAB, about(&detail), remedy);
+    }
+    if tabs.iter().filter(|other| other.conversation == tab.conversation).count() > 1 {
+        return Check::failed(TAB, about("several tabs show it"), "Close all but one.");
+    }
+    let form = if diagnosis.gives_source {
+        "Markdown source"
+    } else {
+        "rendered (no Copy button matches)"
+    };
+    let detail = format!(
+        "{} layout, {} composer, {} messages mounted, replies as {form}",
+        diagnosis.layout.as_deref().unwrap_or_default(),
+        diagnosis.composer.as_deref().unwrap_or_default(),
+        diagnosis.messages,
+    );
+    Check::ok(TAB, about(&detail))
+}
+
+fn save(path: &Path, tabs: &[&Examined]) -> Check {
+    const SAVED: &str = "saved page";
+    let diagnoses = tabs.iter().filter_map(|tab| tab.diagnosis.as_ref().ok());
+    let pages: Vec<_> = diagnoses.filter_map(|diagnosis| diagnosis.structure.as_deref()).collect();
+    if pages.is_empty() {
+        return Check::failed(SAVED, "there is no page to save", "Open the conversation.");
+    }
+    let shown = path.display();
+    match write_private(path, pages.join("\n<!-- another tab -->\n").as_bytes()) {
+        Ok(()) => Check::ok(SAVED, format!("{shown} holds its structure, without its text")),
+        Err(cause) => {
+            let detail = format!("cannot write {shown}: {cause}");
+            Check::failed(SAVED, detail, "Check the path and its permissions.")
+        }
+    }
+}

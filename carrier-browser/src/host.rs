@@ -1,0 +1,124 @@
+//! The carrier contract, served from a tab for each conversation.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, MutexGuard, PoisonError, Weak, atomic::Ordering},
+};
+
+use relay_carrier::{Action, Host};
+use relay_proto::{
+    carrier::{Cleanup, Fate, Observation, ObserveRequest, Route, observe_request},
+    time,
+};
+use relay_service::{Error, Settings};
+
+use crate::{config::Config, session::Session, submit, transcript::Window, transport::Browsers};
+
+/// Dearer than any native route, which sees the host's own record rather than a page.
+const COST: u32 = 100;
+/// The highest limit known of any plan. The page itself refuses what exceeds a lower one.
+const MAX_CHARACTERS: u64 = 1_635_000;
+
+/// Reaches ChatGPT conversations that are open in the user's browser.
+pub struct BrowserHost {
+    browsers: Arc<Browsers>,
+    sessions: Mutex<Sessions>,
+}
+
+/// By conversation. A session that is not held ends with its last reader.
+#[derive(Default)]
+struct Sessions {
+    live: HashMap<String, Weak<Session>>,
+    held: HashMap<String, Arc<Session>>,
+}
+
+impl BrowserHost {
+    /// Connects to nothing yet. Call it within a tokio runtime.
+    pub fn new(settings: &Settings) -> Result<Self, Error> {
+        let browsers = Arc::new(Browsers::new(Arc::new(Config::new(settings)?)));
+        Ok(Self { browsers, sessions: Mutex::default() })
+    }
+
+    fn sessions(&self) -> MutexGuard<'_, Sessions> {
+        self.sessions.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn session(&self, target: &str, hold: bool) -> Arc<Session> {
+        let conversation = conversation(target);
+        let sessions = &mut *self.sessions();
+        sessions.live.retain(|_, session| session.strong_count() > 0);
+        let live = sessions.live.entry(conversation.clone()).or_default();
+        let session = live
+            .upgrade()
+            .unwrap_or_else(|| Arc::new(Session::new(self.browsers.clone(), conversation.clone())));
+        *live = Arc::downgrade(&session);
+        if hold {
+            session.held.store(true, Ordering::Relaxed);
+            sessions.held.insert(conversation, session.clone());
+        }
+        session
+    }
+}
+
+fn conversation(target: &str) -> String {
+    target.strip_prefix("chatgpt:").unwrap_or(target).to_ascii_lowercase()
+}
+
+#[async_trait::async_trait]
+impl Host for BrowserHost {
+    fn routes(&self) -> Vec<Route> {
+        vec![Route {
+            target_kind: "chatgpt".into(),
+            can_observe: true,
+            can_send: true,
+            can_steer: true,
+            cost: COST,
+            gets_events: true,
+            stores_attempt_id: false,
+            trims_edges: true,
+            max_bytes: 0,
+            max_characters: MAX_CHARACTERS,
+            forbidden_characters: "\r\0".into(),
+        }]
+    }
+
+    async fn observe(&self, request: ObserveRequest) -> Observation {
+        let window = match request.window {
+            Some(observe_request::Window::After(boundary)) => {
+                Window::After(Some(boundary.message_id).filter(|id| !id.is_empty()))
+            }
+            Some(observe_request::Window::LastTurns(count)) => Window::Last(count.max(1)),
+            None => Window::Last(1),
+        };
+        let wait = request.wait.as_ref().and_then(time::duration).filter(|wait| !wait.is_zero());
+        let mut cursor =
+            Some(request.cursor.as_str()).filter(|cursor| !cursor.is_empty()).zip(wait);
+        let mut hold = request.hold;
+        loop {
+            let session = self.session(&request.target, hold);
+            tokio::select! {
+                biased;
+                // A release must not be undone by a reader who was waiting when it came.
+                () = session.ended.cancelled() => (hold, cursor) = (false, None),
+                sight = session.observe(&window, cursor) => return sight.observation,
+            }
+        }
+    }
+
+    async fn submit(&self, action: Action) -> Fate {
+        submit::submit(&self.session(&action.target, true), &action).await
+    }
+
+    async fn release(&self, target: &str) -> Cleanup {
+        let conversation = conversation(target);
+        let held = {
+            let mut sessions = self.sessions();
+            let held = sessions.held.remove(&conversation);
+            held.inspect(|_| drop(sessions.live.remove(&conversation)))
+        };
+        match held {
+            Some(session) => session.release().await,
+            None => Cleanup { released: true, proof: "no tab is held".into() },
+        }
+    }
+}

@@ -1,0 +1,279 @@
+//! Chromium's DevTools protocol.
+
+use std::{
+    future::ready,
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
+
+use async_trait::async_trait;
+use futures_util::{
+    FutureExt, SinkExt, StreamExt,
+    future::{BoxFuture, Shared},
+};
+use relay_proto::MAX_MESSAGE_BYTES;
+use relay_service::causes;
+use serde::{Deserialize, Serialize, de::DeserializeOwned, de::IgnoredAny};
+use serde_json::{Value, json};
+use tokio::{net::TcpStream, time::timeout};
+use tokio_tungstenite::tungstenite::{self, Message, protocol::WebSocketConfig};
+use url::Url;
+
+use super::{Channel, Error, Listing, PROMPTLY, Tab, http_client, link::Link};
+use crate::{config::Config, script};
+
+/// Chrome can hold a handshake until the user allows the connection.
+const APPROVAL: Duration = Duration::from_secs(300);
+/// How long an operation waits for a connection that is being made.
+const DIALLING: Duration = Duration::from_secs(5);
+
+type Dial = Shared<BoxFuture<'static, Result<Arc<Link>, Error>>>;
+
+/// Keeps one connection, since Chrome may ask the user about each.
+pub(crate) struct Cdp {
+    config: Arc<Config>,
+    dial: Mutex<Option<Dial>>,
+}
+
+/// The browser that `relay browser open` last started.
+#[derive(Deserialize, Serialize)]
+pub(crate) struct Opened {
+    cdp_url: String,
+}
+
+impl Opened {
+    const FILE: &str = "opened.json";
+
+    /// Notes the browser at `address` once it answers. Its socket's path is random, so the note
+    /// cannot lead to some later program on the same port.
+    pub async fn note(config: &Config, address: &Url) -> Result<(), String> {
+        let path = socket_path(address).await?;
+        let cdp_url = format!("ws://{}{path}", address.authority());
+        config.write_state(Self::FILE, &Self { cdp_url }).map_err(|error| error.to_string())
+    }
+
+    pub async fn is_running(config: &Config) -> bool {
+        let Some(url) = Self::url(config) else { return false };
+        ask_socket_path(&url).await.is_ok_and(|path| path == url.path())
+    }
+
+    fn url(config: &Config) -> Option<Url> {
+        config.read_state::<Self>(Self::FILE).ok()??.cdp_url.parse().ok()
+    }
+}
+
+impl Cdp {
+    pub fn new(config: Arc<Config>) -> Self {
+        Self { config, dial: Mutex::new(None) }
+    }
+
+    pub async fn tabs(&self) -> Listing {
+        let url = self.config.cdp_url.clone().or_else(|| Opened::url(&self.config))?;
+        let list = async {
+            let link = timeout(DIALLING, self.dial(url)).await.map_err(|_| {
+                let hint = "the browser has not accepted the connection; allow it if it asks";
+                Error::Unreachable(hint.into())
+            })??;
+            let Targets { target_infos } =
+                link.call(None, "Target.getTargets", json!({}), PROMPTLY).await?;
+            // A subtype marks a page that is only prerendered.
+            let pages =
+                target_infos.into_iter().filter(|t| t.kind == "page" && t.subtype.is_none());
+            Ok(pages.map(|target| Box::new(CdpTab { link: link.clone(), target }) as _).collect())
+        };
+        Some(list.await)
+    }
+
+    fn dial(&self, url: Url) -> Dial {
+        let mut current = self.dial.lock().unwrap_or_else(PoisonError::into_inner);
+        current.take_if(|dial| {
+            dial.peek().is_some_and(|ended| !ended.as_ref().is_ok_and(|link| link.is_open()))
+        });
+        let remedy = match self.config.cdp_url {
+            Some(_) => "start it with --remote-debugging-port, or check RELAY_BROWSER_CDP_URL",
+            None => "start it again with `relay browser open`",
+        };
+        let connect = async move {
+            connect(&url).await.map(Arc::new).map_err(|cause| {
+                let address = format!("{}:{}", url.host_str().unwrap_or_default(), port(&url));
+                Error::Unreachable(format!("no browser answers at {address} ({cause}); {remedy}"))
+            })
+        };
+        current.get_or_insert_with(|| connect.boxed().shared()).clone()
+    }
+}
+
+fn port(url: &Url) -> u16 {
+    url.port().unwrap_or(80)
+}
+
+/// Chromium refuses any `Host` but `localhost` or an IP address, whatever name leads to it.
+fn host_header(url: &Url) -> String {
+    format!("localhost:{}", port(url))
+}
+
+async fn socket_path(url: &Url) -> Result<String, String> {
+    if url.scheme() == "ws" { Ok(url.path().to_owned()) } else { ask_socket_path(url).await }
+}
+
+async fn ask_socket_path(url: &Url) -> Result<String, String> {
+    let ask = async {
+        let request = http_client()?.get(format!("http://{}/json/version", url.authority()));
+        request.header("host", host_header(url)).timeout(PROMPTLY).send().await
+    };
+    let answer = ask.await.map_err(|error| causes(&error.without_url()))?;
+    let version = answer.json::<Value>().await.unwrap_or_default();
+    let socket = version["webSocketDebuggerUrl"].as_str().and_then(|text| Url::parse(text).ok());
+    let unnamed = "it names no DevTools socket; for chrome://inspect give the full ws:// address";
+    socket.map(|socket| socket.path().to_owned()).ok_or_else(|| unnamed.into())
+}
+
+async fn connect(url: &Url) -> Result<Link, String> {
+    let request = format!("ws://{}{}", host_header(url), socket_path(url).await?);
+    let limit = Some(MAX_MESSAGE_BYTES);
+    let limits = WebSocketConfig::default().max_message_size(limit).max_frame_size(limit);
+    let handshake = async {
+        let address = format!("{}:{}", url.host_str().unwrap_or_default(), port(url));
+        let stream = TcpStream::connect(address).await?;
+        stream.set_nodelay(true)?;
+        tokio_tungstenite::client_async_with_config(request, stream, Some(limits)).await
+    };
+    let answer = timeout(APPROVAL, handshake).await.map_err(|_| "it never accepted")?;
+    let (sink, stream) = answer.map_err(|error| error.to_string())?.0.split();
+    let sink = sink.with(|text: String| ready(Ok::<_, tungstenite::Error>(Message::text(text))));
+    let stream = stream.take_while(|message| ready(message.is_ok())).filter_map(|message| {
+        ready(if let Ok(Message::Text(text)) = message { Some(text.to_string()) } else { None })
+    });
+    Ok(Link::new(sink, stream))
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Targets {
+    target_infos: Vec<Target>,
+}
+
+#[derive(Deserialize)]
+struct Target {
+    #[serde(rename = "targetId")]
+    id: String,
+    #[serde(rename = "type")]
+    kind: String,
+    subtype: Option<String>,
+    url: String,
+}
+
+struct CdpTab {
+    link: Arc<Link>,
+    target: Target,
+}
+
+#[async_trait]
+impl Tab for CdpTab {
+    fn key(&self) -> String {
+        format!("cdp {:p} {}", self.link, self.target.id)
+    }
+
+    fn url(&self) -> &str {
+        &self.target.url
+    }
+
+    async fn attach(&self) -> Result<Arc<dyn Channel>, Error> {
+        let params = json!({ "targetId": self.target.id, "flatten": true });
+        let answer: Value = self.link.call(None, "Target.attachToTarget", params, PROMPTLY).await?;
+        Ok(Arc::new(Attachment {
+            link: self.link.clone(),
+            session: answer["sessionId"].as_str().ok_or(Error::Closed)?.to_owned(),
+            frame: self.target.id.clone(),
+            world: tokio::sync::Mutex::new(None),
+        }))
+    }
+}
+
+struct Attachment {
+    link: Arc<Link>,
+    session: String,
+    frame: String,
+    /// The isolated world that holds the page script, until the page is replaced.
+    world: tokio::sync::Mutex<Option<Value>>,
+}
+
+impl Attachment {
+    async fn send<T: DeserializeOwned>(&self, method: &str, params: Value) -> Result<T, Error> {
+        self.link.call(Some(&self.session), method, params, PROMPTLY).await
+    }
+
+    /// The world to call in, made anew if it is still the `lost` one.
+    async fn world(&self, lost: Option<&Value>) -> Result<Value, Error> {
+        let mut world = self.world.lock().await;
+        if let Some(world) = world.as_ref().filter(|world| Some(*world) != lost) {
+            return Ok(world.clone());
+        }
+        let params = json!({ "frameId": self.frame, "worldName": "relay" });
+        let made: Value = self.send("Page.createIsolatedWorld", params).await?;
+        let id = &made["executionContextId"];
+        let params = json!({ "expression": *script::PAGE, "contextId": id });
+        self.send::<IgnoredAny>("Runtime.evaluate", params).await?;
+        Ok(world.insert(id.clone()).clone())
+    }
+
+    /// `None` proves that nothing ran.
+    async fn enter(
+        &self,
+        world: &Value,
+        request: &str,
+        within: Duration,
+    ) -> Result<Option<String>, Error> {
+        let params = json!({
+            "functionDeclaration": "(name, request) => globalThis[name]?.(request) ?? false",
+            "arguments": [{ "value": *script::BUILD }, { "value": request }],
+            "executionContextId": world,
+            "awaitPromise": true,
+        });
+        let call = self.link.call(Some(&self.session), "Runtime.callFunctionOn", params, within);
+        match call.await.map(|mut answer: Value| answer["result"]["value"].take()) {
+            Ok(Value::String(answer)) => Ok(Some(answer)),
+            Ok(Value::Bool(false)) => Ok(None),
+            Ok(_) => Err(Error::Refused("the page script did not answer".into())),
+            Err(Error::Refused(why)) if why.starts_with("Cannot find context") => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+}
+
+#[async_trait]
+impl Channel for Attachment {
+    async fn call(&self, request: &str, within: Duration) -> Result<String, Error> {
+        let world = self.world(None).await?;
+        if let Some(answer) = self.enter(&world, request, within).await? {
+            return Ok(answer);
+        }
+        let answer = self.enter(&self.world(Some(&world)).await?, request, within).await?;
+        answer.ok_or_else(|| Error::Refused("the page is still loading".into()))
+    }
+
+    async fn lend_clipboard(&self) -> Result<(), Error> {
+        let params = json!({ "expression": script::CLIPBOARD });
+        self.send::<IgnoredAny>("Runtime.evaluate", params).await.map(drop)
+    }
+
+    /// The page takes itself for visible, though the browser does not switch to it.
+    async fn keep_drawing(&self) -> Result<(), Error> {
+        let params = json!({ "enabled": true });
+        self.send::<IgnoredAny>("Emulation.setFocusEmulationEnabled", params).await.map(drop)
+    }
+
+    async fn detach(&self) -> Result<&'static str, Error> {
+        let params = json!({ "sessionId": self.session });
+        // The read-back decides: a tab that has closed refuses this, and is detached all the same.
+        let detach =
+            self.link.call::<IgnoredAny>(None, "Target.detachFromTarget", params, PROMPTLY);
+        detach.await.ok();
+        match self.send::<IgnoredAny>("Target.getTargetInfo", json!({})).await {
+            Ok(_) => Err(Error::Refused("the DevTools session is still attached".into())),
+            Err(Error::Refused(_)) => Ok("the browser no longer knows our DevTools session"),
+            Err(Error::Closed) => Ok("the DevTools connection has ended"),
+            Err(error) => Err(error),
+        }
+    }
+}

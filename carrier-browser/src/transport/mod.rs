@@ -1,0 +1,75 @@
+//! The ways to a tab. A transport lists tabs and passes text to the page script, and no more.
+
+mod browsers;
+mod cdp;
+mod extension;
+mod link;
+mod pairing;
+
+use std::{sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+
+pub(crate) use self::{
+    browsers::{Browsers, NOT_SET_UP},
+    cdp::{Cdp, Opened},
+    extension::Extensions,
+    pairing::Pairing,
+};
+
+/// How long a browser may take over a call that waits for nothing.
+pub(crate) const PROMPTLY: Duration = Duration::from_secs(15);
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub(crate) enum Error {
+    #[error("the browser or the tab was closed")]
+    Closed,
+    #[error("the tab does not answer; it may be frozen, so look at it once")]
+    Silent,
+    #[error("the browser says: {0}")]
+    Refused(String),
+    /// Says what to do about it, too.
+    #[error("{0}")]
+    Unreachable(String),
+}
+
+/// A tab that is open, and not yet attached.
+#[async_trait]
+pub(crate) trait Tab: Send + Sync {
+    /// Tells it from every other tab, in any browser.
+    fn key(&self) -> String;
+
+    fn url(&self) -> &str;
+
+    async fn attach(&self) -> Result<Arc<dyn Channel>, Error>;
+}
+
+/// The line to one tab's page script. It survives a reload.
+#[async_trait]
+pub(crate) trait Channel: Send + Sync {
+    /// Injects the page script if need be, and has it answer `request` at most once.
+    async fn call(&self, request: &str, within: Duration) -> Result<String, Error>;
+
+    /// Runs [`crate::script::CLIPBOARD`] in the page's own world.
+    async fn lend_clipboard(&self) -> Result<(), Error>;
+
+    /// Keeps a hidden tab drawing until it is detached, where the transport can.
+    async fn keep_drawing(&self) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// Returns what was read back to prove it.
+    async fn detach(&self) -> Result<&'static str, Error>;
+}
+
+/// The tabs that a transport can see, or `None` if the user has not set it up.
+pub(crate) type Listing = Option<Result<Vec<Box<dyn Tab>>, Error>>;
+
+/// A client for addresses on this machine, which no proxy could reach.
+fn http_client() -> reqwest::Result<reqwest::Client> {
+    // reqwest wants a TLS provider even where it will speak only plain HTTP. Any one will do.
+    #[allow(deprecated)]
+    rustls::crypto::ring::default_provider().install_default().ok();
+    let client = reqwest::Client::builder().tls_certs_only([]).no_proxy();
+    client.redirect(reqwest::redirect::Policy::none()).build()
+}
