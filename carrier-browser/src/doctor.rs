@@ -22,7 +22,7 @@ const NAME: &str = "browser";
 
 /// The browser route's options for `relay doctor`.
 #[derive(Debug, clap::Args)]
-#[group(id = "browser_doctor")]
+#[group(skip)]
 pub struct Doctor {
     /// Save the structure of the open ChatGPT conversations, without their text, for a bug report
     #[arg(long, value_name = "FILE")]

@@ -36,6 +36,7 @@ enum Command {
     /// Check the set-up and every binding, and name the fix for what is wrong
     ///
     /// It reads each bound conversation, and sends nothing.
+    #[group(skip)]
     Doctor {
         #[command(flatten)]
         doctor: relay_cli::Doctor,
@@ -69,5 +70,15 @@ async fn main() -> ExitCode {
     match relay_cli::parse::<Cli>() {
         Ok(Cli { out, command }) => out.finish(command.run(&out).await),
         Err(exit) => exit,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_joined_commands_do_not_clash() {
+        Cli::command().debug_assert();
     }
 }
