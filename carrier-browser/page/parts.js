@@ -46,9 +46,10 @@ export function contentOf({ kind, element, bodies }) {
   if (kind !== "user") {
     return { text: bodies.map((body) => markdownOf(body)).filter(Boolean).join("\n\n"), plain: false, folded: false };
   }
-  const { decoration, folded } = selectors.message;
-  const markup = bodies.flatMap((body) => all(body, [":not(span, div, br, svg *)"]));
-  const plain = markup.every((inner) => is(inner, decoration));
-  const text = bodies.map((body) => (plain ? textOf(body) : markdownOf(body))).join("\n");
-  return { text: text.trim(), plain, folded: first(element, folded) !== null };
+  const { decoration, folded, code_block, inline_code } = selectors.message;
+  const markup = bodies.flatMap((body) => all(body, [":not(span, div, br, svg *)"])).filter((inner) => !is(inner, decoration));
+  // A bubble that only sets code apart has lost the backticks, and kept the rest as it was typed.
+  const asTyped = markup.every((inner) => is(inner, [...code_block, ...inline_code]));
+  const text = bodies.map((body) => (asTyped ? textOf(body) : markdownOf(body))).join("\n");
+  return { text: text.trim(), plain: markup.length === 0, folded: first(element, folded) !== null };
 }

@@ -81,7 +81,7 @@ impl Transcript {
     /// Absence never means deletion: a remembered turn goes only when another stands in its place.
     fn merge(&mut self, shown: Vec<Exchange>, hides_end: bool, now: Instant) {
         let mut old = mem::take(&mut self.turns);
-        old.retain(|turn| !turn.is_provisional());
+        old.retain(|turn| !turn.is_provisional() || shown.iter().any(|same| turn.is(same)));
         old.iter_mut().for_each(|turn| turn.mounted = false);
         let connects = shown.iter().any(|exchange| old.iter().any(|turn| turn.is(exchange)));
         if hides_end && !connects && !old.is_empty() {

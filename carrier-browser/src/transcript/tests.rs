@@ -247,3 +247,15 @@ fn a_hidden_tab_takes_longer_only_without_a_source_that_bears_it_out() {
         assert_eq!(ended, settles.is_none());
     }
 }
+
+#[test]
+fn a_page_without_ids_comes_to_rest_and_keeps_its_messages_provisional() {
+    let mut unnamed = done("unnamed", "Because.");
+    unnamed.messages.iter_mut().for_each(|message| message.provisional = true);
+    let mut tab = Tab::new();
+    tab.shows(0, page([unnamed.clone()]));
+    tab.shows(300, page([unnamed]));
+    let seen = tab.transcript.report("target".into(), &Window::Last(1));
+    assert_eq!(seen.activity(), Activity::Idle);
+    assert!(seen.turns[0].messages.iter().all(|message| message.provisional));
+}

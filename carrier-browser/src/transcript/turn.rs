@@ -61,8 +61,10 @@ impl Turn {
         }
     }
 
+    /// A turn with no lasting id is the same only for as long as it reads the same.
     pub fn is(&self, exchange: &Exchange) -> bool {
-        exchange.messages.iter().any(|message| !message.provisional && self.holds(&message.id))
+        let lasting = |message: &Message| !message.provisional && self.holds(&message.id);
+        exchange.messages.iter().any(lasting) || self.shown.messages == exchange.messages
     }
 
     pub fn holds(&self, id: &str) -> bool {
