@@ -1,0 +1,104 @@
+//! Immutable JSON files, each named by its digest.
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use tempfile::NamedTempFile;
+
+use crate::error::ensure;
+use crate::text::{is_sha256, sha256};
+use crate::{Code, Error, Result};
+
+/// Names a stored history, catalog or draft revision. Being a digest, it is safe in a path.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Handle(String);
+
+impl TryFrom<String> for Handle {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        ensure!(is_sha256(&text), SnapshotMissing, "a handle is 64 lower-case hex digits");
+        Ok(Self(text))
+    }
+}
+
+impl std::fmt::Display for Handle {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Objects(pub PathBuf);
+
+impl Objects {
+    /// Does not sync, as an export can hold thousands of conversations. See [`Self::sync`].
+    pub fn put(&self, value: &impl Serialize) -> Result<Handle> {
+        let bytes = serde_json::to_vec(value).map_err(io::Error::from)?;
+        let handle = Handle(sha256(&bytes));
+        let path = self.path(&handle);
+        if fs::read(&path).is_ok_and(|stored| stored == bytes) {
+            // Marks it as in use, for `sweep`.
+            File::options().append(true).open(&path)?.set_modified(SystemTime::now())?;
+        } else {
+            staged(&self.0, &bytes)?.persist(&path).map_err(io::Error::from)?;
+        }
+        Ok(handle)
+    }
+
+    pub fn get<T: DeserializeOwned>(&self, handle: &Handle) -> Result<T> {
+        let gone =
+            || Code::SnapshotMissing.because(format!("nothing intact is stored as {handle}"));
+        let bytes = match fs::read(self.path(handle)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Err(gone()),
+            read => read?,
+        };
+        let intact = sha256(&bytes) == handle.0;
+        serde_json::from_slice(&bytes).ok().filter(|_| intact).ok_or_else(gone)
+    }
+
+    /// Makes objects durable, before a draft comes to depend on them.
+    pub fn sync<'a>(&self, handles: impl Iterator<Item = &'a Handle>) -> Result<()> {
+        for handle in handles {
+            File::open(self.path(handle))?.sync_all()?;
+        }
+        Ok(File::open(&self.0)?.sync_all()?)
+    }
+
+    /// Removes every object that `doomed` picks by its handle and age, other than those to keep.
+    pub fn sweep(
+        &self,
+        keep: &HashSet<Handle>,
+        doomed: impl Fn(&Handle, Duration) -> bool,
+    ) -> Result<()> {
+        for entry in fs::read_dir(&self.0)? {
+            let entry = entry?;
+            let Ok(handle) = Handle::try_from(entry.file_name().to_string_lossy().into_owned())
+            else {
+                continue;
+            };
+            let age = entry.metadata()?.modified()?.elapsed().unwrap_or_default();
+            if !keep.contains(&handle) && doomed(&handle, age) {
+                fs::remove_file(entry.path())?;
+            }
+        }
+        Ok(())
+    }
+
+    fn path(&self, handle: &Handle) -> PathBuf {
+        self.0.join(&handle.0)
+    }
+}
+
+/// A file that only its owner can read, ready to be renamed into place.
+pub fn staged(folder: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
+    let mut file = NamedTempFile::new_in(folder)?;
+    file.write_all(bytes)?;
+    Ok(file)
+}

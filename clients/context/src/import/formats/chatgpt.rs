@@ -1,0 +1,82 @@
+//! One conversation of a ChatGPT export.
+
+use std::collections::HashMap;
+
+use super::branch::{self, Node};
+use super::citations;
+use super::transcript::{ABANDONED, INJECTED, REASONING, TOOL_TRAFFIC, Transcript, role};
+use crate::import::Report;
+use crate::import::json::Json;
+use crate::{History, Message, Result, Role};
+
+pub fn read(conversation: &Json, report: &mut Report) -> Result<History> {
+    let id = conversation.any(&["conversation_id", "id"]);
+    let mut transcript = Transcript::of("chatgpt", id, &conversation["title"]);
+    let entries: Vec<_> = conversation["mapping"].entries().collect();
+    let mut messages: Vec<_> =
+        entries.iter().map(|(_, node)| Some(&node["message"]).filter(|m| m.is_object())).collect();
+    for at in branch::active(&tree(&entries), conversation["current_node"].text()) {
+        let Some(message) = messages[at].take() else { continue };
+        let role = role(&message["author"]["role"]);
+        if let Some(reason) = not_dialogue(message, role) {
+            report.skip(reason);
+            continue;
+        }
+        let text = words(&message["content"]);
+        let message = Message {
+            message_id: message["id"].name().or_else(|| Some(entries[at].0.to_owned())),
+            role,
+            text: if role == Role::User {
+                text
+            } else {
+                citations::resolve(text, &message["metadata"])
+            },
+            timestamp: message["create_time"].time(),
+            ..Message::default()
+        };
+        transcript.push(message, report)?;
+    }
+    messages.into_iter().flatten().for_each(|_| report.skip(ABANDONED));
+    Ok(transcript.history)
+}
+
+/// Exports have lacked the links in either direction, so each fills in for the other.
+fn tree<'j>(entries: &[(&'j str, &'j Json)]) -> Vec<Node<'j>> {
+    let children = |(id, node): &(&'j str, &'j Json)| {
+        let id = *id;
+        node["children"].items().iter().filter_map(move |child| Some((child.text()?, id)))
+    };
+    let listed_by: HashMap<_, _> = entries.iter().flat_map(children).collect();
+    let node = |(id, node): &(&'j str, &'j Json)| Node {
+        id,
+        parent: node["parent"].text().or_else(|| listed_by.get(id).copied()),
+        time: node["message"]["create_time"].instant(),
+    };
+    entries.iter().map(node).collect()
+}
+
+fn not_dialogue(message: &Json, role: Role) -> Option<&'static str> {
+    let hidden = message["metadata"]["is_visually_hidden_from_conversation"].is_true();
+    let for_a_tool = !matches!(message["recipient"].keyword().as_str(), "" | "all");
+    match message["content"]["content_type"].keyword().as_str() {
+        _ if role == Role::Tool || for_a_tool => Some(TOOL_TRAFFIC),
+        _ if hidden || matches!(role, Role::System | Role::Developer) => Some(INJECTED),
+        "user_editable_context" | "model_editable_context" => Some(INJECTED),
+        "thoughts" | "reasoning_recap" => Some(REASONING),
+        "execution_output"
+        | "tether_quote"
+        | "tether_browsing_display"
+        | "sonic_webpage"
+        | "system_error" => Some(TOOL_TRAFFIC),
+        _ => None,
+    }
+}
+
+/// A voice turn has its words in a transcription part.
+fn words(content: &Json) -> String {
+    let parts = content["parts"].items().iter().filter_map(|part| {
+        part.text().or(part["text"].text()).or(part["audio_transcription"]["text"].text())
+    });
+    let parts = parts.chain(content["text"].text()).filter(|part| !part.is_empty());
+    parts.collect::<Vec<_>>().join("\n")
+}

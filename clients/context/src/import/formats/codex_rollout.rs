@@ -1,0 +1,207 @@
+//! A Codex rollout of any generation.
+//!
+//! Most generations log a message twice: as an item sent to the model, and as an event shown to
+//! the user. Items also hold injected context under the user's role, so events say what was typed.
+//! Context Relay reads and numbers only the items, so a message takes its item's ids.
+
+use super::transcript::{
+    INJECTED, NO_TEXT, REASONING, TOOL_TRAFFIC, Transcript, agrees, role, starts_with_any,
+    text_parts,
+};
+use crate::import::Report;
+use crate::import::json::Json;
+use crate::{History, Message, Result, Role, SourceKind};
+
+/// How text begins that has the user's role but is not theirs.
+const NOT_TYPED: &[&str] = &[
+    "<environment_context>",
+    "# AGENTS.md instructions",
+    "<user_instructions>",
+    "<skill>",
+    "<user_shell_command>",
+    "<turn_aborted>",
+    "<recommended_plugins>",
+    "<subagent_notification>",
+];
+/// How many messages back a message's other copy may be.
+const NEIGHBOURS: usize = 8;
+
+#[derive(Default)]
+pub struct Rollout {
+    transcript: Transcript,
+    begun: bool,
+    thread_id: Option<String>,
+    turn_id: Option<String>,
+    /// For each message, the one stream in which it has been seen so far.
+    only_in: Vec<Option<Stream>>,
+    events: usize,
+    has_typed_prompts: bool,
+    /// After how many messages, how many turns were taken back.
+    rollbacks: Vec<(usize, i64)>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Stream {
+    Items,
+    Events,
+}
+
+impl Rollout {
+    pub fn claims(&self, row: &Json) -> bool {
+        let kind = row["type"].keyword();
+        let says_something = row.any(&["role", "from", "text", "content", "message"]).exists();
+        let old_header = kind.is_empty() && row["id"].exists() && row["timestamp"].exists();
+        (row["payload"].is_object() && !kind.is_empty())
+            || row["record_type"].exists()
+            || (old_header && !says_something)
+            || (self.begun && !kind.is_empty() && !row["sessionId"].exists())
+    }
+
+    pub fn add(&mut self, row: &Json, uri: &Option<String>, report: &mut Report) -> Result<()> {
+        self.begun = true;
+        let item = if row["payload"].is_object() { &row["payload"] } else { row };
+        let (row_kind, kind) = (row["type"].keyword(), item["type"].keyword());
+        if row_kind == "turn_context" || kind == "task_started" {
+            self.turn_id = item["turn_id"].name();
+            return Ok(());
+        }
+        let (stream, speaker, item, content) = match (row_kind.as_str(), kind.as_str()) {
+            ("session_meta", _) | ("", _) if item["id"].exists() => {
+                self.begin_session(item);
+                return Ok(());
+            }
+            ("response_item" | "message", "message") => {
+                (Stream::Items, role(&item["role"]), item, &item["content"])
+            }
+            ("event_msg", "user_message") => (Stream::Events, Role::User, item, &item["message"]),
+            ("event_msg", "agent_message") => {
+                (Stream::Events, Role::Assistant, item, &item["message"])
+            }
+            ("event_msg", "item_completed") => {
+                self.turn_id = item["turn_id"].name().or(self.turn_id.take());
+                let item = &item["item"];
+                let content = item.any(&["content", "text"]);
+                match item["type"].keyword().as_str() {
+                    "usermessage" => (Stream::Events, Role::User, item, content),
+                    "agentmessage" => (Stream::Events, Role::Assistant, item, content),
+                    kind => return skip(kind, report),
+                }
+            }
+            ("event_msg", "thread_rolled_back") => {
+                if let Json::Integer(turns) = item["num_turns"] {
+                    self.rollbacks.push((self.only_in.len(), turns));
+                }
+                return Ok(());
+            }
+            (kind, "") | (_, kind) => return skip(kind, report),
+        };
+        let message = Message {
+            thread_id: self.thread_id.clone(),
+            turn_id: self.turn_id.clone(),
+            message_id: item["id"].name(),
+            role: speaker,
+            timestamp: row["timestamp"].time(),
+            source_kind: SourceKind::CodexRollout,
+            ..Message::default()
+        };
+        agrees(item, &message, uri, report)?;
+        self.message(message, &text_parts(content), stream, report)
+    }
+
+    fn begin_session(&mut self, meta: &Json) {
+        (self.thread_id, self.turn_id) = (meta["id"].name(), None);
+        let history = &mut self.transcript.history;
+        history.id = history.id.take().or_else(|| meta["id"].name());
+        history.title = history.title.take().or_else(|| meta["title"].name());
+    }
+
+    fn message(
+        &mut self,
+        mut message: Message,
+        parts: &[&str],
+        stream: Stream,
+        report: &mut Report,
+    ) -> Result<()> {
+        let from_user = message.role == Role::User;
+        let said: Vec<_> = (parts.iter().copied())
+            .filter(|part| !(from_user && starts_with_any(part, NOT_TYPED)))
+            .collect();
+        message.hidden = said.is_empty() || !(from_user || message.role == Role::Assistant);
+        // An event's parts may split a word.
+        let joint = if stream == Stream::Items { "\n" } else { "" };
+        message.text = if message.hidden { parts } else { &said }.join(joint);
+        if message.text.is_empty() {
+            report.skip(NO_TEXT);
+            return Ok(());
+        }
+        message.local_id = match stream {
+            Stream::Items => self.transcript.next_local_id(),
+            Stream::Events => {
+                self.events += 1;
+                format!("import-e{:06}", self.events)
+            }
+        };
+        if from_user && stream == Stream::Events && !message.hidden && !self.has_typed_prompts {
+            self.has_typed_prompts = true;
+            let earlier = self.transcript.history.messages.iter_mut().rev();
+            earlier.take_while(|m| m.role != Role::Assistant).for_each(|m| m.hidden = true);
+        }
+        if let Some(at) = self.other_copy(&message, stream) {
+            report.skip("second copy of a message");
+            self.only_in[at] = None;
+            let kept = &mut self.transcript.history.messages[at];
+            if stream == Stream::Items {
+                std::mem::swap(kept, &mut message);
+            }
+            // `kept` is now the item and `message` the event.
+            (kept.text, kept.hidden) = (message.text, false);
+            kept.turn_id = message.turn_id.or(kept.turn_id.take());
+            return Ok(());
+        }
+        self.only_in.push((!message.hidden).then_some(stream));
+        message.hidden |= from_user && stream == Stream::Items && self.has_typed_prompts;
+        self.transcript.push(message, report).map(drop)
+    }
+
+    /// Only neighbours from different streams are copies: a second "yes" is a message of its own.
+    fn other_copy(&self, message: &Message, stream: Stream) -> Option<usize> {
+        let messages = &self.transcript.history.messages;
+        let words = |text| str::split_whitespace(text).flat_map(str::bytes);
+        (0..messages.len())
+            .rev()
+            .take(if message.hidden { 0 } else { NEIGHBOURS })
+            .take_while(|at| messages[*at].hidden || messages[*at].role == message.role)
+            .filter(|at| self.only_in[*at].is_some_and(|seen_in| seen_in != stream))
+            .filter(|at| messages[*at].role == message.role)
+            .find(|at| words(&messages[*at].text).eq(words(&message.text)))
+    }
+
+    pub fn finish(self, report: &mut Report) -> History {
+        let mut history = self.transcript.history;
+        let messages = &mut history.messages;
+        messages.iter().filter(|message| message.hidden).for_each(|_| report.skip(INJECTED));
+        let (mut standing, mut seen) = (Vec::new(), 0);
+        for (after, mut turns) in self.rollbacks {
+            standing.extend((seen..after).filter(|at| !messages[*at].hidden));
+            seen = after;
+            while turns > 0
+                && let Some(at) = standing.pop()
+            {
+                messages[at].hidden = true;
+                turns -= i64::from(messages[at].role == Role::User);
+                report.skip("message that was rolled back");
+            }
+        }
+        history
+    }
+}
+
+fn skip(kind: &str, report: &mut Report) -> Result<()> {
+    match kind {
+        _ if kind.contains("reasoning") => report.skip(REASONING),
+        _ if kind.contains("_call") => report.skip(TOOL_TRAFFIC),
+        "" => report.skip("state record"),
+        _ => report.skip_type(kind),
+    }
+    Ok(())
+}

@@ -1,0 +1,199 @@
+//! Tells each record's format by its shape, and hands it to that format's reader.
+
+mod branch;
+mod chatgpt;
+mod citations;
+mod claude_ai;
+mod claude_code;
+mod codex_rollout;
+mod codex_thread;
+mod opencode;
+mod plain;
+mod transcript;
+
+use std::io::{BufRead, Cursor, Read};
+
+use super::json::{Json, mend_surrogates};
+use super::records::{self, Sink};
+use super::{Format, MAX_RECORD_BYTES, Report};
+use crate::history::local_id;
+use crate::pack::markdown;
+use crate::{Backup, Code, Draft, History, Message, Pack, Result};
+use transcript::Transcript;
+
+pub struct Reader<'a> {
+    source_uri: Option<String>,
+    take: &'a mut dyn FnMut(History) -> Result<()>,
+    report: Report,
+    logs: Logs,
+}
+
+/// The formats whose records are single messages, gathered until their file or list ends.
+#[derive(Default)]
+struct Logs {
+    rollout: codex_rollout::Rollout,
+    claude_code: claude_code::Session,
+    opencode: Transcript,
+    plain: Transcript,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(source_uri: Option<String>, take: &'a mut dyn FnMut(History) -> Result<()>) -> Self {
+        Self { source_uri, take, report: Report::default(), logs: Logs::default() }
+    }
+
+    pub fn read(&mut self, input: &mut dyn BufRead) -> Result<()> {
+        let mut opening = Vec::new();
+        if input.fill_buf()?.trim_ascii_start().starts_with(b"#") {
+            input.take(MAX_RECORD_BYTES as u64).read_to_end(&mut opening)?;
+            if markdown::has_block(&opening) {
+                return self.pack(&markdown::read(&opening)?);
+            }
+        }
+        records::split(&mut Cursor::new(opening).chain(input), self)?;
+        self.end_of_list()
+    }
+
+    pub fn finish(self) -> Result<Report> {
+        let report = self.report;
+        if report.messages > 0 || report.restored.is_some() {
+            return Ok(report);
+        }
+        let skipped: Vec<_> = report.skipped.iter().take(5).map(ToString::to_string).collect();
+        let unknown = report.conversations == 0 && !skipped.is_empty();
+        let code = if unknown { Code::InvalidHistory } else { Code::EmptyHistory };
+        Err(code.because(match &skipped[..] {
+            [] => "no messages were found: the input is empty".to_owned(),
+            _ => format!("no messages were found; skipped {}", skipped.join(", ")),
+        }))
+    }
+
+    fn value(&mut self, value: &Json) -> Result<()> {
+        let report = &mut self.report;
+        let thread = [&value["result"]["thread"], &value["thread"], value];
+        let (format, history) = if value.is_list() {
+            value.items().iter().try_for_each(|item| self.value(item))?;
+            return self.end_of_list();
+        } else if value["mapping"].is_object() {
+            (Format::Chatgpt, chatgpt::read(value, report)?)
+        } else if value["chat_messages"].is_list() {
+            (Format::ClaudeAi, claude_ai::read(value, report)?)
+        } else if let Some(thread) = thread.into_iter().find(|thread| thread["turns"].is_list()) {
+            (Format::CodexThread, codex_thread::read(thread, &self.source_uri, report)?)
+        } else if value["messages"].items().first().is_some_and(opencode::is_message) {
+            (Format::Opencode, opencode::read(value, report)?)
+        } else if value["messages"].is_list() {
+            (Format::Messages, plain::read(value, &value["messages"], report)?)
+        } else if value["conversations"].items().iter().any(is_conversation) {
+            return self.value(&value["conversations"]);
+        } else if value["conversations"].is_list() {
+            (Format::Sharegpt, plain::read(value, &value["conversations"], report)?)
+        } else {
+            return self.row(value);
+        };
+        self.conversation(format, history)
+    }
+
+    fn row(&mut self, row: &Json) -> Result<()> {
+        let (logs, report) = (&mut self.logs, &mut self.report);
+        if logs.rollout.claims(row) {
+            logs.rollout.add(row, &self.source_uri, report)
+        } else if claude_code::claims(row) {
+            logs.claude_code.add(row, report)
+        } else if opencode::is_message(row) {
+            opencode::add(&mut logs.opencode, row, report)
+        } else if plain::is_message(row) {
+            plain::add(&mut logs.plain, row, report)
+        } else {
+            report.skip_type(&row["type"].keyword());
+            Ok(())
+        }
+    }
+
+    /// A pack lists as a conversation of its quotes. They are no longer the source's whole
+    /// messages, so they name the pack as their source.
+    fn pack(&mut self, pack: &Pack) -> Result<()> {
+        let source_uri = Some(format!("contextpack:{}", pack.pack_id));
+        let messages = (1..).zip(&pack.excerpts).map(|(number, excerpt)| Message {
+            local_id: local_id(number),
+            message_id: Some(excerpt.id.clone()),
+            role: excerpt.role,
+            text: excerpt.exact_text.clone(),
+            timestamp: excerpt.timestamp.clone(),
+            source_uri: source_uri.clone(),
+            ..Message::default()
+        });
+        let (id, messages) = (Some(pack.pack_id.clone()), messages.collect());
+        self.report.restored = Some(Draft::from(pack));
+        self.deliver(Format::Pack, History { id, source_uri, messages, ..History::default() })
+    }
+
+    fn backup(&mut self, backup: Backup) -> Result<()> {
+        self.report.warn("this is a draft backup: it holds unselected text and is not for sharing");
+        self.report.restored = Some(backup.draft);
+        self.deliver(Format::DraftBackup, backup.history.unwrap_or_default())
+    }
+
+    fn conversation(&mut self, format: Format, mut history: History) -> Result<()> {
+        if self.source_uri.is_some() {
+            history.source_uri.clone_from(&self.source_uri);
+        }
+        for message in history.messages.iter_mut().filter(|message| message.source_uri.is_none()) {
+            message.source_uri.clone_from(&history.source_uri);
+        }
+        self.deliver(format, history)
+    }
+
+    fn deliver(&mut self, format: Format, history: History) -> Result<()> {
+        self.report.format.get_or_insert(format);
+        self.report.conversations += 1;
+        self.report.messages += history.dialogue().count();
+        (self.take)(history)
+    }
+}
+
+impl Sink for Reader<'_> {
+    fn record(&mut self, bytes: &[u8], line: u64) -> Result<Option<serde_json::Error>> {
+        self.report.line = Some(line);
+        let bytes = mend_surrogates(bytes);
+        let value: Json = match serde_json::from_slice(&bytes) {
+            Ok(value) => value,
+            Err(error) => return Ok(Some(error)),
+        };
+        if value["draftFormat"].exists() {
+            self.backup(Backup::from_json(&bytes)?)?;
+        } else if value["schemaVersion"].exists() && value.any(&["packId", "excerpts"]).exists() {
+            self.pack(&Pack::from_json(&bytes)?)?;
+        } else {
+            self.value(&value)?;
+        }
+        Ok(None)
+    }
+
+    fn unreadable(&mut self, line: u64, reason: &str) {
+        self.report.line = Some(line);
+        self.report.skip(reason);
+    }
+
+    fn end_of_list(&mut self) -> Result<()> {
+        self.report.line = None;
+        let Logs { rollout, claude_code, opencode, plain } = std::mem::take(&mut self.logs);
+        let logs = [
+            (Format::CodexRollout, rollout.finish(&mut self.report)),
+            (Format::ClaudeCode, claude_code.finish(&mut self.report)),
+            (Format::Opencode, opencode.history),
+            (Format::Messages, plain.history),
+        ];
+        (logs.into_iter())
+            .filter(|(_, history)| history.id.is_some() || !history.messages.is_empty())
+            .try_for_each(|(format, history)| self.conversation(format, history))
+    }
+
+    fn is_conversation(&self, bytes: &[u8]) -> bool {
+        serde_json::from_slice(&mend_surrogates(bytes)).is_ok_and(|value| is_conversation(&value))
+    }
+}
+
+fn is_conversation(value: &Json) -> bool {
+    value.any(&["mapping", "chat_messages", "turns", "messages", "conversations"]).exists()
+}

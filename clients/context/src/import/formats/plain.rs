@@ -1,0 +1,58 @@
+//! Lists of messages: OpenAI's `role` and `content`, ShareGPT's `from` and `value`, Context
+//! Relay's `role` and `text`.
+
+use super::transcript::{TOOL_TRAFFIC, Transcript, role, text_parts, why_wordless};
+use crate::import::Report;
+use crate::import::json::Json;
+use crate::{History, Message, Result, Role, SourceKind, text};
+
+const SPEAKER: &[&str] = &["role", "from", "sender", "speaker"];
+
+pub fn is_message(value: &Json) -> bool {
+    value.any(SPEAKER).text().is_some()
+}
+
+pub fn read(conversation: &Json, messages: &Json, report: &mut Report) -> Result<History> {
+    let id = conversation.any(&["threadId", "id", "conversation_id"]);
+    let mut transcript = Transcript::titled(id, &conversation["title"]);
+    transcript.history.source_uri = conversation.any(&["sourceUri", "source_uri"]).name();
+    for message in messages.items() {
+        add(&mut transcript, message, report)?;
+    }
+    Ok(transcript.history)
+}
+
+pub fn add(transcript: &mut Transcript, message: &Json, report: &mut Report) -> Result<()> {
+    let content = message.any(&["text", "content", "value", "parts"]);
+    let text = text_parts(content).join("\n");
+    if text.is_empty() {
+        let calls_tools = message.any(&["tool_calls", "function_call"]).exists();
+        report.skip(if calls_tools { TOOL_TRAFFIC } else { why_wordless(content) });
+        return Ok(());
+    }
+    let speaker = message.any(SPEAKER);
+    let role = role(speaker);
+    if role == Role::Tool {
+        report.skip(TOOL_TRAFFIC);
+    } else if role == Role::Unknown && speaker.keyword() != "unknown" {
+        let name = text::glimpse(speaker.text().unwrap_or_default(), 40);
+        report.warn(format!("the speaker {name:?} is not a known role, and is kept as unknown"));
+    }
+    let message = Message {
+        thread_id: message["threadId"].name(),
+        turn_id: message["turnId"].name(),
+        message_id: message.any(&["messageId", "id"]).name(),
+        role,
+        text,
+        timestamp: message.any(&["timestamp", "createdAt", "created_at"]).time(),
+        source_uri: message["sourceUri"].name(),
+        source_kind: match message["sourceKind"].text() {
+            Some("app-server") => SourceKind::AppServer,
+            Some("codex-rollout") => SourceKind::CodexRollout,
+            _ => SourceKind::ImportedTranscript,
+        },
+        hidden: role == Role::Tool || message["hidden"].is_true(),
+        ..Message::default()
+    };
+    transcript.push(message, report).map(drop)
+}

@@ -1,0 +1,108 @@
+//! Optional help from a model, which is shown a pack's prompt and nothing else.
+
+mod codex;
+mod endpoint;
+
+use std::time::Duration;
+
+use relay_service::Settings;
+use serde::Deserialize;
+
+use crate::error::ensure;
+use crate::{Code, Draft, MemoryStatus, Note, Pack, Result};
+use codex::Codex;
+use endpoint::Endpoint;
+
+const TIMEOUT: Duration = Duration::from_secs(300);
+
+const SUGGEST: &str = r#"# Task
+
+Do not answer the question above. Propose at most five short pieces of background that the quotes support and that would help someone else to answer it. Reply with this JSON and nothing else, where "kind" is background, constraint, decision or open-question, and "quotes" holds the numbers of the supporting quotes:
+
+{"suggestions": [{"kind": "decision", "text": "...", "quotes": [1]}]}"#;
+
+/// The model that the settings name.
+pub struct Model {
+    provider: Provider,
+    timeout: Duration,
+}
+
+enum Provider {
+    Endpoint(Endpoint),
+    Codex(Codex),
+}
+
+#[derive(Deserialize)]
+struct Suggestions {
+    suggestions: Vec<Note>,
+}
+
+impl Model {
+    /// Reads `model_provider`, `model_url`, `model_name`, `model_key_variable` and `model_timeout`.
+    pub fn from_settings(settings: &Settings) -> Result<Self> {
+        let named = settings.text("model_provider").map(|name| name.trim().to_lowercase());
+        let provider = match (named.as_deref(), settings.text("model_url")) {
+            (Some("codex"), _) => Provider::Codex(Codex::new(settings)),
+            (Some("openai") | None, Some(url)) => Provider::Endpoint(Endpoint::new(url, settings)?),
+            (Some("openai") | None, None) => {
+                return Err(unavailable(
+                    "no model is set: set RELAY_MODEL_URL and RELAY_MODEL_NAME, or \
+                     RELAY_MODEL_PROVIDER=codex",
+                ));
+            }
+            _ => {
+                return Err(unavailable(settings.invalid("model_provider", "use openai or codex")));
+            }
+        };
+        let timeout = settings.duration("model_timeout").map_err(unavailable)?;
+        Ok(Self { provider, timeout: timeout.unwrap_or(TIMEOUT) })
+    }
+
+    /// Who would see the pack, in a few words.
+    pub fn name(&self) -> String {
+        match &self.provider {
+            Provider::Endpoint(endpoint) => endpoint.name(),
+            Provider::Codex(_) => "the local Codex".to_owned(),
+        }
+    }
+
+    pub async fn answer(&self, pack: &Pack) -> Result<String> {
+        self.ask(&pack.prompt()).await
+    }
+
+    /// Background that rests on the pack's quotes. It is a proposal until a person confirms it.
+    pub async fn suggest(&self, pack: &Pack) -> Result<Vec<Note>> {
+        suggestions(&self.ask(&format!("{}\n\n{SUGGEST}", pack.prompt())).await?, pack)
+    }
+
+    async fn ask(&self, prompt: &str) -> Result<String> {
+        let asking = async {
+            match &self.provider {
+                Provider::Endpoint(endpoint) => endpoint.ask(prompt).await,
+                Provider::Codex(codex) => codex.ask(prompt).await,
+            }
+        };
+        let late = |_| unavailable(format!("no answer came within {:?}", self.timeout));
+        let answer = tokio::time::timeout(self.timeout, asking).await.map_err(late)??;
+        ensure!(!answer.trim().is_empty(), InvalidModelOutput, "the model's answer is empty");
+        Ok(answer)
+    }
+}
+
+/// Models wrap JSON in fences or a sentence, so it is looked for at each opening brace.
+fn suggestions(answer: &str, pack: &Pack) -> Result<Vec<Note>> {
+    let invalid = |why: &str| Code::InvalidModelOutput.because(format!("the suggestions {why}"));
+    let mut starts = answer.match_indices('{').take(100).map(|(at, _)| &answer[at..]);
+    let read = |json| Suggestions::deserialize(&mut serde_json::Deserializer::from_str(json)).ok();
+    let notes = starts.find_map(read).ok_or_else(|| invalid("are not the JSON asked for"))?;
+    let mut trial = Draft::from(pack);
+    for note in &notes.suggestions {
+        (trial.add_note(note.clone(), MemoryStatus::ModelProposed))
+            .map_err(|error| invalid(&format!("do not fit the pack: {}", error.detail)))?;
+    }
+    Ok(notes.suggestions)
+}
+
+fn unavailable(why: impl ToString) -> crate::Error {
+    Code::ModelUnavailable.because(why.to_string())
+}
