@@ -6,7 +6,7 @@ use std::{
 };
 
 use http::{HeaderValue, Request, Uri, header::AUTHORIZATION};
-use tonic::{body::Body, transport};
+use tonic::{Status, body::Body, transport};
 use tonic_health::pb::{
     HealthCheckRequest, health_check_response::ServingStatus, health_client::HealthClient,
 };
@@ -68,11 +68,31 @@ impl Channel {
         match tokio::time::timeout(timeout, client.check(HealthCheckRequest::default())).await {
             Ok(Ok(answer)) if answer.get_ref().status() == ServingStatus::Serving => Ok(()),
             Ok(Ok(_)) => Err("it is not serving".into()),
-            Ok(Err(status)) => Err(std::error::Error::source(&status)
-                .map_or_else(|| status.message().to_owned(), causes)),
+            Ok(Err(status)) => Err(explain(&status)),
             Err(_) => Err(format!("no answer within {timeout:?}")),
         }
     }
+}
+
+/// Why a call failed, on one line. Where TLS is the likely cause, it names the setting to check.
+pub fn explain(status: &Status) -> String {
+    let Some(source) = std::error::Error::source(status) else {
+        return status.message().to_owned();
+    };
+    let cause = causes(source);
+    // The TLS library's error is wrapped beyond the reach of a downcast.
+    let hint = if cause.contains("not valid for name") {
+        "; use a name that is in the certificate, or set RELAY_TLS_SERVER_NAME"
+    } else if cause.contains("invalid peer certificate") {
+        "; check the server's certificate against RELAY_TLS_CA"
+    } else if cause.contains("corrupt message") {
+        "; the server does not use TLS, so write http://, or give it RELAY_TLS_CERT"
+    } else if cause.contains("http2 error") || cause.contains("connection closed") {
+        "; if the server uses TLS, write https://"
+    } else {
+        ""
+    };
+    format!("{}{hint}", cause.trim_start_matches("transport error: "))
 }
 
 impl Service<Request<Body>> for Channel {

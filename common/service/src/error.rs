@@ -34,9 +34,10 @@ impl Error {
 }
 
 fn remedy(cause: &io::Error) -> &'static str {
+    use io::ErrorKind::{FileTooLarge, PermissionDenied, QuotaExceeded, StorageFull};
     match cause.kind() {
-        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => "; free some disk space",
-        io::ErrorKind::PermissionDenied => "; check its owner and permissions",
+        StorageFull | QuotaExceeded | FileTooLarge => "; free some disk space",
+        PermissionDenied => "; check its owner and permissions",
         _ => "",
     }
 }

@@ -13,7 +13,7 @@ mod tls;
 mod token;
 pub mod trace;
 
-pub use channel::Channel;
+pub use channel::{Channel, explain};
 pub use error::{Error, causes};
 pub use home::{Claim, Home, Running};
 pub use server::{Listener, shutdown_on_signal};

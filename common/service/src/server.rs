@@ -7,6 +7,7 @@ use std::{
 };
 
 use http::{Request, Response};
+use rustix::process::Signal;
 use tokio::{
     net::TcpListener,
     signal::unix::{SignalKind, signal},
@@ -83,6 +84,10 @@ impl Listener {
     {
         self.names.push(S::NAME);
         Self { routes: self.routes.add_service(service), ..self }
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.address
     }
 
     /// Where a client on this machine connects.
@@ -171,6 +176,9 @@ fn cannot_serve(error: impl std::error::Error + 'static) -> Error {
 }
 
 /// A token that is cancelled on SIGTERM or Ctrl-C.
+///
+/// From here on, a write beyond the file size limit fails as on a full disk, instead of killing
+/// the process.
 pub fn shutdown_on_signal() -> Result<CancellationToken, Error> {
     let listen = |kind| {
         signal(kind)
@@ -178,6 +186,7 @@ pub fn shutdown_on_signal() -> Result<CancellationToken, Error> {
     };
     let mut terminate = listen(SignalKind::terminate())?;
     let mut interrupt = listen(SignalKind::interrupt())?;
+    drop(listen(SignalKind::from_raw(Signal::XFSZ.as_raw()))?);
     let shutdown = CancellationToken::new();
     let trigger = shutdown.clone();
     tokio::spawn(async move {

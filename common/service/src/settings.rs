@@ -65,8 +65,19 @@ impl Settings {
         self
     }
 
+    /// Unsets `key`, whatever its source.
+    #[must_use]
+    pub fn without(mut self, key: &str) -> Self {
+        self.entries.remove(key);
+        self
+    }
+
     pub fn home(&self) -> &Home {
         &self.home
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.entries.keys().map(String::as_str)
     }
 
     pub fn text(&self, key: &str) -> Option<&str> {

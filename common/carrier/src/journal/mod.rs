@@ -37,12 +37,12 @@ pub enum JournalError {
 
 impl From<redb::Error> for JournalError {
     fn from(error: redb::Error) -> Self {
-        use io::ErrorKind::{InvalidData, QuotaExceeded, StorageFull, UnexpectedEof};
+        use io::ErrorKind::{FileTooLarge, InvalidData, QuotaExceeded, StorageFull, UnexpectedEof};
         match &error {
             redb::Error::DatabaseAlreadyOpen => Self::InUse,
             redb::Error::Corrupted(_) => Self::Damaged(error.to_string()),
             redb::Error::Io(cause) => match cause.kind() {
-                StorageFull | QuotaExceeded => Self::DiskFull,
+                StorageFull | QuotaExceeded | FileTooLarge => Self::DiskFull,
                 InvalidData | UnexpectedEof => Self::Damaged(cause.to_string()),
                 _ => Self::Storage(cause.to_string()),
             },
