@@ -6,6 +6,7 @@ pub mod conformance;
 pub mod gate;
 mod local_carrier;
 pub mod model;
+pub mod opencode;
 pub mod replica;
 mod stack;
 pub mod test_host;

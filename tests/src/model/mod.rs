@@ -1,6 +1,7 @@
 //! A scripted model on loopback. It is the only thing faked behind a real host, and its log is the
 //! judge of how often something was sent. Each provider API that it speaks is a module.
 
+mod chat;
 mod reply;
 mod responses;
 
@@ -44,6 +45,7 @@ impl Model {
         let url = format!("http://{}/v1", listener.local_addr()?);
         let script = Script::default();
         let routes = Router::new()
+            .route("/v1/chat/completions", post(chat::serve))
             .route("/v1/responses", post(responses::serve))
             .layer(DefaultBodyLimit::disable())
             .with_state(script.clone());

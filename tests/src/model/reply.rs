@@ -11,6 +11,7 @@ use crate::gate::Gate;
 pub struct Reply {
     pub(super) http_error: Option<u16>,
     pub(super) steps: Vec<Step>,
+    pub(super) input_tokens: u64,
 }
 
 #[derive(Clone, Debug)]
@@ -91,6 +92,11 @@ impl Reply {
     /// Ends early for a reason such as `max_output_tokens` or `content_filter`.
     pub fn incomplete(self, reason: &str) -> Self {
         self.then(Step::Incomplete { reason: reason.into() })
+    }
+
+    /// The request's size as the Chat Completions API reports it, by which a host decides to compact.
+    pub fn input_tokens(self, input_tokens: u64) -> Self {
+        Self { input_tokens, ..self }
     }
 
     fn then(mut self, step: Step) -> Self {

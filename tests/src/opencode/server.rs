@@ -1,0 +1,141 @@
+//! One `opencode serve` process, in a scratch home with no account and every download turned off.
+
+use std::{
+    env,
+    ffi::OsString,
+    fs,
+    net::Ipv4Addr,
+    path::{Path, PathBuf},
+    process::{Child, Command, Stdio},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use anyhow::{Result, ensure};
+use reqwest::{Client, Method, RequestBuilder};
+use serde_json::json;
+use tempfile::TempDir;
+use tokio::sync::OnceCell;
+
+use crate::{Process, wait_for};
+
+const TURNED_OFF: [&str; 7] = [
+    "AUTOUPDATE",
+    "MODELS_FETCH",
+    "SHARE",
+    "DEFAULT_PLUGINS",
+    "LSP_DOWNLOAD",
+    "EXTERNAL_SKILLS",
+    "CLAUDE_CODE",
+];
+
+/// Where OpenCode keeps its configuration and its sessions.
+#[derive(Clone)]
+pub struct Home(Arc<TempDir>);
+
+impl Home {
+    pub fn new() -> Result<Self> {
+        let home = Self(Arc::new(TempDir::new()?));
+        // Unless its plugin package seems to be installed, OpenCode fetches it.
+        let config = home.0.path().join(".config/opencode");
+        fs::create_dir_all(config.join("node_modules"))?;
+        let lock = json!({"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}});
+        fs::write(config.join("package-lock.json"), lock.to_string())?;
+        Ok(home)
+    }
+
+    /// What keeps an OpenCode inside this home, and off the network.
+    pub fn variables(&self) -> Vec<(String, OsString)> {
+        let config = json!({
+            "autoupdate": false, "share": "disabled", "lsp": false, "formatter": false,
+            "enabled_providers": ["scripted"], "model": "scripted/m", "small_model": "scripted/m",
+            "permission": {"webfetch": "deny", "websearch": "deny"},
+        });
+        let off = TURNED_OFF.map(|what| (format!("OPENCODE_DISABLE_{what}"), "1".into()));
+        let own = [
+            ("HOME", self.0.path().into()),
+            ("OPENCODE_PURE", "1".into()),
+            ("OPENCODE_CONFIG_CONTENT", config.to_string().into()),
+        ];
+        own.into_iter().map(|(name, value)| (name.to_owned(), value)).chain(off).collect()
+    }
+}
+
+/// The pinned `opencode`.
+pub fn program() -> Result<PathBuf> {
+    let program = Path::new(env!("CARGO_MANIFEST_DIR")).join("../target/tools/bin/opencode");
+    ensure!(program.exists(), "OpenCode is missing; run `cargo xtask install opencode rg`");
+    Ok(program.canonicalize()?)
+}
+
+/// Killed when dropped.
+pub struct Server {
+    pub url: String,
+    pub password: String,
+    ip: Ipv4Addr,
+    http: Client,
+    process: Mutex<Option<Process>>,
+    home: Home,
+}
+
+impl Server {
+    pub async fn start(home: &Home) -> Result<Arc<Self>> {
+        // Its own loopback address, so that nothing takes the port between a kill and a restart.
+        let ip = Ipv4Addr::new(127, fastrand::u8(1..255), fastrand::u8(..), fastrand::u8(1..255));
+        // Plain words, which only their exact value gives away.
+        let password = format!("otter-{}", fastrand::u32(100_000..));
+        #[expect(deprecated, reason = "ring is the provider that tonic is built with")]
+        rustls::crypto::ring::default_provider().install_default().ok();
+        // A pooled connection would belong to the runtime of the test that opened it.
+        let http =
+            Client::builder().no_proxy().pool_max_idle_per_host(0).tls_certs_only([]).build()?;
+        let (url, process) = (format!("http://{ip}:7470"), Default::default());
+        let server = Self { url, password, ip, http, process, home: home.clone() };
+        server.restart().await?;
+        Ok(Arc::new(server))
+    }
+
+    /// The one server of all the tests that do not kill it, since a start takes seconds.
+    pub async fn shared() -> Result<Arc<Self>> {
+        static SHARED: OnceCell<(Arc<Server>, Child)> = OnceCell::const_new();
+        let start = async || {
+            let server = Self::start(&Home::new()?).await?;
+            let pid = server.process().as_ref().map(|process| process.id().to_string());
+            // A static is never dropped, but its end of this pipe closes with the test program.
+            let mut sweeper = Command::new("sh");
+            sweeper.args(["-c", r#"read -r _; kill -9 "$1"; rm -rf "$0""#]);
+            sweeper.arg(server.home.0.path()).args(pid);
+            sweeper.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+            anyhow::Ok((server, sweeper.spawn()?))
+        };
+        Ok(SHARED.get_or_try_init(start).await?.0.clone())
+    }
+
+    /// `kill -9` if it is running, then a start at the same address.
+    pub async fn restart(&self) -> Result<()> {
+        self.process().take();
+        let mut command = Command::new(program()?);
+        command.args(["serve", "--hostname", &self.ip.to_string(), "--port", "7470"]);
+        command.env_clear().envs(env::var_os("PATH").map(|path| ("PATH", path)));
+        command.envs(self.home.variables()).env("OPENCODE_SERVER_PASSWORD", &self.password);
+        let log = self.home.0.path().join(format!("{}.log", self.ip));
+        let mut process = Process::spawn(command.current_dir(self.home.0.path()), &log)?;
+        wait_for("OpenCode to serve", async || {
+            process.check_alive()?;
+            let health = self.request(Method::GET, "/global/health");
+            Ok(health.timeout(Duration::from_secs(2)).send().await.ok())
+        })
+        .await?;
+        *self.process() = Some(process);
+        Ok(())
+    }
+
+    pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        let request = self.http.request(method, format!("{}{path}", self.url));
+        request.basic_auth("opencode", Some(&self.password))
+    }
+
+    fn process(&self) -> MutexGuard<'_, Option<Process>> {
+        self.process.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,99 @@
+//! How a turn ends, and what only looks like its end.
+
+use relay_tests::opencode::{self, Project};
+
+use super::*;
+
+#[tokio::test]
+async fn the_answer_is_the_last_step_and_not_a_preamble_or_a_cut_stream() -> Result<()> {
+    let probe = Probe::start().await?;
+    probe.script([
+        Reply::new().stream("Let me look.").bash("true"),
+        Reply::new().stream("It is do").cut(),
+        Reply::new().answer("It is done."),
+    ]);
+    let turn = probe.exchange("Work.").await?;
+    assert_eq!(dialogue(&turn), ["Work.", "It is done."]);
+    assert_eq!((turn.end(), turn.tools()), (TurnEnd::Completed, ToolUse::Some));
+    Ok(())
+}
+
+/// OpenCode turns idle before it stores the error, when the turn looks just like a crashed one.
+#[tokio::test]
+async fn a_providers_error_is_a_failure_in_our_own_words_and_never_a_crash() -> Result<()> {
+    use ObstacleCode::{HostError, LoginRequired, RateLimited};
+    let probe = Probe::start().await?;
+    for (status, calls, code) in
+        [(401, 1, LoginRequired), (400, 1, HostError), (429, 6, RateLimited)]
+    {
+        probe.script(vec![Reply::http_error(status); calls]);
+        let turn = probe.exchange("Work.").await?;
+        assert_eq!((turn.end(), turn.witness()), (TurnEnd::Failed, Witness::Host));
+        assert_eq!(turn.failure.as_ref().map(Obstacle::code), Some(code));
+        assert!(!format!("{turn:?}").contains("scripted"), "{turn:?}");
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_truncated_or_aborted_answer_is_not_complete() -> Result<()> {
+    let probe = Probe::start().await?;
+    probe.script([Reply::new().stream("Half").incomplete("length")]);
+    assert_eq!(probe.exchange("Long.").await?.end(), TurnEnd::Truncated);
+
+    let (sent, _gate) = probe.occupy("Work.").await?;
+    probe.opencode.post(&format!("/session/{}/abort", probe.session), json!({})).await?;
+    assert_eq!(probe.finish(&sent).await?.end(), TurnEnd::Interrupted);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_request_for_permission_pauses_the_turn_until_a_person_answers() -> Result<()> {
+    let probe = Probe::start().await?;
+    for (answer, end) in [("reject", TurnEnd::Interrupted), ("once", TurnEnd::Completed)] {
+        probe.script([Reply::new().bash("touch guarded")]);
+        let sent = probe.send("Work.").await?;
+        probe.until(&sent, |seen| seen.activity() == Activity::Paused).await?;
+        assert_eq!(probe.refusal(probe.message("Yes.").await).await, Some(ObstacleCode::Busy));
+        probe.opencode.answer(answer).await?;
+        assert_eq!(probe.finish(&sent).await?.end(), end);
+        assert_eq!(probe.opencode.project.file("guarded").exists(), answer == "once");
+    }
+    Ok(())
+}
+
+/// The 204 says nothing of a model that has been removed, and neither does the history.
+#[tokio::test]
+async fn a_stored_prompt_that_never_runs_ends_without_an_answer() -> Result<()> {
+    let session = json!({"model": {"providerID": "scripted", "id": "removed"}});
+    let probe = Probe::on(OpenCode::start().await?, session).await?;
+    let turn = probe.exchange("Unheard.").await?;
+    assert_eq!((turn.end(), dialogue(&turn)), (TurnEnd::Crashed, vec!["Unheard."]));
+    Ok(())
+}
+
+#[tokio::test]
+async fn only_the_server_that_ran_a_turn_can_say_that_it_crashed() -> Result<()> {
+    let home = opencode::Home::new()?;
+    let opencode = OpenCode { server: Server::start(&home).await?, project: Project::new().await? };
+    let mut probe = Probe::on(opencode, json!({})).await?;
+    let (sent, _gate) = probe.occupy("Work.").await?;
+
+    // A second process shares the history, and calls the running session idle.
+    let second = Server::start(&home).await?;
+    let first = std::mem::replace(&mut probe.host, host(&second, &second.password)?);
+    assert_eq!(probe.peek().await.activity(), Activity::Unspecified);
+    assert_eq!(probe.refusal(probe.message("Beside it.").await).await, Some(ObstacleCode::Busy));
+    drop(second);
+    assert_eq!(
+        probe.refusal(probe.message("To nobody.").await).await,
+        Some(ObstacleCode::Unavailable)
+    );
+
+    probe.host = first;
+    probe.opencode.server.restart().await?;
+    assert_eq!(probe.finish(&sent).await?.end(), TurnEnd::Crashed);
+    assert_eq!(probe.exchange("Next.").await?.end(), TurnEnd::Completed);
+    assert_eq!(probe.opencode.prompts(&probe.session).await?, ["Work.", "Next."]);
+    Ok(())
+}
