@@ -193,7 +193,7 @@ fn cut(turns: &mut Vec<Turn>, window: &Window) -> bool {
 
 /// What forbids sending to a session that can be read.
 async fn hindrance(api: &Api, session: &Session, empty: bool) -> Result<Option<Obstacle>, Error> {
-    if session.time.archived.is_some_and(|time| time > 0.0) {
+    if session.is_archived() {
         let detail = "the session is archived; restore it in OpenCode";
         return Ok(Some(Obstacle::new(ObstacleCode::TargetArchived, detail)));
     }

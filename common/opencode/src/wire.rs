@@ -17,14 +17,20 @@ pub struct Session {
     pub parent_id: Option<String>,
     pub agent: Option<String>,
     pub model: Option<Model>,
-    pub time: SessionTime,
+    time: SessionTime,
     /// Where the user has undone the history to. Later messages stay listed until the next prompt.
     pub revert: Option<Revert>,
 }
 
+impl Session {
+    pub fn is_archived(&self) -> bool {
+        self.time.archived.is_some_and(|time| time > 0.0)
+    }
+}
+
 #[derive(Debug, Deserialize)]
-pub struct SessionTime {
-    pub archived: Option<f64>,
+struct SessionTime {
+    archived: Option<f64>,
 }
 
 #[derive(Debug, Deserialize)]
