@@ -1,6 +1,6 @@
 //! The list of client commands, with their help.
 
-use crate::{Outcome, Output, bindings, checkpoints, exchanges, lock, send, store, tokens};
+use crate::{Outcome, Output, bindings, checkpoints, exchanges, lock, redact, send, store, tokens};
 
 macro_rules! with_exit_codes {
     ($examples:literal) => {
@@ -65,6 +65,12 @@ pub enum Command {
     /// Ask a long-running worker for progress on a schedule
     #[command(subcommand)]
     Checkpoints(checkpoints::Checkpoints),
+    /// Copy standard input to standard output without its secrets; needs no coordinator
+    ///
+    /// It removes what the built-in rules recognise, the secret values of the environment and of
+    /// the folder's .env files, and matches of the setting `redact_patterns`.
+    #[command(after_help = "Example:\n  cargo test 2>&1 | relay redact > test.log")]
+    Redact(redact::Redact),
     /// Find out what holds up a conversation's queue, and free it
     #[command(subcommand)]
     Lock(lock::Lock),
@@ -93,6 +99,7 @@ impl Command {
             Self::Read(read) => read.run(out).await,
             Self::Steer(steer) => steer.run(out).await,
             Self::Checkpoints(checkpoints) => checkpoints.run(out).await,
+            Self::Redact(redact) => redact.run(out),
             Self::Lock(lock) => lock.run(out).await,
             Self::Token(token) => token.run(out).await,
             Self::Backup(backup) => backup.run(out).await,

@@ -1,6 +1,6 @@
 //! `relay ask`, `relay adopt` and `relay steer`: the commands that freeze a request.
 
-use std::{env, time::Duration};
+use std::{env, path::Path, time::Duration};
 
 use relay_proto::time::span;
 use relay_sdk::{
@@ -9,7 +9,7 @@ use relay_sdk::{
 };
 
 use crate::{
-    Failure, Outcome, Output, Waiting, connect,
+    Failure, Outcome, Output, Secrets, Waiting, connect, redact,
     request::Source,
     values::{self, Resend, SteerReason},
 };
@@ -60,6 +60,10 @@ pub struct Ask {
     /// Give up, unsent, if sending has not begun within this time
     #[arg(long, value_name = "TIME", default_value = "1h", value_parser = values::duration)]
     send_by: Duration,
+
+    /// Remove secrets from the text first, as `relay redact` does
+    #[arg(long)]
+    redact: bool,
 }
 
 #[derive(Debug, clap::Args)]
@@ -120,7 +124,8 @@ impl Ask {
             resend: self.resend.into(),
             ..Default::default()
         };
-        self.message.start(self.id, request, out).await
+        let secrets = self.redact.then(|| Secrets::around(Path::new("."))).transpose()?;
+        self.message.start(self.id, request, secrets, out).await
     }
 }
 
@@ -137,7 +142,7 @@ impl Adopt {
             resend: self.resend.into(),
             ..Default::default()
         };
-        self.message.start(self.id, request, out).await
+        self.message.start(self.id, request, None, out).await
     }
 }
 
@@ -161,8 +166,19 @@ impl Steer {
 }
 
 impl Message {
-    async fn start(self, id: Option<String>, rest: StartExchangeRequest, out: &Output) -> Outcome {
-        let (client, text) = prepare(self.source, &self.name, &self.via, out).await?;
+    async fn start(
+        self,
+        id: Option<String>,
+        rest: StartExchangeRequest,
+        secrets: Option<Secrets>,
+        out: &Output,
+    ) -> Outcome {
+        let (client, mut text) = prepare(self.source, &self.name, &self.via, out).await?;
+        if let Some(secrets) = secrets {
+            let redacted = secrets.redact(&text)?;
+            redact::report(&redacted, out);
+            text = redacted.text;
+        }
         if rest.adopt.is_none() {
             refuse_own_thread(&client, &self.name, own_thread().as_deref()).await?;
         }

@@ -39,6 +39,7 @@ const KEYS: &[(&str, &str)] = &[
     ("supabase_key", r"sbp_[0-9a-f]{40,}|sb_secret_~{20,}"),
     ("tailscale_key", r"tskey-~{20,}"),
     ("telegram_token", r"(?:bot)?\d{8,10}:AA~{30,}"),
+    ("relay_token", r"relay_[0-9a-f]{64,}"),
     ("private_key", r"AGE-SECRET-KEY-1[A-Z0-9]{20,}"),
 ];
 

@@ -115,8 +115,13 @@ impl Settings {
 
     /// Comma-separated items, or an array in the file.
     pub fn list(&self, key: &str) -> Vec<&str> {
-        let items = self.text(key).unwrap_or_default().split(',');
+        let items = self.text(key).unwrap_or_default().split([',', '\n']);
         items.map(str::trim).filter(|item| !item.is_empty()).collect()
+    }
+
+    /// As [`Settings::list`], for items that may hold commas: one a line, or an array in the file.
+    pub fn lines(&self, key: &str) -> Vec<&str> {
+        self.text(key).unwrap_or_default().lines().filter(|line| !line.is_empty()).collect()
     }
 
     /// A relative path in `relay.toml` starts at the home, any other at the working directory.
@@ -190,7 +195,7 @@ fn flatten(value: toml::Value) -> Option<String> {
     match value {
         toml::Value::String(text) => Some(text),
         toml::Value::Array(items) => {
-            Some(items.into_iter().map(flatten).collect::<Option<Vec<_>>>()?.join(","))
+            Some(items.into_iter().map(flatten).collect::<Option<Vec<_>>>()?.join("\n"))
         }
         toml::Value::Table(_) => None,
         other => Some(other.to_string()),
