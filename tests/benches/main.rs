@@ -4,6 +4,7 @@
 //! on any machine.
 
 mod codex;
+mod redaction;
 mod report;
 
 use std::process::ExitCode;
@@ -17,6 +18,7 @@ type Benchmark = fn(&mut Report) -> LocalBoxFuture<'_, Result<()>>;
 /// A name starts with the group of tests whose programs it needs, so that xtask installs them.
 const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("codex", |report| Box::pin(codex::run(report))),
+    ("redaction", |report| Box::pin(redaction::run(report))),
     // One line each.
 ];
 

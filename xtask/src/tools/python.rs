@@ -1,4 +1,4 @@
-//! The Python that runs and checks the example orchestrator.
+//! Programs from PyPI.
 
 use super::{Tool, packages};
 
@@ -8,4 +8,14 @@ pub const EXAMPLE_VENV: Tool = Tool {
     version: "1",
     groups: &["operations"],
     fetch: |dir, _| packages::pip(dir, &["-r", "clients/examples/python/requirements.txt"]),
+};
+
+/// The peer in the redaction benchmark.
+pub const DETECT_SECRETS: Tool = Tool {
+    name: "detect-secrets",
+    version: "1.5.0",
+    groups: &["redaction"],
+    fetch: |dir, version| {
+        Ok(packages::pip(dir, &[&format!("detect-secrets=={version}")])?.join("detect-secrets"))
+    },
 };
