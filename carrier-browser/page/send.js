@@ -69,6 +69,10 @@ export async function insert({ attempt, text, ...place }) {
   }
   insertion = made;
   setEditorText(composer, text);
+  // ProseMirror takes a single new line for typing and drops its mark. Given the same text again,
+  // it takes the mark.
+  await Promise.resolve();
+  if (!isLiteral(composer)) setEditorText(composer, text);
   return "inserted";
 }
 
