@@ -88,7 +88,7 @@ export class Pane {
   #submit(text) {
     const id = crypto.randomUUID();
     // A new turn is drawn before the server has it. A steer waits for the server.
-    if ((this.#state?.turns.at(-1)?.look ?? "finished") === "finished") {
+    if (this.#state?.page.shows_pending && (this.#state.turns.at(-1)?.look ?? "finished") === "finished") {
       const items = [{ id, kind: /** @type {const} */ ("user"), text }];
       this.#pending.push({ id, items, look: "busy", error: null, versions: 1, pending: true });
     }

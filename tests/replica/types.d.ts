@@ -11,6 +11,7 @@ export interface Page {
   mounted_turns: number | null;
   scrolled_up: boolean;
   paints_on_frames: boolean;
+  shows_pending: boolean;
   remounts: boolean;
   hydrated: boolean;
   marks_pastes: boolean;

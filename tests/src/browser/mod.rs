@@ -2,7 +2,9 @@
 //!
 //! The tests' own driving goes through CDP in Chromium and BiDi in Firefox.
 
+mod asked;
 mod launch;
+mod rig;
 mod tab;
 mod wire;
 
@@ -11,7 +13,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use tempfile::TempDir;
 
+pub use self::asked::Asked;
 use self::launch::Process;
+pub use self::rig::{Rig, Setup};
 pub use self::tab::Tab;
 use self::wire::Wire;
 

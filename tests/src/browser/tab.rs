@@ -127,6 +127,12 @@ impl Tab {
         Ok(serde_json::from_str(answer["result"]["value"].as_str().unwrap_or_default())?)
     }
 
+    /// The text in the page's composers, hidden ones included.
+    pub async fn draft(&self) -> Result<Value> {
+        let editors = "[...document.querySelectorAll('form .ProseMirror')]";
+        self.eval(&format!("{editors}.map((editor) => editor.textContent).join('')")).await
+    }
+
     /// Waits until a JavaScript expression is true.
     pub async fn until(&self, condition: &str) -> Result<()> {
         let deadline = Instant::now() + Duration::from_secs(90);

@@ -8,7 +8,7 @@ use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
 use super::conversation::Conversation;
-use super::{Log, Moment, Page, Step, Turn};
+use super::{Item, Kind, Log, Moment, Page, Step, Turn};
 
 const PATIENCE: Duration = Duration::from_secs(90);
 
@@ -44,6 +44,12 @@ impl Chat {
     /// Adds a finished turn.
     pub fn earlier(&self, question: &str, answer: &str) {
         self.update(|conversation| conversation.turns.push(Turn::finished(question, answer)));
+    }
+
+    /// Takes a user's message that came by another way than the page.
+    pub fn take(&self, id: &str, text: &str) {
+        let message = Item { id: id.into(), kind: Kind::User, text: text.into() };
+        self.update(|conversation| conversation.take(message));
     }
 
     /// Queues the steps that answer a coming turn. If they lack a [`Step::Finish`], the turn runs

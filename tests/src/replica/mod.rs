@@ -10,6 +10,7 @@ mod log;
 mod page;
 mod script;
 mod socket;
+mod trap;
 
 use std::collections::HashMap;
 use std::path::{Component, Path as FilePath, PathBuf};
@@ -30,6 +31,7 @@ pub use self::conversation::{Item, Turn};
 pub use self::log::{Control, Log};
 pub use self::page::{Bubble, Composer, Language, Layout, Notice, Page, Steering};
 pub use self::script::{Kind, Look, Moment, Step};
+pub use self::trap::Trap;
 
 /// Like the site's, it forbids inline scripts and `eval`. It also keeps the page on loopback.
 const POLICY: &str = "default-src 'self' data:; script-src 'self' 'nonce-replica'; \

@@ -21,6 +21,8 @@ pub struct Page {
     pub scrolled_up: bool,
     /// Draw the server's news on animation frames, which a hidden tab may never get.
     pub paints_on_frames: bool,
+    /// A message is drawn before the server has taken it.
+    pub shows_pending: bool,
     /// A pending turn is replaced by a new element rather than renamed.
     pub remounts: bool,
     /// Until then a plain `textarea` stands in for the composer.
@@ -62,6 +64,7 @@ impl Page {
             mounted_turns: None,
             scrolled_up: false,
             paints_on_frames: false,
+            shows_pending: true,
             remounts: false,
             hydrated: true,
             marks_pastes: true,
