@@ -100,6 +100,10 @@ impl Session {
         }
     }
 
+    pub async fn expect_turn_after(&self, boundary: Option<String>) {
+        self.state.lock().await.transcript.expect_turn_after(boundary);
+    }
+
     pub async fn release(&self) -> Cleanup {
         self.ended.cancel();
         let Some(page) = self.state.lock().await.page.take() else {

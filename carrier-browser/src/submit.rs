@@ -37,6 +37,9 @@ pub(crate) async fn submit(session: &Session, action: &Action) -> Fate {
         Err(error) => return take_back(&page, (&error).into()).await,
     }
 
+    if let Placement::After(boundary) = placement {
+        session.expect_turn_after(boundary.clone()).await;
+    }
     // Only an answer that says nothing was done leads to another call.
     let patience = |verdict: &Verdict| match verdict {
         Verdict::NoSend if steers => Some(STEER_OFFER),

@@ -32,6 +32,8 @@ pub(crate) struct Transcript {
     turns: Vec<Turn>,
     /// The newest snapshot, less its exchanges.
     page: Snapshot,
+    /// The message after which we are sending, in the tab that is attached.
+    sending_after: Option<String>,
 }
 
 impl Transcript {
@@ -52,9 +54,15 @@ impl Transcript {
 
     /// Forgets the unmounted turns at the end, which another tab need not have.
     pub fn change_tab(&mut self) {
+        self.sending_after = None;
         for turn in &mut self.turns {
             turn.expected = false;
         }
+    }
+
+    /// The next turn follows `boundary` directly, even if the page never shows the two together.
+    pub fn expect_turn_after(&mut self, boundary: Option<String>) {
+        self.sending_after = boundary;
     }
 
     pub fn absorb(&mut self, mut snapshot: Snapshot, now: Instant) {
@@ -79,7 +87,7 @@ impl Transcript {
     }
 
     /// Absence never means deletion: a remembered turn goes only when another stands in its place.
-    fn merge(&mut self, shown: Vec<Exchange>, hides_end: bool, now: Instant) {
+    fn merge(&mut self, mut shown: Vec<Exchange>, hides_end: bool, now: Instant) {
         let mut old = mem::take(&mut self.turns);
         old.retain(|turn| !turn.is_provisional() || shown.iter().any(|same| turn.is(same)));
         old.iter_mut().for_each(|turn| turn.mounted = false);
@@ -88,6 +96,12 @@ impl Transcript {
             // The user has scrolled far back, to turns that cannot be placed.
             self.turns = old;
             return;
+        }
+        let sent =
+            self.sending_after.as_ref().zip(old.last()).is_some_and(|(id, end)| end.holds(id));
+        if let ([ours], true) = (shown.as_mut_slice(), sent && !connects) {
+            ours.after_gap = false;
+            self.turns.append(&mut old);
         }
         let mut same_branch = false;
         for exchange in shown {
@@ -98,7 +112,8 @@ impl Transcript {
             };
             let mut skipped: Vec<_> = old.drain(..=at).collect();
             let Some(mut turn) = skipped.pop() else { continue };
-            if exchange.after_gap {
+            // What led up to a message never changes, even where it now looks like the first.
+            if exchange.after_gap || self.turns.is_empty() {
                 self.turns.append(&mut skipped);
             }
             same_branch = turn.update(exchange, now);

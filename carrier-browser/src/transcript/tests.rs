@@ -259,3 +259,17 @@ fn a_page_without_ids_comes_to_rest_and_keeps_its_messages_provisional() {
     assert_eq!(seen.activity(), Activity::Idle);
     assert!(seen.turns[0].messages.iter().all(|message| message.provisional));
 }
+
+#[test]
+fn a_turn_that_is_mounted_alone_follows_the_boundary_only_if_we_sent_it() {
+    for (sent, shows_start) in [(true, true), (true, false), (false, true), (false, false)] {
+        let mut tab = Tab::new();
+        tab.shows(0, page([done("a", "Old.")]));
+        tab.transcript.expect_turn_after(sent.then(|| "a-reply".into()));
+        for (millis, exchange) in [(1, running("b", "Bec")), (2, done("b", "Because."))] {
+            let seen = tab.shows(millis, Snapshot { shows_start, ..page([exchange]) });
+            assert_eq!((seen.boundary_seen, seen.cut_off), (sent, false));
+            assert_eq!(ids(&seen), if sent { vec!["a", "b"] } else { vec![] });
+        }
+    }
+}
