@@ -19,25 +19,27 @@ const PATIENCE: Duration = Duration::from_secs(180);
 
 pub async fn run(out: &Output) -> Outcome {
     let home = Home::locate().map_err(failure::service)?;
-    let stopped = stop_coordinator(&home).await?;
+    let console = stop(&relay_console::home(&home), "console").await?;
+    let stopped = stop(&home, "coordinator").await?;
     let servers = end_private_servers(home.path())
         .await
         .map_err(|error| Failure::new("stop_failed", error.to_string(), "End it by hand."))?;
-    out.result(json!({ "stopped": stopped, "host_servers": servers }), || {
+    out.result(json!({ "stopped": stopped, "console": console, "host_servers": servers }), || {
         let first = if stopped { "Relay has stopped." } else { "Relay was not running." };
         let ended = servers.iter().map(|name| format!("\nEnded the private {name} server."));
+        let ended = ended.chain(console.then(|| "\nThe console has stopped.".to_owned()));
         ended.fold(first.to_owned(), |all, line| all + &line)
     })
 }
 
 /// Returns once the process has let go of the home, and says whether there was one.
-async fn stop_coordinator(home: &Home) -> Outcome<bool> {
+async fn stop(home: &Home, name: &str) -> Outcome<bool> {
     let deadline = Instant::now() + PATIENCE;
     let mut asked = None;
     while home.is_claimed() {
         match (asked, home.running()) {
             (None, Some(running)) => {
-                terminate(running.pid)?;
+                terminate(running.pid, name)?;
                 asked = Some(running.pid);
             }
             // A client has already started the next one.
@@ -47,7 +49,7 @@ async fn stop_coordinator(home: &Home) -> Outcome<bool> {
         if Instant::now() > deadline {
             return Err(Failure::new(
                 "stop_failed",
-                format!("the coordinator has not stopped within {PATIENCE:?}"),
+                format!("the {name} has not stopped within {PATIENCE:?}"),
                 "End it with `kill -9`; `relay status` shows its pid, and nothing will be lost.",
             ));
         }
@@ -56,13 +58,13 @@ async fn stop_coordinator(home: &Home) -> Outcome<bool> {
     Ok(asked.is_some())
 }
 
-fn terminate(pid: u32) -> Outcome {
+fn terminate(pid: u32, name: &str) -> Outcome {
     let process = i32::try_from(pid).ok().and_then(Pid::from_raw).ok_or(Errno::INVAL);
     match process.and_then(|process| kill_process(process, Signal::TERM)) {
         Ok(()) | Err(Errno::SRCH) => Ok(()),
         Err(cause) => Err(Failure::new(
             "stop_failed",
-            format!("cannot signal the coordinator (pid {pid}): {cause}"),
+            format!("cannot signal the {name} (pid {pid}): {cause}"),
             "Run `relay down` as the user who started it.",
         )),
     }

@@ -25,7 +25,7 @@ struct Cli {
 enum Command {
     #[command(flatten)]
     Client(relay_cli::Command),
-    /// Stop this home's coordinator, and the host servers that Relay started
+    /// Stop this home's coordinator and console, and the host servers that Relay started
     Down,
     /// Say whether Relay is serving, and how its carriers are; starts nothing
     Status,
@@ -45,6 +45,9 @@ enum Command {
     },
     #[command(subcommand)]
     Browser(relay_carrier_browser::Command),
+    #[command(subcommand)]
+    Pack(relay_pack::Command),
+    Console(relay_console::Command),
     Completions(relay_cli::Completions),
 }
 
@@ -60,6 +63,8 @@ impl Command {
                 doctor.run(out, async |settings| browser.examine(settings).await).await
             }
             Self::Browser(command) => command.run(out).await,
+            Self::Pack(command) => command.run(out).await,
+            Self::Console(command) => command.run(out).await,
             Self::Completions(completions) => completions.run(Cli::command(), out),
         }
     }

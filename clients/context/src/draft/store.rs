@@ -108,6 +108,7 @@ impl Store {
     pub fn put_catalog(&self, history: &History) -> Result<Handle> {
         let mut catalog = Catalog::new();
         self.add_to(&mut catalog, history)?;
+        ensure!(!catalog.is_empty(), EmptyHistory, "the conversation has no messages");
         self.objects.put(&catalog)
     }
 

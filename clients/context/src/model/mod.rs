@@ -58,6 +58,11 @@ impl Model {
         Ok(Self { provider, timeout: timeout.unwrap_or(TIMEOUT) })
     }
 
+    /// Whether the user has named a model at all, rightly or not.
+    pub fn is_set(settings: &Settings) -> bool {
+        settings.text("model_provider").or(settings.text("model_url")).is_some()
+    }
+
     /// Who would see the pack, in a few words.
     pub fn name(&self) -> String {
         match &self.provider {

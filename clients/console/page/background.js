@@ -1,0 +1,105 @@
+// Background: the user's own, and a model's proposals.
+
+import { dialog } from "./dialog.js";
+import { button, byId, fill, h, words } from "./dom.js";
+import { draft, edit, onChange } from "./draft.js";
+
+const KINDS = ["background", "constraint", "decision", "open-question"];
+
+/** @param {Memory} [memory] */
+function compose(memory) {
+  const kinds = KINDS.map((kind) =>
+    h("option", { value: kind, selected: kind === memory?.kind }, words(kind)),
+  );
+  const kind = h("select", {}, ...kinds);
+  const text = h(
+    "textarea",
+    { rows: "4", dir: "auto", required: true, autofocus: true },
+    memory?.text,
+  );
+  const boxes = draft.basket.excerpts.map(({ id, selectionOrder }) => {
+    const checked = memory?.sourceExcerptIds.includes(id) ?? true;
+    return h("input", { type: "checkbox", value: `${selectionOrder}`, checked });
+  });
+  const sources = boxes.map((box) => h("label", { class: "check" }, box, `Quote ${box.value}`));
+  const run = () => {
+    const quotes = boxes.filter((box) => box.checked).map((box) => Number(box.value));
+    return edit({
+      op: "note",
+      memory: memory?.id,
+      note: { kind: kind.value, text: text.value.toWellFormed(), quotes },
+    });
+  };
+  const fields = [
+    h("label", { class: "field" }, "Kind", kind),
+    h("label", { class: "field" }, "What the receiver should know", text),
+    h("fieldset", {}, h("legend", {}, "Rests on"), h("div", { class: "row" }, ...sources)),
+  ];
+  dialog(memory ? "Edit background" : "Add background", fields, { label: "Confirm", run });
+}
+
+/** @param {Memory} memory */
+function card(memory) {
+  const { id, kind, text, status, included, sourceExcerptIds } = memory;
+  const proposed = status === "model-proposed";
+  const sources = draft.basket.excerpts.filter((excerpt) => sourceExcerptIds.includes(excerpt.id));
+  const numbers = sources.map((excerpt) => excerpt.selectionOrder).join(", ");
+  const box = h("input", {
+    type: "checkbox",
+    checked: included,
+    title: "Include",
+    "data-key": `include ${id}`,
+  });
+  box.onchange = () => edit({ op: "include", memory: id, included: box.checked }).finally(show);
+  const header = h(
+    "header",
+    {},
+    h(
+      proposed ? "span" : "label",
+      { class: "check" },
+      !proposed && box,
+      h("strong", { class: "small" }, words(kind)),
+    ),
+    h(
+      "span",
+      { class: "muted small grow clip" },
+      `from quote${sources.length > 1 ? "s" : ""} ${numbers}`,
+    ),
+    button("Edit", () => compose(memory), { class: "quiet small", "data-key": `edit ${id}` }),
+    button("✕", () => edit({ op: "forget", memory: id }), {
+      class: "quiet icon",
+      "aria-label": "Remove this background",
+    }),
+  );
+  const confirmation = h(
+    "div",
+    { class: "row" },
+    h("span", { class: "small grow" }, "A model proposed this. It stays out until you confirm it."),
+    button("Confirm", () => edit({ op: "confirm", memory: id }), {
+      class: "small",
+      "data-key": `include ${id}`,
+    }),
+  );
+  const standing = proposed ? "proposed" : included ? "" : "off";
+  return h(
+    "div",
+    { class: `card ${standing}` },
+    header,
+    h("p", { class: "text", dir: "auto" }, text),
+    proposed && confirmation,
+  );
+}
+
+function show() {
+  const { memory, excerpts } = draft.basket;
+  byId("add-note").toggleAttribute("disabled", excerpts.length === 0);
+  const hint = h(
+    "p",
+    { class: "placeholder" },
+    "Optional: a constraint or decision that your quotes support.",
+  );
+  fill(byId("notes"), ...memory.map(card), memory.length === 0 && hint);
+}
+
+byId("add-note").onclick = () => compose();
+onChange(show);

@@ -1,0 +1,78 @@
+// Modal dialogs.
+
+import { explain } from "./api.js";
+import { button, h } from "./dom.js";
+
+/**
+ * Opens a dialog. With an action it stays open until that succeeds, and shows why if it fails.
+ * @param {string} title
+ * @param {import("./dom.js").Child[]} content
+ * @param {{ label: string, run: () => unknown, danger?: boolean }} [action]
+ */
+export function dialog(title, content, action) {
+  const problem = h("p", { class: "note bad", role: "alert", hidden: true });
+  const submit =
+    action && h("button", { class: action.danger ? "danger" : "primary" }, action.label);
+  const close = button(action ? "Back" : "Close", () => element.close());
+  const form = h(
+    "form",
+    {},
+    h("h2", {}, title),
+    ...content,
+    problem,
+    h("div", { class: "row end" }, close, submit),
+  );
+  const element = h("dialog", { "aria-label": title }, form);
+  form.onsubmit = async (event) => {
+    event.preventDefault();
+    if (!submit || submit.disabled) return;
+    submit.disabled = true;
+    try {
+      await action.run();
+      element.close();
+    } catch (error) {
+      problem.textContent = explain(error);
+      problem.hidden = submit.disabled = false;
+    }
+  };
+  element.onclose = () => element.remove();
+  document.body.append(element);
+  element.showModal();
+  return element;
+}
+
+export function closeDialogs() {
+  document.querySelectorAll("dialog").forEach((element) => element.close());
+}
+
+/**
+ * A radio button as a card.
+ * @param {HTMLInputElement} input
+ * @param {string} title
+ * @param {string} about
+ */
+export function option(input, title, about) {
+  return h(
+    "label",
+    { class: "option" },
+    input,
+    h("span", {}, h("strong", {}, title), h("small", {}, about)),
+  );
+}
+
+/**
+ * One choice among several. The first is chosen at the start only if `preset`.
+ * @param {string} name
+ * @param {{ value: string, title: string, about: string }[]} options
+ */
+export function choice(name, options, preset = options.length === 1) {
+  const cards = options.map(({ value, title, about }, at) =>
+    option(
+      h("input", { type: "radio", name, value, required: true, checked: preset && at === 0 }),
+      title,
+      about,
+    ),
+  );
+  const element = h("div", { class: "stack", role: "radiogroup", "aria-label": name }, ...cards);
+  return { element, chosen: () => element.querySelector(":checked")?.getAttribute("value") ?? "" };
+}

@@ -1,0 +1,49 @@
+// The list of stored drafts.
+
+import { call } from "./api.js";
+import { dialog } from "./dialog.js";
+import { button, byId, count, h, when } from "./dom.js";
+import { draft, settled } from "./draft.js";
+
+/** @param {DraftSummary} summary */
+function row({ id, label, quotes, saved_at }) {
+  const run = async () => {
+    await call("DELETE", `drafts/${id}`);
+    if (id === draft.id) location.assign("/");
+    element.remove();
+  };
+  const about = h(
+    "p",
+    {},
+    `“${label}” and the conversations that only it uses are deleted from this machine.`,
+  );
+  const remove = () =>
+    dialog("Delete this draft?", [about], { label: "Delete", run, danger: true });
+  const link = h(
+    "a",
+    { class: "entry grow", href: `?draft=${id}`, "aria-current": `${id === draft.id}` },
+    h("span", { class: "clip" }, label),
+    h("span", { class: "muted small" }, `${count(quotes, "quote")} · ${when(saved_at)}`),
+  );
+  const element = h(
+    "div",
+    { class: "line" },
+    link,
+    button("✕", remove, { class: "quiet icon", "aria-label": `Delete ${label}` }),
+  );
+  return element;
+}
+
+byId("drafts").onclick = async () => {
+  await settled();
+  /** @type {DraftSummary[]} */
+  const drafts = await call("GET", "drafts");
+  const rows =
+    drafts.length > 0
+      ? drafts.map(row)
+      : [h("p", { class: "placeholder" }, "Drafts are saved as you work.")];
+  dialog("Drafts", [h("div", { class: "stack" }, ...rows)], {
+    label: "New draft",
+    run: () => location.assign("/"),
+  });
+};

@@ -1,0 +1,160 @@
+// One exchange in full.
+
+import { call } from "./api.js";
+import { dialog } from "./dialog.js";
+import { button, download, go, h, toast, words } from "./dom.js";
+import { timeline, TONES } from "./timeline.js";
+
+/** @param {string} state */
+export function pill(state) {
+  return h("span", { class: `pill ${TONES[state] ?? "live"}` }, words(state));
+}
+
+/** @param {Detail} detail */
+export function describe(detail) {
+  const { exchange, request } = detail;
+  const { exchange_id: id, caller, state, remote_assistant_text: reply } = exchange;
+  const inspect = async () => {
+    const after = await call("POST", "exchange/inspect", { id, caller });
+    toast(`Read just now: ${after.state}.`);
+  };
+  const open = !exchange.finish_time;
+  const header = h(
+    "header",
+    { class: "row" },
+    button("← All", () => go({ exchange: null, caller: null }), { class: "quiet back" }),
+    h("h2", { class: "clip" }, exchange.binding),
+    pill(state),
+    h("span", { class: "pill plain" }, `Delivery: ${words(exchange.delivery).toLowerCase()}`),
+    h("span", { class: "grow" }),
+    open && button("Inspect now", inspect, { "data-key": "inspect" }),
+    open && button("Cancel…", () => cancel(exchange), { "data-key": "cancel" }),
+  );
+  const gone = exchange.pruned && "Pruned: only its digest remains.";
+  const none =
+    exchange.kind === "steer"
+      ? "A steer has no reply of its own."
+      : open
+        ? "No reply yet."
+        : "There is no reply.";
+  return [
+    header,
+    h(
+      "p",
+      { class: "muted small mono" },
+      [id, exchange.target_identity, `by ${caller}`].join(" · "),
+    ),
+    trouble(exchange),
+    h(
+      "div",
+      { class: "pair" },
+      side("Request", request, gone || "The request cannot be read."),
+      side(exchange.reason === "interleaved" ? "Answer seen" : "Reply", reply, gone || none),
+    ),
+    h("div", { class: "pair" }, panel("Timeline", null, timeline(detail)), receipt(detail)),
+  ];
+}
+
+/** @param {Exchange} exchange */
+function trouble({ state, reason, detail, remedy, missing_proof }) {
+  if (!remedy && missing_proof.length === 0) return null;
+  return h(
+    "div",
+    { class: `note ${state === "failed" ? "bad" : "warn"}`, id: "trouble" },
+    h("p", {}, h("strong", {}, words(reason || state)), detail && `: ${detail}`),
+    ...missing_proof.map((proof) => h("p", {}, h("strong", {}, "Missing proof: "), proof)),
+    remedy && h("p", {}, h("strong", {}, "What to do: "), remedy),
+  );
+}
+
+/**
+ * @param {string} title
+ * @param {import("./dom.js").Child} aside
+ * @param {...import("./dom.js").Child} content
+ */
+function panel(title, aside, ...content) {
+  const id = title.toLowerCase().replace(" ", "-");
+  return h("div", { class: "panel", id }, h("header", {}, h("h3", {}, title), aside), ...content);
+}
+
+/**
+ * @param {string} title
+ * @param {string | null} text
+ * @param {string} otherwise
+ */
+function side(title, text, otherwise) {
+  if (!text) return panel(title, null, h("p", { class: "muted" }, otherwise));
+  const copy = () => navigator.clipboard.writeText(text).then(() => toast("Copied."));
+  const attributes = {
+    class: "text scroll",
+    dir: "auto",
+    role: "group",
+    tabindex: "0",
+    "aria-label": title,
+  };
+  const tool = button("Copy", copy, {
+    class: "quiet small",
+    "aria-label": `Copy: ${title}`,
+    "data-key": title,
+  });
+  return panel(title, tool, h("div", attributes, text));
+}
+
+/** @param {Detail} detail */
+function receipt({ exchange, receipt: file, fault }) {
+  const problem = fault && h("p", { class: "note bad" }, fault);
+  if (file === null) {
+    const why = exchange.finish_time
+      ? "The receipt cannot be had."
+      : "It is written when the exchange is final.";
+    return panel("Receipt", null, h("p", { class: "muted" }, why), problem);
+  }
+  const facts = Object.entries({
+    "Request SHA-256": exchange.request_sha256,
+    "Reply SHA-256": exchange.remote_assistant_sha256,
+    "Receipt SHA-256": exchange.receipt_sha256,
+    File: exchange.receipt_path,
+  });
+  return panel(
+    "Receipt",
+    h("span", { class: `pill ${fault ? "bad" : "good"}` }, fault ? "Does not verify" : "Verified"),
+    problem,
+    h(
+      "dl",
+      {},
+      ...facts.flatMap(([name, value]) =>
+        value ? [h("dt", {}, name), h("dd", { class: "mono" }, value)] : [],
+      ),
+    ),
+    h(
+      "div",
+      { class: "row" },
+      button(
+        "View",
+        () => dialog("Receipt", [h("pre", { class: "preview", tabindex: "0" }, file)]),
+        { class: "small" },
+      ),
+      button("Download", () => download("receipt.json", file), { class: "small" }),
+    ),
+  );
+}
+
+/** @param {Exchange} exchange */
+function cancel({ exchange_id: id, caller }) {
+  const abandon = h("input", { type: "checkbox" });
+  const run = () => call("POST", "exchange/cancel", { id, caller, abandon: abandon.checked });
+  const content = [
+    h(
+      "p",
+      {},
+      "This stops the waiting, never the model. A request that has not left yet will not be sent.",
+    ),
+    h(
+      "label",
+      { class: "check" },
+      abandon,
+      "Abandon it even if its carrier is gone and delivery stays unknown",
+    ),
+  ];
+  dialog("Cancel this exchange?", content, { label: "Cancel the exchange", run, danger: true });
+}

@@ -1,0 +1,84 @@
+//! What the page calls. It is private to the page, and may change with it.
+
+mod drafts;
+mod exchanges;
+mod outgoing;
+mod sources;
+
+use std::{io, time::Duration};
+
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use relay_cli::Failure;
+use relay_context::Store;
+use relay_sdk::{Client, Connector};
+use relay_service::Settings;
+use serde_json::Value;
+
+/// A person is looking at the page, so an outage is reported rather than sat out.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+#[derive(Clone)]
+struct App {
+    store: Store,
+    settings: Settings,
+}
+
+type Answer<T = Json<Value>> = Result<T, Refusal>;
+
+/// A failure in the JSON that the command line would print for it.
+pub struct Refusal(pub StatusCode, pub Failure);
+
+pub fn routes(store: Store, settings: Settings) -> Router {
+    Router::new()
+        .route("/drafts", get(drafts::list).post(drafts::create))
+        .route("/drafts/{id}", get(drafts::load).patch(drafts::edit).delete(drafts::delete))
+        .route("/imports", post(sources::import))
+        .route("/imports/bound", post(sources::import_bound))
+        .route("/catalogs/{handle}", get(sources::catalog))
+        .route("/histories/{handle}", get(sources::history))
+        .route("/revisions/{handle}/{format}", get(outgoing::export))
+        .route("/send", post(outgoing::send))
+        .route("/about", get(outgoing::about))
+        .route("/model", get(outgoing::model).post(outgoing::ask_model))
+        .route("/connect", post(exchanges::connect))
+        .route("/exchanges", get(exchanges::list))
+        .route("/exchange", get(exchanges::show))
+        .route("/exchange/inspect", post(exchanges::inspect))
+        .route("/exchange/cancel", post(exchanges::cancel))
+        .with_state(App { store, settings })
+}
+
+impl App {
+    /// Runs `work` where it may block.
+    async fn with_store<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Store) -> relay_context::Result<T> + Send + 'static,
+    ) -> relay_context::Result<T> {
+        let store = self.store.clone();
+        tokio::task::spawn_blocking(move || work(&store)).await.map_err(io::Error::from)?
+    }
+
+    fn connector(&self) -> Connector {
+        Connector::new(self.settings.clone()).patience(PATIENCE)
+    }
+
+    /// Starts nothing.
+    async fn client(&self) -> relay_sdk::Result<Client> {
+        self.connector().connect().await
+    }
+}
+
+impl<E: Into<Failure>> From<E> for Refusal {
+    fn from(error: E) -> Self {
+        Self(StatusCode::UNPROCESSABLE_ENTITY, error.into())
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        (self.0, Json(self.1.into_json())).into_response()
+    }
+}

@@ -1,0 +1,97 @@
+//! `relay console`
+
+use std::{io, net::Ipv4Addr, ops::RangeInclusive, time::Duration};
+
+use axum::middleware::from_fn_with_state;
+use relay_cli::{Failure, Outcome, Output};
+use relay_context::Store;
+use relay_service::{Claim, Error, Settings, shutdown_on_signal};
+use serde_json::json;
+use tokio::net::TcpListener;
+
+use crate::launch::{Console, failed, home};
+use crate::{api, assets, guard};
+
+/// Tried in order when no port is named, since Context Relay has the same default.
+const PORTS: RangeInclusive<u16> = 6400..=6409;
+
+/// Serve the web console: pick context for a pack, and watch exchanges
+///
+/// It listens on 127.0.0.1 only, and prints a link that holds its token.
+#[derive(Debug, clap::Args)]
+pub struct Command {
+    /// The port, also RELAY_CONSOLE_PORT; 0 for any [default: 6400, or the next free one]
+    #[arg(long)]
+    port: Option<u16>,
+
+    /// Serve in the background, until `relay down`
+    #[arg(long)]
+    detach: bool,
+}
+
+impl Command {
+    pub async fn run(self, out: &Output) -> Outcome {
+        let settings = Settings::load().map_err(failed)?;
+        if self.detach {
+            return announce(&Console::ensure(&settings, self.port).await?, out);
+        }
+        let port = self.port.or(settings.get("console_port").map_err(failed)?);
+        settings.home().create().map_err(failed)?;
+        match home(settings.home()).claim() {
+            Ok(claim) => serve(settings, port, &claim, out).await,
+            Err(error @ Error::HomeInUse { .. }) => {
+                let console = rival(&settings).await?.ok_or_else(|| failed(error))?;
+                out.note("the console is already being served; `relay down` stops it");
+                announce(&console, out)
+            }
+            Err(error) => Err(failed(error)),
+        }
+    }
+}
+
+async fn serve(settings: Settings, port: Option<u16>, claim: &Claim, out: &Output) -> Outcome {
+    let shutdown = shutdown_on_signal().map_err(failed)?;
+    let store = Store::open(settings.home().path())?;
+    store.sweep()?;
+    let token = home(settings.home()).local_token().map_err(failed)?;
+    let listener = listen(port.map_or(PORTS, |port| port..=port)).await?;
+    let address = listener.local_addr().map_err(failed)?;
+    let api = api::routes(store, settings).layer(from_fn_with_state(token.clone(), guard::token));
+    let site = assets::routes().nest("/api", api);
+    let site = site.layer(from_fn_with_state(address.port(), guard::own_page));
+
+    let console = Console { origin: format!("http://{address}"), token, pid: std::process::id() };
+    claim.publish(&console.origin).map_err(failed)?;
+    announce(&console, out)?;
+    // Nothing needs draining: a save is one rename, and the coordinator owns every send.
+    let serving = shutdown.run_until_cancelled(axum::serve(listener, site).into_future());
+    serving.await.transpose().map(drop).map_err(failed)
+}
+
+async fn listen(ports: RangeInclusive<u16>) -> Outcome<TcpListener> {
+    let first = *ports.start();
+    for port in ports {
+        match TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await {
+            Err(error) if error.kind() == io::ErrorKind::AddrInUse => {}
+            bound => return bound.map_err(failed),
+        }
+    }
+    let detail = format!("another program listens on port {first}");
+    Err(Failure::new("port_in_use", detail, "Name a free one with --port or RELAY_CONSOLE_PORT."))
+}
+
+/// The console that holds the lock, which may not have published its address yet.
+async fn rival(settings: &Settings) -> Outcome<Option<Console>> {
+    let home = home(settings.home());
+    for _ in 0..600 {
+        if home.running().is_some() || !home.is_claimed() {
+            break;
+        }
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    }
+    Console::find(settings)
+}
+
+fn announce(console: &Console, out: &Output) -> Outcome {
+    out.result(json!({ "url": console.link(None), "pid": console.pid }), || console.link(None))
+}

@@ -1,0 +1,50 @@
+//! `relay pack open` and `relay pack open-thread`
+
+use std::path::PathBuf;
+
+use relay_cli::{Outcome, Output};
+use relay_console::Console;
+use relay_context::{Draft, Saved, Store};
+use serde_json::json;
+
+use crate::{settings, source};
+
+/// Make a draft of a file, and print its address in the console
+///
+/// The console is started in the background if need be; `relay down` stops it.
+#[derive(Debug, clap::Args)]
+pub struct Open {
+    /// Anything that `relay pack import` reads, draft backups included
+    file: PathBuf,
+}
+
+/// Make a draft of a bound conversation, and print its address in the console
+#[derive(Debug, clap::Args)]
+pub struct OpenThread {
+    /// The binding to read
+    name: String,
+}
+
+impl Open {
+    pub async fn run(self, out: &Output) -> Outcome {
+        let (saved, report) = store()?.import_draft(source::import(&self.file)?)?;
+        source::tell(&report, out);
+        show(saved, out).await
+    }
+}
+
+impl OpenThread {
+    pub async fn run(self, out: &Output) -> Outcome {
+        let (history, store) = (source::thread(&self.name, out).await?, store()?);
+        show(store.create(Draft::default(), Some(store.put_catalog(&history)?))?, out).await
+    }
+}
+
+fn store() -> Outcome<Store> {
+    Ok(Store::open(settings()?.home().path())?)
+}
+
+async fn show(Saved { id, .. }: Saved, out: &Output) -> Outcome {
+    let url = Console::ensure(&settings()?, None).await?.link(Some(&id));
+    out.result(json!({ "draft": id, "url": url }), || url.clone())
+}

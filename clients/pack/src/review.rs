@@ -1,0 +1,86 @@
+//! The commands that only look at a pack: `validate`, `preview`, `export` and `check`.
+
+use relay_cli::render::{count, table, word};
+use relay_cli::{Failure, Outcome, Output};
+use relay_context::{Pack, Size, SourceCheck, SourceStatus};
+use serde_json::{Map, json};
+
+use crate::files::{Destination, PackFile, summary, warn_of_secrets};
+use crate::source::Source;
+
+pub fn validate(pack: &Pack, out: &Output) -> Outcome {
+    let background = pack.outgoing().memory.len();
+    let withheld = pack.memory.len() - background;
+    let result = json!({
+        "valid": true,
+        "pack_id": pack.pack_id,
+        "quotes": pack.excerpts.len(),
+        "background": background,
+        "withheld": withheld,
+    });
+    out.result(result, || match withheld {
+        0 => format!("Valid: {}.", summary(pack)),
+        _ => format!("Valid: {}; {withheld} unconfirmed or switched off.", summary(pack)),
+    })
+}
+
+pub fn preview(pack: &Pack, out: &Output) -> Outcome {
+    let prompt = pack.prompt();
+    out.text(&prompt)?;
+    warn_of_secrets(pack, out);
+    let result = json!({ "size": Size::of(&prompt), "secrets": pack.secrets(), "prompt": prompt });
+    out.result(result, String::new)
+}
+
+/// Write a pack as JSON or Markdown, without its unconfirmed background
+#[derive(Debug, clap::Args)]
+pub struct Export {
+    #[command(flatten)]
+    pack: PackFile,
+    #[command(flatten)]
+    destination: Destination,
+}
+
+impl Export {
+    pub fn run(self, out: &Output) -> Outcome {
+        self.destination.write(&self.pack.read()?, out)
+    }
+}
+
+/// Compare a pack's quotes with their source: unchanged, changed or missing
+///
+/// It exits with 1 unless every quote is unchanged.
+#[derive(Debug, clap::Args)]
+pub struct Check {
+    #[command(flatten)]
+    pack: PackFile,
+    #[command(flatten)]
+    source: Source,
+}
+
+impl Check {
+    pub async fn run(self, out: &Output) -> Outcome {
+        let pack = self.pack.read()?;
+        let mut check = SourceCheck::new(&pack);
+        let look = |history| {
+            check.look_in(&history);
+            Ok(())
+        };
+        self.source.each(out, look).await?;
+        let findings = check.findings();
+        let rows = (findings.iter())
+            .map(|found| [found.number.to_string(), word(found.status), found.reason.to_owned()]);
+        out.text(&table(["QUOTE", "STATUS", "WHY"], rows))?;
+        let result = Map::from_iter([("quotes".to_owned(), json!(findings))]);
+        let doubtful = findings.iter().filter(|found| found.status != SourceStatus::Unchanged);
+        match doubtful.count() {
+            0 => out.result(result, String::new),
+            doubtful => Err(Failure::new(
+                "source_differs",
+                format!("the source does not bear out {}", count(doubtful as u64, "quote")),
+                "Make the pack again. Give a source without ids the same --source-uri each time.",
+            )
+            .with_result(result)),
+        }
+    }
+}
