@@ -70,7 +70,9 @@ export function setEditorText({ layout, editor }, text) {
   const lines = text.split("\n");
   const content = document.createDocumentFragment();
   if (mark === "") {
-    for (const line of lines) content.appendChild(document.createElement("p")).append(line);
+    // The editor redraws what it is given, and Firefox is slow to remove many siblings from one.
+    const parent = lines.length > 1 ? content.appendChild(document.createElement("div")) : content;
+    for (const line of lines) parent.appendChild(document.createElement("p")).append(line);
   } else {
     const literal = content.appendChild(document.createElement("p")).appendChild(document.createElement("span"));
     literal.setAttribute(mark, "");
