@@ -198,7 +198,7 @@ impl Desk {
         self.change(target, |seat| seat.declare(tools, self.linger()));
     }
 
-    /// Waits for an operation that one of `tools` can perform.
+    /// Waits for an operation that one of `tools` can perform, or until the agent leaves.
     pub(super) async fn take(
         &self,
         target: &str,
@@ -222,13 +222,17 @@ impl Desk {
         let next = async {
             loop {
                 let changed = self.changed.notified();
-                if let Some(operation) = self.seat(target, |seat| self.hand_out(seat, tools)) {
+                let (operation, left) = self.seat(target, |seat| {
+                    let left = seat.presence.iter().all(|presence| presence.until.is_none());
+                    (self.hand_out(seat, tools), left)
+                });
+                if operation.is_some() || left {
                     return operation;
                 }
                 changed.await;
             }
         };
-        timeout(wait, next).await.ok()
+        timeout(wait, next).await.ok().flatten()
     }
 
     /// A read is handed out again to an agent that comes back without having reported it.

@@ -57,6 +57,12 @@ impl Client {
 
     /// The generated client, aimed at where the coordinator is now.
     pub fn api(&self) -> Result<Api> {
+        Ok(Api::new(self.channel()?)
+            .max_decoding_message_size(MAX_MESSAGE_BYTES)
+            .max_encoding_message_size(MAX_MESSAGE_BYTES))
+    }
+
+    pub(crate) fn channel(&self) -> Result<Channel> {
         let found = self.connector.url();
         let mut link = self.link();
         match found {
@@ -67,9 +73,7 @@ impl Client {
                 return Err(Error::Unreachable { url: link.url.clone(), cause });
             }
         }
-        Ok(Api::new(link.channel.clone())
-            .max_decoding_message_size(MAX_MESSAGE_BYTES)
-            .max_encoding_message_size(MAX_MESSAGE_BYTES))
+        Ok(link.channel.clone())
     }
 
     fn link(&self) -> MutexGuard<'_, Link> {
@@ -85,7 +89,14 @@ impl Client {
     }
 
     pub(crate) async fn call<Q, A>(&self, request: Q, rpc: Rpc<Q, A>) -> Result<A> {
-        match timeout(self.deadline, rpc(self.api()?, request)).await {
+        self.answer(rpc(self.api()?, request)).await
+    }
+
+    pub(crate) async fn answer<A>(
+        &self,
+        call: impl Future<Output = Result<Response<A>, Status>>,
+    ) -> Result<A> {
+        match timeout(self.deadline, call).await {
             Ok(answer) => answer.map(Response::into_inner).map_err(|status| self.error(&status)),
             Err(_) => {
                 let cause = format!("no answer within {:?}", self.deadline);

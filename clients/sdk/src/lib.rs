@@ -20,6 +20,7 @@ mod client;
 mod connect;
 mod error;
 mod exchanges;
+mod host;
 mod streams;
 
 pub use client::{Api, Client};
