@@ -48,6 +48,9 @@ enum Command {
     #[command(subcommand)]
     Pack(relay_pack::Command),
     Console(relay_console::Command),
+    Mcp(relay_mcp::Mcp),
+    #[command(subcommand)]
+    Plugin(relay_mcp::Plugin),
     Completions(relay_cli::Completions),
 }
 
@@ -65,6 +68,8 @@ impl Command {
             Self::Browser(command) => command.run(out).await,
             Self::Pack(command) => command.run(out).await,
             Self::Console(command) => command.run(out).await,
+            Self::Mcp(mcp) => mcp.run().await,
+            Self::Plugin(plugin) => plugin.run(out),
             Self::Completions(completions) => completions.run(Cli::command(), out),
         }
     }

@@ -10,7 +10,7 @@ use anyhow::Result;
 
 use crate::{
     shell::{self, cargo, command},
-    tools::{browser, packages},
+    tools::{MCP_CLIENT, browser, packages},
 };
 
 /// Runs eslint on every script, and tsc on every folder that has a `tsconfig.json`.
@@ -18,8 +18,9 @@ pub fn lint() -> Result<()> {
     for folder in folders_with("package-lock.json", shell::root())? {
         packages::npm_ci(&folder)?;
     }
-    // The replica's page is checked against their types.
+    // The replica's page and the MCP tests' client are checked against their types.
     browser::REPLICA_PACKAGES.ensure()?;
+    MCP_CLIENT.ensure()?;
     shell::run(tool("eslint").args(["--max-warnings", "0"]))?;
     for folder in folders_with("tsconfig.json", shell::root())? {
         shell::run(tool("tsc").arg("--project").arg(folder))?;

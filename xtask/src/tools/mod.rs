@@ -29,11 +29,24 @@ pub const ALL: &[Tool] = &[
     conda::GRPCURL,
     python::DETECT_SECRETS,
     python::EXAMPLE_VENV,
+    MCP_CLIENT,
     BUF,
 ];
 
 pub const CODEX: Tool =
-    Tool { name: "codex", version: "0.169.0", groups: &["codex"], fetch: codex::fetch };
+    Tool { name: "codex", version: "0.169.0", groups: &["codex", "mcp"], fetch: codex::fetch };
+
+pub const MCP_CLIENT: Tool = Tool {
+    name: "mcp-client",
+    version: "2.6.0",
+    groups: &["mcp"],
+    fetch: |dir, version| {
+        packages::npm(
+            dir,
+            &[&format!("@modelcontextprotocol/client@{version}"), "@types/node@20.19.43"],
+        )
+    },
+};
 
 pub const BUF: Tool = Tool {
     name: "buf",

@@ -1,0 +1,86 @@
+//! One tool call: its time limit, its progress, and who makes it.
+
+use std::time::Duration;
+
+use relay_cli::{Failure, Outcome};
+use relay_sdk::Client;
+use rmcp::{RoleServer, model::ProgressNotificationParam, service::RequestContext};
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep_until, timeout},
+};
+
+use crate::server::Server;
+
+/// Some clients give up on a call that stays silent.
+const HEARTBEAT: Duration = Duration::from_secs(10);
+
+/// What is kept back from the time limit for making the answer.
+const MARGIN: Duration = Duration::from_secs(3);
+
+pub(crate) struct Call<'a> {
+    pub server: &'a Server,
+    context: RequestContext<RoleServer>,
+    began: Instant,
+    status: watch::Sender<String>,
+}
+
+impl<'a> Call<'a> {
+    pub(crate) fn new(server: &'a Server, context: RequestContext<RoleServer>) -> Self {
+        Self {
+            server,
+            context,
+            began: Instant::now(),
+            status: watch::Sender::new("working".into()),
+        }
+    }
+
+    pub(crate) async fn client(&self) -> Outcome<Client> {
+        Ok(self.server.connector.connect().await?)
+    }
+
+    /// The Codex thread whose agent is calling, if one is.
+    pub(crate) fn thread(&self) -> Option<String> {
+        let named = |key| Some(self.context.meta.0.0.get(key)?.as_str()?.to_owned());
+        named("threadId").or_else(|| named("openai/threadId")).or_else(relay_cli::own_thread)
+    }
+
+    /// When to stop waiting and say how things stand.
+    pub(crate) fn deadline(&self, wait_seconds: Option<u32>) -> Instant {
+        let asked = wait_seconds.map_or(Duration::MAX, |s| Duration::from_secs(s.into()));
+        self.began + asked.min(self.server.max_wait - MARGIN)
+    }
+
+    pub(crate) fn progress(&self, status: String) {
+        self.status.send_if_modified(|told| std::mem::replace(told, status) != *told);
+    }
+
+    /// Runs the tool until it ends, the client cancels it or its time is up. Neither of the last
+    /// two touches an exchange.
+    pub(crate) async fn supervise<T>(&self, tool: impl Future<Output = Outcome<T>>) -> Outcome<T> {
+        let reason = tokio::select! {
+            outcome = tool => return outcome,
+            never = self.report_progress() => match never {},
+            () = self.context.ct.cancelled() => "call_cancelled",
+            () = sleep_until(self.began + self.server.max_wait) => "call_timed_out",
+        };
+        let remedy = "Repeat the call with the same id or key; that never sends twice.";
+        Err(Failure::new(reason, "the call ended before Relay had answered", remedy))
+    }
+
+    async fn report_progress(&self) -> std::convert::Infallible {
+        let Some(token) = self.context.meta.get_progress_token() else {
+            return std::future::pending().await;
+        };
+        let mut status = self.status.subscribe();
+        loop {
+            let _ = timeout(HEARTBEAT, status.changed()).await;
+            // Nobody knows how far a reply has got, so the measure is the time waited.
+            let waited = self.began.elapsed().as_secs_f64();
+            let mut progress = ProgressNotificationParam::new(token.clone(), waited);
+            progress.message = Some(status.borrow_and_update().clone());
+            // A client that has gone away also cancels the call.
+            let _ = self.context.peer.notify_progress(progress).await;
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! The folders that the user lets an agent import from.
+
+use std::{
+    fs::File,
+    io,
+    path::{Path, PathBuf},
+};
+
+use relay_cli::{Failure, Outcome};
+use rustix::fs::{Mode, OFlags, openat};
+
+/// Each without links or `..`.
+#[derive(Clone)]
+pub(crate) struct Folders(Vec<PathBuf>);
+
+impl Folders {
+    pub(crate) fn new(folders: impl Iterator<Item = PathBuf>) -> Outcome<Self> {
+        let resolve = |folder: PathBuf| {
+            let resolved = folder.read_dir().and_then(|_| folder.canonicalize());
+            resolved.map_err(|why| Failure::unreadable(&folder, &why))
+        };
+        folders.map(resolve).collect::<Outcome<_>>().map(Self)
+    }
+
+    /// A relative path is looked for in each folder. One that leads outside is refused in the same
+    /// words as one that leads nowhere, so that the answer says nothing about other files.
+    pub(crate) fn open(&self, path: &Path) -> Outcome<File> {
+        let mut resolved = self.0.iter().filter_map(|folder| folder.join(path).canonicalize().ok());
+        let found = resolved.find_map(|file| {
+            let folder = self.0.iter().find(|folder| file.starts_with(folder))?;
+            Some(open_beneath(folder, file.strip_prefix(folder).ok()?))
+        });
+        let outside = || {
+            Failure::new(
+                "file_not_allowed",
+                format!("{} is not a file in the allowed folders {:?}", path.display(), self.0),
+                "Pass the content as `text`, or ask the user for `relay mcp --allow-folder DIR`.",
+            )
+        };
+        found.ok_or_else(outside)?.map_err(|why| Failure::unreadable(path, &why))
+    }
+}
+
+/// Follows no link, since one may have appeared after the path was resolved, and waits on no pipe.
+fn open_beneath(folder: &Path, inside: &Path) -> io::Result<File> {
+    let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let mut file = File::open(folder)?;
+    for name in inside {
+        file = openat(&file, name, flags, Mode::empty())?.into();
+    }
+    if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("not a plain file")) }
+}

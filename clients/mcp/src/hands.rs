@@ -1,0 +1,190 @@
+//! The agent as Relay's hands: its side of the host route.
+
+use std::{fmt, str::FromStr, time::Duration};
+
+use relay_cli::{Failure, Outcome};
+use relay_proto::time::span;
+use relay_sdk::{
+    Client, Error,
+    v1::{HostOperation, ReportOperationRequest, TakeOperationRequest, report_operation_request},
+};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use tokio::time::{Instant, sleep};
+
+use crate::tool::invalid;
+
+const RETRY: Duration = Duration::from_millis(500);
+
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum HostTool {
+    ReadThread,
+    SendMessageToThread,
+}
+
+/// One call for you to make with your own host tool.
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Operation {
+    pub tool: String,
+    /// Pass these exactly as they are.
+    pub arguments: Map<String, Value>,
+    /// For relay_host_report.
+    pub ticket: String,
+}
+
+/// An agent's tools, lent for one purpose.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Hands {
+    can_read: bool,
+    can_send: bool,
+    purpose: Purpose,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Purpose {
+    Exchange { binding: String, id: String },
+    Bind { target: String },
+}
+
+/// Everything that a report needs, so that it can be made to a server started afresh.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Ticket {
+    operation_id: String,
+    pub hands: Hands,
+}
+
+impl Hands {
+    /// `None` without tools, and for a target that the host route does not serve.
+    pub(crate) fn lend(tools: &[HostTool], target: &str, purpose: Purpose) -> Option<Self> {
+        (!tools.is_empty() && target.starts_with("chatgpt:")).then(|| Self {
+            can_read: tools.contains(&HostTool::ReadThread),
+            can_send: tools.contains(&HostTool::SendMessageToThread),
+            purpose,
+        })
+    }
+
+    pub(crate) fn purpose(&self) -> &Purpose {
+        &self.purpose
+    }
+
+    fn place(&self) -> TakeOperationRequest {
+        match self.purpose.clone() {
+            Purpose::Exchange { binding, .. } => {
+                TakeOperationRequest { binding, ..Default::default() }
+            }
+            Purpose::Bind { target } => TakeOperationRequest { target, ..Default::default() },
+        }
+    }
+
+    fn offer(&self) -> TakeOperationRequest {
+        TakeOperationRequest { can_read: self.can_read, can_send: self.can_send, ..self.place() }
+    }
+
+    /// Makes the route available, so that it is chosen for what is started next.
+    pub(crate) async fn arrive(&self, client: &Client) -> Outcome {
+        client.take_operation(TakeOperationRequest { declare_only: true, ..self.offer() }).await?;
+        Ok(())
+    }
+
+    /// Lets another carrier take over at once. Failing that, the route lapses by itself.
+    pub(crate) async fn leave(&self, client: &Client) {
+        let _ = client.take_operation(self.place()).await;
+    }
+
+    /// One wait for an operation. It may end empty-handed before `deadline`.
+    pub(crate) async fn take(
+        &self,
+        client: &Client,
+        deadline: Instant,
+    ) -> Outcome<Option<Operation>> {
+        let wait = Some(span(deadline.saturating_duration_since(Instant::now())));
+        match client.take_operation(TakeOperationRequest { wait, ..self.offer() }).await {
+            Ok(operation) => operation.map(|operation| self.operation(operation)).transpose(),
+            Err(Error::Unreachable { .. }) => {
+                sleep(RETRY).await;
+                Ok(None)
+            }
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    fn operation(&self, taken: HostOperation) -> Outcome<Operation> {
+        let arguments = serde_json::from_str(&taken.arguments_json).map_err(|why| {
+            Failure::new(
+                "unexpected_answer",
+                why.to_string(),
+                "Use one version of Relay throughout.",
+            )
+        })?;
+        let ticket = Ticket { operation_id: taken.operation_id, hands: self.clone() };
+        Ok(Operation { tool: taken.tool, arguments, ticket: ticket.to_string() })
+    }
+}
+
+impl Ticket {
+    /// Whether anything was still waiting for the report.
+    pub(crate) async fn report(
+        &self,
+        client: &Client,
+        outcome: report_operation_request::Outcome,
+    ) -> Outcome<bool> {
+        let TakeOperationRequest { binding, target, .. } = self.hands.place();
+        let operation_id = self.operation_id.clone();
+        let report =
+            ReportOperationRequest { binding, target, operation_id, outcome: Some(outcome) };
+        Ok(client.report_operation(report).await?)
+    }
+}
+
+/// No name, id or target holds a slash.
+impl fmt::Display for Ticket {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Hands { can_read, can_send, purpose } = &self.hands;
+        let tools =
+            [(can_read, "r"), (can_send, "s")].map(|(has, mark)| if *has { mark } else { "" });
+        write!(f, "{}/{}/", self.operation_id, tools.concat())?;
+        match purpose {
+            Purpose::Exchange { binding, id } => write!(f, "{binding}/{id}"),
+            Purpose::Bind { target } => f.write_str(target),
+        }
+    }
+}
+
+impl FromStr for Ticket {
+    type Err = Failure;
+
+    fn from_str(text: &str) -> Outcome<Self> {
+        let parts: Vec<_> = text.trim().split('/').map(str::to_owned).collect();
+        let (operation_id, tools, purpose) = match parts.as_slice() {
+            [operation, tools, binding, id] => {
+                (operation, tools, Purpose::Exchange { binding: binding.clone(), id: id.clone() })
+            }
+            [operation, tools, target] => {
+                (operation, tools, Purpose::Bind { target: target.clone() })
+            }
+            _ => return Err(invalid("`ticket` must be the operation's own, unchanged")),
+        };
+        let hands = Hands { can_read: tools.contains('r'), can_send: tools.contains('s'), purpose };
+        Ok(Self { operation_id: operation_id.clone(), hands })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_ticket_carries_the_declared_tools_and_their_purpose() {
+        for purpose in [
+            Purpose::Exchange { binding: "chat".into(), id: "ask:1".into() },
+            Purpose::Bind { target: "chatgpt:c".into() },
+        ] {
+            let hands = Hands::lend(&[HostTool::ReadThread], "chatgpt:c", purpose).unwrap();
+            let ticket = Ticket { operation_id: "0f".into(), hands };
+            assert_eq!(ticket.to_string().parse::<Ticket>().unwrap(), ticket);
+        }
+        assert!("0f".parse::<Ticket>().is_err());
+    }
+}

@@ -1,0 +1,14 @@
+//! Relay for agents: the MCP server, the Skill and the plugin.
+
+mod call;
+mod folders;
+mod hands;
+mod page;
+mod plugin;
+mod server;
+mod standing;
+mod tool;
+mod tools;
+
+pub use plugin::Plugin;
+pub use server::Mcp;

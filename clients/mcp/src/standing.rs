@@ -1,0 +1,180 @@
+//! Waiting for an exchange within one call, and telling the agent how it stands and what to do.
+
+use std::{future::pending, pin::pin, time::Duration};
+
+use futures_util::TryStreamExt;
+use relay_cli::{Outcome, render::word};
+use relay_sdk::{
+    Client, Progress,
+    v1::{Exchange, ExchangeKind, ExchangeState},
+};
+use schemars::JsonSchema;
+use serde::Serialize;
+use tokio::time::{Instant, sleep_until, timeout};
+
+use crate::{
+    call::Call,
+    hands::{Hands, Operation},
+    page::Page,
+};
+
+/// How long an operation that is already on its way may take to arrive.
+const LAST_TAKE: Duration = Duration::from_secs(2);
+
+#[derive(Default, Serialize, JsonSchema)]
+pub(crate) struct Standing {
+    /// What to do now.
+    pub next: String,
+    pub operation: Option<Operation>,
+    pub exchange: Option<Summary>,
+    /// The reply, or a piece of it.
+    pub reply: Option<Page>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Summary {
+    pub id: String,
+    pub binding: String,
+    /// queued, sending, awaiting or uncertain; or, for good: completed, failed or cancelled.
+    pub state: String,
+    /// pending, not_sent, unknown, acknowledged or delivered.
+    pub delivery: String,
+    pub reason: String,
+    pub detail: String,
+    pub missing_proof: Vec<String>,
+    /// When another look is worth it, if you have other work to do meanwhile.
+    pub come_back_in_seconds: Option<u64>,
+    pub receipt_path: Option<String>,
+}
+
+impl From<&Exchange> for Summary {
+    fn from(exchange: &Exchange) -> Self {
+        Self {
+            id: exchange.exchange_id.clone(),
+            binding: exchange.binding.clone(),
+            state: word(exchange.state()),
+            delivery: word(exchange.delivery()),
+            reason: exchange.reason.clone(),
+            detail: exchange.detail.clone(),
+            missing_proof: exchange.missing_proof.clone(),
+            come_back_in_seconds: (!exchange.is_final()).then(|| come_back_in(exchange)),
+            receipt_path: exchange.receipt_path.clone(),
+        }
+    }
+}
+
+/// Where the reply will be pushed there is no estimate, and no better time than now.
+fn come_back_in(exchange: &Exchange) -> u64 {
+    let waiting = exchange.waiting.as_ref().filter(|waiting| waiting.estimate.is_some());
+    let due =
+        waiting.and_then(|waiting| std::time::SystemTime::try_from(waiting.next_check_time?).ok());
+    due.and_then(|due| due.duration_since(std::time::SystemTime::now()).ok())
+        .map_or(0, |left| left.as_secs())
+}
+
+impl Standing {
+    pub(crate) fn of(exchange: &Exchange, offset: usize) -> Outcome<Self> {
+        let reply = exchange.remote_assistant_text.as_deref();
+        let reply = reply.map(|text| Page::of(text, offset)).transpose()?;
+        let mut next = advice(exchange);
+        if let Some(offset) = reply.as_ref().and_then(|page| page.next_offset) {
+            let id = &exchange.exchange_id;
+            next +=
+                &format!(" The reply goes on: call relay_wait with id {id:?} and offset {offset}.");
+        }
+        Ok(Self { next, operation: None, exchange: Some(exchange.into()), reply })
+    }
+
+    pub(crate) fn with(self, operation: Option<Operation>) -> Self {
+        let Some(operation) = operation else { return self };
+        let next = format!(
+            "Call your own tool {} once with exactly `operation.arguments`, then call \
+             relay_host_report with `operation.ticket` and the raw result. Never repeat a send, even \
+             after an error.",
+            operation.tool
+        );
+        Self { next, operation: Some(operation), ..self }
+    }
+}
+
+fn advice(exchange: &Exchange) -> String {
+    let (id, remedy) = (&exchange.exchange_id, &exchange.remedy);
+    let delivery = relay_cli::delivery(exchange);
+    let sentences: &[&str] = match exchange.state() {
+        ExchangeState::Completed if exchange.pruned => &["Done, but the reply has been pruned."],
+        ExchangeState::Completed if exchange.kind() == ExchangeKind::Steer => &[&delivery],
+        ExchangeState::Completed => &["Done."],
+        ExchangeState::Failed if exchange.reason == "interleaved" => {
+            &["Someone else wrote in the same turn, so the reply may not answer your message."]
+        }
+        ExchangeState::Failed | ExchangeState::Cancelled => &["It is over.", &delivery, remedy],
+        ExchangeState::Uncertain => &[
+            &delivery,
+            "Do not send it again. Relay goes on looking; tell the user, or call relay_wait later.",
+            remedy,
+        ],
+        _ => &[
+            &format!("Not finished. Call relay_wait with id {id:?}; it returns as soon as it is."),
+            "Do not ask again under a new id.",
+            remedy,
+        ],
+    };
+    sentences.join(" ").trim_end().to_owned()
+}
+
+/// Waits until the exchange is final or turns uncertain, there is an operation for the agent, or
+/// `deadline` has come.
+pub(crate) async fn wait(
+    call: &Call<'_>,
+    client: &Client,
+    mut latest: Exchange,
+    hands: Option<&Hands>,
+    deadline: Instant,
+) -> Outcome<Standing> {
+    let was_uncertain = latest.state() == ExchangeState::Uncertain;
+    let mut changes = client.watch(&latest.exchange_id);
+    let follow = async {
+        while !(latest.is_final() || latest.is_settled() && !was_uncertain) {
+            call.progress(format!("{} is {}", latest.exchange_id, word(latest.state())));
+            let Some(change) = changes.try_next().await? else { break };
+            latest = change;
+        }
+        Ok(())
+    };
+    let operation = attend(client, hands, deadline, follow).await?;
+    Ok(Standing::of(&latest, 0)?.with(operation))
+}
+
+/// Runs `work` until it is done or `deadline` has come, unless the agent is needed first.
+pub(crate) async fn attend(
+    client: &Client,
+    hands: Option<&Hands>,
+    deadline: Instant,
+    work: impl Future<Output = Outcome>,
+) -> Outcome<Option<Operation>> {
+    let mut work = pin!(work);
+    loop {
+        let mut take = pin!(async {
+            match hands {
+                Some(hands) => hands.take(client, deadline).await,
+                None => pending().await,
+            }
+        });
+        let done = tokio::select! {
+            biased;
+            done = &mut work => done,
+            taken = &mut take => match taken? {
+                None if Instant::now() < deadline => continue,
+                taken => return Ok(taken),
+            },
+            () = sleep_until(deadline), if hands.is_none() => Ok(()),
+        };
+        let Some(hands) = hands else { return done.map(|()| None) };
+        // Leaving ends the wait for an operation. Dropping it instead could lose a send.
+        let ((), taken) = tokio::join!(hands.leave(client), timeout(LAST_TAKE, take));
+        return match taken {
+            Ok(Ok(Some(operation))) => Ok(Some(operation)),
+            _ => done.map(|()| None),
+        };
+    }
+}

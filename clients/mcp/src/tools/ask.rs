@@ -1,0 +1,209 @@
+//! The tools that start an exchange.
+
+use std::collections::BTreeMap;
+
+use relay_cli::{Failure, Outcome};
+use relay_sdk::{
+    Client,
+    v1::{Adoption, ResendPolicy, StartExchangeRequest},
+};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use sha2::{Digest, Sha256};
+
+use super::exchanges::unfinished;
+use crate::{
+    call::Call,
+    hands::{Hands, HostTool, Purpose},
+    standing::{self, Standing},
+    tool::{Effect, Tool},
+};
+
+pub(super) const NOTE: &str = "mcp.note";
+pub(super) const THREAD: &str = "mcp.thread";
+
+/// Send a message once to a bound conversation and wait for the reply to it. If the reply takes
+/// long, this returns the exchange unfinished: go on with relay_wait. Repeating the call with the
+/// same id is always safe.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Ask {
+    /// A name from relay_bindings.
+    binding: String,
+    /// Your own id for this message, such as "review-auth-1": letters, digits and ._-: only.
+    /// Reuse it for every retry. It can never name another message.
+    id: String,
+    /// Sent exactly as it is.
+    text: String,
+    /// What it is for, in a few words, to recognise it by in relay_receipts. Not sent.
+    note: Option<String>,
+    /// Send only if the conversation still ends with the message of this id.
+    after: Option<String>,
+    /// Only these carriers: "native", "browser" or "host".
+    #[serde(default)]
+    via: Vec<String>,
+    /// Whether to send once more if it arrived and its turn provably ended unanswered.
+    resend: Option<Resend>,
+    /// You mean to send this text although the same text is still unfinished under another id.
+    #[serde(default)]
+    repeat: bool,
+    /// Which of these Codex desktop tools you really have. With any, Relay may hand you an
+    /// `operation` to perform on a ChatGPT conversation.
+    #[serde(default)]
+    host_tools: Vec<HostTool>,
+    /// Return sooner than the server's limit of about 50 s.
+    wait_seconds: Option<u32>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Resend {
+    Auto,
+    Once,
+    Never,
+}
+
+impl Tool for Ask {
+    const NAME: &'static str = "relay_ask";
+    const EFFECT: Effect = Effect::Sends;
+    type Output = Standing;
+
+    async fn run(self, call: &Call<'_>) -> Outcome<Standing> {
+        let client = call.client().await?;
+        relay_cli::refuse_own_thread(&client, &self.binding, call.thread().as_deref()).await?;
+        let target = client.binding(&self.binding).await?.target;
+        if self.via == ["host"] && target.starts_with("codex:") {
+            let detail =
+                "the host route wraps what it sends to a Codex thread, so the text would change";
+            return Err(Failure::new("unsupported_text", detail, "Leave `via` out."));
+        }
+        let resend = match self.resend {
+            None | Some(Resend::Auto) => ResendPolicy::Auto,
+            Some(Resend::Once) => ResendPolicy::Once,
+            Some(Resend::Never) => ResendPolicy::Never,
+        };
+        let request = StartExchangeRequest {
+            exchange_id: self.id,
+            binding: self.binding,
+            request: self.text.into_bytes(),
+            after_message_id: self.after,
+            via: self.via,
+            resend: resend.into(),
+            annotations: labels(call, self.note),
+            ..Default::default()
+        };
+        let hands = arrive(&client, &self.host_tools, &target, &request).await?;
+        let started = {
+            let _one_at_a_time = call.server.freezing.lock().await;
+            if !self.repeat {
+                refuse_repeat(&client, &target, &request).await?;
+            }
+            client.start(request).await?
+        };
+        standing::wait(call, &client, started, hands.as_ref(), call.deadline(self.wait_seconds))
+            .await
+    }
+}
+
+/// An agent that has lost its context tends to ask again under a fresh id.
+async fn refuse_repeat(client: &Client, target: &str, request: &StartExchangeRequest) -> Outcome {
+    let digest = hex::encode(Sha256::digest(&request.request));
+    let pending = client.exchanges(unfinished(), usize::MAX).await?;
+    let twin = pending
+        .iter()
+        .rev()
+        .find(|other| other.target_identity == target && other.request_sha256 == digest);
+    let Some(twin) = twin else { return Ok(()) };
+    match client.exchange(&request.exchange_id).await {
+        Err(unknown) if unknown.is_not_found() => {}
+        known => return Ok(known.map(drop)?),
+    }
+    let id = &twin.exchange_id;
+    Err(Failure::new(
+        "already_asked",
+        format!("the same text is still unfinished under the id {id:?}, so nothing was sent"),
+        format!("Call relay_wait with id {id:?}. To really send it twice, set `repeat`."),
+    ))
+}
+
+/// Find a message that was already sent, or may have been, by you with another tool or by anyone
+/// else, and wait for the reply to it. Never sends.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Adopt {
+    /// A name from relay_bindings.
+    binding: String,
+    /// Your own id for this exchange, as for relay_ask.
+    id: String,
+    /// The message's exact text.
+    text: String,
+    /// The id of the last message before it, if you know it.
+    after: Option<String>,
+    /// The tool that sent it returned successfully.
+    #[serde(default)]
+    acknowledged: bool,
+    /// As for relay_ask.
+    note: Option<String>,
+    /// As for relay_ask.
+    #[serde(default)]
+    host_tools: Vec<HostTool>,
+    wait_seconds: Option<u32>,
+}
+
+impl Tool for Adopt {
+    const NAME: &'static str = "relay_adopt";
+    const EFFECT: Effect = Effect::Records;
+    type Output = Standing;
+
+    async fn run(self, call: &Call<'_>) -> Outcome<Standing> {
+        let client = call.client().await?;
+        let target = client.binding(&self.binding).await?.target;
+        let request = StartExchangeRequest {
+            exchange_id: self.id,
+            binding: self.binding,
+            request: self.text.into_bytes(),
+            resend: ResendPolicy::Never.into(),
+            annotations: labels(call, self.note),
+            adopt: Some(Adoption {
+                boundary_message_id: self.after,
+                acknowledged: self.acknowledged,
+                ..Default::default()
+            }),
+            ..Default::default()
+        };
+        start(call, &client, request, &target, &self.host_tools, self.wait_seconds).await
+    }
+}
+
+/// Freezes `request` with the agent's tools on offer, and waits for it.
+pub(super) async fn start(
+    call: &Call<'_>,
+    client: &Client,
+    request: StartExchangeRequest,
+    target: &str,
+    tools: &[HostTool],
+    wait_seconds: Option<u32>,
+) -> Outcome<Standing> {
+    let hands = arrive(client, tools, target, &request).await?;
+    let started = client.start(request).await?;
+    standing::wait(call, client, started, hands.as_ref(), call.deadline(wait_seconds)).await
+}
+
+async fn arrive(
+    client: &Client,
+    tools: &[HostTool],
+    target: &str,
+    request: &StartExchangeRequest,
+) -> Outcome<Option<Hands>> {
+    let (binding, id) = (request.binding.clone(), request.exchange_id.clone());
+    let hands = Hands::lend(tools, target, Purpose::Exchange { binding, id });
+    if let Some(hands) = &hands {
+        hands.arrive(client).await?;
+    }
+    Ok(hands)
+}
+
+pub(super) fn labels(call: &Call, note: Option<String>) -> BTreeMap<String, String> {
+    let labels = [(NOTE, note), (THREAD, call.thread())];
+    labels.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect()
+}

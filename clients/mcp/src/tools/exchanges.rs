@@ -1,0 +1,180 @@
+//! The tools that follow, find and end exchanges.
+
+use relay_cli::Outcome;
+use relay_sdk::{
+    Progress,
+    v1::{Exchange, ExchangeState, ListExchangesRequest},
+};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::ask::{NOTE, THREAD};
+use crate::{
+    call::Call,
+    hands::{Hands, HostTool, Purpose},
+    standing::{self, Standing, Summary},
+    tool::{Effect, Tool},
+};
+
+/// Wait for an exchange and get its reply, or the next piece of a long one. It returns as soon as
+/// there is news, so call it again rather than sleeping. It never sends a message of its own.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Wait {
+    pub id: String,
+    /// The reply's `next_offset`, to read on.
+    #[serde(default)]
+    pub offset: usize,
+    /// As for relay_ask.
+    #[serde(default)]
+    pub host_tools: Vec<HostTool>,
+    /// Return sooner than the server's limit of about 50 s; 0 only looks.
+    pub wait_seconds: Option<u32>,
+}
+
+impl Tool for Wait {
+    const NAME: &'static str = "relay_wait";
+    const EFFECT: Effect = Effect::Reads;
+    type Output = Standing;
+
+    async fn run(self, call: &Call<'_>) -> Outcome<Standing> {
+        let client = call.client().await?;
+        let exchange = client.exchange(&self.id).await?;
+        if exchange.is_final() {
+            return Standing::of(&exchange, self.offset);
+        }
+        let hands = lend(&self.host_tools, &exchange);
+        standing::wait(call, &client, exchange, hands.as_ref(), call.deadline(self.wait_seconds))
+            .await
+    }
+}
+
+fn lend(tools: &[HostTool], exchange: &Exchange) -> Option<Hands> {
+    let (binding, id) = (exchange.binding.clone(), exchange.exchange_id.clone());
+    Hands::lend(tools, &exchange.target_identity, Purpose::Exchange { binding, id })
+}
+
+/// Read an exchange's conversation right now and say how the exchange stands. For when you have
+/// reason to think that something changed; to wait, use relay_wait.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Inspect {
+    pub id: String,
+    /// As for relay_ask.
+    #[serde(default)]
+    pub host_tools: Vec<HostTool>,
+}
+
+impl Tool for Inspect {
+    const NAME: &'static str = "relay_inspect";
+    const EFFECT: Effect = Effect::Reads;
+    type Output = Standing;
+
+    async fn run(self, call: &Call<'_>) -> Outcome<Standing> {
+        let client = call.client().await?;
+        let mut exchange = client.exchange(&self.id).await?;
+        let hands = lend(&self.host_tools, &exchange).filter(|_| !exchange.is_final());
+        if let Some(hands) = &hands {
+            hands.arrive(&client).await?;
+        }
+        let read = async {
+            exchange = client.inspect(&self.id).await?;
+            Ok(())
+        };
+        let operation =
+            standing::attend(&client, hands.as_ref(), call.deadline(None), read).await?;
+        Ok(Standing::of(&exchange, 0)?.with(operation))
+    }
+}
+
+/// Give up an exchange. One that has not been sent never will be; one that has is not taken back,
+/// and the other model is not stopped.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Cancel {
+    id: String,
+    /// End it even if its carrier is gone, leaving it unknown whether the message arrived.
+    #[serde(default)]
+    abandon: bool,
+}
+
+impl Tool for Cancel {
+    const NAME: &'static str = "relay_cancel";
+    const EFFECT: Effect = Effect::Ends;
+    type Output = Standing;
+
+    async fn run(self, call: &Call<'_>) -> Outcome<Standing> {
+        Standing::of(&call.client().await?.cancel(&self.id, self.abandon).await?, 0)
+    }
+}
+
+/// List your exchanges: the unfinished ones, then the newest finished. Call this first after an
+/// interruption or a loss of context, so that you wait for a message instead of sending it again.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Receipts {
+    /// Only those of this binding.
+    binding: Option<String>,
+    /// The most of each kind; 10 by default.
+    limit: Option<usize>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Found {
+    /// There are more than `limit` of one kind.
+    more: bool,
+    /// Newest first. Go on with relay_wait.
+    unfinished: Vec<Row>,
+    /// Newest first. relay_wait gives a reply again.
+    finished: Vec<Row>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Row {
+    #[serde(flatten)]
+    summary: Summary,
+    note: Option<String>,
+    /// Whether your own thread started it; null where that is not known.
+    yours: Option<bool>,
+    started: Option<String>,
+}
+
+impl Tool for Receipts {
+    const NAME: &'static str = "relay_receipts";
+    const EFFECT: Effect = Effect::Looks;
+    type Output = Found;
+
+    async fn run(self, call: &Call<'_>) -> Outcome<Found> {
+        use ExchangeState::*;
+        let (client, thread) = (call.client().await?, call.thread());
+        let (binding, limit) = (self.binding.unwrap_or_default(), self.limit.unwrap_or(10));
+        let row = |exchange: &Exchange| Row {
+            summary: exchange.into(),
+            note: exchange.annotations.get(NOTE).cloned(),
+            yours: thread.as_ref().zip(exchange.annotations.get(THREAD)).map(|(a, b)| a == b),
+            started: exchange.create_time.map(|time| time.to_string()),
+        };
+        let list = |filter| {
+            let filter = ListExchangesRequest { binding: binding.clone(), ..filter };
+            client.exchanges(filter, limit.saturating_add(1))
+        };
+        // In this order, one that finishes in between is listed twice rather than not at all.
+        let open = list(unfinished()).await?;
+        let closed = list(in_states(&[Completed, Failed, Cancelled])).await?;
+        Ok(Found {
+            more: open.len().max(closed.len()) > limit,
+            unfinished: open.iter().take(limit).map(row).collect(),
+            finished: closed.iter().take(limit).map(row).collect(),
+        })
+    }
+}
+
+pub(super) fn unfinished() -> ListExchangesRequest {
+    use ExchangeState::*;
+    in_states(&[Queued, Sending, Awaiting, Uncertain])
+}
+
+fn in_states(states: &[ExchangeState]) -> ListExchangesRequest {
+    let states = states.iter().copied().map(i32::from).collect();
+    ListExchangesRequest { states, ..Default::default() }
+}

@@ -1,0 +1,214 @@
+//! The tools that send a pack. Context Relay's "receipt id" is the id of the pack's exchange.
+
+use std::{fs, path::PathBuf, time::Duration};
+
+use relay_cli::{Failure, Outcome};
+use relay_context::Pack;
+use relay_sdk::{
+    Client,
+    v1::{Exchange, StartExchangeRequest},
+};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use super::{PackRef, bound, keep, make::Previewed, refusal, with_store};
+use crate::{
+    call::Call,
+    hands::HostTool,
+    standing::Standing,
+    tool::{Effect, Tool},
+    tools::{
+        ask::{labels, start},
+        exchanges::{Inspect, Wait},
+    },
+};
+
+const FORMAT: u32 = 1;
+/// How long a pack stays prepared without being sent.
+const KEPT: Duration = Duration::from_secs(7 * 24 * 3600);
+
+/// A pack as it was previewed. It is on disk, so that a server started afresh can send it.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Prepared {
+    format: u32,
+    pub binding: String,
+    target: String,
+    pack: Value,
+}
+
+pub(super) enum Receipt {
+    Prepared(Box<Prepared>),
+    Started(Box<Exchange>),
+}
+
+fn folder(call: &Call) -> PathBuf {
+    call.server.settings.home().path().join("prepared")
+}
+
+fn file_name(id: &str) -> String {
+    hex::encode(Sha256::digest(id))
+}
+
+impl Receipt {
+    pub(super) async fn find(call: &Call<'_>, client: &Client, id: &str) -> Outcome<Self> {
+        // Read first: a send that runs meanwhile removes the file once the exchange exists.
+        let stored = fs::read(folder(call).join(file_name(id))).unwrap_or_default();
+        match client.exchange(id).await {
+            Err(unknown) if unknown.is_not_found() => {}
+            known => return Ok(Self::Started(Box::new(known?))),
+        }
+        let prepared = serde_json::from_slice::<Box<Prepared>>(&stored).ok();
+        prepared.filter(|it| it.format == FORMAT).map(Self::Prepared).ok_or_else(|| {
+            let detail = format!("nothing was sent or is prepared under the id {id:?}");
+            Failure::new("not_prepared", detail, "Call relay_prepare, and use its `receiptId`.")
+        })
+    }
+}
+
+/// Best effort: what cannot be removed now is tried again with the next pack.
+fn sweep(call: &Call) {
+    for entry in fs::read_dir(folder(call)).into_iter().flatten().flatten() {
+        let written = entry.metadata().and_then(|file| file.modified());
+        if written.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > KEPT)) {
+            let _ = fs::remove_file(entry.path());
+        }
+    }
+}
+
+/// Fix a pack's text and its target, and get the preview and the `receiptId` for relay_send. Sends
+/// nothing. The same text for the same target gives the same id, so it cannot go out twice.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(in crate::tools) struct Prepare {
+    pack: PackRef,
+    /// A name or target from relay_bindings, or the bare id in such a target.
+    #[serde(rename = "targetThreadId")]
+    thread: String,
+    /// Only if the user, told of a likely secret in the pack, wants it sent all the same.
+    #[serde(default)]
+    allow_secrets: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(in crate::tools) struct Ready {
+    /// Also the exchange's id for relay_wait, once it is sent.
+    #[serde(rename = "receiptId")]
+    receipt_id: String,
+    target: String,
+    next: String,
+    #[serde(flatten)]
+    preview: Previewed,
+}
+
+impl Tool for Prepare {
+    const NAME: &'static str = "relay_prepare";
+    const EFFECT: Effect = Effect::Stores;
+    type Output = Ready;
+
+    async fn run(self, call: &Call<'_>) -> Outcome<Ready> {
+        let pack = with_store(call, |store| self.pack.load(store)).await?;
+        if !self.allow_secrets {
+            let remedy = "Quote around it; or, if the user wants it sent, set `allow_secrets`.";
+            let refused =
+                |error: relay_context::Error| Failure::new(error.code.name(), error.detail, remedy);
+            pack.refuse_secrets().map_err(refused)?;
+        }
+        let client = call.client().await?;
+        let binding = bound(&client, &self.thread).await?;
+        let (name, target) = (binding.name, binding.target);
+        if !binding.allow_send {
+            let remedy = format!("Ask the user to run `relay bind {name} {target} --allow-send`.");
+            return Err(Failure::new("send_not_allowed", format!("`{name}` only reads"), remedy));
+        }
+        relay_cli::refuse_own_thread(&client, &name, call.thread().as_deref()).await?;
+
+        let id = relay_context::bound::request(&client, &pack, &name).await?.exchange_id;
+        let next = match client.exchange(&id).await {
+            Ok(_) => "This was handed over before and will not go again: call relay_reconcile.",
+            Err(unknown) if unknown.is_not_found() => {
+                let (target, pack) = (target.clone(), json!(pack.outgoing()));
+                let prepared = Prepared { format: FORMAT, binding: name, target, pack };
+                sweep(call);
+                keep(&folder(call), &file_name(&id), &json!(prepared).to_string())?;
+                "Show the user the preview. If they want it sent, call relay_send."
+            }
+            Err(error) => return Err(error.into()),
+        };
+        Ok(Ready { receipt_id: id, target, next: next.into(), preview: Previewed::of(&pack, 0)? })
+    }
+}
+
+/// Send a prepared pack once, when the user has asked for it, and wait for the reply as relay_ask
+/// does. Repeating the call is always safe.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(in crate::tools) struct Deliver {
+    /// From relay_prepare.
+    #[serde(rename = "receiptId")]
+    id: String,
+    /// As for relay_ask.
+    #[serde(default)]
+    host_tools: Vec<HostTool>,
+    wait_seconds: Option<u32>,
+}
+
+impl Tool for Deliver {
+    const NAME: &'static str = "relay_send";
+    const EFFECT: Effect = Effect::Sends;
+    type Output = Standing;
+
+    async fn run(self, call: &Call<'_>) -> Outcome<Standing> {
+        let Self { id, host_tools, wait_seconds } = self;
+        let client = call.client().await?;
+        let Receipt::Prepared(prepared) = Receipt::find(call, &client, &id).await? else {
+            return Wait { id, offset: 0, host_tools, wait_seconds }.run(call).await;
+        };
+        let Prepared { binding, target, pack, .. } = *prepared;
+        if client.binding(&binding).await?.target != target {
+            let detail = format!("`{binding}` no longer names {target}, so nothing was sent");
+            return Err(Failure::new("binding_changed", detail, "Call relay_prepare again."));
+        }
+        relay_cli::refuse_own_thread(&client, &binding, call.thread().as_deref()).await?;
+        let pack = Pack::from_value(&pack).map_err(refusal)?;
+        let request = StartExchangeRequest {
+            exchange_id: id.clone(),
+            annotations: labels(call, Some("a pack".to_owned())),
+            ..relay_context::bound::request(&client, &pack, &binding).await?
+        };
+        let standing = start(call, &client, request, &target, &host_tools, wait_seconds).await?;
+        // One that is left behind is swept later.
+        let _ = fs::remove_file(folder(call).join(file_name(&id)));
+        Ok(standing)
+    }
+}
+
+/// Find out what became of a pack by reading its conversation now. Never sends.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(in crate::tools) struct Reconcile {
+    /// From relay_prepare.
+    #[serde(rename = "receiptId")]
+    id: String,
+    /// As for relay_ask.
+    #[serde(default)]
+    host_tools: Vec<HostTool>,
+}
+
+impl Tool for Reconcile {
+    const NAME: &'static str = "relay_reconcile";
+    const EFFECT: Effect = Effect::Reads;
+    type Output = Standing;
+
+    async fn run(self, call: &Call<'_>) -> Outcome<Standing> {
+        let Self { id, host_tools } = self;
+        match Receipt::find(call, &call.client().await?, &id).await? {
+            Receipt::Started(_) => Inspect { id, host_tools }.run(call).await,
+            Receipt::Prepared(_) => {
+                let next = "It is prepared and has not been sent. relay_send sends it.".to_owned();
+                Ok(Standing { next, ..Standing::default() })
+            }
+        }
+    }
+}
