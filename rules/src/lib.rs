@@ -1,1 +1,44 @@
-//! Relay's vocabulary and rules, as a pure state machine.
+//! Relay's vocabulary and rules, as pure state machines.
+//!
+//! Nothing here does I/O, reads a clock or draws a random number. A [`Lane`] decides everything
+//! about the exchanges of one conversation, and a [`Schedule`] when a checkpoint goes out.
+
+mod access;
+mod attempt;
+mod binding;
+mod digest;
+mod exchange;
+mod lane;
+pub mod limits;
+mod matching;
+mod names;
+mod observation;
+pub mod pace;
+mod reason;
+mod reply;
+pub mod route;
+pub mod schedule;
+mod text;
+mod time;
+
+pub use access::{Caller, Right};
+pub use attempt::{Attempt, Fate, Grade, JournalPosition, Outcome, Sighting};
+pub use binding::{Binding, Grants, Readiness};
+pub use digest::Digest;
+pub use exchange::{
+    Adoption, Cleanup, Delivery, Ending, Exchange, Frozen, Kind, Note, Reply, Resend, State,
+    SteerReason, SteerRecord, Waiting,
+};
+pub use lane::{
+    Answer, Call, CallId, Context, Effects, Event, Finished, Hold, Lane, Memory, Operation, Seal,
+    Wait,
+};
+pub use names::{Key, Target, check_name};
+pub use observation::{
+    Activity, Boundary, Generation, Message, Mode, Observation, Role, TextForm, Turn, TurnEnd,
+    Window, Witness,
+};
+pub use reason::{Cause, Reason, Severity};
+pub use schedule::Schedule;
+pub use text::Fingerprint;
+pub use time::Time;

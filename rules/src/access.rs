@@ -1,0 +1,46 @@
+//! Who may do what.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Cause, Digest, Reason, Time};
+
+/// Each includes the ones before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Right {
+    Read,
+    Send,
+    Admin,
+}
+
+/// The holder of a token.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Caller {
+    pub name: String,
+    /// The secret is 256 random bits, so a plain digest of it cannot be searched.
+    pub secret: Digest,
+    /// By binding name, or [`Caller::EVERY_BINDING`].
+    pub rights: BTreeMap<String, Right>,
+    pub created: Time,
+}
+
+impl Caller {
+    pub const EVERY_BINDING: &str = "*";
+    /// The holder of the token that is made on first start.
+    pub const LOCAL: &str = "local";
+
+    pub fn may(&self, right: Right, binding: &str) -> bool {
+        [binding, Self::EVERY_BINDING].iter().any(|name| self.rights.get(*name) >= Some(&right))
+    }
+
+    pub fn require(&self, right: Right, binding: &str) -> Result<(), Cause> {
+        if self.may(right, binding) {
+            return Ok(());
+        }
+        let right = format!("{right:?}").to_lowercase();
+        let detail = format!("caller {} lacks the {right} right on {binding:.200}", self.name);
+        Err(Reason::PermissionDenied.because(detail))
+    }
+}

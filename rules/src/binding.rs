@@ -1,0 +1,63 @@
+//! The stored permission to use a target.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Cause, Mode, Observation, Reason, Target, Time};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Binding {
+    pub name: String,
+    pub target: Target,
+    pub grants: Grants,
+    pub readiness: Readiness,
+}
+
+/// An empty list of carriers allows all of them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Grants {
+    pub read: Vec<String>,
+    /// `None` allows no sending at all.
+    pub send: Option<Vec<String>>,
+}
+
+/// Why a target was taken to be ready.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Readiness {
+    pub mode: Mode,
+    /// The caller vouched for the mode, so a carrier need not be able to tell it.
+    pub mode_stated: bool,
+    pub stated: String,
+    pub observed: String,
+    pub carrier: String,
+    pub at: Time,
+}
+
+impl Readiness {
+    /// Judges the observation that was made in order to bind.
+    pub fn judge(
+        expected: Option<Mode>,
+        stated: String,
+        carrier: String,
+        observation: &Observation,
+        at: Time,
+    ) -> Result<Self, Cause> {
+        let mode = expected.or(observation.mode).ok_or(Reason::ModeUnclear)?;
+        let observed = observation.mode_evidence.clone();
+        let readiness =
+            Self { mode, mode_stated: expected.is_some(), stated, observed, carrier, at };
+        readiness.check(&readiness.carrier, observation)?;
+        Ok(readiness)
+    }
+
+    /// A carrier that never could tell the mode says nothing against it.
+    pub(crate) fn check(&self, carrier: &str, observation: &Observation) -> Result<(), Cause> {
+        match observation.mode {
+            Some(mode) if mode != self.mode => {
+                let detail = format!("the conversation is in {mode:?} mode, not {:?}", self.mode);
+                Err(Reason::ModeChanged.because(detail.to_lowercase()))
+            }
+            None if !self.mode_stated && carrier == self.carrier => Err(Reason::ModeUnclear.into()),
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,304 @@
+//! The durable record of one request and its reply.
+//!
+//! State, delivery and missing proof are not stored but derived from the attempts, so that they
+//! cannot disagree with them.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Activity, Attempt, Binding, Boundary, Cause, Digest, Fingerprint, Key, Outcome, Reason,
+    Sighting, Target, TextForm, Time, pace::Estimate,
+};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Exchange {
+    /// Its place in the store, and so in its lane.
+    pub sequence: u64,
+    pub revision: u64,
+    pub frozen: Arc<Frozen>,
+    /// Why it stands where it does.
+    pub standing: Cause,
+    pub blocked_by: Option<String>,
+    pub attempts: Vec<Attempt>,
+    pub notes: Vec<Note>,
+    pub steers: Vec<SteerRecord>,
+    pub waiting: Option<Waiting>,
+    /// The outcome cannot be proved.
+    pub doubt: bool,
+    /// What ended its sending for good.
+    pub stop: Option<Cause>,
+    /// An unseen steer whose turn is over. It no longer holds the lane.
+    pub lapsed: bool,
+    /// It comes from a backup, and more may have happened to it than is recorded here.
+    pub restored: bool,
+    pub cancelling: bool,
+    /// The carrier and the id of a reply of which only a part could be read.
+    pub glimpse: Option<(String, String)>,
+    /// The carriers that may hold the target for it.
+    pub holders: Vec<String>,
+    pub cleanups: Vec<Cleanup>,
+    pub ending: Option<Ending>,
+    pub receipt: Option<Digest>,
+    pub pruned: bool,
+}
+
+/// Everything that is fixed before the first attempt.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Frozen {
+    pub key: Key,
+    pub binding: Binding,
+    pub kind: Kind,
+    pub request: Fingerprint,
+    /// The carriers that may read for it; empty for all.
+    pub readers: Vec<String>,
+    /// The carriers that may send it; empty for all.
+    pub senders: Vec<String>,
+    pub via: Vec<String>,
+    pub pin: Option<Boundary>,
+    pub send_by: Time,
+    pub resend: Resend,
+    pub adoption: Option<Adoption>,
+    pub annotations: BTreeMap<String, String>,
+    pub traceparent: String,
+    pub created: Time,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Message,
+    Steer(SteerReason),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SteerReason {
+    Corrective,
+    Checkpoint,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Resend {
+    Auto,
+    Once,
+    Never,
+}
+
+/// Another owner's evidence.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Adoption {
+    pub boundary: Option<Boundary>,
+    pub acknowledged: bool,
+    pub resends_used: u32,
+    pub client_id: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    Queued,
+    Sending,
+    Awaiting,
+    Uncertain,
+    Completed,
+    Failed,
+    Cancelled,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Delivery {
+    Pending,
+    NotSent,
+    Unknown,
+    Acknowledged,
+    Delivered,
+}
+
+/// An observation that decided something.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Note {
+    pub carrier: String,
+    pub at: Time,
+    pub outcome: String,
+    pub agent_reported: bool,
+}
+
+/// One of our own steers, seen in the request's turn.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct SteerRecord {
+    pub key: Key,
+    pub message_id: String,
+    pub request: Digest,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Waiting {
+    pub observed: Option<(Time, Activity)>,
+    pub next_check: Time,
+    pub why: String,
+    /// Only where the reply has to be polled for.
+    pub estimate: Option<Estimate>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Cleanup {
+    pub carrier: String,
+    pub at: Time,
+    pub released: bool,
+    pub proof: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Ending {
+    pub state: State,
+    pub at: Time,
+    pub reply: Option<Reply>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Reply {
+    pub message_id: String,
+    pub digest: Digest,
+    pub form: TextForm,
+}
+
+impl State {
+    pub fn is_final(self) -> bool {
+        matches!(self, Self::Completed | Self::Failed | Self::Cancelled)
+    }
+}
+
+impl Exchange {
+    pub fn new(frozen: Frozen) -> Self {
+        Self {
+            sequence: 0,
+            revision: 1,
+            frozen: Arc::new(frozen),
+            standing: Reason::Queued.into(),
+            blocked_by: None,
+            attempts: Vec::new(),
+            notes: Vec::new(),
+            steers: Vec::new(),
+            waiting: None,
+            doubt: false,
+            stop: None,
+            lapsed: false,
+            restored: false,
+            cancelling: false,
+            glimpse: None,
+            holders: Vec::new(),
+            cleanups: Vec::new(),
+            ending: None,
+            receipt: None,
+            pruned: false,
+        }
+    }
+
+    pub fn key(&self) -> &Key {
+        &self.frozen.key
+    }
+
+    pub fn target(&self) -> &Target {
+        &self.frozen.binding.target
+    }
+
+    pub fn is_steer(&self) -> bool {
+        self.frozen.kind != Kind::Message
+    }
+
+    /// Whether starting `request` under this exchange's id is a repeat, and not a conflict.
+    pub fn is_repeat(&self, target: &Target, request: Digest, steer: bool) -> bool {
+        self.target() == target && self.frozen.request.exact == request && self.is_steer() == steer
+    }
+
+    /// The newest attempt that may have reached the host.
+    pub fn current(&self) -> Option<&Attempt> {
+        self.attempts.iter().rfind(|attempt| !attempt.is_refused())
+    }
+
+    pub(crate) fn current_mut(&mut self) -> Option<&mut Attempt> {
+        self.attempts.iter_mut().rfind(|attempt| !attempt.is_refused())
+    }
+
+    /// The newest message that is known to be the request.
+    pub fn sighting(&self) -> Option<&Sighting> {
+        self.attempts.iter().rev().find_map(|attempt| attempt.seen.as_ref())
+    }
+
+    /// Someone else may have sent it, so it is only looked for.
+    pub(crate) fn is_inherited(&self) -> bool {
+        self.restored || self.frozen.adoption.is_some()
+    }
+
+    pub(crate) fn is_in_flight(&self) -> bool {
+        !self.lapsed && self.current().is_some_and(|attempt| attempt.seen.is_none())
+    }
+
+    pub fn state(&self) -> State {
+        match (&self.ending, self.current()) {
+            (Some(ending), _) => ending.state,
+            (None, None) => State::Queued,
+            _ if self.doubt => State::Uncertain,
+            (None, Some(Attempt { seen: None, .. })) => State::Sending,
+            (None, Some(_)) => State::Awaiting,
+        }
+    }
+
+    pub fn delivery(&self) -> Delivery {
+        match self.current() {
+            _ if self.sighting().is_some() => Delivery::Delivered,
+            _ if self.is_inherited() => Delivery::Unknown,
+            Some(attempt) if attempt.outcome() == Some(Outcome::Acknowledged) => {
+                Delivery::Acknowledged
+            }
+            Some(_) => Delivery::Unknown,
+            None if self.ending.is_some() => Delivery::NotSent,
+            None => Delivery::Pending,
+        }
+    }
+
+    pub fn missing_proof(&self) -> Vec<String> {
+        let state = self.state();
+        let mut missing = Vec::new();
+        if state == State::Uncertain || state.is_final() {
+            let attempt = self.current();
+            if let Some(Attempt { id, carrier: Some(carrier), fate: None, .. }) = attempt {
+                missing.push(format!("what carrier {carrier} did with attempt {id}"));
+            }
+            match attempt.map(|attempt| attempt.seen.is_some()) {
+                None if !self.is_inherited() => {}
+                None | Some(false) => missing.push("that the request arrived".into()),
+                Some(true) if self.standing.reason == Reason::Interleaved => {
+                    missing.push("that the answer seen is to this request alone".into());
+                }
+                Some(true) if matches!(state, State::Uncertain | State::Cancelled) => {
+                    missing.push("how the request's turn ended, and its whole reply".into());
+                }
+                Some(true) => {}
+            }
+        }
+        let kept = self.cleanups.iter().filter(|cleanup| !cleanup.released);
+        missing.extend(kept.map(|it| format!("cleanup by carrier {}: {}", it.carrier, it.proof)));
+        missing
+    }
+
+    /// Readies an unfinished exchange from a backup to be looked for and never sent.
+    pub fn restore(&mut self) {
+        self.restored = true;
+        self.stop.get_or_insert(Reason::Restored.into());
+        self.revision += 1;
+    }
+
+    /// Drops what the caller wrote. The id and the digests stay.
+    pub fn prune(&mut self) {
+        let frozen = Arc::make_mut(&mut self.frozen);
+        frozen.annotations.clear();
+        frozen.binding.readiness.stated.clear();
+        self.pruned = true;
+        self.revision += 1;
+    }
+}

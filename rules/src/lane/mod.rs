@@ -1,0 +1,246 @@
+//! The unfinished exchanges of one target, and every decision about them.
+//!
+//! This file decides whose turn it is. A [`Driver`] then moves one exchange: `prepare` up to its
+//! attempt, `follow` from there to a verdict, and `finish` from the verdict to the receipt.
+
+mod driver;
+mod fate;
+mod finish;
+mod follow;
+mod io;
+mod memory;
+mod prepare;
+mod wait;
+
+use self::driver::{Driver, Inspection, Neighbours, Run};
+pub use self::{
+    io::{Answer, Call, CallId, Context, Effects, Event, Finished, Operation, Seal, Wait},
+    memory::Memory,
+};
+use crate::{Digest, Exchange, Key, State, Time};
+
+/// A first-in, first-out queue, which steers skip.
+///
+/// Feed it with [`Lane::step`]. Store what the effects name before making a
+/// [`Operation::Submit`] call; the other calls change no conversation and need not wait. If
+/// storing fails, drop the lane and load it again: it recovers from that as from a crash.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Lane {
+    memory: Memory,
+    entries: Vec<Entry>,
+    last_call: CallId,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+struct Entry {
+    exchange: Exchange,
+    run: Run,
+}
+
+/// The exchange that the rest of a lane waits for.
+#[derive(Clone, Debug)]
+pub struct Hold {
+    pub exchange: Exchange,
+    pub waiting: usize,
+    /// Names this very hold, and changes when the holder moves on.
+    pub token: String,
+}
+
+impl Lane {
+    /// An empty lane. Its exchanges come in through [`Lane::load`], oldest first.
+    pub fn new(memory: Memory) -> Self {
+        Self { memory, entries: Vec::new(), last_call: CallId::default() }
+    }
+
+    /// Takes in stored exchanges together, so that none acts before all are known.
+    pub fn load(&mut self, exchanges: Vec<Exchange>, context: &Context, effects: &mut Effects) {
+        let entry = |exchange| Entry { run: Run::resume(&exchange), exchange };
+        self.entries.extend(exchanges.into_iter().map(entry));
+        self.advance(context, effects);
+    }
+
+    pub fn step(&mut self, event: Event, context: &Context, effects: &mut Effects) {
+        match event {
+            Event::Answered(id, answer) => {
+                let awaits = |it: &Entry| it.run.call.as_ref().is_some_and(|call| call.id == id);
+                if let Some(index) = self.entries.iter().position(awaits) {
+                    self.drive(index, context, effects, |driver| driver.on_answer(answer));
+                }
+            }
+            Event::Inspect(key) => {
+                if let Some(index) = self.position(&key) {
+                    self.drive(index, context, effects, |driver| driver.inspect());
+                }
+            }
+            Event::Cancel { key, abandon } => {
+                if let Some(index) = self.position(&key) {
+                    self.drive(index, context, effects, |driver| driver.cancel(abandon));
+                }
+            }
+            Event::Recover { token } => {
+                let hold = self.hold().filter(|hold| hold.token == token);
+                if let Some(index) = hold.and_then(|hold| self.position(hold.exchange.key())) {
+                    self.drive(index, context, effects, |driver| driver.recover());
+                }
+            }
+            Event::RoutesChanged => {
+                for index in 0..self.entries.len() {
+                    if self.entries[index].run.lacking_since.is_some() {
+                        self.drive(index, context, effects, |driver| driver.wake());
+                    }
+                }
+            }
+            Event::Alarm => {}
+        }
+        self.advance(context, effects);
+    }
+
+    pub fn memory(&self) -> &Memory {
+        &self.memory
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    pub fn exchange(&self, key: &Key) -> Option<&Exchange> {
+        self.position(key).map(|index| &self.entries[index].exchange)
+    }
+
+    /// When to send [`Event::Alarm`].
+    pub fn alarm(&self) -> Option<Time> {
+        self.entries.iter().filter_map(|entry| entry.run.alarm).min()
+    }
+
+    /// Whether an inspection or a cancellation of `key` is still being carried out.
+    pub fn is_working_on(&self, key: &Key) -> bool {
+        self.position(key).is_some_and(|index| {
+            let Entry { exchange, run } = &self.entries[index];
+            run.inspection != Inspection::None
+                || run.recovering
+                || run.verdict.is_some()
+                || (exchange.cancelling && run.call.is_some())
+        })
+    }
+
+    pub fn hold(&self) -> Option<Hold> {
+        let exchange = self.holder()?.clone();
+        let Key { caller, id } = exchange.key();
+        let progress = (exchange.sequence, exchange.attempts.len(), exchange.state());
+        let progress = format!("{progress:?} {:?}", exchange.delivery());
+        let token = Digest::of_parts(&[caller, id, &progress]).short();
+        Some(Hold { waiting: self.holding().count() - 1, exchange, token })
+    }
+
+    fn position(&self, key: &Key) -> Option<usize> {
+        self.entries.iter().position(|entry| entry.exchange.key() == key)
+    }
+
+    fn holding(&self) -> impl Iterator<Item = &Exchange> {
+        self.entries.iter().map(|entry| &entry.exchange).filter(|exchange| !exchange.lapsed)
+    }
+
+    fn holder(&self) -> Option<&Exchange> {
+        let mut under_way = self.holding().filter(|exchange| exchange.current().is_some());
+        let doubtful = self.holding().find(|exchange| exchange.state() == State::Uncertain);
+        doubtful.or_else(|| under_way.next()).or_else(|| self.holding().next())
+    }
+
+    /// The first message and the first steer lead; a lapsed steer is on its own.
+    fn leads(&self, index: usize) -> bool {
+        let exchange = &self.entries[index].exchange;
+        exchange.lapsed
+            || (self.holding().find(|other| other.is_steer() == exchange.is_steer()))
+                .is_some_and(|first| first.sequence == exchange.sequence)
+    }
+
+    /// Lets every exchange act until none has anything left to do.
+    fn advance(&mut self, context: &Context, effects: &mut Effects) {
+        let mut index = 0;
+        let mut blocker = self.blocker();
+        while let Some(Entry { exchange, run }) = self.entries.get(index) {
+            let idle = run.verdict.is_none()
+                && run.alarm.is_some_and(|alarm| context.now < alarm)
+                && exchange.blocked_by == blocker
+                && !self.leads(index);
+            if !idle {
+                self.drive(index, context, effects, |driver| driver.act());
+            }
+            if self.entries[index].exchange.ending.is_some() {
+                self.retire(index, effects);
+                (index, blocker) = (0, self.blocker());
+            } else {
+                index += 1;
+            }
+        }
+    }
+
+    fn blocker(&self) -> Option<String> {
+        let doubtful = self.holding().find(|exchange| exchange.state() == State::Uncertain);
+        doubtful.map(|exchange| exchange.key().id.clone())
+    }
+
+    fn retire(&mut self, index: usize, effects: &mut Effects) {
+        let Entry { exchange, run } = self.entries.remove(index);
+        effects.changed.retain(|changed| changed.sequence != exchange.sequence);
+        let verdict = run.verdict.map(|verdict| (verdict.reply, verdict.unnoticed_since));
+        let (reply, unnoticed_since) = verdict.unwrap_or_default();
+        let reply = reply.map(|message| message.text);
+        effects.finished.push(Finished { exchange, reply, unnoticed_since });
+    }
+
+    /// Runs `act` on one exchange, and records whatever it changed.
+    fn drive(
+        &mut self,
+        index: usize,
+        context: &Context,
+        effects: &mut Effects,
+        act: impl FnOnce(&mut Driver),
+    ) {
+        let others = || self.entries.iter().enumerate().filter(move |(other, _)| *other != index);
+        let heir = others().find(|(_, Entry { exchange, run })| {
+            run.verdict.is_none() && !exchange.lapsed && !exchange.holders.is_empty()
+        });
+        let heir_index = heir.map(|(other, _)| other);
+        let neighbours = Neighbours {
+            leads: self.leads(index),
+            blocker: self.blocker(),
+            in_flight: others().any(|(_, other)| other.exchange.is_in_flight()),
+            finishing: others().any(|(_, other)| other.run.verdict.is_some()),
+            heir: heir.map(|(_, other)| other.exchange.key().id.clone()),
+        };
+
+        let Entry { exchange, run } = &mut self.entries[index];
+        let (before, memory_before) = (exchange.clone(), self.memory.clone());
+        let mut driver = Driver {
+            exchange,
+            run,
+            memory: &mut self.memory,
+            neighbours,
+            context,
+            last_call: &mut self.last_call,
+            effects,
+            bequest: Vec::new(),
+        };
+        act(&mut driver);
+        let bequest = driver.bequest;
+
+        effects.memory_changed |= self.memory != memory_before;
+        if self.entries[index].exchange != before {
+            self.record(index, effects);
+        }
+        if let (Some(heir), false) = (heir_index, bequest.is_empty()) {
+            let holders = &mut self.entries[heir].exchange.holders;
+            let new: Vec<_> = bequest.into_iter().filter(|it| !holders.contains(it)).collect();
+            holders.extend(new);
+            self.record(heir, effects);
+        }
+    }
+
+    fn record(&mut self, index: usize, effects: &mut Effects) {
+        let exchange = &mut self.entries[index].exchange;
+        exchange.revision += 1;
+        effects.changed.retain(|changed| changed.sequence != exchange.sequence);
+        effects.changed.push(exchange.clone());
+    }
+}

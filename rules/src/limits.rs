@@ -1,0 +1,45 @@
+//! The stated limits.
+
+use std::collections::BTreeMap;
+
+use crate::{Cause, Reason};
+
+pub const REQUEST_BYTES: usize = 4 << 20;
+pub const REPLY_BYTES: usize = 32 << 20;
+pub const ANNOTATION_BYTES: usize = 64 << 10;
+pub const NAME_CHARACTERS: usize = 200;
+/// Unfinished exchanges in one lane.
+pub const LANE_EXCHANGES: u64 = 1_000;
+/// A checkpoint's or a correction's text, and the text kept of one report.
+pub const CHECKPOINT_BYTES: usize = 64 << 10;
+
+/// Attempts that a carrier turned down for something other than timing.
+pub(crate) const REFUSALS: usize = 5;
+/// Attempts of every kind.
+pub(crate) const ATTEMPTS: usize = 100;
+/// How far back an adopted request with no boundary is looked for.
+pub(crate) const ADOPTION_TURNS: u32 = 20;
+
+/// Checks the bytes of a request, and returns them unchanged as text.
+pub fn request(bytes: Vec<u8>, limit: usize) -> Result<String, Cause> {
+    if bytes.is_empty() {
+        return Err(Reason::RequestEmpty.into());
+    }
+    if bytes.len() > limit {
+        let detail = format!("the request has {} bytes; the request limit is {limit}", bytes.len());
+        return Err(Reason::RequestTooLarge.because(detail));
+    }
+    String::from_utf8(bytes).map_err(|error| {
+        let at = error.utf8_error().valid_up_to();
+        Reason::RequestNotUtf8.because(format!("the request is not UTF-8 at byte {at}"))
+    })
+}
+
+pub fn annotations(annotations: &BTreeMap<String, String>) -> Result<(), Cause> {
+    let bytes: usize = annotations.iter().map(|(key, value)| key.len() + value.len()).sum();
+    if bytes > ANNOTATION_BYTES {
+        let detail = format!("{bytes} bytes of annotations; their limit is {ANNOTATION_BYTES}");
+        return Err(Reason::AnnotationsTooLarge.because(detail));
+    }
+    Ok(())
+}

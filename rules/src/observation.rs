@@ -1,0 +1,196 @@
+//! What a carrier saw. `relay/carrier/v1/observation.proto` describes each field.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Cause, Reason, Severity, Target};
+
+/// A place in a conversation.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Boundary {
+    Start,
+    After(String),
+}
+
+/// The part of a conversation to read.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Window {
+    From(Boundary),
+    LastTurns(u32),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Observation {
+    /// Empty when nothing could be read.
+    pub identity: String,
+    pub mode: Option<Mode>,
+    pub mode_evidence: String,
+    pub activity: Activity,
+    pub boundary_seen: bool,
+    pub turns: Vec<Turn>,
+    pub cut_off: bool,
+    pub obstacle: Option<Cause>,
+    pub cursor: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    Chat,
+    Work,
+    Agent,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Activity {
+    Idle,
+    Generating,
+    Paused,
+    #[default]
+    Unknown,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Turn {
+    pub id: String,
+    pub messages: Vec<Message>,
+    pub holds_boundary: bool,
+    pub end: Option<TurnEnd>,
+    pub witness: Option<Witness>,
+    /// `None` where it could not be told.
+    pub ran_tools: Option<bool>,
+    pub failure: Option<Cause>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum TurnEnd {
+    Completed,
+    Failed,
+    Interrupted,
+    Crashed,
+    Truncated,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Witness {
+    Host,
+    Lock,
+    Page,
+    Agent,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Message {
+    pub id: String,
+    pub client_id: Option<String>,
+    pub role: Role,
+    pub commentary: bool,
+    pub synthetic: bool,
+    pub text: String,
+    pub form: TextForm,
+    pub provisional: bool,
+    pub cut_off: bool,
+    pub generation: Option<Generation>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Role {
+    #[default]
+    User,
+    Assistant,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TextForm {
+    #[default]
+    Source,
+    RenderedPlain,
+    RenderedMarkdown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Generation {
+    Continued,
+    Restarted,
+}
+
+impl Boundary {
+    /// The contracts write the start as an empty id.
+    pub fn from_id(id: String) -> Self {
+        if id.is_empty() { Self::Start } else { Self::After(id) }
+    }
+
+    pub fn id(&self) -> &str {
+        match self {
+            Self::Start => "",
+            Self::After(id) => id,
+        }
+    }
+}
+
+impl Observation {
+    /// Whether this shows `target` at all.
+    pub fn shows(&self, target: &Target) -> Result<(), Cause> {
+        if self.identity.is_empty() {
+            Err(self.obstacle.clone().unwrap_or_else(|| Reason::HostError.into()))
+        } else if self.identity != target.as_str() {
+            let detail = format!("the carrier shows {:.200} instead of {target}", self.identity);
+            Err(Reason::IdentityChanged.because(detail))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// The obstacle, if it is one that ends sending.
+    pub fn stop(&self) -> Option<&Cause> {
+        self.obstacle.as_ref().filter(|cause| cause.reason.severity() == Severity::Stop)
+    }
+
+    pub fn messages(&self) -> impl DoubleEndedIterator<Item = &Message> {
+        self.turns.iter().flat_map(|turn| &turn.messages)
+    }
+
+    /// The newest message that someone said to the model, leaving out any that may still vanish.
+    pub fn last_request(&self) -> Option<&Message> {
+        self.messages().rfind(|message| message.is_request() && !message.provisional)
+    }
+
+    /// Where the conversation ends, if that can be told.
+    pub fn end(&self) -> Option<Boundary> {
+        match self.messages().rfind(|message| !message.provisional) {
+            _ if self.cut_off => None,
+            Some(message) => Some(Boundary::After(message.id.clone())),
+            None => self.messages().next().is_none().then_some(Boundary::Start),
+        }
+    }
+
+    pub(crate) fn is_agent_reported(&self) -> bool {
+        self.turns.iter().any(|turn| turn.witness == Some(Witness::Agent))
+    }
+}
+
+impl Turn {
+    /// How it ended, provided that someone vouches for it.
+    pub fn ended(&self) -> Option<TurnEnd> {
+        self.witness.and(self.end)
+    }
+
+    /// Whether the end is a fact of the host's, not a reading of a page or an agent's word.
+    pub(crate) fn is_provably_over(&self) -> bool {
+        self.end.is_some() && matches!(self.witness, Some(Witness::Host | Witness::Lock))
+    }
+}
+
+impl Message {
+    /// Someone said it to the model.
+    pub fn is_request(&self) -> bool {
+        self.role == Role::User && !self.synthetic
+    }
+
+    pub fn is_answer(&self) -> bool {
+        self.role == Role::Assistant && !self.commentary
+    }
+}

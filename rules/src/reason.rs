@@ -1,0 +1,229 @@
+//! Every reason code, with its meaning and its remedy. `docs/reasons.md` is made from this table.
+
+use serde::{Deserialize, Serialize};
+
+/// A reason with its particulars, which never hold conversation text.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, thiserror::Error)]
+#[error("{detail}")]
+pub struct Cause {
+    pub reason: Reason,
+    pub detail: String,
+}
+
+/// What follows when a reason stands in the way of a send.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Severity {
+    /// Try another carrier, or this one later.
+    Passing,
+    /// Try another carrier; waiting will not help.
+    Unfit,
+    /// Sending ends, on every carrier.
+    Stop,
+}
+
+macro_rules! reasons {
+    ($($group:literal { $($name:ident $code:literal $meaning:literal $remedy:literal,)* })*) => {
+        /// A stable code for why something stands as it does, or was refused.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+        pub enum Reason {
+            $($(#[doc = $meaning] #[serde(rename = $code)] $name,)*)*
+        }
+
+        impl Reason {
+            /// All of them, under headings.
+            pub const GROUPS: &[(&str, &[Self])] = &[$(($group, &[$(Self::$name),*])),*];
+
+            pub fn code(self) -> &'static str {
+                match self { $($(Self::$name => $code,)*)* }
+            }
+
+            pub fn meaning(self) -> &'static str {
+                match self { $($(Self::$name => $meaning,)*)* }
+            }
+
+            /// Empty where nothing needs doing.
+            pub fn remedy(self) -> &'static str {
+                match self { $($(Self::$name => $remedy,)*)* }
+            }
+        }
+    };
+}
+
+reasons! {
+    "On the way" {
+        Queued "queued" "it waits for its place in the lane" "",
+        LaneBlocked "lane_blocked" "it waits behind an uncertain exchange"
+            "Run `relay inspect` or `relay cancel` on the exchange in `blocked_by`, or `relay lock diagnose` on the binding.",
+        MutationInFlight "mutation_in_flight" "an earlier send to this conversation has not been seen yet" "",
+        TargetBusy "target_busy" "a turn is running" "",
+        Paused "paused" "the turn waits for a person, as at an approval prompt"
+            "Answer the prompt in the conversation's own window. Relay never does.",
+        ActivityUnknown "activity_unknown" "the carrier cannot tell whether a turn is running"
+            "Look at the conversation; a stale tab needs a reload.",
+        Sending "sending" "the request has not been seen in the conversation yet" "",
+        Generating "generating" "the request was seen and the reply is not finished" "",
+        CancelPending "cancel_pending" "the open attempt could not be sealed yet"
+            "Start its carrier again, or end it with `relay cancel --abandon`.",
+    }
+    "Endings" {
+        ReplyBound "reply_bound" "the reply is bound" "",
+        SteerSeen "steer_seen" "the steer was seen in the conversation" "",
+        Cancelled "cancelled" "the waiting was stopped; the model was not" "",
+        Abandoned "abandoned" "it was ended while its attempt could not be sealed"
+            "Read the conversation before sending the same text again.",
+        SendByPassed "send_by_passed" "the send-by time passed"
+            "Clear what kept it waiting, and ask again under a new id.",
+        TooManyAttempts "too_many_attempts" "the carriers turned it down too often"
+            "Run `relay doctor`, and ask again under a new id.",
+        BoundaryMoved "boundary_moved" "the conversation no longer ends at the expected message"
+            "Read what was added, and ask again under a new id.",
+        RivalClaimant "rival_claimant" "another message with the same text could be taken for this one"
+            "Read the conversation. Change the wording, and ask again under a new id.",
+        NotGenerating "not_generating" "there is no running turn to steer" "Use `relay ask` instead.",
+        SteerRefused "steer_refused" "the host does not take a steer in this turn"
+            "Use `relay ask`, which waits for the turn to end.",
+        Interleaved "interleaved" "someone else's message shares the turn, so its answer is not ours alone"
+            "Judge the answer that was seen, or ask again under a new id.",
+        ReplyMissing "reply_missing" "the turn ended without an answer"
+            "Read the conversation, and ask again under a new id.",
+        TurnFailed "turn_failed" "the turn ended in an error"
+            "Read the conversation, and ask again under a new id.",
+        TurnCrashed "turn_crashed" "the process that ran the turn died"
+            "Check what the turn had done, and ask again under a new id.",
+        Interrupted "interrupted" "someone stopped the turn" "Ask again under a new id if it is still wanted.",
+        Truncated "truncated" "the model ran out of output tokens" "Ask for less, under a new id.",
+        ReplyTooLarge "reply_too_large" "the reply is over the reply limit of 32 MiB"
+            "Read it in the conversation's own window.",
+    }
+    "Missing proof" {
+        RequestNotSeen "request_not_seen" "the request may have been sent, but is not in the conversation"
+            "Look at the conversation, then run `relay inspect`, or `relay cancel` to free the lane.",
+        RequestVanished "request_vanished" "the request was seen, and is now gone"
+            "Return to the branch that holds it and run `relay inspect`, or `relay cancel` to free the lane.",
+        RequestAmbiguous "request_ambiguous" "more than one message could be the request"
+            "Read the conversation, and run `relay cancel` to free the lane.",
+        RequestAltered "request_altered" "the message with the attempt's id has other text"
+            "Read the conversation, and run `relay cancel` to free the lane.",
+        BoundaryNotSeen "boundary_not_seen" "the message that marks the boundary could not be found"
+            "Bring that part of the conversation into view, or return to its branch.",
+        ReadCutOff "read_cut_off" "only part of the conversation or the reply could be read"
+            "Let another carrier read it, such as a browser tab, and run `relay inspect`.",
+        EndUnproven "end_unproven" "nothing proves that the turn is over"
+            "Look at the conversation, reload a stale tab, and run `relay inspect`.",
+        ObservationsDisagree "observations_disagree" "two carriers show different conversations"
+            "Reload the stale one and run `relay inspect`, or `relay cancel` to free the lane.",
+        Restored "restored" "the store was restored from a backup, so nothing more is sent"
+            "Read the conversation, and start again what is still wanted.",
+    }
+    "Carriers and hosts" {
+        CarrierUnavailable "carrier_unavailable" "no carrier can reach the conversation just now"
+            "Run `relay doctor`.",
+        CarrierIncapable "carrier_incapable" "no allowed carrier can do that for this conversation"
+            "Check `--via` and the binding's carriers, and run `relay doctor`.",
+        UnknownLayout "unknown_layout" "the page matches no known layout"
+            "Run `relay doctor`, which names the part that no longer matches.",
+        AmbiguousTab "ambiguous_tab" "several tabs show the conversation" "Close all but one of them.",
+        DraftPresent "draft_present" "the composer holds someone's draft" "Send or clear the draft.",
+        UnsupportedText "unsupported_text" "the route cannot carry this text unchanged"
+            "Remove the characters named, or use another carrier.",
+        Sealed "sealed" "the attempt was sealed before it began" "",
+        JournalLost "journal_lost" "the carrier's journal was wiped or restored, and proves nothing"
+            "Read the conversation to see whether the request arrived.",
+        HostError "host_error" "the host gave an error" "Run `relay doctor`, and see the host's own log.",
+        ModeUnclear "mode_unclear" "the carrier cannot tell the conversation's mode"
+            "State it with `relay bind --mode`.",
+    }
+    "Stops" {
+        TargetNotFound "target_not_found" "the host has no such conversation"
+            "Check the id; `relay bind --help` says where each host shows it.",
+        TargetArchived "target_archived" "the conversation is archived" "Unarchive it in the host.",
+        IdentityChanged "identity_changed" "another conversation stands where the target was"
+            "Return to the bound conversation.",
+        ModeChanged "mode_changed" "the conversation is not in the mode that was bound"
+            "Switch it back, or bind it again.",
+        LoginRequired "login_required" "the host wants a login" "Sign in there. If the request was sent, run `relay inspect`.",
+        Challenge "challenge" "the site shows a bot challenge" "Complete it yourself. If the request was sent, run `relay inspect`.",
+        ConsentRequired "consent_required" "a consent card or a dialog waits for a person"
+            "Answer it yourself. If the request was sent, run `relay inspect`.",
+        SafetyRefusal "safety_refusal" "a safety system refused" "Read its message in the conversation.",
+        RateLimited "rate_limited" "a rate or usage limit was reached" "Wait for the limit to lift.",
+        LengthLimit "length_limit" "the conversation has reached its greatest length"
+            "Start another, and carry context over with `relay pack`.",
+        ChoiceRequired "choice_required" "a person must choose between two replies"
+            "Choose one. If the request was sent, run `relay inspect`.",
+        OwnedElsewhere "owned_elsewhere" "another process holds the conversation"
+            "Close it there, or point Relay at that process's server.",
+        SandboxMismatch "sandbox_mismatch" "loading the conversation would change what its tools may do"
+            "Open it in its own client first, on the server that Relay uses.",
+        Denied "denied" "the host refused permission" "Grant it in the host. No other carrier is tried.",
+        DigestMismatch "digest_mismatch" "the request's bytes or file no longer have the frozen digest"
+            "Run `relay verify --all`, and ask again under a new id.",
+        CleanupFailed "cleanup_failed" "text that was inserted but not sent could not be removed"
+            "Clear the composer by hand.",
+    }
+    "Refused calls" {
+        InvalidId "invalid_id" "an id or a name is malformed"
+            "Use up to 200 letters, digits and `._-:`, starting with a letter or digit.",
+        InvalidTarget "invalid_target" "the target is malformed"
+            "Give `codex:<thread id>`, `opencode:<session id>` or a ChatGPT conversation's URL; `relay bind --help` says where each host shows it.",
+        InvalidRequest "invalid_request" "a field has a value that is not allowed" "Correct the field named.",
+        RequestEmpty "request_empty" "the request is empty" "Give some text.",
+        RequestNotUtf8 "request_not_utf8" "the request is not UTF-8" "Save it as UTF-8.",
+        RequestTooLarge "request_too_large" "the request is over a limit" "Shorten it, or send it in parts.",
+        AnnotationsTooLarge "annotations_too_large" "the annotations are over their limit" "Store less in them.",
+        IdConflict "id_conflict" "the id is already used for another target or other bytes"
+            "Repeat the same request, or choose a new id.",
+        BindingNotFound "binding_not_found" "there is no such binding"
+            "See `relay bindings`, or make it with `relay bind`.",
+        BindingConflict "binding_conflict" "the name is bound to another conversation"
+            "Choose another name, or run `relay unbind` first.",
+        BindingInUse "binding_in_use" "the binding has unfinished exchanges"
+            "Wait for them or cancel them; `relay list` shows them.",
+        SendNotGranted "send_not_granted" "the binding does not allow sending"
+            "Bind it again with `--allow-send`.",
+        ExchangeNotFound "exchange_not_found" "there is no such exchange" "See `relay list`.",
+        ScheduleNotFound "schedule_not_found" "the binding has no running checkpoint schedule"
+            "Start one with `relay checkpoints start`.",
+        Pruned "pruned" "the exchange's content was deleted" "Look for it in a backup.",
+        LaneFull "lane_full" "too much waits for this conversation" "Try again when some of it has finished.",
+        CallerLimit "caller_limit" "the caller has too many unfinished exchanges or open calls"
+            "Try again when some have finished, or raise RELAY_CALLER_LIMIT.",
+        LockActive "lock_active" "the lane's holder is still making progress" "Wait for it, or run `relay cancel`.",
+        StaleToken "stale_token" "the hold has changed since it was diagnosed" "Run `relay lock diagnose` again.",
+        Unauthenticated "unauthenticated" "the token is unknown or was revoked"
+            "Set RELAY_TOKEN to a secret from `relay token create`.",
+        PermissionDenied "permission_denied" "the caller lacks a right" "Ask an admin for a token that has it.",
+        TokenExists "token_exists" "there is already a caller of that name" "Choose another name, or revoke it first.",
+        TokenNotFound "token_not_found" "there is no such caller" "See `relay token list`.",
+        StoreUnavailable "store_unavailable" "the store cannot be read or written"
+            "Free some disk space or repair the disk, then repeat the call under the same id.",
+        ShuttingDown "shutting_down" "the coordinator is stopping" "Repeat the call once it is back.",
+    }
+}
+
+impl Reason {
+    pub fn because(self, detail: impl Into<String>) -> Cause {
+        let detail = detail.into();
+        if detail.is_empty() { self.into() } else { Cause { reason: self, detail } }
+    }
+
+    pub fn severity(self) -> Severity {
+        use Reason::*;
+        match self {
+            TargetNotFound | TargetArchived | IdentityChanged | ModeChanged | LoginRequired
+            | Challenge | ConsentRequired | SafetyRefusal | RateLimited | LengthLimit
+            | ChoiceRequired | OwnedElsewhere | SandboxMismatch | Denied | DigestMismatch
+            | CleanupFailed | NotGenerating | SteerRefused => Severity::Stop,
+            CarrierIncapable | UnknownLayout | AmbiguousTab | DraftPresent | UnsupportedText => {
+                Severity::Unfit
+            }
+            _ => Severity::Passing,
+        }
+    }
+}
+
+impl From<Reason> for Cause {
+    fn from(reason: Reason) -> Self {
+        Self { reason, detail: reason.meaning().to_owned() }
+    }
+}
