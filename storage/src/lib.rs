@@ -1,1 +1,15 @@
-//! The store and the evidence files.
+//! The store, which is the record of truth, and the evidence files that are written from it.
+
+pub mod backup;
+mod embedded;
+mod error;
+mod files;
+mod store;
+
+pub use embedded::Embedded;
+pub use error::Error;
+pub use files::Files;
+pub use store::{Commit, Epoch, Filter, Page, Part, Record, Stage, Store};
+
+/// The version of what is stored. A store or a backup with a higher one is refused untouched.
+pub const FORMAT: u64 = 1;

@@ -1,0 +1,118 @@
+//! The backup format: JSON lines between a header and the SHA-256 of all that came before.
+
+use std::{
+    fs::File,
+    io::{BufRead, BufReader, Read},
+    path::Path,
+};
+
+use relay_rules::Reason;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::{Embedded, Error, FORMAT, Record};
+
+/// Room for the largest exchange with every character escaped.
+const MAX_LINE_BYTES: u64 = 1 << 30;
+
+#[derive(Serialize, Deserialize)]
+struct Header {
+    relay_backup: u64,
+    store: String,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Trailer {
+    sha256: String,
+}
+
+/// Turns a store's records into the lines of a backup.
+#[derive(Default)]
+pub struct Encoder(Sha256);
+
+impl Encoder {
+    pub fn header(&mut self, store: &str) -> Result<Vec<u8>, Error> {
+        self.line(&Header { relay_backup: FORMAT, store: store.to_owned() })
+    }
+
+    pub fn record(&mut self, record: &Record) -> Result<Vec<u8>, Error> {
+        self.line(record)
+    }
+
+    pub fn trailer(mut self) -> Result<Vec<u8>, Error> {
+        self.line(&Trailer { sha256: hex::encode(self.0.clone().finalize()) })
+    }
+
+    fn line(&mut self, value: &impl Serialize) -> Result<Vec<u8>, Error> {
+        let mut line = serde_json::to_vec(value)?;
+        line.push(b'\n');
+        self.0.update(&line);
+        Ok(line)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Restored {
+    pub exchanges: u64,
+    pub unfinished: u64,
+}
+
+/// Makes a new store at `store` from a backup. It appears only if the whole backup is sound.
+///
+/// The old store may have gone on after the copy was made, so nothing unfinished will be sent.
+pub fn restore(backup: &Path, store: &Path) -> Result<Restored, Error> {
+    let file = File::open(backup).map_err(Error::file(backup))?;
+    let mut lines = Lines { reader: BufReader::new(file), hasher: Sha256::new(), number: 0 };
+    let header: Header = lines.next(1 << 10).and_then(|line| lines.parse(&line))?;
+    if header.relay_backup > FORMAT {
+        return Err(Error::NewerFormat(header.relay_backup));
+    }
+    let mut restored = Restored::default();
+    Embedded::create_from(store, &header.store, || {
+        let digest = hex::encode(lines.hasher.clone().finalize());
+        let line = lines.next(MAX_LINE_BYTES)?;
+        if line.starts_with(b"{\"sha256\"") {
+            let whole = lines.parse::<Trailer>(&line)?.sha256 == digest
+                && lines.reader.fill_buf()?.is_empty();
+            return if whole { Ok(None) } else { Err(Error::BadBackup("it was changed".into())) };
+        }
+        let mut record = lines.parse(&line)?;
+        match &mut record {
+            Record::Exchange(exchange, _) => {
+                restored.exchanges += 1;
+                if exchange.ending.is_none() {
+                    restored.unfinished += 1;
+                    exchange.restore();
+                }
+            }
+            Record::Schedule(schedule) if !schedule.is_done() => schedule.abort(Reason::Restored),
+            _ => {}
+        }
+        Ok(Some(record))
+    })?;
+    Ok(restored)
+}
+
+struct Lines {
+    reader: BufReader<File>,
+    hasher: Sha256,
+    number: u64,
+}
+
+impl Lines {
+    fn next(&mut self, limit: u64) -> Result<Vec<u8>, Error> {
+        let mut line = Vec::new();
+        self.reader.by_ref().take(limit).read_until(b'\n', &mut line)?;
+        self.number += 1;
+        if !line.ends_with(b"\n") {
+            return Err(Error::BadBackup(format!("line {} is cut off", self.number)));
+        }
+        self.hasher.update(&line);
+        Ok(line)
+    }
+
+    fn parse<T: serde::de::DeserializeOwned>(&self, line: &[u8]) -> Result<T, Error> {
+        serde_json::from_slice(line)
+            .map_err(|_| Error::BadBackup(format!("line {} is malformed", self.number)))
+    }
+}

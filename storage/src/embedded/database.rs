@@ -1,0 +1,158 @@
+//! The redb file: one thread that commits writes in groups, and snapshots for everyone else.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::{Arc, PoisonError, RwLock},
+    thread,
+};
+
+use redb::{ReadOnlyDatabase, ReadTransaction, ReadableDatabase, TableError};
+use tokio::sync::{mpsc, oneshot};
+
+use super::{
+    tables::{META, get},
+    write::Tables,
+};
+use crate::{Error, FORMAT};
+
+const CACHE_BYTES: usize = 16 << 20;
+const QUEUE: usize = 1024;
+/// Recovery from a crash walks the whole file unless each commit pays to spare it that. Below this
+/// size the walk takes a moment.
+const QUICK_REPAIR_FROM: u64 = 64 << 20;
+
+/// Makes its changes, and returns how to answer once the commit's outcome is known.
+type Job = Box<dyn FnOnce(Result<&mut Tables, Error>) -> (Option<Error>, Reply) + Send>;
+type Reply = Box<dyn FnOnce(Result<(), Error>) + Send>;
+
+pub struct Database {
+    file: Arc<File>,
+    jobs: Option<mpsc::Sender<Job>>,
+    writer: Option<thread::JoinHandle<()>>,
+}
+
+/// redb refuses all work after one I/O error, so a failure closes it until it is next needed.
+struct File {
+    path: PathBuf,
+    open: RwLock<Option<redb::Database>>,
+}
+
+impl Database {
+    pub fn open(path: &Path) -> Result<Self, Error> {
+        // Opening to write changes the file. Only one that needs repair cannot be read first.
+        if let Ok(database) = ReadOnlyDatabase::open(path) {
+            check_format(&database)?;
+        }
+        let file = Arc::new(File { path: path.to_owned(), open: RwLock::new(None) });
+        file.with(check_format)?;
+        let (jobs, queue) = mpsc::channel(QUEUE);
+        let writing = file.clone();
+        let writer =
+            thread::Builder::new().name("store".into()).spawn(move || writing.serve(queue))?;
+        Ok(Self { file, jobs: Some(jobs), writer: Some(writer) })
+    }
+
+    pub async fn read<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&ReadTransaction) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let file = self.file.clone();
+        let read = move || file.with(|database| read(&database.begin_read()?));
+        tokio::task::spawn_blocking(read).await.map_err(|_| closed())?
+    }
+
+    /// Once queued, the write happens even if this future is dropped.
+    pub async fn write<T: Send + 'static>(
+        &self,
+        write: impl FnOnce(&mut Tables) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let (reply, answer) = oneshot::channel();
+        let job: Job = Box::new(move |tables| {
+            let result = tables.and_then(write);
+            let fatal = result.as_ref().err().filter(|error| spoils_transaction(error)).cloned();
+            (fatal, Box::new(move |committed| drop(reply.send(committed.and(result)))))
+        });
+        self.jobs.as_ref().ok_or_else(closed)?.send(job).await.map_err(|_| closed())?;
+        answer.await.map_err(|_| closed())?
+    }
+
+    /// One transaction, on this thread.
+    pub fn write_now<T>(
+        &self,
+        write: impl FnOnce(&mut Tables) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        self.file.transact(write)
+    }
+}
+
+/// Returns once queued writes are done, so that the file can be opened again at once.
+impl Drop for Database {
+    fn drop(&mut self) {
+        self.jobs = None;
+        let _ = self.writer.take().map(thread::JoinHandle::join);
+    }
+}
+
+impl File {
+    fn with<T>(&self, work: impl FnOnce(&redb::Database) -> Result<T, Error>) -> Result<T, Error> {
+        loop {
+            if let Some(database) = &*self.open.read().unwrap_or_else(PoisonError::into_inner) {
+                return work(database);
+            }
+            let mut open = self.open.write().unwrap_or_else(PoisonError::into_inner);
+            if open.is_none() {
+                *open = Some(redb::Builder::new().set_cache_size(CACHE_BYTES).create(&self.path)?);
+            }
+        }
+    }
+
+    fn transact<T>(&self, write: impl FnOnce(&mut Tables) -> Result<T, Error>) -> Result<T, Error> {
+        let result = self.with(|database| {
+            let mut transaction = database.begin_write()?;
+            transaction.set_quick_repair(self.path.metadata()?.len() >= QUICK_REPAIR_FROM);
+            let written = write(&mut Tables::open(&transaction)?)?;
+            transaction.commit()?;
+            Ok(written)
+        });
+        if result.is_err() {
+            *self.open.write().unwrap_or_else(PoisonError::into_inner) = None;
+        }
+        result
+    }
+
+    fn serve(&self, mut queue: mpsc::Receiver<Job>) {
+        let mut jobs = Vec::new();
+        while queue.blocking_recv_many(&mut jobs, QUEUE) > 0 {
+            let (mut waiting, mut replies) = (jobs.drain(..), Vec::new());
+            let committed = self.transact(|tables| {
+                waiting.try_for_each(|job| {
+                    let (fatal, reply) = job(Ok(tables));
+                    replies.push(reply);
+                    fatal.map_or(Ok(()), Err)
+                })
+            });
+            if let Err(error) = &committed {
+                tracing::error!("cannot write the store {}: {error}", self.path.display());
+                replies.extend(waiting.map(|job| job(Err(error.clone())).1));
+            }
+            replies.into_iter().for_each(|reply| reply(committed.clone()));
+        }
+    }
+}
+
+/// A refusal changes nothing. Any other error may have left a change half made.
+fn spoils_transaction(error: &Error) -> bool {
+    !matches!(error, Error::Refused(_) | Error::Superseded)
+}
+
+fn check_format(database: &impl ReadableDatabase) -> Result<(), Error> {
+    let format = match database.begin_read()?.open_table(META) {
+        Err(TableError::TableDoesNotExist(_)) => None,
+        meta => get(&meta?, "format")?,
+    };
+    format.filter(|format| *format > FORMAT).map_or(Ok(()), |newer| Err(Error::NewerFormat(newer)))
+}
+
+fn closed() -> Error {
+    Error::Failed("the store is closed".into())
+}

@@ -1,0 +1,174 @@
+//! The store in one redb file. Its lock is the proof that there is a single coordinator.
+
+mod database;
+mod read;
+mod tables;
+mod write;
+
+use std::{fs::File, io::ErrorKind, path::Path};
+
+use redb::ReadableTable;
+use relay_rules::{Binding, Caller, Exchange, Key, Memory, Schedule, Target, Time};
+use tokio::sync::mpsc;
+
+use self::{database::Database, tables::*};
+use crate::{Commit, Epoch, Error, Filter, Page, Part, Record, Stage, Store};
+
+pub struct Embedded {
+    database: Database,
+    id: String,
+    epoch: Epoch,
+}
+
+impl Embedded {
+    /// Makes the file if there is none. Blocks.
+    pub fn open(path: &Path) -> Result<Self, Error> {
+        let database = Database::open(path)?;
+        let new_id = uuid::Uuid::new_v4().simple().to_string();
+        let (id, epoch) = database.write_now(|tables| tables.take_over(&new_id))?;
+        sync_folder(path)?;
+        Ok(Self { database, id, epoch })
+    }
+
+    /// Makes a new file from `next`'s records. It appears at `path` only once it is whole.
+    pub(crate) fn create_from(
+        path: &Path,
+        id: &str,
+        mut next: impl FnMut() -> Result<Option<Record>, Error>,
+    ) -> Result<(), Error> {
+        if path.exists() {
+            return Err(Error::Exists);
+        }
+        let partial = tempfile::NamedTempFile::new_in(path.with_file_name("."));
+        let partial = partial.map_err(Error::file(path))?;
+        Database::open(partial.path())?.write_now(|tables| {
+            tables.take_over(id)?;
+            while let Some(record) = next()? {
+                tables.import(&record)?;
+            }
+            Ok(())
+        })?;
+        partial.persist_noclobber(path).map_err(|failed| match failed.error.kind() {
+            ErrorKind::AlreadyExists => Error::Exists,
+            _ => Error::file(path)(failed.error),
+        })?;
+        sync_folder(path)
+    }
+}
+
+/// A new file's name is durable only once its folder is.
+fn sync_folder(file: &Path) -> Result<(), Error> {
+    let folder = file.with_file_name(".");
+    File::open(&folder).and_then(|folder| folder.sync_all()).map_err(Error::file(&folder))
+}
+
+#[async_trait::async_trait]
+impl Store for Embedded {
+    fn id(&self) -> &str {
+        &self.id
+    }
+
+    async fn binding(&self, name: &str) -> Result<Option<Binding>, Error> {
+        let name = name.to_owned();
+        self.database.read(move |snapshot| get(&snapshot.open_table(BINDINGS)?, &name)).await
+    }
+
+    async fn bindings(&self, after: &str, limit: usize) -> Result<Vec<Binding>, Error> {
+        let after = after.to_owned();
+        self.database.read(move |snapshot| read::values(snapshot, BINDINGS, &after, limit)).await
+    }
+
+    async fn put_binding(&self, binding: Binding) -> Result<(), Error> {
+        self.database.write(move |tables| tables.put_binding(&binding)).await
+    }
+
+    async fn delete_binding(&self, name: &str) -> Result<(), Error> {
+        let name = name.to_owned();
+        self.database.write(move |tables| tables.delete_binding(&name)).await
+    }
+
+    async fn callers(&self) -> Result<Vec<Caller>, Error> {
+        self.database.read(|snapshot| read::values(snapshot, CALLERS, "", usize::MAX)).await
+    }
+
+    async fn add_caller(&self, caller: Caller) -> Result<(), Error> {
+        self.database.write(move |tables| tables.add_caller(&caller)).await
+    }
+
+    async fn remove_caller(&self, name: &str) -> Result<(), Error> {
+        let name = name.to_owned();
+        self.database.write(move |tables| tables.remove_caller(&name)).await
+    }
+
+    async fn freeze(&self, new: Exchange, request: String, limit: u64) -> Result<Exchange, Error> {
+        self.database.write(move |tables| tables.freeze(new, &request, limit)).await
+    }
+
+    async fn exchange(&self, key: &Key) -> Result<Option<Exchange>, Error> {
+        let Key { caller, id } = key.clone();
+        let read = move |snapshot: &redb::ReadTransaction| {
+            let ids = snapshot.open_table(IDS)?;
+            let sequence = ids.get((caller.as_str(), id.as_str()))?;
+            let exchanges = snapshot.open_table(EXCHANGES)?;
+            sequence.map(|sequence| tables::exchange(&exchanges, sequence.value())).transpose()
+        };
+        self.database.read(read).await
+    }
+
+    async fn text(&self, sequence: u64, part: Part) -> Result<Option<String>, Error> {
+        self.database.read(move |snapshot| read::text(snapshot, sequence, part)).await
+    }
+
+    async fn list(&self, filter: Filter, before: u64, limit: usize) -> Result<Page, Error> {
+        self.database.read(move |snapshot| read::list(snapshot, &filter, before, limit)).await
+    }
+
+    async fn prune(&self, until: Time, limit: usize) -> Result<Vec<Exchange>, Error> {
+        self.database.write(move |tables| tables.prune(until, limit)).await
+    }
+
+    async fn open_lanes(&self) -> Result<Vec<Target>, Error> {
+        self.database.read(read::open_lanes).await
+    }
+
+    async fn claim(&self, target: &Target) -> Result<(Epoch, Memory), Error> {
+        let target = target.clone();
+        let memory = self.database.read(move |it| get(&it.open_table(LANES)?, target.as_str()));
+        Ok((self.epoch, memory.await?.unwrap_or_default()))
+    }
+
+    async fn unfinished(&self, target: &Target, after: u64) -> Result<Vec<Exchange>, Error> {
+        let target = target.clone();
+        self.database.read(move |snapshot| read::unfinished(snapshot, target.as_str(), after)).await
+    }
+
+    async fn commit(&self, commit: Commit) -> Result<(), Error> {
+        self.database.write(move |tables| tables.commit(&commit)).await
+    }
+
+    async fn schedule(&self, binding: &str) -> Result<Option<Schedule>, Error> {
+        let binding = binding.to_owned();
+        self.database.read(move |snapshot| get(&snapshot.open_table(SCHEDULES)?, &binding)).await
+    }
+
+    async fn schedules(&self) -> Result<Vec<Schedule>, Error> {
+        self.database.read(|snapshot| read::values(snapshot, SCHEDULES, "", usize::MAX)).await
+    }
+
+    async fn put_schedule(&self, schedule: Schedule) -> Result<(), Error> {
+        let record = Record::Schedule(Box::new(schedule));
+        self.database.write(move |tables| tables.import(&record)).await
+    }
+
+    async fn unsynced(&self, after: u64, limit: usize) -> Result<Vec<Exchange>, Error> {
+        self.database.read(move |snapshot| read::unsynced(snapshot, after, limit)).await
+    }
+
+    async fn mark_synced(&self, synced: Vec<(u64, Stage)>) -> Result<(), Error> {
+        self.database.write(move |tables| tables.mark_synced(&synced)).await
+    }
+
+    async fn export(&self, records: mpsc::Sender<Record>) -> Result<(), Error> {
+        self.database.read(move |snapshot| read::export(snapshot, &records)).await
+    }
+}

@@ -1,0 +1,119 @@
+//! The reads that take more than one look-up.
+
+use std::ops::Bound;
+
+use redb::{ReadTransaction, ReadableTable, TableDefinition};
+use relay_rules::{Exchange, Target};
+use serde::de::DeserializeOwned;
+use tokio::sync::mpsc;
+
+use super::tables::{self, *};
+use crate::{Error, Filter, Page, Part, Record};
+
+/// How many exchanges one page of a list may look at.
+const SCAN: usize = 2_000;
+
+pub fn values<T: DeserializeOwned>(
+    snapshot: &ReadTransaction,
+    table: TableDefinition<&str, Json>,
+    after: &str,
+    limit: usize,
+) -> Result<Vec<T>, Error> {
+    let table = snapshot.open_table(table)?;
+    let entries = table.range((Bound::Excluded(after), Bound::<&str>::Unbounded))?.take(limit);
+    entries.map(|entry| Ok(serde_json::from_slice(entry?.1.value())?)).collect()
+}
+
+pub fn list(
+    snapshot: &ReadTransaction,
+    filter: &Filter,
+    before: u64,
+    limit: usize,
+) -> Result<Page, Error> {
+    let (facets, table) = (snapshot.open_table(FACETS)?, snapshot.open_table(EXCHANGES)?);
+    let mut sequences = Vec::new();
+    for facet in facets_for(filter) {
+        let newest = facets.range((facet.as_str(), 0)..(facet.as_str(), before))?.rev();
+        for entry in newest.take(SCAN + 1) {
+            sequences.push(entry?.0.value().1);
+        }
+    }
+    sequences.sort_unstable_by(|a, b| b.cmp(a));
+
+    let mut exchanges = Vec::new();
+    for (looked_at, sequence) in sequences.into_iter().enumerate() {
+        if exchanges.len() == limit || looked_at == SCAN {
+            return Ok(Page { exchanges, next: Some(sequence + 1) });
+        }
+        exchanges.extend(Some(tables::exchange(&table, sequence)?).filter(|it| filter.admits(it)));
+    }
+    Ok(Page { exchanges, next: None })
+}
+
+pub fn open_lanes(snapshot: &ReadTransaction) -> Result<Vec<Target>, Error> {
+    let mut targets = Vec::<String>::new();
+    for entry in snapshot.open_table(OPEN)?.iter()? {
+        let key = entry?.0;
+        if targets.last().is_none_or(|last| last != key.value().0) {
+            targets.push(key.value().0.to_owned());
+        }
+    }
+    targets.into_iter().map(target).collect()
+}
+
+pub fn unfinished(
+    snapshot: &ReadTransaction,
+    target: &str,
+    after: u64,
+) -> Result<Vec<Exchange>, Error> {
+    let (open, table) = (snapshot.open_table(OPEN)?, snapshot.open_table(EXCHANGES)?);
+    let entries = open.range((target, after + 1)..=(target, u64::MAX))?;
+    entries.map(|entry| tables::exchange(&table, entry?.0.value().1)).collect()
+}
+
+pub fn unsynced(
+    snapshot: &ReadTransaction,
+    after: u64,
+    limit: usize,
+) -> Result<Vec<Exchange>, Error> {
+    let (unsynced, table) = (snapshot.open_table(UNSYNCED)?, snapshot.open_table(EXCHANGES)?);
+    let entries = unsynced.range(after + 1..)?.take(limit);
+    entries.map(|entry| tables::exchange(&table, entry?.0.value())).collect()
+}
+
+pub fn text(
+    snapshot: &ReadTransaction,
+    sequence: u64,
+    part: Part,
+) -> Result<Option<String>, Error> {
+    let texts = snapshot.open_table(TEXTS)?;
+    let text = texts.get((sequence, part as u8))?;
+    Ok(text.map(|text| text.value().to_owned()))
+}
+
+pub fn export(snapshot: &ReadTransaction, records: &mpsc::Sender<Record>) -> Result<(), Error> {
+    let bindings = values(snapshot, BINDINGS, "", usize::MAX)?.into_iter().map(Record::Binding);
+    let callers = values(snapshot, CALLERS, "", usize::MAX)?.into_iter().map(Record::Caller);
+    let schedules = values(snapshot, SCHEDULES, "", usize::MAX)?.into_iter().map(Record::Schedule);
+    let (lanes, exchanges) = (snapshot.open_table(LANES)?, snapshot.open_table(EXCHANGES)?);
+    let lanes = lanes.iter()?.map(|entry| -> Result<_, Error> {
+        let (name, memory) = entry?;
+        Ok(Record::Lane(target(name.value().to_owned())?, serde_json::from_slice(memory.value())?))
+    });
+    let exchanges = exchanges.iter()?.map(|entry| -> Result<_, Error> {
+        let (sequence, json) = entry?;
+        let [request, reply, receipt] =
+            Part::ALL.map(|part| text(snapshot, sequence.value(), part));
+        Ok(Record::Exchange(serde_json::from_slice(json.value())?, [request?, reply?, receipt?]))
+    });
+    for record in bindings.chain(callers).chain(schedules).map(Ok).chain(lanes).chain(exchanges) {
+        if records.blocking_send(record?).is_err() {
+            break;
+        }
+    }
+    Ok(())
+}
+
+fn target(name: String) -> Result<Target, Error> {
+    Ok(serde_json::from_value(name.into())?)
+}

@@ -1,0 +1,259 @@
+//! Every change to the tables. A refusal comes before the first change, since others share the
+//! transaction.
+
+use redb::{ReadableTable, Table, WriteTransaction};
+use relay_rules::{Binding, Caller, Exchange, Reason, State, Time, limits};
+use serde::Serialize;
+
+use super::tables::{self, *};
+use crate::{Commit, Epoch, Error, FORMAT, Part, Record, Stage};
+
+pub struct Tables<'a> {
+    meta: Table<'a, &'static str, Json>,
+    bindings: Table<'a, &'static str, Json>,
+    callers: Table<'a, &'static str, Json>,
+    schedules: Table<'a, &'static str, Json>,
+    lanes: Table<'a, &'static str, Json>,
+    exchanges: Table<'a, u64, Json>,
+    texts: Table<'a, (u64, u8), &'static str>,
+    ids: Table<'a, (&'static str, &'static str), u64>,
+    open: Table<'a, (&'static str, u64), ()>,
+    counts: Table<'a, &'static str, u64>,
+    facets: Table<'a, (&'static str, u64), ()>,
+    finished: Table<'a, (u64, u64), ()>,
+    unsynced: Table<'a, u64, u8>,
+}
+
+fn put(table: &mut Table<&str, Json>, key: &str, value: &impl Serialize) -> Result<(), Error> {
+    table.insert(key, serde_json::to_vec(value)?.as_slice())?;
+    Ok(())
+}
+
+impl<'a> Tables<'a> {
+    pub fn open(transaction: &'a WriteTransaction) -> Result<Self, Error> {
+        Ok(Self {
+            meta: transaction.open_table(META)?,
+            bindings: transaction.open_table(BINDINGS)?,
+            callers: transaction.open_table(CALLERS)?,
+            schedules: transaction.open_table(SCHEDULES)?,
+            lanes: transaction.open_table(LANES)?,
+            exchanges: transaction.open_table(EXCHANGES)?,
+            texts: transaction.open_table(TEXTS)?,
+            ids: transaction.open_table(IDS)?,
+            open: transaction.open_table(OPEN)?,
+            counts: transaction.open_table(COUNTS)?,
+            facets: transaction.open_table(FACETS)?,
+            finished: transaction.open_table(FINISHED)?,
+            unsynced: transaction.open_table(UNSYNCED)?,
+        })
+    }
+
+    /// Takes over every lane. Returns the store's id, which is `new_id` if it had none.
+    pub fn take_over(&mut self, new_id: &str) -> Result<(String, Epoch), Error> {
+        let id = get(&self.meta, "id")?.unwrap_or_else(|| new_id.to_owned());
+        let epoch = get::<u64>(&self.meta, "epoch")?.unwrap_or(0) + 1;
+        put(&mut self.meta, "format", &FORMAT)?;
+        put(&mut self.meta, "id", &id)?;
+        put(&mut self.meta, "epoch", &epoch)?;
+        Ok((id, Epoch(epoch)))
+    }
+
+    pub fn put_binding(&mut self, binding: &Binding) -> Result<(), Error> {
+        match get::<Binding>(&self.bindings, &binding.name)? {
+            Some(old) if old.target != binding.target => {
+                let detail = format!("{} is bound to {}", old.name, old.target);
+                return Err(Reason::BindingConflict.because(detail).into());
+            }
+            Some(old)
+                if old.grants != binding.grants || old.readiness.mode != binding.readiness.mode =>
+            {
+                self.require_unused(&old.name)?;
+            }
+            _ => {}
+        }
+        put(&mut self.bindings, &binding.name, binding)
+    }
+
+    pub fn delete_binding(&mut self, name: &str) -> Result<(), Error> {
+        self.require_unused(name)?;
+        self.bindings.remove(name)?.ok_or(Error::Refused(Reason::BindingNotFound.into()))?;
+        self.schedules.remove(name)?;
+        Ok(())
+    }
+
+    fn require_unused(&self, name: &str) -> Result<(), Error> {
+        match self.count(&binding_facet(name))? {
+            0 => Ok(()),
+            count => {
+                let detail = format!("{name} has unfinished exchanges ({count})");
+                Err(Reason::BindingInUse.because(detail).into())
+            }
+        }
+    }
+
+    pub fn add_caller(&mut self, caller: &Caller) -> Result<(), Error> {
+        if self.callers.get(caller.name.as_str())?.is_some() {
+            return Err(Error::Refused(Reason::TokenExists.into()));
+        }
+        put(&mut self.callers, &caller.name, caller)
+    }
+
+    pub fn remove_caller(&mut self, name: &str) -> Result<(), Error> {
+        let removed = self.callers.remove(name)?;
+        removed.map(drop).ok_or(Error::Refused(Reason::TokenNotFound.into()))
+    }
+
+    pub fn freeze(
+        &mut self,
+        mut new: Exchange,
+        request: &str,
+        limit: u64,
+    ) -> Result<Exchange, Error> {
+        let (key, binding) = (new.key(), &new.frozen.binding);
+        let stored = get::<Binding>(&self.bindings, &binding.name)?;
+        let refusal = if self.ids.get((key.caller.as_str(), key.id.as_str()))?.is_some() {
+            Reason::IdConflict.into()
+        } else if stored.is_none_or(|it| it.target != binding.target || it.grants != binding.grants)
+        {
+            Reason::BindingNotFound.because(format!("{} was changed just now", binding.name))
+        } else if self.count(&caller_facet(&key.caller))? >= limit {
+            let detail =
+                format!("{} is at the caller limit of {limit} unfinished exchanges", key.caller);
+            Reason::CallerLimit.because(detail)
+        } else if self.count(&lane_facet(&new))? >= limits::LANE_EXCHANGES {
+            let limit = limits::LANE_EXCHANGES;
+            Reason::LaneFull.because(format!("the lane is at its limit of {limit} exchanges"))
+        } else {
+            new.sequence = self.exchanges.last()?.map_or(0, |(last, _)| last.value()) + 1;
+            self.texts.insert((new.sequence, Part::Request as u8), request)?;
+            self.add(&new)?;
+            return Ok(new);
+        };
+        Err(Error::Refused(refusal))
+    }
+
+    pub fn commit(&mut self, commit: &Commit) -> Result<(), Error> {
+        if get(&self.meta, "epoch")? != Some(commit.epoch.0) {
+            return Err(Error::Superseded);
+        }
+        // A finished exchange is never written again, so it has one receipt.
+        for exchange in &commit.exchanges {
+            self.open.get((commit.target.as_str(), exchange.sequence))?.ok_or(Error::Superseded)?;
+        }
+        for exchange in &commit.exchanges {
+            self.put_exchange(exchange)?;
+            if exchange.ending.is_some() {
+                self.set_open(exchange, false)?;
+                self.index_ending(exchange)?;
+            }
+        }
+        for (sequence, part, text) in &commit.texts {
+            self.texts.insert((*sequence, *part as u8), text.as_str())?;
+        }
+        let memory = commit.memory.as_ref();
+        memory.map_or(Ok(()), |memory| put(&mut self.lanes, commit.target.as_str(), memory))
+    }
+
+    pub fn prune(&mut self, until: Time, limit: usize) -> Result<Vec<Exchange>, Error> {
+        let old = self.finished.range(..=(until.0, u64::MAX))?.take(limit);
+        let old: Vec<_> =
+            old.map(|entry| entry.map(|it| it.0.value())).collect::<Result<_, _>>()?;
+        let mut pruned = Vec::new();
+        for (at, sequence) in old {
+            let mut exchange = tables::exchange(&self.exchanges, sequence)?;
+            for (key, value) in &exchange.frozen.annotations {
+                self.facets.remove((annotation_facet(key, value).as_str(), sequence))?;
+            }
+            for part in Part::ALL {
+                self.texts.remove((sequence, part as u8))?;
+            }
+            self.finished.remove((at, sequence))?;
+            self.unsynced.insert(sequence, Stage::Pruned as u8)?;
+            exchange.prune();
+            self.put_exchange(&exchange)?;
+            pruned.push(exchange);
+        }
+        Ok(pruned)
+    }
+
+    pub fn mark_synced(&mut self, synced: &[(u64, Stage)]) -> Result<(), Error> {
+        for (sequence, stage) in synced {
+            if self.unsynced.get(sequence)?.is_some_and(|it| it.value() == *stage as u8) {
+                self.unsynced.remove(sequence)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn import(&mut self, record: &Record) -> Result<(), Error> {
+        match record {
+            Record::Binding(binding) => put(&mut self.bindings, &binding.name, binding),
+            Record::Caller(caller) => put(&mut self.callers, &caller.name, caller),
+            Record::Lane(target, memory) => put(&mut self.lanes, target.as_str(), memory),
+            Record::Schedule(schedule) => put(&mut self.schedules, &schedule.binding, schedule),
+            Record::Exchange(exchange, texts) => {
+                for (part, text) in Part::ALL.into_iter().zip(texts) {
+                    if let Some(text) = text {
+                        self.texts.insert((exchange.sequence, part as u8), text.as_str())?;
+                    }
+                }
+                self.add(exchange)
+            }
+        }
+    }
+
+    fn add(&mut self, exchange: &Exchange) -> Result<(), Error> {
+        let (frozen, sequence) = (&exchange.frozen, exchange.sequence);
+        self.put_exchange(exchange)?;
+        self.ids.insert((frozen.key.caller.as_str(), frozen.key.id.as_str()), sequence)?;
+        let annotations =
+            frozen.annotations.iter().map(|(key, value)| annotation_facet(key, value));
+        let names = [binding_facet(&frozen.binding.name), caller_facet(&frozen.key.caller)];
+        for facet in annotations.chain(names) {
+            self.facets.insert((facet.as_str(), sequence), ())?;
+        }
+        if exchange.ending.is_some() {
+            return self.index_ending(exchange);
+        }
+        self.unsynced.insert(sequence, Stage::Frozen as u8)?;
+        self.set_open(exchange, true)
+    }
+
+    fn put_exchange(&mut self, exchange: &Exchange) -> Result<(), Error> {
+        self.exchanges.insert(exchange.sequence, serde_json::to_vec(exchange)?.as_slice())?;
+        Ok(())
+    }
+
+    fn set_open(&mut self, exchange: &Exchange, open: bool) -> Result<(), Error> {
+        let in_lane = (exchange.target().as_str(), exchange.sequence);
+        let in_list = (state_facet(State::Queued), exchange.sequence);
+        if open {
+            self.open.insert(in_lane, ())?;
+            self.facets.insert(in_list, ())?;
+        } else {
+            self.open.remove(in_lane)?;
+            self.facets.remove(in_list)?;
+        }
+        let binding = binding_facet(&exchange.frozen.binding.name);
+        for facet in [lane_facet(exchange), binding, caller_facet(&exchange.key().caller)] {
+            match self.count(&facet)?.saturating_add_signed(if open { 1 } else { -1 }) {
+                0 => self.counts.remove(facet.as_str())?,
+                count => self.counts.insert(facet.as_str(), count)?,
+            };
+        }
+        Ok(())
+    }
+
+    fn index_ending(&mut self, exchange: &Exchange) -> Result<(), Error> {
+        self.facets.insert((state_facet(exchange.state()), exchange.sequence), ())?;
+        self.unsynced.insert(exchange.sequence, Stage::of(exchange) as u8)?;
+        if let (Some(ending), false) = (&exchange.ending, exchange.pruned) {
+            self.finished.insert((ending.at.0, exchange.sequence), ())?;
+        }
+        Ok(())
+    }
+
+    fn count(&self, facet: &str) -> Result<u64, Error> {
+        Ok(self.counts.get(facet)?.map_or(0, |count| count.value()))
+    }
+}

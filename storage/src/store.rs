@@ -1,0 +1,150 @@
+//! What the coordinator needs of any store.
+
+use std::collections::BTreeMap;
+
+use relay_rules::{Binding, Caller, Exchange, Key, Memory, Schedule, State, Target, Time};
+use serde::{Deserialize, Serialize};
+use tokio::sync::mpsc;
+
+use crate::Error;
+
+/// Every write is atomic, and durable by the time it returns.
+#[async_trait::async_trait]
+pub trait Store: Send + Sync + 'static {
+    /// Fixed when the store is made, and kept by a restore.
+    fn id(&self) -> &str;
+
+    async fn binding(&self, name: &str) -> Result<Option<Binding>, Error>;
+    /// Ordered by name.
+    async fn bindings(&self, after: &str, limit: usize) -> Result<Vec<Binding>, Error>;
+    /// Refuses another target under the name, and any change under unfinished exchanges.
+    async fn put_binding(&self, binding: Binding) -> Result<(), Error>;
+    /// Refuses a binding that has unfinished exchanges.
+    async fn delete_binding(&self, name: &str) -> Result<(), Error>;
+
+    /// Ordered by name.
+    async fn callers(&self) -> Result<Vec<Caller>, Error>;
+    async fn add_caller(&self, caller: Caller) -> Result<(), Error>;
+    async fn remove_caller(&self, name: &str) -> Result<(), Error>;
+
+    /// Stores a new exchange, and returns it with its sequence number.
+    ///
+    /// Refuses it if its key is taken, its binding has changed, its lane is full or its caller
+    /// already has `caller_limit` unfinished exchanges.
+    async fn freeze(
+        &self,
+        exchange: Exchange,
+        request: String,
+        caller_limit: u64,
+    ) -> Result<Exchange, Error>;
+    async fn exchange(&self, key: &Key) -> Result<Option<Exchange>, Error>;
+    async fn text(&self, sequence: u64, part: Part) -> Result<Option<String>, Error>;
+    /// Newest first, below the sequence `before`. The work done for one page is bounded.
+    async fn list(&self, filter: Filter, before: u64, limit: usize) -> Result<Page, Error>;
+    /// Deletes the content of up to `limit` exchanges that finished by `until`, and returns them.
+    async fn prune(&self, until: Time, limit: usize) -> Result<Vec<Exchange>, Error>;
+
+    /// The targets that have unfinished exchanges.
+    async fn open_lanes(&self) -> Result<Vec<Target>, Error>;
+    async fn claim(&self, target: &Target) -> Result<(Epoch, Memory), Error>;
+    /// Oldest first, above the sequence `after`.
+    async fn unfinished(&self, target: &Target, after: u64) -> Result<Vec<Exchange>, Error>;
+    async fn commit(&self, commit: Commit) -> Result<(), Error>;
+
+    async fn schedule(&self, binding: &str) -> Result<Option<Schedule>, Error>;
+    async fn schedules(&self) -> Result<Vec<Schedule>, Error>;
+    async fn put_schedule(&self, schedule: Schedule) -> Result<(), Error>;
+
+    /// Exchanges whose files may not be on the disk as they should be, oldest first.
+    async fn unsynced(&self, after: u64, limit: usize) -> Result<Vec<Exchange>, Error>;
+    /// Forgets those that are still at the stage given.
+    async fn mark_synced(&self, synced: Vec<(u64, Stage)>) -> Result<(), Error>;
+
+    /// Sends every record as of one moment. Stops early if the receiver is dropped.
+    async fn export(&self, records: mpsc::Sender<Record>) -> Result<(), Error>;
+}
+
+/// Rises each time a lane changes owner; the store refuses writes from an older one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Epoch(pub u64);
+
+/// One step of one lane.
+#[derive(Debug)]
+pub struct Commit {
+    pub target: Target,
+    pub epoch: Epoch,
+    pub memory: Option<Memory>,
+    pub exchanges: Vec<Exchange>,
+    /// Replies and receipts, by their exchange's sequence.
+    pub texts: Vec<(u64, Part, String)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Part {
+    Request = 0,
+    Reply = 1,
+    Receipt = 2,
+}
+
+/// Which files an exchange should have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    Frozen = 0,
+    Finished = 1,
+    Pruned = 2,
+}
+
+/// An exchange must meet every condition that is set.
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    pub caller: Option<String>,
+    pub binding: Option<String>,
+    pub states: Vec<State>,
+    pub annotations: BTreeMap<String, String>,
+}
+
+#[derive(Debug)]
+pub struct Page {
+    pub exchanges: Vec<Exchange>,
+    /// The `before` of the next page, if there may be one.
+    pub next: Option<u64>,
+}
+
+/// The store's content, in a form that belongs to no backend.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Record {
+    Binding(Binding),
+    Caller(Caller),
+    Lane(Target, Memory),
+    Schedule(Box<Schedule>),
+    /// With its request, reply and receipt.
+    Exchange(Box<Exchange>, [Option<String>; 3]),
+}
+
+impl Part {
+    pub const ALL: [Self; 3] = [Self::Request, Self::Reply, Self::Receipt];
+}
+
+impl Stage {
+    pub fn of(exchange: &Exchange) -> Self {
+        match &exchange.ending {
+            _ if exchange.pruned => Self::Pruned,
+            Some(_) => Self::Finished,
+            None => Self::Frozen,
+        }
+    }
+}
+
+impl Filter {
+    pub(crate) fn admits(&self, exchange: &Exchange) -> bool {
+        let frozen = &exchange.frozen;
+        self.caller.as_ref().is_none_or(|caller| *caller == frozen.key.caller)
+            && self.binding.as_ref().is_none_or(|name| *name == frozen.binding.name)
+            && (self.states.is_empty() || self.states.contains(&exchange.state()))
+            && self
+                .annotations
+                .iter()
+                .all(|(key, value)| frozen.annotations.get(key) == Some(value))
+    }
+}
