@@ -1,1 +1,178 @@
-//! Runs the rules: lanes, routing, timers and the public API.
+//! Runs the rules: commits what they decide, calls the carriers, and serves the public API.
+
+mod access;
+mod api;
+mod board;
+mod carriers;
+mod error;
+mod evidence;
+mod intake;
+mod lanes;
+mod metrics;
+mod present;
+mod schedules;
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
+
+use relay_proto::{MAX_MESSAGE_BYTES, v1::relay_service_server::RelayServiceServer};
+use relay_rules::{Key, Time};
+use relay_service::{CancellationToken, Channel, Listener, Settings};
+use relay_storage::{Embedded, Files, Store};
+pub use relay_storage::{Error as StoreError, backup::Restored};
+use tokio_util::task::TaskTracker;
+
+pub use self::error::Error;
+use self::{
+    access::Access, api::Api, board::Board, carriers::Carriers, evidence::Evidence, intake::Intake,
+    lanes::Lanes, metrics::Metrics, schedules::Schedules,
+};
+
+const STORE_FILE: &str = "store.redb";
+const DEFAULT_GRACE: Duration = Duration::from_secs(30);
+/// Half of a lane, so that no one caller can fill it.
+const DEFAULT_CALLER_LIMIT: u64 = relay_rules::limits::LANE_EXCHANGES / 2;
+/// How long to leave a store alone after it failed.
+const STORE_RETRY: Duration = Duration::from_secs(1);
+
+pub struct Coordinator(Arc<Core>);
+
+/// What every part of the coordinator shares.
+struct Core {
+    store: Arc<dyn Store>,
+    evidence: Evidence,
+    carriers: Carriers,
+    access: Access,
+    intake: Intake,
+    lanes: Lanes,
+    schedules: Schedules,
+    /// Tells those who wait for an exchange that it has changed.
+    board: Board<Key>,
+    metrics: Metrics,
+    grace: Duration,
+    browser_origin: Option<String>,
+    /// Work that outlives the call that began it, and that shutdown waits for.
+    tasks: TaskTracker,
+    stopping: CancellationToken,
+}
+
+impl Coordinator {
+    /// Opens the home's store, and writes again any evidence file that a crash may have lost.
+    ///
+    /// Reads the settings `grace_period`, `caller_limit` and `browser_origin`.
+    pub async fn open(
+        settings: &Settings,
+        carriers: impl IntoIterator<Item = (String, Channel)>,
+    ) -> Result<Self, Error> {
+        let grace = settings.duration("grace_period")?.unwrap_or(DEFAULT_GRACE);
+        let caller_limit = settings.get("caller_limit")?.unwrap_or(DEFAULT_CALLER_LIMIT);
+        for (key, zero) in [("grace_period", grace.is_zero()), ("caller_limit", caller_limit == 0)]
+        {
+            if zero {
+                return Err(settings.invalid(key, "it must be above 0").into());
+            }
+        }
+        let local = settings.home().local_token()?;
+        let path = store_path(settings)?;
+        let failed = |cause| Error::Store { path: path.clone(), cause };
+        let store: Arc<dyn Store> = Arc::new(Embedded::open(&path).map_err(failed)?);
+        let evidence = Evidence::new(store.clone(), Files::new(path.with_file_name("evidence")));
+        evidence.recover().await.map_err(failed)?;
+
+        Ok(Self(Arc::new(Core {
+            access: Access::new(&local, store.callers().await.map_err(failed)?, caller_limit),
+            store,
+            evidence,
+            carriers: Carriers::new(carriers),
+            intake: Intake::default(),
+            lanes: Lanes::default(),
+            schedules: Schedules::default(),
+            board: Board::default(),
+            metrics: Metrics::new(),
+            grace,
+            browser_origin: settings.text("browser_origin").map(str::to_owned),
+            tasks: TaskTracker::new(),
+            stopping: CancellationToken::new(),
+        })))
+    }
+
+    /// Resumes unfinished work, and serves until `shutdown`. Returns once every attempt in flight
+    /// has recorded its outcome.
+    pub async fn serve(self, listener: Listener, shutdown: CancellationToken) -> Result<(), Error> {
+        let core = self.0;
+        core.carriers.meet(&core.tasks, &core.stopping).await;
+        core.tasks.spawn(core.clone().resume());
+
+        let service = RelayServiceServer::new(Api(core.clone()))
+            .max_decoding_message_size(MAX_MESSAGE_BYTES)
+            .max_encoding_message_size(MAX_MESSAGE_BYTES);
+        let serving = async {
+            let _then = core.stopping.drop_guard_ref();
+            listener.serve(service, core.access.clone(), shutdown.clone()).await
+        };
+        let working = async {
+            tokio::select! {
+                () = shutdown.cancelled() => core.stopping.cancel(),
+                () = core.stopping.cancelled() => {}
+                () = core.evidence.keep_synced() => {}
+            }
+        };
+        let (served, ()) = tokio::join!(serving, working);
+        core.tasks.close();
+        core.tasks.wait().await;
+        core.evidence.sync().await;
+        Ok(served?)
+    }
+}
+
+impl Core {
+    async fn resume(self: Arc<Self>) {
+        let resume = async || -> Result<(), StoreError> {
+            self.store.open_lanes().await?.iter().for_each(|target| self.wake_lane(target));
+            let schedules = self.store.schedules().await?;
+            schedules
+                .iter()
+                .filter(|it| !it.is_done())
+                .for_each(|it| self.wake_schedule(&it.binding));
+            Ok(())
+        };
+        while let Err(error) = resume().await {
+            if !self.outwait(&error).await {
+                break;
+            }
+        }
+    }
+
+    /// Pauses after a store failure. False if the coordinator is stopping.
+    async fn outwait(&self, error: &StoreError) -> bool {
+        tracing::warn!("waiting for the store: {error}");
+        self.stopping.run_until_cancelled(tokio::time::sleep(STORE_RETRY)).await.is_some()
+    }
+}
+
+/// Makes the home's store from a backup. No coordinator may be running, and no store exist.
+pub fn restore(settings: &Settings, backup: &Path) -> Result<Restored, Error> {
+    let path = store_path(settings)?;
+    relay_storage::backup::restore(backup, &path).map_err(|cause| match cause {
+        StoreError::BadBackup(_) | StoreError::NewerFormat(_) => {
+            Error::Backup { path: backup.to_owned(), cause }
+        }
+        _ => Error::Store { path, cause },
+    })
+}
+
+fn store_path(settings: &Settings) -> Result<PathBuf, Error> {
+    Ok(settings.home().create()?.join(STORE_FILE))
+}
+
+fn now() -> Time {
+    Time::default() + SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
+}
+
+/// No lock here guards a state that a panic could leave half changed.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -1,0 +1,159 @@
+//! Bindings, and reading their conversations.
+
+use relay_proto::v1::{self, *};
+use relay_rules::{
+    Binding, Boundary, Caller, Grants, Mode, Readiness, Reason, Right, Target, Window, check_name,
+    route,
+};
+
+use super::{Rpc, fields};
+use crate::{
+    error::{Result, invalid},
+    now, present,
+};
+
+const EVIDENCE_BYTES: usize = 4 << 10;
+const DEFAULT_TURNS: u32 = 20;
+const MOST_TURNS: u32 = 10_000;
+
+impl Rpc {
+    pub(super) async fn create_binding(
+        &self,
+        request: CreateBindingRequest,
+    ) -> Result<CreateBindingResponse> {
+        let (core, name) = (&self.core, request.name);
+        check_name("name", &name)?;
+        self.caller.require(Right::Admin, &name)?;
+        let target = Target::parse(&request.target, core.browser_origin.as_deref())?;
+        let mode = match fields::choice("mode", request.mode)? {
+            v1::Mode::Unspecified => None,
+            v1::Mode::Chat => Some(Mode::Chat),
+            v1::Mode::Work => Some(Mode::Work),
+            v1::Mode::Agent => Some(Mode::Agent),
+        };
+        if request.evidence.len() > EVIDENCE_BYTES {
+            return Err(invalid(format!("evidence is over its limit of {EVIDENCE_BYTES} bytes")));
+        }
+        if !request.allow_send && !request.send_carriers.is_empty() {
+            return Err(invalid("send_carriers needs allow_send"));
+        }
+        let send =
+            request.allow_send.then(|| self.carrier_set(request.send_carriers)).transpose()?;
+        let grants = Grants { read: self.carrier_set(request.read_carriers)?, send };
+
+        let existing = core.store.binding(&name).await?;
+        match &existing {
+            // The right on one name must not be a way to any conversation.
+            None => self.caller.require(Right::Admin, Caller::EVERY_BINDING)?,
+            Some(old) if old.target != target => {
+                let detail = format!("{name} is bound to {}", old.target);
+                return Err(Reason::BindingConflict.because(detail).into());
+            }
+            Some(_) => {}
+        }
+        let kept = existing.as_ref().map(|old| &old.readiness).filter(|old| {
+            mode.is_none_or(|mode| old.mode_stated && mode == old.mode)
+                && (request.evidence.is_empty() || request.evidence == old.stated)
+        });
+        let readiness = match (self.look(&target, &grants, mode, request.evidence).await, kept) {
+            (Ok(fresh), Some(old)) if fresh.mode == old.mode => old.clone(),
+            (Ok(fresh), _) => fresh,
+            // A grant can be withdrawn, and a call repeated, while the host is away.
+            (Err(_), Some(old)) => old.clone(),
+            (Err(refusal), None) => return Err(refusal),
+        };
+        let binding = Binding { name, target, grants, readiness };
+        if existing.as_ref() != Some(&binding) {
+            core.store.put_binding(binding.clone()).await?;
+        }
+        Ok(CreateBindingResponse { binding: Some(present::binding(binding)) })
+    }
+
+    async fn look(
+        &self,
+        target: &Target,
+        grants: &Grants,
+        mode: Option<Mode>,
+        stated: String,
+    ) -> Result<Readiness> {
+        let (carrier, seen) =
+            self.core.carriers.read(target, &grants.read, &Window::LastTurns(1)).await?;
+        match seen.stop() {
+            Some(stop) => Err(stop.clone().into()),
+            None => Ok(Readiness::judge(mode, stated, carrier, &seen, now())?),
+        }
+    }
+
+    fn carrier_set(&self, mut names: Vec<String>) -> Result<Vec<String>> {
+        self.core.carriers.check_names(&names)?;
+        names.sort();
+        names.dedup();
+        Ok(names)
+    }
+
+    pub(super) async fn get_binding(
+        &self,
+        request: GetBindingRequest,
+    ) -> Result<GetBindingResponse> {
+        let binding = self.core.binding(&self.caller, Right::Read, &request.name).await?;
+        Ok(GetBindingResponse { binding: Some(present::binding(binding)) })
+    }
+
+    pub(super) async fn list_bindings(
+        &self,
+        request: ListBindingsRequest,
+    ) -> Result<ListBindingsResponse> {
+        let (store, size) = (&self.core.store, fields::page_size(request.page_size));
+        let mut bindings = Vec::new();
+        if self.caller.may(Right::Read, Caller::EVERY_BINDING) {
+            bindings = store.bindings(&request.page_token, size + 1).await?;
+        } else {
+            for name in self.caller.rights.keys().filter(|name| **name > request.page_token) {
+                bindings.extend(store.binding(name).await?);
+            }
+        }
+        let next_page_token = fields::cut_page(&mut bindings, size, |binding| &binding.name);
+        let bindings = bindings.into_iter().map(present::binding).collect();
+        Ok(ListBindingsResponse { bindings, next_page_token })
+    }
+
+    pub(super) async fn delete_binding(
+        &self,
+        request: DeleteBindingRequest,
+    ) -> Result<DeleteBindingResponse> {
+        let Binding { name, .. } =
+            self.core.binding(&self.caller, Right::Admin, &request.name).await?;
+        self.detached(|core| async move { core.unbind(&name).await }).await?;
+        Ok(DeleteBindingResponse {})
+    }
+
+    pub(super) async fn read_conversation(
+        &self,
+        request: ReadConversationRequest,
+    ) -> Result<ReadConversationResponse> {
+        let binding = self.core.binding(&self.caller, Right::Read, &request.binding).await?;
+        self.core.carriers.check_names(&request.via)?;
+        let window = match request.last_turns {
+            _ if !request.after_message_id.is_empty() => {
+                Window::From(Boundary::After(request.after_message_id))
+            }
+            0 => Window::LastTurns(DEFAULT_TURNS),
+            turns @ ..=MOST_TURNS => Window::LastTurns(turns),
+            _ => return Err(invalid(format!("last_turns is over its limit of {MOST_TURNS}"))),
+        };
+        let readers = route::readers(&binding, &request.via)?;
+        let (carrier, mut seen) =
+            self.core.carriers.read(&binding.target, &readers, &window).await?;
+        let obstacle = seen.obstacle.take().map(|cause| (cause.reason.code().into(), cause.detail));
+        let (reason, detail) = obstacle.unwrap_or_default();
+        Ok(ReadConversationResponse {
+            target: binding.target.to_string(),
+            activity: present::activity(seen.activity),
+            carrier,
+            cut_off: seen.cut_off,
+            reason,
+            detail,
+            messages: present::messages(seen),
+        })
+    }
+}

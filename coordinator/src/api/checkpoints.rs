@@ -1,0 +1,205 @@
+//! Checkpoint schedules.
+
+use std::time::Duration;
+
+use futures_util::{StreamExt, stream};
+use relay_proto::{time::span, v1, v1::*};
+use relay_rules::{
+    Caller, Reason, Right, Schedule, check_name, limits,
+    route::{self, Need},
+    schedule::{Checkpoint, DEFAULT_TEXT, Phase, Settings},
+};
+
+use super::{Rpc, Stream, fields};
+use crate::{
+    error::{Result, invalid},
+    now, present,
+};
+
+const INTERVAL: Duration = Duration::from_secs(20 * 60);
+const FLOOR: Duration = Duration::from_secs(15 * 60);
+const RUN_FOR: Duration = Duration::from_secs(12 * 3600);
+const SHORTEST_INTERVAL: Duration = Duration::from_millis(100);
+
+impl Rpc {
+    pub(super) async fn start_checkpoints(
+        &self,
+        request: StartCheckpointsRequest,
+    ) -> Result<StartCheckpointsResponse> {
+        let (name, settings) = (request.binding.clone(), settings(request)?);
+        let target = self.sendable(&name, &settings.text).await?;
+        let schedule = self.edit(name.clone(), move |schedule, caller| match schedule {
+            Some(mut schedule) if schedule.caller == caller.name || !schedule.is_done() => {
+                require_control(&schedule, caller)?;
+                schedule.restart(settings, now());
+                Ok(schedule)
+            }
+            _ => Ok(Schedule::new(name, target, caller.name.clone(), settings, now())),
+        });
+        Ok(StartCheckpointsResponse { schedule: schedule.await? })
+    }
+
+    pub(super) async fn add_correction(
+        &self,
+        request: AddCorrectionRequest,
+    ) -> Result<AddCorrectionResponse> {
+        check_name("key", &request.key)?;
+        let text = limits::request(request.request, limits::CHECKPOINT_BYTES)?;
+        self.sendable(&request.binding, &text).await?;
+        let schedule = self.edit(request.binding, move |schedule, caller| {
+            let mut schedule = schedule.ok_or(Reason::ScheduleNotFound)?;
+            require_control(&schedule, caller)?;
+            schedule.correct(&request.key, text)?;
+            Ok(schedule)
+        });
+        Ok(AddCorrectionResponse { schedule: schedule.await? })
+    }
+
+    pub(super) async fn stop_checkpoints(
+        &self,
+        request: StopCheckpointsRequest,
+    ) -> Result<StopCheckpointsResponse> {
+        self.core.binding(&self.caller, Right::Send, &request.binding).await?;
+        let schedule = self.edit(request.binding, |schedule, caller| {
+            let mut schedule = schedule.ok_or(Reason::ScheduleNotFound)?;
+            require_control(&schedule, caller)?;
+            schedule.stop();
+            Ok(schedule)
+        });
+        Ok(StopCheckpointsResponse { schedule: schedule.await? })
+    }
+
+    pub(super) async fn get_checkpoints(
+        &self,
+        request: GetCheckpointsRequest,
+    ) -> Result<GetCheckpointsResponse> {
+        Ok(GetCheckpointsResponse { schedule: Some(show(self.schedule(&request.binding).await?)) })
+    }
+
+    pub(super) async fn watch_checkpoints(
+        &self,
+        request: WatchCheckpointsRequest,
+    ) -> Result<Stream<WatchCheckpointsResponse>> {
+        self.schedule(&request.binding).await?;
+        let next = |(rpc, binding, seen): (Self, String, u64)| async move {
+            let Some(schedule) = rpc.schedule_after(&binding, seen).await? else { return Ok(None) };
+            let rest = (rpc, binding, schedule.revision);
+            Ok(Some((WatchCheckpointsResponse { schedule: Some(show(schedule)) }, rest)))
+        };
+        Ok(stream::try_unfold((self.clone(), request.binding, request.after_revision), next)
+            .boxed())
+    }
+
+    async fn schedule_after(&self, binding: &String, seen: u64) -> Result<Option<Schedule>> {
+        let mut changes = self.core.schedules.board.subscribe(binding);
+        loop {
+            match self.schedule(binding).await? {
+                schedule if schedule.revision > seen => return Ok(Some(schedule)),
+                schedule if schedule.is_done() => return Ok(None),
+                _ => changes.changed().await,
+            }
+        }
+    }
+
+    async fn schedule(&self, binding: &str) -> Result<Schedule> {
+        self.core.binding(&self.caller, Right::Read, binding).await?;
+        Ok(self.core.store.schedule(binding).await?.ok_or(Reason::ScheduleNotFound)?)
+    }
+
+    /// Refuses now what could never go out, since an intent is never dropped later.
+    async fn sendable(&self, binding: &str, text: &str) -> Result<relay_rules::Target> {
+        let binding = self.core.binding(&self.caller, Right::Send, binding).await?;
+        let routes = self.core.carriers.routes_after_asking(&binding.target).await;
+        for need in [Need::Send, Need::Steer] {
+            route::senders(&binding, &[], &routes, need, text)?;
+        }
+        Ok(binding.target)
+    }
+
+    async fn edit(
+        &self,
+        binding: String,
+        edit: impl FnOnce(Option<Schedule>, &Caller) -> Result<Schedule> + Send + 'static,
+    ) -> Result<Option<v1::Schedule>> {
+        let caller = self.caller.clone();
+        self.detached(|core| async move {
+            let edited = core.edit_schedule(&binding, |old| Ok((edit(old, &caller)?, ()))).await;
+            core.wake_schedule(&binding);
+            Ok(Some(show(edited?.0)))
+        })
+        .await
+    }
+}
+
+fn require_control(schedule: &Schedule, caller: &Caller) -> Result<()> {
+    let right = if schedule.caller == caller.name { Right::Send } else { Right::Admin };
+    Ok(caller.require(right, &schedule.binding)?)
+}
+
+fn settings(request: StartCheckpointsRequest) -> Result<Settings> {
+    let interval_min = fields::duration("interval_min", request.interval_min)?.unwrap_or(INTERVAL);
+    let interval_max = fields::duration("interval_max", request.interval_max)?;
+    let interval_max = interval_max.unwrap_or(interval_min + interval_min / 20);
+    if interval_min < SHORTEST_INTERVAL || interval_max < interval_min {
+        return Err(invalid("interval_min must be at least 100 ms, and at most interval_max"));
+    }
+    Ok(Settings {
+        text: match request.text.is_empty() {
+            true => DEFAULT_TEXT.to_owned(),
+            false => limits::request(request.text.into_bytes(), limits::CHECKPOINT_BYTES)?,
+        },
+        interval_min,
+        interval_max,
+        floor: fields::duration("floor", request.floor)?.unwrap_or(FLOOR.min(interval_min)),
+        keep_prodding: request.keep_prodding,
+        end: now() + fields::duration("run_for", request.run_for)?.unwrap_or(RUN_FOR),
+    })
+}
+
+fn show(schedule: Schedule) -> v1::Schedule {
+    let (state, settings) = match schedule.phase {
+        Phase::Running => (ScheduleState::Running, schedule.settings),
+        Phase::Resting { .. } => (ScheduleState::Resting, schedule.settings),
+        Phase::Ended => (ScheduleState::Ended, schedule.settings),
+    };
+    v1::Schedule {
+        binding: schedule.binding,
+        caller: schedule.caller,
+        state: state.into(),
+        text: settings.text,
+        interval_min: Some(span(settings.interval_min)),
+        interval_max: Some(span(settings.interval_max)),
+        floor: Some(span(settings.floor)),
+        keep_prodding: settings.keep_prodding,
+        end_time: present::time(settings.end),
+        next_due_time: present::time(schedule.next_due).filter(|_| state != ScheduleState::Ended),
+        routine_waiting: schedule.routine_waiting,
+        corrections_waiting: schedule.corrections.len() as u32,
+        reason: schedule.reason.map_or("", Reason::code).into(),
+        checkpoints: schedule.checkpoints.into_iter().map(checkpoint).collect(),
+        revision: schedule.revision,
+    }
+}
+
+fn checkpoint(checkpoint: Checkpoint) -> v1::Checkpoint {
+    let report = checkpoint.report.into_iter().map(|line| Message {
+        id: line.id,
+        role: Role::Assistant.into(),
+        text: line.text,
+        turn_id: line.turn_id,
+        commentary: line.commentary,
+        cut_off: line.cut_off,
+        form: present::form(line.form),
+        ..Message::default()
+    });
+    v1::Checkpoint {
+        number: checkpoint.number,
+        reason: present::steer_reason(checkpoint.reason),
+        exchange_id: checkpoint.exchange_id,
+        kind: present::kind(checkpoint.steered),
+        delivery: present::delivery(checkpoint.delivery),
+        send_time: present::time(checkpoint.at),
+        report: report.collect(),
+        report_complete: checkpoint.report_complete,
+    }
+}

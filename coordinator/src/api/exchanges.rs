@@ -1,0 +1,175 @@
+//! Following exchanges that exist.
+
+use std::time::Duration;
+
+use futures_util::{StreamExt, stream};
+use relay_proto::v1::{self, *};
+use relay_rules::{Exchange, Key, Reason, Right, State};
+use relay_storage::{Filter, Part};
+use tokio::time::timeout;
+
+use super::{Rpc, Stream, fields};
+use crate::{
+    error::{Result, invalid},
+    intake::no_exchange,
+    lanes::Action,
+    present,
+};
+
+const DEFAULT_WAIT: Duration = Duration::from_secs(60);
+/// After this the exchange is returned as it stands, and the action goes on.
+const ACTION_WAIT: Duration = Duration::from_secs(25);
+
+impl Rpc {
+    /// Another caller's exchange is not found without the right, whether or not it exists.
+    async fn find(&self, id: String, caller: String) -> Result<Exchange> {
+        let caller = if caller.is_empty() { self.caller.name.clone() } else { caller };
+        let key = Key { caller, id };
+        Some(self.core.existing(&key).await?)
+            .filter(|it| self.sees(it))
+            .ok_or_else(|| no_exchange(&key))
+    }
+
+    pub(super) fn sees(&self, exchange: &Exchange) -> bool {
+        exchange.key().caller == self.caller.name
+            || self.caller.may(Right::Admin, &exchange.frozen.binding.name)
+    }
+
+    pub(super) async fn show(&self, exchange: &Exchange) -> Result<Option<v1::Exchange>> {
+        let reply = match exchange.ending.as_ref().and_then(|ending| ending.reply.as_ref()) {
+            Some(_) => self.core.store.text(exchange.sequence, Part::Reply).await?,
+            None => None,
+        };
+        Ok(Some(present::exchange(exchange, reply, &self.core.evidence.files)))
+    }
+
+    pub(super) async fn after(&self, exchange: Exchange, action: Action) -> Result<Exchange> {
+        if exchange.ending.is_some() {
+            return Ok(exchange);
+        }
+        timeout(ACTION_WAIT, self.core.act(&exchange, action)).await.unwrap_or(Ok(()))?;
+        self.core.existing(exchange.key()).await
+    }
+
+    pub(super) async fn get_exchange(
+        &self,
+        request: GetExchangeRequest,
+    ) -> Result<GetExchangeResponse> {
+        let exchange = self.find(request.exchange_id, request.caller).await?;
+        Ok(GetExchangeResponse { exchange: self.show(&exchange).await? })
+    }
+
+    pub(super) async fn list_exchanges(
+        &self,
+        request: ListExchangesRequest,
+    ) -> Result<ListExchangesResponse> {
+        let before = match request.page_token.as_str() {
+            "" => u64::MAX,
+            token => token.parse().map_err(|_| invalid("page_token is not from this list"))?,
+        };
+        let filter = Filter {
+            caller: (!request.all_callers).then(|| self.caller.name.clone()),
+            binding: Some(request.binding).filter(|name| !name.is_empty()),
+            states: request.states.into_iter().map(state).collect::<Result<_>>()?,
+            annotations: request.annotations,
+        };
+        let page =
+            self.core.store.list(filter, before, fields::page_size(request.page_size)).await?;
+        let visible = page.exchanges.iter().filter(|exchange| self.sees(exchange));
+        Ok(ListExchangesResponse {
+            exchanges: visible
+                .map(|it| present::exchange(it, None, &self.core.evidence.files))
+                .collect(),
+            next_page_token: page.next.map(|next| next.to_string()).unwrap_or_default(),
+        })
+    }
+
+    pub(super) async fn wait_exchange(
+        &self,
+        request: WaitExchangeRequest,
+    ) -> Result<WaitExchangeResponse> {
+        let limit = fields::duration("timeout", request.timeout)?.unwrap_or(DEFAULT_WAIT);
+        let enough = |exchange: &Exchange| match exchange.state() {
+            State::Uncertain => !request.until_final,
+            state => state.is_final(),
+        };
+        let mut exchange = self.find(request.exchange_id, request.caller).await?;
+        if !enough(&exchange) {
+            let key = exchange.key();
+            exchange = match timeout(limit, self.core.until(key, enough)).await {
+                Ok(settled) => settled?,
+                Err(_) => self.core.existing(key).await?,
+            };
+        }
+        Ok(WaitExchangeResponse { exchange: self.show(&exchange).await? })
+    }
+
+    pub(super) async fn watch_exchange(
+        &self,
+        request: WatchExchangeRequest,
+    ) -> Result<Stream<WatchExchangeResponse>> {
+        let key = self.find(request.exchange_id, request.caller).await?.key().clone();
+        let next = |(rpc, key, seen): (Self, Key, u64)| async move {
+            let news = |exchange: &Exchange| exchange.revision > seen || exchange.ending.is_some();
+            let exchange = rpc.core.until(&key, news).await?;
+            if exchange.revision <= seen {
+                return Ok(None);
+            }
+            let change = WatchExchangeResponse { exchange: rpc.show(&exchange).await? };
+            Ok(Some((change, (rpc, key, exchange.revision))))
+        };
+        Ok(stream::try_unfold((self.clone(), key, request.after_revision), next).boxed())
+    }
+
+    pub(super) async fn inspect_exchange(
+        &self,
+        request: InspectExchangeRequest,
+    ) -> Result<InspectExchangeResponse> {
+        let exchange = self.find(request.exchange_id, request.caller).await?;
+        let exchange = self.after(exchange, Action::Inspect).await?;
+        Ok(InspectExchangeResponse { exchange: self.show(&exchange).await? })
+    }
+
+    pub(super) async fn cancel_exchange(
+        &self,
+        request: CancelExchangeRequest,
+    ) -> Result<CancelExchangeResponse> {
+        let exchange = self.find(request.exchange_id, request.caller).await?;
+        let exchange = self.after(exchange, Action::Cancel { abandon: request.abandon }).await?;
+        Ok(CancelExchangeResponse { exchange: self.show(&exchange).await? })
+    }
+
+    pub(super) async fn get_evidence(
+        &self,
+        request: GetEvidenceRequest,
+    ) -> Result<GetEvidenceResponse> {
+        let exchange = self.find(request.exchange_id, request.caller).await?;
+        Ok(GetEvidenceResponse {
+            request: self.file(&exchange, Part::Request).await?,
+            response: self.file(&exchange, Part::Reply).await?,
+            receipt: self.file(&exchange, Part::Receipt).await?,
+        })
+    }
+
+    async fn file(&self, exchange: &Exchange, part: Part) -> Result<Option<EvidenceFile>> {
+        let Some((path, _)) = self.core.evidence.files.locate(exchange, part) else {
+            return Ok(None);
+        };
+        let text = self.core.store.text(exchange.sequence, part).await?.ok_or(Reason::Pruned)?;
+        let name = path.file_name().unwrap_or_default().display().to_string();
+        Ok(Some(EvidenceFile { name, content: text.into_bytes() }))
+    }
+}
+
+fn state(value: i32) -> Result<State> {
+    Ok(match fields::choice("states", value)? {
+        ExchangeState::Unspecified => return Err(invalid("states holds the unspecified state")),
+        ExchangeState::Queued => State::Queued,
+        ExchangeState::Sending => State::Sending,
+        ExchangeState::Awaiting => State::Awaiting,
+        ExchangeState::Uncertain => State::Uncertain,
+        ExchangeState::Completed => State::Completed,
+        ExchangeState::Failed => State::Failed,
+        ExchangeState::Cancelled => State::Cancelled,
+    })
+}

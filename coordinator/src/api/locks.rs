@@ -1,0 +1,57 @@
+//! What holds a lane, and ending a hold that is stuck.
+
+use relay_proto::v1::*;
+use relay_rules::{Hold, Reason, Right, State};
+
+use super::Rpc;
+use crate::{error::Result, lanes::Action, present};
+
+impl Rpc {
+    pub(super) async fn diagnose_lock(
+        &self,
+        request: DiagnoseLockRequest,
+    ) -> Result<DiagnoseLockResponse> {
+        let Some(Hold { exchange, waiting, token }) = self.hold(&request.binding).await? else {
+            return Ok(DiagnoseLockResponse::default());
+        };
+        Ok(DiagnoseLockResponse {
+            held: true,
+            exchange_id: exchange.key().id.clone(),
+            caller: exchange.key().caller.clone(),
+            state: present::state(exchange.state()).into(),
+            reason: exchange.standing.reason.code().into(),
+            waiting: waiting as u32,
+            recoverable: exchange.state() == State::Uncertain,
+            token,
+        })
+    }
+
+    pub(super) async fn recover_lock(
+        &self,
+        request: RecoverLockRequest,
+    ) -> Result<RecoverLockResponse> {
+        let hold = self.hold(&request.binding).await?.filter(|hold| hold.token == request.token);
+        let Hold { exchange, token, .. } = hold.ok_or(Reason::StaleToken)?;
+        if exchange.key().caller != self.caller.name {
+            self.caller.require(Right::Admin, &exchange.frozen.binding.name)?;
+        }
+        if exchange.state() != State::Uncertain {
+            return Err(Reason::LockActive.into());
+        }
+        let exchange = self.after(exchange, Action::Recover { token }).await?;
+        match exchange.state() {
+            state if state.is_final() => {
+                Ok(RecoverLockResponse { exchange: self.show(&exchange).await? })
+            }
+            State::Uncertain => Err(Reason::StaleToken.into()),
+            _ => Err(Reason::LockActive
+                .because("the holder turned out to be making progress")
+                .into()),
+        }
+    }
+
+    async fn hold(&self, binding: &str) -> Result<Option<Hold>> {
+        let binding = self.core.binding(&self.caller, Right::Read, binding).await?;
+        self.core.diagnose(&binding.target).await
+    }
+}

@@ -1,0 +1,91 @@
+//! Starting exchanges and steers.
+
+use std::time::Duration;
+
+use relay_proto::v1::{self, *};
+use relay_rules::{Adoption, Boundary, Kind, Resend, SteerReason, Time, check_name, limits};
+
+use super::{Rpc, fields};
+use crate::{
+    error::{Result, invalid},
+    intake::Order,
+    now,
+};
+
+const MESSAGE_WITHIN: Duration = Duration::from_secs(3600);
+const STEER_WITHIN: Duration = Duration::from_secs(60);
+const MESSAGE_ID_BYTES: usize = 1 << 10;
+
+impl Rpc {
+    pub(super) async fn start_exchange(
+        &self,
+        request: StartExchangeRequest,
+    ) -> Result<StartExchangeResponse> {
+        check_name("id", &request.exchange_id)?;
+        let order = Order {
+            id: request.exchange_id,
+            binding: request.binding,
+            kind: Kind::Message,
+            text: limits::request(request.request, limits::REQUEST_BYTES)?,
+            via: request.via,
+            pin: boundary(request.after_message_id)?,
+            send_by: send_by(request.send_within, MESSAGE_WITHIN)?,
+            resend: match fields::choice("resend", request.resend)? {
+                ResendPolicy::Unspecified | ResendPolicy::Auto => Resend::Auto,
+                ResendPolicy::Once => Resend::Once,
+                ResendPolicy::Never => Resend::Never,
+            },
+            adoption: request.adopt.map(adoption).transpose()?,
+            annotations: request.annotations,
+        };
+        let (exchange, created) = self.core.start(&self.caller, order).await?;
+        Ok(StartExchangeResponse { exchange: self.show(&exchange).await?, created })
+    }
+
+    pub(super) async fn steer(&self, request: SteerRequest) -> Result<SteerResponse> {
+        check_name("key", &request.key)?;
+        let order = Order {
+            id: format!("steer:{}", request.key),
+            binding: request.binding,
+            kind: Kind::Steer(match fields::choice("reason", request.reason)? {
+                v1::SteerReason::Checkpoint => SteerReason::Checkpoint,
+                v1::SteerReason::Unspecified | v1::SteerReason::Corrective => {
+                    SteerReason::Corrective
+                }
+            }),
+            text: limits::request(request.request, limits::REQUEST_BYTES)?,
+            via: request.via,
+            pin: None,
+            send_by: send_by(request.send_within, STEER_WITHIN)?,
+            resend: Resend::Never,
+            adoption: None,
+            annotations: request.annotations,
+        };
+        let (exchange, created) = self.core.start(&self.caller, order).await?;
+        Ok(SteerResponse { exchange: self.show(&exchange).await?, created })
+    }
+}
+
+fn send_by(within: Option<prost_types::Duration>, default: Duration) -> Result<Time> {
+    Ok(now() + fields::duration("send_within", within)?.unwrap_or(default))
+}
+
+fn adoption(adoption: v1::Adoption) -> Result<Adoption> {
+    Ok(Adoption {
+        boundary: boundary(adoption.boundary_message_id)?,
+        acknowledged: adoption.acknowledged,
+        resends_used: adoption.resends_used,
+        client_id: Some(message_id(adoption.client_id)?).filter(|id| !id.is_empty()),
+    })
+}
+
+fn boundary(id: Option<String>) -> Result<Option<Boundary>> {
+    Ok(id.map(message_id).transpose()?.map(Boundary::from_id))
+}
+
+fn message_id(id: String) -> Result<String> {
+    match id.len() {
+        ..=MESSAGE_ID_BYTES => Ok(id),
+        _ => Err(invalid(format!("a message id is over its limit of {MESSAGE_ID_BYTES} bytes"))),
+    }
+}

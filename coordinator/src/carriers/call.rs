@@ -1,0 +1,123 @@
+//! One call to one carrier. Each has a deadline, and none is ever repeated.
+
+use std::time::Duration;
+
+use relay_proto::{carrier as pb, time::span};
+use relay_rules::{
+    Answer, Attempt, Cause, Exchange, JournalPosition, Observation, Reason, Seal, Target, Wait,
+    Window,
+};
+use tonic::{Code, Response, Status};
+
+use super::{Carrier, wire};
+
+/// For a read or a send, beyond any time that the carrier was asked to wait.
+const WORK: Duration = Duration::from_secs(120);
+const RELEASE: Duration = Duration::from_secs(20);
+const HURRIED: Duration = Duration::from_secs(5);
+
+impl Carrier {
+    pub async fn describe(&self) -> Result<JournalPosition, Cause> {
+        let mut client = self.client.clone();
+        let answer = self.answer(HURRIED, client.describe(pb::DescribeRequest {})).await;
+        self.learn(|known| match &answer {
+            Ok(answer) => (known.routes, known.trouble) = (Some(answer.routes.clone()), None),
+            Err(cause) => known.trouble = Some(cause.detail.clone()),
+        });
+        Ok(wire::position(answer?.journal))
+    }
+
+    pub async fn observe(
+        &self,
+        target: &Target,
+        window: &Window,
+        hold: bool,
+        wait: Option<Wait>,
+    ) -> Result<(Observation, JournalPosition), Cause> {
+        let (cursor, at_most) = wait.map(|wait| (wait.cursor, wait.at_most)).unwrap_or_default();
+        let request = pb::ObserveRequest {
+            target: target.to_string(),
+            window: Some(wire::window(window)),
+            hold,
+            cursor,
+            wait: Some(span(at_most)),
+        };
+        let answer = self.answer(WORK + at_most, self.client.clone().observe(request)).await?;
+        Ok((
+            wire::observation(answer.observation.unwrap_or_default()),
+            wire::position(answer.journal),
+        ))
+    }
+
+    pub async fn submit(
+        &self,
+        exchange: &Exchange,
+        attempt: &Attempt,
+        text: String,
+    ) -> Result<Answer, Cause> {
+        let kind =
+            if exchange.is_steer() { pb::SubmitKind::Steer } else { pb::SubmitKind::Message };
+        let request = pb::SubmitRequest {
+            target: exchange.target().to_string(),
+            attempt_id: attempt.id.clone(),
+            journal_seen: Some(wire::cite(&attempt.journal)),
+            kind: kind.into(),
+            text,
+            sha256: exchange.frozen.request.exact.to_string(),
+            expected_boundary: attempt.boundary.as_ref().map(wire::boundary),
+            expected_turn_id: attempt.turn.clone().unwrap_or_default(),
+        };
+        let answer = self.answer(WORK, self.client.clone().submit(request)).await?;
+        self.fate(answer.fate)
+    }
+
+    pub async fn seal(&self, target: &Target, seal: Seal, hurry: bool) -> Result<Answer, Cause> {
+        let request = pb::ReleaseRequest { keep_hold: true, ..release(target, Some(seal)) };
+        let deadline = if hurry { HURRIED } else { WORK };
+        let answer = self.answer(deadline, self.client.clone().release(request)).await?;
+        self.fate(answer.fate)
+    }
+
+    pub async fn release(&self, target: &Target, seal: Option<Seal>) -> Result<Answer, Cause> {
+        let answer =
+            self.answer(RELEASE, self.client.clone().release(release(target, seal))).await?;
+        let pb::Cleanup { released, proof } = answer.cleanup.unwrap_or_default();
+        Ok(Answer::Released {
+            fate: answer.fate.map(wire::fate),
+            released,
+            proof: wire::brief(proof),
+        })
+    }
+
+    fn fate(&self, fate: Option<pb::Fate>) -> Result<Answer, Cause> {
+        let silent = || Reason::HostError.because(format!("carrier {} gave no fate", self.name));
+        fate.map(|fate| Answer::Fate(wire::fate(fate))).ok_or_else(silent)
+    }
+
+    async fn answer<T>(
+        &self,
+        deadline: Duration,
+        call: impl Future<Output = Result<Response<T>, Status>>,
+    ) -> Result<T, Cause> {
+        let problem = match tokio::time::timeout(deadline, call).await {
+            Ok(Ok(answer)) => return Ok(answer.into_inner()),
+            Ok(Err(status)) if status.code() == Code::OutOfRange => {
+                return Err(Reason::ReadCutOff.because("the read is over the limit of 96 MiB"));
+            }
+            Ok(Err(status)) => wire::brief(relay_service::explain(&status)),
+            Err(_) => format!("no answer within {deadline:?}"),
+        };
+        let detail = format!("carrier {}: {problem}", self.name);
+        self.learn(|known| known.trouble = Some(detail.clone()));
+        Err(Reason::CarrierUnavailable.because(detail))
+    }
+}
+
+fn release(target: &Target, seal: Option<Seal>) -> pb::ReleaseRequest {
+    pb::ReleaseRequest {
+        target: target.to_string(),
+        journal_seen: seal.as_ref().map(|seal| wire::cite(&seal.journal)),
+        attempt_id: seal.map(|seal| seal.attempt_id).unwrap_or_default(),
+        keep_hold: false,
+    }
+}

@@ -1,0 +1,159 @@
+//! The carriers: what each can do, whether it is there, and calls to it.
+
+mod call;
+mod read;
+mod wire;
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use futures_util::future::join_all;
+use opentelemetry::{KeyValue, metrics::Gauge};
+use relay_proto::{
+    MAX_MESSAGE_BYTES, carrier, carrier::carrier_service_client::CarrierServiceClient, v1,
+};
+use relay_rules::{Target, route::Route};
+use relay_service::{CancellationToken, Channel};
+use tokio::{sync::watch, time::timeout};
+use tokio_util::task::TaskTracker;
+
+use crate::{
+    error::{Result, invalid},
+    lock,
+    metrics::Metrics,
+};
+
+/// How long start-up waits to hear what the carriers can do.
+const FIRST_MEETING: Duration = Duration::from_secs(2);
+const CHECK_WHILE_DOWN: Duration = Duration::from_secs(1);
+const CHECKS_PER_HEALTHY_CHECK: u32 = 15;
+
+pub struct Carriers {
+    by_name: BTreeMap<String, Arc<Carrier>>,
+    changes: watch::Sender<()>,
+}
+
+pub struct Carrier {
+    name: String,
+    client: CarrierServiceClient<Channel>,
+    known: Mutex<Known>,
+    changes: watch::Sender<()>,
+    health: Gauge<u64>,
+}
+
+#[derive(Clone, PartialEq)]
+struct Known {
+    /// As last described. `None` until it has answered once.
+    routes: Option<Vec<carrier::Route>>,
+    /// Why it did not answer when last asked.
+    trouble: Option<String>,
+}
+
+impl Carriers {
+    pub fn new(channels: impl IntoIterator<Item = (String, Channel)>) -> Self {
+        let changes = watch::Sender::new(());
+        let carrier = |(name, channel): (String, Channel)| {
+            let client = CarrierServiceClient::new(channel)
+                .max_decoding_message_size(MAX_MESSAGE_BYTES)
+                .max_encoding_message_size(MAX_MESSAGE_BYTES);
+            let known = Mutex::new(Known { routes: None, trouble: Some("not asked yet".into()) });
+            let (changes, health) = (changes.clone(), Metrics::carrier_health());
+            (name.clone(), Arc::new(Carrier { name, client, known, changes, health }))
+        };
+        Self { by_name: channels.into_iter().map(carrier).collect(), changes }
+    }
+
+    /// Asks each what it can do, and goes on checking its health until `stopping`.
+    pub async fn meet(&self, tasks: &TaskTracker, stopping: &CancellationToken) {
+        let _ = timeout(FIRST_MEETING, self.ask(|_| true)).await;
+        for carrier in self.by_name.values().cloned() {
+            let watching = async move {
+                for round in (0..CHECKS_PER_HEALTHY_CHECK).cycle() {
+                    tokio::time::sleep(CHECK_WHILE_DOWN).await;
+                    if round == 0 || lock(&carrier.known).trouble.is_some() {
+                        let _ = carrier.describe().await;
+                    }
+                }
+            };
+            tasks.spawn(stopping.clone().run_until_cancelled_owned(watching));
+        }
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Arc<Carrier>> {
+        self.by_name.get(name)
+    }
+
+    /// Hears when a carrier comes, goes or changes its routes.
+    pub fn subscribe(&self) -> watch::Receiver<()> {
+        self.changes.subscribe()
+    }
+
+    /// Every known route to `target`.
+    pub fn routes(&self, target: &Target) -> Vec<Route> {
+        let route = |carrier: &Arc<Carrier>| {
+            let known = lock(&carrier.known);
+            let route = known.routes.as_ref()?.iter().find(|it| it.target_kind == target.kind())?;
+            Some(wire::route(&carrier.name, known.trouble.is_none(), route))
+        };
+        self.by_name.values().filter_map(route).collect()
+    }
+
+    /// Like [`Carriers::routes`], but gives a carrier that has only just started its chance.
+    pub async fn routes_after_asking(&self, target: &Target) -> Vec<Route> {
+        if self.routes(target).is_empty() {
+            self.ask(|known| known.trouble.is_some()).await;
+        }
+        self.routes(target)
+    }
+
+    pub fn check_names(&self, names: &[String]) -> Result<()> {
+        match names.iter().find(|name| !self.by_name.contains_key(*name)) {
+            None => Ok(()),
+            Some(unknown) => {
+                let known = self.by_name.keys().cloned().collect::<Vec<_>>().join(", ");
+                Err(invalid(format!("there is no carrier {unknown:.200}; there are: {known}")))
+            }
+        }
+    }
+
+    pub async fn list(&self) -> Vec<v1::Carrier> {
+        self.ask(|_| true).await;
+        let present = |carrier: &Arc<Carrier>| {
+            let Known { routes, trouble } = lock(&carrier.known).clone();
+            v1::Carrier {
+                name: carrier.name.clone(),
+                healthy: trouble.is_none(),
+                detail: trouble.unwrap_or_default(),
+                routes: routes.into_iter().flatten().map(wire::public_route).collect(),
+            }
+        };
+        self.by_name.values().map(present).collect()
+    }
+
+    async fn ask(&self, wanted: impl Fn(&Known) -> bool) {
+        let carriers = self.by_name.values().filter(|carrier| wanted(&lock(&carrier.known)));
+        join_all(carriers.map(|carrier| carrier.describe())).await;
+    }
+}
+
+impl Carrier {
+    fn learn(&self, change: impl FnOnce(&mut Known)) {
+        let mut known = lock(&self.known);
+        let before = known.clone();
+        change(&mut known);
+        let healthy = known.trouble.is_none();
+        self.health.record(healthy.into(), &[KeyValue::new("carrier", self.name.clone())]);
+        if healthy != before.trouble.is_none() || known.routes != before.routes {
+            tracing::info!(
+                carrier = self.name,
+                healthy,
+                detail = known.trouble,
+                "a carrier changed"
+            );
+            self.changes.send_replace(());
+        }
+    }
+}

@@ -1,0 +1,193 @@
+//! The carrier contract's messages to and from the rules' own types.
+//!
+//! A value that this version does not know reads as the one that proves least.
+
+use relay_proto::{carrier as pb, v1};
+use relay_rules::{
+    Activity, Boundary, Cause, Fate, Generation, JournalPosition, Message, Mode, Observation,
+    Outcome, Reason, Role, TextForm, Turn, TurnEnd, Window, Witness, route::Route,
+};
+
+/// What a carrier says is stored and shown, so its length is not left to the carrier.
+const NOTE_BYTES: usize = 2_000;
+
+pub fn brief(mut note: String) -> String {
+    note.truncate(note.floor_char_boundary(NOTE_BYTES));
+    note
+}
+
+pub fn route(carrier: &str, healthy: bool, route: &pb::Route) -> Route {
+    Route {
+        carrier: carrier.to_owned(),
+        healthy,
+        can_observe: route.can_observe,
+        can_send: route.can_send,
+        can_steer: route.can_steer,
+        cost: route.cost,
+        gets_events: route.gets_events,
+        stores_attempt_id: route.stores_attempt_id,
+        trims_edges: route.trims_edges,
+        max_bytes: Some(route.max_bytes).filter(|limit| *limit != 0),
+        max_characters: Some(route.max_characters).filter(|limit| *limit != 0),
+        forbidden_characters: route.forbidden_characters.clone(),
+    }
+}
+
+pub fn public_route(route: pb::Route) -> v1::CarrierRoute {
+    v1::CarrierRoute {
+        target_kind: route.target_kind,
+        can_observe: route.can_observe,
+        can_send: route.can_send,
+        can_steer: route.can_steer,
+        max_bytes: route.max_bytes,
+        max_characters: route.max_characters,
+        forbidden_characters: route.forbidden_characters,
+    }
+}
+
+pub fn position(position: Option<pb::JournalPosition>) -> JournalPosition {
+    let pb::JournalPosition { id, sequence } = position.unwrap_or_default();
+    JournalPosition { id, sequence }
+}
+
+pub fn cite(position: &JournalPosition) -> pb::JournalPosition {
+    pb::JournalPosition { id: position.id.clone(), sequence: position.sequence }
+}
+
+pub fn boundary(boundary: &Boundary) -> pb::Boundary {
+    pb::Boundary { message_id: boundary.id().to_owned() }
+}
+
+pub fn window(window: &Window) -> pb::observe_request::Window {
+    match window {
+        Window::From(from) => pb::observe_request::Window::After(boundary(from)),
+        Window::LastTurns(turns) => pb::observe_request::Window::LastTurns(*turns),
+    }
+}
+
+pub fn fate(fate: pb::Fate) -> Fate {
+    let outcome = match fate.outcome() {
+        pb::Outcome::Acknowledged => Outcome::Acknowledged,
+        pb::Outcome::NotAccepted => Outcome::NotAccepted,
+        pb::Outcome::Unknown | pb::Outcome::Unspecified => Outcome::Unknown,
+    };
+    Fate { outcome, obstacle: fate.obstacle.map(cause), proof: brief(fate.proof) }
+}
+
+pub fn observation(seen: pb::Observation) -> Observation {
+    Observation {
+        mode: match seen.mode() {
+            pb::Mode::Unspecified => None,
+            pb::Mode::Chat => Some(Mode::Chat),
+            pb::Mode::Work => Some(Mode::Work),
+            pb::Mode::Agent => Some(Mode::Agent),
+        },
+        activity: match seen.activity() {
+            pb::Activity::Unspecified => Activity::Unknown,
+            pb::Activity::Idle => Activity::Idle,
+            pb::Activity::Generating => Activity::Generating,
+            pb::Activity::Paused => Activity::Paused,
+        },
+        identity: seen.identity,
+        mode_evidence: brief(seen.mode_evidence),
+        boundary_seen: seen.boundary_seen,
+        turns: seen.turns.into_iter().map(turn).collect(),
+        cut_off: seen.cut_off,
+        obstacle: seen.obstacle.map(cause),
+        cursor: Some(seen.cursor).filter(|cursor| !cursor.is_empty()),
+    }
+}
+
+fn turn(turn: pb::Turn) -> Turn {
+    Turn {
+        end: match turn.end() {
+            pb::TurnEnd::Unspecified => None,
+            pb::TurnEnd::Completed => Some(TurnEnd::Completed),
+            pb::TurnEnd::Failed => Some(TurnEnd::Failed),
+            pb::TurnEnd::Interrupted => Some(TurnEnd::Interrupted),
+            pb::TurnEnd::Crashed => Some(TurnEnd::Crashed),
+            pb::TurnEnd::Truncated => Some(TurnEnd::Truncated),
+        },
+        witness: match turn.witness() {
+            pb::Witness::Unspecified => None,
+            pb::Witness::Host => Some(Witness::Host),
+            pb::Witness::Lock => Some(Witness::Lock),
+            pb::Witness::Page => Some(Witness::Page),
+            pb::Witness::Agent => Some(Witness::Agent),
+        },
+        ran_tools: match turn.tools() {
+            pb::ToolUse::Unspecified => None,
+            pb::ToolUse::None => Some(false),
+            pb::ToolUse::Some => Some(true),
+        },
+        id: turn.id,
+        messages: turn.messages.into_iter().filter_map(message).collect(),
+        holds_boundary: turn.holds_boundary,
+        failure: turn.failure.map(cause),
+    }
+}
+
+fn message(message: pb::Message) -> Option<Message> {
+    Some(Message {
+        role: match message.role() {
+            pb::Role::Unspecified => return None,
+            pb::Role::User => Role::User,
+            pb::Role::Assistant => Role::Assistant,
+        },
+        form: match message.form() {
+            pb::TextForm::Source => TextForm::Source,
+            pb::TextForm::RenderedPlain => TextForm::RenderedPlain,
+            pb::TextForm::RenderedMarkdown | pb::TextForm::Unspecified => {
+                TextForm::RenderedMarkdown
+            }
+        },
+        generation: match message.generation() {
+            pb::Generation::Unspecified => None,
+            pb::Generation::Continued => Some(Generation::Continued),
+            pb::Generation::Restarted => Some(Generation::Restarted),
+        },
+        // An empty id would read as the start of the conversation.
+        provisional: message.provisional || message.id.is_empty(),
+        id: message.id,
+        client_id: Some(message.client_id).filter(|id| !id.is_empty()),
+        commentary: message.commentary,
+        synthetic: message.synthetic,
+        text: message.text,
+        cut_off: message.cut_off,
+    })
+}
+
+fn cause(obstacle: pb::Obstacle) -> Cause {
+    use pb::ObstacleCode as Code;
+    let reason = match obstacle.code() {
+        Code::Unspecified | Code::HostError => Reason::HostError,
+        Code::Unavailable => Reason::CarrierUnavailable,
+        Code::Incapable => Reason::CarrierIncapable,
+        Code::UnknownLayout => Reason::UnknownLayout,
+        Code::AmbiguousTab => Reason::AmbiguousTab,
+        Code::TargetNotFound => Reason::TargetNotFound,
+        Code::TargetArchived => Reason::TargetArchived,
+        Code::IdentityChanged => Reason::IdentityChanged,
+        Code::LoginRequired => Reason::LoginRequired,
+        Code::Challenge => Reason::Challenge,
+        Code::ConsentRequired => Reason::ConsentRequired,
+        Code::SafetyRefusal => Reason::SafetyRefusal,
+        Code::RateLimited => Reason::RateLimited,
+        Code::LengthLimit => Reason::LengthLimit,
+        Code::ChoiceRequired => Reason::ChoiceRequired,
+        Code::OwnedElsewhere => Reason::OwnedElsewhere,
+        Code::SandboxMismatch => Reason::SandboxMismatch,
+        Code::Denied => Reason::Denied,
+        Code::DraftPresent => Reason::DraftPresent,
+        Code::DigestMismatch => Reason::DigestMismatch,
+        Code::CleanupFailed => Reason::CleanupFailed,
+        Code::UnsupportedText => Reason::UnsupportedText,
+        Code::Busy => Reason::TargetBusy,
+        Code::BoundaryMoved => Reason::BoundaryMoved,
+        Code::NotGenerating => Reason::NotGenerating,
+        Code::SteerRefused => Reason::SteerRefused,
+        Code::Sealed => Reason::Sealed,
+        Code::JournalLost => Reason::JournalLost,
+    };
+    reason.because(brief(obstacle.detail))
+}

@@ -1,0 +1,166 @@
+//! Keeps the evidence files in step with the store.
+
+use std::{
+    collections::HashSet,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use relay_rules::{Digest, Exchange, Key};
+use relay_storage::{Files, Part, Stage, Store};
+
+use crate::{StoreError, lock};
+
+const SYNC_INTERVAL: Duration = Duration::from_secs(2);
+const BATCH: usize = 500;
+
+pub struct Evidence {
+    store: Arc<dyn Store>,
+    pub files: Files,
+    /// Written, but not yet known to be on the disk.
+    unsynced: Mutex<Vec<(Key, u64, Stage)>>,
+    /// Could not be written, as on a full disk.
+    unwritten: Mutex<HashSet<Key>>,
+    /// Final in the store, or about to be, with files still to come.
+    finishing: Mutex<HashSet<Key>>,
+}
+
+impl Evidence {
+    pub fn new(store: Arc<dyn Store>, files: Files) -> Self {
+        let (unsynced, unwritten, finishing) = Default::default();
+        Self { store, files, unsynced, unwritten, finishing }
+    }
+
+    /// Writes again whatever the last run had not synced.
+    pub async fn recover(&self) -> Result<(), StoreError> {
+        let mut after = 0;
+        loop {
+            let batch = self.store.unsynced(after, BATCH).await?;
+            let Some(last) = batch.last() else { return Ok(()) };
+            after = last.sequence;
+            for exchange in batch {
+                self.rewrite(exchange).await;
+            }
+        }
+    }
+
+    /// Makes an exchange's files what the store says: all there, or gone if it was pruned.
+    pub async fn rewrite(&self, exchange: Exchange) {
+        let mut texts = Vec::new();
+        for part in Part::ALL {
+            match self.store.text(exchange.sequence, part).await {
+                Ok(text) => texts.extend(text.map(|text| (part, text))),
+                Err(_) => return self.write_later(exchange.key().clone()),
+            }
+        }
+        self.write_or_retry(exchange, texts).await;
+    }
+
+    pub async fn write_or_retry(&self, exchange: Exchange, texts: Vec<(Part, String)>) {
+        match self.write(&exchange, texts).await {
+            Ok(()) => self.written(&exchange),
+            Err(error) => {
+                tracing::warn!("an evidence file will be written later: {error}");
+                self.write_later(exchange.key().clone());
+            }
+        }
+    }
+
+    pub async fn write(
+        &self,
+        exchange: &Exchange,
+        texts: Vec<(Part, String)>,
+    ) -> Result<(), StoreError> {
+        let exchange = exchange.clone();
+        self.on_disk(move |files| match exchange.pruned {
+            true => files.remove(exchange.key()),
+            false => texts.iter().try_for_each(|(part, text)| files.write(&exchange, *part, text)),
+        })
+        .await
+    }
+
+    pub fn write_later(&self, key: Key) {
+        lock(&self.unwritten).insert(key);
+    }
+
+    pub fn written(&self, exchange: &Exchange) {
+        lock(&self.unsynced).push((exchange.key().clone(), exchange.sequence, Stage::of(exchange)));
+    }
+
+    /// The stored text of a part, once both it and its file have the recorded digest.
+    pub async fn checked(
+        &self,
+        exchange: &Exchange,
+        part: Part,
+    ) -> Result<Result<String, String>, StoreError> {
+        let Some((path, digest)) = self.files.locate(exchange, part) else {
+            return Ok(Ok(String::new()));
+        };
+        let (text, exchange) = (self.store.text(exchange.sequence, part).await?, exchange.clone());
+        self.on_disk(move |files| {
+            Ok(match text.filter(|text| Digest::of(text) == digest) {
+                Some(text) => {
+                    files.check(&exchange, part).map(|()| text).map_err(|it| it.to_string())
+                }
+                None => Err(format!("the store's copy of {} is lost or changed", path.display())),
+            })
+        })
+        .await
+    }
+
+    pub fn set_finishing(&self, key: &Key, finishing: bool) {
+        let mut keys = lock(&self.finishing);
+        if finishing {
+            keys.insert(key.clone())
+        } else {
+            keys.remove(key)
+        };
+    }
+
+    pub fn is_finishing(&self, key: &Key) -> bool {
+        lock(&self.finishing).contains(key)
+    }
+
+    pub async fn keep_synced(&self) {
+        loop {
+            tokio::time::sleep(SYNC_INTERVAL).await;
+            self.sync().await;
+        }
+    }
+
+    /// What fails here, or is cut short, stays marked in the store for the next start.
+    pub async fn sync(&self) {
+        let unwritten = std::mem::take(&mut *lock(&self.unwritten));
+        for key in unwritten {
+            match self.store.exchange(&key).await {
+                Ok(Some(exchange)) => self.rewrite(exchange).await,
+                Ok(None) => {}
+                Err(_) => self.write_later(key),
+            }
+        }
+        let written = lock(&self.unsynced).clone();
+        if written.is_empty() {
+            return;
+        }
+        let count = written.len();
+        let (keys, marks): (Vec<_>, _) =
+            written.into_iter().map(|(key, sequence, stage)| (key, (sequence, stage))).unzip();
+        let synced = match self.on_disk(move |files| files.sync(&keys)).await {
+            Ok(()) => self.store.mark_synced(marks).await,
+            failed => failed,
+        };
+        lock(&self.unsynced).drain(..count);
+        if let Err(error) = synced {
+            tracing::warn!("cannot sync the evidence files: {error}");
+        }
+    }
+
+    pub async fn on_disk<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Files) -> Result<T, StoreError> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        let files = self.files.clone();
+        let done = tokio::task::spawn_blocking(move || work(&files)).await;
+        done.map_err(|error| StoreError::Failed(error.to_string()))?
+    }
+}

@@ -1,0 +1,189 @@
+//! Freezing a request, once for each id.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use relay_rules::{
+    Adoption, Binding, Boundary, Caller, Exchange, Fingerprint, Frozen, Key, Kind, Reason, Resend,
+    Right, Time, limits,
+    route::{self, Need},
+};
+use relay_storage::Part;
+use tokio::sync::Mutex;
+use tracing::Instrument;
+
+use crate::{
+    Core, StoreError,
+    error::{Refusal, Result},
+    now,
+};
+
+const STRIPES: u64 = 1024;
+
+/// Lets one start at a time have an id, and so its folder.
+pub struct Intake(Vec<Mutex<()>>);
+
+impl Default for Intake {
+    fn default() -> Self {
+        Self((0..STRIPES).map(|_| Mutex::new(())).collect())
+    }
+}
+
+/// A request as a caller states it.
+pub struct Order {
+    pub id: String,
+    pub binding: String,
+    pub kind: Kind,
+    pub text: String,
+    pub via: Vec<String>,
+    pub pin: Option<Boundary>,
+    pub send_by: Time,
+    pub resend: Resend,
+    pub adoption: Option<Adoption>,
+    pub annotations: BTreeMap<String, String>,
+}
+
+impl Order {
+    fn may_send(&self) -> bool {
+        self.adoption.is_none() || self.resend == Resend::Once
+    }
+}
+
+impl Core {
+    /// Returns the exchange, and whether this call froze it. It finishes even if it is dropped.
+    pub(crate) async fn start(
+        self: &Arc<Self>,
+        caller: &Caller,
+        order: Order,
+    ) -> Result<(Exchange, bool)> {
+        caller.require(if order.may_send() { Right::Send } else { Right::Read }, &order.binding)?;
+        let key = Key { caller: caller.name.clone(), id: order.id.clone() };
+        let traceparent = relay_service::trace::traceparent().unwrap_or_default();
+        let freezing = self.clone().freeze(key, order, traceparent).in_current_span();
+        self.tasks.spawn(freezing).await.map_err(|_| Refusal::from(Reason::ShuttingDown))?
+    }
+
+    async fn freeze(
+        self: Arc<Self>,
+        key: Key,
+        order: Order,
+        traceparent: String,
+    ) -> Result<(Exchange, bool)> {
+        let request = Fingerprint::of(&order.text);
+        let stripe = relay_rules::Digest::of_parts(&[&key.caller, &key.id]).below(STRIPES);
+        let _only = self.intake.0[stripe as usize].lock().await;
+
+        let binding = self.store.binding(&order.binding).await?;
+        if let Some(existing) = self.current(&key).await? {
+            // An id answers for ever, also after its binding was removed.
+            let own = Some(&existing.frozen.binding).filter(|it| it.name == order.binding);
+            let target =
+                &binding.as_ref().or(own).ok_or_else(|| no_binding(&order.binding))?.target;
+            if existing.is_repeat(target, request.exact, order.kind != Kind::Message) {
+                return Ok((existing, false));
+            }
+            let detail = format!("id {} is already used for another target or other bytes", key.id);
+            return Err(Reason::IdConflict.because(detail).into());
+        }
+
+        let binding = binding.ok_or_else(|| no_binding(&order.binding))?;
+        limits::annotations(&order.annotations)?;
+        let (readers, senders) = self.carriers_for(&binding, &order).await?;
+        let Order { kind, text, via, pin, send_by, resend, adoption, annotations, .. } = order;
+        let exchange = Exchange::new(Frozen {
+            key: key.clone(),
+            binding,
+            kind,
+            request,
+            readers,
+            senders,
+            via,
+            pin,
+            send_by,
+            resend,
+            adoption,
+            annotations,
+            traceparent,
+            created: now(),
+        });
+
+        // The file comes first, so that a full disk refuses the request instead of stranding it.
+        self.evidence.write(&exchange, vec![(Part::Request, text.clone())]).await?;
+        let target = exchange.target().clone();
+        let frozen = self.store.freeze(exchange, text, self.access.limit(&key.caller)).await;
+        if let Err(StoreError::Refused(_)) = &frozen {
+            self.evidence.on_disk(move |files| files.remove(&key)).await?;
+        } else {
+            // Also after a failed commit, which may have taken effect.
+            self.wake_lane(&target);
+        }
+        let exchange = frozen?;
+        self.evidence.written(&exchange);
+        Ok((exchange, true))
+    }
+
+    async fn carriers_for(
+        &self,
+        binding: &Binding,
+        order: &Order,
+    ) -> Result<(Vec<String>, Vec<String>)> {
+        self.carriers.check_names(&order.via)?;
+        let senders = if order.may_send() {
+            let need = if order.kind == Kind::Message { Need::Send } else { Need::Steer };
+            let routes = self.carriers.routes_after_asking(&binding.target).await;
+            route::senders(binding, &order.via, &routes, need, &order.text)?
+        } else {
+            Vec::new()
+        };
+        Ok((route::readers(binding, &order.via)?, senders))
+    }
+
+    /// An exchange as it stands. A final one is returned only once its files are there.
+    pub(crate) async fn current(&self, key: &Key) -> Result<Option<Exchange>> {
+        let mut changes = self.board.subscribe(key);
+        let exchange = self.store.exchange(key).await?;
+        while exchange.as_ref().is_some_and(|it| it.ending.is_some())
+            && self.evidence.is_finishing(key)
+        {
+            changes.changed().await;
+        }
+        Ok(exchange)
+    }
+
+    pub(crate) async fn existing(&self, key: &Key) -> Result<Exchange> {
+        self.current(key).await?.ok_or_else(|| no_exchange(key))
+    }
+
+    /// The exchange as soon as `enough` holds.
+    pub(crate) async fn until(
+        &self,
+        key: &Key,
+        enough: impl Fn(&Exchange) -> bool,
+    ) -> Result<Exchange> {
+        let mut changes = self.board.subscribe(key);
+        let mut exchange = self.existing(key).await?;
+        while !enough(&exchange) {
+            changes.changed().await;
+            // A store that fails now will be written to, and so post a change, when it is back.
+            exchange = self.existing(key).await.unwrap_or(exchange);
+        }
+        Ok(exchange)
+    }
+
+    pub(crate) async fn binding(
+        &self,
+        caller: &Caller,
+        right: Right,
+        name: &str,
+    ) -> Result<Binding> {
+        caller.require(right, name)?;
+        self.store.binding(name).await?.ok_or_else(|| no_binding(name))
+    }
+}
+
+fn no_binding(name: &str) -> Refusal {
+    Reason::BindingNotFound.because(format!("there is no binding {name:.200}")).into()
+}
+
+pub fn no_exchange(key: &Key) -> Refusal {
+    Reason::ExchangeNotFound.because(format!("there is no exchange {:.210}", key.id)).into()
+}

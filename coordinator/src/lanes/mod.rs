@@ -1,0 +1,76 @@
+//! One task for each target that has unfinished exchanges.
+
+mod perform;
+mod runner;
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+};
+
+use relay_rules::{Exchange, Hold, Key, Reason, Target};
+use tokio::sync::{mpsc, oneshot};
+
+use crate::{Core, error::Result, lock};
+
+/// Each inbox holds no more than the open calls and the exchanges that the limits allow.
+#[derive(Default)]
+pub struct Lanes(Mutex<HashMap<Target, mpsc::UnboundedSender<Command>>>);
+
+enum Command {
+    /// The store may hold new exchanges.
+    Load,
+    /// Answered once it has been carried out and its outcome is stored.
+    Act(Key, Action, oneshot::Sender<()>),
+    Diagnose(oneshot::Sender<Option<Hold>>),
+}
+
+pub enum Action {
+    Inspect,
+    Cancel { abandon: bool },
+    Recover { token: String },
+}
+
+impl Core {
+    pub(crate) fn wake_lane(self: &Arc<Self>, target: &Target) {
+        self.command(target, Command::Load);
+    }
+
+    pub(crate) async fn act(self: &Arc<Self>, exchange: &Exchange, action: Action) -> Result<()> {
+        let (done, answer) = oneshot::channel();
+        self.command(exchange.target(), Command::Act(exchange.key().clone(), action, done));
+        self.answer(answer).await
+    }
+
+    pub(crate) async fn diagnose(self: &Arc<Self>, target: &Target) -> Result<Option<Hold>> {
+        let (reply, answer) = oneshot::channel();
+        self.command(target, Command::Diagnose(reply));
+        self.answer(answer).await
+    }
+
+    /// A lane drops what it was asked only when it stops, or cannot store.
+    async fn answer<T>(&self, answer: oneshot::Receiver<T>) -> Result<T> {
+        answer.await.map_err(|_| match self.stopping.is_cancelled() {
+            true => Reason::ShuttingDown.into(),
+            false => Reason::StoreUnavailable.into(),
+        })
+    }
+
+    fn command(self: &Arc<Self>, target: &Target, command: Command) {
+        let mut lanes = lock(&self.lanes.0);
+        if lanes.get(target).is_none_or(mpsc::UnboundedSender::is_closed) {
+            let (commands, inbox) = mpsc::unbounded_channel();
+            lanes.insert(target.clone(), commands);
+            self.tasks.spawn(runner::run(self.clone(), target.clone(), inbox));
+        }
+        let _ = lanes.get(target).map(|commands| commands.send(command));
+    }
+}
+
+impl Lanes {
+    /// Lets a lane's task end, unless a command has just come in.
+    fn retire(&self, target: &Target, inbox: &mpsc::UnboundedReceiver<Command>) -> bool {
+        let mut lanes = lock(&self.0);
+        inbox.is_empty() && lanes.remove(target).is_some()
+    }
+}

@@ -1,0 +1,256 @@
+//! Feeds one lane its events, commits what it decides, and only then lets anything be sent.
+
+use std::{
+    collections::{HashMap, HashSet},
+    mem,
+    sync::Arc,
+};
+
+use relay_rules::{
+    Answer, Call, CallId, Cause, Context, Digest, Effects, Event, Finished, Key, Lane, Operation,
+    State, Target,
+};
+use relay_storage::{Commit, Epoch, Part};
+use tokio::{
+    sync::{mpsc::UnboundedReceiver, oneshot},
+    task::{AbortHandle, JoinError, JoinSet},
+};
+use tracing::Instrument;
+
+use super::{Action, Command, perform};
+use crate::{Core, StoreError, now, present};
+
+type Answered = (CallId, Result<Answer, Cause>);
+
+struct Runner {
+    core: Arc<Core>,
+    target: Target,
+    epoch: Epoch,
+    lane: Lane,
+    effects: Effects,
+    /// The newest exchange taken from the store.
+    loaded: u64,
+    /// How many exchanges this runner has added to the queue depth.
+    depth: i64,
+    calls: JoinSet<Answered>,
+    /// Each call that is out, and whether it is a submit.
+    out: HashMap<CallId, (AbortHandle, bool)>,
+    waiters: Vec<(Key, oneshot::Sender<()>)>,
+    uncertain: HashSet<u64>,
+}
+
+/// After a store failure the lane is loaded anew, and so recovers just as from a crash.
+pub async fn run(core: Arc<Core>, target: Target, mut inbox: UnboundedReceiver<Command>) {
+    loop {
+        let run = async { Runner::claim(&core, &target).await?.run(&mut inbox).await };
+        let Err(error) = run.await else { return };
+        while inbox.try_recv().is_ok() {}
+        if !core.outwait(&error).await {
+            return;
+        }
+    }
+}
+
+impl Runner {
+    async fn claim(core: &Arc<Core>, target: &Target) -> Result<Self, StoreError> {
+        let (epoch, memory) = core.store.claim(target).await?;
+        Ok(Self {
+            core: core.clone(),
+            target: target.clone(),
+            epoch,
+            lane: Lane::new(memory),
+            effects: Effects::default(),
+            loaded: 0,
+            depth: 0,
+            calls: JoinSet::new(),
+            out: HashMap::new(),
+            waiters: Vec::new(),
+            uncertain: HashSet::new(),
+        })
+    }
+
+    async fn run(&mut self, inbox: &mut UnboundedReceiver<Command>) -> Result<(), StoreError> {
+        let core = self.core.clone();
+        let mut routes = core.carriers.subscribe();
+        self.load().await?;
+        while !core.stopping.is_cancelled() {
+            self.apply().await?;
+            if self.lane.is_empty() && core.lanes.retire(&self.target, inbox) {
+                return Ok(());
+            }
+            let alarm = self.lane.alarm().map(|alarm| alarm.since(now()));
+            tokio::select! {
+                biased;
+                () = core.stopping.cancelled() => {}
+                Some(command) = inbox.recv() => self.obey(command).await?,
+                Some(joined) = self.calls.join_next() => self.hear(joined)?,
+                Ok(()) = routes.changed() => self.step(Event::RoutesChanged),
+                () = tokio::time::sleep(alarm.unwrap_or_default()), if alarm.is_some() => {
+                    self.step(Event::Alarm);
+                }
+            }
+        }
+        self.drain().await
+    }
+
+    /// Begins nothing new, but hears out each attempt that is in flight.
+    async fn drain(&mut self) -> Result<(), StoreError> {
+        self.apply().await?;
+        while self.out.values().any(|(_, submit)| *submit) {
+            let Some(joined) = self.calls.join_next().await else { break };
+            self.out.retain(|_, (_, submit)| *submit);
+            self.hear(joined)?;
+            self.effects.calls.clear();
+            self.apply().await?;
+        }
+        Ok(())
+    }
+
+    async fn load(&mut self) -> Result<(), StoreError> {
+        let exchanges = self.core.store.unfinished(&self.target, self.loaded).await?;
+        self.loaded = exchanges.last().map_or(self.loaded, |last| last.sequence);
+        self.count(exchanges.len() as i64);
+        self.with_context(|lane, context, effects| lane.load(exchanges, context, effects));
+        Ok(())
+    }
+
+    async fn obey(&mut self, command: Command) -> Result<(), StoreError> {
+        // What is asked about may have been frozen a moment ago.
+        self.load().await?;
+        match command {
+            Command::Load => {}
+            Command::Diagnose(reply) => drop(reply.send(self.lane.hold())),
+            Command::Act(key, action, done) => {
+                self.waiters.push((key.clone(), done));
+                match action {
+                    Action::Inspect => self.step(Event::Inspect(key)),
+                    Action::Cancel { abandon } => self.step(Event::Cancel { key, abandon }),
+                    Action::Recover { token } => self.step(Event::Recover { token }),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn hear(&mut self, joined: Result<Answered, JoinError>) -> Result<(), StoreError> {
+        match joined {
+            Ok((id, answer)) if self.out.remove(&id).is_some() => {
+                self.step(Event::Answered(id, answer));
+            }
+            Err(error) if error.is_panic() => return Err(StoreError::Failed(error.to_string())),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn step(&mut self, event: Event) {
+        self.with_context(|lane, context, effects| lane.step(event, context, effects));
+    }
+
+    fn with_context(&mut self, act: impl FnOnce(&mut Lane, &Context, &mut Effects)) {
+        let routes = &self.core.carriers.routes(&self.target);
+        let (grace, store) = (self.core.grace, self.core.store.id());
+        act(&mut self.lane, &Context { now: now(), grace, store, routes }, &mut self.effects);
+    }
+
+    async fn apply(&mut self) -> Result<(), StoreError> {
+        let mut effects = mem::take(&mut self.effects);
+        for id in &effects.dropped {
+            self.out.remove(id).inspect(|(call, _)| call.abort());
+        }
+        let (submits, harmless): (Vec<_>, _) = mem::take(&mut effects.calls)
+            .into_iter()
+            .partition(|call| matches!(call.operation, Operation::Submit(_)));
+        harmless.into_iter().for_each(|call| self.spawn(call));
+
+        let changed: Vec<_> = effects.changed.iter().map(|it| it.key().clone()).collect();
+        let finished: Vec<_> =
+            effects.finished.iter().map(|it| it.exchange.key().clone()).collect();
+        finished.iter().for_each(|key| self.core.evidence.set_finishing(key, true));
+        let committed = self.commit(effects).await;
+        finished.iter().for_each(|key| self.core.evidence.set_finishing(key, false));
+        changed.iter().chain(&finished).for_each(|key| self.core.board.post(key));
+        committed?;
+
+        submits.into_iter().for_each(|call| self.spawn(call));
+        let served = |(key, _): &mut (Key, _)| !self.lane.is_working_on(key);
+        for (_, done) in self.waiters.extract_if(.., served) {
+            let _ = done.send(());
+        }
+        Ok(())
+    }
+
+    async fn commit(&mut self, effects: Effects) -> Result<(), StoreError> {
+        let Effects { changed, finished, memory_changed, .. } = effects;
+        if changed.is_empty() && finished.is_empty() && !memory_changed {
+            return Ok(());
+        }
+        for exchange in &changed {
+            if exchange.state() != State::Uncertain {
+                self.uncertain.remove(&exchange.sequence);
+            } else if self.uncertain.insert(exchange.sequence) {
+                self.report(exchange);
+            }
+        }
+        let memory = memory_changed.then(|| self.lane.memory().clone());
+        let (target, epoch) = (self.target.clone(), self.epoch);
+        let mut commit = Commit { target, epoch, memory, exchanges: changed, texts: Vec::new() };
+        let mut ended = Vec::new();
+        for Finished { mut exchange, reply, unnoticed_since } in finished {
+            let result = present::exchange(&exchange, reply.clone(), &self.core.evidence.files);
+            let receipt = relay_receipt::render(relay_proto::json::object(&result));
+            exchange.receipt = Some(Digest::of(&receipt));
+            let reply = reply.map(|reply| (Part::Reply, reply));
+            let texts: Vec<_> = reply.into_iter().chain([(Part::Receipt, receipt)]).collect();
+            commit
+                .texts
+                .extend(texts.iter().map(|(part, it)| (exchange.sequence, *part, it.clone())));
+            commit.exchanges.push(exchange.clone());
+            ended.push((exchange, texts, unnoticed_since));
+        }
+
+        let committed = self.core.store.commit(commit).await;
+        for (exchange, texts, unnoticed_since) in ended {
+            if committed.is_err() {
+                // It may have taken effect all the same, and then its files are owed.
+                self.core.evidence.write_later(exchange.key().clone());
+                continue;
+            }
+            self.count(-1);
+            self.uncertain.remove(&exchange.sequence);
+            self.report(&exchange);
+            self.core.evidence.write_or_retry(exchange, texts).await;
+            unnoticed_since.inspect(|since| self.core.metrics.noticed(*since));
+        }
+        committed
+    }
+
+    fn report(&self, exchange: &relay_rules::Exchange) {
+        self.core.metrics.reached(exchange);
+        let (state, reason) = (exchange.state(), exchange.standing.reason.code());
+        perform::span(exchange, "exchange.outcome", None).in_scope(|| {
+            tracing::info!(?state, delivery = ?exchange.delivery(), reason, "an exchange settled");
+        });
+    }
+
+    fn spawn(&mut self, call: Call) {
+        let Some(exchange) = self.lane.exchange(&call.key).cloned() else { return };
+        let (id, submit) = (call.id, matches!(call.operation, Operation::Submit(_)));
+        let span =
+            perform::span(&exchange, perform::span_name(&call.operation), Some(&call.carrier));
+        let performing = Box::pin(perform::perform(self.core.clone(), exchange, call));
+        let handle = self.calls.spawn(async move { (id, performing.await) }.instrument(span));
+        self.out.insert(id, (handle, submit));
+    }
+
+    fn count(&mut self, change: i64) {
+        self.depth += change;
+        self.core.metrics.queue_depth.add(change, &[]);
+    }
+}
+
+impl Drop for Runner {
+    fn drop(&mut self) {
+        self.count(-self.depth);
+    }
+}

@@ -1,0 +1,250 @@
+//! Exchanges, bindings and messages as the public API shows them.
+
+use prost_types::Timestamp;
+use relay_proto::v1;
+use relay_rules::{
+    Activity, Attempt, Binding, Delivery, Exchange, Generation, Grade, Kind, Mode, Observation,
+    Outcome, Readiness, Resend, Role, State, SteerReason, TextForm, Time, TurnEnd, Waiting,
+};
+use relay_storage::{Files, Part};
+
+pub fn time(time: Time) -> Option<Timestamp> {
+    Some(relay_proto::time::timestamp(time.0))
+}
+
+pub fn exchange(exchange: &Exchange, reply_text: Option<String>, files: &Files) -> v1::Exchange {
+    let (frozen, reason) = (&exchange.frozen, exchange.standing.reason);
+    let reply = exchange.ending.as_ref().and_then(|ending| ending.reply.as_ref());
+    let path = |part| {
+        let (path, _) = files.locate(exchange, part).filter(|_| !exchange.pruned)?;
+        Some(path.display().to_string())
+    };
+    let resend = match frozen.resend {
+        Resend::Auto => v1::ResendPolicy::Auto,
+        Resend::Once => v1::ResendPolicy::Once,
+        Resend::Never => v1::ResendPolicy::Never,
+    };
+    v1::Exchange {
+        exchange_id: frozen.key.id.clone(),
+        caller: frozen.key.caller.clone(),
+        binding: frozen.binding.name.clone(),
+        kind: kind(exchange.is_steer()),
+        state: state(exchange.state()).into(),
+        delivery: delivery(exchange.delivery()),
+        reason: reason.code().into(),
+        detail: exchange.standing.detail.clone(),
+        remedy: reason.remedy().into(),
+        missing_proof: exchange.missing_proof(),
+        revision: exchange.revision,
+        create_time: time(frozen.created),
+        finish_time: exchange.ending.as_ref().and_then(|ending| time(ending.at)),
+        constraints: Some(v1::Constraints {
+            after_message_id: frozen.pin.as_ref().map(|pin| pin.id().to_owned()),
+            via: frozen.via.clone(),
+            send_by_time: time(frozen.send_by),
+            resend: resend.into(),
+        }),
+        annotations: frozen.annotations.clone(),
+        trace_id: frozen.traceparent.split('-').nth(1).unwrap_or_default().to_owned(),
+        waiting: exchange.waiting.as_ref().map(waiting),
+        blocked_by: exchange.blocked_by.clone().unwrap_or_default(),
+        pruned: exchange.pruned,
+        steer_reason: match frozen.kind {
+            Kind::Message => 0,
+            Kind::Steer(reason) => steer_reason(reason),
+        },
+        target_identity: exchange.target().to_string(),
+        target_mode_evidence: Some(readiness(&frozen.binding.readiness)),
+        request_path: path(Part::Request).unwrap_or_default(),
+        request_sha256: frozen.request.exact.to_string(),
+        response_path: path(Part::Reply),
+        remote_user_turn_id: exchange.sighting().map(|seen| seen.message_id.clone()),
+        remote_assistant_turn_id: reply.map(|reply| reply.message_id.clone()),
+        remote_assistant_text: reply_text,
+        remote_assistant_sha256: reply.map(|reply| reply.digest.to_string()),
+        transport_evidence: Some(transport(exchange, reply.map(|reply| reply.form))),
+        cleanup_evidence: (exchange.cleanups.iter())
+            .map(|cleanup| v1::CleanupEvidence {
+                carrier: cleanup.carrier.clone(),
+                release_time: time(cleanup.at),
+                released: cleanup.released,
+                proof: cleanup.proof.clone(),
+            })
+            .collect(),
+        receipt_path: path(Part::Receipt),
+        receipt_sha256: exchange.receipt.map(|digest| digest.to_string()),
+    }
+}
+
+fn transport(exchange: &Exchange, reply_form: Option<TextForm>) -> v1::TransportEvidence {
+    let seen = exchange.sighting();
+    let grade = seen.map(|seen| match seen.grade {
+        Grade::ClientId => v1::MatchGrade::ClientId,
+        Grade::ExactText => v1::MatchGrade::ExactText,
+        Grade::RenderedText => v1::MatchGrade::RenderedText,
+    });
+    let generation = seen.filter(|_| exchange.is_steer()).and_then(|seen| seen.generation);
+    let generation = generation.map(|generation| match generation {
+        Generation::Continued => v1::Generation::Continued,
+        Generation::Restarted => v1::Generation::Restarted,
+    });
+    v1::TransportEvidence {
+        attempts: exchange.attempts.iter().map(attempt).collect(),
+        observations: (exchange.notes.iter())
+            .map(|note| v1::ObservationEvidence {
+                carrier: note.carrier.clone(),
+                observe_time: time(note.at),
+                outcome: note.outcome.clone(),
+                agent_reported: note.agent_reported,
+            })
+            .collect(),
+        match_grade: grade.unwrap_or_default().into(),
+        host_trimmed: seen.is_some_and(|seen| seen.host_trimmed),
+        reply_form: reply_form.map_or(0, form),
+        steers: (exchange.steers.iter())
+            .map(|steer| v1::SteerEvidence {
+                exchange_id: steer.key.id.clone(),
+                caller: steer.key.caller.clone(),
+                message_id: steer.message_id.clone(),
+                request_sha256: steer.request.to_string(),
+            })
+            .collect(),
+        generation: generation.unwrap_or_default().into(),
+    }
+}
+
+fn attempt(attempt: &Attempt) -> v1::AttemptEvidence {
+    let fate = attempt.fate.as_ref();
+    let outcome = attempt.outcome().map(|outcome| match outcome {
+        Outcome::Acknowledged => v1::AttemptOutcome::Acknowledged,
+        Outcome::NotAccepted => v1::AttemptOutcome::NotAccepted,
+        Outcome::Unknown => v1::AttemptOutcome::Unknown,
+    });
+    let obstacle = fate.and_then(|fate| fate.obstacle.as_ref());
+    v1::AttemptEvidence {
+        attempt_id: attempt.id.clone(),
+        carrier: attempt.carrier.clone().unwrap_or_default(),
+        start_time: time(attempt.at),
+        boundary_message_id: attempt.boundary.as_ref().map(|boundary| boundary.id().to_owned()),
+        outcome: outcome.unwrap_or_default().into(),
+        reason: obstacle.map_or("", |cause| cause.reason.code()).into(),
+        proof: fate.map(|fate| fate.proof.clone()).unwrap_or_default(),
+        resend: attempt.resend,
+        adopted: attempt.carrier.is_none(),
+        message_id: attempt.seen.as_ref().map(|seen| seen.message_id.clone()),
+    }
+}
+
+fn waiting(waiting: &Waiting) -> v1::Waiting {
+    v1::Waiting {
+        observe_time: waiting.observed.and_then(|(at, _)| time(at)),
+        activity: waiting.observed.map_or(0, |(_, seen)| activity(seen)),
+        next_check_time: time(waiting.next_check),
+        next_check_reason: waiting.why.clone(),
+        estimate: waiting.estimate.map(|estimate| v1::Estimate {
+            expect_time: time(estimate.expected),
+            early_time: time(estimate.early),
+            late_time: time(estimate.late),
+            samples: estimate.samples,
+        }),
+    }
+}
+
+pub fn binding(binding: Binding) -> v1::Binding {
+    let evidence = readiness(&binding.readiness);
+    v1::Binding {
+        name: binding.name,
+        target: binding.target.to_string(),
+        mode: evidence.mode,
+        read_carriers: binding.grants.read,
+        allow_send: binding.grants.send.is_some(),
+        send_carriers: binding.grants.send.unwrap_or_default(),
+        evidence: Some(evidence),
+    }
+}
+
+fn readiness(readiness: &Readiness) -> v1::ModeEvidence {
+    let mode = match readiness.mode {
+        Mode::Chat => v1::Mode::Chat,
+        Mode::Work => v1::Mode::Work,
+        Mode::Agent => v1::Mode::Agent,
+    };
+    v1::ModeEvidence {
+        mode: mode.into(),
+        stated: readiness.stated.clone(),
+        observed: readiness.observed.clone(),
+        carrier: readiness.carrier.clone(),
+        observe_time: time(readiness.at),
+    }
+}
+
+pub fn messages(observation: Observation) -> Vec<v1::Message> {
+    let mut messages = Vec::new();
+    for turn in observation.turns {
+        let completed = turn.ended() == Some(TurnEnd::Completed);
+        let answer = turn.messages.iter().rposition(|it| it.is_answer()).filter(|_| completed);
+        for (index, message) in turn.messages.into_iter().enumerate() {
+            let role =
+                if message.role == Role::User { v1::Role::User } else { v1::Role::Assistant };
+            messages.push(v1::Message {
+                id: message.id,
+                role: role.into(),
+                text: message.text,
+                turn_id: turn.id.clone(),
+                final_answer: answer == Some(index),
+                commentary: message.commentary,
+                synthetic: message.synthetic,
+                provisional: message.provisional,
+                cut_off: message.cut_off,
+                form: form(message.form),
+            });
+        }
+    }
+    messages
+}
+
+pub fn state(state: State) -> v1::ExchangeState {
+    match state {
+        State::Queued => v1::ExchangeState::Queued,
+        State::Sending => v1::ExchangeState::Sending,
+        State::Awaiting => v1::ExchangeState::Awaiting,
+        State::Uncertain => v1::ExchangeState::Uncertain,
+        State::Completed => v1::ExchangeState::Completed,
+        State::Failed => v1::ExchangeState::Failed,
+        State::Cancelled => v1::ExchangeState::Cancelled,
+    }
+}
+
+pub fn delivery(delivery: Delivery) -> i32 {
+    i32::from(match delivery {
+        Delivery::Pending => v1::Delivery::Pending,
+        Delivery::NotSent => v1::Delivery::NotSent,
+        Delivery::Unknown => v1::Delivery::Unknown,
+        Delivery::Acknowledged => v1::Delivery::Acknowledged,
+        Delivery::Delivered => v1::Delivery::Delivered,
+    })
+}
+
+pub fn activity(activity: Activity) -> i32 {
+    i32::from(match activity {
+        Activity::Idle => v1::Activity::Idle,
+        Activity::Generating => v1::Activity::Generating,
+        Activity::Paused => v1::Activity::Paused,
+        Activity::Unknown => v1::Activity::Unknown,
+    })
+}
+
+pub fn kind(steer: bool) -> i32 {
+    i32::from(if steer { v1::ExchangeKind::Steer } else { v1::ExchangeKind::Message })
+}
+
+pub fn steer_reason(reason: SteerReason) -> i32 {
+    i32::from(match reason {
+        SteerReason::Corrective => v1::SteerReason::Corrective,
+        SteerReason::Checkpoint => v1::SteerReason::Checkpoint,
+    })
+}
+
+pub fn form(form: TextForm) -> i32 {
+    i32::from(if form == TextForm::Source { v1::TextForm::Source } else { v1::TextForm::Rendered })
+}

@@ -1,0 +1,190 @@
+//! Runs the checkpoint schedules. Each is an ordinary caller, with all of its state in the store.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use relay_rules::{
+    Boundary, Key, Kind, Observation, Reason, Resend, Right, Schedule, Window, route,
+    schedule::{self, Flight, Step},
+};
+use tokio::sync::Notify;
+use tracing::Instrument;
+
+use crate::{
+    Core, STORE_RETRY,
+    board::Board,
+    error::{Refusal, Result},
+    intake::Order,
+    lock, now,
+};
+
+/// An intent that has not gone out by then is taken back, and judged by a fresh look.
+const SEND_WITHIN: Duration = Duration::from_secs(60);
+
+#[derive(Default)]
+pub struct Schedules {
+    pub board: Board<String>,
+    running: Mutex<HashMap<String, Arc<Notify>>>,
+    /// Held from reading a schedule to storing it.
+    editing: tokio::sync::Mutex<()>,
+}
+
+impl Core {
+    /// Changes a binding's schedule, or makes one. Nothing is stored if `edit` fails.
+    pub(crate) async fn edit_schedule<T>(
+        &self,
+        binding: &str,
+        edit: impl FnOnce(Option<Schedule>) -> Result<(Schedule, T)>,
+    ) -> Result<(Schedule, T)> {
+        let _only = self.schedules.editing.lock().await;
+        let before = self.store.schedule(binding).await?;
+        let (mut schedule, output) = edit(before.clone())?;
+        if before.is_none()
+            && self.store.binding(binding).await?.is_none_or(|it| it.target != schedule.target)
+        {
+            return Err(Reason::BindingNotFound.into());
+        }
+        if before.as_ref() != Some(&schedule) {
+            schedule.revision = before.map_or(0, |before| before.revision) + 1;
+            self.store.put_schedule(schedule.clone()).await?;
+            self.schedules.board.post(&schedule.binding);
+        }
+        Ok((schedule, output))
+    }
+
+    /// Removes a binding with its schedule, which could otherwise outlive the name's meaning.
+    pub(crate) async fn unbind(&self, binding: &String) -> Result<()> {
+        let _only = self.schedules.editing.lock().await;
+        self.store.delete_binding(binding).await?;
+        self.schedules.board.post(binding);
+        Ok(())
+    }
+
+    pub(crate) fn wake_schedule(self: &Arc<Self>, binding: &str) {
+        let mut running = lock(&self.schedules.running);
+        let wake = running.entry(binding.to_owned()).or_insert_with(|| {
+            let wake = Arc::new(Notify::new());
+            let run = self.clone().run_schedule(binding.to_owned(), wake.clone());
+            self.tasks.spawn(self.stopping.clone().run_until_cancelled_owned(run));
+            wake
+        });
+        wake.notify_one();
+    }
+
+    async fn run_schedule(self: Arc<Self>, binding: String, wake: Arc<Notify>) {
+        loop {
+            let pause = match self.advance_schedule(&binding).await {
+                Ok(Some(pause)) => pause,
+                Ok(None)
+                | Err(Refusal(relay_rules::Cause { reason: Reason::ScheduleNotFound, .. })) => {
+                    // Under the lock, a start that came in just now is either seen or gets a new task.
+                    let mut running = lock(&self.schedules.running);
+                    if !std::pin::pin!(wake.notified()).enable() {
+                        running.remove(&binding);
+                        return;
+                    }
+                    Duration::ZERO
+                }
+                Err(_) => STORE_RETRY,
+            };
+            if !pause.is_zero() {
+                let _ = tokio::time::timeout(pause, wake.notified()).await;
+            }
+        }
+    }
+
+    /// Takes one step, and returns how long to pause after it, or `None` if nothing is left to do.
+    async fn advance_schedule(self: &Arc<Self>, binding: &str) -> Result<Option<Duration>> {
+        let (schedule, step) = self.update(binding, |schedule| schedule.next(now())).await?;
+        match step {
+            Step::Done => return Ok(None),
+            Step::Sleep(until) => return Ok(Some(until.since(now()))),
+            Step::Send(flight) => {
+                let span = tracing::info_span!(parent: None, "checkpoint", binding);
+                self.fly(&schedule, flight).instrument(span).await?;
+            }
+            Step::Look => {
+                self.catch_up(&schedule).await?;
+                let seen = self.look(&schedule, Window::LastTurns(1)).await?;
+                self.update(binding, |it| it.looked(seen.as_ref().map_err(|why| *why), now()))
+                    .await?;
+            }
+            Step::Report { after } => {
+                let seen =
+                    self.look(&schedule, Window::From(Boundary::After(after.clone()))).await?;
+                self.update(binding, |it| it.reported(&after, seen.as_ref().ok(), now())).await?;
+            }
+        }
+        Ok(Some(Duration::ZERO))
+    }
+
+    async fn update<T>(
+        &self,
+        binding: &str,
+        change: impl FnOnce(&mut Schedule) -> T,
+    ) -> Result<(Schedule, T)> {
+        self.edit_schedule(binding, |schedule| {
+            let mut schedule = schedule.ok_or(Reason::ScheduleNotFound)?;
+            let output = change(&mut schedule);
+            Ok((schedule, output))
+        })
+        .await
+    }
+
+    async fn look(
+        &self,
+        schedule: &Schedule,
+        window: Window,
+    ) -> Result<Result<Observation, Reason>> {
+        let binding =
+            self.store.binding(&schedule.binding).await?.ok_or(Reason::ScheduleNotFound)?;
+        let read =
+            self.carriers.read(&schedule.target, &route::readers(&binding, &[])?, &window).await;
+        Ok(read.map(|(_, seen)| seen).map_err(|cause| cause.reason))
+    }
+
+    /// An uncertain checkpoint may have been seen since.
+    async fn catch_up(&self, schedule: &Schedule) -> Result<()> {
+        for checkpoint in schedule.checkpoints.iter().filter(|it| it.message_id.is_none()) {
+            let key = Key { caller: schedule.caller.clone(), id: checkpoint.exchange_id.clone() };
+            let exchange = self.existing(&key).await?;
+            self.update(&schedule.binding, |schedule| schedule.refresh(&exchange)).await?;
+        }
+        Ok(())
+    }
+
+    async fn fly(self: &Arc<Self>, schedule: &Schedule, flight: Flight) -> Result<()> {
+        let binding = &schedule.binding;
+        let caller = self.access.caller(&schedule.caller).filter(|it| it.may(Right::Send, binding));
+        let Some(caller) = caller else {
+            return self.update(binding, |it| it.abort(Reason::PermissionDenied)).await.map(drop);
+        };
+        let order = Order {
+            id: flight.exchange_id,
+            binding: binding.clone(),
+            kind: if flight.pin.is_some() { Kind::Message } else { Kind::Steer(flight.reason) },
+            text: flight.text,
+            via: Vec::new(),
+            pin: flight.pin,
+            send_by: flight.at + SEND_WITHIN,
+            resend: Resend::Never,
+            adoption: None,
+            annotations: BTreeMap::new(),
+        };
+        let exchange = match self.start(&caller, order).await {
+            Ok((exchange, _)) => Ok(self.until(exchange.key(), schedule::has_left).await?),
+            // It may have been frozen, so the same id must be tried again.
+            Err(refusal)
+                if matches!(refusal.0.reason, Reason::StoreUnavailable | Reason::ShuttingDown) =>
+            {
+                return Err(refusal);
+            }
+            Err(refusal) => Err(refusal.0.reason),
+        };
+        let landed = exchange.as_ref().map_err(|why| *why);
+        self.update(binding, |schedule| schedule.landed(landed, now())).await.map(drop)
+    }
+}
