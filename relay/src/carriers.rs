@@ -1,43 +1,97 @@
-//! The carriers that this program holds.
+//! The carriers that this program holds, and the ones that the `carriers` setting names.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
+use futures_util::future::join_all;
 use relay_carrier::{Carrier, Host};
 use relay_carrier_browser::BrowserHost;
-use relay_carrier_native::NativeHost;
+use relay_carrier_native::{NativeHost, agent};
 use relay_cli::Outcome;
-use relay_service::Settings;
+use relay_service::{CancellationToken, Channel, Listener, Settings, Token, Trust};
 
 use crate::failure;
+
+/// The coordinator's carriers, by name.
+pub type Channels = BTreeMap<String, Channel>;
 
 #[derive(Clone, Copy)]
 pub enum BuiltIn {
     Native,
+    Host,
     Browser,
 }
 
+/// A carrier with its journal open and its port bound.
+pub struct Ready(Carrier, Listener);
+
 impl BuiltIn {
+    pub const ALL: [Self; 3] = [Self::Native, Self::Host, Self::Browser];
+
     /// What bindings and receipts call it.
     pub fn name(self) -> &'static str {
         match self {
             Self::Native => "native",
+            Self::Host => agent::NAME,
             Self::Browser => "browser",
         }
     }
 
-    /// Where it listens when it runs alone, unless told otherwise.
+    /// Where it listens under `relay serve`, unless told otherwise.
     pub fn port(self) -> u16 {
         match self {
             Self::Native => 7441,
             Self::Browser => 7442,
+            Self::Host => 7443,
         }
     }
 
-    pub async fn open(self, settings: &Settings) -> Outcome<Carrier> {
+    pub fn open(self, settings: &Settings, listener: Listener) -> Outcome<Ready> {
         let host: Arc<dyn Host> = match self {
             Self::Native => Arc::new(NativeHost::new(settings).map_err(failure::service)?),
             Self::Browser => Arc::new(BrowserHost::new(settings).map_err(failure::service)?),
+            Self::Host => {
+                let opened = agent::open(settings, listener).map_err(failure::carrier)?;
+                return Ok(Ready(opened.0, opened.1));
+            }
         };
-        Carrier::open(self.name(), host, settings).map_err(failure::carrier)
+        Ok(Ready(Carrier::open(self.name(), host, settings).map_err(failure::carrier)?, listener))
     }
+}
+
+/// Serves until `shutdown`. If one fails it cancels that, so the others stop in good order too.
+pub async fn serve(carriers: Vec<Ready>, shutdown: &CancellationToken) -> Outcome {
+    let serving = carriers.into_iter().map(async |Ready(carrier, listener)| {
+        let _stop_all = shutdown.drop_guard_ref();
+        carrier.serve(listener, shutdown.clone()).await.map_err(failure::carrier)
+    });
+    join_all(serving).await.into_iter().collect()
+}
+
+/// Reads `carriers`, a list of `name=url`.
+pub fn configured(settings: &Settings) -> Outcome<Channels> {
+    let invalid = |problem: String| failure::service(settings.invalid("carriers", problem));
+    let mut channels = Channels::new();
+    for item in settings.list("carriers") {
+        let pair = item.split_once('=').map(|(name, url)| (name.trim(), url));
+        let (name, url) = pair.filter(|(name, _)| is_name(name)).ok_or_else(|| {
+            invalid(format!("{item:?} is not a name and an address, as in mine=http://host:7450"))
+        })?;
+        if channels.insert(name.to_owned(), channel(settings, url)?).is_some() {
+            return Err(invalid(format!("{name} is named twice")));
+        }
+    }
+    Ok(channels)
+}
+
+/// How the coordinator calls the carrier at `url`.
+pub fn channel(settings: &Settings, url: &str) -> Outcome<Channel> {
+    let token = Token::for_carriers(settings).map_err(failure::service)?;
+    let trust = Trust::from_settings(settings).map_err(failure::service)?;
+    Channel::new(url, Some(&token), &trust)
+        .map_err(|error| failure::service(settings.invalid("carriers", error)))
+}
+
+fn is_name(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
 }

@@ -1,4 +1,4 @@
-//! The services' errors as a command reports them. Each already holds its remedy, on one line.
+//! The services' errors as a command reports them. Most hold their remedy in their one line.
 
 use relay_cli::Failure;
 use relay_service::Error;
@@ -19,4 +19,20 @@ pub fn carrier(error: relay_carrier::Error) -> Failure {
         relay_carrier::Error::Service(error) => service(error),
         error => Failure::new("start_failed", error.to_string(), ""),
     }
+}
+
+pub fn coordinator(error: relay_coordinator::Error) -> Failure {
+    use relay_coordinator::{Error::*, StoreError::*};
+    let detail = error.to_string();
+    let (reason, remedy) = match error {
+        Service(error) => return service(error),
+        Backup { .. } => ("bad_backup", "Use a file exactly as `relay backup` wrote it."),
+        Store { cause: Exists, .. } => ("store_exists", "Set RELAY_HOME to a new folder."),
+        Store { cause: DiskFull, .. } => ("store_unavailable", "Free some disk space."),
+        Store { cause: Damaged(_), .. } => {
+            ("store_unavailable", "Restore a backup into a new home with `relay restore`.")
+        }
+        Store { .. } => ("store_unavailable", ""),
+    };
+    Failure::new(reason, detail, remedy)
 }

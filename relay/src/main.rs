@@ -1,10 +1,14 @@
 //! The one installed program. It only joins the services and the clients.
 
 mod carriers;
+mod coordinator;
+mod detach;
 mod down;
 mod failure;
 mod serve;
+mod spelling;
 mod status;
+mod up;
 
 use std::process::ExitCode;
 
@@ -25,6 +29,10 @@ struct Cli {
 enum Command {
     #[command(flatten)]
     Client(relay_cli::Command),
+    /// Make a new home's store from a backup; nothing unfinished in it is ever sent
+    Restore(coordinator::Restore),
+    /// Run the coordinator and the carriers in one process
+    Up(up::Up),
     /// Stop this home's coordinator and console, and the host servers that Relay started
     Down,
     /// Say whether Relay is serving, and how its carriers are; starts nothing
@@ -58,6 +66,8 @@ impl Command {
     async fn run(self, out: &Output) -> Outcome {
         match self {
             Self::Client(command) => command.run(out).await,
+            Self::Restore(restore) => restore.run(out),
+            Self::Up(up) => up.run(out).await,
             Self::Down => down::run(out).await,
             Self::Status => status::run(out).await,
             Self::Serve(serve) => serve.run(out).await,
@@ -78,7 +88,10 @@ impl Command {
 #[tokio::main]
 async fn main() -> ExitCode {
     match relay_cli::parse::<Cli>() {
-        Ok(Cli { out, command }) => out.finish(command.run(&out).await),
+        Ok(Cli { out, command }) => {
+            spelling::warn(&out);
+            out.finish(command.run(&out).await)
+        }
         Err(exit) => exit,
     }
 }

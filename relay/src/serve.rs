@@ -6,7 +6,10 @@ use relay_cli::{Outcome, Output};
 use relay_service::{CancellationToken, Listener, Settings, shutdown_on_signal, telemetry};
 use serde_json::json;
 
-use crate::{carriers::BuiltIn, failure};
+use crate::{
+    carriers::{self, BuiltIn},
+    coordinator, failure,
+};
 
 #[derive(clap::Args)]
 pub struct Serve {
@@ -17,7 +20,9 @@ pub struct Serve {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Service {
-    /// Reaches Codex and OpenCode; 127.0.0.1:7441 by default
+    /// Keeps the store and serves the API; 127.0.0.1:7440 by default
+    Coordinator,
+    /// Reaches Codex and OpenCode; 127.0.0.1:7441 by default, and the host route on port 7443
     CarrierNative,
     /// Reaches ChatGPT through your browser; 127.0.0.1:7442 by default
     CarrierBrowser,
@@ -37,23 +42,76 @@ pub struct Flags {
     log_format: Option<String>,
 }
 
+impl Flags {
+    /// As they were given.
+    pub fn to_args(&self) -> impl Iterator<Item = String> {
+        let listen = self.listen.as_ref().map(|address| format!("--listen={address}"));
+        let format = self.log_format.as_ref().map(|format| format!("--log-format={format}"));
+        let plaintext = self.allow_plaintext.then(|| "--allow-plaintext".to_owned());
+        [listen, format, plaintext].into_iter().flatten()
+    }
+
+    fn settings(&self) -> Outcome<Settings> {
+        Ok(Settings::load()
+            .map_err(failure::service)?
+            .with("listen", self.listen.clone().unwrap_or_default())
+            .with("log_format", self.log_format.clone().unwrap_or_default())
+            .with("allow_plaintext", if self.allow_plaintext { "true" } else { "" }))
+    }
+}
+
 impl Serve {
     pub async fn run(self, out: &Output) -> Outcome {
-        let (name, carrier) = match self.service {
-            Service::CarrierNative => ("relay-carrier-native", BuiltIn::Native),
-            Service::CarrierBrowser => ("relay-carrier-browser", BuiltIn::Browser),
-        };
-        let flags = &self.flags;
-        as_service(name, flags, async |settings, shutdown| {
-            // The services may share one relay.toml, where `listen` is the coordinator's.
-            let key = match flags.listen {
-                Some(_) => "listen".to_owned(),
-                None => format!("{}_listen", carrier.name()),
-            };
-            let listener = listen(settings, &key, carrier.port()).await?;
-            let carrier = carrier.open(settings).await?;
-            announce(out, settings, &listener.url())?;
-            carrier.serve(listener, shutdown).await.map_err(failure::carrier)
+        match self.service {
+            Service::Coordinator => self.coordinator(out).await,
+            Service::CarrierNative => {
+                self.carriers("relay-carrier-native", BuiltIn::Native, &[BuiltIn::Host], out).await
+            }
+            Service::CarrierBrowser => {
+                self.carriers("relay-carrier-browser", BuiltIn::Browser, &[], out).await
+            }
+        }
+    }
+
+    async fn coordinator(&self, out: &Output) -> Outcome {
+        as_service("relay-coordinator", &self.flags, async |settings, shutdown| {
+            let claim = settings.home().claim().map_err(failure::service)?;
+            let listener = listen(settings, "listen", loopback(coordinator::PORT)).await?;
+            let mut channels = carriers::configured(settings)?;
+            if channels.is_empty() {
+                let scheme = if settings.text("tls_cert").is_some() { "https" } else { "http" };
+                for carrier in BuiltIn::ALL {
+                    let url = format!("{scheme}://{}", loopback(carrier.port()));
+                    channels.insert(carrier.name().into(), carriers::channel(settings, &url)?);
+                }
+            }
+            coordinator::serve(settings, &claim, listener, channels, shutdown, out).await
+        })
+        .await
+    }
+
+    /// Serves `main`, and each of `beside` on a port of its own at the same IP address.
+    async fn carriers(
+        &self,
+        service: &'static str,
+        main: BuiltIn,
+        beside: &[BuiltIn],
+        out: &Output,
+    ) -> Outcome {
+        // The services may share one relay.toml, where `listen` is the coordinator's.
+        let own_key = |carrier: BuiltIn| format!("{}_listen", carrier.name());
+        let key = if self.flags.listen.is_some() { "listen".into() } else { own_key(main) };
+        as_service(service, &self.flags, async |settings, shutdown| {
+            let listener = listen(settings, &key, loopback(main.port())).await?;
+            let (url, ip) = (listener.url(), listener.address().ip());
+            let mut ready = vec![main.open(settings, listener)?];
+            for &carrier in beside {
+                let default = (ip, carrier.port()).into();
+                let listener = listen(settings, &own_key(carrier), default).await?;
+                ready.push(carrier.open(settings, listener)?);
+            }
+            announce(out, settings, &url)?;
+            carriers::serve(ready, &shutdown).await
         })
         .await
     }
@@ -65,11 +123,7 @@ pub async fn as_service(
     flags: &Flags,
     serve: impl AsyncFnOnce(&Settings, CancellationToken) -> Outcome,
 ) -> Outcome {
-    let settings = Settings::load()
-        .map_err(failure::service)?
-        .with("listen", flags.listen.clone().unwrap_or_default())
-        .with("log_format", flags.log_format.clone().unwrap_or_default())
-        .with("allow_plaintext", if flags.allow_plaintext { "true" } else { "" });
+    let settings = flags.settings()?;
     let shutdown = shutdown_on_signal().map_err(failure::service)?;
     let telemetry = telemetry::init(name, &settings).map_err(failure::service)?;
     let outcome = serve(&settings, shutdown).await;
@@ -80,9 +134,12 @@ pub async fn as_service(
     outcome
 }
 
-/// Binds the address under `key`, or else `port` on loopback.
-pub async fn listen(settings: &Settings, key: &str, port: u16) -> Outcome<Listener> {
-    let default = SocketAddr::from((Ipv4Addr::LOCALHOST, port));
+pub fn loopback(port: u16) -> SocketAddr {
+    (Ipv4Addr::LOCALHOST, port).into()
+}
+
+/// Binds the address under `key`, or else `default`.
+pub async fn listen(settings: &Settings, key: &str, default: SocketAddr) -> Outcome<Listener> {
     Listener::bind(settings, key, default).await.map_err(failure::service)
 }
 

@@ -2,6 +2,7 @@
 
 pub mod browser;
 pub mod codex;
+pub mod collector;
 pub mod conformance;
 pub mod gate;
 mod local_carrier;

@@ -163,8 +163,9 @@ impl Stack {
         command.args([service.name(), "--listen", &self.address(service.port()).to_string()]);
         if service == Service::Coordinator && !self.variables.contains_key("RELAY_CARRIERS") {
             let (native, browser) = (self.url(Service::Native), self.url(Service::Browser));
-            let added = self.added_carriers();
-            command.env("RELAY_CARRIERS", format!("native={native},browser={browser},{added}"));
+            let host = native.replace(":7441", ":7443");
+            let built_in = format!("native={native},host={host},browser={browser}");
+            command.env("RELAY_CARRIERS", format!("{built_in},{}", self.added_carriers()));
         }
         let mut process = Process::spawn(&mut command, &self.log_file(service))?;
         let channel = self.channel(&self.url(service), None)?;

@@ -41,6 +41,11 @@ impl Process {
         Ok(kill_process(Pid::from_child(&self.child), signal)?)
     }
 
+    /// Blocks until the process has ended, for where nothing can be awaited.
+    pub fn reap(&mut self) {
+        let _ = self.child.wait();
+    }
+
     pub async fn ended(&mut self) -> Result<ExitStatus> {
         wait_for("the service to end", async || Ok(self.child.try_wait()?)).await
     }

@@ -1,0 +1,107 @@
+//! `relay up --detach`
+
+use std::{
+    env,
+    fs::{self, File},
+    io,
+    os::unix::fs::OpenOptionsExt,
+    path::Path,
+    process::Stdio,
+    time::Duration,
+};
+
+use relay_cli::{Failure, Outcome, Output};
+use relay_service::{Error, Home, Running};
+use serde_json::{Value, json};
+use tokio::{
+    io::{AsyncBufReadExt, BufReader},
+    process::Command,
+    time::{sleep, timeout},
+};
+
+use crate::{failure, serve::Flags};
+
+/// Room for the repair of a large store after a crash.
+const PATIENCE: Duration = Duration::from_secs(120);
+/// A longer log is set aside at the next start, in place of the one before.
+const MAX_LOG_BYTES: u64 = 8 << 20;
+
+/// Returns once a coordinator serves the home, whoever started it.
+pub async fn start(flags: &Flags, out: &Output) -> Outcome {
+    let home = Home::locate().map_err(failure::service)?;
+    let late = || start_failed(&home, format!("Relay is not serving after {PATIENCE:?}"));
+    let (Running { url, pid }, started) =
+        timeout(PATIENCE, ensure_running(&home, flags)).await.map_err(|_| late())??;
+    let path = home.path().display().to_string();
+    out.result(json!({ "url": url, "pid": pid, "home": path, "started": started }), || {
+        let already = if started { "" } else { "already " };
+        format!("Relay is {already}serving at {url} (pid {pid}). `relay down` stops it.")
+    })
+}
+
+/// Puts the background process beyond the reach of the terminal's Ctrl-C and hang-up.
+pub fn leave_terminal() {
+    // This fails only for a process that a shell started directly, which is not detached anyway.
+    let _ = rustix::process::setsid();
+}
+
+async fn ensure_running(home: &Home, flags: &Flags) -> Outcome<(Running, bool)> {
+    let mut started = false;
+    loop {
+        if let Some(running) = home.running() {
+            return Ok((running, started));
+        } else if started {
+            return Err(start_failed(home, "Relay ended as soon as it had started".into()));
+        } else if home.is_claimed() {
+            sleep(Duration::from_millis(10)).await;
+        } else {
+            started = launch(home, flags).await?;
+        }
+    }
+}
+
+/// False if another process claimed the home first.
+async fn launch(home: &Home, flags: &Flags) -> Outcome<bool> {
+    home.create().map_err(failure::service)?;
+    let path = home.log_file();
+    let log = open_log(&path).map_err(Error::file("open", &path)).map_err(failure::service)?;
+    let told = first_line(flags, log).await;
+    let told = told.map_err(|cause| start_failed(home, format!("cannot start Relay: {cause}")))?;
+    let told: Value = serde_json::from_str(&told)
+        .map_err(|_| start_failed(home, "Relay ended before it was serving".into()))?;
+    let text = |key| told[key].as_str().unwrap_or_default();
+    match text("reason") {
+        "" => Ok(true),
+        failure::HOME_IN_USE => Ok(false),
+        reason => Err(Failure::new(reason, text("detail"), text("remedy"))),
+    }
+}
+
+/// The one JSON object in which the new process says that it is serving, or why not.
+async fn first_line(flags: &Flags, log: File) -> io::Result<String> {
+    let mut child = Command::new(env::current_exe()?)
+        .args(["up", "--detached", "--json"])
+        .args(flags.to_args())
+        .env_remove("TRACEPARENT")
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(log)
+        .spawn()?;
+    let mut line = String::new();
+    if let Some(stdout) = child.stdout.take() {
+        BufReader::new(stdout).read_line(&mut line).await?;
+    }
+    Ok(line)
+}
+
+fn open_log(path: &Path) -> io::Result<File> {
+    if path.metadata().is_ok_and(|log| log.len() > MAX_LOG_BYTES) {
+        // A racing start may have moved it already.
+        let _ = fs::rename(path, path.with_extension("log.1"));
+    }
+    File::options().create(true).append(true).mode(0o600).open(path)
+}
+
+fn start_failed(home: &Home, detail: String) -> Failure {
+    Failure::new("start_failed", detail, format!("See {}.", home.log_file().display()))
+}
