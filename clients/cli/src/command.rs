@@ -1,6 +1,8 @@
 //! The list of client commands, with their help.
 
-use crate::{Outcome, Output, bindings, checkpoints, exchanges, lock, redact, send, store, tokens};
+use crate::{
+    Outcome, Output, bindings, checkpoints, evidence, exchanges, lock, redact, send, store, tokens,
+};
 
 macro_rules! with_exit_codes {
     ($examples:literal) => {
@@ -56,6 +58,14 @@ pub enum Command {
     Cancel(exchanges::Cancel),
     /// Print the end of a bound conversation
     Read(bindings::Read),
+    /// Check a receipt and the files beside it; needs no coordinator
+    ///
+    /// It works from the files alone, also after their folder was moved, and names the file that
+    /// was changed.
+    Verify(evidence::Verify),
+    /// Fetch an exchange's request, reply and receipt into a folder, and verify them
+    #[command(after_help = "Example:\n  relay evidence review-42 --out proof/review-42")]
+    Evidence(evidence::Evidence),
     /// Put a message into the turn that is running
     ///
     /// It returns once the message is seen in that turn. If no turn is running, nothing is sent.
@@ -97,6 +107,8 @@ impl Command {
             Self::Inspect(which) => exchanges::inspect(which, out).await,
             Self::Cancel(cancel) => cancel.run(out).await,
             Self::Read(read) => read.run(out).await,
+            Self::Verify(verify) => verify.run(out).await,
+            Self::Evidence(evidence) => evidence.run(out).await,
             Self::Steer(steer) => steer.run(out).await,
             Self::Checkpoints(checkpoints) => checkpoints.run(out).await,
             Self::Redact(redact) => redact.run(out),

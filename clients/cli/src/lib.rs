@@ -7,6 +7,7 @@ mod completions;
 mod decode;
 mod describe;
 mod doctor;
+mod evidence;
 mod exchanges;
 mod failure;
 mod follow;

@@ -36,6 +36,18 @@ pub enum Error {
     Changed { path: PathBuf, expected: String, found: String },
 }
 
+impl Error {
+    /// The file at fault.
+    pub fn path(&self) -> &Path {
+        match self {
+            Self::Unreadable { path, .. }
+            | Self::NotAReceipt { path, .. }
+            | Self::NewerSchema { path, .. }
+            | Self::Changed { path, .. } => path,
+        }
+    }
+}
+
 /// What a receipt that verified says.
 #[derive(Debug, Deserialize)]
 pub struct Receipt {

@@ -1,0 +1,155 @@
+//! `relay verify` and `relay evidence`.
+
+use std::{
+    fs,
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
+
+use relay_proto::json;
+use relay_receipt::{Error, Receipt};
+use relay_sdk::{ExchangeRef, v1::EvidenceFile};
+use serde_json::{Map, Value, json};
+use tempfile::NamedTempFile;
+
+use crate::{
+    Exit, Failure, Outcome, Output, connect,
+    exchanges::Which,
+    render::{Fields, count},
+    store,
+};
+
+#[derive(Debug, clap::Args)]
+pub struct Verify {
+    /// The receipt, or the folder that holds it
+    #[arg(required_unless_present = "all", conflicts_with = "all")]
+    receipt: Option<PathBuf>,
+
+    /// Have the coordinator check every exchange in its store instead
+    #[arg(long)]
+    all: bool,
+}
+
+impl Verify {
+    pub(crate) async fn run(self, out: &Output) -> Outcome {
+        match self.receipt {
+            Some(path) => report(&relay_receipt::verify(&path)?, out),
+            None => verify_store(out).await,
+        }
+    }
+}
+
+async fn verify_store(out: &Output) -> Outcome {
+    let found = connect(out).await?.verify_store().await?;
+    let checked = count(found.checked, "exchange");
+    let mut result = Map::from_iter([("verified".to_owned(), (found.failed == 0).into())]);
+    result.extend(json::object(&found));
+    if found.failed == 0 {
+        return out.result(result, || format!("Verified {checked}."));
+    }
+    let lines =
+        found.problems.iter().map(|p| format!("{} ({}): {}\n", p.exchange_id, p.caller, p.detail));
+    out.text(&lines.collect::<String>())?;
+    let detail = format!("the evidence of {} of {checked} does not hold", found.failed);
+    let remedy = "`relay evidence ID --out DIR` fetches the store's own copy of the files.";
+    Err(Failure::new("digest_mismatch", detail, remedy).with_result(result))
+}
+
+fn report(receipt: &Receipt, out: &Output) -> Outcome {
+    let files: Vec<_> = receipt.files.iter().map(|file| file.display().to_string()).collect();
+    let result = json!({
+        "verified": true,
+        "exchange_id": receipt.exchange_id,
+        "caller": receipt.caller,
+        "target_identity": receipt.target_identity,
+        "state": receipt.state,
+        "delivery": receipt.delivery,
+        "reason": receipt.reason,
+        "missing_proof": receipt.missing_proof,
+        "request_sha256": receipt.request_sha256,
+        "remote_assistant_sha256": receipt.remote_assistant_sha256,
+        "receipt_path": files.first(),
+        "receipt_sha256": receipt.receipt_sha256,
+        "files": files,
+    });
+    out.result(result, || {
+        let mut fields = Fields::default();
+        fields
+            .add("verified", format!("{} ({})", receipt.exchange_id, receipt.caller))
+            .add("target", &receipt.target_identity)
+            .add("outcome", format!("{}, {} ({})", receipt.state, receipt.delivery, receipt.reason))
+            .add("missing", receipt.missing_proof.join("; "));
+        for file in &files {
+            fields.add("file", file);
+        }
+        fields.finish()
+    })
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        const FETCH: &str = "`relay evidence ID --out DIR` fetches the store's own copy.";
+        let (reason, remedy) = match &error {
+            Error::Changed { .. } => ("digest_mismatch", format!("Do not rely on it. {FETCH}")),
+            Error::Unreadable { .. } => (
+                "unreadable_file",
+                format!("Keep the receipt, the request and the reply in one folder. {FETCH}"),
+            ),
+            Error::NewerSchema { .. } => ("newer_format", "Upgrade Relay.".to_owned()),
+            _ => ("not_a_receipt", "`relay show ID` gives a receipt's path.".to_owned()),
+        };
+        let result = Map::from_iter([
+            ("verified".to_owned(), Value::from(false)),
+            ("path".to_owned(), error.path().display().to_string().into()),
+        ]);
+        Self::new(reason, error.to_string(), remedy).with_result(result)
+    }
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Evidence {
+    #[command(flatten)]
+    which: Which,
+
+    /// The folder for this exchange's files; it is made if need be, and nothing in it is replaced
+    #[arg(long = "out", value_name = "DIR")]
+    folder: PathBuf,
+}
+
+impl Evidence {
+    pub(crate) async fn run(self, out: &Output) -> Outcome {
+        let exchange = ExchangeRef::from(self.which);
+        let files = connect(out).await?.evidence(exchange.clone()).await?;
+        let Some(receipt) = &files.receipt else {
+            let id = exchange.exchange_id;
+            let detail = format!("`{id}` is not final, so it has no receipt yet");
+            let remedy = format!("Wait for it first: relay wait {id} --until-final");
+            return Err(Failure::new("not_final", detail, remedy).with_exit(Exit::Pending));
+        };
+        let folder = &self.folder;
+        fs::create_dir_all(folder).map_err(|cause| Failure::unwritable(folder, &cause))?;
+        for file in [&files.request, &files.response].into_iter().flatten() {
+            save(file, folder)?;
+        }
+        report(&relay_receipt::verify(&save(receipt, folder)?)?, out)
+    }
+}
+
+/// A file that is already there with the same bytes is left, so the command can be repeated.
+fn save(file: &EvidenceFile, folder: &Path) -> Outcome<PathBuf> {
+    // The name comes over the network, and must not lead out of the folder.
+    let name = Path::new(&file.name).file_name().unwrap_or_default();
+    let path = folder.join(name);
+    if let Ok(found) = path.symlink_metadata() {
+        let alike = found.is_file() && found.len() == file.content.len() as u64;
+        let same = alike && fs::read(&path).is_ok_and(|bytes| bytes == file.content);
+        return if same { Ok(path) } else { Err(store::exists(&path)) };
+    }
+    let write = || -> io::Result<()> {
+        let mut partial = NamedTempFile::new_in(folder)?;
+        partial.write_all(&file.content)?;
+        partial.persist_noclobber(&path)?.sync_all()
+    };
+    write().map_err(|cause| Failure::unwritable(&path, &cause))?;
+    Ok(path)
+}
