@@ -18,7 +18,12 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use relay_proto::{MAX_MESSAGE_BYTES, v1::relay_service_server::RelayServiceServer};
+use relay_proto::{
+    MAX_MESSAGE_BYTES,
+    v1::{
+        host_route_service_server::HostRouteServiceServer, relay_service_server::RelayServiceServer,
+    },
+};
 use relay_rules::{Key, Time};
 use relay_service::{CancellationToken, Channel, Listener, Settings};
 use relay_storage::{Embedded, Files, Store};
@@ -109,9 +114,12 @@ impl Coordinator {
         let service = RelayServiceServer::new(Api(core.clone()))
             .max_decoding_message_size(MAX_MESSAGE_BYTES)
             .max_encoding_message_size(MAX_MESSAGE_BYTES);
+        let host_route = HostRouteServiceServer::new(Api(core.clone()))
+            .max_decoding_message_size(MAX_MESSAGE_BYTES)
+            .max_encoding_message_size(MAX_MESSAGE_BYTES);
         let serving = async {
             let _then = core.stopping.drop_guard_ref();
-            listener.serve(service, core.access.clone(), shutdown.clone()).await
+            listener.also(host_route).serve(service, core.access.clone(), shutdown.clone()).await
         };
         let working = async {
             tokio::select! {

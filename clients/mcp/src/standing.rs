@@ -18,8 +18,9 @@ use crate::{
     page::Page,
 };
 
-/// How long an operation that is already on its way may take to arrive.
-const LAST_TAKE: Duration = Duration::from_secs(2);
+/// How long, and how often, to wait for an operation that is already on its way.
+const LAST_TAKE: Duration = Duration::from_millis(200);
+const LEAVINGS: u32 = 10;
 
 #[derive(Default, Serialize, JsonSchema)]
 pub(crate) struct Standing {
@@ -171,10 +172,14 @@ pub(crate) async fn attend(
         };
         let Some(hands) = hands else { return done.map(|()| None) };
         // Leaving ends the wait for an operation. Dropping it instead could lose a send.
-        let ((), taken) = tokio::join!(hands.leave(client), timeout(LAST_TAKE, take));
-        return match taken {
-            Ok(Ok(Some(operation))) => Ok(Some(operation)),
-            _ => done.map(|()| None),
-        };
+        // A wait that was still on its way outlasts the leaving, which is then repeated.
+        for _ in 0..LEAVINGS {
+            match tokio::join!(hands.leave(client), timeout(LAST_TAKE, &mut take)).1 {
+                Ok(Ok(Some(operation))) => return Ok(Some(operation)),
+                Ok(_) => break,
+                Err(_) => {}
+            }
+        }
+        return done.map(|()| None);
     }
 }

@@ -5,6 +5,7 @@ mod bindings;
 mod checkpoints;
 mod exchanges;
 mod fields;
+mod host;
 mod locks;
 mod start;
 mod tokens;

@@ -9,7 +9,7 @@ use relay_rules::{
 };
 use tonic::{Code, Response, Status};
 
-use super::{Carrier, wire};
+use super::{Carrier, agents, wire};
 
 /// For a read or a send, beyond any time that the carrier was asked to wait.
 const WORK: Duration = Duration::from_secs(120);
@@ -42,7 +42,8 @@ impl Carrier {
             cursor,
             wait: Some(span(at_most)),
         };
-        let answer = self.answer(WORK + at_most, self.client.clone().observe(request)).await?;
+        let answer =
+            self.answer(self.work() + at_most, self.client.clone().observe(request)).await?;
         Ok((
             wire::observation(answer.observation.unwrap_or_default()),
             wire::position(answer.journal),
@@ -67,13 +68,13 @@ impl Carrier {
             expected_boundary: attempt.boundary.as_ref().map(wire::boundary),
             expected_turn_id: attempt.turn.clone().unwrap_or_default(),
         };
-        let answer = self.answer(WORK, self.client.clone().submit(request)).await?;
+        let answer = self.answer(self.work(), self.client.clone().submit(request)).await?;
         self.fate(answer.fate)
     }
 
     pub async fn seal(&self, target: &Target, seal: Seal, hurry: bool) -> Result<Answer, Cause> {
         let request = pb::ReleaseRequest { keep_hold: true, ..release(target, Some(seal)) };
-        let deadline = if hurry { HURRIED } else { WORK };
+        let deadline = if hurry { HURRIED } else { self.work() };
         let answer = self.answer(deadline, self.client.clone().release(request)).await?;
         self.fate(answer.fate)
     }
@@ -87,6 +88,10 @@ impl Carrier {
             released,
             proof: wire::brief(proof),
         })
+    }
+
+    fn work(&self) -> Duration {
+        if self.name == agents::CARRIER { agents::WORK } else { WORK }
     }
 
     fn fate(&self, fate: Option<pb::Fate>) -> Result<Answer, Cause> {

@@ -1,5 +1,6 @@
 //! The carriers: what each can do, whether it is there, and calls to it.
 
+pub mod agents;
 mod call;
 mod read;
 mod wire;
@@ -15,11 +16,12 @@ use opentelemetry::{KeyValue, metrics::Gauge};
 use relay_proto::{
     MAX_MESSAGE_BYTES, carrier, carrier::carrier_service_client::CarrierServiceClient, v1,
 };
-use relay_rules::{Target, route::Route};
+use relay_rules::{Reason, Target, route::Route};
 use relay_service::{CancellationToken, Channel};
 use tokio::{sync::watch, time::timeout};
 use tokio_util::task::TaskTracker;
 
+use self::agents::Agents;
 use crate::{
     error::{Result, invalid},
     lock,
@@ -33,6 +35,8 @@ const CHECKS_PER_HEALTHY_CHECK: u32 = 15;
 
 pub struct Carriers {
     by_name: BTreeMap<String, Arc<Carrier>>,
+    /// Present if there is a carrier for the host route.
+    agents: Option<Arc<Agents>>,
     changes: watch::Sender<()>,
 }
 
@@ -54,7 +58,8 @@ struct Known {
 
 impl Carriers {
     pub fn new(channels: impl IntoIterator<Item = (String, Channel)>) -> Self {
-        let changes = watch::Sender::new(());
+        let (changes, channels) = (watch::Sender::new(()), BTreeMap::from_iter(channels));
+        let agents = channels.get(agents::CARRIER).cloned().map(Agents::new).map(Arc::new);
         let carrier = |(name, channel): (String, Channel)| {
             let client = CarrierServiceClient::new(channel)
                 .max_decoding_message_size(MAX_MESSAGE_BYTES)
@@ -63,7 +68,7 @@ impl Carriers {
             let (changes, health) = (changes.clone(), Metrics::carrier_health());
             (name.clone(), Arc::new(Carrier { name, client, known, changes, health }))
         };
-        Self { by_name: channels.into_iter().map(carrier).collect(), changes }
+        Self { by_name: channels.into_iter().map(carrier).collect(), agents, changes }
     }
 
     /// Asks each what it can do, and goes on checking its health until `stopping`.
@@ -80,6 +85,18 @@ impl Carriers {
             };
             tasks.spawn(stopping.clone().run_until_cancelled_owned(watching));
         }
+        if let Some(agents) = self.agents.clone() {
+            let stopping = stopping.clone();
+            tasks.spawn(async move {
+                stopping.cancelled().await;
+                agents.dismiss().await;
+            });
+        }
+    }
+
+    pub fn agents(&self) -> Result<&Agents> {
+        let missing = || Reason::CarrierIncapable.because("the carrier host is not set up").into();
+        self.agents.as_deref().ok_or_else(missing)
     }
 
     pub fn get(&self, name: &str) -> Option<&Arc<Carrier>> {
@@ -91,8 +108,16 @@ impl Carriers {
         self.changes.subscribe()
     }
 
-    /// Every known route to `target`.
+    /// The routes to `target` that a lane can choose from now.
     pub fn routes(&self, target: &Target) -> Vec<Route> {
+        let offered = |route: Route| match &self.agents {
+            Some(agents) if route.carrier == agents::CARRIER => agents.narrow(target, route),
+            _ => Some(route),
+        };
+        self.known_routes(target).into_iter().filter_map(offered).collect()
+    }
+
+    fn known_routes(&self, target: &Target) -> Vec<Route> {
         let route = |carrier: &Arc<Carrier>| {
             let known = lock(&carrier.known);
             let route = known.routes.as_ref()?.iter().find(|it| it.target_kind == target.kind())?;
@@ -101,12 +126,12 @@ impl Carriers {
         self.by_name.values().filter_map(route).collect()
     }
 
-    /// Like [`Carriers::routes`], but gives a carrier that has only just started its chance.
+    /// Every route to `target`, after giving a carrier that has only just started its chance.
     pub async fn routes_after_asking(&self, target: &Target) -> Vec<Route> {
-        if self.routes(target).is_empty() {
+        if self.known_routes(target).iter().all(|route| route.carrier == agents::CARRIER) {
             self.ask(|known| known.trouble.is_some()).await;
         }
-        self.routes(target)
+        self.known_routes(target)
     }
 
     pub fn check_names(&self, names: &[String]) -> Result<()> {

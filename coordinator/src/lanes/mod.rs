@@ -20,6 +20,8 @@ pub struct Lanes(Mutex<HashMap<Target, mpsc::UnboundedSender<Command>>>);
 enum Command {
     /// The store may hold new exchanges.
     Load,
+    /// A route has opened for this target alone.
+    Reroute,
     /// Answered once it has been carried out and its outcome is stored.
     Act(Key, Action, oneshot::Sender<()>),
     Diagnose(oneshot::Sender<Option<Hold>>),
@@ -34,6 +36,10 @@ pub enum Action {
 impl Core {
     pub(crate) fn wake_lane(self: &Arc<Self>, target: &Target) {
         self.command(target, Command::Load);
+    }
+
+    pub(crate) fn reroute_lane(&self, target: &Target) {
+        let _ = lock(&self.lanes.0).get(target).map(|commands| commands.send(Command::Reroute));
     }
 
     pub(crate) async fn act(self: &Arc<Self>, exchange: &Exchange, action: Action) -> Result<()> {

@@ -119,6 +119,7 @@ impl Runner {
         self.load().await?;
         match command {
             Command::Load => {}
+            Command::Reroute => self.step(Event::RoutesChanged),
             Command::Diagnose(reply) => drop(reply.send(self.lane.hold())),
             Command::Act(key, action, done) => {
                 self.waiters.push((key.clone(), done));

@@ -44,6 +44,9 @@ impl Tool for Wait {
             return Standing::of(&exchange, self.offset);
         }
         let hands = lend(&self.host_tools, &exchange);
+        if let Some(hands) = &hands {
+            hands.arrive(&client).await?;
+        }
         standing::wait(call, &client, exchange, hands.as_ref(), call.deadline(self.wait_seconds))
             .await
     }

@@ -1,0 +1,101 @@
+//! The host route: an agent's calls, checked against its rights and passed on to the carrier.
+
+use relay_proto::v1::{
+    host_route_service_server::HostRouteService, report_operation_request::Outcome, *,
+};
+use relay_rules::{Caller, Key, Right, Target};
+use tonic::{Request, Response, Status};
+
+use super::{Api, Rpc, fields};
+use crate::{
+    carriers::agents::{LONGEST_WAIT, Tools},
+    error::{Result, invalid},
+};
+
+#[async_trait::async_trait]
+impl HostRouteService for Api {
+    async fn take_operation(
+        &self,
+        request: Request<TakeOperationRequest>,
+    ) -> Result<Response<TakeOperationResponse>, Status> {
+        let (rpc, request) = self.begin(request)?;
+        let operation = rpc.guard(rpc.take_operation(request)).await?;
+        Ok(Response::new(TakeOperationResponse { operation }))
+    }
+
+    async fn report_operation(
+        &self,
+        request: Request<ReportOperationRequest>,
+    ) -> Result<Response<ReportOperationResponse>, Status> {
+        let (rpc, request) = self.begin(request)?;
+        let accepted = rpc.guard(rpc.report_operation(request)).await?;
+        Ok(Response::new(ReportOperationResponse { accepted }))
+    }
+}
+
+impl Rpc {
+    async fn take_operation(&self, request: TakeOperationRequest) -> Result<Option<HostOperation>> {
+        let target = self.place(&request.binding, &request.target).await?;
+        let agents = self.core.carriers.agents()?;
+        let wait = fields::duration("wait", request.wait)?.unwrap_or_default().min(LONGEST_WAIT);
+        let can_send = request.can_send && !request.binding.is_empty();
+        let tools = Tools { can_read: request.can_read, can_send };
+        let takes = !request.declare_only && tools != Tools::default();
+
+        if let Some(holder) = self.foreign_holder(&target).await? {
+            // The caller's own exchange is queued behind that one, and needs nothing before then.
+            if takes {
+                let over = self.core.until(&holder, |exchange| exchange.state().is_final());
+                tokio::time::timeout(wait, over).await.ok().transpose()?;
+            }
+            return Ok(None);
+        }
+        if !takes || agents.offered(&target) != Some(tools) {
+            agents.declare(&target, tools).await?;
+            if tools != Tools::default() {
+                self.core.reroute_lane(&target);
+            }
+        }
+        Ok(if takes { agents.take(&target, tools, wait).await? } else { None })
+    }
+
+    async fn report_operation(&self, request: ReportOperationRequest) -> Result<bool> {
+        let target = self.place(&request.binding, &request.target).await?;
+        let agents = self.core.carriers.agents()?;
+        let outcome = request.outcome.ok_or_else(|| invalid("give a result, error or denial"))?;
+        // The lane may have passed on since the operation was taken. An error proves nothing, and
+        // frees the carrier at once.
+        if self.foreign_holder(&target).await?.is_some() {
+            let error = Outcome::Error("the agent has no say in this exchange".into());
+            agents.report(&target, request.operation_id, error).await?;
+            agents.declare(&target, Tools::default()).await?;
+            return Ok(false);
+        }
+        Ok(agents.report(&target, request.operation_id, outcome).await?)
+    }
+
+    async fn place(&self, binding: &str, target: &str) -> Result<Target> {
+        match (binding, target) {
+            ("", "") => Err(invalid("give a binding or a target")),
+            ("", target) => {
+                self.caller.require(Right::Admin, Caller::EVERY_BINDING)?;
+                Ok(Target::parse(target, self.core.browser_origin.as_deref())?)
+            }
+            (name, "") => Ok(self.core.binding(&self.caller, Right::Send, name).await?.target),
+            _ => Err(invalid("give a binding or a target, not both")),
+        }
+    }
+
+    /// What an agent reports decides the lane's holder, so that must be its own or in its charge.
+    async fn foreign_holder(&self, target: &Target) -> Result<Option<Key>> {
+        if self.caller.may(Right::Admin, Caller::EVERY_BINDING) {
+            return Ok(None);
+        }
+        let holder = self.core.diagnose(target).await?.map(|hold| hold.exchange);
+        let foreign = holder.filter(|holder| {
+            holder.key().caller != self.caller.name
+                && !self.caller.may(Right::Admin, &holder.frozen.binding.name)
+        });
+        Ok(foreign.map(|holder| holder.key().clone()))
+    }
+}
