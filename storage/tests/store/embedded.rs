@@ -1,0 +1,62 @@
+//! The store in a redb file.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use relay_storage::{
+    Embedded, Error, Store,
+    backup::{self, Restored},
+};
+use tempfile::TempDir;
+
+use crate::suite::{Backend, suite};
+
+struct Folder(TempDir);
+
+impl Folder {
+    fn file(&self) -> PathBuf {
+        self.0.path().join("store.redb")
+    }
+}
+
+impl Backend for Folder {
+    async fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    async fn open(&self) -> Arc<dyn Store> {
+        Arc::new(Embedded::open(&self.file()).unwrap())
+    }
+
+    async fn restore(&self, backup: &Path) -> Result<Restored, Error> {
+        backup::restore(backup, &self.file())
+    }
+}
+
+suite!(Folder);
+
+#[tokio::test]
+async fn a_second_coordinator_is_shut_out() {
+    let folder = Folder::new().await;
+    let _first = folder.open().await;
+    assert!(matches!(Embedded::open(&folder.file()), Err(Error::InUse)));
+}
+
+#[tokio::test]
+async fn a_newer_format_is_refused_untouched() {
+    let folder = Folder::new().await;
+    drop(folder.open().await);
+    let database = redb::Database::open(folder.file()).unwrap();
+    let transaction = database.begin_write().unwrap();
+    let meta = redb::TableDefinition::<&str, &[u8]>::new("meta");
+    transaction.open_table(meta).unwrap().insert("format", b"2".as_slice()).unwrap();
+    transaction.commit().unwrap();
+    drop(database);
+
+    let before = fs::read(folder.file()).unwrap();
+    assert!(matches!(Embedded::open(&folder.file()), Err(Error::NewerFormat(2))));
+    assert!(fs::read(folder.file()).unwrap() == before);
+}

@@ -1,0 +1,7 @@
+//! The store: one suite for every backend, and what is particular to each.
+
+#![allow(clippy::unwrap_used)]
+
+mod embedded;
+mod sample;
+mod suite;

@@ -1,0 +1,115 @@
+//! A lane's exchanges, and who may write them.
+
+use relay_rules::{Binding, Frozen, Memory, State, Time};
+use relay_storage::{Commit, Error, Part};
+use tokio::task::JoinSet;
+
+use super::Backend;
+use crate::sample::*;
+
+fn memory() -> Memory {
+    let mut memory = serde_json::to_value(Memory::default()).unwrap();
+    memory["tail"] = "message-7".into();
+    serde_json::from_value(memory).unwrap()
+}
+
+pub async fn a_lane_holds_its_targets_unfinished_exchanges_in_order(backend: impl Backend) {
+    let store = backend.open().await;
+    bind(&*store, &["a", "ab", "done"]).await;
+    let alias = Binding { name: "alias".into(), ..binding("a") };
+    store.put_binding(alias.clone()).await.unwrap();
+    let first = freeze(&*store, "a", "z").await;
+    freeze(&*store, "ab", "other").await;
+    try_freeze(&*store, Frozen { binding: alias, ..frozen("a", "y") }, NO_LIMIT).await.unwrap();
+    freeze(&*store, "a", "x").await;
+    finish(&*store, &freeze(&*store, "done", "w").await, State::Completed, 5).await;
+
+    let lane = target("a");
+    assert_eq!(ids(&store.unfinished(&lane, 0).await.unwrap()), ["z", "y", "x"]);
+    assert_eq!(ids(&store.unfinished(&lane, first.sequence).await.unwrap()), ["y", "x"]);
+    finish(&*store, &first, State::Completed, 5).await;
+    assert_eq!(ids(&store.unfinished(&lane, 0).await.unwrap()), ["y", "x"]);
+    drop(store);
+
+    let mut open = backend.open().await.open_lanes().await.unwrap();
+    open.sort();
+    assert_eq!(open, ["a", "ab"].map(target));
+}
+
+/// A lane asks only for what is above the last sequence that it saw, so within one lane an
+/// exchange must never become visible after one with a higher sequence.
+pub async fn a_reader_that_follows_a_lane_misses_nothing(backend: impl Backend) {
+    let store = backend.open().await;
+    bind(&*store, &["a"]).await;
+    let mut writers = JoinSet::new();
+    for n in 0..100 {
+        let store = store.clone();
+        writers.spawn(async move { freeze(&*store, "a", &n.to_string()).await });
+    }
+    let (mut seen, mut last) = (0, 0);
+    while let Some(written) = writers.join_next().await {
+        let new = store.unfinished(&target("a"), last).await.unwrap();
+        (seen, last) = (seen + new.len(), new.last().map_or(last, |it| it.sequence));
+        assert!(last >= written.unwrap().sequence);
+    }
+    assert_eq!(seen, 100);
+}
+
+pub async fn a_step_is_stored_whole(backend: impl Backend) {
+    let store = backend.open().await;
+    bind(&*store, &["a"]).await;
+    let (first, second) = (freeze(&*store, "a", "1").await, freeze(&*store, "a", "2").await);
+    let (epoch, remembered) = store.claim(&target("a")).await.unwrap();
+    assert_eq!(remembered, Memory::default());
+    let mut commit = ending(&first, epoch, State::Completed, Time(5));
+    commit.exchanges.extend(progress(&second, epoch).exchanges);
+    let (exchanges, texts) = (commit.exchanges.clone(), commit.texts.clone());
+    store.commit(Commit { memory: Some(memory()), ..commit }).await.unwrap();
+    store.commit(Commit { exchanges: Vec::new(), ..progress(&second, epoch) }).await.unwrap();
+    drop(store);
+
+    let store = backend.open().await;
+    assert_eq!(store.claim(&target("a")).await.unwrap().1, memory());
+    for exchange in exchanges {
+        assert_eq!(store.exchange(exchange.key()).await.unwrap(), Some(exchange));
+    }
+    for (sequence, part, text) in texts {
+        assert_eq!(store.text(sequence, part).await.unwrap(), Some(text));
+    }
+}
+
+pub async fn an_earlier_owner_changes_nothing(backend: impl Backend) {
+    let store = backend.open().await;
+    bind(&*store, &["a"]).await;
+    let exchange = freeze(&*store, "a", "1").await;
+    let earlier = claim(&*store, &target("a")).await;
+    drop(store);
+
+    let store = backend.open().await;
+    let current = claim(&*store, &target("a")).await;
+    assert!(current > earlier);
+    let before = export(&*store).await;
+    let late = ending(&exchange, earlier, State::Completed, Time(5));
+    let refused = store.commit(Commit { memory: Some(memory()), ..late }).await;
+    assert!(matches!(refused, Err(Error::Superseded)), "{refused:?}");
+    assert_eq!(export(&*store).await, before);
+    store.commit(progress(&exchange, current)).await.unwrap();
+}
+
+pub async fn a_finished_exchange_is_never_written_again(backend: impl Backend) {
+    let store = backend.open().await;
+    bind(&*store, &["a"]).await;
+    let (first, second) = (freeze(&*store, "a", "1").await, freeze(&*store, "a", "2").await);
+    finish(&*store, &first, State::Completed, 5).await;
+
+    let epoch = claim(&*store, &target("a")).await;
+    let before = export(&*store).await;
+    let mut again = ending(&first, epoch, State::Failed, Time(6));
+    again.exchanges.splice(..0, progress(&second, epoch).exchanges);
+    again.texts.push((first.sequence, Part::Receipt, "a second receipt".into()));
+    for commit in [again, progress(&first, epoch)] {
+        let refused = store.commit(commit).await;
+        assert!(matches!(refused, Err(Error::Superseded)), "{refused:?}");
+    }
+    assert_eq!(export(&*store).await, before);
+}
