@@ -94,7 +94,7 @@ impl Reply {
         self.then(Step::Incomplete { reason: reason.into() })
     }
 
-    /// The request's size as the Chat Completions API reports it, by which a host decides to compact.
+    /// The request's size as the provider reports it, by which a host decides to compact.
     pub fn input_tokens(self, input_tokens: u64) -> Self {
         Self { input_tokens, ..self }
     }

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use tokio::{sync::mpsc, time::sleep};
 use tokio_stream::{StreamExt, wrappers::UnboundedReceiverStream};
 
-use super::{Request, Script, reply::Step};
+use super::{Reply, Request, Script, reply::Step};
 
 #[derive(Deserialize)]
 pub struct Body {
@@ -54,18 +54,18 @@ pub async fn serve(State(script): State<Script>, Json(Body { input }): Json<Body
         return (status, Json(json!({"error": {"message": "scripted"}}))).into_response();
     }
     let (events, stream) = mpsc::unbounded_channel();
-    tokio::spawn(play(number, reply.steps, move |event| drop(events.send(event))));
+    tokio::spawn(play(number, reply, move |event| drop(events.send(event))));
     let frame = |event: Value| Ok::<_, Infallible>(Event::default().data(event.to_string()));
     Sse::new(UnboundedReceiverStream::new(stream).map(frame)).into_response()
 }
 
-async fn play(number: usize, steps: Vec<Step>, emit: impl Fn(Value)) {
+async fn play(number: usize, reply: Reply, emit: impl Fn(Value)) {
     let message = |id: &str, text: &str, phase: Option<&str>| {
         let content = json!([{"type": "output_text", "text": text}]);
         json!({"type": "message", "role": "assistant", "id": id, "phase": phase, "content": content})
     };
     let mut open: Option<(String, String)> = None;
-    for (index, step) in steps.into_iter().enumerate() {
+    for (index, step) in reply.steps.into_iter().enumerate() {
         match step {
             Step::Stream(delta) => {
                 let (_, text) = open.get_or_insert_with(|| {
@@ -109,5 +109,8 @@ async fn play(number: usize, steps: Vec<Step>, emit: impl Fn(Value)) {
             }
         }
     }
-    emit(json!({"type": "response.completed", "response": {"id": format!("resp_{number}")}}));
+    let tokens = reply.input_tokens;
+    let usage = json!({"input_tokens": tokens, "output_tokens": 0, "total_tokens": tokens});
+    let response = json!({"id": format!("resp_{number}"), "usage": (tokens > 0).then_some(usage)});
+    emit(json!({"type": "response.completed", "response": response}));
 }
