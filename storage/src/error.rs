@@ -61,7 +61,12 @@ impl From<redb::Error> for Error {
         match error {
             redb::Error::DatabaseAlreadyOpen => Self::InUse,
             redb::Error::Corrupted(problem) => Self::Damaged(problem),
-            redb::Error::Io(cause) => cause.into(),
+            redb::Error::Io(cause) => match cause.kind() {
+                io::ErrorKind::InvalidData | io::ErrorKind::UnexpectedEof => {
+                    Self::Damaged(cause.to_string())
+                }
+                _ => cause.into(),
+            },
             other => Self::Failed(other.to_string()),
         }
     }

@@ -2,6 +2,7 @@
 
 use std::{fs, path::PathBuf, sync::Arc, time::Duration};
 
+use relay_disk::{Disk, RealDisk};
 use relay_proto::{MAX_MESSAGE_BYTES, carrier::carrier_service_server::CarrierServiceServer};
 use relay_service::{CancellationToken, Listener, Settings, Token};
 use tokio_util::task::TaskTracker;
@@ -34,6 +35,16 @@ impl Carrier {
     ///
     /// Reads the carrier token, `journal_capacity` and `hold_lapse`.
     pub fn open(name: &str, host: Arc<dyn Host>, settings: &Settings) -> Result<Self, Error> {
+        Self::open_on(Arc::new(RealDisk), name, host, settings)
+    }
+
+    /// As [`Carrier::open`], with the journal on another disk, such as a faulty one.
+    pub fn open_on(
+        disk: Arc<dyn Disk>,
+        name: &str,
+        host: Arc<dyn Host>,
+        settings: &Settings,
+    ) -> Result<Self, Error> {
         let capacity = settings.get("journal_capacity")?.unwrap_or(DEFAULT_CAPACITY);
         if capacity == 0 {
             return Err(settings.invalid("journal_capacity", "it must be at least 1").into());
@@ -47,7 +58,7 @@ impl Carrier {
         fs::create_dir_all(&folder).map_err(relay_service::Error::file("create", &folder))?;
         let path = folder.join(format!("{name}.redb"));
         let journal =
-            Journal::open(&path, capacity).map_err(|cause| Error::Journal { path, cause })?;
+            Journal::open(&path, disk, capacity).map_err(|cause| Error::Journal { path, cause })?;
         Ok(Self { host, journal, token, lapse })
     }
 

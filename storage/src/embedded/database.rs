@@ -1,12 +1,13 @@
 //! The redb file: one thread that commits writes in groups, and snapshots for everyone else.
 
 use std::{
-    path::{Path, PathBuf},
+    path::Path,
     sync::{Arc, PoisonError, RwLock},
     thread,
 };
 
-use redb::{ReadOnlyDatabase, ReadTransaction, ReadableDatabase, TableError};
+use redb::{ReadTransaction, ReadableDatabase, TableError};
+use relay_disk::{DatabaseFile, Disk};
 use tokio::sync::{mpsc, oneshot};
 
 use super::{
@@ -33,17 +34,16 @@ pub struct Database {
 
 /// redb refuses all work after one I/O error, so a failure closes it until it is next needed.
 struct File {
-    path: PathBuf,
+    place: DatabaseFile,
     open: RwLock<Option<redb::Database>>,
 }
 
 impl Database {
-    pub fn open(path: &Path) -> Result<Self, Error> {
-        // Opening to write changes the file. Only one that needs repair cannot be read first.
-        if let Ok(database) = ReadOnlyDatabase::open(path) {
-            check_format(&database)?;
-        }
-        let file = Arc::new(File { path: path.to_owned(), open: RwLock::new(None) });
+    pub fn open(path: &Path, disk: Arc<dyn Disk>) -> Result<Self, Error> {
+        let place = DatabaseFile::new(path, disk, CACHE_BYTES);
+        place.peek().as_ref().map_or(Ok(()), check_format)?;
+        place.create()?;
+        let file = Arc::new(File { place, open: RwLock::new(None) });
         file.with(check_format)?;
         let (jobs, queue) = mpsc::channel(QUEUE);
         let writing = file.clone();
@@ -101,7 +101,7 @@ impl File {
             }
             let mut open = self.open.write().unwrap_or_else(PoisonError::into_inner);
             if open.is_none() {
-                *open = Some(redb::Builder::new().set_cache_size(CACHE_BYTES).create(&self.path)?);
+                *open = Some(self.place.open()?);
             }
         }
     }
@@ -109,7 +109,7 @@ impl File {
     fn transact<T>(&self, write: impl FnOnce(&mut Tables) -> Result<T, Error>) -> Result<T, Error> {
         let result = self.with(|database| {
             let mut transaction = database.begin_write()?;
-            transaction.set_quick_repair(self.path.metadata()?.len() >= QUICK_REPAIR_FROM);
+            transaction.set_quick_repair(self.place.path().metadata()?.len() >= QUICK_REPAIR_FROM);
             let written = write(&mut Tables::open(&transaction)?)?;
             transaction.commit()?;
             Ok(written)
@@ -132,7 +132,7 @@ impl File {
                 })
             });
             if let Err(error) = &committed {
-                tracing::error!("cannot write the store {}: {error}", self.path.display());
+                tracing::error!("cannot write the store {}: {error}", self.place.path().display());
                 replies.extend(waiting.map(|job| job(Err(error.clone())).1));
             }
             replies.into_iter().for_each(|reply| reply(committed.clone()));

@@ -5,9 +5,10 @@ mod read;
 mod tables;
 mod write;
 
-use std::{fs::File, io::ErrorKind, path::Path};
+use std::{io::ErrorKind, path::Path, sync::Arc};
 
 use redb::ReadableTable;
+use relay_disk::{Disk, RealDisk};
 use relay_rules::{Binding, Caller, Exchange, Key, Memory, Schedule, Target, Time};
 use tokio::sync::mpsc;
 
@@ -23,10 +24,13 @@ pub struct Embedded {
 impl Embedded {
     /// Makes the file if there is none. Blocks.
     pub fn open(path: &Path) -> Result<Self, Error> {
-        let database = Database::open(path)?;
+        Self::open_on(path, Arc::new(RealDisk))
+    }
+
+    pub fn open_on(path: &Path, disk: Arc<dyn Disk>) -> Result<Self, Error> {
+        let database = Database::open(path, disk)?;
         let new_id = uuid::Uuid::new_v4().simple().to_string();
         let (id, epoch) = database.write_now(|tables| tables.take_over(&new_id))?;
-        sync_folder(path)?;
         Ok(Self { database, id, epoch })
     }
 
@@ -39,9 +43,9 @@ impl Embedded {
         if path.exists() {
             return Err(Error::Exists);
         }
-        let partial = tempfile::NamedTempFile::new_in(path.with_file_name("."));
-        let partial = partial.map_err(Error::file(path))?;
-        Database::open(partial.path())?.write_now(|tables| {
+        let partial = path.with_extension(format!("{}.partial", uuid::Uuid::new_v4()));
+        let partial = tempfile::TempPath::try_from_path(partial).map_err(Error::file(path))?;
+        Database::open(&partial, Arc::new(RealDisk))?.write_now(|tables| {
             tables.take_over(id)?;
             while let Some(record) = next()? {
                 tables.import(&record)?;
@@ -52,14 +56,8 @@ impl Embedded {
             ErrorKind::AlreadyExists => Error::Exists,
             _ => Error::file(path)(failed.error),
         })?;
-        sync_folder(path)
+        relay_disk::sync_folder(path).map_err(Error::file(path))
     }
-}
-
-/// A new file's name is durable only once its folder is.
-fn sync_folder(file: &Path) -> Result<(), Error> {
-    let folder = file.with_file_name(".");
-    File::open(&folder).and_then(|folder| folder.sync_all()).map_err(Error::file(&folder))
 }
 
 #[async_trait::async_trait]

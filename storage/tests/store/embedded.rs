@@ -60,3 +60,15 @@ async fn a_newer_format_is_refused_untouched() {
     assert!(matches!(Embedded::open(&folder.file()), Err(Error::NewerFormat(2))));
     assert!(fs::read(folder.file()).unwrap() == before);
 }
+
+/// An emptied store that began anew would have forgotten its ids, and send them again.
+#[tokio::test]
+async fn a_file_that_is_no_store_is_refused_untouched() {
+    for text in [String::new(), "not a store".repeat(1000)] {
+        let folder = Folder::new().await;
+        fs::write(folder.file(), &text).unwrap();
+        let refused = Embedded::open(&folder.file()).map(drop);
+        assert!(matches!(refused, Err(Error::Damaged(_))), "{refused:?}");
+        assert!(fs::read_to_string(folder.file()).unwrap() == text);
+    }
+}

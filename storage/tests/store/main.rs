@@ -3,5 +3,6 @@
 #![allow(clippy::unwrap_used)]
 
 mod embedded;
+mod faults;
 mod sample;
 mod suite;

@@ -9,22 +9,19 @@
 //!   from the lost time falls between runs, and does so for ever.
 //! - Old attempts were forgotten: `floor` is the sequence of the newest of those.
 
-use std::{
-    path::Path,
-    time::{SystemTime, UNIX_EPOCH},
-};
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use prost::Message;
 use redb::{
-    Database, ReadOnlyDatabase, ReadableDatabase, ReadableTable, ReadableTableMetadata, Table,
-    TableDefinition, TableError, WriteTransaction,
+    Database, ReadableDatabase, ReadableTable, ReadableTableMetadata, Table, TableDefinition,
+    TableError, WriteTransaction,
 };
+use relay_disk::DatabaseFile;
 use relay_proto::carrier::{Fate, JournalPosition, Obstacle, ObstacleCode};
 
 use super::{Change, Entry, JournalError};
 
 const FORMAT: u64 = 1;
-const CACHE_BYTES: usize = 1 << 20;
 
 /// `format`, `floor`, and the two halves of the id.
 pub(super) const META: TableDefinition<&str, u64> = TableDefinition::new("meta");
@@ -51,13 +48,9 @@ struct Tables<'a> {
 }
 
 impl JournalFile {
-    pub(super) fn open(path: &Path, capacity: u64) -> Result<Self, JournalError> {
-        // Opening to write changes the file. Only one that needs repair cannot be read first.
-        if let Ok(database) = ReadOnlyDatabase::open(path) {
-            check_format(&database)?;
-        }
-        let database = Database::builder().set_cache_size(CACHE_BYTES).create(path);
-        let database = database.map_err(redb::Error::from)?;
+    pub(super) fn open(place: &DatabaseFile, capacity: u64) -> Result<Self, JournalError> {
+        place.peek().as_ref().map_or(Ok(()), check_format)?;
+        let database = place.create().and_then(|()| place.open()).map_err(redb::Error::from)?;
         check_format(&database)?;
         Ok(Self::begin_run(database, capacity)?)
     }

@@ -1,20 +1,20 @@
 //! The durable record of every attempt, behind one thread that commits in groups.
 
+#[cfg(test)]
+mod faults;
 mod file;
 #[cfg(test)]
 mod tests;
 
-use std::{
-    io,
-    path::{Path, PathBuf},
-    thread,
-};
+use std::{io, path::Path, sync::Arc, thread};
 
+use relay_disk::{DatabaseFile, Disk};
 use relay_proto::carrier::{Fate, JournalPosition};
 use tokio::sync::{mpsc, oneshot, watch};
 
 use self::file::JournalFile;
 
+const CACHE_BYTES: usize = 1 << 20;
 const QUEUE: usize = 1024;
 
 /// Why the journal cannot be used.
@@ -82,11 +82,16 @@ pub(crate) struct Journal {
 
 impl Journal {
     /// Keeps the newest `capacity` attempts.
-    pub(crate) fn open(path: &Path, capacity: u64) -> Result<Self, JournalError> {
-        let file = JournalFile::open(path, capacity)?;
+    pub(crate) fn open(
+        path: &Path,
+        disk: Arc<dyn Disk>,
+        capacity: u64,
+    ) -> Result<Self, JournalError> {
+        let place = DatabaseFile::new(path, disk, CACHE_BYTES);
+        let file = JournalFile::open(&place, capacity)?;
         let (commands, queue) = mpsc::channel(QUEUE);
         let (published, position) = watch::channel(file.position());
-        let writer = Writer { file: Some(file), path: path.to_owned(), capacity, published };
+        let writer = Writer { file: Some(file), place, capacity, published };
         let thread = thread::Builder::new().name("journal".into());
         thread.spawn(|| writer.run(queue)).map_err(redb::Error::Io)?;
         Ok(Self { commands, position })
@@ -133,7 +138,7 @@ impl Journal {
 struct Writer {
     /// Declared, and so dropped, before `published`, whose end `Journal::close` waits for.
     file: Option<JournalFile>,
-    path: PathBuf,
+    place: DatabaseFile,
     capacity: u64,
     published: watch::Sender<JournalPosition>,
 }
@@ -162,7 +167,10 @@ impl Writer {
                     }
                 }
                 Err(error) => {
-                    tracing::error!("cannot write the journal {}: {error}", self.path.display());
+                    tracing::error!(
+                        "cannot write the journal {}: {error}",
+                        self.place.path().display()
+                    );
                     for reply in replies {
                         let _ = reply.send(Err(error.clone()));
                     }
@@ -175,7 +183,7 @@ impl Writer {
     fn commit(&mut self, changes: Vec<Change>) -> Result<Vec<Entry>, JournalError> {
         let mut file = match self.file.take() {
             Some(file) => file,
-            None => JournalFile::open(&self.path, self.capacity)?,
+            None => JournalFile::open(&self.place, self.capacity)?,
         };
         let entries = file.commit(changes)?;
         self.published.send_replace(file.position());

@@ -1,5 +1,6 @@
-use std::fs;
+use std::{fs, path::PathBuf};
 
+use relay_disk::RealDisk;
 use relay_proto::carrier::{ObstacleCode, Outcome};
 use tempfile::TempDir;
 
@@ -17,7 +18,11 @@ impl Disk {
     }
 
     fn open(&self) -> Journal {
-        Journal::open(&self.path(), 100).unwrap()
+        self.try_open().unwrap()
+    }
+
+    fn try_open(&self) -> Result<Journal, JournalError> {
+        Journal::open(&self.path(), Arc::new(RealDisk), 100)
     }
 }
 
@@ -132,7 +137,7 @@ async fn a_newer_format_is_refused_untouched() {
     drop(database);
 
     let before = fs::read(disk.path()).unwrap();
-    assert!(matches!(Journal::open(&disk.path(), 1), Err(JournalError::NewerFormat(2))));
+    assert!(matches!(disk.try_open(), Err(JournalError::NewerFormat(2))));
     assert!(fs::read(disk.path()).unwrap() == before);
 }
 
@@ -140,8 +145,8 @@ async fn a_newer_format_is_refused_untouched() {
 async fn a_journal_in_use_or_damaged_is_refused() {
     let disk = Disk::new();
     let journal = disk.open();
-    assert!(matches!(Journal::open(&disk.path(), 1), Err(JournalError::InUse)));
+    assert!(matches!(disk.try_open(), Err(JournalError::InUse)));
     journal.close().await;
     fs::write(disk.path(), "not a journal".repeat(1000)).unwrap();
-    assert!(matches!(Journal::open(&disk.path(), 1), Err(JournalError::Damaged(_))));
+    assert!(matches!(disk.try_open(), Err(JournalError::Damaged(_))));
 }

@@ -1,0 +1,81 @@
+//! The redb file under the store and under each carrier's journal.
+
+pub mod faulty;
+
+use std::{
+    fs::File,
+    io::{self, ErrorKind},
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use redb::{Builder, Database, DatabaseError, ReadOnlyDatabase, backends::FileBackend};
+use tempfile::NamedTempFile;
+
+/// What a database reads and writes its file through.
+pub trait Disk: Send + Sync {
+    fn open(&self, builder: &Builder, file: File) -> Result<Database, DatabaseError>;
+}
+
+/// The operating system's own reads, writes, syncs and locks.
+pub struct RealDisk;
+
+impl Disk for RealDisk {
+    fn open(&self, builder: &Builder, file: File) -> Result<Database, DatabaseError> {
+        builder.create_with_backend(FileBackend::new(file))
+    }
+}
+
+/// Where a database is. It can be opened again and again, as redb must be after an I/O error.
+#[derive(Clone)]
+pub struct DatabaseFile {
+    path: PathBuf,
+    disk: Arc<dyn Disk>,
+    cache_bytes: usize,
+}
+
+impl DatabaseFile {
+    pub fn new(path: &Path, disk: Arc<dyn Disk>, cache_bytes: usize) -> Self {
+        Self { path: path.to_owned(), disk, cache_bytes }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Opens it without changing a byte, unless it is missing, in use or in need of repair.
+    pub fn peek(&self) -> Option<ReadOnlyDatabase> {
+        ReadOnlyDatabase::open(&self.path).ok()
+    }
+
+    /// Makes an empty database if there is no file.
+    ///
+    /// That happens under another name, since redb refuses for ever a file that it was stopped in
+    /// the middle of making.
+    pub fn create(&self) -> Result<(), DatabaseError> {
+        let folder = self.path.with_file_name(".");
+        if !self.path.try_exists()? {
+            let new = NamedTempFile::new_in(&folder)?;
+            self.disk.open(&Builder::new(), new.reopen()?)?.close()?;
+            match new.persist_noclobber(&self.path) {
+                Err(lost) if lost.error.kind() != ErrorKind::AlreadyExists => Err(lost.error)?,
+                _ => {}
+            }
+        }
+        Ok(sync_folder(&self.path)?)
+    }
+
+    /// Opens it to write. A file that has gone or been emptied is not quietly begun anew.
+    pub fn open(&self) -> Result<Database, DatabaseError> {
+        let file = File::options().read(true).write(true).open(&self.path)?;
+        if file.metadata()?.len() == 0 {
+            return Err(io::Error::new(ErrorKind::InvalidData, "the file is empty").into());
+        }
+        self.disk.open(Builder::new().set_cache_size(self.cache_bytes), file)
+    }
+}
+
+/// A new file's name is durable only once its folder is.
+pub fn sync_folder(file: &Path) -> io::Result<()> {
+    File::open(file.with_file_name("."))?.sync_all()
+}
