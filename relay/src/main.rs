@@ -56,6 +56,7 @@ enum Command {
     #[command(subcommand)]
     Pack(relay_pack::Command),
     Console(relay_console::Command),
+    Loop(relay_worker_loop::Command),
     Mcp(relay_mcp::Mcp),
     #[command(subcommand)]
     Plugin(relay_mcp::Plugin),
@@ -78,6 +79,7 @@ impl Command {
             Self::Browser(command) => command.run(out).await,
             Self::Pack(command) => command.run(out).await,
             Self::Console(command) => command.run(out).await,
+            Self::Loop(command) => command.run(out).await,
             Self::Mcp(mcp) => mcp.run().await,
             Self::Plugin(plugin) => plugin.run(out),
             Self::Completions(completions) => completions.run(Cli::command(), out),

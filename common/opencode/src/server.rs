@@ -59,6 +59,14 @@ impl Server {
         }
     }
 
+    /// The file that holds a private server's address and password.
+    pub fn record(&self) -> Option<PathBuf> {
+        match &self.place {
+            Place::Attached { .. } => None,
+            Place::Private { server, .. } => Some(server.record_path()),
+        }
+    }
+
     /// Starts the private server if need be, and checks that the version is safe to prompt.
     pub async fn connect(&self) -> Result<Api, Error> {
         let (api, version) = match &self.place {

@@ -156,7 +156,8 @@ impl PrivateServer {
         fs::rename(draft, self.record_path())
     }
 
-    fn record_path(&self) -> PathBuf {
+    /// Holds its [`Contact`], as JSON.
+    pub fn record_path(&self) -> PathBuf {
         self.dir.join("server.json")
     }
 }

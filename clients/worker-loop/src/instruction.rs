@@ -1,0 +1,186 @@
+//! Whether a conversation ends with a really new instruction.
+
+use relay_sdk::v1::{Activity, Message, ReadConversationResponse, Role};
+use serde::{Deserialize, Serialize};
+
+use crate::sha256;
+
+/// The same instruction is not run for the third time running.
+const MOST_REPEATS: u32 = 2;
+
+/// How many letters may stand before an echo, as in "You said:".
+const LABEL_LETTERS: usize = 12;
+
+/// The mark of the last instruction that was taken.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Consumed {
+    pub message_id: String,
+    pub sha256: String,
+    /// The digest of its words, whatever the space between them.
+    wording: String,
+    /// How many instructions running have had that wording.
+    repeats: u32,
+}
+
+impl Consumed {
+    pub fn new(instruction: &Message, last: Option<&Self>) -> Self {
+        let wording = sha256(&instruction.text.split_whitespace().collect::<Vec<_>>().join(" "));
+        let repeats = 1 + last.filter(|last| last.wording == wording).map_or(0, |it| it.repeats);
+        Self {
+            message_id: instruction.id.clone(),
+            sha256: sha256(&instruction.text),
+            wording,
+            repeats,
+        }
+    }
+
+    pub fn goes_in_circles(&self) -> bool {
+        self.repeats > MOST_REPEATS
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rejection {
+    NoReply,
+    Unfinished,
+    AlreadyConsumed,
+    Older,
+    OwnPost,
+    Echo,
+}
+
+impl Rejection {
+    pub fn meaning(self) -> &'static str {
+        match self {
+            Self::NoReply => "the conversation does not end with a reply",
+            Self::Unfinished => "the newest reply is not finished, or not all of it can be read",
+            Self::AlreadyConsumed => "the newest reply has been taken already",
+            Self::Older => {
+                "the conversation does not show the last round, so its reply may be an older one; \
+                 return to that branch, or start the loop with --from-newest"
+            }
+            Self::OwnPost => "the conversation ends with the loop's own handover",
+            Self::Echo => "the newest reply only repeats the handover",
+        }
+    }
+}
+
+/// What the loop has done in the conversation so far.
+#[derive(Clone, Copy, Default)]
+pub struct Past<'a> {
+    pub consumed: Option<&'a Consumed>,
+    /// The message that a read begins after: the last post, or failing that the last instruction.
+    pub after: Option<&'a str>,
+    pub handover: &'a str,
+}
+
+/// The last message that a person or the model addressed to the other.
+pub fn newest(seen: &ReadConversationResponse) -> Option<&Message> {
+    seen.messages.iter().rfind(|message| !message.commentary && !message.synthetic)
+}
+
+pub fn judge<'a>(seen: &'a ReadConversationResponse, past: Past) -> Result<&'a Message, Rejection> {
+    let is_consumed = |id: &str| past.consumed.is_some_and(|it| it.message_id == id);
+    if seen.activity() != Activity::Idle || seen.cut_off {
+        return Err(Rejection::Unfinished);
+    }
+    let Some(last) = newest(seen) else {
+        return Err(match past.after {
+            None => Rejection::NoReply,
+            Some(id) if is_consumed(id) => Rejection::AlreadyConsumed,
+            Some(_) => Rejection::OwnPost,
+        });
+    };
+    let is_ours = echoes(&last.text, past.handover);
+    Err(match last.role() {
+        Role::User if is_ours => Rejection::OwnPost,
+        Role::User | Role::Unspecified => Rejection::NoReply,
+        _ if !last.final_answer || last.provisional || last.cut_off => Rejection::Unfinished,
+        _ if last.text.trim().is_empty() => Rejection::NoReply,
+        _ if is_consumed(&last.id) => Rejection::AlreadyConsumed,
+        _ if is_ours => Rejection::Echo,
+        Role::Assistant => return Ok(last),
+    })
+}
+
+/// Whether `reply` is `handover` and no more, however it was quoted, fenced or displayed.
+fn echoes(reply: &str, handover: &str) -> bool {
+    let letters = |text: &str| text.replace(|c: char| !c.is_alphanumeric(), "").to_lowercase();
+    let (said, posted) = (letters(reply), letters(handover));
+    if posted.is_empty() {
+        return !handover.is_empty() && reply.trim() == handover.trim();
+    }
+    // "Not done" is no echo of "Done".
+    let longest_label = LABEL_LETTERS.min(posted.chars().count() / 2);
+    said.strip_suffix(&posted).is_some_and(|label| label.chars().count() <= longest_label)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Rejection::*, *};
+
+    fn reply(id: &str, text: &str) -> Message {
+        let role = Role::Assistant.into();
+        Message { id: id.into(), role, text: text.into(), final_answer: true, ..Message::default() }
+    }
+
+    fn idle(messages: &[Message]) -> ReadConversationResponse {
+        let (activity, messages) = (Activity::Idle.into(), messages.to_vec());
+        ReadConversationResponse { activity, messages, ..Default::default() }
+    }
+
+    #[test]
+    fn only_a_new_finished_reply_at_the_end_is_an_instruction() {
+        let consumed = Consumed::new(&reply("old", "Go."), None);
+        let past = Past { consumed: Some(&consumed), after: Some("post"), handover: "Done." };
+        let new = || reply("new", "Go.");
+        let user = |text| Message { role: Role::User.into(), ..reply("user", text) };
+        for (seen, verdict) in [
+            (idle(&[new()]), Ok("new")),
+            (idle(&[reply("other", "Wait."), user("No."), new()]), Ok("new")),
+            (idle(&[new(), Message { synthetic: true, ..user("Continue.") }]), Ok("new")),
+            (idle(&[new(), user("No.")]), Err(NoReply)),
+            (idle(&[reply("new", " \n")]), Err(NoReply)),
+            (idle(&[]), Err(OwnPost)),
+            (idle(&[user("Done.")]), Err(OwnPost)),
+            (idle(&[reply("new", "> **done**")]), Err(Echo)),
+            (idle(&[reply("old", "Go!")]), Err(AlreadyConsumed)),
+            (idle(&[Message { final_answer: false, ..new() }]), Err(Unfinished)),
+            (idle(&[Message { provisional: true, ..new() }]), Err(Unfinished)),
+            (idle(&[Message { cut_off: true, ..new() }]), Err(Unfinished)),
+            (ReadConversationResponse { cut_off: true, ..idle(&[new()]) }, Err(Unfinished)),
+            (ReadConversationResponse { activity: 0, ..idle(&[new()]) }, Err(Unfinished)),
+        ] {
+            assert_eq!(judge(&seen, past).map(|it| it.id.as_str()), verdict, "{seen:?}");
+        }
+        assert_eq!(judge(&idle(&[]), Past::default()), Err(NoReply));
+        assert_eq!(judge(&idle(&[]), Past { after: Some("old"), ..past }), Err(AlreadyConsumed));
+    }
+
+    #[test]
+    fn a_reply_that_adds_something_is_no_echo() {
+        let handover = "I wrote `a.txt`.\nAll 3 tests pass.";
+        for (reply, handover, is_echo) in [
+            ("You said: I wrote a.txt. All 3 tests pass.", handover, true),
+            ("```text\nI wrote `a.txt`.\nAll 3 tests pass.\n```", handover, true),
+            ("> I wrote a.txt. All 3 tests pass.\n\nPush.", handover, false),
+            ("Not done.", "Done.", false),
+            ("完了", "完了。", true),
+            ("👍", "👍\n", true),
+            ("?", "👍", false),
+            ("Go.", "", false),
+        ] {
+            assert_eq!(echoes(reply, handover), is_echo, "{reply}");
+        }
+    }
+
+    #[test]
+    fn only_the_third_time_running_is_a_circle() {
+        let mut last = None;
+        let circles = ["a + b", "a + b", "a - b", "a + b", "a  + b\n", "a + b"].map(|text| {
+            let consumed = Consumed::new(&reply("id", text), last.as_ref());
+            last.insert(consumed).goes_in_circles()
+        });
+        assert_eq!(circles, [false, false, false, false, false, true]);
+    }
+}

@@ -1,0 +1,35 @@
+//! `relay loop`: one conversation, the advisor, gives instructions to a local OpenCode worker.
+//!
+//! It is an ordinary caller of Relay. A round is two exchanges, the work and the post of its
+//! handover. Their ids follow from the saved [`state`], so whoever takes a round up again finds the
+//! same two exchanges, and sending each only once is Relay's concern.
+
+mod advisor;
+mod command;
+mod events;
+mod exchange;
+mod handover;
+mod instruction;
+mod lock;
+mod person;
+mod round;
+mod state;
+mod status;
+mod worker;
+
+pub use command::Command;
+use relay_cli::Failure;
+use sha2::{Digest, Sha256};
+
+fn sha256(text: &str) -> String {
+    hex::encode(Sha256::digest(text))
+}
+
+/// Stands for `text` in a file's name.
+fn file_name(text: &str) -> String {
+    sha256(text)[..32].to_owned()
+}
+
+fn bad_setting(error: relay_service::Error) -> Failure {
+    relay_sdk::Error::from(error).into()
+}

@@ -1,0 +1,236 @@
+//! The three steps of a round. Each can be begun again from the saved state at any point.
+
+use std::path::Path;
+
+use relay_cli::{Exit, Failure, Outcome, Secrets, render::word};
+use relay_sdk::{
+    Client,
+    v1::{Delivery, Exchange, ExchangeState},
+};
+use tokio::sync::watch;
+use tracing::Instrument;
+
+use crate::{
+    advisor::Advisor,
+    events, exchange, handover,
+    instruction::{Consumed, Past},
+    lock::Locks,
+    person::Person,
+    state::{Folder, State, Step, Text},
+    worker::{self, Worker},
+};
+
+/// Said of an exchange that the coordinator once confirmed and no longer has.
+const LOST: &str = "Relay's store was replaced, and has no record of it";
+
+pub struct Loop {
+    pub client: Client,
+    pub advisor: Advisor,
+    pub worker: Worker,
+    pub person: Person,
+    pub secrets: Secrets,
+    pub state: State,
+    pub folder: Folder,
+    pub _locks: Locks,
+}
+
+impl Loop {
+    /// Returns when `most` rounds are done. A round that is open is finished in any case.
+    pub async fn rounds(&mut self, most: u32) -> Outcome {
+        while self.state.step != Step::Listening || self.state.rounds_in_run < most {
+            let round = self.state.round + u32::from(self.state.step == Step::Listening);
+            let span = tracing::info_span!("loop.round", round);
+            if let Ok(traceparent) = std::env::var("TRACEPARENT") {
+                relay_service::trace::set_parent(&span, &traceparent);
+            }
+            self.round().instrument(span).await?;
+        }
+        Ok(())
+    }
+
+    async fn round(&mut self) -> Outcome {
+        let is_resumed = self.state.step != Step::Listening;
+        if is_resumed {
+            self.person.out.note(format_args!("round {}: taking it up again", self.state.round));
+        } else {
+            self.listen().await?;
+        }
+        if self.state.step == Step::Working {
+            self.work(is_resumed).await?;
+        }
+        self.post().await
+    }
+
+    async fn listen(&mut self) -> Outcome {
+        self.ready_worker().await?;
+        let handover = self.folder.kept(Text::Handover).unwrap_or_default();
+        let State { consumed, after, round, dir, .. } = &self.state;
+        let past =
+            Past { consumed: consumed.as_ref(), after: after.as_deref(), handover: &handover };
+        let instruction = self.advisor.next_instruction(past).await?;
+
+        let consumed = Consumed::new(&instruction, past.consumed);
+        if consumed.goes_in_circles() {
+            events::instruction_rejected("repeated", Some(&instruction.id));
+            let detail = "the advisor gave the same instruction three times running";
+            let remedy = "Ask the advisor for another, and start the loop again.";
+            return Err(Failure::new("instruction_repeated", detail, remedy));
+        }
+        self.person.approve(round + 1, &instruction.text, dir).await?;
+
+        self.folder.keep(Text::Instruction, &instruction.text)?;
+        self.state.round += 1;
+        (self.state.consumed, self.state.after) = (Some(consumed), Some(instruction.id));
+        self.enter(Step::Working)
+    }
+
+    async fn work(&mut self, is_resumed: bool) -> Outcome {
+        let report = self.run_instruction(is_resumed).await?;
+        // The worker may have written secrets of its own.
+        self.secrets.add_folder(Path::new(&self.state.dir))?;
+        let handover = handover::redact(&report, &self.secrets)?;
+        self.folder.keep(Text::Handover, &handover)?;
+        self.enter(Step::Posting)?;
+        self.person.show(&format!("round {}: handover", self.state.round), &handover);
+        Ok(())
+    }
+
+    /// Returns what the advisor is to be told, not yet redacted.
+    async fn run_instruction(&mut self, is_resumed: bool) -> Outcome<String> {
+        if !exchange::exists(&self.client, &self.state).await? {
+            if self.state.frozen {
+                return Ok(handover::unfinished(LOST));
+            }
+            let instruction = self.folder.kept(Text::Instruction)?;
+            if is_resumed {
+                self.approve_again(&instruction).await?;
+            }
+            let binding = worker::binding(&self.ready_worker().await?);
+            match exchange::start(&self.client, &self.state, &binding, instruction).await {
+                Err(error) if error.reason() == "request_too_large" => {
+                    return Ok(handover::not_run(&error.to_string()));
+                }
+                started => started?,
+            }
+        }
+        Ok(handover::of(&self.follow().await?))
+    }
+
+    async fn approve_again(&mut self, instruction: &str) -> Outcome {
+        let approval = self.person.approve(self.state.round, instruction, &self.state.dir).await;
+        if approval.as_ref().is_err_and(|failure| failure.reason == "declined") {
+            self.enter(Step::Listening)?;
+        }
+        approval
+    }
+
+    async fn post(&mut self) -> Outcome {
+        if !exchange::exists(&self.client, &self.state).await? {
+            if self.state.frozen {
+                return self.give_up_post("exchange_lost", LOST);
+            }
+            self.advisor.check().await?;
+            let (name, handover) = (&self.advisor.name, self.folder.kept(Text::Handover)?);
+            if let Err(error) = exchange::start(&self.client, &self.state, name, handover).await {
+                return Err(self.unsent(error.reason(), &error.to_string(), error.remedy()));
+            }
+        }
+        let post = self.follow().await?;
+        match post.delivery() {
+            Delivery::Delivered => {
+                if post.state() != ExchangeState::Completed {
+                    self.person.out.note(format_args!("the handover arrived, but {}", post.detail));
+                }
+                self.state.after = post.remote_user_turn_id.or(self.state.after.take());
+                self.end_round()
+            }
+            Delivery::NotSent => {
+                let failure = self.unsent(&post.reason, &post.detail, "");
+                (self.state.unsent_posts, self.state.frozen) = (self.state.unsent_posts + 1, false);
+                self.folder.save(&self.state)?;
+                self.advisor.check_reason(&post.reason, &post.detail).and(Err(failure))
+            }
+            _ => self.give_up_post(&post.reason, &post.detail),
+        }
+    }
+
+    /// For a handover that provably did not leave, and so can be posted again.
+    fn unsent(&self, reason: &str, detail: &str, remedy: &str) -> Failure {
+        events::handover_failed(&self.state.exchange_id().unwrap_or_default(), reason, "not_sent");
+        let remedy = format!(
+            "{remedy}\nIt is kept in {}.\nPut that right and start the loop again: it posts the \
+             handover, and does not repeat the work.",
+            self.folder.path(Text::Handover).display()
+        );
+        let detail = format!("the handover was not posted: {detail} ({reason})");
+        Failure::new("handover_failed", detail, remedy.trim_start())
+    }
+
+    /// For a handover that may have arrived. Only a person can tell whether to send it again.
+    fn give_up_post(&mut self, reason: &str, detail: &str) -> Outcome {
+        events::handover_failed(&self.state.exchange_id().unwrap_or_default(), reason, "unknown");
+        self.end_round()?;
+        let remedy = format!(
+            "Read the conversation. If the handover is missing, send it yourself; it is kept in \
+             {}.\nThen start the loop again.",
+            self.folder.path(Text::Handover).display()
+        );
+        let detail = format!("the handover may or may not have arrived: {detail}");
+        Err(Failure::new("handover_uncertain", detail, remedy).with_exit(Exit::Uncertain))
+    }
+
+    /// Waits for the end of the present step's exchange, and keeps the person informed.
+    async fn follow(&mut self) -> Outcome<Exchange> {
+        self.state.frozen = true;
+        self.folder.save(&self.state)?;
+        let Self { client, worker, person, state, .. } = self;
+        let id = state.exchange_id().unwrap_or_default();
+        let session = state.session.as_deref().filter(|_| state.step == Step::Working);
+        let (latest, mut changes) = watch::channel(Exchange::default());
+        let inform = async {
+            while changes.changed().await.is_ok() {
+                if let Some(session) = session {
+                    tokio::select! {
+                        biased;
+                        _ = changes.wait_for(|exchange| exchange.reason != "paused") => {}
+                        () = worker.attend(session, person) => {}
+                    }
+                }
+                let exchange = changes.borrow_and_update().clone();
+                let is_new_doubt =
+                    exchange.state() == ExchangeState::Uncertain && !person.was_told_of_doubt;
+                if is_new_doubt && state.step == Step::Posting {
+                    events::handover_failed(&id, &exchange.reason, &word(exchange.delivery()));
+                }
+                person.tell(&exchange);
+            }
+        };
+        let (ended, ()) = tokio::join!(exchange::follow(client, &id, latest), inform);
+        Ok(ended?)
+    }
+
+    /// Returns the worker's session, and learns the secrets that the worker can come across.
+    async fn ready_worker(&mut self) -> Outcome<String> {
+        let api = self.worker.connect().await?;
+        self.secrets.add(api.password().unwrap_or_default());
+        self.secrets.add_folder(Path::new(&self.state.dir))?;
+        let session = self.worker.session(&api, &self.state).await?;
+        let is_new = self.state.session.replace(session.clone()).as_ref() != Some(&session);
+        if is_new {
+            self.folder.save(&self.state)?;
+            self.person.out.note(format_args!("the worker is `{}`", worker::binding(&session)));
+        }
+        self.worker.bind(&api, &session, is_new).await?;
+        Ok(session)
+    }
+
+    fn end_round(&mut self) -> Outcome {
+        self.state.rounds_in_run += 1;
+        self.enter(Step::Listening)
+    }
+
+    fn enter(&mut self, step: Step) -> Outcome {
+        self.state.enter(step);
+        self.folder.save(&self.state)
+    }
+}

@@ -1,0 +1,115 @@
+//! The worker's session: making it, binding it, and what it asks of a person.
+
+use std::time::Duration;
+
+use relay_cli::{Failure, Outcome, Output};
+use relay_opencode::{Api, Ask, Error, Server, wire::Session};
+use relay_sdk::{Client, v1::CreateBindingRequest};
+use tokio::time::sleep;
+
+use crate::{exchange::patiently, person::Person, state::State};
+
+/// How often a waiting worker is looked at, since it can also be answered in OpenCode itself.
+const LOOK_EVERY: Duration = Duration::from_millis(500);
+
+const SAME_SERVER: &str = "Relay reads RELAY_OPENCODE_URL when it starts. If that has changed, \
+                           run `relay down`, and start the loop again.";
+
+pub struct Worker {
+    pub server: Server,
+    pub client: Client,
+    pub out: Output,
+}
+
+/// What Relay knows a worker's session by.
+pub fn binding(session: &str) -> String {
+    format!("loop-{session}")
+}
+
+impl Worker {
+    pub async fn connect(&self) -> Outcome<Api> {
+        self.server.connect().await.map_err(unavailable)
+    }
+
+    /// The loop's session, or a new one if it has none that can be used.
+    pub async fn session(&self, api: &Api, state: &State) -> Outcome<String> {
+        if let Some(id) = &state.session {
+            match api.session(id).await {
+                Ok(session) if !session.is_archived() => return Ok(session.id),
+                Ok(_) | Err(Error::NotFound) => {
+                    self.out.note(format_args!("the worker's session {id} is archived or gone"));
+                }
+                Err(error) => return Err(unavailable(error)),
+            }
+        }
+        let title = format!("relay loop {}", state.advisor);
+        Ok(api.create_session(&state.dir, &title).await.map_err(unavailable)?.id)
+    }
+
+    pub async fn bind(&self, api: &Api, session: &str, is_new: bool) -> Outcome {
+        let request = CreateBindingRequest {
+            name: binding(session),
+            target: format!("opencode:{session}"),
+            allow_send: true,
+            evidence: "made by `relay loop` for its worker".to_owned(),
+            ..Default::default()
+        };
+        let bound = patiently(async || self.client.bind(request.clone()).await).await;
+        let bound = bound.map_err(|error| match error.reason() {
+            "target_not_found" | "denied" | "carrier_unavailable" => {
+                let detail = format!("Relay cannot use the worker on {}: {error}", api.url());
+                Failure::new("worker_unavailable", detail, SAME_SERVER)
+            }
+            _ => error.into(),
+        })?;
+        // Servers share their sessions. It is no error, as a container has other addresses.
+        let observed = bound.evidence.unwrap_or_default().observed;
+        if is_new && !observed.contains(api.url().as_str()) {
+            let url = api.url();
+            self.out.note(format_args!("warning: the loop uses {url}, but Relay sees {observed}"));
+            self.out.note(format_args!("  {SAME_SERVER}"));
+        }
+        Ok(())
+    }
+
+    /// Puts each of the worker's prompts to the person, for as long as it is polled.
+    pub async fn attend(&self, session: &str, person: &mut Person) {
+        if let Err(error) = self.put_prompts(session, person).await {
+            self.out.note(format_args!("cannot read what the worker is asking: {error}"));
+        }
+        std::future::pending().await
+    }
+
+    async fn put_prompts(&self, session: &str, person: &mut Person) -> Result<(), Error> {
+        let api = self.server.connect().await?;
+        let session = api.session(session).await?;
+        let mut elsewhere = format!("opencode attach {} --session {}", api.url(), session.id);
+        if let Some(record) = self.server.record() {
+            elsewhere += &format!(" --password <the `secret` in {}>", record.display());
+        }
+        loop {
+            let Some(ask) = api.asks(&session).await?.into_iter().next() else {
+                sleep(LOOK_EVERY).await;
+                continue;
+            };
+            tokio::select! {
+                allow = person.permit(&ask, &elsewhere) => match api.answer(&session, &ask, allow).await {
+                    Ok(()) | Err(Error::NotFound) => {}
+                    Err(error) => return Err(error),
+                },
+                answered = until_answered(&api, &session, &ask) => answered?,
+            }
+        }
+    }
+}
+
+async fn until_answered(api: &Api, session: &Session, ask: &Ask) -> Result<(), Error> {
+    while api.asks(session).await?.iter().any(|open| open.id == ask.id) {
+        sleep(LOOK_EVERY).await;
+    }
+    Ok(())
+}
+
+fn unavailable(error: Error) -> Failure {
+    Failure::new("worker_unavailable", error.to_string(), "Then start the loop again.")
+}
