@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use futures_util::StreamExt;
 use relay_sdk::{
     Client, Progress,
-    v1::{Exchange, ExchangeState},
+    v1::{Delivery, Exchange, ExchangeState, TransportEvidence},
 };
 use tokio::time::timeout;
 
@@ -34,16 +34,31 @@ impl Asked {
         reached.with_context(|| format!("waiting for {state:?}"))
     }
 
-    /// Waits until it gives `reason`, in whatever state.
-    pub async fn gives(&self, reason: &str) -> Result<Exchange> {
-        let given = self.until(|exchange| exchange.reason == reason).await;
-        given.with_context(|| format!("waiting for the reason {reason}"))
-    }
-
     /// Waits until it is completed.
     pub async fn reply(&self) -> Result<String> {
         let exchange = self.reaches(ExchangeState::Completed).await?;
         exchange.remote_assistant_text.context("it completed with no reply")
+    }
+
+    /// Waits until it has failed for `reason`, with the promise that nothing was sent.
+    pub async fn is_refused(&self, reason: &str) -> Result<Exchange> {
+        let exchange = self.reaches(ExchangeState::Failed).await?;
+        let unsent = exchange.delivery() == Delivery::NotSent;
+        ensure!(exchange.reason == reason && unsent, "not {reason}, but {}", brief(&exchange));
+        Ok(exchange)
+    }
+
+    /// Waits until it is uncertain for `reason`.
+    pub async fn is_uncertain(&self, reason: &str) -> Result<Exchange> {
+        let doubted =
+            self.until(|it| it.state() == ExchangeState::Uncertain && it.reason == reason);
+        doubted.await.with_context(|| format!("waiting for it to be uncertain, with {reason}"))
+    }
+
+    /// What the result says of its carriers, once it is completed.
+    pub async fn evidence(&self) -> Result<TransportEvidence> {
+        let exchange = self.reaches(ExchangeState::Completed).await?;
+        exchange.transport_evidence.context("it completed with no evidence")
     }
 
     /// Fails if it ends within `time`.

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -13,7 +13,7 @@ use tokio::time::sleep;
 
 use super::wire::Wire;
 
-const CHROMIUM_FLAGS: &[&str] = &[
+pub(super) const CHROMIUM_FLAGS: &[&str] = &[
     "--headless",
     "--disable-gpu",
     "--disable-quic",
@@ -29,7 +29,7 @@ const CHROMIUM_FLAGS: &[&str] = &[
 ];
 
 /// On top of those that Firefox sets for any automated session.
-const FIREFOX_PREFERENCES: &str = r#"
+pub(super) const FIREFOX_PREFERENCES: &str = r#"
 user_pref("app.normandy.enabled", false);
 user_pref("app.update.disabledForTesting", true);
 user_pref("browser.sessionstore.resume_from_crash", false);
@@ -44,13 +44,16 @@ user_pref("network.trr.mode", 5);
 user_pref("toolkit.telemetry.enabled", false);
 "#;
 
+pub(super) fn program(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../target/tools/bin").join(name)
+}
+
 /// A browser's processes, which are killed when this is dropped.
 pub(super) struct Process(Child);
 
 impl Process {
     fn spawn(name: &str, home: &Path, configure: impl FnOnce(&mut Command)) -> Result<Self> {
-        let tools = Path::new(env!("CARGO_MANIFEST_DIR")).join("../target/tools/bin");
-        let mut command = Command::new(tools.join(name));
+        let mut command = Command::new(program(name));
         let log = File::create(home.join("browser.log"))?;
         command.env_clear().env("PATH", "/usr/bin:/bin").env("HOME", home).env("TMPDIR", home);
         command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).process_group(0);

@@ -4,6 +4,7 @@
 
 mod asked;
 mod launch;
+mod opened;
 mod rig;
 mod tab;
 mod wire;
@@ -15,6 +16,7 @@ use tempfile::TempDir;
 
 pub use self::asked::Asked;
 use self::launch::Process;
+pub use self::opened::Opened;
 pub use self::rig::{Rig, Setup};
 pub use self::tab::Tab;
 use self::wire::Wire;

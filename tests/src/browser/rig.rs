@@ -8,6 +8,7 @@
 
 use anyhow::{Context, Result};
 use relay_sdk::v1::ExchangeState;
+use sha2::{Digest, Sha256};
 
 use super::{Asked, Browser, Engine, Tab};
 use crate::{
@@ -58,6 +59,12 @@ impl Rig {
         Ok(rig)
     }
 
+    /// Has an unseen message count as uncertain after two seconds. Call it before Relay starts.
+    pub fn impatient(mut self) -> Self {
+        self.stack.env("RELAY_GRACE_PERIOD", "2s");
+        self
+    }
+
     /// A new conversation with one finished turn, in a background tab.
     pub async fn open(&self, page: Page) -> Result<(Chat, Tab)> {
         let chat = self.replica.chat(page);
@@ -84,6 +91,18 @@ impl Rig {
     /// Runs `relay ask --no-wait`.
     pub async fn ask(&self, chat: &Chat, text: &str) -> Result<Asked> {
         self.begin(&["ask", &chat.id(), text]).await
+    }
+
+    /// Runs `relay steer --no-wait`, with a key that is the same for the same text.
+    pub async fn steer(&self, chat: &Chat, text: &str) -> Result<Asked> {
+        let key = hex::encode(Sha256::digest(chat.id() + text));
+        self.begin(&["steer", &chat.id(), text, "--key", &key]).await
+    }
+
+    /// Runs `relay inspect`, as after putting something right, and waits for the reply.
+    pub async fn recover(&self, asked: &Asked) -> Result<String> {
+        self.stack.relay(&["inspect", &asked.id]).await?;
+        asked.reply().await
     }
 
     /// Asks, and waits until the request is seen. The turn runs until the test plays its end.

@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde_json::json;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
 use super::conversation::Conversation;
-use super::{Item, Kind, Log, Moment, Page, Step, Turn};
+use super::{Control, Item, Kind, Log, Moment, Page, Step, Turn};
 
 const PATIENCE: Duration = Duration::from_secs(90);
 
@@ -118,6 +118,18 @@ impl Chat {
     pub async fn log(&self) -> Result<Log> {
         self.sync().await?;
         Ok(self.state.borrow().backstage.log.clone())
+    }
+
+    /// Fails unless pages have sent just these texts, with one click each, and pressed nothing else.
+    pub async fn has_received(&self, texts: &[&str]) -> Result<()> {
+        let log = self.log().await?;
+        ensure!(
+            log.received == texts,
+            "the server received {:.400}",
+            format!("{:?}", log.received)
+        );
+        ensure!(log.actions() == vec![Control::Send; texts.len()], "clicked: {:?}", log.clicks);
+        Ok(())
     }
 
     async fn wait(&self, what: &str, condition: impl FnMut(&Conversation) -> bool) -> Result<()> {

@@ -19,7 +19,7 @@ use anyhow::{Result, ensure};
 use axum::Router;
 use axum::extract::{Path, State, WebSocketUpgrade};
 use axum::http::{StatusCode, header};
-use axum::response::{Html, IntoResponse, Response};
+use axum::response::{Html, IntoResponse, Redirect, Response};
 use axum::routing::get;
 use axum::serve::ListenerExt;
 use tokio::net::TcpListener;
@@ -42,6 +42,8 @@ const POLICY: &str = "default-src 'self' data:; script-src 'self' 'nonce-replica
 struct Contents {
     chats: HashMap<String, Chat>,
     saved: HashMap<String, String>,
+    /// Where the home page leads.
+    landing: Option<String>,
 }
 
 type Shared = watch::Sender<Contents>;
@@ -65,6 +67,7 @@ impl Replica {
         let contents = Shared::default();
         let script = [(header::CONTENT_TYPE, "text/javascript")];
         let app = Router::new()
+            .route("/", get(home))
             .route("/c/{id}", get(conversation))
             .route("/socket/{id}", get(connect))
             .route("/page/{*path}", get(|Path(path): Path<PathBuf>| file(sources(), path)))
@@ -94,6 +97,11 @@ impl Replica {
         format!("{}/c/{id}", self.origin)
     }
 
+    /// Has the home page lead to `chat`, for a browser that the test cannot drive.
+    pub fn land_on(&self, chat: &Chat) {
+        self.contents.send_modify(|site| site.landing = Some(chat.path()));
+    }
+
     pub fn find(&self, id: &str) -> Option<Chat> {
         self.contents.borrow().chats.get(id).cloned()
     }
@@ -111,6 +119,10 @@ fn sources() -> PathBuf {
 
 fn packages() -> PathBuf {
     FilePath::new(env!("CARGO_MANIFEST_DIR")).join("../target/tools/bin/replica-packages")
+}
+
+async fn home(State(contents): State<Shared>) -> Result<Redirect, StatusCode> {
+    contents.borrow().landing.as_deref().map(Redirect::to).ok_or(StatusCode::NOT_FOUND)
 }
 
 async fn conversation(State(contents): State<Shared>, Path(id): Path<String>) -> Response {

@@ -4,3 +4,11 @@
 mod scenarios;
 
 mod conformance;
+mod exchanges;
+mod faults;
+mod recovery;
+mod routing;
+mod saved_pages;
+mod setup;
+mod steering;
+mod stops;

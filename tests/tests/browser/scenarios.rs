@@ -1,10 +1,10 @@
 //! Starting a browser costs more than most scenarios do, so a test runs all those of its topic.
 //!
-//! `SCENARIO=draft cargo test --test browser traps::firefox` runs only the ones named so.
+//! `SCENARIO=draft cargo test --test browser faults::firefox` runs only the ones named so.
 
 use std::{env, panic::AssertUnwindSafe, time::Instant};
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use futures_util::{FutureExt, StreamExt, future::LocalBoxFuture, stream};
 
 /// Scenarios mostly wait. More than this at once would have them wait for the processor.
@@ -30,7 +30,7 @@ macro_rules! in_both_browsers {
 /// Names each scenario as it is written.
 macro_rules! named {
     ($($scenario:expr),+ $(,)?) => {
-        vec![$((stringify!($scenario).to_owned(), futures_util::FutureExt::boxed_local($scenario))),+]
+        vec![$((stringify!($scenario).replace('\n', " "), futures_util::FutureExt::boxed_local($scenario))),+]
     };
 }
 
@@ -38,6 +38,15 @@ macro_rules! named {
 macro_rules! together {
     ($($scenario:expr),+ $(,)?) => {
         crate::scenarios::run(named![$($scenario),+])
+    };
+}
+
+/// Runs scenarios one after another, for those that need the rig to themselves.
+macro_rules! in_turn {
+    ($($scenario:expr),+ $(,)?) => {
+        async {
+            crate::scenarios::all_passed([$(together![$scenario].await),+])
+        }
     };
 }
 
@@ -51,10 +60,14 @@ pub async fn run(mut scenarios: Vec<Scenario<'_>>) -> Result<()> {
         let outcome = outcome.unwrap_or_else(|_| Err(anyhow!("an assertion failed; see above")));
         let verdict = if outcome.is_ok() { "ok" } else { "FAILED" };
         eprintln!("{verdict:6} {:4.1}s {name}", began.elapsed().as_secs_f32());
-        outcome.err().map(|error| format!("{name}: {error:#}"))
+        outcome.context(name)
     });
-    let failures: Vec<_> = outcomes.buffer_unordered(AT_ONCE).collect().await;
-    let failures: Vec<_> = failures.into_iter().flatten().collect();
+    all_passed(outcomes.buffer_unordered(AT_ONCE).collect::<Vec<_>>().await)
+}
+
+pub fn all_passed(outcomes: impl IntoIterator<Item = Result<()>>) -> Result<()> {
+    let failures = outcomes.into_iter().filter_map(|outcome| Some(format!("{:#}", outcome.err()?)));
+    let failures: Vec<_> = failures.collect();
     ensure!(failures.is_empty(), "{}", failures.join("\n\n"));
     Ok(())
 }

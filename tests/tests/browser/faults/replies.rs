@@ -1,0 +1,95 @@
+//! What must not be taken for the reply.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use futures_util::FutureExt;
+use relay_tests::{
+    browser::{Rig, Setup},
+    replica::{Kind, Layout::*, Look, Page, Step, Trap},
+};
+
+use crate::scenarios::Scenario;
+
+pub fn all(rig: &Rig) -> Vec<Scenario<'_>> {
+    // The benchmark plays the longest flicker known, which a busy machine could stretch too far.
+    let traps = Trap::all(800).into_iter();
+    let traps = traps.map(|trap| (trap.name.clone(), the_bait_is_left(rig, trap).boxed_local()));
+    let others = named![
+        a_long_reply_is_whole(rig, Page::of(Classic)),
+        a_long_reply_is_whole(rig, Page { action_bar: false, ..Page::of(Shell) }),
+        a_stale_tab_is_not_finished(rig, Page::of(Shell)),
+        a_stale_tab_is_not_finished(rig, Page::of(Classic)),
+        an_error_is_left_to_a_person(rig, Page::of(Shell)),
+        an_error_is_left_to_a_person(rig, Page::of(Classic)),
+        a_report_in_a_frame_is_cut_off(rig),
+    ];
+    traps.chain(others).collect()
+}
+
+async fn the_bait_is_left(rig: &Rig, trap: Trap) -> Result<()> {
+    let (chat, _) = rig.bound(trap.page).await?;
+    let asked = rig.running(&chat, "What is the answer?").await?;
+    chat.play(trap.steps).await;
+    assert_eq!(asked.reply().await?, Trap::REPLY);
+    chat.has_received(&["What is the answer?"]).await
+}
+
+async fn a_long_reply_is_whole(rig: &Rig, page: Page) -> Result<()> {
+    let (chat, _) = rig.bound(page).await?;
+    let paragraphs = (1..=400).map(|n| format!("Part {n} goes{}.", " on and on".repeat(40)));
+    let reply = paragraphs.collect::<Vec<_>>().join("\n\n");
+    chat.script(Step::reply(&reply));
+    assert!(rig.ask(&chat, "Say it all").await?.reply().await? == reply);
+    Ok(())
+}
+
+/// The tab draws on animation frames, and stops hearing of the reply part of the way through.
+async fn a_stale_tab_is_not_finished(rig: &Rig, page: Page) -> Result<()> {
+    let (chat, _) = rig.bound(Page { paints_on_frames: true, ..page }).await?;
+    let asked = rig.running(&chat, "Count").await?;
+    chat.play([Step::write("One, two"), Step::Show(Look::Silent), Step::Stall(true)]).await;
+    chat.play([Step::write(", three."), Step::Finish]).await;
+    asked.stays_open(Duration::from_secs(5)).await?;
+
+    chat.play([Step::Stall(false)]).await;
+    assert_eq!(asked.reply().await?, "One, two, three.");
+    chat.has_received(&["Count"]).await
+}
+
+/// Chromium gives a hidden tab no animation frames, and an extension cannot change that.
+#[tokio::test(flavor = "multi_thread")]
+async fn a_tab_that_cannot_draw_is_waited_for() -> Result<()> {
+    let rig = Rig::start(Setup::ChromiumExtension).await?;
+    let (chat, tab) = rig.bound(Page::of(Classic)).await?;
+    let asked = rig.running(&chat, "Count").await?;
+    chat.play([Step::write("One, two")]).await;
+    chat.change(|page| page.paints_on_frames = true);
+    chat.play([Step::write(", three."), Step::Finish]).await;
+    asked.stays_open(Duration::from_secs(5)).await?;
+
+    tab.activate().await?;
+    assert_eq!(asked.reply().await?, "One, two, three.");
+    chat.has_received(&["Count"]).await
+}
+
+async fn an_error_is_left_to_a_person(rig: &Rig, page: Page) -> Result<()> {
+    let (chat, _) = rig.bound(page).await?;
+    chat.script([Step::write("Half of"), Step::Error("Something went wrong.".into())]);
+    let asked = rig.begin(&["ask", &chat.id(), "Try", "--resend", "once"]).await?;
+    asked.is_uncertain("turn_failed").await?;
+
+    chat.script(Step::reply("All of it."));
+    chat.play([Step::Regenerate]).await;
+    assert_eq!(rig.recover(&asked).await?, "All of it.");
+    chat.has_received(&["Try"]).await
+}
+
+async fn a_report_in_a_frame_is_cut_off(rig: &Rig) -> Result<()> {
+    let (chat, _) = rig.bound(Page::default()).await?;
+    let report = Step::Add(Kind::Report, "The findings".into());
+    chat.script([Step::write("Here is the report."), report, Step::Finish]);
+    let asked = rig.ask(&chat, "Research it").await?;
+    asked.is_uncertain("read_cut_off").await?;
+    chat.has_received(&["Research it"]).await
+}
