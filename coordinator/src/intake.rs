@@ -134,7 +134,10 @@ impl Core {
         } else {
             Vec::new()
         };
-        Ok((route::readers(binding, &order.via)?, senders))
+        let readers = route::readers(binding, &order.via)?;
+        self.carriers.check_serve(&senders, &binding.target, Need::Send)?;
+        self.carriers.check_serve(&readers, &binding.target, Need::Observe)?;
+        Ok((readers, senders))
     }
 
     /// An exchange as it stands. A final one is returned only once its files are there.

@@ -16,7 +16,10 @@ use opentelemetry::{KeyValue, metrics::Gauge};
 use relay_proto::{
     MAX_MESSAGE_BYTES, carrier, carrier::carrier_service_client::CarrierServiceClient, v1,
 };
-use relay_rules::{Reason, Target, route::Route};
+use relay_rules::{
+    Reason, Target,
+    route::{Need, Route},
+};
 use relay_service::{CancellationToken, Channel};
 use tokio::{sync::watch, time::timeout};
 use tokio_util::task::TaskTracker;
@@ -142,6 +145,25 @@ impl Carriers {
                 Err(invalid(format!("there is no carrier {unknown:.200}; there are: {known}")))
             }
         }
+    }
+
+    /// Refuses a choice of carriers that have all said that they serve no such target.
+    pub fn check_serve(&self, names: &[String], target: &Target, need: Need) -> Result<()> {
+        let kind = target.kind();
+        let declines = |name: &String| {
+            let routes = self.get(name).and_then(|carrier| lock(&carrier.known).routes.clone());
+            routes.is_some_and(|routes| routes.iter().all(|route| route.target_kind != kind))
+        };
+        if names.is_empty() || !names.iter().all(declines) {
+            return Ok(());
+        }
+        let cause = if need == Need::Send && kind == "codex" && names == [agents::CARRIER] {
+            Reason::UnsupportedText.because("the host route wraps what it sends to a Codex thread")
+        } else {
+            Reason::CarrierIncapable
+                .because(format!("{kind}: targets are not served by {}", names.join(" or ")))
+        };
+        Err(cause.into())
     }
 
     pub async fn list(&self) -> Vec<v1::Carrier> {

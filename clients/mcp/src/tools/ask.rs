@@ -72,11 +72,6 @@ impl Tool for Ask {
         let client = call.client().await?;
         relay_cli::refuse_own_thread(&client, &self.binding, call.thread().as_deref()).await?;
         let target = client.binding(&self.binding).await?.target;
-        if self.via == ["host"] && target.starts_with("codex:") {
-            let detail =
-                "the host route wraps what it sends to a Codex thread, so the text would change";
-            return Err(Failure::new("unsupported_text", detail, "Leave `via` out."));
-        }
         let resend = match self.resend {
             None | Some(Resend::Auto) => ResendPolicy::Auto,
             Some(Resend::Once) => ResendPolicy::Once,
