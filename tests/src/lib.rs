@@ -1,5 +1,6 @@
 //! End-to-end tests, the carrier conformance suite and benchmarks.
 
+mod bound;
 pub mod browser;
 pub mod codex;
 pub mod collector;
@@ -13,6 +14,7 @@ mod stack;
 pub mod test_host;
 mod wait;
 
+pub use bound::{Bound, says};
 pub use local_carrier::LocalCarrier;
 pub use stack::{Process, Run, Service, Stack, relay_binary};
 pub use test_host::TestHost;

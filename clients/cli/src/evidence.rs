@@ -15,6 +15,7 @@ use tempfile::NamedTempFile;
 use crate::{
     Exit, Failure, Outcome, Output, connect,
     exchanges::Which,
+    follow,
     render::{Fields, count},
     store,
 };
@@ -121,9 +122,9 @@ impl Evidence {
         let exchange = ExchangeRef::from(self.which);
         let files = connect(out).await?.evidence(exchange.clone()).await?;
         let Some(receipt) = &files.receipt else {
-            let id = exchange.exchange_id;
+            let (id, named) = (&exchange.exchange_id, follow::named(&exchange));
             let detail = format!("`{id}` is not final, so it has no receipt yet");
-            let remedy = format!("Wait for it first: relay wait {id} --until-final");
+            let remedy = format!("Wait for it first: relay wait {named} --until-final");
             return Err(Failure::new("not_final", detail, remedy).with_exit(Exit::Pending));
         };
         let folder = &self.folder;

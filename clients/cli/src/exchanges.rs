@@ -80,12 +80,15 @@ pub struct Cancel {
 
 impl Cancel {
     pub(crate) async fn run(self, out: &Output) -> Outcome {
-        let exchange = connect(out).await?.cancel(self.which, self.abandon).await?;
+        let which = ExchangeRef::from(self.which);
+        let named = follow::named(&which);
+        let exchange = connect(out).await?.cancel(which, self.abandon).await?;
         if !exchange.is_final() {
             let id = &exchange.exchange_id;
             let detail =
                 format!("`{id}` ends once its carrier has said what became of the request");
-            let remedy = format!("If that carrier is gone for good: relay cancel {id} --abandon");
+            let remedy =
+                format!("If that carrier is gone for good: relay cancel {named} --abandon");
             let failure = Failure::new("cancel_pending", detail, remedy).with_exit(Exit::Pending);
             return Err(failure.with_result(json::object(&exchange)));
         }

@@ -70,6 +70,7 @@ impl Wait<'_> {
         interrupt: impl Future<Output = ()>,
         out: &Output,
     ) -> Outcome {
+        let named = named(&self.exchange);
         let ended = tokio::select! {
             biased;
             () = interrupt => Ok(()),
@@ -77,10 +78,10 @@ impl Wait<'_> {
             () = tokio::time::sleep(self.timeout.unwrap_or(Duration::MAX)) => Ok(()),
         };
         match ended {
-            Ok(()) => conclude(&latest, out),
+            Ok(()) => conclude_as(&latest, &named, out),
             // The exchange is stored and goes on, so this must not look like its failure.
             Err(error) => {
-                let remedy = format!("{}\n{}", error.remedy(), next_steps(&latest));
+                let remedy = format!("{}\n{}", error.remedy(), next_steps(&latest, &named));
                 let failure = Failure::new(error.reason(), error.to_string(), remedy);
                 let mut last_seen = json::object(&latest);
                 last_seen.retain(|key, _| !["reason", "detail", "remedy"].contains(&key.as_str()));
@@ -136,6 +137,10 @@ fn progress(exchange: &Exchange) -> Option<String> {
 
 /// Prints the reply, if there is one, and gives the outcome that the exchange's state stands for.
 pub fn conclude(exchange: &Exchange, out: &Output) -> Outcome {
+    conclude_as(exchange, &exchange.exchange_id, out)
+}
+
+fn conclude_as(exchange: &Exchange, named: &str, out: &Output) -> Outcome {
     out.text(exchange.remote_assistant_text())?;
     let id = &exchange.exchange_id;
     let (exit, detail) = match exchange.state() {
@@ -157,11 +162,14 @@ pub fn conclude(exchange: &Exchange, out: &Output) -> Outcome {
         }
         ExchangeState::Failed | ExchangeState::Cancelled => (Exit::Failed, cause(exchange)),
         ExchangeState::Uncertain => (Exit::Uncertain, cause(exchange)),
-        state => (Exit::Pending, format!("stopped waiting for `{id}`, which is {}", word(state))),
+        state => {
+            let stopped = format!("stopped waiting for `{id}`, which is {}", word(state));
+            (Exit::Pending, joined([&stopped, &exchange.detail], ": "))
+        }
     };
     let missing: Vec<_> =
         exchange.missing_proof.iter().map(|p| format!("Missing proof: {p}")).collect();
-    let steps = if exchange.is_final() { String::new() } else { next_steps(exchange) };
+    let steps = if exchange.is_final() { String::new() } else { next_steps(exchange, named) };
     let remedy = joined([&delivery(exchange), &missing.join("\n"), &exchange.remedy, &steps], "\n");
     let reason =
         if exchange.reason.is_empty() { word(exchange.state()) } else { exchange.reason.clone() };
@@ -190,10 +198,14 @@ pub fn delivery(exchange: &Exchange) -> String {
     }
 }
 
-fn next_steps(exchange: &Exchange) -> String {
-    let id = &exchange.exchange_id;
+/// The arguments that name an exchange in a command.
+pub(crate) fn named(ExchangeRef { exchange_id, caller }: &ExchangeRef) -> String {
+    joined([exchange_id, caller], " --caller ")
+}
+
+fn next_steps(exchange: &Exchange, named: &str) -> String {
     let flag = if exchange.state() == ExchangeState::Uncertain { " --until-final" } else { "" };
-    format!("Go on waiting: relay wait {id}{flag}\nGive it up:    relay cancel {id}")
+    format!("Go on waiting: relay wait {named}{flag}\nGive it up:    relay cancel {named}")
 }
 
 #[cfg(test)]

@@ -1,0 +1,63 @@
+//! A model's text on a real terminal.
+
+use std::{fs::File, io::Read, os::unix::ffi::OsStringExt};
+
+use anyhow::{Result, ensure};
+use relay_tests::{Bound, says};
+use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
+
+use crate::printed;
+
+/// Would set the window's title, clear the screen and write over the line.
+const REPLY: &str = "a\x1b]0;title\x07\u{9b}2Jb\rc";
+
+/// Everything that a command shows on a terminal of its own.
+async fn on_terminal(relay: &Bound, args: &[&str]) -> Result<String> {
+    let screen = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY)?;
+    grantpt(&screen)?;
+    unlockpt(&screen)?;
+    let name = std::ffi::OsString::from_vec(ptsname(&screen, Vec::new())?.into_bytes());
+    let terminal = File::options().write(true).open(name)?;
+    let mut child = relay.command(args).stdout(terminal.try_clone()?).stderr(terminal).spawn()?;
+    let reading = tokio::task::spawn_blocking(|| {
+        let mut shown = Vec::new();
+        // A terminal ends with an error once nothing has it open.
+        let _ = File::from(screen).read_to_end(&mut shown);
+        shown
+    });
+    let status = child.wait().await?;
+    let shown = String::from_utf8(reading.await?)?.replace("\r\n", "\n");
+    ensure!(status.success(), "{shown}");
+    Ok(shown)
+}
+
+#[tokio::test]
+async fn control_sequences_are_harmless_on_a_terminal_and_exact_in_a_pipe() -> Result<()> {
+    let relay = Bound::start().await?;
+    relay.host.reply_with(|_| Some(REPLY.into()));
+    let ask = ["ask", "a", "hi", "--id", "x", "--annotate", &format!("note={REPLY}")];
+    assert_eq!(printed(&relay, &ask).await?, REPLY);
+    assert_eq!(on_terminal(&relay, &ask).await?, "a␛]0;title␇�2Jb␍c\n");
+    for args in [&["wait", "x"][..], &["read", "a"], &["show", "x"], &["wait", "x", "--json"]] {
+        let shown = on_terminal(&relay, args).await?;
+        says(&shown, "]0;title");
+        assert!(!shown.contains(|c: char| c.is_control() && c != '\n'), "{shown:?}");
+    }
+    assert_eq!(relay.json(&["wait", "x"]).await?["remote_assistant_text"], REPLY);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_reader_that_has_seen_enough_is_no_error_but_a_full_disk_is() -> Result<()> {
+    let relay = Bound::start().await?;
+    relay.host.reply_with(|_| Some("long ".repeat(100_000)));
+    let mut closed = relay.command(&["ask", "a", "hi", "--id", "x"]).spawn()?;
+    drop(closed.stdout.take());
+    relay_tests::Run::wait(closed).await?.ok()?;
+
+    let full = File::options().write(true).open("/dev/full")?;
+    let failed =
+        relay_tests::Run::wait(relay.command(&["wait", "x"]).stdout(full).spawn()?).await?;
+    says(&failed.exits(1)?.stderr, "cannot write stdout");
+    Ok(())
+}
