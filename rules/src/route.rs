@@ -114,7 +114,7 @@ pub fn most_telling(causes: impl IntoIterator<Item = Cause>) -> Cause {
     let weight = |cause: &Cause| match cause.reason {
         Reason::CarrierUnavailable => 0,
         Reason::CarrierIncapable => 1,
-        Reason::ObservationsDisagree => 5,
+        Reason::ObservationsDisagree | Reason::RequestVanished => 5,
         reason => 2 + reason.severity() as u8,
     };
     causes.into_iter().max_by_key(weight).unwrap_or_else(|| Reason::CarrierUnavailable.into())

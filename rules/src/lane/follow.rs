@@ -6,7 +6,7 @@ use super::{
     prepare::Plan,
 };
 use crate::{
-    Activity, Attempt, Cause, Message, Outcome, Reason, Resend, Severity, Sighting, State, Time,
+    Activity, Attempt, Cause, Grade, Message, Outcome, Reason, Resend, Severity, Sighting, State, Time,
     TurnEnd, Witness, limits,
     matching::{Search, find_request},
     reply::{self, Reading},
@@ -15,6 +15,7 @@ use crate::{
 impl Driver<'_> {
     /// `last_read` is the time of the read before this one.
     pub fn follow(&mut self, read: &Read, last_read: Option<Time>) {
+        self.unmask_twins(read);
         let Some(attempt) = self.exchange.current().cloned() else { return };
         let observation = read.observation;
         let dead_before = self.run.dead_turn.take();
@@ -73,6 +74,23 @@ impl Driver<'_> {
                 let dead = (reading.turn.id.clone(), end);
                 self.unanswered(read, &reading, end, dead_before.as_ref() == Some(&dead));
                 self.run.dead_turn = Some(dead).filter(|_| self.run.call.is_none());
+            }
+        }
+    }
+
+    /// A reader that shows ids can tell that a message with our text is someone else's. From then
+    /// on text proves nothing, whichever carrier reads it.
+    fn unmask_twins(&mut self, read: &Read) {
+        let frozen = self.exchange.frozen.clone();
+        let Some(attempt) = self.exchange.current_mut() else { return };
+        let by_id = attempt.seen.as_ref().is_some_and(|seen| seen.grade == Grade::ClientId);
+        if by_id || !attempt.stores_id || !read.reader.stores_attempt_id {
+            return;
+        }
+        for message in read.observation.messages().filter(|message| message.is_request()) {
+            if message.client_id.as_ref() != Some(&attempt.id) && frozen.request.fits(message, true) {
+                attempt.rivalled = true;
+                attempt.seen.take_if(|seen| seen.message_id == message.id);
             }
         }
     }

@@ -84,9 +84,11 @@ impl Driver<'_> {
     }
 
     pub fn pass_over(&mut self, carrier: &str, cause: Cause, read: Option<&Read>) {
+        // A carrier that takes back what it showed is not to be outvoted by one that lags.
+        let settled = cause.reason == Reason::RequestVanished;
         self.run.passed_readers.push((carrier.to_owned(), cause));
         self.read_now();
-        if self.next_reader().is_none() {
+        if settled || self.next_reader().is_none() {
             self.end_round(read);
         }
     }

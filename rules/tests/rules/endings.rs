@@ -1,0 +1,102 @@
+//! A turn that ends without a reply, and the one resend.
+
+use relay_rules::{
+    Activity,
+    Delivery::Delivered,
+    Reason::{self, *},
+    Resend::{self, *},
+    State::*,
+    TurnEnd as End, Witness,
+};
+
+use crate::world::{
+    Action::*, BRIEF, DONE, LONG, Mishap, Move, NATIVE, Order, PAGE, Tamper, World, one,
+};
+
+const RESENT: (relay_rules::State, relay_rules::Delivery, Reason, usize) =
+    (Completed, Delivered, ReplyBound, 2);
+const FAILS: Move = Move::End(End::Failed);
+
+fn ending(resend: Resend, carrier: usize, moves: &[Move]) -> World {
+    let mut world = World::new([Order { resend, ..Order::message().via(carrier) }]);
+    world.until_answer();
+    moves.iter().for_each(|step| world.apply(Model(*step)));
+    world
+}
+
+#[test]
+fn the_policy_decides_on_a_turn_that_is_provably_over() {
+    let failed = |reason| (Failed, Delivered, reason, 1);
+    for (resend, moves, outcome) in [
+        (Auto, &[FAILS][..], RESENT),
+        (Auto, &[Move::Draft, FAILS], RESENT),
+        (Auto, &[Move::End(End::Crashed)], RESENT),
+        (Auto, &[Move::End(End::Truncated)], RESENT),
+        (Auto, &[Move::Comment, Move::End(End::Completed)], RESENT),
+        (Auto, &[Move::End(End::Interrupted)], failed(Interrupted)),
+        (Auto, &[Move::UseTool, FAILS], failed(TurnFailed)),
+        (Once, &[Move::UseTool, Move::End(End::Interrupted)], RESENT),
+        (Never, &[Move::End(End::Crashed)], failed(TurnCrashed)),
+        (Never, &[Move::End(End::Truncated)], failed(Truncated)),
+        (Never, &[Move::Comment, Move::End(End::Completed)], failed(ReplyMissing)),
+        (Never, &[Move::Comment, Move::Draft, Move::Answer], DONE),
+    ] {
+        assert_eq!(ending(resend, NATIVE, moves).end(0), outcome, "{resend:?} {moves:?}");
+    }
+}
+
+#[test]
+fn there_is_one_resend_in_the_life_of_an_exchange() {
+    let mut world = ending(Once, NATIVE, &[FAILS]);
+    world.mishap(Mishap::Refused(TargetBusy)).until_answer().then(Crash).then(Model(FAILS));
+    assert_eq!(world.end(0), (Failed, Delivered, TurnFailed, 2));
+}
+
+#[test]
+fn a_page_never_proves_that_a_turn_is_over() {
+    assert_eq!(ending(Once, PAGE, &[FAILS]).end(0), (Uncertain, Delivered, TurnFailed, 1));
+    let silent = [Move::End(End::Completed)];
+    assert_eq!(ending(Once, PAGE, &silent).end(0), (Failed, Delivered, ReplyMissing, 1));
+}
+
+#[test]
+fn any_doubt_about_the_dead_turn_forbids_the_resend() {
+    let table: [(Tamper, _); 6] = [
+        (|seen| seen.turns[1].ran_tools = None, (Failed, TurnFailed)),
+        (|seen| seen.activity = Activity::Unknown, (Failed, TurnFailed)),
+        (|seen| seen.turns[1].failure = Some(LoginRequired.into()), (Failed, LoginRequired)),
+        (|seen| seen.turns[1].witness = Some(Witness::Agent), (Uncertain, TurnFailed)),
+        (|seen| seen.turns[1].witness = None, (Uncertain, EndUnproven)),
+        (|seen| seen.cut_off = true, (Uncertain, ReadCutOff)),
+    ];
+    for (tamper, (state, reason)) in table {
+        let mut world = ending(Auto, NATIVE, &[FAILS]);
+        assert_eq!(world.tamper(NATIVE, tamper).end(0), (state, Delivered, reason, 1));
+    }
+
+    let mut world = ending(Auto, NATIVE, &[FAILS]);
+    world.tamper(NATIVE, |seen| seen.turns[1].failure = Some(HostError.because("cut")));
+    assert_eq!(world.until_submit().store[0].attempts.len(), 2, "an ordinary error is no stop");
+
+    let mut world = ending(Once, NATIVE, &[FAILS]);
+    world.then(Stranger("hi")).then(Model(Move::Answer));
+    assert_eq!(world.end(0), (Failed, Delivered, TurnFailed, 1), "it is no longer the last turn");
+
+    let mut world = World::new([Order { send_within: BRIEF, ..Order::message() }]);
+    world.until_answer().then(Think).wait(BRIEF).then(Model(FAILS));
+    assert_eq!(world.end(0), (Failed, Delivered, TurnFailed, 1), "the send-by time has passed");
+}
+
+#[test]
+fn a_second_read_must_agree() {
+    let mut world = ending(Auto, NATIVE, &[FAILS]);
+    world.then(Serve(0));
+    assert_eq!(world.outcome(0).0, Awaiting);
+    assert_eq!(world.calls().count(), 0, "the host gets a moment to catch up");
+    world.tamper(NATIVE, |seen| seen.turns[1].failure = Some(SafetyRefusal.into()));
+    assert_eq!(world.end(0), (Failed, Delivered, SafetyRefusal, 1));
+
+    let mut world = one();
+    world.until_answer().then(Model(FAILS)).then(Serve(0)).host.turns[1].end = None;
+    assert_eq!(world.then(Think).wait(LONG / 2).end(0), DONE);
+}

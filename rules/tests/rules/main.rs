@@ -1,0 +1,16 @@
+//! The real rules, run against a model of everything around them.
+//!
+//! [`world`] is that model. The tables script it, the simulation walks it at random, and the model
+//! check searches it.
+
+mod binding;
+mod endings;
+mod model_check;
+mod reasons;
+mod routing;
+mod schedule;
+mod sending;
+mod simulation;
+mod steering;
+mod waiting;
+mod world;

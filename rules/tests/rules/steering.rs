@@ -1,0 +1,135 @@
+//! Messages for a running turn.
+
+use relay_rules::{
+    Delivery::*, Generation, Observation, Reason::*, Resend, State::*, Turn, TurnEnd, Witness,
+};
+
+use crate::world::{Action::*, BRIEF, DONE, GRACE, LONG, Mishap, Move, NATIVE, Order, PAGE, World};
+
+const SEEN: (relay_rules::State, relay_rules::Delivery, relay_rules::Reason, usize) =
+    (Completed, Delivered, SteerSeen, 1);
+
+/// An exchange's turn is running, and a steer for it is about to arrive.
+fn steering(carrier: usize, more: &[Order]) -> World {
+    let message = Order { resend: Resend::Once, ..Order::message().via(carrier) };
+    let mut world = World::new([&[message, Order::steer().via(carrier)], more].concat());
+    world.at_submit(Serve).until_submit();
+    world
+}
+
+#[test]
+fn a_steered_exchange_completes_and_lists_the_steer() {
+    for carrier in [NATIVE, PAGE] {
+        let mut world = steering(carrier, &[Order::steer().via(carrier)]);
+        assert_eq!([world.end(0), world.end(1), world.end(2)], [DONE, SEEN, SEEN]);
+        let listed: Vec<_> = world.store[0].steers.iter().map(|it| it.key.clone()).collect();
+        assert_eq!(listed, [Order::key(1), Order::key(2)]);
+        assert!(!world.carriers[carrier].holds);
+    }
+}
+
+#[test]
+fn a_steer_leaves_the_hold_to_the_exchange_that_still_needs_it() {
+    let mut world = steering(NATIVE, &[]);
+    assert_eq!(world.then(Think).wait(BRIEF).outcome(1), SEEN);
+    assert!(world.carriers[NATIVE].holds);
+    assert_eq!(world.store[0].holders, ["native"]);
+}
+
+#[test]
+fn a_stranger_cannot_pass_for_a_steer() {
+    for carrier in [NATIVE, PAGE] {
+        let mut world = steering(carrier, &[]);
+        world.then(Think).wait(BRIEF).then(Stranger("go left"));
+        assert_eq!(world.end(0).2, Interleaved);
+    }
+    let mut world = steering(NATIVE, &[]);
+    assert_eq!(world.mishap(Mishap::Lost).then(Stranger("go left")).end(0).2, Interleaved);
+    let mut world = steering(PAGE, &[]);
+    world.mishap(Mishap::Refused(SteerRefused)).then(Stranger("go left"));
+    assert_eq!([world.end(0).2, world.end(1).2], [Interleaved, SteerRefused]);
+}
+
+#[test]
+fn a_steer_never_opens_a_turn_or_reaches_the_next() {
+    let refused = (Failed, NotSent, NotGenerating, 0);
+    assert_eq!(World::new([Order::steer()]).end(0), refused);
+    assert_eq!(steering(NATIVE, &[]).then(Model(Move::Answer)).end(1), refused);
+
+    let mut world = steering(NATIVE, &[]);
+    world.at_submit(DelayCall).then(Model(Move::Answer)).then(Stranger("hi")).then(Think);
+    assert_eq!(world.end(1), refused);
+}
+
+#[test]
+fn a_steer_skips_the_queue_but_not_a_send_in_flight() {
+    let mut world = World::new([Order::message(), Order::message(), Order::steer()]);
+    world.settle();
+    assert_eq!(world.judge.sends, [0, 2, 1]);
+
+    let mut world = World::new([Order::message(), Order::steer()]);
+    world.mishap(Mishap::Lost).then(Stranger("hi")).then(Think).wait(BRIEF);
+    assert_eq!(world.outcome(1).2, MutationInFlight);
+
+    // Both have read, and only one may go.
+    let mut world = World::new([Order::steer(), Order::message()]);
+    world.then(Start).then(Start).then(DelayAnswer(1)).then(Stranger("hi")).then(Serve(0));
+    world.then(Serve(0));
+    assert_eq!(world.store[1].attempts.len(), 0);
+}
+
+#[test]
+fn an_unseen_steer_is_waited_for_until_its_turn_ends_and_never_repeated() {
+    let mut world = steering(NATIVE, &[Order::message()]);
+    world.mishap(Mishap::Lost).then(Think).wait(GRACE * 2);
+    assert_eq!(world.outcome(1).0, relay_rules::State::Sending);
+    world.then(Model(Move::End(TurnEnd::Interrupted)));
+    assert_eq!(world.end(1), (Uncertain, Acknowledged, RequestNotSeen, 1));
+    assert_eq!(world.end(0), (Failed, Delivered, Interrupted, 1), "a steered turn is not resent");
+    assert_eq!(world.end(2), DONE, "the lane goes on");
+
+    let mut world = steering(NATIVE, &[]);
+    world.mishap(Mishap::Lags(LONG - BRIEF)).then(Think);
+    assert_eq!([world.end(0), world.end(1)], [DONE, SEEN]);
+
+    let mut world = steering(NATIVE, &[]);
+    world.mishap(Mishap::DiesBefore).then(Think).wait(GRACE * 2);
+    assert_eq!(world.outcome(1).0, Uncertain, "nothing was acknowledged");
+    assert!(!world.store[1].lapsed);
+}
+
+#[test]
+fn a_lapsed_steer_does_not_claim_a_later_copy_of_its_text() {
+    let mut world = steering(PAGE, &[]);
+    world.mishap(Mishap::Lost).wait(LONG * 20);
+    assert!(world.store[1].lapsed);
+    world.then(Stranger("hi")).then(Stranger("go left")).then(Inspect(1));
+    assert_eq!(world.end(1).0, Uncertain);
+}
+
+/// As a page shows an interrupting steer: the old turn has no end, and the steer opens a new one.
+fn as_restart(seen: &mut Observation) {
+    let Some(turn) = seen.turns.last_mut() else { return };
+    let Some(at) = turn.messages.iter().position(|it| it.text == "go left") else { return };
+    let mut messages = turn.messages.split_off(at);
+    messages[0].generation = Some(Generation::Restarted);
+    let (end, witness) = (turn.end.take(), turn.witness.take());
+    seen.turns.push(Turn { id: "next".into(), messages, end, witness, ..Turn::default() });
+}
+
+#[test]
+fn a_turn_is_followed_through_the_restart_that_our_steer_caused() {
+    let mut world = steering(PAGE, &[]);
+    world.then(Model(Move::Draft)).tamper(PAGE, as_restart);
+    assert_eq!([world.end(0), world.end(1)], [DONE, SEEN]);
+    assert_eq!(world.store[1].sighting().unwrap().generation, Some(Generation::Restarted));
+
+    let mut world = steering(PAGE, &[]);
+    world.tamper(PAGE, |seen| {
+        as_restart(seen);
+        let old = seen.turns.len().saturating_sub(2);
+        (seen.turns[old].end, seen.turns[old].witness) =
+            (Some(TurnEnd::Failed), Some(Witness::Host));
+    });
+    assert_eq!(world.end(0).2, TurnFailed, "the host's word for an end stands");
+}

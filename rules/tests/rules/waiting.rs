@@ -1,0 +1,77 @@
+//! When the conversation is read.
+
+use std::time::Duration;
+
+use relay_rules::{Operation, State};
+
+use crate::world::{Action::*, DONE, NATIVE, Order, PAGE, World};
+
+const HOUR: Duration = Duration::from_secs(3_600);
+
+fn thinking(carrier: usize) -> World {
+    let mut world = World::new(vec![Order::message().via(carrier); 3]);
+    world.thinking_until = world.now + HOUR * 9;
+    world.until(|world| world.store.first().is_some_and(|it| it.state() == State::Awaiting));
+    world
+}
+
+fn reads(world: &World, carrier: usize) -> usize {
+    world.carriers[carrier].journal.issued.len()
+}
+
+#[test]
+fn with_events_there_is_only_a_rare_safety_read() {
+    let mut world = thinking(NATIVE);
+    let before = reads(&world, NATIVE);
+    assert_eq!(reads(world.wait(HOUR), NATIVE) - before, 12);
+    let call = world.calls().next().unwrap();
+    assert!(matches!(call.operation, Operation::Observe { wait: Some(_), .. }));
+}
+
+#[test]
+fn a_carrier_that_returns_early_with_nothing_new_causes_no_spin() {
+    let mut world = thinking(NATIVE);
+    world.then(Serve(0));
+    assert_eq!(world.calls().count(), 0);
+    assert!(world.lane.alarm().is_some_and(|alarm| alarm > world.now));
+}
+
+#[test]
+fn without_events_the_planned_check_is_stored_and_survives_a_restart() {
+    let mut world = thinking(PAGE);
+    let waiting = world.wait(HOUR / 6).store[0].waiting.clone().unwrap();
+    assert!(waiting.why.contains("no earlier reply") && waiting.estimate.unwrap().samples == 0);
+
+    let before = reads(&world, PAGE);
+    assert_eq!(world.then(Crash).lane.alarm(), Some(waiting.next_check));
+    let left = waiting.next_check.since(world.now);
+    assert_eq!(reads(world.wait(left - Duration::from_millis(1)), PAGE), before);
+    assert_eq!(reads(world.wait(Duration::from_millis(1)), PAGE), before + 1);
+}
+
+#[test]
+fn inspecting_makes_a_read_due_and_lasts_until_it_is_made() {
+    for carrier in [NATIVE, PAGE] {
+        let mut world = thinking(carrier);
+        let before = reads(&world, carrier);
+        assert!(world.then(Inspect(0)).lane.is_working_on(&Order::key(0)));
+        assert!(!world.then(Serve(0)).lane.is_working_on(&Order::key(0)));
+        assert_eq!(reads(&world, carrier), before + 1);
+
+        // A read that was already on its way may show what was there before the inspection.
+        world.then(Inspect(0)).then(DelayAnswer(0)).then(Inspect(0)).then(Serve(0));
+        assert!(world.lane.is_working_on(&Order::key(0)));
+        assert!(!world.then(Inspect(1)).lane.is_working_on(&Order::key(1)), "it is only queued");
+    }
+}
+
+#[test]
+fn earlier_replies_inform_the_estimate() {
+    let mut world = thinking(PAGE);
+    world.thinking_until = world.now + HOUR / 6;
+    world.until(|world| world.store[0].ending.is_some()).thinking_until = world.now + HOUR;
+    assert_eq!(world.wait(HOUR / 12).outcome(0), DONE);
+    let estimate = world.store[1].waiting.as_ref().unwrap().estimate.unwrap();
+    let expected_in = estimate.expected.since(world.now).as_secs();
+    assert!(estimate.samples == 1 && (200..400).contains(&expected_in), "{expected_in}");
+}
