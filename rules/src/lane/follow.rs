@@ -6,8 +6,8 @@ use super::{
     prepare::Plan,
 };
 use crate::{
-    Activity, Attempt, Cause, Grade, Message, Outcome, Reason, Resend, Severity, Sighting, State, Time,
-    TurnEnd, Witness, limits,
+    Activity, Attempt, Cause, Grade, Message, Outcome, Reason, Resend, Severity, Sighting, State,
+    Time, TurnEnd, Witness, limits,
     matching::{Search, find_request},
     reply::{self, Reading},
 };
@@ -88,7 +88,8 @@ impl Driver<'_> {
             return;
         }
         for message in read.observation.messages().filter(|message| message.is_request()) {
-            if message.client_id.as_ref() != Some(&attempt.id) && frozen.request.fits(message, true) {
+            if message.client_id.as_ref() != Some(&attempt.id) && frozen.request.fits(message, true)
+            {
                 attempt.rivalled = true;
                 attempt.seen.take_if(|seen| seen.message_id == message.id);
             }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use relay_rules::{Event, Operation, Reason, State, TurnEnd};
+use relay_rules::{Event, Operation, Reason, TurnEnd};
 
 use super::{Author, BRIEF, GRACE, LONG, Move, NATIVE, Order, PAGE, TEXT, World, carrier::Journal};
 
@@ -127,9 +127,7 @@ impl World {
         if !unfinished.is_empty() {
             all.extend([Crash, Stall, Wall(Reason::LoginRequired), Stranger("hi"), Stranger(TEXT)]);
             all.extend(unfinished.iter().flat_map(|at| [Cancel(*at), Abandon(*at), Inspect(*at)]));
-            all.extend(
-                self.store.iter().any(|it| it.state() == State::Uncertain).then_some(Recover),
-            );
+            all.extend(self.lane.hold().filter(|hold| hold.exchange.doubt).map(|_| Recover));
             all.extend([NATIVE, PAGE].into_iter().flat_map(|at| self.troubles_of(at)));
             match self.host.running() {
                 Some(_) => all.extend(MOVES.map(Model).into_iter().chain([Think])),
