@@ -32,8 +32,12 @@ pub(crate) struct Shell {
 impl CarrierService for Shell {
     async fn describe(
         &self,
-        _: Request<DescribeRequest>,
+        request: Request<DescribeRequest>,
     ) -> Result<Response<DescribeResponse>, Status> {
+        if request.into_inner().advance {
+            let journal = self.journal.clone();
+            self.run_to_end(async move { journal.advance().await }).await?;
+        }
         Ok(Response::new(DescribeResponse { routes: self.host.routes(), journal: self.position() }))
     }
 
@@ -116,8 +120,11 @@ impl Shell {
         // every copy of the journal made before this read behind that position.
         let advance = async { if waits { Ok(()) } else { self.journal.advance().await } };
         let span = info_span!("host.observe", hold = request.hold, waits);
-        let (advanced, mut observation) =
+        let (mut advanced, mut observation) =
             tokio::join!(advance, self.host.observe(request).instrument(span));
+        if waits && seeks_boundary {
+            advanced = self.journal.advance().await;
+        }
         // Said now, this keeps an exchange waiting. Found at Submit, it would leave it in doubt.
         if let (Err(error), true, None) = (advanced, seeks_boundary, &observation.obstacle) {
             observation.obstacle =

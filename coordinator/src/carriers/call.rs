@@ -17,9 +17,9 @@ const RELEASE: Duration = Duration::from_secs(20);
 const HURRIED: Duration = Duration::from_secs(5);
 
 impl Carrier {
-    pub async fn describe(&self) -> Result<JournalPosition, Cause> {
+    pub async fn describe(&self, advance: bool) -> Result<JournalPosition, Cause> {
         let mut client = self.client.clone();
-        let answer = self.answer(HURRIED, client.describe(pb::DescribeRequest {})).await;
+        let answer = self.answer(HURRIED, client.describe(pb::DescribeRequest { advance })).await;
         self.learn(|known| match &answer {
             Ok(answer) => (known.routes, known.trouble) = (Some(answer.routes.clone()), None),
             Err(cause) => known.trouble = Some(cause.detail.clone()),

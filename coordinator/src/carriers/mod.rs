@@ -82,7 +82,7 @@ impl Carriers {
                 for round in (0..CHECKS_PER_HEALTHY_CHECK).cycle() {
                     tokio::time::sleep(CHECK_WHILE_DOWN).await;
                     if round == 0 || lock(&carrier.known).trouble.is_some() {
-                        let _ = carrier.describe().await;
+                        let _ = carrier.describe(false).await;
                     }
                 }
             };
@@ -182,7 +182,7 @@ impl Carriers {
 
     async fn ask(&self, wanted: impl Fn(&Known) -> bool) {
         let carriers = self.by_name.values().filter(|carrier| wanted(&lock(&carrier.known)));
-        join_all(carriers.map(|carrier| carrier.describe())).await;
+        join_all(carriers.map(|carrier| carrier.describe(false))).await;
     }
 }
 

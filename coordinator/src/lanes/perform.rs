@@ -37,7 +37,7 @@ pub async fn perform(core: Arc<Core>, exchange: Exchange, call: Call) -> Result<
             let (observation, journal) = carrier.observe(target, &window, hold, wait).await?;
             Ok(Answer::Observed(Box::new(observation), journal))
         }
-        Operation::Describe => carrier.describe().await.map(Answer::Described),
+        Operation::Describe => carrier.describe(true).await.map(Answer::Described),
         Operation::Seal { seal, hurry } => carrier.seal(target, seal, hurry).await,
         Operation::Release { seal } => carrier.release(target, seal).await,
         Operation::Submit(attempt) => {

@@ -66,7 +66,7 @@ impl<'a> Probe<'a> {
         let channel = Channel::new(url, Some(token), trust)?;
         let mut client = Client::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES);
         let target = driver.conversation().await?;
-        let described = client.describe(timed(DescribeRequest {})).await;
+        let described = client.describe(timed(DescribeRequest::default())).await;
         let described = described.with_context(|| format!("Describe at {url}"))?.into_inner();
         ensure!(described.journal.is_some_and(|at| !at.id.is_empty()), "Describe has no journal");
         let serves = |route: &Route| target.starts_with(&format!("{}:", route.target_kind));

@@ -24,7 +24,7 @@ pub(super) async fn only_health_is_open(probe: &Probe<'_>) -> Result<Verdict> {
         let mut client = CarrierServiceClient::new(probe.channel(token.as_ref())?);
         let release = ReleaseRequest { target: probe.target.clone(), ..Default::default() };
         for (call, refusal) in [
-            ("Describe", client.describe(DescribeRequest {}).await.err()),
+            ("Describe", client.describe(DescribeRequest::default()).await.err()),
             ("Observe", client.observe(probe.request(Window::LastTurns(1))).await.err()),
             ("Submit", client.submit(attempt.clone()).await.err()),
             ("Release", client.release(release).await.err()),
