@@ -27,6 +27,7 @@ pub const ALL: &[Tool] = &[
     browser::REPLICA_PACKAGES,
     conda::COMPOSE,
     conda::GRPCURL,
+    python::CHECK_JSONSCHEMA,
     python::DETECT_SECRETS,
     python::EXAMPLE_VENV,
     MCP_CLIENT,

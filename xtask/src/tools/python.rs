@@ -19,3 +19,12 @@ pub const DETECT_SECRETS: Tool = Tool {
         Ok(packages::pip(dir, &[&format!("detect-secrets=={version}")])?.join("detect-secrets"))
     },
 };
+
+pub const CHECK_JSONSCHEMA: Tool = Tool {
+    name: "check-jsonschema",
+    version: "0.40.0",
+    groups: &["spine"],
+    fetch: |dir, version| {
+        Ok(packages::pip(dir, &[&format!("check-jsonschema=={version}")])?.join("check-jsonschema"))
+    },
+};
