@@ -13,8 +13,8 @@ pub(crate) const LONGEST_GAP: Duration = Duration::from_secs(300);
 
 /// With no history, half of all replies are taken to end within this many seconds.
 const PRIOR_MEDIAN: f64 = 20.0;
-/// How tightly a past reply time predicts the next: half of its weight lies within 20% of it.
-const SHARPNESS: i32 = 6;
+/// How tightly a past reply time predicts the next: half of its weight lies within 15% of it.
+const SHARPNESS: i32 = 8;
 
 /// The quartiles of when a reply will end, given that it has not yet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -4,13 +4,16 @@
 //! on any machine.
 
 mod codex;
+mod load;
 mod redaction;
 mod report;
+mod waiting;
 
-use std::process::ExitCode;
+use std::{process::ExitCode, sync::Arc};
 
 use anyhow::{Result, ensure};
 use futures_util::future::LocalBoxFuture;
+use relay_tests::CarrierProcess;
 use report::Report;
 
 type Benchmark = fn(&mut Report) -> LocalBoxFuture<'_, Result<()>>;
@@ -19,11 +22,19 @@ type Benchmark = fn(&mut Report) -> LocalBoxFuture<'_, Result<()>>;
 const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("codex", |report| Box::pin(codex::run(report))),
     ("redaction", |report| Box::pin(redaction::run(report))),
+    ("throughput", |report| Box::pin(load::throughput::run(report))),
+    ("backlog", |report| Box::pin(load::backlog::run(report))),
+    ("history", |report| Box::pin(load::history::run(report))),
+    ("waiting", |report| Box::pin(waiting::run(report))),
     // One line each.
 ];
 
 #[tokio::main]
 async fn main() -> Result<ExitCode> {
+    if CarrierProcess::is_this_one() {
+        CarrierProcess::serve(Arc::new(load::host::InstantHost::default())).await?;
+        return Ok(ExitCode::SUCCESS);
+    }
     // Cargo adds `--bench` of its own.
     let wanted = std::env::args().skip(1).find(|arg| !arg.starts_with('-')).unwrap_or_default();
     let chosen: Vec<_> = BENCHMARKS.iter().filter(|(name, _)| name.starts_with(&wanted)).collect();

@@ -2,6 +2,7 @@
 
 mod bound;
 pub mod browser;
+mod carrier_process;
 pub mod codex;
 pub mod collector;
 pub mod conformance;
@@ -15,6 +16,7 @@ pub mod test_host;
 mod wait;
 
 pub use bound::{Bound, says};
+pub use carrier_process::CarrierProcess;
 pub use local_carrier::LocalCarrier;
 pub use stack::{Process, Run, Service, Stack, relay_binary};
 pub use test_host::TestHost;

@@ -4,6 +4,7 @@ use std::{
     collections::{HashMap, HashSet},
     mem,
     sync::Arc,
+    time::Duration,
 };
 
 use relay_rules::{
@@ -14,6 +15,7 @@ use relay_storage::{Commit, Epoch, Part};
 use tokio::{
     sync::{mpsc::UnboundedReceiver, oneshot},
     task::{AbortHandle, JoinError, JoinSet},
+    time::{Instant, sleep_until},
 };
 use tracing::Instrument;
 
@@ -22,12 +24,18 @@ use crate::{Core, StoreError, now, present};
 
 type Answered = (CallId, Result<Answer, Cause>);
 
+/// How long a change that nothing depends on may wait for a commit to share. Callers are shown only
+/// what is stored, and losing it in a crash is the same as crashing a little earlier.
+const LINGER: Duration = Duration::from_millis(50);
+
 struct Runner {
     core: Arc<Core>,
     target: Target,
     epoch: Epoch,
     lane: Lane,
     effects: Effects,
+    /// When the changes that linger in `effects` are to be stored.
+    store_by: Option<Instant>,
     /// The newest exchange taken from the store.
     loaded: u64,
     /// How many exchanges this runner has added to the queue depth.
@@ -60,6 +68,7 @@ impl Runner {
             epoch,
             lane: Lane::new(memory),
             effects: Effects::default(),
+            store_by: None,
             loaded: 0,
             depth: 0,
             calls: JoinSet::new(),
@@ -88,6 +97,8 @@ impl Runner {
                 () = tokio::time::sleep(alarm.unwrap_or_default()), if alarm.is_some() => {
                     self.step(Event::Alarm);
                 }
+                () = sleep_until(self.store_by.unwrap_or_else(Instant::now)),
+                    if self.store_by.is_some() => {}
             }
         }
         self.drain().await
@@ -120,7 +131,11 @@ impl Runner {
         match command {
             Command::Load => {}
             Command::Reroute => self.step(Event::RoutesChanged),
-            Command::Diagnose(reply) => drop(reply.send(self.lane.hold())),
+            Command::Diagnose(reply) => {
+                self.store_by = Some(Instant::now());
+                self.apply().await?;
+                let _ = reply.send(self.lane.hold());
+            }
             Command::Act(key, action, done) => {
                 self.waiters.push((key.clone(), done));
                 match action {
@@ -155,15 +170,19 @@ impl Runner {
     }
 
     async fn apply(&mut self) -> Result<(), StoreError> {
-        let mut effects = mem::take(&mut self.effects);
-        for id in &effects.dropped {
-            self.out.remove(id).inspect(|(call, _)| call.abort());
+        for id in mem::take(&mut self.effects.dropped) {
+            self.out.remove(&id).inspect(|(call, _)| call.abort());
         }
-        let (submits, harmless): (Vec<_>, _) = mem::take(&mut effects.calls)
+        let (submits, harmless): (Vec<_>, _) = mem::take(&mut self.effects.calls)
             .into_iter()
             .partition(|call| matches!(call.operation, Operation::Submit(_)));
         harmless.into_iter().for_each(|call| self.spawn(call));
+        if submits.is_empty() && self.may_linger() {
+            return Ok(());
+        }
 
+        self.store_by = None;
+        let effects = mem::take(&mut self.effects);
         let changed: Vec<_> = effects.changed.iter().map(|it| it.key().clone()).collect();
         let finished: Vec<_> =
             effects.finished.iter().map(|it| it.exchange.key().clone()).collect();
@@ -179,6 +198,19 @@ impl Runner {
             let _ = done.send(());
         }
         Ok(())
+    }
+
+    fn may_linger(&mut self) -> bool {
+        let Effects { changed, finished, .. } = &self.effects;
+        let now = Instant::now();
+        // A stop, or a request to cancel, must hold even if the crash comes the next moment.
+        let routine = |it: &relay_rules::Exchange| it.stop.is_none() && !it.cancelling;
+        !changed.is_empty()
+            && changed.iter().all(routine)
+            && finished.is_empty()
+            && self.waiters.is_empty()
+            && !self.core.stopping.is_cancelled()
+            && now < *self.store_by.get_or_insert(now + LINGER)
     }
 
     async fn commit(&mut self, effects: Effects) -> Result<(), StoreError> {

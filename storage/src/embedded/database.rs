@@ -61,6 +61,17 @@ impl Database {
         tokio::task::spawn_blocking(read).await.map_err(|_| closed())?
     }
 
+    /// For a read by key, which costs less than handing it to another thread.
+    pub async fn look_up<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&ReadTransaction) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        if let Ok(Some(database)) = self.file.open.try_read().as_deref() {
+            return read(&database.begin_read()?);
+        }
+        self.read(read).await
+    }
+
     /// Once queued, the write happens even if this future is dropped.
     pub async fn write<T: Send + 'static>(
         &self,

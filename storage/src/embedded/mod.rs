@@ -68,7 +68,7 @@ impl Store for Embedded {
 
     async fn binding(&self, name: &str) -> Result<Option<Binding>, Error> {
         let name = name.to_owned();
-        self.database.read(move |snapshot| get(&snapshot.open_table(BINDINGS)?, &name)).await
+        self.database.look_up(move |snapshot| get(&snapshot.open_table(BINDINGS)?, &name)).await
     }
 
     async fn bindings(&self, after: &str, limit: usize) -> Result<Vec<Binding>, Error> {
@@ -110,11 +110,11 @@ impl Store for Embedded {
             let exchanges = snapshot.open_table(EXCHANGES)?;
             sequence.map(|sequence| tables::exchange(&exchanges, sequence.value())).transpose()
         };
-        self.database.read(read).await
+        self.database.look_up(read).await
     }
 
     async fn text(&self, sequence: u64, part: Part) -> Result<Option<String>, Error> {
-        self.database.read(move |snapshot| read::text(snapshot, sequence, part)).await
+        self.database.look_up(move |snapshot| read::text(snapshot, sequence, part)).await
     }
 
     async fn list(&self, filter: Filter, before: u64, limit: usize) -> Result<Page, Error> {
@@ -131,13 +131,15 @@ impl Store for Embedded {
 
     async fn claim(&self, target: &Target) -> Result<(Epoch, Memory), Error> {
         let target = target.clone();
-        let memory = self.database.read(move |it| get(&it.open_table(LANES)?, target.as_str()));
+        let memory = self.database.look_up(move |it| get(&it.open_table(LANES)?, target.as_str()));
         Ok((self.epoch, memory.await?.unwrap_or_default()))
     }
 
     async fn unfinished(&self, target: &Target, after: u64) -> Result<Vec<Exchange>, Error> {
         let target = target.clone();
-        self.database.read(move |snapshot| read::unfinished(snapshot, target.as_str(), after)).await
+        self.database
+            .look_up(move |snapshot| read::unfinished(snapshot, target.as_str(), after))
+            .await
     }
 
     async fn commit(&self, commit: Commit) -> Result<(), Error> {
@@ -146,7 +148,7 @@ impl Store for Embedded {
 
     async fn schedule(&self, binding: &str) -> Result<Option<Schedule>, Error> {
         let binding = binding.to_owned();
-        self.database.read(move |snapshot| get(&snapshot.open_table(SCHEDULES)?, &binding)).await
+        self.database.look_up(move |snapshot| get(&snapshot.open_table(SCHEDULES)?, &binding)).await
     }
 
     async fn schedules(&self) -> Result<Vec<Schedule>, Error> {

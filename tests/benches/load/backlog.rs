@@ -1,0 +1,58 @@
+//! Many exchanges that wait for their replies at once, each in a conversation of its own.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use relay_sdk::v1::{ExchangeState, ListExchangesRequest, StartExchangeRequest};
+use relay_tests::{Service, wait_for};
+
+use super::{Rig, cpu_time, each, host::SILENT, request, sized};
+use crate::report::{Report, peak_mib};
+
+/// Takes in one whole round of safety reads.
+const QUIET_SECONDS: usize = 310;
+
+pub async fn run(report: &mut Report) -> Result<()> {
+    let (mut rig, count) = (Rig::start().await?, 10_000);
+    let count = if cfg!(debug_assertions) { sized(count) } else { count };
+    each(count, async |n| {
+        let name = format!("{SILENT}-{n}");
+        rig.bind(&name).await?;
+        let (request, exchange_id) = (request(&name).into(), name.clone());
+        let start =
+            StartExchangeRequest { exchange_id, binding: name, request, ..Default::default() };
+        Ok(rig.client.start(start).await.map(drop)?)
+    })
+    .await?;
+    wait_for("all to await their replies", async || {
+        Ok((awaiting(&rig, count).await? == count).then_some(()))
+    })
+    .await?;
+
+    let (coordinator, quiet) =
+        (rig.coordinator()?, Duration::from_secs(sized(QUIET_SECONDS) as u64));
+    let before = cpu_time(coordinator)?;
+    tokio::time::sleep(quiet).await;
+    let share = 100.0 * (cpu_time(coordinator)? - before).div_duration_f64(quiet);
+    let memory = peak_mib(coordinator)?;
+    let measure = |what: &str| format!("{count} waiting: {what}");
+    let result = format_args!("{memory:.0} MiB");
+    report.target(&measure("coordinator's peak memory"), result, "under 200 MiB", memory < 200.0);
+    let result = format_args!("{share:.2}% over {quiet:?}");
+    report.target(&measure("its share of a core"), result, "under 2%", share < 2.0);
+
+    let killed = Instant::now();
+    rig.stack.restart(Service::Coordinator).await?;
+    rig.exchange(0).await?;
+    let back = killed.elapsed();
+    let measure = measure("from `kill -9` to a new exchange finished");
+    report.target(&measure, format_args!("{back:.2?}"), "within 3 s", back.as_secs() < 3);
+    ensure!(awaiting(&rig, count).await? == count, "the crash disturbed a waiting exchange");
+    Ok(())
+}
+
+async fn awaiting(rig: &Rig, limit: usize) -> Result<usize> {
+    let states = vec![ExchangeState::Awaiting.into()];
+    let filter = ListExchangesRequest { states, ..Default::default() };
+    Ok(rig.client.exchanges(filter, limit).await?.len())
+}
