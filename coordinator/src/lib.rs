@@ -72,6 +72,17 @@ impl Coordinator {
         settings: &Settings,
         carriers: impl IntoIterator<Item = (String, Channel)>,
     ) -> Result<Self, Error> {
+        let path = store_path(settings)?;
+        let store = Embedded::open(&path).map_err(|cause| Error::Store { path, cause })?;
+        Self::open_on(Arc::new(store), settings, carriers).await
+    }
+
+    /// As [`Coordinator::open`], on a store that is already open.
+    pub async fn open_on(
+        store: Arc<dyn Store>,
+        settings: &Settings,
+        carriers: impl IntoIterator<Item = (String, Channel)>,
+    ) -> Result<Self, Error> {
         let grace = settings.duration("grace_period")?.unwrap_or(DEFAULT_GRACE);
         let caller_limit = settings.get("caller_limit")?.unwrap_or(DEFAULT_CALLER_LIMIT);
         for (key, zero) in [("grace_period", grace.is_zero()), ("caller_limit", caller_limit == 0)]
@@ -83,7 +94,6 @@ impl Coordinator {
         let local = settings.home().local_token()?;
         let path = store_path(settings)?;
         let failed = |cause| Error::Store { path: path.clone(), cause };
-        let store: Arc<dyn Store> = Arc::new(Embedded::open(&path).map_err(failed)?);
         let evidence = Evidence::new(store.clone(), Files::new(path.with_file_name("evidence")));
         evidence.recover().await.map_err(failed)?;
 

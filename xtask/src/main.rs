@@ -6,6 +6,7 @@ mod examples;
 mod javascript;
 mod lint;
 mod shell;
+mod soak;
 mod test;
 mod tools;
 
@@ -27,6 +28,8 @@ enum Task {
     Demo,
     /// Run the benchmarks on a release build
     Bench(bench::Args),
+    /// Run the long form of the crash, disk fault and fuzz tests
+    Soak(soak::Args),
 }
 
 fn main() -> anyhow::Result<()> {
@@ -36,5 +39,6 @@ fn main() -> anyhow::Result<()> {
         Task::Lint => lint::run(),
         Task::Demo => demo::run(),
         Task::Bench(args) => bench::run(&args),
+        Task::Soak(args) => soak::run(&args),
     }
 }

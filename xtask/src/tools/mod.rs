@@ -34,8 +34,12 @@ pub const ALL: &[Tool] = &[
     BUF,
 ];
 
-pub const CODEX: Tool =
-    Tool { name: "codex", version: "0.169.0", groups: &["codex", "mcp"], fetch: codex::fetch };
+pub const CODEX: Tool = Tool {
+    name: "codex",
+    version: "0.169.0",
+    groups: &["codex", "mcp", "soak"],
+    fetch: codex::fetch,
+};
 
 pub const MCP_CLIENT: Tool = Tool {
     name: "mcp-client",

@@ -11,13 +11,13 @@ use super::{Tool, packages};
 use crate::shell::which;
 
 pub const OPENCODE: Tool =
-    Tool { name: "opencode", version: "1.18.33", groups: &["opencode"], fetch };
+    Tool { name: "opencode", version: "1.18.33", groups: &["opencode", "soak"], fetch };
 
 /// OpenCode downloads its own unless it finds one.
 pub const RIPGREP: Tool = Tool {
     name: "rg",
     version: "system",
-    groups: &["opencode"],
+    groups: &["opencode", "soak"],
     fetch: |_, _| {
         if which("rg").is_none() {
             packages::apt(&["ripgrep"])?;

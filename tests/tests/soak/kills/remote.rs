@@ -1,0 +1,78 @@
+//! The test host over gRPC, so that its log outlives the carrier that is killed in front of it.
+//!
+//! It borrows the carrier's protocol, with no journal behind it: every submit is acted on.
+
+use std::sync::Arc;
+
+use relay_carrier::{Action, Host, Placement};
+use relay_proto::carrier::{
+    carrier_service_client::CarrierServiceClient, carrier_service_server::CarrierService, *,
+};
+use relay_tests::TestHost;
+use tonic::{Request, Response, Status, transport::Channel};
+
+type Answer<T> = Result<Response<T>, Status>;
+
+pub struct Served(pub Arc<TestHost>);
+
+#[async_trait::async_trait]
+impl CarrierService for Served {
+    async fn describe(&self, _: Request<DescribeRequest>) -> Answer<DescribeResponse> {
+        Ok(Response::new(DescribeResponse { routes: self.0.routes(), journal: None }))
+    }
+
+    async fn observe(&self, request: Request<ObserveRequest>) -> Answer<ObserveResponse> {
+        let observation = Some(self.0.observe(request.into_inner()).await);
+        Ok(Response::new(ObserveResponse { observation, journal: None }))
+    }
+
+    async fn submit(&self, request: Request<SubmitRequest>) -> Answer<SubmitResponse> {
+        let SubmitRequest { target, attempt_id, text, expected_boundary, .. } =
+            request.into_inner();
+        let placement = Placement::After(expected_boundary.map(|it| it.message_id));
+        let fate = Some(self.0.submit(Action { target, attempt_id, text, placement }).await);
+        Ok(Response::new(SubmitResponse { fate, journal: None }))
+    }
+
+    async fn release(&self, request: Request<ReleaseRequest>) -> Answer<ReleaseResponse> {
+        let cleanup = Some(self.0.release(&request.get_ref().target).await);
+        Ok(Response::new(ReleaseResponse { cleanup, ..Default::default() }))
+    }
+}
+
+pub struct Remote(pub CarrierServiceClient<Channel>);
+
+fn broken(status: &Status) -> Obstacle {
+    Obstacle::new(ObstacleCode::Unavailable, status.message())
+}
+
+#[async_trait::async_trait]
+impl Host for Remote {
+    fn routes(&self) -> Vec<Route> {
+        TestHost::new("test").routes()
+    }
+
+    async fn observe(&self, request: ObserveRequest) -> Observation {
+        match self.0.clone().observe(request).await {
+            Ok(answer) => answer.into_inner().observation.unwrap_or_default(),
+            Err(status) => broken(&status).into(),
+        }
+    }
+
+    async fn submit(&self, Action { target, attempt_id, text, placement }: Action) -> Fate {
+        let Placement::After(after) = placement else { panic!("the soak does not steer") };
+        let expected_boundary = after.map(|message_id| Boundary { message_id });
+        let request =
+            SubmitRequest { target, attempt_id, text, expected_boundary, ..Default::default() };
+        match self.0.clone().submit(request).await {
+            Ok(answer) => answer.into_inner().fate.unwrap_or_default(),
+            Err(status) => Fate::unknown(broken(&status), "the test host did not answer"),
+        }
+    }
+
+    async fn release(&self, target: &str) -> Cleanup {
+        let request = ReleaseRequest { target: target.into(), ..Default::default() };
+        let answer = self.0.clone().release(request).await;
+        answer.ok().and_then(|answer| answer.into_inner().cleanup).unwrap_or_default()
+    }
+}
