@@ -80,7 +80,12 @@ impl Gate for Access {
 
     async fn admit(&self, secret: &str) -> Result<Session, Status> {
         let account = lock(&self.accounts).get(&Digest::of(secret)).cloned();
-        let account = account.ok_or_else(|| Refusal::from(Reason::Unauthenticated))?;
+        let account = account.ok_or_else(|| {
+            Refusal(
+                Reason::Unauthenticated
+                    .because("the token (RELAY_TOKEN) is unknown or was revoked"),
+            )
+        })?;
         let call = account.calls.clone().try_acquire_owned().map_err(|_| {
             let detail = format!("{} is at its limit of open calls", account.caller.name);
             Refusal(Reason::CallerLimit.because(detail))

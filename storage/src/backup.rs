@@ -2,7 +2,7 @@
 
 use std::{
     fs::File,
-    io::{BufRead, BufReader, Read},
+    io::{self, BufRead, BufReader, Read},
     path::Path,
 };
 
@@ -61,7 +61,7 @@ pub struct Restored {
 ///
 /// The old store may have gone on after the copy was made, so nothing unfinished will be sent.
 pub fn restore(backup: &Path, store: &Path) -> Result<Restored, Error> {
-    let file = File::open(backup).map_err(Error::file(backup))?;
+    let file = File::open(backup).map_err(unreadable)?;
     let mut lines = Lines { reader: BufReader::new(file), hasher: Sha256::new(), number: 0 };
     let header: Header = lines.next(1 << 10).and_then(|line| lines.parse(&line))?;
     if header.relay_backup > FORMAT {
@@ -93,6 +93,10 @@ pub fn restore(backup: &Path, store: &Path) -> Result<Restored, Error> {
     Ok(restored)
 }
 
+fn unreadable(cause: io::Error) -> Error {
+    Error::BadBackup(format!("it cannot be read: {cause}"))
+}
+
 struct Lines {
     reader: BufReader<File>,
     hasher: Sha256,
@@ -102,7 +106,7 @@ struct Lines {
 impl Lines {
     fn next(&mut self, limit: u64) -> Result<Vec<u8>, Error> {
         let mut line = Vec::new();
-        self.reader.by_ref().take(limit).read_until(b'\n', &mut line)?;
+        self.reader.by_ref().take(limit).read_until(b'\n', &mut line).map_err(unreadable)?;
         self.number += 1;
         if !line.ends_with(b"\n") {
             return Err(Error::BadBackup(format!("line {} is cut off", self.number)));

@@ -12,7 +12,10 @@ use tracing_subscriber::{
     Layer, Registry,
     field::Visit,
     filter::Targets,
-    fmt::{FmtContext, FormatEvent, FormatFields, format::Writer},
+    fmt::{
+        FmtContext, FormatEvent, FormattedFields,
+        format::{JsonFields, Writer},
+    },
 };
 
 use crate::{Error, Settings};
@@ -28,7 +31,7 @@ pub(crate) fn layer(settings: &Settings) -> Result<impl Layer<Registry> + use<>,
         None | Some("text") => {
             layer.with_ansi(io::stderr().is_terminal()).with_target(false).boxed()
         }
-        Some("json") => layer.event_format(Json).boxed(),
+        Some("json") => layer.fmt_fields(JsonFields::new()).event_format(Json).boxed(),
         Some(other) => {
             return Err(settings.invalid("log_format", format!("{other:?} is not text or json")));
         }
@@ -36,13 +39,14 @@ pub(crate) fn layer(settings: &Settings) -> Result<impl Layer<Registry> + use<>,
     Ok(layer.with_filter(filter))
 }
 
-/// One flat object a line. The stock JSON format has no place for the trace's ids.
+/// One flat object a line, with the fields of the spans around it. The stock JSON format has no
+/// place for the trace's ids.
 struct Json;
 
-impl<N: for<'a> FormatFields<'a> + 'static> FormatEvent<Registry, N> for Json {
+impl FormatEvent<Registry, JsonFields> for Json {
     fn format_event(
         &self,
-        _: &FmtContext<'_, Registry, N>,
+        context: &FmtContext<'_, Registry, JsonFields>,
         mut writer: Writer<'_>,
         event: &Event<'_>,
     ) -> fmt::Result {
@@ -51,6 +55,11 @@ impl<N: for<'a> FormatFields<'a> + 'static> FormatEvent<Registry, N> for Json {
         line.put("level", event.metadata().level().as_str().to_lowercase());
         line.put("module", event.metadata().target());
         event.record(&mut line);
+        for span in context.event_scope().into_iter().flatten() {
+            if let Some(fields) = span.extensions().get::<FormattedFields<JsonFields>>() {
+                line.inherit(serde_json::from_str(fields).unwrap_or_default());
+            }
+        }
         let span = Context::map_current(|context| context.span().span_context().clone());
         if span.is_valid() {
             line.put("trace_id", span.trace_id().to_string());
@@ -66,6 +75,13 @@ struct Line(Map<String, Value>);
 impl Line {
     fn put(&mut self, key: &str, value: impl Into<Value>) {
         self.0.insert(key.to_owned(), value.into());
+    }
+
+    /// Dotted names, such as `otel.name`, are meant for the trace.
+    fn inherit(&mut self, fields: Map<String, Value>) {
+        for (key, value) in fields.into_iter().filter(|(key, _)| !key.contains('.')) {
+            self.0.entry(key).or_insert(value);
+        }
     }
 }
 

@@ -14,6 +14,7 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 use tonic::{
+    Status,
     body::Body,
     metadata::MetadataMap,
     server::NamedService,
@@ -22,12 +23,15 @@ use tonic::{
 };
 use tower::{Service, ServiceExt};
 use tracing::Instrument;
+use tracing_opentelemetry::OpenTelemetrySpanExt;
 
 use crate::{Error, Gate, Settings, bearer, causes, tls, trace};
 
 /// How long calls in flight get to finish once shutdown has begun.
 const DRAIN: Duration = Duration::from_secs(3);
 const PING_INTERVAL: Duration = Duration::from_secs(60);
+/// The coordinator asks this of each carrier every few seconds, which is not worth a trace.
+const PROBE: &str = "relay.carrier.v1.CarrierService/Describe";
 
 /// A bound port with its TLS settings. Connections wait until [`Listener::serve`] is called.
 pub struct Listener {
@@ -123,6 +127,7 @@ impl Listener {
             (self.names.iter().fold(builder, |builder, name| builder.with_service_name(*name)))
                 .register_encoded_file_descriptor_set(relay_proto::DESCRIPTORS)
                 .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
+                .register_encoded_file_descriptor_set(tonic_types::pb::FILE_DESCRIPTOR_SET)
                 .with_service_name(S::NAME)
                 .with_service_name("grpc.health.v1.Health")
         };
@@ -163,12 +168,20 @@ async fn call(
         Err(refusal) => return Ok(refusal.into_http()),
     };
     let method = request.uri().path().trim_start_matches('/');
+    let parent = metadata.get(trace::HEADER).and_then(|value| value.to_str().ok());
+    if method == PROBE && parent.is_none() {
+        return routes.oneshot(request).await;
+    }
     let span =
         tracing::info_span!("rpc", otel.name = method, otel.kind = "server", rpc.system = "grpc");
-    if let Some(parent) = metadata.get(trace::HEADER).and_then(|value| value.to_str().ok()) {
-        trace::set_parent(&span, parent);
+    parent.inspect(|parent| trace::set_parent(&span, parent));
+    let response = routes.oneshot(request).instrument(span.clone()).await?;
+    // Only a refusal has its status among the headers. Its message may quote the caller.
+    if let Some(refusal) = Status::from_header_map(response.headers()) {
+        span.set_attribute("rpc.grpc.status_code", refusal.code() as i64);
+        span.set_status(opentelemetry::trace::Status::error(format!("{:?}", refusal.code())));
     }
-    routes.oneshot(request).instrument(span).await
+    Ok(response)
 }
 
 fn cannot_serve(error: impl std::error::Error + 'static) -> Error {

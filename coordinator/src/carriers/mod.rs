@@ -193,13 +193,14 @@ impl Carrier {
         change(&mut known);
         let healthy = known.trouble.is_none();
         self.health.record(healthy.into(), &[KeyValue::new("carrier", self.name.clone())]);
+        match &known.trouble {
+            trouble if *trouble == before.trouble => {}
+            Some(detail) => {
+                tracing::warn!(carrier = self.name, detail, "a carrier does not answer")
+            }
+            None => tracing::info!(carrier = self.name, "a carrier is ready"),
+        }
         if healthy != before.trouble.is_none() || known.routes != before.routes {
-            tracing::info!(
-                carrier = self.name,
-                healthy,
-                detail = known.trouble,
-                "a carrier changed"
-            );
             self.changes.send_replace(());
         }
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use relay_rules::{Answer, Call, Cause, Exchange, Fate, Operation, Outcome, Reason};
+use relay_rules::{Answer, Call, Cause, Exchange, Fate, Key, Operation, Outcome, Reason};
 use relay_storage::Part;
 use tracing::{Span, info_span};
 
@@ -10,9 +10,9 @@ use crate::{Core, error::Refusal};
 
 /// A span under the call that started the exchange, however long ago and in whichever process.
 pub fn span(exchange: &Exchange, name: &'static str, carrier: Option<&str>) -> Span {
-    let (exchange_id, binding) = (&exchange.key().id, &exchange.frozen.binding.name);
-    let span =
-        info_span!(parent: None, "exchange", otel.name = name, exchange_id, binding, carrier);
+    let Key { caller, id: exchange_id } = exchange.key();
+    let binding = &exchange.frozen.binding.name;
+    let span = info_span!(parent: None, "exchange", otel.name = name, exchange_id, caller, binding, carrier);
     relay_service::trace::set_parent(&span, &exchange.frozen.traceparent);
     span
 }

@@ -20,7 +20,7 @@ use tokio::{
 use tracing::Instrument;
 
 use super::{Action, Command, perform};
-use crate::{Core, StoreError, now, present};
+use crate::{Core, StoreError, metrics::word, now, present};
 
 type Answered = (CallId, Result<Answer, Cause>);
 
@@ -260,9 +260,10 @@ impl Runner {
 
     fn report(&self, exchange: &relay_rules::Exchange) {
         self.core.metrics.reached(exchange);
-        let (state, reason) = (exchange.state(), exchange.standing.reason.code());
+        let (state, delivery) = (word(exchange.state()), word(exchange.delivery()));
+        let reason = exchange.standing.reason.code();
         perform::span(exchange, "exchange.outcome", None).in_scope(|| {
-            tracing::info!(?state, delivery = ?exchange.delivery(), reason, "an exchange settled");
+            tracing::info!(state, delivery, reason, "an exchange settled");
         });
     }
 
