@@ -55,6 +55,8 @@ def main() -> None:
             sys.exit(f"{error.code().name}: {error.details()}")
     if exchange.state != pb.EXCHANGE_STATE_COMPLETED:
         sys.exit(f"{exchange.reason}: {exchange.detail} {exchange.remedy}")
+    if exchange.pruned:
+        sys.exit("pruned: the reply has since been deleted")
     print(exchange.remote_assistant_text)
 
 

@@ -68,6 +68,7 @@ try {
   if (exchange.state !== "EXCHANGE_STATE_COMPLETED") {
     throw new Error(`${exchange.reason}: ${exchange.detail} ${exchange.remedy}`);
   }
+  if (exchange.pruned) throw new Error("pruned: the reply has since been deleted");
   console.log(exchange.remoteAssistantText);
 } catch (error) {
   console.error(error instanceof Error ? error.message : error);

@@ -1,14 +1,15 @@
 //! The conformance suite itself: it passes the shared shell and catches carriers that misbehave.
 
-use std::sync::Arc;
+use std::{fs, sync::Arc};
 
 use anyhow::Result;
 use relay_carrier::{Action, Host, Placement};
 use relay_proto::carrier::{observe_request::Window, *};
 use relay_service::Trust;
 use relay_tests::{
-    Run, Stack, TestHost,
+    Process, Run, Stack, TestHost,
     conformance::{self, Driver},
+    wait_for,
 };
 
 struct Backstage(Arc<TestHost>);
@@ -118,5 +119,29 @@ async fn the_command_checks_a_carrier_by_its_address() -> Result<()> {
     let run = Run::of(&mut command.into()).await?.ok()?;
     assert!(run.stdout.contains("ok       a sealed attempt never runs"), "{}", run.stdout);
     assert!(run.stdout.contains("skipped  a busy target is not sent to"), "{}", run.stdout);
+    Ok(())
+}
+
+/// The steps of `docs/carriers.md`.
+#[tokio::test]
+async fn the_example_carrier_conforms_and_serves_an_exchange() -> Result<()> {
+    let mut stack = Stack::new()?;
+    let (address, note) = (stack.address(7450), stack.dir().join("first"));
+    let url = format!("http://{address}");
+    stack.env("RELAY_CARRIER_TOKEN", "shared-secret").env("RELAY_CARRIERS", format!("notes={url}"));
+    fs::write(&note, "")?;
+    let mut carrier = stack.program(env!("CARGO_BIN_EXE_notes-carrier"));
+    carrier.arg(".").env("RELAY_NOTES_LISTEN", address.to_string());
+    let _carrier = Process::spawn(&mut carrier, &stack.dir().join("notes.log"))?;
+    wait_for("the carrier", async || Ok(stack.relay(&["health", &url]).await?.ok().ok())).await?;
+
+    let mut suite = stack.program(env!("CARGO_BIN_EXE_conformance"));
+    suite.args([&url, "notes:first", "--missing", "notes:none"]);
+    Run::of(&mut suite.into()).await?.ok()?;
+
+    stack.up().await?;
+    stack.bind("first", "notes:first").await?;
+    assert_eq!(stack.relay(&["ask", "first", "Hello"]).await?.ok()?.stdout, "You said: Hello");
+    assert_eq!(fs::read_to_string(note)?.matches("Hello").count(), 1);
     Ok(())
 }

@@ -1,4 +1,13 @@
 //! Relay as a team deploys it: separate services, access control, tracing and upkeep.
 
+mod access;
+mod clients;
 mod conformance;
+mod lifecycle;
+mod locks;
+mod rig;
+mod settings;
 mod shell;
+mod telemetry;
+mod tls;
+mod upkeep;

@@ -10,7 +10,7 @@ use crate::shell::which;
 pub const CHROMIUM: Tool = Tool {
     name: "chromium",
     version: "system",
-    groups: &["browser", "mcp", "soak"],
+    groups: &["browser", "mcp", "operations", "soak"],
     fetch: |_, _| system("chromium"),
 };
 
@@ -25,7 +25,7 @@ pub const FIREFOX: Tool = Tool {
 pub const REPLICA_PACKAGES: Tool = Tool {
     name: "replica-packages",
     version: "1",
-    groups: &["browser", "mcp", "soak"],
+    groups: &["browser", "mcp", "operations", "soak"],
     fetch: |dir, _| packages::npm(dir, REPLICA_PINS),
 };
 

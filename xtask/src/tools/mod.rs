@@ -37,7 +37,7 @@ pub const ALL: &[Tool] = &[
 pub const CODEX: Tool = Tool {
     name: "codex",
     version: "0.169.0",
-    groups: &["codex", "mcp", "soak"],
+    groups: &["codex", "mcp", "operations", "soak"],
     fetch: codex::fetch,
 };
 

@@ -1,0 +1,147 @@
+//! `relay lock`: one caller's uncertain exchange in the way of the others.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use relay_carrier::{Action, Host};
+use relay_proto::{carrier::*, time::duration};
+use relay_tests::{Run, Stack, TestHost};
+use serde_json::Value;
+use tokio::time::sleep;
+
+use crate::rig::{Rig, SHORT_GRACE, text};
+
+/// `lost` is acknowledged and never appears, and `next` waits behind it.
+async fn blocked() -> Result<Rig> {
+    block(Rig::new(&[SHORT_GRACE]).await?).await
+}
+
+async fn block(rig: Rig) -> Result<Rig> {
+    let rig = rig.bound().await?;
+    rig.host.set(|switches| switches.lose_message = true);
+    rig.stack.relay(&["ask", "a", "lost", "--id", "lost"]).await?.exits(4)?;
+    rig.host.set(|switches| switches.lose_message = false);
+    rig.begin("next").await?;
+    rig.until("next", "blocked_by", "lost").await?;
+    Ok(rig)
+}
+
+async fn diagnose(rig: &Rig) -> Result<Value> {
+    rig.stack.json(&["lock", "diagnose", "a"]).await
+}
+
+async fn recover(rig: &Rig, hold: &Value) -> Result<Run> {
+    rig.stack.relay(&["lock", "recover", "a", text(&hold["token"])?, "--confirm", "--json"]).await
+}
+
+/// Puts the message of the first send into the conversation after all.
+fn arrive_late(rig: &Rig) {
+    let sent = rig.host.sends().remove(0);
+    rig.host.say(&rig.target, &sent.text);
+    rig.host.edit(&rig.target, |turns| turns[0].messages[0].client_id = sent.attempt_id);
+}
+
+#[tokio::test]
+async fn an_admin_frees_a_blocked_lane_without_a_resend() -> Result<()> {
+    let rig = blocked().await?;
+    let sender = rig.caller("sender", &["--send", "a"]).await?;
+    let admin = rig.caller("admin", &["--admin", "a"]).await?;
+    let hold = rig.run_as(&sender, &["lock", "diagnose", "a"]).await?.ok()?.json()?;
+    assert_eq!([&hold["exchange_id"], &hold["caller"]], ["lost", "local"]);
+    assert_eq!([&hold["state"], &hold["reason"]], ["uncertain", "request_not_seen"]);
+    assert_eq!((&hold["waiting"], &hold["recoverable"]), (&1.into(), &true.into()));
+
+    let command = ["lock", "recover", "a", text(&hold["token"])?, "--confirm"];
+    let told = rig.stack.relay(&["lock", "diagnose", "a"]).await?.ok()?.stdout;
+    assert!(told.contains(&format!("relay {}", command.join(" "))), "{told}");
+    rig.run_as(&admin, &command[..4]).await?.exits(2)?;
+    assert_eq!(rig.refusal(&sender, &command).await?, "permission_denied");
+    assert_eq!(rig.host.sent(), ["lost"]);
+
+    let ended = rig.run_as(&admin, &command).await?.ok()?.json()?;
+    assert_eq!([&ended["state"], &ended["delivery"]], ["cancelled", "acknowledged"]);
+    rig.until("next", "state", "completed").await?;
+    assert_eq!(diagnose(&rig).await?["held"], false);
+
+    assert_eq!(rig.refusal(&admin, &command).await?, "stale_token");
+    let after = rig.stack.json(&["show", "lost"]).await?;
+    assert_eq!(after["receipt_sha256"], ended["receipt_sha256"]);
+    rig.stack.json(&["verify", text(&ended["receipt_path"])?]).await?;
+    assert_eq!(rig.host.sent(), ["lost", "next"]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_holder_that_has_moved_on_is_left_alone() -> Result<()> {
+    let rig = blocked().await?;
+    let stuck = diagnose(&rig).await?;
+    arrive_late(&rig);
+    rig.until("lost", "state", "awaiting").await?;
+    assert_eq!(recover(&rig, &stuck).await?.exits(1)?.json()?["reason"], "stale_token");
+
+    let working = diagnose(&rig).await?;
+    assert_eq!((&working["held"], &working["recoverable"]), (&true.into(), &false.into()));
+    assert_eq!(recover(&rig, &working).await?.exits(1)?.json()?["reason"], "lock_active");
+
+    rig.host.finish(&rig.target, "at last");
+    rig.until("lost", "remote_assistant_text", "at last").await?;
+    rig.until("next", "state", "completed").await?;
+    assert_eq!(rig.host.sent(), ["lost", "next"]);
+    Ok(())
+}
+
+/// Loses the host's events, so that only a fresh read shows a change.
+struct Deaf(Arc<TestHost>);
+
+#[async_trait::async_trait]
+impl Host for Deaf {
+    fn routes(&self) -> Vec<Route> {
+        self.0.routes()
+    }
+
+    async fn observe(&self, request: ObserveRequest) -> Observation {
+        if !request.cursor.is_empty() {
+            sleep(request.wait.as_ref().and_then(duration).unwrap_or_default()).await;
+        }
+        self.0.observe(ObserveRequest { wait: None, ..request }).await
+    }
+
+    async fn submit(&self, action: Action) -> Fate {
+        self.0.submit(action).await
+    }
+
+    async fn release(&self, target: &str) -> Cleanup {
+        self.0.release(target).await
+    }
+}
+
+#[tokio::test]
+async fn recovery_reads_first_and_keeps_a_reply_that_it_finds() -> Result<()> {
+    let (mut stack, host) = (Stack::new()?, TestHost::new("test"));
+    stack.env(SHORT_GRACE.0, SHORT_GRACE.1);
+    stack.add_carrier("test", Arc::new(Deaf(host.clone()))).await?;
+    let rig = block(Rig { stack, target: host.conversation(), host }).await?;
+    let hold = diagnose(&rig).await?;
+    arrive_late(&rig);
+    rig.host.finish(&rig.target, "it was there");
+    let ended = recover(&rig, &hold).await?.ok()?.json()?;
+    assert_eq!([&ended["state"], &ended["remote_assistant_text"]], ["completed", "it was there"]);
+    rig.until("next", "state", "completed").await?;
+    assert_eq!(rig.host.sent(), ["lost", "next"]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_lane_can_be_freed_while_its_carrier_is_away() -> Result<()> {
+    let mut rig = blocked().await?;
+    rig.stack.carrier("test")?.stop().await?;
+    rig.until("lost", "reason", "carrier_unavailable").await?;
+    let ended = recover(&rig, &diagnose(&rig).await?).await?.ok()?.json()?;
+    assert_eq!([&ended["state"], &ended["delivery"]], ["cancelled", "acknowledged"]);
+    assert_eq!(ended["cleanup_evidence"][0]["released"], false);
+
+    rig.stack.carrier("test")?.start().await?;
+    rig.until("next", "state", "completed").await?;
+    assert_eq!(rig.host.sent(), ["lost", "next"]);
+    Ok(())
+}
