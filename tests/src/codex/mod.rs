@@ -72,8 +72,12 @@ impl Home {
     pub async fn new() -> Result<Self> {
         let program = Path::new(env!("CARGO_MANIFEST_DIR")).join("../target/tools/bin/codex");
         ensure!(program.exists(), "Codex is missing; run `cargo xtask install codex`");
+        Self::with_program(program.canonicalize()?).await
+    }
+
+    pub async fn with_program(program: PathBuf) -> Result<Self> {
         let model = Arc::new(Model::start().await?);
-        let home = Self { dir: Arc::new(TempDir::new()?), program: program.canonicalize()?, model };
+        let home = Self { dir: Arc::new(TempDir::new()?), program, model };
         fs::create_dir(home.path())?;
         fs::create_dir(home.workspace())?;
         let config = include_str!("config.toml").replace("MODEL_URL", home.model.url());
