@@ -20,7 +20,7 @@ const PORTS: RangeInclusive<u16> = 6400..=6409;
 /// It listens on 127.0.0.1 only, and prints a link that holds its token.
 #[derive(Debug, clap::Args)]
 pub struct Command {
-    /// The port, also RELAY_CONSOLE_PORT; 0 for any [default: 6400, or the next free one]
+    /// The port, also RELAY_CONSOLE_PORT; 0 for any [default: the last one used, or 6400]
     #[arg(long)]
     port: Option<u16>,
 
@@ -54,7 +54,7 @@ async fn serve(settings: Settings, port: Option<u16>, claim: &Claim, out: &Outpu
     let store = Store::open(settings.home().path())?;
     store.sweep()?;
     let token = home(settings.home()).local_token().map_err(failed)?;
-    let listener = listen(port.map_or(PORTS, |port| port..=port)).await?;
+    let listener = listen(&ports(port, claim)).await?;
     let address = listener.local_addr().map_err(failed)?;
     let api = api::routes(store, settings).layer(from_fn_with_state(token.clone(), guard::token));
     let site = assets::routes().nest("/api", api);
@@ -68,15 +68,25 @@ async fn serve(settings: Settings, port: Option<u16>, claim: &Claim, out: &Outpu
     serving.await.transpose().map(drop).map_err(failed)
 }
 
-async fn listen(ports: RangeInclusive<u16>) -> Outcome<TcpListener> {
-    let first = *ports.start();
+/// Unless a port is named, the last one comes first, so that links and open windows go on working.
+fn ports(named: Option<u16>, claim: &Claim) -> Vec<u16> {
+    let last = claim.previous_url().and_then(|url| url.rsplit(':').next()?.parse().ok());
+    match named {
+        None => last.into_iter().chain(PORTS).collect(),
+        Some(0) => last.into_iter().chain([0]).collect(),
+        Some(port) => vec![port],
+    }
+}
+
+async fn listen(ports: &[u16]) -> Outcome<TcpListener> {
     for port in ports {
-        match TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await {
+        match TcpListener::bind((Ipv4Addr::LOCALHOST, *port)).await {
             Err(error) if error.kind() == io::ErrorKind::AddrInUse => {}
             bound => return bound.map_err(failed),
         }
     }
-    let detail = format!("another program listens on port {first}");
+    let ports: Vec<_> = ports.iter().map(u16::to_string).collect();
+    let detail = format!("another program listens on port {}", ports.join(", "));
     Err(Failure::new("port_in_use", detail, "Name a free one with --port or RELAY_CONSOLE_PORT."))
 }
 

@@ -1,8 +1,11 @@
 //! Exchanges and bindings, through the public API.
 
+use std::{fs, io, path::PathBuf};
+
 use axum::Json;
 use axum::extract::{Query, State};
 use relay_proto::json::object;
+use relay_receipt::{REQUEST_FILE, RESPONSE_FILE};
 use relay_sdk::v1::{EvidenceFile, ExchangeState, ListExchangesRequest};
 use relay_sdk::{ExchangeRef, v1};
 use serde::Deserialize;
@@ -58,7 +61,7 @@ pub async fn show(State(app): State<App>, Query(named): Query<Named>) -> Answer 
         let found = client.exchange(ExchangeRef { exchange_id, caller }).await;
         steers.extend(found.as_ref().map(summary));
     }
-    let (files, unreadable) = match client.evidence(named.exchange()).await {
+    let (files, refusal) = match client.evidence(named.exchange()).await {
         Ok(files) => (files, None),
         Err(refused @ relay_sdk::Error::Refused(_)) => (Default::default(), Some(refused)),
         Err(error) => return Err(error.into()),
@@ -66,13 +69,49 @@ pub async fn show(State(app): State<App>, Query(named): Query<Named>) -> Answer 
     let text = |file: &Option<EvidenceFile>| {
         file.as_ref().map(|file| String::from_utf8_lossy(&file.content).into_owned())
     };
+    let (request, receipt) = (text(&files.request), text(&files.receipt));
+    let fault = match &receipt {
+        Some(receipt) => {
+            let is_local = app.settings.text("url").is_none();
+            verify(&exchange, request.as_deref(), receipt, is_local).await.err()
+        }
+        None => refusal.map(|refusal| refusal.to_string()),
+    };
     Ok(Json(json!({
         "exchange": object(&exchange),
         "steers": steers,
-        "request": text(&files.request),
-        "receipt": text(&files.receipt),
-        "fault": unreadable.map(|error| error.to_string()),
+        "request": request,
+        "receipt": receipt,
+        "fault": fault,
     })))
+}
+
+/// Does what `relay verify` does: to the very texts that the page shows, and to the evidence files
+/// too where they are on this machine.
+async fn verify(
+    exchange: &v1::Exchange,
+    request: Option<&str>,
+    receipt: &str,
+    is_local: bool,
+) -> Result<(), String> {
+    let digest: String = exchange.receipt_sha256().matches(char::is_alphanumeric).collect();
+    let shown = [
+        (relay_receipt::file_name(&digest), Some(receipt.to_owned())),
+        (REQUEST_FILE.to_owned(), request.map(str::to_owned)),
+        (RESPONSE_FILE.to_owned(), exchange.remote_assistant_text.clone()),
+    ];
+    let stored = is_local.then(|| PathBuf::from(exchange.receipt_path()));
+    let check = move || -> io::Result<()> {
+        let folder = tempfile::tempdir()?;
+        for (name, text) in shown {
+            text.map_or(Ok(()), |text| fs::write(folder.path().join(name), text))?;
+        }
+        let mut places = stored.iter().map(PathBuf::as_path).chain([folder.path()]);
+        places
+            .try_for_each(|place| relay_receipt::verify(place).map(drop).map_err(io::Error::other))
+    };
+    let checked = tokio::task::spawn_blocking(check).await.unwrap_or_else(|lost| Err(lost.into()));
+    checked.map_err(|error| error.to_string())
 }
 
 pub async fn inspect(State(app): State<App>, Json(named): Json<Named>) -> Answer {
