@@ -15,7 +15,6 @@ pub(crate) use json::mend_surrogates;
 pub use report::{Format, Report, Skipped};
 pub(crate) use source::read_whole;
 
-use crate::error::ensure;
 use crate::text::glimpse;
 use crate::{Code, History, Result};
 use formats::Reader;
@@ -81,24 +80,34 @@ impl Import {
         reader.finish()
     }
 
-    /// The conversation with this number, id or title; with no name, the only one there is.
+    /// The conversation with this number, id or title; with no name, the only one there is. `#2`
+    /// is the second, for a file whose ids are numbers too.
     pub fn one(self, name: Option<&str>) -> Result<(History, Report)> {
-        let (mut chosen, mut matches, mut number) = (None, 0, 0);
+        let place = name.and_then(|name| name.strip_prefix('#')?.parse::<usize>().ok());
+        let (mut chosen, mut matches, mut number) = (None, Vec::new(), 0);
         let report = self.each(|history| {
             number += 1;
-            let wanted = name.map_or(history.dialogue().next().is_some(), |name| {
-                let names = [&history.id, &history.title, &Some(number.to_string())];
-                names.iter().any(|known| known.as_deref() == Some(name))
-            });
+            let wanted = match (place, name) {
+                (Some(place), _) => place == number,
+                (None, Some(name)) => [&history.id, &history.title, &Some(number.to_string())]
+                    .iter()
+                    .any(|known| known.as_deref() == Some(name)),
+                (None, None) => history.dialogue().next().is_some(),
+            };
             if wanted {
-                matches += 1;
+                matches.push(number);
                 chosen.get_or_insert(history);
             }
             Ok(())
         })?;
-        let called = name.map(|name| format!(" called {:?}", glimpse(name, 60)));
-        let detail = format!("the file has {matches} conversations{}", called.unwrap_or_default());
-        ensure!(matches <= 1, AmbiguousConversation, "{detail}");
-        Ok((chosen.ok_or_else(|| Code::AmbiguousConversation.because(detail))?, report))
+        let detail = match (chosen, &matches[..], name.map(|name| glimpse(name, 60))) {
+            (Some(history), [_], _) => return Ok((history, report)),
+            (_, [a, b, ..], Some(name)) => {
+                format!("{name:?} could mean conversation '#{a}' or '#{b}'; use one of those")
+            }
+            (_, _, Some(name)) => format!("none of the {number} conversations is {name:?}"),
+            (_, _, None) => format!("the file has {} conversations", matches.len()),
+        };
+        Err(Code::AmbiguousConversation.because(detail))
     }
 }

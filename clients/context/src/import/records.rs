@@ -5,6 +5,8 @@
 
 use std::io::BufRead;
 
+use serde::de::IgnoredAny;
+
 use super::{MAX_DEPTH, MAX_RECORD_BYTES};
 use crate::error::ensure;
 use crate::{Code, Error, Result};
@@ -22,7 +24,17 @@ pub trait Sink {
 }
 
 pub fn split(input: &mut dyn BufRead, sink: &mut dyn Sink) -> Result<()> {
-    Splitter { input, sink, record: Vec::new(), line: 1, one_per_line: false }.run()
+    let one_per_line = goes_on_in_lines(input.fill_buf()?);
+    Splitter { input, sink, record: Vec::new(), line: 1, one_per_line }.run()
+}
+
+/// A broken first line looks like the start of a document. But no document has two lines running
+/// that are each an object, with no comma between them.
+fn goes_on_in_lines(opening: &[u8]) -> bool {
+    let lines = opening.split(|byte| *byte == b'\n').filter(|line| !line.trim_ascii().is_empty());
+    let is_object =
+        |line: &&[u8]| line.starts_with(b"{") && serde_json::from_slice::<IgnoredAny>(line).is_ok();
+    lines.skip(1).take(2).filter(is_object).count() == 2
 }
 
 struct Splitter<'a> {
@@ -56,12 +68,14 @@ impl Splitter<'_> {
                 }
                 b'[' | b'{' => self.value(line)?,
                 _ => {
-                    self.input.skip_until(b'\n')?;
-                    self.line += 1;
                     self.sink.unreadable(line, "line that is not JSON");
                     false
                 }
             };
+            if !whole {
+                self.input.skip_until(b'\n')?;
+                self.line += 1;
+            }
             self.one_per_line |= whole && self.line == line;
             junk = junk.filter(|_| !whole).map(|lines| lines + 1);
             ensure!(junk < Some(MAX_LEADING_JUNK), InvalidHistory, "the file is not JSON or JSONL");

@@ -21,6 +21,9 @@ use crate::pack::markdown;
 use crate::{Backup, Code, Draft, History, Message, Pack, Result};
 use transcript::Transcript;
 
+/// How much of a file is looked at to tell Markdown, JSON and JSONL apart.
+const OPENING_BYTES: u64 = 256 << 10;
+
 pub struct Reader<'a> {
     source_uri: Option<String>,
     take: &'a mut dyn FnMut(History) -> Result<()>,
@@ -44,7 +47,8 @@ impl<'a> Reader<'a> {
 
     pub fn read(&mut self, input: &mut dyn BufRead) -> Result<()> {
         let mut opening = Vec::new();
-        if input.fill_buf()?.trim_ascii_start().starts_with(b"#") {
+        input.take(OPENING_BYTES).read_to_end(&mut opening)?;
+        if opening.trim_ascii_start().starts_with(b"#") {
             input.take(MAX_RECORD_BYTES as u64).read_to_end(&mut opening)?;
             if markdown::has_block(&opening) {
                 return self.pack(&markdown::read(&opening)?);
