@@ -18,7 +18,7 @@ pub use self::asked::Asked;
 use self::launch::Process;
 pub use self::opened::Opened;
 pub use self::rig::{Rig, Setup};
-pub use self::tab::Tab;
+pub use self::tab::{DevTools, Tab};
 use self::wire::Wire;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

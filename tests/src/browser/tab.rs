@@ -17,6 +17,20 @@ pub struct Tab {
     id: Value,
 }
 
+/// A DevTools session with one tab.
+pub struct DevTools {
+    wire: Wire,
+    session: Value,
+}
+
+impl DevTools {
+    pub async fn call(&self, method: &str, params: Value) -> Result<Value> {
+        self.wire
+            .send(json!({ "method": method, "params": params, "sessionId": self.session }))
+            .await
+    }
+}
+
 impl Tab {
     pub(super) async fn open(engine: Engine, wire: Wire, url: &str, window: bool) -> Result<Self> {
         let id = match engine {
@@ -159,15 +173,18 @@ impl Tab {
         Ok(answer["targetInfo"]["attached"] == true)
     }
 
-    /// Attaches for one command only, so that any lasting attachment is someone else's.
-    async fn cdp(&self, method: &str, params: Value) -> Result<Value> {
+    /// Chromium only: a lasting attachment, for what ends with one, such as emulation.
+    pub async fn attach(&self) -> Result<DevTools> {
         let attach = json!({ "targetId": self.id, "flatten": true });
         let session = self.wire.call("Target.attachToTarget", attach).await?["sessionId"].take();
-        let answer = self
-            .wire
-            .send(json!({ "method": method, "params": params, "sessionId": session }))
-            .await;
-        self.wire.call("Target.detachFromTarget", json!({ "sessionId": session })).await?;
+        Ok(DevTools { wire: self.wire.clone(), session })
+    }
+
+    /// Attaches for one command only, so that any lasting attachment is someone else's.
+    async fn cdp(&self, method: &str, params: Value) -> Result<Value> {
+        let tools = self.attach().await?;
+        let answer = tools.call(method, params).await;
+        self.wire.call("Target.detachFromTarget", json!({ "sessionId": tools.session })).await?;
         answer
     }
 

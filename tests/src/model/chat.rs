@@ -1,11 +1,11 @@
-//! OpenAI's Chat Completions API, as much of it as OpenCode needs.
+//! OpenAI's Chat Completions API, as much of it as OpenCode and `relay pack answer` need.
 
 use std::convert::Infallible;
 
 use axum::{
     Json,
     extract::State,
-    http::StatusCode,
+    http::{HeaderMap, StatusCode},
     response::{IntoResponse, Response, Sse, sse::Event},
 };
 use serde::Deserialize;
@@ -18,6 +18,8 @@ use super::{Reply, Request, Script, reply::Step};
 #[derive(Deserialize)]
 pub struct Body {
     messages: Vec<Message>,
+    #[serde(default)]
+    stream: bool,
 }
 
 #[derive(Deserialize)]
@@ -36,7 +38,10 @@ impl Message {
     }
 }
 
-pub async fn serve(State(script): State<Script>, Json(Body { messages }): Json<Body>) -> Response {
+pub async fn serve(State(script): State<Script>, headers: HeaderMap, body: Json<Body>) -> Response {
+    let Json(Body { messages, stream }) = body;
+    let key = headers.get("authorization").and_then(|key| key.to_str().ok());
+    script.lock().keys.extend(key.map(str::to_owned));
     let (number, reply) = script.answer(Request {
         ends_with_user: messages.last().is_some_and(|last| last.role == "user"),
         tool_output: messages.last().and_then(|last| last.text_if("tool")),
@@ -46,12 +51,25 @@ pub async fn serve(State(script): State<Script>, Json(Body { messages }): Json<B
         let error = json!({"error": {"message": "scripted"}});
         return (status, [("retry-after-ms", "1")], Json(error)).into_response();
     }
+    if !stream {
+        return Json(whole(number, reply).await).into_response();
+    }
     let (chunks, stream) = mpsc::unbounded_channel();
     let emit = move |chunk: Value| {
         let _ = chunks.send(Ok::<_, Infallible>(Event::default().data(chunk.to_string())));
     };
     tokio::spawn(play(number, reply, emit));
     Sse::new(UnboundedReceiverStream::new(stream)).into_response()
+}
+
+/// The chunks joined into one answer.
+async fn whole(number: usize, reply: Reply) -> Value {
+    let (sender, chunks) = std::sync::mpsc::channel();
+    play(number, reply, move |mut chunk| drop(sender.send(chunk["choices"][0].take()))).await;
+    let chunks: Vec<_> = chunks.iter().collect();
+    let content: String = chunks.iter().filter_map(|it| it["delta"]["content"].as_str()).collect();
+    let finish = chunks.last().map(|last| &last["finish_reason"]);
+    json!({"choices": [{"message": {"content": content}, "finish_reason": finish}]})
 }
 
 async fn play(number: usize, reply: Reply, emit: impl Fn(Value)) {

@@ -79,6 +79,11 @@ impl Model {
         self.script.lock().log.clone()
     }
 
+    /// The `Authorization` headers that the Chat Completions API was shown.
+    pub fn keys(&self) -> Vec<String> {
+        self.script.lock().keys.clone()
+    }
+
     /// How often `text` was sent. Two copies show either as two requests that end with it, or,
     /// when a host merges them or dies in between, as two messages in one request.
     pub fn sends(&self, text: &str) -> usize {
@@ -97,6 +102,7 @@ struct Lines {
     by_prompt: HashMap<String, VecDeque<Reply>>,
     any: VecDeque<Reply>,
     log: Vec<Request>,
+    keys: Vec<String>,
 }
 
 impl Script {

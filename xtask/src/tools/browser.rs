@@ -10,7 +10,7 @@ use crate::shell::which;
 pub const CHROMIUM: Tool = Tool {
     name: "chromium",
     version: "system",
-    groups: &["browser", "mcp", "operations", "soak"],
+    groups: &["browser", "console", "mcp", "operations", "soak"],
     fetch: |_, _| system("chromium"),
 };
 
@@ -21,11 +21,21 @@ pub const FIREFOX: Tool = Tool {
     fetch: |_, _| system("firefox-esr"),
 };
 
+/// Not a program: the link leads to the script that checks a page's accessibility.
+pub const AXE: Tool = Tool {
+    name: "axe",
+    version: "4.14.1",
+    groups: &["console"],
+    fetch: |dir, version| {
+        Ok(packages::npm(dir, &[&format!("axe-core@{version}")])?.join("axe-core/axe.min.js"))
+    },
+};
+
 /// Not a program: the link leads to a `node_modules`. Raise the version when a pin changes.
 pub const REPLICA_PACKAGES: Tool = Tool {
     name: "replica-packages",
     version: "1",
-    groups: &["browser", "mcp", "operations", "soak"],
+    groups: &["browser", "console", "mcp", "operations", "soak"],
     fetch: |dir, _| packages::npm(dir, REPLICA_PINS),
 };
 

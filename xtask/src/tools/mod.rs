@@ -22,6 +22,7 @@ pub const ALL: &[Tool] = &[
     CODEX,
     opencode::OPENCODE,
     opencode::RIPGREP,
+    browser::AXE,
     browser::CHROMIUM,
     browser::FIREFOX,
     browser::REPLICA_PACKAGES,
@@ -37,7 +38,7 @@ pub const ALL: &[Tool] = &[
 pub const CODEX: Tool = Tool {
     name: "codex",
     version: "0.169.0",
-    groups: &["codex", "mcp", "operations", "soak"],
+    groups: &["codex", "console", "mcp", "operations", "packs", "soak"],
     fetch: codex::fetch,
 };
 

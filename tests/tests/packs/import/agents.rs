@@ -1,0 +1,158 @@
+//! The logs of Codex, Claude Code and OpenCode.
+
+use anyhow::Result;
+use relay_context::Code;
+use serde_json::{Value, json};
+
+use super::{first, skipped};
+use crate::support::{all, code, jsonl, one, said};
+
+fn item(role: &str, text: &str) -> Value {
+    let content = json!([{ "type": "input_text", "text": text }]);
+    json!({ "type": "response_item", "payload": { "type": "message", "role": role, "content": content } })
+}
+
+fn event(kind: &str, text: &str) -> Value {
+    json!({ "type": "event_msg", "payload": { "type": kind, "message": text } })
+}
+
+fn completed(kind: &str, parts: &[&str]) -> Value {
+    let content: Value = parts.iter().map(|text| json!({ "type": "Text", "text": text })).collect();
+    let item = json!({ "type": kind, "content": content });
+    json!({ "type": "event_msg", "payload": { "type": "item_completed", "turn_id": "u", "item": item } })
+}
+
+fn rollout(rows: Value) -> String {
+    format!("{}\n{}", json!({ "type": "session_meta", "payload": { "id": "t" } }), jsonl(&rows))
+}
+
+#[test]
+fn codex_messages_come_once_in_every_generation_but_a_repeated_yes_is_real() -> Result<()> {
+    let (yes, done) = (item("user", "yes"), item("assistant", "Done"));
+    let (typed, shown) = (event("user_message", "yes"), event("agent_message", "Done"));
+    let new_typed = completed("UserMessage", &["y", "es"]);
+    let new_shown = completed("AgentMessage", &["Done"]);
+    for rows in [
+        json!([yes, done, yes, yes, done]),
+        json!([typed, shown, typed, typed, shown]),
+        json!([yes, typed, shown, done, yes, typed, yes, typed, shown, done]),
+        json!([typed, yes, done, shown, typed, yes, typed, yes, done, shown]),
+        json!([yes, new_typed, new_shown, done, yes, new_typed, yes, new_typed, new_shown, done]),
+    ] {
+        let expected =
+            ["user: yes", "assistant: Done", "user: yes", "user: yes", "assistant: Done"];
+        assert_eq!(first(rollout(rows.clone()))?.0, expected, "{rows}");
+    }
+    Ok(())
+}
+
+#[test]
+fn what_codex_injects_is_not_the_users_but_keeps_its_place_in_the_count() -> Result<()> {
+    let rows = rollout(json!([
+        item("developer", "Rules"),
+        item("user", "# AGENTS.md instructions for /x"),
+        item("user", "<environment_context>x</environment_context>"),
+        item("user", "Real"),
+        item("assistant", "Reply"),
+        { "type": "event_msg", "payload": { "type": "task_complete", "last_agent_message": "Reply" } },
+        { "type": "compacted", "payload": { "replacement_history": [item("user", "Real")["payload"]] } },
+    ]));
+    let (dialogue, report) = first(&rows)?;
+    assert_eq!(dialogue, ["user: Real", "assistant: Reply"]);
+    assert_eq!(skipped(&report, "hidden or injected context"), 3);
+    assert_eq!(one(rows)?.message("1")?.local_id, "import-m000004");
+    Ok(())
+}
+
+#[test]
+fn rolled_back_codex_turns_are_left_out() -> Result<()> {
+    let (dialogue, report) = first(rollout(json!([
+        item("user", "One"), item("assistant", "1"), item("user", "Two"), item("assistant", "2"),
+        { "type": "event_msg", "payload": { "type": "thread_rolled_back", "num_turns": 1 } },
+        item("user", "Three"),
+    ])))?;
+    assert_eq!(dialogue, ["user: One", "assistant: 1", "user: Three"]);
+    assert_eq!(skipped(&report, "message that was rolled back"), 2);
+    Ok(())
+}
+
+#[test]
+fn contradictory_roles_or_source_ids_fail_typed_input() -> Result<()> {
+    let thread = |field: &str, value: &str| {
+        let item = json!({ "type": "userMessage", "id": "i", "text": "Hi", field: value });
+        json!({ "thread": { "id": "t", "turns": [{ "id": "u", "items": [item] }] } }).to_string()
+    };
+    let mut foreign = item("user", "Hi");
+    foreign["payload"]["threadId"] = "other".into();
+    let said_by =
+        |session| json!({ "info": { "role": "user", "sessionID": session }, "parts": [] });
+    for input in [
+        thread("role", "assistant"),
+        thread("threadId", "other"),
+        thread("turnId", "other"),
+        thread("messageId", "other"),
+        thread("sourceUri", "invented:1"),
+        thread("sourceKind", "codex-rollout"),
+        rollout(json!([item("user", "Fine"), foreign])),
+        json!({ "type": "user", "message": { "role": "assistant", "content": "Hi" } }).to_string(),
+        json!({ "info": { "id": "s" }, "messages": [said_by("s"), said_by("other")] }).to_string(),
+    ] {
+        assert_eq!(code(all(&*input)), Some(Code::HistoryProvenanceConflict), "{input}");
+    }
+    for (field, agreeing) in [("role", "User"), ("threadId", "t"), ("sourceKind", "app-server")] {
+        assert_eq!(said(&one(thread(field, agreeing))?), ["user: Hi"]);
+    }
+    Ok(())
+}
+
+fn row(uuid: &str, parent: Option<&str>, role: &str, content: impl Into<Value>) -> Value {
+    let message = json!({ "role": role, "content": content.into() });
+    json!({ "type": role, "uuid": uuid, "parentUuid": parent, "sessionId": "s", "message": message })
+}
+
+fn flagged(mut row: Value, flag: &str) -> Value {
+    row[flag] = true.into();
+    row
+}
+
+#[test]
+fn claude_code_may_open_with_any_number_of_control_rows() -> Result<()> {
+    let control = json!([
+        { "type": "queue-operation", "sessionId": "s", "content": "Queued" },
+        { "type": "file-history-snapshot", "snapshot": {} },
+        { "type": "ai-title", "sessionId": "s", "aiTitle": "Named" },
+    ]);
+    let log = jsonl(&control).repeat(500) + &jsonl(&json!([row("1", None, "user", "Hi")]));
+    let (histories, report) = all(log)?;
+    assert_eq!((histories.len(), histories[0].title.as_deref()), (1, Some("Named")));
+    assert_eq!(said(&histories[0]), ["user: Hi"]);
+    assert_eq!(skipped(&report, "queue-operation record"), 500);
+    Ok(())
+}
+
+#[test]
+fn claude_code_keeps_what_was_typed_and_answered_on_the_live_branch() -> Result<()> {
+    let result = json!([{ "type": "tool_result", "content": "Output" }]);
+    let queued = json!({ "type": "queued_command", "prompt": "Mid-turn" });
+    let log = jsonl(&json!([
+        row("1", None, "user", "Start"),
+        row("2", Some("1"), "assistant", "Working"),
+        row("2", Some("1"), "assistant", "Working"),
+        row("3", Some("2"), "user", result.clone()),
+        row("4", Some("2"), "user", result),
+        { "type": "attachment", "uuid": "5", "parentUuid": "3", "sessionId": "s", "attachment": queued },
+        row("6", Some("5"), "assistant", "Done"),
+        row("7", Some("6"), "user", "Rewound"),
+        row("8", Some("7"), "assistant", "Rewound too"),
+        row("9", Some("6"), "user", "Instead"),
+        row("10", Some("9"), "user", "[Request interrupted by user]"),
+        row("11", Some("10"), "user", "<command-name>/clear</command-name>"),
+        flagged(row("12", Some("11"), "user", "Caveat"), "isMeta"),
+        flagged(row("13", Some("12"), "assistant", "API Error"), "isApiErrorMessage"),
+        flagged(row("14", None, "user", "Sub-agent's task"), "isSidechain"),
+    ]));
+    let expected =
+        ["user: Start", "assistant: Working", "user: Mid-turn", "assistant: Done", "user: Instead"];
+    assert_eq!(first(log)?.0, expected);
+    Ok(())
+}

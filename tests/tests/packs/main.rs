@@ -1,0 +1,12 @@
+//! ContextPacks: the format, the importers, drafts, the commands and model help.
+
+mod commands;
+mod conformance;
+mod drafts;
+mod format;
+mod import;
+mod model;
+mod properties;
+mod samples;
+mod sending;
+mod support;
