@@ -1,6 +1,6 @@
 //! The official TypeScript client, with a `relay mcp` of its own.
 
-use std::{path::Path, process::Stdio};
+use std::{collections::BTreeSet, path::Path, process::Stdio};
 
 use anyhow::{Context, Result, ensure};
 use relay_tests::{PATIENCE, Stack, relay_binary};
@@ -16,9 +16,11 @@ pub struct Agent {
     pub session: Value,
     /// Sent with every call.
     pub meta: Value,
+    /// The tools that have been called with success.
+    pub used: BTreeSet<String>,
     calls: ChildStdin,
     answers: Lines<BufReader<ChildStdout>>,
-    _node: Child,
+    node: Child,
 }
 
 impl Agent {
@@ -38,12 +40,20 @@ impl Agent {
         let mut agent = Self {
             session: Value::Null,
             meta: json!({}),
+            used: BTreeSet::new(),
             calls: node.stdin.take().context("no stdin")?,
             answers: BufReader::new(node.stdout.take().context("no stdout")?).lines(),
-            _node: node,
+            node,
         };
         agent.session = agent.answer().await?;
         Ok(agent)
+    }
+
+    /// Ends the session, and waits until the client has seen the server go.
+    pub async fn close(mut self) -> Result<()> {
+        drop(self.calls);
+        ensure!(timeout(PATIENCE, self.node.wait()).await??.success());
+        Ok(())
     }
 
     async fn answer(&mut self) -> Result<Value> {
@@ -62,6 +72,7 @@ impl Agent {
     pub async fn call(&mut self, name: &str, arguments: Value) -> Result<Value> {
         let mut result = self.raw(name, arguments, 60_000).await?;
         ensure!(result["structuredContent"].is_object(), "{name}: {result:#}");
+        self.used.insert(name.to_owned());
         Ok(result["structuredContent"].take())
     }
 

@@ -1,11 +1,13 @@
 //! `relay mcp` under the official client and under Codex, the plugin, and the host route.
 
 mod agent;
+mod asking;
+mod codex;
+mod desktop;
+mod host_route;
 mod installing;
 mod packs;
+mod tour;
+mod two_carriers;
 
-#[track_caller]
-fn says(text: &impl ToString, words: &str) {
-    let text = text.to_string();
-    assert!(text.contains(words), "{words:?} is not in:\n{text}");
-}
+use relay_tests::says;

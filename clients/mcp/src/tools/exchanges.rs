@@ -3,10 +3,11 @@
 use relay_cli::Outcome;
 use relay_sdk::{
     Progress,
-    v1::{Exchange, ExchangeState, ListExchangesRequest},
+    v1::{AttemptOutcome, Exchange, ExchangeState, ListExchangesRequest},
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use tokio::time::timeout_at;
 
 use super::ask::{NOTE, THREAD};
 use crate::{
@@ -107,8 +108,37 @@ impl Tool for Cancel {
     type Output = Standing;
 
     async fn run(self, call: &Call<'_>) -> Outcome<Standing> {
-        Standing::of(&call.client().await?.cancel(&self.id, self.abandon).await?, 0)
+        let (client, Self { id, abandon }) = (call.client().await?, self);
+        let exchange = client.exchange(&id).await?;
+        // Leaving withdraws a send that has not been handed out yet.
+        let hands = lend(&[HostTool::SendMessageToThread], &exchange);
+        let hands = hands.filter(|_| is_with_agent(&exchange));
+        if let Some(hands) = &hands {
+            hands.leave(&client).await;
+        }
+        let cancelling = tokio::spawn({
+            let (client, id) = (client.clone(), id.clone());
+            async move { client.cancel(&id, abandon).await }
+        });
+        // One that has been handed out waits for the report, which this call must not hold up.
+        let deadline = call.deadline((hands.is_some() && !abandon).then_some(2));
+        let exchange = match timeout_at(deadline, cancelling).await {
+            Ok(Ok(cancelled)) => cancelled?,
+            _ => client.exchange(&id).await?,
+        };
+        let mut standing = Standing::of(&exchange, 0)?;
+        if !exchange.is_final() {
+            standing.next = "It ends once it is known what became of the send. If you hold an \
+                             operation for it, report that: as `denied` if you never made the call."
+                .into();
+        }
+        Ok(standing)
     }
+}
+
+fn is_with_agent(exchange: &Exchange) -> bool {
+    let attempt = exchange.transport_evidence.as_ref().and_then(|it| it.attempts.last());
+    attempt.is_some_and(|it| it.carrier == "host" && it.outcome() == AttemptOutcome::Unspecified)
 }
 
 /// List your exchanges: the unfinished ones, then the newest finished. Call this first after an

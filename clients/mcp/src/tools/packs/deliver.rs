@@ -120,7 +120,7 @@ impl Tool for Prepare {
         let (name, target) = (binding.name, binding.target);
         if !binding.allow_send {
             let remedy = format!("Ask the user to run `relay bind {name} {target} --allow-send`.");
-            return Err(Failure::new("send_not_allowed", format!("`{name}` only reads"), remedy));
+            return Err(Failure::new("send_not_granted", format!("`{name}` only reads"), remedy));
         }
         relay_cli::refuse_own_thread(&client, &name, call.thread().as_deref()).await?;
 
