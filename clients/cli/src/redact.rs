@@ -15,7 +15,7 @@ use crate::{Failure, Outcome, Output, decode};
 const MAX_MEBIBYTES: u64 = 256;
 
 /// Settings that hold a secret, themselves or in the file that `<key>_file` names.
-const SECRET_SETTINGS: [&str; 3] = ["token", "carrier_token", "opencode_password"];
+const SECRET_SETTINGS: [&str; 4] = ["token", "carrier_token", "codex_token", "opencode_password"];
 
 /// Files named `.env.<ending>` that are written to be shared.
 const TEMPLATE_ENDINGS: [&str; 4] = ["example", "sample", "template", "dist"];

@@ -1,9 +1,9 @@
-//! `relay redact`. The rules themselves are tested in their crate.
+//! `relay redact` and `relay ask --redact`. The rules themselves are tested in their crate.
 
 use std::fs::{self, File};
 
 use anyhow::Result;
-use relay_tests::{Run, Stack};
+use relay_tests::{Run, Stack, TestHost};
 use serde_json::json;
 
 async fn redact(stack: &Stack, flags: &[&str], input: impl AsRef<[u8]>) -> Result<Run> {
@@ -65,4 +65,23 @@ async fn whatever_stands_in_the_way_lets_nothing_through() -> Result<()> {
     fs::remove_file(stack.dir().join(".env"))?;
     stack.env("RELAY_REDACT_PATTERNS", "(open");
     refusal(&stack, &[], b"text", "pattern 1 is not a valid regular expression").await
+}
+
+#[tokio::test]
+async fn ask_freezes_and_sends_only_the_redacted_text() -> Result<()> {
+    let (host, mut stack) = (TestHost::new("test"), Stack::new()?);
+    stack.add_carrier("test", host.clone()).await?;
+    stack.up().await?;
+    stack.bind("a", &host.conversation()).await?;
+    fs::write(stack.home().join("relay.toml"), "codex_token = 'walrus'")?;
+    let text = format!("Try walrus, or {}.", stack.token()?.expose());
+
+    let asked = stack.json(&["ask", "a", &text, "--redact"]).await?;
+    let frozen = fs::read_to_string(asked["request_path"].as_str().unwrap())?;
+    assert_eq!(frozen, "Try [REDACTED:known_value], or [REDACTED:relay_token].");
+
+    stack.env("RELAY_REDACT_PATTERNS", "(open");
+    stack.relay(&["ask", "a", &text, "--redact"]).await?.exits(1)?;
+    assert_eq!(host.sent(), [frozen]);
+    Ok(())
 }
