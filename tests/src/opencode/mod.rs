@@ -10,7 +10,7 @@ use std::{fs, path::PathBuf, sync::Arc};
 use anyhow::{Context, Result};
 use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
-pub use server::{Home, Server, program};
+pub use server::{Home, Server, http, program};
 use tempfile::TempDir;
 
 use crate::{
@@ -74,8 +74,7 @@ impl OpenCode {
     /// A Relay installation that is set to use this server. Nothing of it is started.
     pub fn stack(&self) -> Result<Stack> {
         let mut stack = Stack::new()?;
-        stack.env("RELAY_OPENCODE_URL", &self.server.url);
-        stack.env("RELAY_OPENCODE_PASSWORD", &self.server.password);
+        self.server.attach(&mut stack);
         Ok(stack)
     }
 

@@ -17,7 +17,7 @@ use serde_json::json;
 use tempfile::TempDir;
 use tokio::sync::OnceCell;
 
-use crate::{Process, wait_for};
+use crate::{Process, Stack, wait_for};
 
 const TURNED_OFF: [&str; 7] = [
     "AUTOUPDATE",
@@ -68,6 +68,14 @@ pub fn program() -> Result<PathBuf> {
     Ok(program.canonicalize()?)
 }
 
+/// A client for plain HTTP on loopback.
+pub fn http() -> Result<Client> {
+    #[expect(deprecated, reason = "ring is the provider that tonic is built with")]
+    rustls::crypto::ring::default_provider().install_default().ok();
+    // A pooled connection would belong to the runtime of the test that opened it.
+    Ok(Client::builder().no_proxy().pool_max_idle_per_host(0).tls_certs_only([]).build()?)
+}
+
 /// Killed when dropped.
 pub struct Server {
     pub url: String,
@@ -84,13 +92,8 @@ impl Server {
         let ip = Ipv4Addr::new(127, fastrand::u8(1..255), fastrand::u8(..), fastrand::u8(1..255));
         // Plain words, which only their exact value gives away.
         let password = format!("otter-{}", fastrand::u32(100_000..));
-        #[expect(deprecated, reason = "ring is the provider that tonic is built with")]
-        rustls::crypto::ring::default_provider().install_default().ok();
-        // A pooled connection would belong to the runtime of the test that opened it.
-        let http =
-            Client::builder().no_proxy().pool_max_idle_per_host(0).tls_certs_only([]).build()?;
         let (url, process) = (format!("http://{ip}:7470"), Default::default());
-        let server = Self { url, password, ip, http, process, home: home.clone() };
+        let server = Self { url, password, ip, http: http()?, process, home: home.clone() };
         server.restart().await?;
         Ok(Arc::new(server))
     }
@@ -128,6 +131,11 @@ impl Server {
         .await?;
         *self.process() = Some(process);
         Ok(())
+    }
+
+    /// Sets `stack` to use this server.
+    pub fn attach(&self, stack: &mut Stack) {
+        stack.env("RELAY_OPENCODE_URL", &self.url).env("RELAY_OPENCODE_PASSWORD", &self.password);
     }
 
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {

@@ -10,7 +10,7 @@ use crate::shell::which;
 pub const CHROMIUM: Tool = Tool {
     name: "chromium",
     version: "system",
-    groups: &["browser", "console", "mcp", "operations", "soak"],
+    groups: &["browser", "console", "mcp", "opencode", "operations", "soak"],
     fetch: |_, _| system("chromium"),
 };
 
@@ -35,7 +35,7 @@ pub const AXE: Tool = Tool {
 pub const REPLICA_PACKAGES: Tool = Tool {
     name: "replica-packages",
     version: "1",
-    groups: &["browser", "console", "mcp", "operations", "soak"],
+    groups: &["browser", "console", "mcp", "opencode", "operations", "soak"],
     fetch: |dir, _| packages::npm(dir, REPLICA_PINS),
 };
 

@@ -38,7 +38,7 @@ pub const ALL: &[Tool] = &[
 pub const CODEX: Tool = Tool {
     name: "codex",
     version: "0.169.0",
-    groups: &["codex", "console", "mcp", "operations", "packs", "soak"],
+    groups: &["codex", "console", "mcp", "opencode", "operations", "packs", "soak"],
     fetch: codex::fetch,
 };
 

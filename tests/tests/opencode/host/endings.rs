@@ -97,3 +97,14 @@ async fn only_the_server_that_ran_a_turn_can_say_that_it_crashed() -> Result<()>
     assert_eq!(probe.opencode.prompts(&probe.session).await?, ["Work.", "Next."]);
     Ok(())
 }
+
+#[tokio::test]
+async fn a_persons_own_shell_command_is_a_finished_turn_and_no_prompt_of_theirs() -> Result<()> {
+    let probe = Probe::start().await?;
+    let command = json!({"agent": "build", "command": "true"});
+    probe.opencode.post(&format!("/session/{}/shell", probe.session), command).await?;
+    let seen = probe.peek().await;
+    assert_eq!((seen.activity(), dialogue(&seen.turns[0])), (Activity::Idle, vec![]));
+    assert_eq!(dialogue(&probe.exchange("Next.").await?), ["Next.", "You said: Next."]);
+    Ok(())
+}

@@ -3,6 +3,7 @@
 mod compaction;
 mod endings;
 mod sending;
+mod waiting;
 
 use anyhow::{Context, Result, ensure};
 use relay_carrier::{Action, Host, Placement};

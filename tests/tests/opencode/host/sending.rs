@@ -152,3 +152,15 @@ async fn a_history_of_several_pages_is_read_whole_and_a_revert_hides_its_end() -
     assert_eq!(probe.peek().await.turns, all.turns[..1]);
     Ok(())
 }
+
+#[tokio::test]
+async fn a_session_whose_history_only_the_second_api_shows_is_not_taken_for_empty() -> Result<()> {
+    let probe = Probe::start().await?;
+    let path = format!("/api/session/{}", probe.session);
+    let model = json!({"model": {"providerID": "scripted", "id": "m"}});
+    probe.opencode.post(&format!("{path}/model"), model).await?;
+    let hidden = probe.opencode.get(&format!("{path}/message")).await?;
+    assert!(hidden["data"][0].is_object(), "{hidden}");
+    assert_eq!(probe.refusal(probe.message("No.").await).await, Some(ObstacleCode::Incapable));
+    Ok(())
+}
