@@ -13,7 +13,8 @@ use relay_tests::{
 
 use crate::report::{Report, Samples, resident_mib};
 
-const ROUNDS: usize = 30;
+/// A debug build only shows that the benchmark works.
+const ROUNDS: usize = if cfg!(debug_assertions) { 10 } else { 30 };
 
 pub async fn run(report: &mut Report) -> Result<()> {
     let codex = Codex::start_with(Listen::Unix, &["thread_unload_delay_secs=0"]).await?;

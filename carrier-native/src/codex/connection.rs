@@ -17,7 +17,7 @@ use serde::{
 use serde_json::{Value, json, value::RawValue};
 use tokio::{
     io::{AsyncRead, AsyncWrite},
-    sync::{Semaphore, mpsc, oneshot},
+    sync::{Notify, Semaphore, mpsc, oneshot},
     time::timeout,
 };
 use tokio_tungstenite::{WebSocketStream, tungstenite::Message};
@@ -48,6 +48,14 @@ const UNWANTED: [&str; 10] = [
     "turn/diff/updated",
 ];
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Link {
+    Unix,
+    /// Codex leaves Nagle's algorithm on, so it holds a frame back until the one before it is
+    /// acknowledged, which an idle socket puts off for 40 ms. A pong carries that acknowledgement.
+    Tcp,
+}
+
 pub struct Connection {
     outbox: mpsc::Sender<Message>,
     inbox: Arc<Inbox>,
@@ -76,7 +84,7 @@ struct Frame<'a> {
 }
 
 impl Connection {
-    pub async fn open<S>(socket: WebSocketStream<S>) -> Result<Self, CallError>
+    pub async fn open<S>(socket: WebSocketStream<S>, link: Link) -> Result<Self, CallError>
     where
         S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
     {
@@ -88,7 +96,13 @@ impl Connection {
             last_id: AtomicU64::default(),
             closed: CancellationToken::new(),
         };
-        tokio::spawn(pump(socket, queued, connection.inbox.clone(), connection.closed.clone()));
+        tokio::spawn(pump(
+            socket,
+            link,
+            queued,
+            connection.inbox.clone(),
+            connection.closed.clone(),
+        ));
 
         let hello = json!({
             "clientInfo": {"name": "relay", "title": "Relay", "version": env!("CARGO_PKG_VERSION")},
@@ -152,20 +166,26 @@ impl Connection {
 /// Moves frames both ways until either side hangs up.
 async fn pump<S: AsyncRead + AsyncWrite + Unpin>(
     socket: WebSocketStream<S>,
+    link: Link,
     mut queued: mpsc::Receiver<Message>,
     inbox: Arc<Inbox>,
     closed: CancellationToken,
 ) {
     let (mut sink, mut stream) = socket.split();
+    let heard = Notify::new();
     let write = async {
-        while let Some(frame) = queued.recv().await
-            && sink.send(frame).await.is_ok()
+        while let Some(frame) = tokio::select! {
+            biased;
+            frame = queued.recv() => frame,
+            () = heard.notified(), if link == Link::Tcp => Some(Message::Pong(Default::default())),
+        } && sink.send(frame).await.is_ok()
         {}
     };
     let read = async {
         while let Some(Ok(message)) = stream.next().await {
             if let Message::Text(text) = message {
                 inbox.deliver(&text);
+                heard.notify_one();
             }
         }
     };

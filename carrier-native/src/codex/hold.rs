@@ -18,7 +18,7 @@ use super::{
     sandbox::Sandbox,
     server::{Kind, Server},
     watch::Watch,
-    wire::{Page, Status},
+    wire::{Page, Status, Thread},
 };
 
 /// How long to wait for something that Codex is about to do by itself, and how often to look.
@@ -47,9 +47,19 @@ impl Hold {
         Self { server, watch, thread: thread.into(), subscription: Mutex::new(Subscription::None) }
     }
 
+    /// Whether nobody has taken it, or is taking it.
+    pub fn is_new(&self) -> bool {
+        self.subscription.try_lock().is_ok_and(|it| *it == Subscription::None)
+    }
+
     /// Subscribes if need be, and says whether we are subscribed. A thread with no turn yet cannot
     /// be subscribed to; its changes of status reach us all the same.
     pub async fn take(&self) -> Result<bool, Obstacle> {
+        self.take_knowing(None).await
+    }
+
+    /// `known` is a read of the thread just made, and the count of unloads from before it.
+    pub async fn take_knowing(&self, mut known: Option<(u64, Thread)>) -> Result<bool, Obstacle> {
         let mut subscription = self.subscription.lock().await;
         let deadline = Instant::now() + PATIENCE;
         // Read once only, since a load with the wrong sandbox overwrites the record.
@@ -61,7 +71,10 @@ impl Hold {
                 Subscription::Released => return Ok(false),
                 _ => {}
             }
-            let thread = history::thread(&self.server.connection, &self.thread).await?;
+            let thread = match known.take() {
+                Some((then, thread)) if then == unloads => thread,
+                _ => history::thread(&self.server.connection, &self.thread).await?,
+            };
             if thread.is_archived() {
                 return Err(archived());
             }

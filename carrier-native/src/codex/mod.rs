@@ -31,7 +31,7 @@ use relay_service::{Error, Settings};
 use self::{
     connection::lock,
     hold::Hold,
-    observe::{Events, observe},
+    observe::{Events, observe, take_and_read},
     server::{Server, Servers},
 };
 
@@ -77,23 +77,25 @@ impl CodexHost {
         let thread = thread_id(&request.target);
         let window = request.window.unwrap_or(Window::LastTurns(1));
         if !request.hold {
-            return observe(&self.server(thread).await?, thread, &window, Events::None).await;
+            return observe(&self.server(thread).await?, thread, &window, Events::None, None).await;
         }
 
         let mut hold = self.hold(thread).await?;
         let wait = request.wait.as_ref().and_then(duration).unwrap_or_default();
+        hold.watch.gather_own_turn().await;
         hold.watch.wait(&request.cursor, wait).await;
         if !hold.server.connection.is_open() {
             hold = self.hold(thread).await?;
         }
-        let (events, refusal) = match hold.take().await {
+        let (taken, early) = take_and_read(&hold, thread, &window).await;
+        let (events, refusal) = match taken {
             Ok(true) => (Events::All(&hold.watch), None),
             Ok(false) if hold.watch.has_ended() => (Events::None, None),
             Ok(false) => (Events::StatusOnly(&hold.watch), None),
             Err(refusal) => (Events::None, Some(refusal)),
         };
         // What keeps us from holding a thread seldom keeps us from reading it.
-        let mut observation = observe(&hold.server, thread, &window, events).await?;
+        let mut observation = observe(&hold.server, thread, &window, events, early).await?;
         observation.obstacle = observation.obstacle.or(refusal);
         Ok(observation)
     }

@@ -12,10 +12,11 @@ use super::{
     KIND,
     error::archived,
     history::{self, Tail},
+    hold::Hold,
     rollout::Rollout,
     server::Server,
     turn::translate,
-    watch::{Heard, Watch},
+    watch::{Heard, Rest, Watch},
     wire::{Status, Thread},
 };
 
@@ -38,25 +39,30 @@ pub enum Events<'a> {
     All(&'a Watch),
 }
 
-struct Snapshot {
+pub struct Snapshot {
     /// What had been heard before the read began.
     heard: Heard,
     thread: Thread,
     tail: Tail,
 }
 
+/// `early` is from [`take_and_read`], and spares the first read if it still holds.
 pub async fn observe(
     server: &Server,
     id: &str,
     window: &Window,
     events: Events<'_>,
+    early: Option<Snapshot>,
 ) -> Result<Observation, Obstacle> {
     let watch = match events {
         Events::None => None,
         Events::StatusOnly(watch) | Events::All(watch) => Some(watch),
     };
     let read = || Snapshot::read(server, id, window, watch);
-    let mut snapshot = read().await?;
+    let mut snapshot = match (early, events) {
+        (Some(early), Events::All(watch)) if watch.is_unchanged_since(&early.heard) => early,
+        _ => read().await?,
+    };
     let mut crashed = false;
     if let Events::All(watch) = events {
         for pause in PAUSES {
@@ -89,17 +95,55 @@ pub async fn observe(
         Window::After(boundary) if boundary.message_id.is_empty() => !snapshot.tail.cut_off,
         Window::After(boundary) => keep_after(&mut turns, &boundary.message_id),
     };
+    let (activity, obstacle) =
+        (snapshot.activity(subscribed && !crashed), obstacle(&snapshot.thread));
+    if let (Events::All(watch), Window::LastTurns(_), Activity::Idle, None, true) =
+        (events, window, activity, &obstacle, settled)
+    {
+        let rest = Rest { last_message: last_message(&turns), file: snapshot.thread.path };
+        watch.note_rest(&snapshot.heard, rest);
+    }
     Ok(Observation {
         identity: format!("{KIND}:{}", snapshot.thread.id),
         mode: Mode::Agent.into(),
         mode_evidence: format!("a Codex thread, read through {}", server.describe()),
-        activity: snapshot.activity(subscribed && !crashed).into(),
+        activity: activity.into(),
         boundary_seen,
         turns,
         cut_off: snapshot.tail.cut_off,
-        obstacle: obstacle(&snapshot.thread),
+        obstacle,
         cursor: watch.filter(|_| settled).map(|w| w.cursor(&snapshot.heard)).unwrap_or_default(),
     })
+}
+
+/// Takes the hold, as [`Hold::take`] does. Subscribing is the slowest call of an exchange, so the
+/// end of an idle thread is read meanwhile. A turn in between would show as a change of status,
+/// which Codex tells every connection.
+pub async fn take_and_read(
+    hold: &Hold,
+    id: &str,
+    window: &Window,
+) -> (Result<bool, Obstacle>, Option<Snapshot>) {
+    let connection = &hold.server.connection;
+    let heard = hold.watch.heard();
+    if hold.is_new()
+        && matches!(window, Window::LastTurns(_))
+        && let Ok(thread) = history::thread(connection, id).await
+    {
+        let known = Some((heard.unloads, thread.clone()));
+        if thread.status != Status::Idle || thread.ephemeral {
+            return (hold.take_knowing(known).await, None);
+        }
+        let (taken, tail) =
+            tokio::join!(biased; hold.take_knowing(known), history::tail(connection, id, window));
+        let early = tail.ok().map(|tail| Snapshot::new(heard, thread, tail));
+        return (taken, early.filter(|early| !early.last_is_open()));
+    }
+    (hold.take().await, None)
+}
+
+pub fn last_message(turns: &[Turn]) -> Option<String> {
+    turns.iter().flat_map(|turn| &turn.messages).next_back().map(|message| message.id.clone())
 }
 
 impl Snapshot {
@@ -119,11 +163,14 @@ impl Snapshot {
             let why = "the thread is ephemeral, so Codex keeps no history to prove a reply by";
             return Err(Obstacle::new(ObstacleCode::Incapable, why));
         }
-        let mut tail = tail?;
+        Ok(Self::new(heard, thread, tail?))
+    }
+
+    fn new(heard: Heard, thread: Thread, mut tail: Tail) -> Self {
         if !thread.keeps_item_ids() {
             tail.number_messages();
         }
-        Ok(Self { heard, thread, tail })
+        Self { heard, thread, tail }
     }
 
     /// Whether the history lacks something that events had announced before it was read.

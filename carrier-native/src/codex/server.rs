@@ -20,7 +20,12 @@ use tokio_tungstenite::{
     },
 };
 
-use super::{connection::Connection, history, options::Options, wire::Status};
+use super::{
+    connection::{Connection, Link},
+    history,
+    options::Options,
+    wire::Status,
+};
 use relay_private_server::{Contact, PrivateServer};
 
 const TIME_TO_CONNECT: Duration = Duration::from_secs(20);
@@ -160,7 +165,7 @@ async fn dial_unix(path: &Path) -> Result<Connection, Obstacle> {
         client_async_with_config("ws://localhost/", stream, Some(limits())).await
     };
     let (socket, _) = in_time(connect).await.map_err(|error| unreachable(path.display(), error))?;
-    Ok(Connection::open(socket).await?)
+    Ok(Connection::open(socket, Link::Unix).await?)
 }
 
 async fn dial_tcp(url: &str, token: Option<&str>) -> Result<Connection, Obstacle> {
@@ -179,7 +184,7 @@ async fn dial_tcp(url: &str, token: Option<&str>) -> Result<Connection, Obstacle
         }
         error => unreachable("RELAY_CODEX_URL", error),
     })?;
-    Ok(Connection::open(socket).await?)
+    Ok(Connection::open(socket, Link::Tcp).await?)
 }
 
 async fn in_time<T>(

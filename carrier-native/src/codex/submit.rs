@@ -7,8 +7,11 @@ use relay_proto::carrier::{
 use serde_json::{Value, json};
 
 use super::{
+    history,
     hold::Hold,
-    observe::{Events, observe},
+    observe::{Events, last_message, observe},
+    watch::Rest,
+    wire::Status,
 };
 
 pub const NOT_CALLED: &str = "the checks before sending failed, so nothing was sent to Codex";
@@ -24,7 +27,10 @@ pub async fn submit(hold: &Hold, thread: &str, action: Action) -> Fate {
         "input": [{"type": "text", "text": action.text}],
     });
     let method = match action.placement {
-        Placement::After(_) => "turn/start",
+        Placement::After(_) => {
+            hold.watch.expect_turn();
+            "turn/start"
+        }
         Placement::Steer { turn_id } => {
             params["expectedTurnId"] = turn_id.into();
             hold.watch.expect_steer(&action.attempt_id);
@@ -49,17 +55,25 @@ async fn check(hold: &Hold, thread: &str, placement: &Placement) -> Result<(), O
     let subscribed = hold.take().await?;
     let Placement::After(expected) = placement else { return Ok(()) };
 
+    // If no event has come since the last read, the history need not be read again. Asking for the
+    // status also makes sure that no event is still on its way.
+    if subscribed && hold.watch.heard().rest.is_some() {
+        let now = history::thread(&hold.server.connection, thread).await?;
+        let rest = Rest { last_message: expected.clone(), file: now.path };
+        if now.status == Status::Idle && hold.watch.heard().rest == Some(rest) {
+            return Ok(());
+        }
+    }
     let events =
         if subscribed { Events::All(&hold.watch) } else { Events::StatusOnly(&hold.watch) };
-    let seen = observe(&hold.server, thread, &Window::LastTurns(1), events).await?;
+    let seen = observe(&hold.server, thread, &Window::LastTurns(1), events, None).await?;
     if let Some(obstacle) = seen.obstacle {
         return Err(obstacle);
     }
     if seen.activity() != Activity::Idle || seen.cursor != hold.watch.cursor(&hold.watch.heard()) {
         return Err(Obstacle::new(Code::Busy, "a turn is running in the thread"));
     }
-    let last = seen.turns.iter().flat_map(|turn| &turn.messages).next_back();
-    if last.map(|message| &message.id) != expected.as_ref() {
+    if last_message(&seen.turns) != *expected {
         let detail = "the thread no longer ends with the expected message";
         return Err(Obstacle::new(Code::BoundaryMoved, detail));
     }

@@ -1,7 +1,7 @@
 //! What a held thread's events say. They are never evidence of a message or of a turn's end: they
 //! tell a waiter when to read, and a reader whether the history has caught up.
 
-use std::{collections::HashMap, time::Duration};
+use std::{collections::HashMap, path::PathBuf, time::Duration};
 
 use relay_proto::carrier::Generation;
 use serde::Deserialize;
@@ -39,6 +39,17 @@ pub struct Heard {
     streaming: bool,
     /// What each mid-turn message did to the reply, by item id and by client id.
     pub generations: HashMap<String, Generation>,
+    /// Where a read found the idle thread to end, until anything changes.
+    pub rest: Option<Rest>,
+    /// We have sent a message, and no read has followed it yet.
+    sent: bool,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct Rest {
+    pub last_message: Option<String>,
+    /// A revert moves the thread to a new file.
+    pub file: Option<PathBuf>,
 }
 
 #[derive(Default, Deserialize)]
@@ -66,6 +77,7 @@ impl Watch {
         self.heard.send_if_modified(|heard| {
             let changed = heard.take_in(method, event);
             heard.changes += u64::from(changed);
+            heard.rest.take_if(|_| changed);
             changed
         });
     }
@@ -77,6 +89,22 @@ impl Watch {
     /// Stands for `heard`. Taken before a read, it makes any change during the read count as new.
     pub fn cursor(&self, heard: &Heard) -> String {
         format!("{}-{}", self.id, heard.changes)
+    }
+
+    pub fn is_unchanged_since(&self, heard: &Heard) -> bool {
+        self.heard.borrow().changes == heard.changes
+    }
+
+    /// Keeps what a read that began at `then` found, unless that is already out of date.
+    pub fn note_rest(&self, then: &Heard, rest: Rest) {
+        self.heard.send_modify(|now| now.rest = (now.changes == then.changes).then_some(rest));
+    }
+
+    /// Gives a turn that we have just started a moment, so that one read covers a quick one whole.
+    pub async fn gather_own_turn(&self) {
+        let mut heard = self.heard.subscribe();
+        timeout(GATHER, self.ended.run_until_cancelled(heard.wait_for(|it| !it.sent))).await.ok();
+        self.heard.send_if_modified(|heard| std::mem::take(&mut heard.sent));
     }
 
     /// Returns once there is something new since `cursor`, the watch has ended, or `wait` is up.
@@ -103,6 +131,11 @@ impl Watch {
         self.ended.is_cancelled()
     }
 
+    /// To be called just before a message is sent.
+    pub fn expect_turn(&self) {
+        self.heard.send_modify(|heard| (heard.rest, heard.sent) = (None, true));
+    }
+
     /// To be called just before a steer is sent.
     pub fn expect_steer(&self, client_id: &str) {
         self.heard.send_modify(|heard| {
@@ -125,7 +158,7 @@ impl Heard {
             "turn/started" => self.running = event.turn.map(|turn| turn.id),
             "turn/completed" => {
                 (self.running, self.ended) = (None, event.turn.map(|turn| turn.id));
-                self.streaming = false;
+                (self.streaming, self.sent) = (false, false);
                 self.waiting_steers.clear();
             }
             "thread/reverted" => (self.ended, self.message) = (None, None),

@@ -46,6 +46,56 @@ async fn codexs_own_refusals_prove_that_it_took_nothing() -> Result<()> {
 }
 
 #[tokio::test]
+async fn whatever_happens_between_the_read_and_the_send_is_noticed() -> Result<()> {
+    let codex = Codex::start().await?;
+    let (owner, thread) = (&codex.client, codex.client.thread().await?);
+    let tap = Tap::start(&codex.server.url).await?;
+    let probe = Probe::new(&tap.url, &thread)?;
+    // The first read of a thread does not wait for the subscription, so that gap is tried too.
+    for (subscribed, revert) in [(false, false), (false, true), (true, false), (true, true)] {
+        let turn = owner.turn(&thread, "More.").await?;
+        let end = Placement::After(probe.boundary().await);
+        let change = async || match revert {
+            true => {
+                let params = json!({"threadId": thread, "beforeTurnId": turn});
+                owner.call("thread/revert", params).await.map(drop)
+            }
+            false => owner.turn(&thread, "Mine.").await.map(drop),
+        };
+        if subscribed {
+            change().await?;
+        } else {
+            probe.host.release(&probe.target).await;
+            let gate = tap.hold_call("thread/resume");
+            let meddle = async {
+                gate.reached().await?;
+                change().await.map(|()| gate.open())
+            };
+            tokio::join!(probe.hold(), meddle).1?;
+        }
+        let fate = probe.submit("Go.", end).await;
+        let refused =
+            matches!(refusal(&fate), Some(ObstacleCode::BoundaryMoved | ObstacleCode::Busy));
+        assert!(refused, "{subscribed} {revert}: {fate:?}");
+    }
+    assert_eq!(tap.count("turn/start"), 0);
+    Ok(())
+}
+
+#[tokio::test]
+async fn an_unchanged_thread_is_not_read_again_before_the_send() -> Result<()> {
+    let codex = Codex::start().await?;
+    let thread = codex.client.thread().await?;
+    let tap = Tap::start(&codex.server.url).await?;
+    let probe = Probe::new(&tap.url, &thread)?;
+    probe.hold().await;
+    let (end, before) = (Placement::After(probe.boundary().await), tap.calls().len());
+    assert_eq!(probe.submit("Go.", end).await.outcome(), Outcome::Acknowledged);
+    assert_eq!(tap.calls()[before..], ["thread/read", "turn/start"]);
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_send_that_gets_no_answer_is_unknown_and_not_repeated() -> Result<()> {
     let codex = Codex::start().await?;
     let tap = Tap::start(&codex.server.url).await?;
