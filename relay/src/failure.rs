@@ -4,6 +4,9 @@ use relay_cli::Failure;
 use relay_service::Error;
 
 pub const HOME_IN_USE: &str = "home_in_use";
+/// A new home would do too, but it would lack the journals that guard ids newer than the backup.
+const MAKE_ROOM: &str =
+    "Move store.redb and evidence out of the home, leave its journals, and run `relay restore`.";
 
 pub fn service(error: Error) -> Failure {
     let reason = match error {
@@ -27,11 +30,9 @@ pub fn coordinator(error: relay_coordinator::Error) -> Failure {
     let (reason, remedy) = match error {
         Service(error) => return service(error),
         Backup { .. } => ("bad_backup", "Use a file exactly as `relay backup` wrote it."),
-        Store { cause: Exists, .. } => ("store_exists", "Set RELAY_HOME to a new folder."),
+        Store { cause: Exists, .. } => ("store_exists", MAKE_ROOM),
         Store { cause: DiskFull, .. } => ("store_unavailable", "Free some disk space."),
-        Store { cause: Damaged(_), .. } => {
-            ("store_unavailable", "Restore a backup into a new home with `relay restore`.")
-        }
+        Store { cause: Damaged(_), .. } => ("store_unavailable", MAKE_ROOM),
         Store { .. } => ("store_unavailable", ""),
     };
     Failure::new(reason, detail, remedy)

@@ -29,7 +29,7 @@ struct Cli {
 enum Command {
     #[command(flatten)]
     Client(relay_cli::Command),
-    /// Make a new home's store from a backup; nothing unfinished in it is ever sent
+    /// Make the home's store from a backup; nothing unfinished in it is ever sent
     Restore(coordinator::Restore),
     /// Run the coordinator and the carriers in one process
     Up(up::Up),

@@ -194,7 +194,8 @@ async fn carriers_obey_only_the_coordinators_token_and_it_opens_nothing_else() -
     for url in [stack.url(Service::Native), stack.url(Service::Browser), host_route] {
         for (token, obeyed) in [(None, false), (Some(&local), false), (Some(&coordinators), true)] {
             let mut carrier = CarrierServiceClient::new(stack.channel(&url, token)?);
-            let refusal = carrier.describe(DescribeRequest {}).await.err().map(|it| it.code());
+            let refusal =
+                carrier.describe(DescribeRequest::default()).await.err().map(|it| it.code());
             assert_eq!(refusal, (!obeyed).then_some(Code::Unauthenticated), "{url}");
         }
     }

@@ -58,7 +58,13 @@ async fn an_id_newer_than_the_backup_is_stopped_by_the_carriers_journal() -> Res
     rig.stack.json(&["backup", "backup"]).await?;
     let ask = ["ask", "a", "newer", "--id", "newer"];
     rig.stack.json(&ask).await?;
-    restore(&mut rig).await?;
+
+    rig.stack.json(&["down"]).await?;
+    for name in ["store.redb", "evidence"] {
+        fs::rename(rig.stack.home().join(name), rig.stack.dir().join(name))?;
+    }
+    rig.stack.json(&["restore", "backup"]).await?;
+    rig.stack.restart(Service::All).await?;
     rig.stack.relay(&ask).await?.exits(4)?;
     assert_eq!(rig.host.submits(), 1);
     Ok(())
@@ -183,7 +189,7 @@ async fn an_attempt_that_a_bounded_journal_has_forgotten_is_no_proof() -> Result
 
     let mut carrier = rig.stack.carrier("test")?.client()?;
     for _ in 0..3 {
-        let journal_seen = carrier.describe(DescribeRequest {}).await?.into_inner().journal;
+        let journal_seen = carrier.describe(DescribeRequest::default()).await?.into_inner().journal;
         let target = rig.target.clone();
         let attempt_id = attempt(&target, "other", "", Default::default()).attempt_id;
         carrier
