@@ -12,7 +12,7 @@ pub enum Error {
     Refused(#[from] Cause),
     #[error("another coordinator has the store open")]
     InUse,
-    #[error("the lane has a newer owner")]
+    #[error("the lane has another owner")]
     Superseded,
     #[error("it has format {0}, which needs a newer version of Relay")]
     NewerFormat(u64),
@@ -24,6 +24,8 @@ pub enum Error {
     BadBackup(String),
     #[error("there is already a store there")]
     Exists,
+    #[error("it has been moved into a database")]
+    Moved,
     /// A write that fails so may still have taken effect.
     #[error("{0}")]
     Failed(String),

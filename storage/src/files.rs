@@ -67,6 +67,21 @@ impl Files {
         self.check(exchange, part)
     }
 
+    /// Fails if a file with this text could not be written now. Leaves nothing behind.
+    pub fn try_writing(&self, text: &str) -> Result<(), Error> {
+        let write = || {
+            fs::create_dir_all(&self.root)?;
+            tempfile::tempfile_in(&self.root)?.write_all(text.as_bytes())
+        };
+        write().map_err(Error::file(&self.root))
+    }
+
+    /// Whether the exchange has that part, and its file is absent or, as after a power cut, empty.
+    pub fn lacks(&self, exchange: &Exchange, part: Part) -> bool {
+        let place = self.locate(exchange, part).filter(|_| !exchange.pruned);
+        place.is_some_and(|(path, _)| !fs::metadata(path).is_ok_and(|file| file.len() > 0))
+    }
+
     pub fn check(&self, exchange: &Exchange, part: Part) -> Result<(), Error> {
         let Some((path, digest)) = self.locate(exchange, part) else { return Ok(()) };
         match Digest::of(fs::read(&path).map_err(Error::file(&path))?) {

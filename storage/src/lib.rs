@@ -3,7 +3,10 @@
 pub mod backup;
 mod embedded;
 mod error;
+mod facets;
 mod files;
+pub mod postgres;
+mod refusal;
 mod store;
 
 pub use embedded::Embedded;

@@ -46,6 +46,7 @@ pub trait Store: Send + Sync + 'static {
 
     /// The targets that have unfinished exchanges.
     async fn open_lanes(&self) -> Result<Vec<Target>, Error>;
+    /// [`Error::Superseded`] while another coordinator owns the lane.
     async fn claim(&self, target: &Target) -> Result<(Epoch, Memory), Error>;
     /// Oldest first, above the sequence `after`.
     async fn unfinished(&self, target: &Target, after: u64) -> Result<Vec<Exchange>, Error>;

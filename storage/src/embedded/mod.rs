@@ -1,6 +1,7 @@
 //! The store in one redb file. Its lock is the proof that there is a single coordinator.
 
 mod database;
+mod moving;
 mod read;
 mod tables;
 mod write;
@@ -28,10 +29,8 @@ impl Embedded {
     }
 
     pub fn open_on(path: &Path, disk: Arc<dyn Disk>) -> Result<Self, Error> {
-        let database = Database::open(path, disk)?;
-        let new_id = uuid::Uuid::new_v4().simple().to_string();
-        let (id, epoch) = database.write_now(|tables| tables.take_over(&new_id))?;
-        Ok(Self { database, id, epoch })
+        let (store, moved_to) = Self::open_marked(path, disk)?;
+        moved_to.map_or(Ok(store), |_| Err(Error::Moved))
     }
 
     /// Makes a new file from `next`'s records. It appears at `path` only once it is whole.

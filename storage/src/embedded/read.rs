@@ -10,9 +10,6 @@ use tokio::sync::mpsc;
 use super::tables::{self, *};
 use crate::{Error, Filter, Page, Part, Record};
 
-/// How many exchanges one page of a list may look at.
-const SCAN: usize = 2_000;
-
 pub fn values<T: DeserializeOwned>(
     snapshot: &ReadTransaction,
     table: TableDefinition<&str, Json>,

@@ -6,7 +6,7 @@ use relay_rules::{Binding, Caller, Exchange, Reason, State, Time, limits};
 use serde::Serialize;
 
 use super::tables::{self, *};
-use crate::{Commit, Epoch, Error, FORMAT, Part, Record, Stage};
+use crate::{Commit, Epoch, Error, FORMAT, Part, Record, Stage, refusal};
 
 pub struct Tables<'a> {
     meta: Table<'a, &'static str, Json>,
@@ -58,11 +58,18 @@ impl<'a> Tables<'a> {
         Ok((id, Epoch(epoch)))
     }
 
+    pub fn moved_to(&self) -> Result<Option<String>, Error> {
+        get(&self.meta, "moved_to")
+    }
+
+    pub fn mark_moved(&mut self, to: &str) -> Result<(), Error> {
+        put(&mut self.meta, "moved_to", &to)
+    }
+
     pub fn put_binding(&mut self, binding: &Binding) -> Result<(), Error> {
         match get::<Binding>(&self.bindings, &binding.name)? {
             Some(old) if old.target != binding.target => {
-                let detail = format!("{} is bound to {}", old.name, old.target);
-                return Err(Reason::BindingConflict.because(detail).into());
+                return Err(refusal::bound_elsewhere(&old.name, old.target.as_str()));
             }
             Some(old)
                 if old.grants != binding.grants || old.readiness.mode != binding.readiness.mode =>
@@ -84,10 +91,7 @@ impl<'a> Tables<'a> {
     fn require_unused(&self, name: &str) -> Result<(), Error> {
         match self.count(&binding_facet(name))? {
             0 => Ok(()),
-            count => {
-                let detail = format!("{name} has unfinished exchanges ({count})");
-                Err(Reason::BindingInUse.because(detail).into())
-            }
+            count => Err(refusal::binding_in_use(name, count)),
         }
     }
 
@@ -111,25 +115,21 @@ impl<'a> Tables<'a> {
     ) -> Result<Exchange, Error> {
         let (key, binding) = (new.key(), &new.frozen.binding);
         let stored = get::<Binding>(&self.bindings, &binding.name)?;
-        let refusal = if self.ids.get((key.caller.as_str(), key.id.as_str()))?.is_some() {
-            Reason::IdConflict.into()
+        if self.ids.get((key.caller.as_str(), key.id.as_str()))?.is_some() {
+            Err(Error::Refused(Reason::IdConflict.into()))
         } else if stored.is_none_or(|it| it.target != binding.target || it.grants != binding.grants)
         {
-            Reason::BindingNotFound.because(format!("{} was changed just now", binding.name))
+            Err(refusal::binding_changed(&binding.name))
         } else if self.count(&caller_facet(&key.caller))? >= limit {
-            let detail =
-                format!("{} is at the caller limit of {limit} unfinished exchanges", key.caller);
-            Reason::CallerLimit.because(detail)
+            Err(refusal::caller_limit(&key.caller, limit))
         } else if self.count(&lane_facet(&new))? >= limits::LANE_EXCHANGES {
-            let limit = limits::LANE_EXCHANGES;
-            Reason::LaneFull.because(format!("the lane is at its limit of {limit} exchanges"))
+            Err(refusal::lane_full())
         } else {
             new.sequence = self.exchanges.last()?.map_or(0, |(last, _)| last.value()) + 1;
             self.texts.insert((new.sequence, Part::Request as u8), request)?;
             self.add(&new)?;
-            return Ok(new);
-        };
-        Err(Error::Refused(refusal))
+            Ok(new)
+        }
     }
 
     pub fn commit(&mut self, commit: &Commit) -> Result<(), Error> {

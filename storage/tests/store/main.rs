@@ -4,5 +4,6 @@
 
 mod embedded;
 mod faults;
+mod postgres;
 mod sample;
 mod suite;

@@ -6,6 +6,7 @@ mod codex;
 mod conda;
 mod opencode;
 pub mod packages;
+mod postgres;
 pub mod python;
 
 use std::{
@@ -28,6 +29,7 @@ pub const ALL: &[Tool] = &[
     browser::REPLICA_PACKAGES,
     conda::COMPOSE,
     conda::GRPCURL,
+    postgres::POSTGRES,
     python::CHECK_JSONSCHEMA,
     python::DETECT_SECRETS,
     python::EXAMPLE_VENV,

@@ -1,0 +1,58 @@
+//! The store in a PostgreSQL database that any number of coordinators share.
+//!
+//! A coordinator holds one lease, timed by the database, on all the lanes and schedules that it
+//! owns. The lease only decides who works; the epoch in every write decides who may.
+
+mod address;
+mod connections;
+mod hints;
+mod lease;
+mod mail;
+mod rows;
+mod schedules;
+mod schema;
+mod store;
+mod transfer;
+mod upkeep;
+
+use std::time::Duration;
+
+pub use self::{
+    address::{Address, AddressError},
+    lease::Work,
+    mail::Letter,
+};
+use self::{connections::Connections, lease::Lease};
+use crate::Error;
+
+/// How one coordinator uses the database.
+#[derive(Clone)]
+pub struct Membership {
+    pub address: Address,
+    /// Names its home. A new start from the same home has the last one's work at once.
+    pub home: String,
+    pub lease: Duration,
+    /// It opens two more: for its lease, and to hear hints.
+    pub connections: usize,
+}
+
+/// One coordinator's view of the database.
+pub struct Postgres {
+    address: Address,
+    connections: Connections,
+    lease: Lease,
+    /// This coordinator's number.
+    me: i32,
+    id: String,
+}
+
+impl Postgres {
+    /// Brings the schema up to date and takes out a lease.
+    pub async fn open(membership: &Membership) -> Result<Self, Error> {
+        let connections = Connections::new(&membership.address, membership.connections)?;
+        schema::migrate(&connections).await?;
+        let (me, lease) = Lease::take(membership).await?;
+        let id = connections.one("SELECT id FROM store", &[]).await?.try_get(0)?;
+        Ok(Self { address: membership.address.clone(), connections, lease, me, id })
+    }
+}

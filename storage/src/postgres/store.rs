@@ -1,0 +1,240 @@
+//! The [`Store`], one statement for each call.
+
+use relay_rules::{
+    Binding, Caller, Digest, Exchange, Key, Memory, Reason, Schedule, Target, Time, limits,
+};
+use serde::de::DeserializeOwned;
+use tokio::sync::mpsc;
+
+use super::{
+    Postgres, Work,
+    connections::Values,
+    rows::{self, json, signed, sought},
+    transfer,
+};
+use crate::{Commit, Epoch, Error, Filter, Page, Part, Record, Stage, Store, facets, refusal};
+
+/// Waits for any write that is under way in the lane. So whatever became of a commit whose answer
+/// was lost, it is settled by the time this returns, and the next read shows how.
+const CLAIM: &str = "
+    INSERT INTO lanes AS lane (target, epoch) VALUES ($2, 1)
+    ON CONFLICT (target) DO UPDATE
+    SET epoch = lane.epoch + 1, owner = CASE WHEN lane.length > 0 THEN $1::int END
+    WHERE may_claim($1, lane.owner)
+    RETURNING epoch, memory";
+
+const UNFINISHED: &str = "
+    SELECT sequence, (SELECT body FROM exchanges WHERE sequence = unfinished.sequence)
+    FROM unfinished WHERE target = $1 AND sequence > $2 ORDER BY sequence";
+
+const REVISIONS: &str = "
+    SELECT (SELECT revision FROM exchanges WHERE caller = key.caller AND id = key.id) AS revision
+    FROM unnest($1::text[], $2::text[]) WITH ORDINALITY AS key (caller, id, place) ORDER BY place";
+
+impl Postgres {
+    /// Those of the callers with these secrets that exist.
+    pub async fn callers_with(&self, secrets: &[Digest]) -> Result<Vec<Caller>, Error> {
+        let secrets: Vec<_> = secrets.iter().map(Digest::to_string).collect();
+        self.bodies("SELECT body FROM callers WHERE secret = ANY ($1)", &[&secrets]).await
+    }
+
+    /// The revision of each of these exchanges, if it exists.
+    pub async fn revisions(&self, keys: &[Key]) -> Result<Vec<Option<u64>>, Error> {
+        let (callers, ids): (Vec<_>, Vec<_>) =
+            keys.iter().map(|key| (sought(&key.caller), sought(&key.id))).unzip();
+        let found = self.connections.rows(REVISIONS, &[&callers, &ids]).await?;
+        found.iter().map(|row| Ok(row.try_get::<_, Option<_>>(0)?.map(i64::unsigned_abs))).collect()
+    }
+
+    async fn bodies<T: DeserializeOwned>(
+        &self,
+        sql: &str,
+        values: Values<'_>,
+    ) -> Result<Vec<T>, Error> {
+        self.connections.rows(sql, values).await?.into_iter().map(rows::body).collect()
+    }
+
+    pub(super) async fn exchanges(
+        &self,
+        sql: &str,
+        values: Values<'_>,
+    ) -> Result<Vec<Exchange>, Error> {
+        self.connections.rows(sql, values).await?.into_iter().map(rows::exchange).collect()
+    }
+}
+
+#[async_trait::async_trait]
+impl Store for Postgres {
+    fn id(&self) -> &str {
+        &self.id
+    }
+
+    async fn binding(&self, name: &str) -> Result<Option<Binding>, Error> {
+        Ok(self.bodies("SELECT body FROM bindings WHERE name = $1", &[&sought(name)]).await?.pop())
+    }
+
+    async fn bindings(&self, after: &str, limit: usize) -> Result<Vec<Binding>, Error> {
+        let sql = "SELECT body FROM bindings WHERE name > $1 ORDER BY name LIMIT $2";
+        self.bodies(sql, &[&sought(after), &signed(limit)]).await
+    }
+
+    async fn put_binding(&self, binding: Binding) -> Result<(), Error> {
+        let Binding { name, target, grants, readiness } = &binding;
+        let (mode, body) = (format!("{:?}", readiness.mode), json(&binding)?);
+        let values: Values = &[name, &target.as_str(), &mode, &grants.read, &grants.send, &body];
+        let put = self.connections.one(transfer::PUT_BINDING, values).await?;
+        match (put.try_get::<_, &str>(0)?, rows::unsigned(&put, "in_use_")?) {
+            (other, _) if other != target.as_str() => Err(refusal::bound_elsewhere(name, other)),
+            (_, 0) => Ok(()),
+            (_, count) => Err(refusal::binding_in_use(name, count)),
+        }
+    }
+
+    async fn delete_binding(&self, name: &str) -> Result<(), Error> {
+        let deleted = self.connections.one("SELECT delete_binding($1)", &[&sought(name)]).await?;
+        match deleted.try_get::<_, Option<i64>>(0)? {
+            None => Err(Error::Refused(Reason::BindingNotFound.into())),
+            Some(0) => Ok(()),
+            Some(count) => Err(refusal::binding_in_use(name, count.unsigned_abs())),
+        }
+    }
+
+    async fn callers(&self) -> Result<Vec<Caller>, Error> {
+        self.bodies("SELECT body FROM callers ORDER BY name", &[]).await
+    }
+
+    async fn add_caller(&self, caller: Caller) -> Result<(), Error> {
+        let values: Values = &[&caller.name, &caller.secret.to_string(), &json(&caller)?];
+        match self.connections.row(transfer::ADD_CALLER, values).await {
+            Ok(added) => added.map(drop).ok_or(Error::Refused(Reason::TokenExists.into())),
+            // Its secret is told only once, so a repeat could not make up for a lost answer.
+            Err(error) => self.callers_with(&[caller.secret]).await?.pop().map(drop).ok_or(error),
+        }
+    }
+
+    async fn remove_caller(&self, name: &str) -> Result<(), Error> {
+        let sql = "DELETE FROM callers WHERE name = $1 RETURNING name";
+        let removed = self.connections.row(sql, &[&sought(name)]).await?;
+        removed.map(drop).ok_or(Error::Refused(Reason::TokenNotFound.into()))
+    }
+
+    async fn freeze(&self, new: Exchange, request: String, limit: u64) -> Result<Exchange, Error> {
+        let (key, binding) = (new.key(), &new.frozen.binding);
+        let values: Values = &[
+            &self.me,
+            &key.caller,
+            &key.id,
+            &binding.name,
+            &binding.target.as_str(),
+            &binding.grants.read,
+            &binding.grants.send,
+            &i64::try_from(limit).ok(),
+            &signed(limits::LANE_EXCHANGES),
+            &signed(new.revision),
+            &json(&new)?,
+            &request.as_bytes(),
+            &rows::all_facets(&new),
+        ];
+        let sql =
+            "SELECT * FROM freeze_exchange($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)";
+        let frozen = self.connections.one(sql, values).await?;
+        match frozen.try_get("refusal_")? {
+            None => Ok(Exchange { sequence: rows::unsigned(&frozen, "sequence_")?, ..new.clone() }),
+            Some("binding") => Err(refusal::binding_changed(&binding.name)),
+            Some("caller") => Err(refusal::caller_limit(&key.caller, limit)),
+            Some("lane") => Err(refusal::lane_full()),
+            Some(_) => Err(Error::Refused(Reason::IdConflict.into())),
+        }
+    }
+
+    async fn exchange(&self, key: &Key) -> Result<Option<Exchange>, Error> {
+        let sql = "SELECT sequence, body FROM exchanges WHERE caller = $1 AND id = $2";
+        Ok(self.exchanges(sql, &[&sought(&key.caller), &sought(&key.id)]).await?.pop())
+    }
+
+    async fn text(&self, sequence: u64, part: Part) -> Result<Option<String>, Error> {
+        let sql = "SELECT bytes FROM texts WHERE sequence = $1 AND part = $2";
+        let found = self.connections.row(sql, &[&signed(sequence), &(part as i32)]).await?;
+        found.map_or(Ok(None), |row| rows::text(&row, "bytes"))
+    }
+
+    async fn list(&self, filter: Filter, before: u64, limit: usize) -> Result<Page, Error> {
+        self.page(&filter, before, limit).await
+    }
+
+    async fn prune(&self, until: Time, limit: usize) -> Result<Vec<Exchange>, Error> {
+        self.prune_batch(until, limit).await
+    }
+
+    /// Those that are this coordinator's, once it has taken over all that are nobody's.
+    async fn open_lanes(&self) -> Result<Vec<Target>, Error> {
+        self.take_over(usize::MAX).await?;
+        let lane = |work| if let Work::Lane(target) = work { Some(target) } else { None };
+        Ok(self.owned().await?.into_iter().filter_map(lane).collect())
+    }
+
+    async fn claim(&self, target: &Target) -> Result<(Epoch, Memory), Error> {
+        let claimed = self.connections.row(CLAIM, &[&self.me, &target.as_str()]).await?;
+        let claimed = claimed.ok_or(Error::Superseded)?;
+        let memory = claimed.try_get::<_, Option<&[u8]>>("memory")?.map(serde_json::from_slice);
+        Ok((Epoch(rows::unsigned(&claimed, "epoch")?), memory.transpose()?.unwrap_or_default()))
+    }
+
+    async fn unfinished(&self, target: &Target, after: u64) -> Result<Vec<Exchange>, Error> {
+        self.exchanges(UNFINISHED, &[&target.as_str(), &signed(after)]).await
+    }
+
+    async fn commit(&self, commit: Commit) -> Result<(), Error> {
+        fn column<'a, T, U>(items: &'a [T], field: impl Fn(&'a T) -> U) -> Vec<U> {
+            items.iter().map(field).collect()
+        }
+        let Commit { target, epoch, memory, exchanges, texts } = &commit;
+        let values: Values = &[
+            &self.me,
+            &target.as_str(),
+            &signed(epoch.0),
+            &memory.as_ref().map(json).transpose()?,
+            &column(exchanges, |it| signed(it.sequence)),
+            &column(exchanges, |it| &it.key().id),
+            &column(exchanges, |it| signed(it.revision)),
+            &exchanges.iter().map(json).collect::<Result<Vec<_>, _>>()?,
+            &column(exchanges, |it| it.ending.as_ref().map(|end| facets::state_facet(end.state))),
+            &column(exchanges, |it| it.ending.as_ref().map(|end| signed(end.at.0))),
+            &column(texts, |(sequence, _, _)| signed(*sequence)),
+            &column(texts, |(_, part, _)| *part as i32),
+            &column(texts, |(_, _, text)| text.as_bytes()),
+        ];
+        let sql = "SELECT commit_step($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)";
+        let committed = self.connections.one(sql, values).await?.try_get::<_, bool>(0)?;
+        committed.then_some(()).ok_or(Error::Superseded)
+    }
+
+    async fn schedule(&self, binding: &str) -> Result<Option<Schedule>, Error> {
+        let sql = "SELECT body FROM schedules WHERE binding = $1";
+        Ok(self.bodies(sql, &[&sought(binding)]).await?.pop())
+    }
+
+    async fn schedules(&self) -> Result<Vec<Schedule>, Error> {
+        self.bodies("SELECT body FROM schedules ORDER BY binding", &[]).await
+    }
+
+    async fn put_schedule(&self, schedule: Schedule) -> Result<(), Error> {
+        let (revision, done) = (signed(schedule.revision), schedule.is_done());
+        let values: Values = &[&schedule.binding, &revision, &json(&schedule)?, &done];
+        self.connections.rows(transfer::PUT_SCHEDULE, values).await.map(drop)
+    }
+
+    async fn unsynced(&self, after: u64, limit: usize) -> Result<Vec<Exchange>, Error> {
+        self.unsynced_from(Stage::Frozen, after, limit).await
+    }
+
+    async fn mark_synced(&self, synced: Vec<(u64, Stage)>) -> Result<(), Error> {
+        self.forget_unsynced(&synced).await
+    }
+
+    async fn export(&self, records: mpsc::Sender<Record>) -> Result<(), Error> {
+        let client = self.connections.take().await?;
+        client.batch_execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await?;
+        transfer::export(&client, records).await
+    }
+}

@@ -1,0 +1,125 @@
+//! Lists, pruning, and the record of each coordinator's unsynced files.
+
+use relay_rules::{Exchange, Time};
+
+use super::{
+    Postgres,
+    connections::Values,
+    rows::{self, signed, sought},
+};
+use crate::{Error, Filter, Page, Stage, facets};
+
+const CANDIDATES: &str = "
+    SELECT sequence FROM unnest($1::text[]) AS wanted, LATERAL (
+        SELECT sequence FROM facets WHERE facet = wanted AND sequence < $2
+        ORDER BY sequence DESC LIMIT $3
+    ) AS newest ORDER BY sequence DESC LIMIT $3";
+
+const PRUNABLE: &str = "
+    SELECT sequence, (SELECT body FROM exchanges WHERE sequence = prunable.sequence)
+    FROM prunable WHERE finished <= $1 ORDER BY finished, sequence LIMIT $2";
+
+/// Every coordinator may have copies of the files, and is left a note to remove them.
+const PRUNE: &str = "
+    WITH won AS (
+        DELETE FROM prunable
+        USING unnest($1::bigint[], $2::bigint[], $3::bigint[], $4::bytea[]) AS new (at, number, revision, body)
+        WHERE finished = at AND sequence = number RETURNING new.*
+    ), emptied AS (
+        UPDATE exchanges SET revision = won.revision, body = won.body FROM won WHERE sequence = number
+    ), no_texts AS (
+        DELETE FROM texts USING won WHERE sequence = number
+    ), no_annotations AS (
+        DELETE FROM facets USING unnest($5::text[], $6::bigint[]) AS old (name, number)
+        WHERE facet = name AND sequence = number
+    )
+    INSERT INTO unsynced SELECT coordinators.number, won.number, 2 FROM coordinators, won
+    WHERE coordinators.number > 0";
+
+const UNSYNCED: &str = "
+    SELECT sequence, (SELECT body FROM exchanges WHERE sequence = marked.sequence) FROM (
+        SELECT DISTINCT sequence FROM unsynced WHERE coordinator = $1 AND sequence > $2 AND stage >= $4
+        ORDER BY sequence LIMIT $3
+    ) AS marked ORDER BY sequence";
+
+const SYNCED: &str = "
+    DELETE FROM unsynced WHERE ctid = ANY (ARRAY(
+        SELECT marked.ctid FROM unnest($2::bigint[], $3::int[]) AS synced (number, reached), LATERAL (
+            SELECT ctid FROM unsynced WHERE coordinator = $1 AND sequence = number AND stage <= reached
+            OFFSET 0
+        ) AS marked
+    ))";
+
+impl Postgres {
+    /// Pruned exchanges whose files this coordinator has yet to remove, oldest first.
+    pub async fn unremoved(&self, after: u64, limit: usize) -> Result<Vec<Exchange>, Error> {
+        self.unsynced_from(Stage::Pruned, after, limit).await
+    }
+
+    pub(super) async fn unsynced_from(
+        &self,
+        stage: Stage,
+        after: u64,
+        limit: usize,
+    ) -> Result<Vec<Exchange>, Error> {
+        self.exchanges(UNSYNCED, &[&self.me, &signed(after), &signed(limit), &(stage as i32)]).await
+    }
+
+    pub(super) async fn forget_unsynced(&self, synced: &[(u64, Stage)]) -> Result<(), Error> {
+        let (sequences, stages): (Vec<_>, Vec<_>) =
+            synced.iter().map(|(sequence, stage)| (signed(*sequence), *stage as i32)).unzip();
+        self.connections.rows(SYNCED, &[&self.me, &sequences, &stages]).await.map(drop)
+    }
+
+    pub(super) async fn page(
+        &self,
+        filter: &Filter,
+        before: u64,
+        limit: usize,
+    ) -> Result<Page, Error> {
+        let wanted: Vec<_> = facets::facets_for(filter).iter().map(|facet| sought(facet)).collect();
+        let values: Values = &[&wanted, &signed(before), &signed(facets::SCAN + 1)];
+        let candidates = self.connections.rows(CANDIDATES, values).await?;
+        let candidates: Vec<i64> =
+            candidates.iter().map(|row| row.try_get(0)).collect::<Result<_, _>>()?;
+
+        let sql =
+            "SELECT sequence, body FROM exchanges WHERE sequence = ANY ($1) ORDER BY sequence DESC";
+        let (mut exchanges, mut looked_at) = (Vec::new(), 0);
+        for batch in candidates.chunks(limit.clamp(50, facets::SCAN) + 1) {
+            for exchange in self.exchanges(sql, &[&batch]).await? {
+                if exchanges.len() == limit || looked_at == facets::SCAN {
+                    return Ok(Page { exchanges, next: Some(exchange.sequence + 1) });
+                }
+                looked_at += 1;
+                exchanges.extend(Some(exchange).filter(|it| filter.admits(it)));
+            }
+        }
+        Ok(Page { exchanges, next: None })
+    }
+
+    /// A finished exchange changes in no other way, so it is safe to read first and write later.
+    pub(super) async fn prune_batch(
+        &self,
+        until: Time,
+        limit: usize,
+    ) -> Result<Vec<Exchange>, Error> {
+        let mut pruned = self.exchanges(PRUNABLE, &[&signed(until.0), &signed(limit)]).await?;
+        let (mut times, mut sequences, mut revisions, mut bodies) =
+            (vec![], vec![], vec![], vec![]);
+        let mut annotations = (Vec::new(), Vec::new());
+        for exchange in &mut pruned {
+            let sequence = signed(exchange.sequence);
+            annotations.extend(rows::annotation_facets(exchange).map(|facet| (facet, sequence)));
+            exchange.prune();
+            times.push(exchange.ending.as_ref().map(|ending| signed(ending.at.0)));
+            sequences.push(sequence);
+            revisions.push(signed(exchange.revision));
+            bodies.push(rows::json(exchange)?);
+        }
+        let values: Values =
+            &[&times, &sequences, &revisions, &bodies, &annotations.0, &annotations.1];
+        self.connections.rows(PRUNE, values).await?;
+        Ok(pruned)
+    }
+}
