@@ -1,17 +1,18 @@
 //! Tokens: who is calling, and for how long they still may.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     ops::Deref,
     sync::{Arc, Mutex},
 };
 
 use relay_rules::{Caller, Digest, Reason, Right, Time};
 use relay_service::{CancellationToken, Gate, Token};
+use relay_storage::{Store, postgres::Postgres};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tonic::Status;
 
-use crate::{error::Refusal, lock};
+use crate::{StoreError, error::Refusal, lock};
 
 /// The calls that a caller may have open for each exchange that it may have unfinished.
 const CALLS_PER_EXCHANGE: u64 = 2;
@@ -22,6 +23,9 @@ const SPARE_CALLS: u64 = 100;
 pub struct Access {
     accounts: Arc<Mutex<HashMap<Digest, Arc<Account>>>>,
     caller_limit: u64,
+    local: Digest,
+    /// Where other coordinators make and revoke tokens too, so that `accounts` is only a cache.
+    database: Option<Arc<Postgres>>,
 }
 
 struct Account {
@@ -38,11 +42,17 @@ pub struct Session {
 }
 
 impl Access {
-    pub fn new(local: &Token, callers: Vec<Caller>, caller_limit: u64) -> Self {
-        let access = Self { accounts: Arc::default(), caller_limit };
+    pub fn new(
+        local: &Token,
+        callers: Vec<Caller>,
+        caller_limit: u64,
+        database: Option<Arc<Postgres>>,
+    ) -> Self {
+        let local = Digest::of(local.expose());
+        let access = Self { accounts: Arc::default(), caller_limit, local, database };
         access.add(Caller {
             name: Caller::LOCAL.into(),
-            secret: Digest::of(local.expose()),
+            secret: local,
             rights: [(Caller::EVERY_BINDING.into(), Right::Admin)].into(),
             created: Time::default(),
         });
@@ -60,7 +70,7 @@ impl Access {
         let calls = calls.saturating_add(SPARE_CALLS).min(u32::MAX.into());
         let calls = Arc::new(Semaphore::new(calls as usize));
         let account = Account { caller, revoked: CancellationToken::new(), calls };
-        lock(&self.accounts).insert(account.caller.secret, Arc::new(account));
+        lock(&self.accounts).entry(account.caller.secret).or_insert(Arc::new(account));
     }
 
     pub fn revoke(&self, name: &str) {
@@ -70,8 +80,35 @@ impl Access {
         }
     }
 
-    pub fn caller(&self, name: &str) -> Option<Caller> {
-        lock(&self.accounts).values().map(|it| &it.caller).find(|it| it.name == name).cloned()
+    pub async fn caller(&self, name: &str) -> Result<Option<Caller>, StoreError> {
+        if let Some(database) = self.database.as_ref().filter(|_| name != Caller::LOCAL) {
+            return Ok(database.callers().await?.into_iter().find(|it| it.name == name));
+        }
+        Ok(lock(&self.accounts).values().map(|it| &it.caller).find(|it| it.name == name).cloned())
+    }
+
+    /// Ends the open calls of tokens that were revoked through another coordinator.
+    pub async fn confirm_those_calling(&self) -> Result<(), StoreError> {
+        let calling = |(secret, account): (&Digest, &Arc<Account>)| {
+            (Arc::strong_count(account) > 1).then_some(*secret)
+        };
+        let secrets = lock(&self.accounts).iter().filter_map(calling).collect();
+        self.confirm(secrets).await
+    }
+
+    /// Makes these accounts what the database says, if there is one.
+    async fn confirm(&self, mut secrets: HashSet<Digest>) -> Result<(), StoreError> {
+        secrets.remove(&self.local);
+        let Some(database) = self.database.as_ref().filter(|_| !secrets.is_empty()) else {
+            return Ok(());
+        };
+        for caller in database.callers_with(&Vec::from_iter(secrets.clone())).await? {
+            secrets.remove(&caller.secret);
+            self.add(caller);
+        }
+        let mut accounts = lock(&self.accounts);
+        secrets.iter().filter_map(|it| accounts.remove(it)).for_each(|gone| gone.revoked.cancel());
+        Ok(())
     }
 }
 
@@ -79,7 +116,11 @@ impl Gate for Access {
     type Caller = Session;
 
     async fn admit(&self, secret: &str) -> Result<Session, Status> {
-        let account = lock(&self.accounts).get(&Digest::of(secret)).cloned();
+        let secret = Digest::of(secret);
+        if self.database.is_some() {
+            self.confirm([secret].into()).await.map_err(Refusal::from)?;
+        }
+        let account = lock(&self.accounts).get(&secret).cloned();
         let account = account.ok_or_else(|| {
             Refusal(
                 Reason::Unauthenticated

@@ -27,6 +27,10 @@ impl<K: Clone + Eq + Hash> Board<K> {
         Subscription { board: self, key: key.clone(), changes }
     }
 
+    pub fn watched(&self) -> Vec<K> {
+        lock(&self.0).keys().cloned().collect()
+    }
+
     pub fn post(&self, key: &K) {
         if let Some(changes) = lock(&self.0).get(key) {
             changes.send_replace(());

@@ -17,6 +17,8 @@ const BATCH: usize = 500;
 pub struct Evidence {
     store: Arc<dyn Store>,
     pub files: Files,
+    /// Other coordinators write to the store too, so a file may never have been here.
+    shared: bool,
     /// Written, but not yet known to be on the disk.
     unsynced: Mutex<Vec<(Key, u64, Stage)>>,
     /// Could not be written, as on a full disk.
@@ -26,9 +28,9 @@ pub struct Evidence {
 }
 
 impl Evidence {
-    pub fn new(store: Arc<dyn Store>, files: Files) -> Self {
+    pub fn new(store: Arc<dyn Store>, files: Files, shared: bool) -> Self {
         let (unsynced, unwritten, finishing) = Default::default();
-        Self { store, files, unsynced, unwritten, finishing }
+        Self { store, files, shared, unsynced, unwritten, finishing }
     }
 
     /// Writes again whatever the last run had not synced.
@@ -79,6 +81,16 @@ impl Evidence {
         .await
     }
 
+    /// With a shared store, writes those of the parts that are not here. A changed file stays.
+    pub async fn mirror(&self, exchange: &Exchange, parts: &[Part]) -> Result<(), StoreError> {
+        for &part in parts.iter().filter(|part| self.shared && self.files.lacks(exchange, **part)) {
+            if let Some(text) = self.store.text(exchange.sequence, part).await? {
+                self.write(exchange, vec![(part, text)]).await?;
+            }
+        }
+        Ok(())
+    }
+
     pub fn write_later(&self, key: Key) {
         lock(&self.unwritten).insert(key);
     }
@@ -96,6 +108,7 @@ impl Evidence {
         let Some((path, digest)) = self.files.locate(exchange, part) else {
             return Ok(Ok(String::new()));
         };
+        self.mirror(exchange, &[part]).await?;
         let (text, exchange) = (self.store.text(exchange.sequence, part).await?, exchange.clone());
         self.on_disk(move |files| {
             Ok(match text.filter(|text| Digest::of(text) == digest) {

@@ -12,7 +12,7 @@ use tokio::sync::Mutex;
 use tracing::Instrument;
 
 use crate::{
-    Core, StoreError,
+    Core, STORE_RETRY, StoreError,
     error::{Refusal, Result},
     now,
 };
@@ -106,6 +106,9 @@ impl Core {
             created: now(),
         });
 
+        if self.cluster.is_some() {
+            return self.freeze_shared(exchange, text).await;
+        }
         // The file comes first, so that a full disk refuses the request instead of stranding it.
         self.evidence.write(&exchange, vec![(Part::Request, text.clone())]).await?;
         let target = exchange.target().clone();
@@ -119,6 +122,35 @@ impl Core {
         let exchange = frozen?;
         self.evidence.written(&exchange);
         Ok((exchange, true))
+    }
+
+    /// Another coordinator may be freezing the same id, so the file waits to see which one wins.
+    async fn freeze_shared(
+        self: &Arc<Self>,
+        new: Exchange,
+        text: String,
+    ) -> Result<(Exchange, bool)> {
+        // A full disk is to refuse the request, and not to strand it.
+        let text =
+            self.evidence.on_disk(move |files| files.try_writing(&text).map(|()| text)).await?;
+        let limit = self.access.limit(&new.key().caller);
+        let exchange = match self.store.freeze(new.clone(), text.clone(), limit).await {
+            Ok(exchange) => exchange,
+            // Reading tells whether it lost a race to its twin, or only lost the database's answer.
+            Err(error) => {
+                let found = self.store.exchange(new.key()).await?;
+                let same = |it: &Exchange| {
+                    it.is_repeat(new.target(), new.frozen.request.exact, new.is_steer())
+                };
+                found.filter(same).ok_or(error)?
+            }
+        };
+        let created = exchange.frozen == new.frozen;
+        if created {
+            self.evidence.write_or_retry(exchange.clone(), vec![(Part::Request, text)]).await;
+            self.wake_lane(exchange.target());
+        }
+        Ok((exchange, created))
     }
 
     async fn carriers_for(
@@ -166,8 +198,14 @@ impl Core {
         let mut exchange = self.existing(key).await?;
         while !enough(&exchange) {
             changes.changed().await;
-            // A store that fails now will be written to, and so post a change, when it is back.
-            exchange = self.existing(key).await.unwrap_or(exchange);
+            exchange = loop {
+                match self.existing(key).await {
+                    Err(Refusal(cause)) if cause.reason == Reason::StoreUnavailable => {
+                        tokio::time::sleep(STORE_RETRY).await;
+                    }
+                    read => break read?,
+                }
+            };
         }
         Ok(exchange)
     }

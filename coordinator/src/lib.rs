@@ -4,16 +4,17 @@ mod access;
 mod api;
 mod board;
 mod carriers;
+mod cluster;
 mod error;
 mod evidence;
 mod intake;
 mod lanes;
 mod metrics;
+mod place;
 mod present;
 mod schedules;
 
 use std::{
-    path::{Path, PathBuf},
     sync::Arc,
     time::{Duration, SystemTime},
 };
@@ -26,17 +27,19 @@ use relay_proto::{
 };
 use relay_rules::{Key, Time};
 use relay_service::{CancellationToken, Channel, Listener, Settings};
-use relay_storage::{Embedded, Files, Store};
 pub use relay_storage::{Error as StoreError, backup::Restored};
+use relay_storage::{Files, Store};
 use tokio_util::task::TaskTracker;
 
-pub use self::error::Error;
 use self::{
-    access::Access, api::Api, board::Board, carriers::Carriers, evidence::Evidence, intake::Intake,
-    lanes::Lanes, metrics::Metrics, schedules::Schedules,
+    access::Access, api::Api, board::Board, carriers::Carriers, cluster::Cluster,
+    evidence::Evidence, intake::Intake, lanes::Lanes, metrics::Metrics, schedules::Schedules,
+};
+pub use self::{
+    error::Error,
+    place::{migrate, restore},
 };
 
-const STORE_FILE: &str = "store.redb";
 const DEFAULT_GRACE: Duration = Duration::from_secs(30);
 /// Half of a lane, so that no one caller can fill it.
 const DEFAULT_CALLER_LIMIT: u64 = relay_rules::limits::LANE_EXCHANGES / 2;
@@ -48,6 +51,8 @@ pub struct Coordinator(Arc<Core>);
 /// What every part of the coordinator shares.
 struct Core {
     store: Arc<dyn Store>,
+    /// Present if the store is a database that others may share.
+    cluster: Option<Cluster>,
     evidence: Evidence,
     carriers: Carriers,
     access: Access,
@@ -72,14 +77,22 @@ impl Coordinator {
         settings: &Settings,
         carriers: impl IntoIterator<Item = (String, Channel)>,
     ) -> Result<Self, Error> {
-        let path = store_path(settings)?;
-        let store = Embedded::open(&path).map_err(|cause| Error::Store { path, cause })?;
-        Self::open_on(Arc::new(store), settings, carriers).await
+        let (store, cluster) = place::open(settings).await?;
+        Self::assemble(store, cluster, settings, carriers).await
     }
 
     /// As [`Coordinator::open`], on a store that is already open.
     pub async fn open_on(
         store: Arc<dyn Store>,
+        settings: &Settings,
+        carriers: impl IntoIterator<Item = (String, Channel)>,
+    ) -> Result<Self, Error> {
+        Self::assemble(store, None, settings, carriers).await
+    }
+
+    async fn assemble(
+        store: Arc<dyn Store>,
+        cluster: Option<Cluster>,
         settings: &Settings,
         carriers: impl IntoIterator<Item = (String, Channel)>,
     ) -> Result<Self, Error> {
@@ -92,14 +105,17 @@ impl Coordinator {
             }
         }
         let local = settings.home().local_token()?;
-        let path = store_path(settings)?;
-        let failed = |cause| Error::Store { path: path.clone(), cause };
-        let evidence = Evidence::new(store.clone(), Files::new(path.with_file_name("evidence")));
+        let failed = |cause| place::failed(settings, cause);
+        let files = Files::new(settings.home().path().join("evidence"));
+        let evidence = Evidence::new(store.clone(), files, cluster.is_some());
         evidence.recover().await.map_err(failed)?;
 
-        Ok(Self(Arc::new(Core {
-            access: Access::new(&local, store.callers().await.map_err(failed)?, caller_limit),
+        let callers = store.callers().await.map_err(failed)?;
+        let database = cluster.as_ref().map(|cluster| cluster.database.clone());
+        let core = Core {
+            access: Access::new(&local, callers, caller_limit, database),
             store,
+            cluster,
             evidence,
             carriers: Carriers::new(carriers),
             intake: Intake::default(),
@@ -111,13 +127,21 @@ impl Coordinator {
             browser_origin: settings.text("browser_origin").map(str::to_owned),
             tasks: TaskTracker::new(),
             stopping: CancellationToken::new(),
-        })))
+        };
+        core.join_peers(settings).await?;
+        Ok(Self(Arc::new(core)))
     }
 
     /// Resumes unfinished work, and serves until `shutdown`. Returns once every attempt in flight
     /// has recorded its outcome.
     pub async fn serve(self, listener: Listener, shutdown: CancellationToken) -> Result<(), Error> {
-        let core = self.0;
+        let mut served = Ok(());
+        let serving = async { served = self.run(listener, shutdown).await };
+        self.0.among_peers(serving).await.and(served)
+    }
+
+    async fn run(&self, listener: Listener, shutdown: CancellationToken) -> Result<(), Error> {
+        let core = &self.0;
         core.carriers.meet(&core.tasks, &core.stopping).await;
         core.tasks.spawn(core.clone().resume());
 
@@ -134,7 +158,7 @@ impl Coordinator {
         let working = async {
             tokio::select! {
                 () = shutdown.cancelled() => core.stopping.cancel(),
-                () = core.stopping.cancelled() => {}
+                () = core.stopping.cancelled() => shutdown.cancel(),
                 () = core.evidence.keep_synced() => {}
             }
         };
@@ -169,21 +193,6 @@ impl Core {
         tracing::warn!("waiting for the store: {error}");
         self.stopping.run_until_cancelled(tokio::time::sleep(STORE_RETRY)).await.is_some()
     }
-}
-
-/// Makes the home's store from a backup. No coordinator may be running, and no store exist.
-pub fn restore(settings: &Settings, backup: &Path) -> Result<Restored, Error> {
-    let path = store_path(settings)?;
-    relay_storage::backup::restore(backup, &path).map_err(|cause| match cause {
-        StoreError::BadBackup(_) | StoreError::NewerFormat(_) => {
-            Error::Backup { path: backup.to_owned(), cause }
-        }
-        _ => Error::Store { path, cause },
-    })
-}
-
-fn store_path(settings: &Settings) -> Result<PathBuf, Error> {
-    Ok(settings.home().create()?.join(STORE_FILE))
 }
 
 fn now() -> Time {

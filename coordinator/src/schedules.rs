@@ -10,12 +10,14 @@ use relay_rules::{
     Boundary, Key, Kind, Observation, Reason, Resend, Right, Schedule, Window, route,
     schedule::{self, Flight, Step},
 };
+use relay_storage::Epoch;
 use tokio::sync::Notify;
 use tracing::Instrument;
 
 use crate::{
     Core, STORE_RETRY,
     board::Board,
+    cluster::Hint,
     error::{Refusal, Result},
     intake::Order,
     lock, now,
@@ -32,27 +34,48 @@ pub struct Schedules {
     editing: tokio::sync::Mutex<()>,
 }
 
+/// One step of one schedule.
+#[derive(Clone, Copy)]
+struct Turn<'a> {
+    binding: &'a str,
+    /// In a shared store. Whoever claims the schedule next makes it void.
+    epoch: Option<Epoch>,
+    /// The step before was this task's own look, so no other coordinator has had its flight.
+    after_look: bool,
+}
+
 impl Core {
     /// Changes a binding's schedule, or makes one. Nothing is stored if `edit` fails.
+    ///
+    /// In a shared store, the coordinator that runs the schedule gives its `epoch`, and `edit` is
+    /// repeated if another's came first.
     pub(crate) async fn edit_schedule<T>(
         &self,
         binding: &str,
-        edit: impl FnOnce(Option<Schedule>) -> Result<(Schedule, T)>,
+        epoch: Option<Epoch>,
+        edit: impl FnOnce(Option<Schedule>) -> Result<(Schedule, T)> + Clone,
     ) -> Result<(Schedule, T)> {
         let _only = self.schedules.editing.lock().await;
-        let before = self.store.schedule(binding).await?;
-        let (mut schedule, output) = edit(before.clone())?;
-        if before.is_none()
-            && self.store.binding(binding).await?.is_none_or(|it| it.target != schedule.target)
-        {
-            return Err(Reason::BindingNotFound.into());
+        loop {
+            let before = self.store.schedule(binding).await?;
+            let (mut schedule, output) = edit.clone()(before.clone())?;
+            if before.is_none()
+                && self.store.binding(binding).await?.is_none_or(|it| it.target != schedule.target)
+            {
+                return Err(Reason::BindingNotFound.into());
+            }
+            if before.as_ref() != Some(&schedule) {
+                schedule.revision = before.map_or(0, |before| before.revision) + 1;
+                match &self.cluster {
+                    None => self.store.put_schedule(schedule.clone()).await?,
+                    Some(it) if it.database.advance_schedule(&schedule, epoch).await? => {}
+                    Some(_) => continue,
+                }
+                self.schedules.board.post(&schedule.binding);
+                self.hint(|| Hint::Schedule(schedule.binding.clone()));
+            }
+            return Ok((schedule, output));
         }
-        if before.as_ref() != Some(&schedule) {
-            schedule.revision = before.map_or(0, |before| before.revision) + 1;
-            self.store.put_schedule(schedule.clone()).await?;
-            self.schedules.board.post(&schedule.binding);
-        }
-        Ok((schedule, output))
     }
 
     /// Removes a binding with its schedule, which could otherwise outlive the name's meaning.
@@ -75,8 +98,9 @@ impl Core {
     }
 
     async fn run_schedule(self: Arc<Self>, binding: String, wake: Arc<Notify>) {
+        let mut looked = false;
         loop {
-            let pause = match self.advance_schedule(&binding).await {
+            let pause = match self.advance_schedule(&binding, &mut looked).await {
                 Ok(Some(pause)) => pause,
                 Ok(None)
                 | Err(Refusal(relay_rules::Cause { reason: Reason::ScheduleNotFound, .. })) => {
@@ -97,25 +121,36 @@ impl Core {
     }
 
     /// Takes one step, and returns how long to pause after it, or `None` if nothing is left to do.
-    async fn advance_schedule(self: &Arc<Self>, binding: &str) -> Result<Option<Duration>> {
-        let (schedule, step) = self.update(binding, |schedule| schedule.next(now())).await?;
+    async fn advance_schedule(
+        self: &Arc<Self>,
+        binding: &str,
+        looked: &mut bool,
+    ) -> Result<Option<Duration>> {
+        let mut turn = Turn { binding, epoch: None, after_look: std::mem::take(looked) };
+        if let Some(cluster) = &self.cluster {
+            let Some(epoch) = cluster.database.claim_schedule(binding).await? else {
+                return Ok(None);
+            };
+            turn.epoch = Some(epoch);
+        }
+        let (schedule, step) = self.update(turn, |schedule| schedule.next(now())).await?;
         match step {
             Step::Done => return Ok(None),
             Step::Sleep(until) => return Ok(Some(until.since(now()))),
             Step::Send(flight) => {
                 let span = tracing::info_span!(parent: None, "checkpoint", binding);
-                self.fly(&schedule, flight).instrument(span).await?;
+                self.fly(turn, &schedule, flight).instrument(span).await?;
             }
             Step::Look => {
-                self.catch_up(&schedule).await?;
+                self.catch_up(turn, &schedule).await?;
                 let seen = self.look(&schedule, Window::LastTurns(1)).await?;
-                self.update(binding, |it| it.looked(seen.as_ref().map_err(|why| *why), now()))
-                    .await?;
+                self.update(turn, |it| it.looked(seen.as_ref().map_err(|why| *why), now())).await?;
+                *looked = true;
             }
             Step::Report { after } => {
                 let seen =
                     self.look(&schedule, Window::From(Boundary::After(after.clone()))).await?;
-                self.update(binding, |it| it.reported(&after, seen.as_ref().ok(), now())).await?;
+                self.update(turn, |it| it.reported(&after, seen.as_ref().ok(), now())).await?;
             }
         }
         Ok(Some(Duration::ZERO))
@@ -123,10 +158,10 @@ impl Core {
 
     async fn update<T>(
         &self,
-        binding: &str,
-        change: impl FnOnce(&mut Schedule) -> T,
+        turn: Turn<'_>,
+        change: impl FnOnce(&mut Schedule) -> T + Clone,
     ) -> Result<(Schedule, T)> {
-        self.edit_schedule(binding, |schedule| {
+        self.edit_schedule(turn.binding, turn.epoch, |schedule| {
             let mut schedule = schedule.ok_or(Reason::ScheduleNotFound)?;
             let output = change(&mut schedule);
             Ok((schedule, output))
@@ -147,20 +182,25 @@ impl Core {
     }
 
     /// An uncertain checkpoint may have been seen since.
-    async fn catch_up(&self, schedule: &Schedule) -> Result<()> {
+    async fn catch_up(&self, turn: Turn<'_>, schedule: &Schedule) -> Result<()> {
         for checkpoint in schedule.checkpoints.iter().filter(|it| it.message_id.is_none()) {
             let key = Key { caller: schedule.caller.clone(), id: checkpoint.exchange_id.clone() };
             let exchange = self.existing(&key).await?;
-            self.update(&schedule.binding, |schedule| schedule.refresh(&exchange)).await?;
+            self.update(turn, |schedule| schedule.refresh(&exchange)).await?;
         }
         Ok(())
     }
 
-    async fn fly(self: &Arc<Self>, schedule: &Schedule, flight: Flight) -> Result<()> {
+    async fn fly(
+        self: &Arc<Self>,
+        turn: Turn<'_>,
+        schedule: &Schedule,
+        flight: Flight,
+    ) -> Result<()> {
         let binding = &schedule.binding;
-        let caller = self.access.caller(&schedule.caller).filter(|it| it.may(Right::Send, binding));
-        let Some(caller) = caller else {
-            return self.update(binding, |it| it.abort(Reason::PermissionDenied)).await.map(drop);
+        let caller = self.access.caller(&schedule.caller).await?;
+        let Some(caller) = caller.filter(|it| it.may(Right::Send, binding)) else {
+            return self.update(turn, |it| it.abort(Reason::PermissionDenied)).await.map(drop);
         };
         let order = Order {
             id: flight.exchange_id,
@@ -182,9 +222,15 @@ impl Core {
             {
                 return Err(refusal);
             }
+            // An earlier owner may be about to freeze it, until that would be too late to send.
+            Err(refusal)
+                if turn.epoch.is_some() && !turn.after_look && now() < flight.at + SEND_WITHIN =>
+            {
+                return Err(refusal);
+            }
             Err(refusal) => Err(refusal.0.reason),
         };
         let landed = exchange.as_ref().map_err(|why| *why);
-        self.update(binding, |schedule| schedule.landed(landed, now())).await.map(drop)
+        self.update(turn, |schedule| schedule.landed(landed, now())).await.map(drop)
     }
 }

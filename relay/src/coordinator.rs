@@ -1,4 +1,4 @@
-//! The coordinator as this program runs it, and `relay restore`.
+//! The coordinator as this program runs it, `relay restore` and `relay store`.
 
 use std::path::PathBuf;
 
@@ -33,11 +33,12 @@ pub struct Restore {
 }
 
 impl Restore {
-    pub fn run(self, out: &Output) -> Outcome {
+    pub async fn run(self, out: &Output) -> Outcome {
         let settings = Settings::load().map_err(failure::service)?;
         let _claim = settings.home().claim().map_err(failure::service)?;
-        let Restored { exchanges, unfinished } =
-            relay_coordinator::restore(&settings, &self.file).map_err(failure::coordinator)?;
+        let Restored { exchanges, unfinished } = relay_coordinator::restore(&settings, &self.file)
+            .await
+            .map_err(failure::coordinator)?;
         let home = settings.home().path().display().to_string();
         out.result(
             json!({ "home": home, "exchanges": exchanges, "unfinished": unfinished }),
@@ -46,6 +47,36 @@ impl Restore {
                     "Restored into {home}. Exchanges: {exchanges}; unfinished: {unfinished}.\n\
                  The unfinished will be looked for, and never sent. Ids newer than the backup \
                  are protected only by the carriers' journals."
+                )
+            },
+        )
+    }
+}
+
+/// Work on the store while no coordinator is running
+#[derive(clap::Subcommand)]
+pub enum Store {
+    /// Move this home's store into the empty PostgreSQL database at RELAY_DATABASE_URL
+    ///
+    /// The copy is read back and compared before it counts. The old store is marked so that it can
+    /// never send again. If this is cut short, run it again.
+    Migrate,
+}
+
+impl Store {
+    pub async fn run(self, out: &Output) -> Outcome {
+        let settings = Settings::load().map_err(failure::service)?;
+        let _claim = settings.home().claim().map_err(failure::service)?;
+        let Restored { exchanges, unfinished } =
+            relay_coordinator::migrate(&settings).await.map_err(failure::coordinator)?;
+        let home = settings.home().path().display().to_string();
+        out.result(
+            json!({ "home": home, "exchanges": exchanges, "unfinished": unfinished }),
+            || {
+                format!(
+                    "Moved the store of {home} into the database, and verified it. Exchanges: \
+                     {exchanges}; unfinished: {unfinished}.\n\
+                     From now on this home needs RELAY_DATABASE_URL, or `database_url` in its relay.toml."
                 )
             },
         )

@@ -33,7 +33,24 @@ pub fn coordinator(error: relay_coordinator::Error) -> Failure {
         Store { cause: Exists, .. } => ("store_exists", MAKE_ROOM),
         Store { cause: DiskFull, .. } => ("store_unavailable", "Free some disk space."),
         Store { cause: Damaged(_), .. } => ("store_unavailable", MAKE_ROOM),
-        Store { .. } => ("store_unavailable", ""),
+        Store { cause: Moved, .. } => (
+            "store_moved",
+            "Set RELAY_DATABASE_URL to that database, and run `relay store migrate` to finish.",
+        ),
+        NothingToMove { .. } => ("store_not_found", "Set RELAY_HOME to the home to move."),
+        Database { cause: Exists, .. } => {
+            ("store_exists", "Set RELAY_DATABASE_URL to an empty database.")
+        }
+        Database { cause: InUse, .. } => (
+            "store_unavailable",
+            "To move or restore a store, stop every coordinator first. To serve, give each \
+             coordinator a home of its own, not a copy of another's.",
+        ),
+        Database { cause: Failed(_), .. } => (
+            "store_unavailable",
+            "Check that PostgreSQL is running, RELAY_DATABASE_URL and, for TLS, RELAY_DATABASE_TLS_CA.",
+        ),
+        Store { .. } | Database { .. } => ("store_unavailable", ""),
     };
     Failure::new(reason, detail, remedy)
 }

@@ -31,6 +31,8 @@ enum Command {
     Client(relay_cli::Command),
     /// Make the home's store from a backup; nothing unfinished in it is ever sent
     Restore(coordinator::Restore),
+    #[command(subcommand)]
+    Store(coordinator::Store),
     /// Run the coordinator and the carriers in one process
     Up(up::Up),
     /// Stop this home's coordinator and console, and the host servers that Relay started
@@ -67,7 +69,8 @@ impl Command {
     async fn run(self, out: &Output) -> Outcome {
         match self {
             Self::Client(command) => command.run(out).await,
-            Self::Restore(restore) => restore.run(out),
+            Self::Restore(restore) => restore.run(out).await,
+            Self::Store(command) => command.run(out).await,
             Self::Up(up) => up.run(out).await,
             Self::Down => down::run(out).await,
             Self::Status => status::run(out).await,

@@ -35,6 +35,10 @@ pub struct Bind {
     #[arg(long, value_name = "CARRIER,..", value_delimiter = ',')]
     allow_read: Vec<String>,
 
+    /// The carrier instance that has the conversation; it alone reads, and sends unless --allow-send names others
+    #[arg(long, value_name = "CARRIER", conflicts_with = "allow_read")]
+    carrier: Option<String>,
+
     /// The mode that the conversation must have; needed only where the carrier cannot tell
     #[arg(long)]
     mode: Option<Mode>,
@@ -45,7 +49,13 @@ pub struct Bind {
 }
 
 impl Bind {
-    pub(crate) async fn run(self, out: &Output) -> Outcome {
+    pub(crate) async fn run(mut self, out: &Output) -> Outcome {
+        if let Some(carrier) = self.carrier {
+            if let Some(senders) = self.allow_send.as_mut().filter(|named| named.is_empty()) {
+                senders.push(carrier.clone());
+            }
+            self.allow_read = vec![carrier];
+        }
         let request = CreateBindingRequest {
             name: self.name,
             target: self.target,

@@ -119,11 +119,12 @@ impl Rpc {
     async fn edit(
         &self,
         binding: String,
-        edit: impl FnOnce(Option<Schedule>, &Caller) -> Result<Schedule> + Send + 'static,
+        edit: impl FnOnce(Option<Schedule>, &Caller) -> Result<Schedule> + Clone + Send + 'static,
     ) -> Result<Option<v1::Schedule>> {
         let caller = self.caller.clone();
         self.detached(|core| async move {
-            let edited = core.edit_schedule(&binding, |old| Ok((edit(old, &caller)?, ()))).await;
+            let edited =
+                core.edit_schedule(&binding, None, move |old| Ok((edit(old, &caller)?, ()))).await;
             core.wake_schedule(&binding);
             Ok(Some(show(edited?.0)))
         })

@@ -36,6 +36,9 @@ impl Rpc {
     }
 
     pub(super) async fn show(&self, exchange: &Exchange) -> Result<Option<v1::Exchange>> {
+        if let Err(error) = self.core.evidence.mirror(exchange, &Part::ALL).await {
+            tracing::warn!("cannot write an exchange's files here: {error}");
+        }
         let reply = match exchange.ending.as_ref().and_then(|ending| ending.reply.as_ref()) {
             Some(_) => self.core.store.text(exchange.sequence, Part::Reply).await?,
             None => None,

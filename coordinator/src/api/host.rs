@@ -55,6 +55,7 @@ impl Rpc {
             if tools != Tools::default() {
                 self.core.reroute_lane(&target);
             }
+            self.core.share_offers().await;
         }
         Ok(if takes { agents.take(&target, tools, wait).await? } else { None })
     }

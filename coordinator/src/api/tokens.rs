@@ -7,6 +7,7 @@ use relay_rules::{Caller, Digest, Reason, Right, check_name};
 
 use super::{Rpc, fields};
 use crate::{
+    cluster::Hint,
     error::{Result, invalid},
     now, present,
 };
@@ -66,6 +67,7 @@ impl Rpc {
         self.detached(|core| async move {
             core.store.remove_caller(&request.name).await?;
             core.access.revoke(&request.name);
+            core.hint(|| Hint::Callers);
             Ok(RevokeTokenResponse {})
         })
         .await

@@ -18,6 +18,7 @@ use relay_proto::{
 };
 use relay_rules::{Cause, Reason, Target, route::Route};
 use relay_service::Channel;
+use serde::{Deserialize, Serialize};
 use tonic::{Response, Status};
 
 use super::wire;
@@ -32,9 +33,11 @@ const SPARE: Duration = Duration::from_secs(5);
 pub struct Agents {
     client: HostRouteServiceClient<Channel>,
     offers: Mutex<HashMap<Target, Offer>>,
+    /// What agents have offered to other coordinators.
+    elsewhere: Mutex<HashMap<Target, Tools>>,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Tools {
     pub can_read: bool,
     pub can_send: bool,
@@ -52,12 +55,13 @@ impl Agents {
         let client = HostRouteServiceClient::new(channel)
             .max_decoding_message_size(MAX_MESSAGE_BYTES)
             .max_encoding_message_size(MAX_MESSAGE_BYTES);
-        Self { client, offers: Mutex::default() }
+        Self { client, offers: Mutex::default(), elsewhere: Mutex::default() }
     }
 
     /// The carrier's route, cut down to the tools on offer for `target`.
     pub(super) fn narrow(&self, target: &Target, route: Route) -> Option<Route> {
-        let Tools { can_read, can_send } = self.offered(target)?;
+        let elsewhere = || lock(&self.elsewhere).get(target).copied();
+        let Tools { can_read, can_send } = self.offered(target).or_else(elsewhere)?;
         let (can_observe, can_send) = (route.can_observe && can_read, route.can_send && can_send);
         Some(Route { can_observe, can_send, ..route })
     }
@@ -65,6 +69,19 @@ impl Agents {
     pub fn offered(&self, target: &Target) -> Option<Tools> {
         let offers = lock(&self.offers);
         offers.get(target).filter(|offer| offer.renewed.elapsed() < WORK).map(|offer| offer.tools)
+    }
+
+    pub fn offers(&self) -> Vec<(Target, Tools)> {
+        let offers = lock(&self.offers);
+        let standing = offers.iter().filter(|(_, offer)| offer.renewed.elapsed() < WORK);
+        standing.map(|(target, offer)| (target.clone(), offer.tools)).collect()
+    }
+
+    /// Takes the other coordinators' offers, and returns the targets for which they are new.
+    pub fn hear_of(&self, offers: HashMap<Target, Tools>) -> Vec<Target> {
+        let before = std::mem::replace(&mut *lock(&self.elsewhere), offers.clone());
+        let new = offers.into_iter().filter(|(target, tools)| before.get(target) != Some(tools));
+        new.map(|(target, _)| target).collect()
     }
 
     /// With no tools, the agent leaves.

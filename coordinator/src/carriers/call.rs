@@ -21,7 +21,10 @@ impl Carrier {
         let mut client = self.client.clone();
         let answer = self.answer(HURRIED, client.describe(pb::DescribeRequest { advance })).await;
         self.learn(|known| match &answer {
-            Ok(answer) => (known.routes, known.trouble) = (Some(answer.routes.clone()), None),
+            Ok(answer) => {
+                (known.routes, known.trouble) = (Some(answer.routes.clone()), None);
+                known.journal = answer.journal.as_ref().map(|journal| journal.id.clone());
+            }
             Err(cause) => known.trouble = Some(cause.detail.clone()),
         });
         Ok(wire::position(answer?.journal))

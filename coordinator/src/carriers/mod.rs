@@ -55,6 +55,8 @@ pub struct Carrier {
 struct Known {
     /// As last described. `None` until it has answered once.
     routes: Option<Vec<carrier::Route>>,
+    /// The id of its journal, as last described.
+    journal: Option<String>,
     /// Why it did not answer when last asked.
     trouble: Option<String>,
 }
@@ -67,7 +69,11 @@ impl Carriers {
             let client = CarrierServiceClient::new(channel)
                 .max_decoding_message_size(MAX_MESSAGE_BYTES)
                 .max_encoding_message_size(MAX_MESSAGE_BYTES);
-            let known = Mutex::new(Known { routes: None, trouble: Some("not asked yet".into()) });
+            let known = Mutex::new(Known {
+                routes: None,
+                journal: None,
+                trouble: Some("not asked yet".into()),
+            });
             let (changes, health) = (changes.clone(), Metrics::carrier_health());
             (name.clone(), Arc::new(Carrier { name, client, known, changes, health }))
         };
@@ -76,7 +82,7 @@ impl Carriers {
 
     /// Asks each what it can do, and goes on checking its health until `stopping`.
     pub async fn meet(&self, tasks: &TaskTracker, stopping: &CancellationToken) {
-        let _ = timeout(FIRST_MEETING, self.ask(|_| true)).await;
+        self.greet().await;
         for carrier in self.by_name.values().cloned() {
             let watching = async move {
                 for round in (0..CHECKS_PER_HEALTHY_CHECK).cycle() {
@@ -97,6 +103,10 @@ impl Carriers {
         }
     }
 
+    pub async fn greet(&self) {
+        let _ = timeout(FIRST_MEETING, self.ask(|known| known.trouble.is_some())).await;
+    }
+
     pub fn agents(&self) -> Result<&Agents> {
         let missing = || Reason::CarrierIncapable.because("the carrier host is not set up").into();
         self.agents.as_deref().ok_or_else(missing)
@@ -104,6 +114,21 @@ impl Carriers {
 
     pub fn get(&self, name: &str) -> Option<&Arc<Carrier>> {
         self.by_name.get(name)
+    }
+
+    /// The carrier that keeps this journal, whatever it is called by now; else the one `named`.
+    pub fn keeper_of(&self, journal: &str, named: &str) -> Option<&Arc<Carrier>> {
+        let keeps = |it: &&Arc<Carrier>| lock(&it.known).journal.as_deref() == Some(journal);
+        self.get(named).into_iter().chain(self.by_name.values()).find(keeps).or(self.get(named))
+    }
+
+    /// The journal of each carrier that answers, by the carrier's name.
+    pub fn journals(&self) -> BTreeMap<String, String> {
+        let journal = |carrier: &Arc<Carrier>| {
+            let known = lock(&carrier.known);
+            Some((carrier.name.clone(), known.journal.clone().filter(|_| known.trouble.is_none())?))
+        };
+        self.by_name.values().filter_map(journal).collect()
     }
 
     /// Hears when a carrier comes, goes or changes its routes.
@@ -169,7 +194,7 @@ impl Carriers {
     pub async fn list(&self) -> Vec<v1::Carrier> {
         self.ask(|_| true).await;
         let present = |carrier: &Arc<Carrier>| {
-            let Known { routes, trouble } = lock(&carrier.known).clone();
+            let Known { routes, trouble, .. } = lock(&carrier.known).clone();
             v1::Carrier {
                 name: carrier.name.clone(),
                 healthy: trouble.is_none(),

@@ -9,6 +9,7 @@ use std::{
 };
 
 use relay_rules::{Exchange, Hold, Key, Reason, Target};
+use serde::{Deserialize, Serialize};
 use tokio::sync::{mpsc, oneshot};
 
 use crate::{Core, error::Result, lock};
@@ -27,6 +28,8 @@ enum Command {
     Diagnose(oneshot::Sender<Option<Hold>>),
 }
 
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Action {
     Inspect,
     Cancel { abandon: bool },
@@ -43,12 +46,30 @@ impl Core {
     }
 
     pub(crate) async fn act(self: &Arc<Self>, exchange: &Exchange, action: Action) -> Result<()> {
+        match &self.cluster {
+            Some(cluster) => cluster.act(exchange, action).await,
+            None => {
+                self.answer(self.order(exchange.target(), exchange.key().clone(), action)).await
+            }
+        }
+    }
+
+    /// Gives an action to this coordinator's own lane.
+    pub(crate) fn order(
+        self: &Arc<Self>,
+        target: &Target,
+        key: Key,
+        action: Action,
+    ) -> oneshot::Receiver<()> {
         let (done, answer) = oneshot::channel();
-        self.command(exchange.target(), Command::Act(exchange.key().clone(), action, done));
-        self.answer(answer).await
+        self.command(target, Command::Act(key, action, done));
+        answer
     }
 
     pub(crate) async fn diagnose(self: &Arc<Self>, target: &Target) -> Result<Option<Hold>> {
+        if let Some(cluster) = &self.cluster {
+            return cluster.diagnose(target).await;
+        }
         let (reply, answer) = oneshot::channel();
         self.command(target, Command::Diagnose(reply));
         self.answer(answer).await
@@ -74,6 +95,10 @@ impl Core {
 }
 
 impl Lanes {
+    pub fn runs(&self, target: &Target) -> bool {
+        lock(&self.0).get(target).is_some_and(|commands| !commands.is_closed())
+    }
+
     /// Lets a lane's task end, unless a command has just come in.
     fn retire(&self, target: &Target, inbox: &mpsc::UnboundedReceiver<Command>) -> bool {
         let mut lanes = lock(&self.0);

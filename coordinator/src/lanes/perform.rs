@@ -31,7 +31,13 @@ pub fn span_name(operation: &Operation) -> &'static str {
 pub async fn perform(core: Arc<Core>, exchange: Exchange, call: Call) -> Result<Answer, Cause> {
     let gone =
         || Reason::CarrierUnavailable.because(format!("carrier {} is not set up", call.carrier));
-    let (carrier, target) = (core.carriers.get(&call.carrier).ok_or_else(gone)?, exchange.target());
+    let carrier = match &call.operation {
+        Operation::Seal { seal, .. } | Operation::Release { seal: Some(seal) } => {
+            core.carriers.keeper_of(&seal.journal.id, &call.carrier)
+        }
+        _ => core.carriers.get(&call.carrier),
+    };
+    let (carrier, target) = (carrier.ok_or_else(gone)?, exchange.target());
     match call.operation {
         Operation::Observe { window, hold, wait } => {
             let (observation, journal) = carrier.observe(target, &window, hold, wait).await?;

@@ -20,7 +20,7 @@ use tokio::{
 use tracing::Instrument;
 
 use super::{Action, Command, perform};
-use crate::{Core, StoreError, metrics::word, now, present};
+use crate::{Core, StoreError, cluster::Hint, metrics::word, now, present};
 
 type Answered = (CallId, Result<Answer, Cause>);
 
@@ -32,6 +32,8 @@ struct Runner {
     core: Arc<Core>,
     target: Target,
     epoch: Epoch,
+    /// The term of the lease in which the lane was claimed.
+    term: u64,
     lane: Lane,
     effects: Effects,
     /// When the changes that linger in `effects` are to be stored.
@@ -50,8 +52,18 @@ struct Runner {
 /// After a store failure the lane is loaded anew, and so recovers just as from a crash.
 pub async fn run(core: Arc<Core>, target: Target, mut inbox: UnboundedReceiver<Command>) {
     loop {
-        let run = async { Runner::claim(&core, &target).await?.run(&mut inbox).await };
-        let Err(error) = run.await else { return };
+        let asked = inbox.len();
+        let outcome = match Runner::claim(&core, &target).await {
+            Ok(mut runner) => runner.run(&mut inbox).await,
+            // Another coordinator owns it, and has a letter about whatever was added here.
+            Err(StoreError::Superseded) => {
+                core.hint(|| Hint::Mail);
+                (0..asked).for_each(|_| drop(inbox.try_recv()));
+                if core.lanes.retire(&target, &inbox) { return } else { continue }
+            }
+            Err(error) => Err(error),
+        };
+        let Err(error) = outcome else { return };
         while inbox.try_recv().is_ok() {}
         if !core.outwait(&error).await {
             return;
@@ -61,11 +73,13 @@ pub async fn run(core: Arc<Core>, target: Target, mut inbox: UnboundedReceiver<C
 
 impl Runner {
     async fn claim(core: &Arc<Core>, target: &Target) -> Result<Self, StoreError> {
+        let term = core.term()?;
         let (epoch, memory) = core.store.claim(target).await?;
         Ok(Self {
             core: core.clone(),
             target: target.clone(),
             epoch,
+            term,
             lane: Lane::new(memory),
             effects: Effects::default(),
             store_by: None,
@@ -170,6 +184,10 @@ impl Runner {
     }
 
     async fn apply(&mut self) -> Result<(), StoreError> {
+        // The epoch guards the sends. This keeps a former owner from disturbing the new one's hold.
+        if self.core.term()? != self.term {
+            return Err(StoreError::Superseded);
+        }
         for id in mem::take(&mut self.effects.dropped) {
             self.out.remove(&id).inspect(|(call, _)| call.abort());
         }
@@ -189,7 +207,10 @@ impl Runner {
         finished.iter().for_each(|key| self.core.evidence.set_finishing(key, true));
         let committed = self.commit(effects).await;
         finished.iter().for_each(|key| self.core.evidence.set_finishing(key, false));
-        changed.iter().chain(&finished).for_each(|key| self.core.board.post(key));
+        for key in changed.into_iter().chain(finished) {
+            self.core.board.post(&key);
+            self.core.hint(|| Hint::Exchange(key));
+        }
         committed?;
 
         submits.into_iter().for_each(|call| self.spawn(call));

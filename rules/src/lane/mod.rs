@@ -123,6 +123,12 @@ impl Lane {
         })
     }
 
+    /// The hold in a lane of these stored exchanges, for someone who does not run it.
+    pub fn hold_among(exchanges: Vec<Exchange>) -> Option<Hold> {
+        let entries = exchanges.into_iter().map(|exchange| Entry { exchange, run: Run::default() });
+        Self { entries: entries.collect(), ..Self::new(Memory::default()) }.hold()
+    }
+
     pub fn hold(&self) -> Option<Hold> {
         let exchange = self.holder()?.clone();
         let Key { caller, id } = exchange.key();

@@ -84,7 +84,17 @@ impl Stack {
         };
         let dir = stack.dir().to_owned();
         stack.env("HOME", &dir).env("RELAY_HOME", dir.join("home"));
+        if Self::on_postgres()? {
+            stack.env("RELAY_DATABASE_URL", scratch_postgres::Server::shared()?.database()?.url);
+        }
         Ok(stack)
+    }
+
+    /// Whether `TEST_STORE` asks that each stack have a PostgreSQL database in place of redb.
+    pub fn on_postgres() -> Result<bool> {
+        let store = env::var("TEST_STORE").unwrap_or_else(|_| "redb".into());
+        ensure!(store == "redb" || store == "postgres", "TEST_STORE is redb or postgres");
+        Ok(store == "postgres")
     }
 
     /// Sets a variable for every service and command started from now on.

@@ -1,0 +1,82 @@
+//! Hints, gathered and sent apart from the writes that they tell of. Losing one costs only time.
+
+use std::{mem, sync::atomic::Ordering::Relaxed, time::Duration};
+
+use relay_rules::Key;
+use serde::{Deserialize, Serialize};
+
+use super::Cluster;
+use crate::{Core, STORE_RETRY, StoreError, lock};
+
+/// The least time between two notifications.
+const GATHERING: Duration = Duration::from_millis(10);
+const MOST_WAITING: usize = 10_000;
+
+#[derive(PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Hint {
+    Exchange(Key),
+    Schedule(String),
+    /// Some lane's owner has a letter.
+    Mail,
+    /// A coordinator has come, gone, or has something new to show.
+    Presence,
+    /// A token was revoked.
+    Callers,
+}
+
+impl Cluster {
+    pub(super) fn hint(&self, hint: Hint) {
+        let mut outbox = lock(&self.outbox);
+        if self.has_peers.load(Relaxed) && outbox.len() < MOST_WAITING {
+            outbox.insert(hint);
+            self.due.hints.notify_one();
+        }
+    }
+
+    pub(super) async fn send_hints(&self) {
+        loop {
+            self.due.hints.notified().await;
+            let _ = self.flush_hints().await;
+            tokio::time::sleep(GATHERING).await;
+        }
+    }
+
+    pub(super) async fn flush_hints(&self) -> Result<(), StoreError> {
+        let hints = mem::take(&mut *lock(&self.outbox));
+        if hints.is_empty() { Ok(()) } else { self.database.hint(hints).await }
+    }
+}
+
+impl Core {
+    /// Tells the other coordinators, if there are any.
+    pub(crate) fn hint(&self, hint: impl FnOnce() -> Hint) {
+        if let Some(cluster) = &self.cluster {
+            cluster.hint(hint());
+        }
+    }
+
+    /// Shows the others an agent's offer without waiting for the next renewal.
+    pub(crate) async fn share_offers(&self) {
+        let Some(cluster) = &self.cluster else { return };
+        if self.renew(cluster).await.is_ok() {
+            cluster.hint(Hint::Presence);
+        }
+    }
+
+    pub(super) async fn hear_hints(&self, cluster: &Cluster) {
+        let hear = |hint| match hint {
+            Hint::Exchange(key) => self.board.post(&key),
+            Hint::Schedule(binding) => self.schedules.board.post(&binding),
+            Hint::Mail => cluster.due.mail.notify_one(),
+            Hint::Presence => cluster.due.renewal.notify_one(),
+            Hint::Callers => cluster.due.check.notify_one(),
+        };
+        loop {
+            if let Err(error) = cluster.database.listen(hear).await {
+                tracing::debug!("cannot listen for hints: {error}");
+            }
+            tokio::time::sleep(STORE_RETRY).await;
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! Finding out what the others have changed, whether or not a hint told of it.
+
+use std::{collections::HashMap, time::Duration};
+
+use relay_rules::Key;
+
+use super::{Cluster, pause};
+use crate::{Core, StoreError};
+
+const CHECK_INTERVAL: Duration = Duration::from_secs(1);
+/// Above the time in which a removal is synced, so that it is seldom repeated.
+const REMOVAL_INTERVAL: Duration = Duration::from_secs(5);
+const BATCH: usize = 500;
+
+impl Core {
+    /// Wakes the open calls whose exchange or schedule has changed, and ends those of revoked tokens.
+    pub(super) async fn check_on_waiters(&self, cluster: &Cluster) {
+        let mut seen = HashMap::new();
+        loop {
+            pause(CHECK_INTERVAL, &cluster.due.check).await;
+            let _ = self.access.confirm_those_calling().await;
+            let schedules = &self.schedules.board;
+            schedules.watched().iter().for_each(|binding| schedules.post(binding));
+            seen = self.post_changes(cluster, seen).await.unwrap_or_default();
+        }
+    }
+
+    async fn post_changes(
+        &self,
+        cluster: &Cluster,
+        before: HashMap<Key, Option<u64>>,
+    ) -> Result<HashMap<Key, Option<u64>>, StoreError> {
+        let mut seen = HashMap::new();
+        for keys in self.board.watched().chunks(BATCH) {
+            for (key, revision) in keys.iter().zip(cluster.database.revisions(keys).await?) {
+                if before.get(key) != Some(&revision) {
+                    self.board.post(key);
+                }
+                seen.insert(key.clone(), revision);
+            }
+        }
+        Ok(seen)
+    }
+
+    pub(super) async fn remove_pruned_files(&self, cluster: &Cluster) {
+        let mut after = 0;
+        loop {
+            let batch = cluster.database.unremoved(after, BATCH).await.unwrap_or_default();
+            after = batch.last().map_or(0, |last| last.sequence);
+            if batch.is_empty() {
+                tokio::time::sleep(REMOVAL_INTERVAL).await;
+            }
+            for exchange in batch {
+                self.evidence.write_or_retry(exchange, Vec::new()).await;
+            }
+        }
+    }
+}

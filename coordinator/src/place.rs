@@ -1,0 +1,153 @@
+//! Where a home keeps its store: in its own file, or in the database that `database_url` names.
+//!
+//! A home never changes over by accident, since a store that lacks an id would send it again.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use relay_service::{Settings, Token};
+use relay_storage::{
+    Embedded, Store,
+    postgres::{Address, AddressError, Membership, Postgres},
+};
+
+use crate::{Error, Restored, StoreError, cluster::Cluster};
+
+const STORE_FILE: &str = "store.redb";
+const MOVED_FILE: &str = "store.moved.redb";
+/// What the database knows this home by. A home that has it belongs to a database.
+const ID_FILE: &str = "coordinator-id";
+const DEFAULT_LEASE: Duration = Duration::from_secs(10);
+const LEASES: std::ops::RangeInclusive<Duration> =
+    Duration::from_secs(1)..=Duration::from_secs(3600);
+const DEFAULT_CONNECTIONS: usize = 8;
+
+struct Place {
+    home: PathBuf,
+    membership: Option<Membership>,
+}
+
+pub async fn open(settings: &Settings) -> Result<(Arc<dyn Store>, Option<Cluster>), Error> {
+    let place = Place::find(settings)?;
+    let Some(membership) = place.for_use(settings)? else {
+        let store = Embedded::open(&place.file()).map_err(|cause| place.failed(cause))?;
+        return Ok((Arc::new(store), None));
+    };
+    let database = Arc::new(Postgres::open(membership).await.map_err(|cause| place.failed(cause))?);
+    place.remember(membership)?;
+    Ok((database.clone(), Some(Cluster::new(database, membership))))
+}
+
+/// Makes the store from a backup. No coordinator may be running, and no store exist.
+pub async fn restore(settings: &Settings, backup: &Path) -> Result<Restored, Error> {
+    let place = Place::find(settings)?;
+    let restored = match place.for_use(settings)? {
+        Some(membership) => Postgres::restore(membership, backup, &place.home).await,
+        None => relay_storage::backup::restore(backup, &place.file()),
+    };
+    let restored = restored.map_err(|cause| match cause {
+        StoreError::BadBackup(_) | StoreError::NewerFormat(_) => {
+            Error::Backup { path: backup.to_owned(), cause }
+        }
+        _ => place.failed(cause),
+    })?;
+    place.membership.iter().try_for_each(|membership| place.remember(membership))?;
+    Ok(restored)
+}
+
+/// Moves the home's store into the database, and returns what it held. No coordinator may be running.
+pub async fn migrate(settings: &Settings) -> Result<Restored, Error> {
+    let place = Place::find(settings)?;
+    let unset = || settings.invalid("database_url", "it must name the database to move to");
+    let (membership, file) = (place.membership.as_ref().ok_or_else(unset)?, place.file());
+    if !file.exists() {
+        return Err(Error::NothingToMove { home: place.home });
+    }
+    let moved = Postgres::migrate(membership, &file).await.map_err(|cause| match cause {
+        StoreError::Moved | StoreError::Damaged(_) => Error::Store { path: file.clone(), cause },
+        _ => place.failed(cause),
+    })?;
+    place.remember(membership)?;
+    let renamed = fs::rename(&file, file.with_file_name(MOVED_FILE));
+    renamed.map_err(|cause| Error::Store { path: file, cause: cause.into() })?;
+    Ok(moved)
+}
+
+impl Place {
+    fn find(settings: &Settings) -> Result<Self, Error> {
+        let home = settings.home().create()?.to_owned();
+        let Some(url) = settings.secret("database_url")? else {
+            return Ok(Self { home, membership: None });
+        };
+        let address = Address::new(&url, settings.file("database_tls_ca")?.as_deref());
+        let address = address.map_err(|error| match error {
+            AddressError::Authority => settings.invalid("database_tls_ca", error),
+            _ => settings.invalid("database_url", error),
+        })?;
+        let lease = settings.duration("lease")?.unwrap_or(DEFAULT_LEASE);
+        if !LEASES.contains(&lease) {
+            return Err(settings.invalid("lease", "it must be from 1s to 1h").into());
+        }
+        let connections = settings.get("database_connections")?.unwrap_or(DEFAULT_CONNECTIONS);
+        if !(1..=1000).contains(&connections) {
+            return Err(settings
+                .invalid("database_connections", "it must be from 1 to 1000")
+                .into());
+        }
+        let id = match home.join(ID_FILE) {
+            file if file.exists() => Token::read(&file)?.expose().to_owned(),
+            _ => uuid::Uuid::new_v4().to_string(),
+        };
+        Ok(Self { home, membership: Some(Membership { address, home: id, lease, connections }) })
+    }
+
+    /// Refuses settings that would turn the home away from the store that it has.
+    fn for_use(&self, settings: &Settings) -> Result<Option<&Membership>, Error> {
+        let home = self.home.display();
+        let problem = match &self.membership {
+            None if self.home.join(ID_FILE).exists() => format!(
+                "the home {home} keeps its store in a database, so this must be set, or \
+                 `database_url` in its relay.toml"
+            ),
+            Some(_) if self.file().exists() => format!(
+                "the home {home} has a store of its own; move it with `relay store migrate`, or \
+                 set RELAY_HOME to a new folder"
+            ),
+            membership => return Ok(membership.as_ref()),
+        };
+        Err(settings.invalid("database_url", problem).into())
+    }
+
+    fn remember(&self, membership: &Membership) -> Result<(), Error> {
+        let path = self.home.join(ID_FILE);
+        let partial = path.with_extension("partial");
+        let write = || {
+            fs::write(&partial, format!("{}\n", membership.home))?;
+            fs::File::open(&partial)?.sync_all()?;
+            fs::rename(&partial, &path)?;
+            fs::File::open(&self.home)?.sync_all()
+        };
+        let written = if path.exists() { Ok(()) } else { write() };
+        written.map_err(|cause| Error::Store { path, cause: cause.into() })
+    }
+
+    fn file(&self) -> PathBuf {
+        self.home.join(STORE_FILE)
+    }
+
+    fn failed(&self, cause: StoreError) -> Error {
+        match &self.membership {
+            Some(membership) => Error::Database { address: membership.address.to_string(), cause },
+            None => Error::Store { path: self.file(), cause },
+        }
+    }
+}
+
+/// For a failure of the store that [`open`] gave.
+pub fn failed(settings: &Settings, cause: StoreError) -> Error {
+    Place::find(settings).map_or_else(|error| error, |place| place.failed(cause))
+}

@@ -1,0 +1,10 @@
+//! Several coordinators on one real PostgreSQL.
+
+mod chaos;
+mod moving;
+mod outage;
+mod proxy;
+mod rig;
+mod setup;
+mod sharing;
+mod takeover;
