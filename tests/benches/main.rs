@@ -3,6 +3,7 @@
 //! A speed target is a ratio of two things timed in turns within one run, so that it means the same
 //! on any machine.
 
+mod browser;
 mod codex;
 mod load;
 mod redaction;
@@ -20,6 +21,7 @@ type Benchmark = fn(&mut Report) -> LocalBoxFuture<'_, Result<()>>;
 
 /// A name starts with the group of tests whose programs it needs, so that xtask installs them.
 const BENCHMARKS: &[(&str, Benchmark)] = &[
+    ("browser", |report| Box::pin(browser::run(report))),
     ("codex", |report| Box::pin(codex::run(report))),
     ("redaction", |report| Box::pin(redaction::run(report))),
     ("throughput", |report| Box::pin(load::throughput::run(report))),
