@@ -67,6 +67,15 @@ fn every_field_is_required_and_no_other_is_allowed() -> Result<()> {
 }
 
 #[test]
+fn an_integer_may_be_written_with_a_point() -> Result<()> {
+    let pack = draft()?.pack()?;
+    let with_end = |end| read(&pack.to_json().replace("\"end\": 11", &format!("\"end\": {end}")));
+    assert_eq!(with_end("11.0")?, pack);
+    assert_eq!(code(with_end("11.5")), Some(Code::InvalidPack));
+    Ok(())
+}
+
+#[test]
 fn ranges_count_utf16_units_and_never_split_a_character() -> Result<()> {
     let (history, mut draft) = (one(chat().to_string())?, Draft::default());
     draft.select(&history, &[Selection::quote("😀有限")])?;

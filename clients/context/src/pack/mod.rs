@@ -146,9 +146,11 @@ impl Pack {
             "this is a draft backup, which holds unselected history and is not for sharing"
         );
         ensure!(value.get("schemaVersion").is_some(), InvalidPack, "this is not a ContextPack");
-        let data = PackData::deserialize(value).map_err(invalid)?;
+        let mut value = value.clone();
+        make_integers(&mut value);
+        let data = PackData::deserialize(&value).map_err(invalid)?;
         // Serde would also take a list for an object, which the schema does not.
-        let plain = serde_json::to_value(&data).is_ok_and(|written| written == *value);
+        let plain = serde_json::to_value(&data).is_ok_and(|written| written == value);
         ensure!(plain, InvalidPack, "a field has the wrong type");
         data.try_into()
     }
@@ -167,6 +169,19 @@ impl Pack {
     /// The prompt, followed by the pack as an encoded block so that it imports again.
     pub fn to_markdown(&self) -> String {
         markdown::write(self)
+    }
+}
+
+/// To JSON Schema and to JavaScript, `3.0` is an integer.
+fn make_integers(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(make_integers),
+        Value::Object(fields) => fields.values_mut().for_each(make_integers),
+        Value::Number(number) if number.is_f64() => {
+            let whole = number.as_f64().filter(|float| (*float as u64) as f64 == *float);
+            *number = whole.map_or(number.clone(), |float| (float as u64).into());
+        }
+        _ => {}
     }
 }
 

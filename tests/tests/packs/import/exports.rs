@@ -141,6 +141,20 @@ fn plain_lists_keep_system_turns_and_unknown_speakers_but_not_tools() -> Result<
 }
 
 #[test]
+fn every_export_warns_of_a_speaker_that_it_does_not_know() -> Result<()> {
+    for export in [
+        chatgpt("c", &[json!(["critic", "Hi"])]),
+        json!({ "chat_messages": [{ "sender": "critic", "text": "Hi" }] }),
+        json!([{ "info": { "role": "critic" }, "parts": [{ "type": "text", "text": "Hi" }] }]),
+    ] {
+        let (dialogue, report) = first(export)?;
+        assert_eq!(dialogue, ["unknown: Hi"]);
+        assert!(report.warnings[0].contains("\"critic\""));
+    }
+    Ok(())
+}
+
+#[test]
 fn a_line_with_messages_is_a_conversation_of_its_own() -> Result<()> {
     let line = |text| json!({ "messages": [{ "role": "user", "content": text }] });
     let (histories, report) = all(format!("{}\n{}\n", line("A"), line("B")))?;

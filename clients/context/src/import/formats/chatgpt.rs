@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::branch::{self, Node};
 use super::citations;
-use super::transcript::{ABANDONED, INJECTED, REASONING, TOOL_TRAFFIC, Transcript, role};
+use super::transcript::{ABANDONED, INJECTED, REASONING, TOOL_TRAFFIC, Transcript, speaker};
 use crate::import::Report;
 use crate::import::json::Json;
 use crate::{History, Message, Result, Role};
@@ -17,7 +17,7 @@ pub fn read(conversation: &Json, report: &mut Report) -> Result<History> {
         entries.iter().map(|(_, node)| Some(&node["message"]).filter(|m| m.is_object())).collect();
     for at in branch::active(&tree(&entries), conversation["current_node"].text()) {
         let Some(message) = messages[at].take() else { continue };
-        let role = role(&message["author"]["role"]);
+        let role = speaker(&message["author"]["role"], report);
         if let Some(reason) = not_dialogue(message, role) {
             report.skip(reason);
             continue;

@@ -1,7 +1,7 @@
 //! One conversation of a Claude.ai export.
 
 use super::branch::{self, Node};
-use super::transcript::{ABANDONED, Transcript, role, text_parts, why_wordless};
+use super::transcript::{ABANDONED, Transcript, speaker, text_parts, why_wordless};
 use crate::import::Report;
 use crate::import::json::Json;
 use crate::{History, Message, Result};
@@ -19,7 +19,7 @@ pub fn read(conversation: &Json, report: &mut Report) -> Result<History> {
         }
         let message = Message {
             message_id: message["uuid"].name(),
-            role: role(&message["sender"]),
+            role: speaker(&message["sender"], report),
             text,
             timestamp: message["created_at"].time(),
             ..Message::default()

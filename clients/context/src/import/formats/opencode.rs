@@ -1,6 +1,6 @@
 //! An OpenCode session: the output of `opencode export`, or its server's list of messages.
 
-use super::transcript::{INJECTED, Transcript, conflict, role, why_wordless};
+use super::transcript::{INJECTED, Transcript, conflict, speaker, why_wordless};
 use crate::import::Report;
 use crate::import::json::Json;
 use crate::{History, Message, Result};
@@ -36,7 +36,7 @@ pub fn add(transcript: &mut Transcript, message: &Json, report: &mut Report) -> 
     }
     let message = Message {
         message_id: info["id"].name(),
-        role: role(&info["role"]),
+        role: speaker(&info["role"], report),
         text: said.join("\n"),
         timestamp: info["time"]["created"].time(),
         ..Message::default()

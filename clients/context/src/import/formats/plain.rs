@@ -1,10 +1,10 @@
 //! Lists of messages: OpenAI's `role` and `content`, ShareGPT's `from` and `value`, Context
 //! Relay's `role` and `text`.
 
-use super::transcript::{TOOL_TRAFFIC, Transcript, role, text_parts, why_wordless};
+use super::transcript::{TOOL_TRAFFIC, Transcript, speaker, text_parts, why_wordless};
 use crate::import::Report;
 use crate::import::json::Json;
-use crate::{History, Message, Result, Role, SourceKind, text};
+use crate::{History, Message, Result, Role, SourceKind};
 
 const SPEAKER: &[&str] = &["role", "from", "sender", "speaker"];
 
@@ -30,13 +30,9 @@ pub fn add(transcript: &mut Transcript, message: &Json, report: &mut Report) -> 
         report.skip(if calls_tools { TOOL_TRAFFIC } else { why_wordless(content) });
         return Ok(());
     }
-    let speaker = message.any(SPEAKER);
-    let role = role(speaker);
+    let role = speaker(message.any(SPEAKER), report);
     if role == Role::Tool {
         report.skip(TOOL_TRAFFIC);
-    } else if role == Role::Unknown && speaker.keyword() != "unknown" {
-        let name = text::glimpse(speaker.text().unwrap_or_default(), 40);
-        report.warn(format!("the speaker {name:?} is not a known role, and is kept as unknown"));
     }
     let message = Message {
         thread_id: message["threadId"].name(),

@@ -64,6 +64,16 @@ pub fn role(name: &Json) -> Role {
     Role::from_name(name.text().unwrap_or_default())
 }
 
+/// As [`role`], for a message that is kept, with a warning if the name is none that we know.
+pub fn speaker(name: &Json, report: &mut Report) -> Role {
+    let role = role(name);
+    if role == Role::Unknown && name.keyword() != "unknown" {
+        let name = text::glimpse(name.text().unwrap_or_default(), 40);
+        report.warn(format!("the speaker {name:?} is not a known role, and is kept as unknown"));
+    }
+    role
+}
+
 /// The words of a `content` field: a string, or a list of strings and typed parts.
 pub fn text_parts<'j>(content: &'j Json) -> Vec<&'j str> {
     let words = |part: &'j Json| match part["type"].keyword().as_str() {
