@@ -6,6 +6,7 @@ mod carrier_process;
 pub mod codex;
 pub mod collector;
 pub mod conformance;
+pub mod console;
 pub mod gate;
 mod local_carrier;
 pub mod model;

@@ -1,9 +1,10 @@
 // The open draft. The server applies every edit, one at a time, and answers with the whole draft.
 
-import { call } from "./api.js";
+import { call, Refusal } from "./api.js";
 import { address, banner, byId, h } from "./dom.js";
 
 const TYPING_PAUSE = 200;
+const RETRY_PAUSE = 2000;
 
 /** @type {Draft} A draft is stored only once it is edited. */
 export let draft = {
@@ -26,6 +27,7 @@ let pending = 0;
 /** The question as last saved, in the form that the text area gives it. */
 let savedQuestion = "";
 let typingTimer = 0;
+let retryTimer = 0;
 
 /** @param {() => unknown} listener */
 export function onChange(listener) {
@@ -45,13 +47,13 @@ export function adopt(next) {
 /**
  * Edits the revision on show, or the one named. If another window has moved the draft on, the
  * server leaves that work alone and answers with a new draft.
- * @param {object} change
+ * @param {object | (() => object)} change A function is called once earlier edits are in.
  * @param {string} [revision]
  */
 export function edit(change, revision) {
   return inTurn(async () => {
     await saveQuestion();
-    await apply(change, revision);
+    await apply(change instanceof Function ? change() : change, revision);
   });
 }
 
@@ -78,6 +80,7 @@ async function apply(change, revision) {
   show(
     await call("PATCH", `drafts/${base.id}`, { revision: revision ?? base.revision, edit: change }),
   );
+  if (byId("banner").classList.contains("bad")) byId("banner").hidden = true;
   if (!draft.branched) return;
   const other = h("a", { href: `?draft=${base.id}`, target: "_blank" }, "Open the other version");
   banner(
@@ -117,11 +120,23 @@ function showStatus() {
   byId("saved").textContent = status;
 }
 
+/** What was typed while the console was away is saved as soon as it is back. */
+async function saveTyping() {
+  try {
+    await settled();
+  } catch (error) {
+    clearTimeout(retryTimer);
+    if (error instanceof Refusal && error.reason === "console_unreachable")
+      retryTimer = setTimeout(saveTyping, RETRY_PAUSE);
+    throw error;
+  }
+}
+
 question.oninput = () => {
   clearTimeout(typingTimer);
   typingTimer = setTimeout(() => {
     typingTimer = 0;
-    void settled();
+    void saveTyping();
   }, TYPING_PAUSE);
   showStatus();
 };

@@ -127,13 +127,13 @@ function render(index) {
     text.replaceChildren(...marked(message.text, [...parts, ...hits(message.text)]));
   };
   box.setAttribute("aria-describedby", text.id);
-  box.onchange = () => {
+  const toggle = () => {
     const quote = whole();
-    const change = quote
+    return quote
       ? { op: "remove", excerpt: quote.id }
       : { op: "select", selections: [{ message: message.localId }] };
-    return edit(change).finally(paint);
   };
+  box.onchange = () => edit(toggle).finally(paint);
   box.onkeydown = (event) => {
     if (event.key !== "Enter" || selected(list).length > 0) return;
     event.preventDefault();

@@ -1,0 +1,101 @@
+//! Every screen in light, dark and narrow: checked with axe, and left in `target/tmp/console/`.
+
+use std::{fs, path::Path};
+
+use anyhow::{Context, Result, ensure};
+use base64::{Engine, engine::general_purpose::STANDARD};
+use serde_json::json;
+
+use crate::desk::{Desk, ask, conversation, tick, with_host};
+
+const TALK: [&str; 6] = [
+    "We are planning offline support for the field app. The hosting budget is capped at 300 euros \
+     a month, and technicians can be without signal for up to three days. What are our options?",
+    "There are three realistic options:\n\n1. A local SQLite file with an outbox that replays on \
+     reconnect.\n2. A CRDT document store that merges edits on its own.\n3. A hosted sync service, \
+     which would pass your budget at about 400 devices.\n\nWork orders have one owner at a time, \
+     so real conflicts should be rare.",
+    "Two technicians do sometimes share a job, though. What happens if both close it?",
+    "Then the server keeps the first close and files the second as a note. I recommend SQLite with \
+     an outbox: every change carries an idempotency key, so a replay after three days is safe. \
+     Revisit CRDTs only if shared editing becomes common.",
+    "Agreed. Unrelated: can you tidy up the release notes for 4.2?",
+    "Of course. Paste them here, and tell me who they are for.",
+];
+const REVIEW: &str = "The outbox breaks first. After a regional outage, 2,000 devices replay three \
+    days of changes at once.\n\nAdd jitter to the reconnect and cap each batch. Keep idempotency \
+    keys for longer than the three days in quote 1.";
+
+const FINDINGS: &str = "axe.run().then(({ violations }) => violations.flatMap(({ id, nodes }) =>
+    nodes.map(({ target, failureSummary }) => `${id} at ${target}: ${failureSummary}`)))";
+
+async fn examine(desk: &Desk, name: &str, layouts: &[&str]) -> Result<()> {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("console");
+    fs::create_dir_all(&folder)?;
+    for layout in layouts {
+        let (width, height) = if *layout == "narrow" { (390, 780) } else { (1360, 900) };
+        desk.resize(width, height).await?;
+        let scheme = if *layout == "dark" { "dark" } else { "light" };
+        let media = json!({ "features": [{ "name": "prefers-color-scheme", "value": scheme }] });
+        desk.tools.call("Emulation.setEmulatedMedia", media).await?;
+        let picture = desk.tools.call("Page.captureScreenshot", json!({})).await?;
+        let picture = STANDARD.decode(picture["data"].as_str().context("a picture")?)?;
+        fs::write(folder.join(format!("{name}-{layout}.png")), picture)?;
+
+        let findings = desk.tab.eval(FINDINGS).await?;
+        ensure!(findings == json!([]), "{name}, {layout}: {findings:#}");
+        let fits = desk.tab.eval("document.documentElement.scrollWidth <= innerWidth").await?;
+        ensure!(fits == true, "{name}, {layout}: the page scrolls sideways");
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn no_screen_has_an_axe_finding_or_scrolls_sideways() -> Result<()> {
+    const ALL: &[&str] = &["narrow", "dark", "light"];
+    let (stack, host) = with_host().await?;
+    host.reply_with(|_| Some(REVIEW.into()));
+    for name in ["reviewer", "release-notes"] {
+        stack.bind(name, &host.conversation()).await?;
+    }
+    let desk = Desk::empty(stack).await?;
+    let axe = Path::new(env!("CARGO_MANIFEST_DIR")).join("../target/tools/bin/axe");
+    let axe = fs::read_to_string(axe).context("run `cargo xtask install axe`")?;
+    desk.tools.call("Runtime.evaluate", json!({ "expression": axe })).await?;
+    examine(&desk, "welcome", ALL).await?;
+
+    let storage = conversation("Storage design for the offline client", &TALK);
+    desk.drop_text(json!([storage, conversation("Release notes", &TALK[4..])])).await?;
+    desk.sees("#catalog", "Storage").await?;
+    examine(&desk, "catalog", &["light"]).await?;
+    desk.click("#catalog .entry", "Storage").await?;
+    tick(&desk, 1).await?;
+    desk.drag_over("I recommend", "is safe.").await?;
+    desk.press("Quote the selection").await?;
+    desk.sees("#quotes", "Quote 2").await?;
+    desk.press("Add").await?;
+    desk.write("We go with SQLite and an outbox. No hosted sync.").await?;
+    examine(&desk, "background", &["narrow", "light"]).await?;
+    desk.press("Confirm").await?;
+    desk.sees("#notes", "No hosted sync").await?;
+    ask(&desk, "Review this design. What breaks first at 2,000 devices?").await?;
+    desk.tab.eval("document.activeElement.blur()").await?;
+    examine(&desk, "selector", &["light", "dark", "narrow"]).await?;
+    desk.press("Pack").await?;
+    examine(&desk, "pack", &["narrow"]).await?;
+
+    desk.press("Send…").await?;
+    desk.click(".option", "reviewer").await?;
+    examine(&desk, "send", &["dark"]).await?;
+    desk.press("Send").await?;
+    desk.sees("#receipt", "Verified").await?;
+    examine(&desk, "completed", ALL).await?;
+    host.set(|switches| switches.lose_message = true);
+    desk.stack.relay(&["ask", "release-notes", "Draft the notes for 4.2."]).await?.exits(4)?;
+    desk.click("#list .entry", "Uncertain").await?;
+    desk.sees("#trouble", "Missing proof").await?;
+    examine(&desk, "uncertain", &["light", "dark", "narrow"]).await?;
+    desk.press("All").await?;
+    desk.sees("#list", "").await?;
+    examine(&desk, "list", &["narrow"]).await
+}
