@@ -84,8 +84,11 @@ impl Hands {
 
     /// Makes the route available, so that it is chosen for what is started next.
     pub(crate) async fn arrive(&self, client: &Client) -> Outcome {
-        client.take_operation(TakeOperationRequest { declare_only: true, ..self.offer() }).await?;
-        Ok(())
+        let offer = TakeOperationRequest { declare_only: true, ..self.offer() };
+        match client.take_operation(offer).await {
+            Err(error) if !is_outage(&error) => Err(error.into()),
+            _ => Ok(()),
+        }
     }
 
     /// Lets another carrier take over at once. Failing that, the route lapses by itself.
@@ -102,7 +105,7 @@ impl Hands {
         let wait = Some(span(deadline.saturating_duration_since(Instant::now())));
         match client.take_operation(TakeOperationRequest { wait, ..self.offer() }).await {
             Ok(operation) => operation.map(|operation| self.operation(operation)).transpose(),
-            Err(Error::Unreachable { .. }) => {
+            Err(error) if is_outage(&error) => {
                 sleep(RETRY).await;
                 Ok(None)
             }
@@ -121,6 +124,12 @@ impl Hands {
         let ticket = Ticket { operation_id: taken.operation_id, hands: self.clone() };
         Ok(Operation { tool: taken.tool, arguments, ticket: ticket.to_string() })
     }
+}
+
+/// Without the host route an exchange goes on through another carrier, or waits.
+fn is_outage(error: &Error) -> bool {
+    matches!(error, Error::Unreachable { .. })
+        || matches!(error.reason(), "carrier_unavailable" | "carrier_incapable")
 }
 
 impl Ticket {

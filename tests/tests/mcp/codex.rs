@@ -79,9 +79,12 @@ async fn without_the_approval_setting_codex_may_look_but_not_send() -> Result<()
     let (codex, stack) = set_up(&[]).await?;
     codex.model.on(TASK, Reply::new().tool("mcp__relay/relay_bindings", json!({})));
     codex.model.on(TASK, ask(Reply::new(), "reviewer", "review-1"));
+    let shell = format!("RELAY_HOME={:?} {:?} ask reviewer hi", stack.home(), relay_binary()?);
+    codex.model.on(TASK, Reply::new().run(&shell));
     codex.client.turn(&codex.client.thread().await?, TASK).await?;
 
-    let [listed, asked] = &outputs(&codex).try_into().ok().context("not two calls")?;
+    let [listed, asked, ran] = &outputs(&codex).try_into().ok().context("not three calls")?;
+    says(ran, "[sandboxed]");
     says(listed, "reviewer");
     says(asked, "approval");
     assert_eq!(stack.json(&["list"]).await?["exchanges"], json!([]));

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use relay_tests::{
-    Run, Service, Stack,
+    Run, Service, Stack, TestHost,
     replica::{Chat, Page, Replica, Step},
 };
 use serde_json::{Value, json};
@@ -182,6 +182,37 @@ async fn cut_off_empty_and_paged_reads_bind_no_reply() -> Result<()> {
     }
     lent.finish(standing).await?;
     assert_eq!(lent.wait().await?["reply"]["text"], "The whole answer.");
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_message_that_the_agent_sent_by_itself_is_adopted_with_reads_alone() -> Result<()> {
+    let mut lent = Lent::start(&[]).await?;
+    lent.chat.script([]);
+    lent.chat.take("by-hand", TEXT);
+    let tools = [READ, SEND];
+    let adopt = json!({ "binding": "chat", "id": "x", "text": TEXT, "host_tools": tools });
+    let standing = lent.agent.call("relay_adopt", adopt).await?;
+    lent.obey(standing, |it| it["exchange"]["state"] == "awaiting").await?;
+
+    lent.chat.play(Step::reply("Found it.")).await;
+    let standing =
+        lent.agent.call("relay_inspect", json!({ "id": "x", "host_tools": tools })).await?;
+    assert_eq!(lent.finish(standing).await?["attempts"][0]["adopted"], true);
+    Ok(())
+}
+
+#[tokio::test]
+async fn an_agent_that_offers_its_tools_is_served_while_the_host_carrier_is_down() -> Result<()> {
+    let (mut stack, site) = (Stack::new()?, TestHost::new("chatgpt"));
+    stack.add_carrier("host", TestHost::new("chatgpt")).await?;
+    stack.add_carrier("browser", site.clone()).await?;
+    stack.carrier("host")?.stop().await?;
+    stack.up().await?;
+    stack.bind("chat", &site.conversation()).await?;
+    let ask = json!({ "binding": "chat", "id": "x", "text": "hi", "host_tools": [READ, SEND] });
+    let asked = Agent::start(&stack, &[]).await?.call("relay_ask", ask).await?;
+    assert_eq!(asked["reply"]["text"], "re: hi");
     Ok(())
 }
 

@@ -19,7 +19,7 @@ const TEXT: &str = "What do you make of it?";
 #[tokio::test(flavor = "multi_thread")]
 async fn the_host_route_and_the_browser_share_the_work() -> Result<()> {
     let mut rig = Rig::new(Setup::Chromium).await?;
-    rig.stack.env("RELAY_HOST_PATIENCE", "10s").up().await?;
+    rig.stack.env("RELAY_HOST_PATIENCE", "20s").up().await?;
     tokio::try_join!(
         read_by_the_agent_and_sent_by_the_browser(&rig),
         sent_by_the_agent_and_read_by_the_browser(&rig),
@@ -54,9 +54,8 @@ async fn carriers(rig: &Rig, chat: &Chat) -> Result<Value> {
 }
 
 async fn read_by_the_agent_and_sent_by_the_browser(rig: &Rig) -> Result<()> {
-    let (chat, _tab) = rig.open(Page::default()).await?;
-    rig.stack.bind(&chat.id(), &chat.target()).await?;
-    // Or the browser would take over any read that the agent's lacks a proof in.
+    let (chat, _tab) = rig.bound(Page::default()).await?;
+    // Otherwise the browser would take over whenever a read of the agent's came too early.
     let bind = ["bind", &chat.id(), &chat.target(), "--allow-send", "--allow-read=host"];
     rig.stack.json(&bind).await?;
     let (mut agent, standing) = ask(rig, &chat, &[READ]).await?;
