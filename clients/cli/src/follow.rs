@@ -8,12 +8,15 @@ use relay_sdk::{
     Client, Error, ExchangeRef, Progress,
     v1::{Delivery, Exchange, ExchangeKind, ExchangeState},
 };
+use tokio::time::timeout;
 
 use crate::{
     Exit, Failure, Outcome, Output,
     render::{joined, when, word},
     values,
 };
+
+const MOMENT: Duration = Duration::from_secs(1);
 
 /// The flags of a command that starts an exchange and waits for it.
 #[derive(Clone, Copy, Debug, Default, clap::Args)]
@@ -93,8 +96,21 @@ impl Wait<'_> {
     async fn track(&self, latest: &mut Exchange, out: &Output) -> relay_sdk::Result<()> {
         let mut changes = self.client.watch(self.exchange.clone());
         let mut told = String::new();
+        let mut tell = |exchange: &Exchange| {
+            if let Some(line) = progress(exchange).filter(|line| *line != told) {
+                out.note(&line);
+                told = line;
+            }
+        };
         while !(latest.is_final() || latest.is_settled() && !self.until_final) {
-            match changes.next().await {
+            let next = match timeout(MOMENT, changes.next()).await {
+                Ok(next) => next,
+                Err(_) => {
+                    tell(latest);
+                    changes.next().await
+                }
+            };
+            match next {
                 Some(Ok(change)) => *latest = change,
                 // Someone who named a timeout means to wait that long, outage or not.
                 Some(Err(Error::Unreachable { .. })) if self.timeout.is_some() => {
@@ -103,9 +119,9 @@ impl Wait<'_> {
                 Some(Err(error)) => return Err(error),
                 None => break,
             }
-            if let Some(line) = progress(latest).filter(|line| *line != told) {
-                out.note(&line);
-                told = line;
+            // Every exchange is queued at first, which is news only if it lasts.
+            if latest.reason != "queued" {
+                tell(latest);
             }
         }
         Ok(())

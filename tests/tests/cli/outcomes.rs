@@ -99,6 +99,17 @@ async fn send_by_and_cancel_end_a_queued_request_unsent() -> Result<()> {
 }
 
 #[tokio::test]
+async fn a_wait_behind_another_exchange_is_explained() -> Result<()> {
+    let relay = Bound::start().await?;
+    relay.host.reply_manually();
+    relay.json(&["ask", "a", "first", "--no-wait"]).await?;
+    let mut asking = relay.command(&["ask", "a", "second", "--id", "x"]).spawn()?;
+    let mut told = BufReader::new(asking.stderr.take().unwrap()).lines();
+    assert_eq!(told.next_line().await?.unwrap(), "queued: it waits for its place in the lane");
+    Ok(())
+}
+
+#[tokio::test]
 async fn ctrl_c_only_stops_the_waiting() -> Result<()> {
     let relay = Bound::start().await?;
     relay.host.reply_manually();
