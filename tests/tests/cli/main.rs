@@ -1,5 +1,7 @@
 //! The command line as a person or a script meets it: flags, output, JSON and exit codes.
 
+#![allow(clippy::unwrap_used)]
+
 mod asking;
 mod bindings;
 mod evidence;

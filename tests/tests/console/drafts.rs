@@ -46,7 +46,9 @@ async fn two_windows_keep_both_versions_and_links_outlive_the_console() -> Resul
 async fn a_failed_import_changes_nothing_and_a_backup_restores_a_deleted_draft() -> Result<()> {
     let desk = Desk::with(Stack::new()?, &chat()).await?;
     // Three clicks before the first is saved.
-    desk.tab.eval("[1, 2, 3].map(() => document.querySelectorAll('.message input')[1].click())").await?;
+    desk.tab
+        .eval("[1, 2, 3].map(() => document.querySelectorAll('.message input')[1].click())")
+        .await?;
     desk.sees("#quotes", "Quote 2").await?;
     ask(&desk, "Why?").await?;
     let preview = desk.text("#preview").await?;

@@ -1,5 +1,7 @@
 //! `relay mcp` under the official client and under Codex, the plugin, and the host route.
 
+#![allow(clippy::unwrap_used)]
+
 mod agent;
 mod asking;
 mod codex;
