@@ -2,7 +2,9 @@
 
 mod access;
 mod clients;
+mod compose;
 mod conformance;
+mod formats;
 mod lifecycle;
 mod locks;
 mod rig;

@@ -1,0 +1,163 @@
+//! Runs `docker-compose.yml` without an engine.
+//!
+//! Each container is a process with the file's own command, environment and health check. Only
+//! places are translated: a network namespace is a loopback address, and a volume is a folder.
+
+use std::{collections::BTreeMap, env, fs, net::Ipv4Addr, path::PathBuf, process::Command};
+
+use anyhow::{Context, Result, ensure};
+use relay_tests::{Process, Run, Stack, relay_binary, wait_for};
+use rustix::process::Signal;
+use serde_json::Value;
+
+use crate::rig::{program, repository, text, tool};
+
+pub struct Project {
+    /// What `docker compose config` makes of the file.
+    pub config: Value,
+    /// Added to every container's environment, as by an override file.
+    pub extra: Vec<(&'static str, String)>,
+    running: BTreeMap<String, Process>,
+    /// The machine that runs the containers.
+    pub host: Stack,
+}
+
+impl Project {
+    /// `variables` are what the user puts in `.env`.
+    pub async fn read(profile: &str, variables: &[(&str, &str)]) -> Result<Self> {
+        let host = Stack::new()?;
+        let lines: String = variables.iter().map(|(name, it)| format!("{name}={it}\n")).collect();
+        fs::write(host.dir().join(".env"), lines)?;
+        let mut compose = program(&host, tool("docker-compose")?);
+        compose.env_clear().arg("--file").arg(repository().join("docker-compose.yml"));
+        compose.args(["--env-file", ".env", "--profile", profile, "config", "--format", "json"]);
+        let run = Run::of(&mut compose).await?.ok()?;
+        ensure!(run.stderr.is_empty(), "Compose objects: {}", run.stderr);
+        Ok(Self { config: run.json()?, extra: Vec::new(), running: BTreeMap::new(), host })
+    }
+
+    pub fn services(&self) -> impl Iterator<Item = (&String, &Value)> {
+        self.config["services"].as_object().into_iter().flatten()
+    }
+
+    pub fn ip(&self, service: &str) -> Ipv4Addr {
+        let shared = self.config["services"][service]["network_mode"].as_str();
+        let service = shared.and_then(|mode| mode.strip_prefix("service:")).unwrap_or(service);
+        let index = self.services().position(|(name, _)| name == service).unwrap();
+        let base: Ipv4Addr = self.host.address(0).ip().to_string().parse().unwrap();
+        Ipv4Addr::from_bits(base.to_bits() & !0xff | (index as u32 + 1))
+    }
+
+    /// Where a published port leads.
+    pub fn published(&self, port: u16) -> Result<String> {
+        let found = self.services().find_map(|(name, service)| {
+            let mapping = list(&service["ports"]).find(|it| it["published"] == port.to_string())?;
+            Some(format!("{}:{}", self.ip(name), mapping["target"]))
+        });
+        found.with_context(|| format!("port {port} is not published"))
+    }
+
+    /// A path inside a container.
+    pub fn path(&self, service: &str, path: &str) -> Result<PathBuf> {
+        let mut mounts = list(&self.config["services"][service]["volumes"]);
+        let found = mounts.find_map(|mount| {
+            let inside = std::path::Path::new(path).strip_prefix(mount["target"].as_str()?).ok()?;
+            Some((self.host.dir().join("volumes").join(mount["source"].as_str()?), inside))
+        });
+        let (volume, inside) = found.with_context(|| format!("{path} is on no volume"))?;
+        fs::create_dir_all(&volume)?;
+        Ok(volume.join(inside))
+    }
+
+    /// `docker compose up --wait`, less Jaeger. Services that depend on none start together.
+    pub async fn up(&mut self) -> Result<()> {
+        for dependent in [false, true] {
+            let wave = self.services().filter(|(_, service)| {
+                service["build"].is_object() && service["depends_on"].is_object() == dependent
+            });
+            let wave: Vec<_> =
+                wave.map(|(name, service)| (name.clone(), service.clone())).collect();
+            for (name, service) in &wave {
+                let mut command = self.command(name, &words(&service["command"])?)?;
+                let log = self.host.dir().join(format!("{name}.log"));
+                self.running.insert(name.clone(), Process::spawn(&mut command, &log)?);
+            }
+            for (name, service) in &wave {
+                let test = words(&service["healthcheck"]["test"])?;
+                ensure!(test[0] == "CMD", "the image's shell is not what is tested here");
+                wait_for(&format!("{name} to be healthy"), async || {
+                    self.running.get_mut(name).unwrap().check_alive()?;
+                    Ok(self.exec(name, &test[1..]).await?.ok().ok())
+                })
+                .await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// `docker compose down`, which keeps the volumes.
+    pub async fn down(&mut self) -> Result<()> {
+        while let Some((name, mut process)) = self.running.pop_last() {
+            process.signal(Signal::TERM)?;
+            ensure!(process.ended().await?.success(), "{name} did not stop in good order");
+        }
+        Ok(())
+    }
+
+    /// `docker compose exec`
+    pub async fn exec(&self, service: &str, words: &[&str]) -> Result<Run> {
+        Run::of(&mut self.command(service, words)?.into()).await
+    }
+
+    fn command(&self, service: &str, words: &[&str]) -> Result<Command> {
+        let mut command = self.host.program(words[0]);
+        let programs = [relay_binary()?, tool("codex")?].map(|path| path.with_file_name(""));
+        let system = env::var_os("PATH").unwrap_or_default();
+        let path = env::join_paths(programs.into_iter().chain(env::split_paths(&system)))?;
+        command.env_clear().env("PATH", path).env("HOME", self.host.dir());
+        for word in &words[1..] {
+            command.arg(self.translate(service, word)?);
+        }
+        for (name, value) in self.config["services"][service]["environment"].as_object().unwrap() {
+            command.env(name, self.translate(service, text(value)?)?);
+        }
+        command.envs(self.extra.clone());
+        Ok(command)
+    }
+
+    fn translate(&self, service: &str, value: &str) -> Result<String> {
+        if value.starts_with('/') {
+            return Ok(self.path(service, value)?.display().to_string());
+        }
+        let own = format!("{}:", self.ip(service));
+        let mut value = value.replace("127.0.0.1:", &own).replace("0.0.0.0:", &own);
+        for (name, _) in self.services() {
+            value = value.replace(&format!("//{name}:"), &format!("//{}:", self.ip(name)));
+        }
+        if value.contains("host.docker.internal") {
+            let mut aliases = list(&self.config["services"][service]["extra_hosts"]);
+            ensure!(aliases.any(|alias| alias == "host.docker.internal=host-gateway"));
+        }
+        Ok(value.replace("host.docker.internal", "127.0.0.1"))
+    }
+}
+
+impl Drop for Project {
+    /// A killed demo service would leave its Codex behind.
+    fn drop(&mut self) {
+        if let Some(demo) = self.running.get_mut("demo")
+            && demo.check_alive().is_ok()
+            && demo.signal(Signal::TERM).is_ok()
+        {
+            demo.reap();
+        }
+    }
+}
+
+pub fn list(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
+
+fn words(value: &Value) -> Result<Vec<&str>> {
+    list(value).map(text).collect()
+}
