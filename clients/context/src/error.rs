@@ -52,7 +52,8 @@ impl Code {
 
     pub fn remedy(self) -> &'static str {
         match self {
-            Self::InvalidPack | Self::IntegrityMismatch | Self::InvalidMarkdown => {
+            Self::InvalidPack => "Correct that, or export the pack again from where it was made.",
+            Self::IntegrityMismatch | Self::InvalidMarkdown => {
                 "Export the pack again from where it was made."
             }
             Self::MarkdownTampered => "Import the unedited file, change it there, and export it.",

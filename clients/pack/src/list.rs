@@ -5,9 +5,11 @@ use std::io::{self, BufRead, BufReader, BufWriter, Seek, Write};
 
 use relay_cli::{Outcome, Output, render::count, render::table};
 use relay_context::{Error, History, glimpse};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::source::{Source, tell};
+
+const BATCH_BYTES: usize = 64 << 10;
 
 /// List the conversations in a file, or the messages of one
 ///
@@ -23,7 +25,7 @@ pub struct List {
 }
 
 /// An import can fail at its last byte and may not fit in memory, so what it will print waits in a
-/// temporary file, a line for each conversation.
+/// temporary file.
 struct Listing {
     json: bool,
     lines: BufWriter<File>,
@@ -55,7 +57,7 @@ impl List {
             print(&messages(history))
         } else {
             print("     #  MESSAGES  TITLE\n")?;
-            listing.replay(|line| print(&format!("{line}\n")))?;
+            listing.replay(print)?;
             out.note("`--conversation NUMBER` lists the messages of one");
             Ok(())
         }
@@ -66,8 +68,8 @@ impl Listing {
     fn add(&mut self, history: History) -> io::Result<()> {
         self.count += 1;
         if self.json {
-            let comma = if self.count == 1 { "" } else { "," };
-            return writeln!(self.lines, "{comma}{}", conversation(&history));
+            self.lines.write_all(if self.count == 1 { b"" } else { b"," })?;
+            return write_json(&history, &mut self.lines);
         }
         let (number, length) = (self.count, history.dialogue().count());
         writeln!(self.lines, "{number:>6}  {length:>8}  {}", history.label())?;
@@ -78,23 +80,31 @@ impl Listing {
     fn replay(self, print: impl Fn(&str) -> Outcome) -> Outcome {
         let mut file = self.lines.into_inner().map_err(|error| Error::from(error.into_error()))?;
         file.rewind().map_err(Error::from)?;
-        BufReader::new(file).lines().try_for_each(|line| print(&line.map_err(Error::from)?))
+        let (end, mut batch) = (if self.json { "" } else { "\n" }, String::new());
+        for line in BufReader::new(file).lines() {
+            batch.extend([&line.map_err(Error::from)?, end]);
+            if batch.len() >= BATCH_BYTES {
+                print(&std::mem::take(&mut batch))?;
+            }
+        }
+        print(&batch)
     }
 }
 
-fn conversation(history: &History) -> Value {
-    let messages = (1..).zip(history.dialogue()).map(|(number, message)| {
-        json!({
+/// Writes a message to a line, so that no second copy of a long conversation is ever in memory.
+fn write_json(history: &History, to: &mut impl Write) -> io::Result<()> {
+    writeln!(to, r#"{{"id":{},"title":{},"messages":["#, json!(history.id), json!(history.title))?;
+    for (number, message) in (1..).zip(history.dialogue()) {
+        let message = json!({
             "number": number,
             "id": message.message_id,
             "role": message.role,
             "timestamp": message.timestamp,
             "text": message.text,
-        })
-    });
-    let mut conversation = json!({ "id": history.id, "title": history.title });
-    conversation["messages"] = messages.collect();
-    conversation
+        });
+        writeln!(to, "{}{message}", if number == 1 { "" } else { "," })?;
+    }
+    writeln!(to, "]}}")
 }
 
 fn messages(history: &History) -> String {

@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use relay_cli::{Outcome, Output};
+use relay_cli::{Failure, Outcome, Output};
 use relay_context::import::Report;
 use relay_context::{Code, History, Import, bound};
 
@@ -45,7 +45,15 @@ impl Source {
     pub async fn one(&self, name: Option<&str>, out: &Output) -> Outcome<(History, Report)> {
         match &self.thread {
             Some(binding) => Ok((thread(binding, out).await?, Report::default())),
-            None => Ok(self.import()?.one(name)?),
+            None => self.import()?.one(name).map_err(|error| match error.code {
+                Code::AmbiguousConversation => {
+                    let mut failure = Failure::from(error);
+                    failure.remedy =
+                        "Name one with --conversation; `relay pack import FILE` lists them.".into();
+                    failure
+                }
+                _ => error.into(),
+            }),
         }
     }
 

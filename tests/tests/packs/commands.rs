@@ -79,6 +79,9 @@ async fn every_conversation_can_be_named_even_where_ids_are_numbers() -> Result<
         json!({ "id": id, "title": format!("title-{id}"), "conversations": turns })
     };
     fs::write(stack.dir().join("many"), jsonl(&(0..3).map(conversation).collect()))?;
+    let table = pack(&stack, "import many").await?.ok()?.stdout;
+    let rows: Vec<_> = table.lines().skip(1).map(str::trim).collect();
+    assert_eq!(rows, ["1         1  title-0", "2         1  title-1", "3         1  title-2"]);
     for (name, words) in [("0", "text-0"), ("3", "text-2"), ("title-1", "text-1"), ("#1", "text-0")]
     {
         let made = pack(&stack, &format!("create many -c {name} -m 1")).await?.ok()?.json()?;
@@ -87,6 +90,7 @@ async fn every_conversation_can_be_named_even_where_ids_are_numbers() -> Result<
     for (flag, words) in [(" -c 1", "'#1' or '#2'"), (" -c 9", "none of the 3"), ("", "has 3")] {
         let refused = refusal(&stack, &format!("create many -m 1{flag}")).await?;
         assert!(text(&refused["detail"]).contains(words), "{refused}");
+        assert!(text(&refused["remedy"]).contains("--conversation"));
     }
     Ok(())
 }
