@@ -5,6 +5,8 @@
 
 mod browser;
 mod codex;
+mod console;
+mod import;
 mod load;
 mod redaction;
 mod report;
@@ -23,6 +25,8 @@ type Benchmark = fn(&mut Report) -> LocalBoxFuture<'_, Result<()>>;
 const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("browser", |report| Box::pin(browser::run(report))),
     ("codex", |report| Box::pin(codex::run(report))),
+    ("console", |report| Box::pin(console::run(report))),
+    ("import", |report| Box::pin(import::run(report))),
     ("redaction", |report| Box::pin(redaction::run(report))),
     ("throughput", |report| Box::pin(load::throughput::run(report))),
     ("backlog", |report| Box::pin(load::backlog::run(report))),
