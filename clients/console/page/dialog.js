@@ -1,7 +1,7 @@
 // Modal dialogs.
 
 import { explain } from "./api.js";
-import { button, h } from "./dom.js";
+import { button, fill, h, prose } from "./dom.js";
 
 /**
  * Opens a dialog. With an action it stays open until that succeeds, and shows why if it fails.
@@ -10,7 +10,7 @@ import { button, h } from "./dom.js";
  * @param {{ label: string, run: () => unknown, danger?: boolean }} [action]
  */
 export function dialog(title, content, action) {
-  const problem = h("p", { class: "note bad", role: "alert", hidden: true });
+  const problem = h("div", { class: "note bad", role: "alert", hidden: true });
   const submit =
     action && h("button", { class: action.danger ? "danger" : "primary" }, action.label);
   const close = button(action ? "Back" : "Close", () => element.close());
@@ -31,7 +31,7 @@ export function dialog(title, content, action) {
       await action.run();
       element.close();
     } catch (error) {
-      problem.textContent = explain(error);
+      fill(problem, h("p", {}, ...prose(explain(error))));
       problem.hidden = submit.disabled = false;
     }
   };

@@ -52,6 +52,14 @@ export function fill(parent, ...children) {
   if (successor instanceof HTMLElement) successor.focus({ preventScroll: true });
 }
 
+/**
+ * One of Relay's own messages, with what stands between backticks set as code.
+ * @param {string} message
+ */
+export function prose(message) {
+  return message.split(/`([^`]+)`/).map((piece, at) => (at % 2 ? h("code", {}, piece) : piece));
+}
+
 let toastTimer = 0;
 
 /**

@@ -2,7 +2,7 @@
 
 import { call } from "./api.js";
 import { dialog } from "./dialog.js";
-import { button, download, go, h, toast, words } from "./dom.js";
+import { button, download, go, h, prose, toast, words } from "./dom.js";
 import { timeline, TONES } from "./timeline.js";
 
 /** @param {string} state */
@@ -63,7 +63,7 @@ function trouble({ state, reason, detail, remedy, missing_proof }) {
     { class: `note ${state === "failed" ? "bad" : "warn"}`, id: "trouble" },
     h("p", {}, h("strong", {}, words(reason || state)), detail && `: ${detail}`),
     ...missing_proof.map((proof) => h("p", {}, h("strong", {}, "Missing proof: "), proof)),
-    remedy && h("p", {}, h("strong", {}, "What to do: "), remedy),
+    remedy && h("p", {}, h("strong", {}, "What to do: "), ...prose(remedy)),
   );
 }
 
@@ -123,7 +123,7 @@ function receipt({ exchange, receipt: file, fault }) {
       "dl",
       {},
       ...facts.flatMap(([name, value]) =>
-        value ? [h("dt", {}, name), h("dd", { class: "mono" }, value)] : [],
+        value ? [h("dt", {}, name), h("dd", { class: "mono clip", title: value }, value)] : [],
       ),
     ),
     h(

@@ -1,7 +1,7 @@
 // The live list of exchanges. It asks again every second while it is on the screen.
 
 import { call, explain, Refusal } from "./api.js";
-import { button, byId, fill, go, h, parameter, when, words } from "./dom.js";
+import { button, byId, fill, go, h, parameter, prose, when, words } from "./dom.js";
 import { describe, pill } from "./exchange.js";
 
 const PAUSE = 1000;
@@ -102,7 +102,8 @@ function outage(error) {
   });
   const all =
     parameter("exchange") && button("All exchanges", () => go({ exchange: null, caller: null }));
-  return h("div", { class: "empty" }, h("p", {}, explain(error)), stopped ? start : all);
+  const why = h("p", {}, ...prose(explain(error)));
+  return h("div", { class: "empty" }, why, stopped ? start : all);
 }
 
 unfinished.onchange = refresh;

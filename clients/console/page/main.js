@@ -3,15 +3,20 @@
 import { call, explain, Refusal, takeToken } from "./api.js";
 import "./background.js";
 import "./basket.js";
-import { banner, byId, go, parameter } from "./dom.js";
+import { banner, byId, go, parameter, prose } from "./dom.js";
 import { adopt, draft } from "./draft.js";
 import "./drafts.js";
 import { refresh } from "./exchanges.js";
 import { offerHelp } from "./help.js";
 
+/** @param {unknown} error */
+function report(error) {
+  banner("bad", ...prose(explain(error)));
+}
+
 // Whatever an action throws is shown, so that none has to catch its own errors.
-addEventListener("unhandledrejection", ({ reason }) => banner("bad", explain(reason)));
-addEventListener("error", ({ error }) => banner("bad", explain(error)));
+addEventListener("unhandledrejection", ({ reason }) => report(reason));
+addEventListener("error", ({ error }) => report(error));
 
 const root = document.documentElement;
 root.style.colorScheme = localStorage.getItem("theme") ?? "";
@@ -44,7 +49,7 @@ async function start() {
       byId("drafts").hidden = true;
       return addEventListener("hashchange", () => location.reload());
     }
-    banner("bad", explain(error));
+    report(error);
     adopt(draft);
   }
   byId("to-selector").onclick = () => go({ view: null });

@@ -112,7 +112,7 @@ function show(part) {
   byId("keys").hidden = part !== "messages";
   byId("switch").hidden = part !== "messages" || catalog.length < 2;
   byId("title").textContent = part === "catalog" ? "Pick a conversation" : label;
-  search.ariaLabel = search.placeholder = part === "catalog" ? "Search titles" : "Search messages";
+  search.ariaLabel = part === "catalog" ? "Search titles" : "Search messages";
   search.value = "";
   search.oninput = part === "catalog" ? listCatalog : filter;
   (part === "catalog" ? listCatalog : filter)();

@@ -29,6 +29,11 @@ const REVIEW: &str = "The outbox breaks first. After a regional outage, 2,000 de
 const FINDINGS: &str = "axe.run().then(({ violations }) => violations.flatMap(({ id, nodes }) =>
     nodes.map(({ target, failureSummary }) => `${id} at ${target}: ${failureSummary}`)))";
 
+const SPILLING: &str = "[...document.querySelectorAll('html, body *')]
+    .filter(element => element.clientHeight && getComputedStyle(element).overflow === 'visible')
+    .filter(e => e.scrollWidth > e.clientWidth + 4 || e.scrollHeight > e.clientHeight + 4)
+    .map(element => element.cloneNode().outerHTML)";
+
 async fn examine(desk: &Desk, name: &str, layouts: &[&str]) -> Result<()> {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("console");
     fs::create_dir_all(&folder)?;
@@ -44,14 +49,14 @@ async fn examine(desk: &Desk, name: &str, layouts: &[&str]) -> Result<()> {
 
         let findings = desk.tab.eval(FINDINGS).await?;
         ensure!(findings == json!([]), "{name}, {layout}: {findings:#}");
-        let fits = desk.tab.eval("document.documentElement.scrollWidth <= innerWidth").await?;
-        ensure!(fits == true, "{name}, {layout}: the page scrolls sideways");
+        let spilling = desk.tab.eval(SPILLING).await?;
+        ensure!(spilling == json!([]), "{name}, {layout}: {spilling} spill out of their boxes");
     }
     Ok(())
 }
 
 #[tokio::test]
-async fn no_screen_has_an_axe_finding_or_scrolls_sideways() -> Result<()> {
+async fn no_screen_has_an_axe_finding_or_spills_out_of_its_box() -> Result<()> {
     const ALL: &[&str] = &["narrow", "dark", "light"];
     let (stack, host) = with_host().await?;
     host.reply_with(|_| Some(REVIEW.into()));

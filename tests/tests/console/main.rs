@@ -2,6 +2,7 @@
 
 mod desk;
 mod drafts;
+mod exchanges;
 mod looks;
 mod selecting;
 mod serving;
