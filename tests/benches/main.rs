@@ -31,6 +31,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("throughput", |report| Box::pin(load::throughput::run(report))),
     ("backlog", |report| Box::pin(load::backlog::run(report))),
     ("history", |report| Box::pin(load::history::run(report))),
+    ("postgres", |report| Box::pin(load::postgres::run(report))),
     ("waiting", |report| Box::pin(waiting::run(report))),
     // One line each.
 ];

@@ -14,6 +14,9 @@ pub struct Args {
     /// Leave out a group of tests (a folder of tests/tests) and the programs that only it needs
     #[arg(long, value_name = "GROUP", value_delimiter = ',')]
     without: Vec<String>,
+    /// Give every test's coordinator this store [default: redb, and `spine` once more on postgres]
+    #[arg(long, value_parser = ["redb", "postgres"])]
+    store: Option<String>,
     /// Passed to each test program, such as a name to filter by
     #[arg(last = true)]
     filter: Vec<String>,
@@ -25,7 +28,8 @@ pub fn run(args: &Args) -> Result<()> {
         ensure!(groups.contains(name), "no group {name}; choose from {}", groups.join(", "));
     }
     let wanted = |group: &str| !args.without.iter().any(|name| name == group);
-    tools::install_for(wanted)?;
+    let on_postgres = args.store.as_deref() == Some("postgres");
+    tools::install_for(|group| wanted(group) || (on_postgres && group == "postgres"))?;
     if wanted("operations") {
         examples::build()?;
     }
@@ -37,7 +41,13 @@ pub fn run(args: &Args) -> Result<()> {
         test.args(["--lib", "--bins"]);
         test.args(groups.iter().filter(|group| wanted(group)).flat_map(|group| ["--test", group]));
     }
-    shell::run(test.arg("--").args(&args.filter))
+    test.env("TEST_STORE", args.store.as_deref().unwrap_or("redb"));
+    let outcome = shell::run(test.arg("--").args(&args.filter));
+    if args.store.is_some() || !wanted("spine") {
+        return outcome;
+    }
+    let mut again = cargo(&["test", "--workspace", "--locked", "--test", "spine", "--"]);
+    outcome.and(shell::run(again.env("TEST_STORE", "postgres").args(&args.filter)))
 }
 
 /// The names of the workspace's integration test programs.

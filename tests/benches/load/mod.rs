@@ -1,8 +1,10 @@
 //! Relay under load: a coordinator and a carrier as processes of their own, with every sync on.
 
 pub mod backlog;
+mod baseline;
 pub mod history;
 pub mod host;
+pub mod postgres;
 pub mod throughput;
 
 use std::{
@@ -39,7 +41,10 @@ struct Rig {
 impl Rig {
     /// Binds [`CONVERSATIONS`] conversations, each under its number.
     async fn start() -> Result<Self> {
-        let mut stack = Stack::new()?;
+        Self::start_in(Stack::new()?).await
+    }
+
+    async fn start_in(mut stack: Stack) -> Result<Self> {
         stack.quiet().env("RELAY_CALLER_LIMIT", "100000");
         let carrier = CarrierProcess::start(&stack).await?;
         stack.env("RELAY_CARRIERS", format!("test=http://{}", carrier.address()));

@@ -1,26 +1,17 @@
 //! Exchanges a second, the time of one and the memory used, beside the same exchange on Restate.
 //!
 //! `RESTATE_BASELINE` names the script that measures Restate. Given the argument `restate`, it
-//! prints a JSON line with the fields of [`Restate`]. The phases here last as long as its own.
+//! prints a JSON line with the fields of [`Baseline`]. The phases here last as long as its own.
 
-use std::{env, process::Stdio, time::Duration};
+use std::{env, time::Duration};
 
-use anyhow::{Context, Result, ensure};
-use serde::Deserialize;
+use anyhow::Result;
 
-use super::{CONVERSATIONS, Rig, cpu_time, sized};
+use super::{CONVERSATIONS, Rig, baseline::Baseline, cpu_time, sized};
 use crate::report::{Report, peak_mib};
 
-#[derive(Deserialize)]
-struct Restate {
-    per_s_at_64: f64,
-    p50_ms_at_1: f64,
-    cpu_ms_per_exchange: f64,
-    loaded_mib: [f64; 2],
-}
-
 pub async fn run(report: &mut Report) -> Result<()> {
-    let restate = restate().await?;
+    let restate = Baseline::measure("restate", env::var_os("PATH").unwrap_or_default()).await?;
     let mut rig = Rig::start().await?;
     let services = [rig.coordinator()?, rig.carrier.id()];
     let during = |millis| move |_, lasted: Duration| lasted.as_millis() < sized(millis) as u128;
@@ -31,7 +22,7 @@ pub async fn run(report: &mut Report) -> Result<()> {
 
     let (rate, median) = (load.per_second(), alone.times.percentile(50).as_secs_f64() * 1e3);
     let (many, one) = ("exchanges a second at 64 conversations", "time of one exchange");
-    if let Some(Restate { per_s_at_64, p50_ms_at_1, cpu_ms_per_exchange, loaded_mib }) = restate {
+    if let Some(Baseline { per_s_at_64, p50_ms_at_1, cpu_ms_per_exchange, loaded_mib }) = restate {
         let result = format!("{rate:.0}, {:.2}x Restate's {per_s_at_64:.0}", rate / per_s_at_64);
         report.target(many, result, "at least 2x", rate >= 2.0 * per_s_at_64);
         let result = format!("{}; Restate {p50_ms_at_1}ms", alone.times);
@@ -52,15 +43,4 @@ pub async fn run(report: &mut Report) -> Result<()> {
     let result = format_args!("{memory:.0} MiB");
     report.target("peak memory of both services", result, "at most 120 MiB", memory <= 120.0);
     Ok(())
-}
-
-async fn restate() -> Result<Option<Restate>> {
-    let Some(script) = env::var_os("RESTATE_BASELINE") else { return Ok(None) };
-    let mut command = tokio::process::Command::new(script);
-    let output = command.arg("restate").stdout(Stdio::piped()).spawn();
-    let output = output.context("cannot run RESTATE_BASELINE")?.wait_with_output().await?;
-    ensure!(output.status.success(), "the Restate baseline ended with {}", output.status);
-    let lines = String::from_utf8(output.stdout)?;
-    let figures = lines.lines().find_map(|line| serde_json::from_str(line).ok());
-    figures.map(Some).with_context(|| format!("the Restate baseline printed no figures: {lines}"))
 }

@@ -8,7 +8,7 @@ use relay_proto::{
     time::span,
     v1::{ExchangeState::*, *},
 };
-use relay_tests::{PATIENCE, Service, wait_until};
+use relay_tests::{PATIENCE, Service, TestHost, wait_for, wait_until};
 use scratch_postgres::Server;
 use tokio::time::timeout;
 
@@ -221,5 +221,38 @@ async fn a_schedule_fires_once_whoever_edits_it_and_whoever_dies() -> Result<()>
     for text in corrections {
         assert_eq!(sent.iter().filter(|it| *it == text).count(), 1, "{sent:?}");
     }
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_agent_lends_its_tools_through_one_coordinator_to_anothers_lane() -> Result<()> {
+    let mut rig = Rig::new().await?;
+    // One carrier reads the conversation, and only the agent may send to it.
+    let (reader, target) = (TestHost::new("chatgpt"), format!("chatgpt:{}", uuid::Uuid::new_v4()));
+    reader.create(&target);
+    rig.workstation.add_carrier("reader", reader).await?;
+    rig.workstation.start(Service::Native).await?;
+    let (test, reader) = (rig.workstation.address(7450), rig.workstation.address(7451));
+    let host = rig.workstation.address(7443);
+    let carriers = format!("test=http://{test},reader=http://{reader},host=http://{host}");
+    let variables = [("RELAY_CARRIERS", &*carriers)];
+    let (owner, other) = (rig.join_with(&variables).await?, rig.join_with(&variables).await?);
+    owner
+        .stack
+        .json(&["bind", "thread", &target, "--allow-send=host", "--allow-read=reader"])
+        .await?;
+
+    let offer = TakeOperationRequest {
+        binding: "thread".into(),
+        can_read: true,
+        can_send: true,
+        wait: Some(span(Duration::from_secs(1))),
+        ..Default::default()
+    };
+    owner.client.start(request("thread", "hello")).await?;
+    let taken =
+        wait_for("an operation", async || Ok(other.client.take_operation(offer.clone()).await?));
+    assert!(taken.await?.arguments_json.contains(&target["chatgpt:".len()..]));
+    assert!(rig.owns_a_lane(&owner)?);
     Ok(())
 }

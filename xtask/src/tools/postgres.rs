@@ -11,7 +11,7 @@ use crate::shell::which;
 pub const POSTGRES: Tool = Tool {
     name: "postgres",
     version: "system",
-    groups: &["postgres", "spine", "store"],
+    groups: &["operations", "postgres", "spine", "store"],
     fetch: |_, _| fetch(),
 };
 
