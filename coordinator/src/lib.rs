@@ -45,6 +45,9 @@ const DEFAULT_GRACE: Duration = Duration::from_secs(30);
 const DEFAULT_CALLER_LIMIT: u64 = relay_rules::limits::LANE_EXCHANGES / 2;
 /// How long to leave a store alone after it failed.
 const STORE_RETRY: Duration = Duration::from_secs(1);
+/// Lanes resume 2,000 a second, so that new calls do not queue behind the first read of each.
+const RESUMED_AT_ONCE: usize = 50;
+const RESUMING_GAP: Duration = Duration::from_millis(25);
 
 pub struct Coordinator(Arc<Core>);
 
@@ -173,7 +176,12 @@ impl Coordinator {
 impl Core {
     async fn resume(self: Arc<Self>) {
         let resume = async || -> Result<(), StoreError> {
-            self.store.open_lanes().await?.iter().for_each(|target| self.wake_lane(target));
+            for lanes in self.store.open_lanes().await?.chunks(RESUMED_AT_ONCE) {
+                lanes.iter().for_each(|target| self.wake_lane(target));
+                if lanes.len() == RESUMED_AT_ONCE {
+                    self.stopping.run_until_cancelled(tokio::time::sleep(RESUMING_GAP)).await;
+                }
+            }
             let schedules = self.store.schedules().await?;
             schedules
                 .iter()

@@ -90,6 +90,10 @@ impl Command {
     }
 }
 
+/// The system's allocator took a fifth of a busy coordinator's time.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[tokio::main]
 async fn main() -> ExitCode {
     match relay_cli::parse::<Cli>() {

@@ -7,10 +7,14 @@ use std::{
     io::{self, ErrorKind},
     path::{Path, PathBuf},
     sync::Arc,
+    thread,
+    time::Duration,
 };
 
 use redb::{Builder, Database, DatabaseError, ReadOnlyDatabase, backends::FileBackend};
 use tempfile::NamedTempFile;
+
+const GATHERING: Duration = Duration::from_millis(2);
 
 /// What a database reads and writes its file through.
 pub trait Disk: Send + Sync {
@@ -72,6 +76,15 @@ impl DatabaseFile {
             return Err(io::Error::new(ErrorKind::InvalidData, "the file is empty").into());
         }
         self.disk.open(Builder::new().set_cache_size(self.cache_bytes), file)
+    }
+}
+
+/// Lets more writes queue up for the next commit, if the last one served several.
+///
+/// A commit costs much the same whatever it holds. A lone writer is never kept waiting.
+pub fn gather(last_group: usize) {
+    if last_group > 1 {
+        thread::sleep(GATHERING);
     }
 }
 

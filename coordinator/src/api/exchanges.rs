@@ -111,17 +111,20 @@ impl Rpc {
         &self,
         request: WatchExchangeRequest,
     ) -> Result<Stream<WatchExchangeResponse>> {
-        let key = self.find(request.exchange_id, request.caller).await?.key().clone();
-        let next = |(rpc, key, seen): (Self, Key, u64)| async move {
+        let found = self.find(request.exchange_id, request.caller).await?;
+        let next = |(rpc, mut exchange, seen): (Self, Exchange, u64)| async move {
             let news = |exchange: &Exchange| exchange.revision > seen || exchange.ending.is_some();
-            let exchange = rpc.core.until(&key, news).await?;
+            if !news(&exchange) {
+                exchange = rpc.core.until(exchange.key(), news).await?;
+            }
             if exchange.revision <= seen {
                 return Ok(None);
             }
             let change = WatchExchangeResponse { exchange: rpc.show(&exchange).await? };
-            Ok(Some((change, (rpc, key, exchange.revision))))
+            let seen = exchange.revision;
+            Ok(Some((change, (rpc, exchange, seen))))
         };
-        Ok(stream::try_unfold((self.clone(), key, request.after_revision), next).boxed())
+        Ok(stream::try_unfold((self.clone(), found, request.after_revision), next).boxed())
     }
 
     pub(super) async fn inspect_exchange(

@@ -1,6 +1,6 @@
 //! One call to one carrier. Each has a deadline, and none is ever repeated.
 
-use std::time::Duration;
+use std::{pin::pin, time::Duration};
 
 use relay_proto::{carrier as pb, time::span};
 use relay_rules::{
@@ -45,8 +45,9 @@ impl Carrier {
             cursor,
             wait: Some(span(at_most)),
         };
-        let answer =
-            self.answer(self.work() + at_most, self.client.clone().observe(request)).await?;
+        // Pinned here, as a future that is passed on by value takes its room twice over.
+        let mut client = self.client.clone();
+        let answer = self.answer(self.work() + at_most, pin!(client.observe(request))).await?;
         Ok((
             wire::observation(answer.observation.unwrap_or_default()),
             wire::position(answer.journal),

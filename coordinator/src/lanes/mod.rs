@@ -24,7 +24,9 @@ enum Command {
     /// A route has opened for this target alone.
     Reroute,
     /// Answered once it has been carried out and its outcome is stored.
-    Act(Key, Action, oneshot::Sender<()>),
+    ///
+    /// Boxed, as every inbox sets aside room for dozens of commands.
+    Act(Box<(Key, Action)>, oneshot::Sender<()>),
     Diagnose(oneshot::Sender<Option<Hold>>),
 }
 
@@ -62,7 +64,7 @@ impl Core {
         action: Action,
     ) -> oneshot::Receiver<()> {
         let (done, answer) = oneshot::channel();
-        self.command(target, Command::Act(key, action, done));
+        self.command(target, Command::Act(Box::new((key, action)), done));
         answer
     }
 

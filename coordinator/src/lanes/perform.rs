@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use relay_rules::{Answer, Call, Cause, Exchange, Fate, Key, Operation, Outcome, Reason};
+use futures_util::future::BoxFuture;
+use relay_rules::{Answer, Attempt, Call, Cause, Exchange, Fate, Key, Operation, Outcome, Reason};
 use relay_storage::Part;
 use tracing::{Span, info_span};
 
-use crate::{Core, error::Refusal};
+use crate::{Core, carriers::Carrier, error::Refusal};
 
 /// A span under the call that started the exchange, however long ago and in whichever process.
 pub fn span(exchange: &Exchange, name: &'static str, carrier: Option<&str>) -> Span {
@@ -28,38 +29,57 @@ pub fn span_name(operation: &Operation) -> &'static str {
     }
 }
 
-pub async fn perform(core: Arc<Core>, exchange: Exchange, call: Call) -> Result<Answer, Cause> {
-    let gone =
-        || Reason::CarrierUnavailable.because(format!("carrier {} is not set up", call.carrier));
-    let carrier = match &call.operation {
+/// Each kind of call is boxed apart, so that a read that waits for minutes holds only its own.
+pub fn perform(
+    core: Arc<Core>,
+    exchange: &Exchange,
+    Call { carrier: name, operation, .. }: Call,
+) -> BoxFuture<'static, Result<Answer, Cause>> {
+    let carrier = match &operation {
         Operation::Seal { seal, .. } | Operation::Release { seal: Some(seal) } => {
-            core.carriers.keeper_of(&seal.journal.id, &call.carrier)
+            core.carriers.keeper_of(&seal.journal.id, &name)
         }
-        _ => core.carriers.get(&call.carrier),
+        _ => core.carriers.get(&name),
     };
-    let (carrier, target) = (carrier.ok_or_else(gone)?, exchange.target());
-    match call.operation {
-        Operation::Observe { window, hold, wait } => {
-            let (observation, journal) = carrier.observe(target, &window, hold, wait).await?;
+    let (Some(carrier), target) = (carrier.cloned(), exchange.target().clone()) else {
+        let gone = Reason::CarrierUnavailable.because(format!("carrier {name} is not set up"));
+        return Box::pin(async { Err(gone) });
+    };
+    match operation {
+        Operation::Observe { window, hold, wait } => Box::pin(async move {
+            let (observation, journal) = carrier.observe(&target, &window, hold, wait).await?;
             Ok(Answer::Observed(Box::new(observation), journal))
+        }),
+        Operation::Describe => {
+            Box::pin(async move { carrier.describe(true).await.map(Answer::Described) })
         }
-        Operation::Describe => carrier.describe(true).await.map(Answer::Described),
-        Operation::Seal { seal, hurry } => carrier.seal(target, seal, hurry).await,
-        Operation::Release { seal } => carrier.release(target, seal).await,
-        Operation::Submit(attempt) => {
-            let request = core.evidence.checked(&exchange, Part::Request).await;
-            match request.map_err(|error| Refusal::from(error).0)? {
-                Ok(text) => {
-                    core.metrics.attempted(&attempt);
-                    tracing::info!(attempt_id = attempt.id, resend = attempt.resend, "sending");
-                    carrier.submit(&exchange, &attempt, text).await
-                }
-                Err(problem) => Ok(Answer::Fate(Fate {
-                    outcome: Outcome::NotAccepted,
-                    obstacle: Some(Reason::DigestMismatch.because(problem)),
-                    proof: "the carrier was not called".into(),
-                })),
-            }
+        Operation::Seal { seal, hurry } => {
+            Box::pin(async move { carrier.seal(&target, seal, hurry).await })
         }
+        Operation::Release { seal } => {
+            Box::pin(async move { carrier.release(&target, seal).await })
+        }
+        Operation::Submit(attempt) => Box::pin(submit(core, carrier, exchange.clone(), attempt)),
+    }
+}
+
+async fn submit(
+    core: Arc<Core>,
+    carrier: Arc<Carrier>,
+    exchange: Exchange,
+    attempt: Box<Attempt>,
+) -> Result<Answer, Cause> {
+    let request = core.evidence.checked(&exchange, Part::Request).await;
+    match request.map_err(|error| Refusal::from(error).0)? {
+        Ok(text) => {
+            core.metrics.attempted(&attempt);
+            tracing::info!(attempt_id = attempt.id, resend = attempt.resend, "sending");
+            carrier.submit(&exchange, &attempt, text).await
+        }
+        Err(problem) => Ok(Answer::Fate(Fate {
+            outcome: Outcome::NotAccepted,
+            obstacle: Some(Reason::DigestMismatch.because(problem)),
+            proof: "the carrier was not called".into(),
+        })),
     }
 }

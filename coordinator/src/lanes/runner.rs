@@ -26,7 +26,7 @@ type Answered = (CallId, Result<Answer, Cause>);
 
 /// How long a change that nothing depends on may wait for a commit to share. Callers are shown only
 /// what is stored, and losing it in a crash is the same as crashing a little earlier.
-const LINGER: Duration = Duration::from_millis(50);
+const LINGER: Duration = Duration::from_millis(100);
 
 struct Runner {
     core: Arc<Core>,
@@ -53,7 +53,7 @@ struct Runner {
 pub async fn run(core: Arc<Core>, target: Target, mut inbox: UnboundedReceiver<Command>) {
     loop {
         let asked = inbox.len();
-        let outcome = match Runner::claim(&core, &target).await {
+        let outcome = match Runner::claim(&core, &target).await.map(Box::new) {
             Ok(mut runner) => runner.run(&mut inbox).await,
             // Another coordinator owns it, and has a letter about whatever was added here.
             Err(StoreError::Superseded) => {
@@ -150,7 +150,8 @@ impl Runner {
                 self.apply().await?;
                 let _ = reply.send(self.lane.hold());
             }
-            Command::Act(key, action, done) => {
+            Command::Act(order, done) => {
+                let (key, action) = *order;
                 self.waiters.push((key.clone(), done));
                 match action {
                     Action::Inspect => self.step(Event::Inspect(key)),
@@ -205,7 +206,8 @@ impl Runner {
         let finished: Vec<_> =
             effects.finished.iter().map(|it| it.exchange.key().clone()).collect();
         finished.iter().for_each(|key| self.core.evidence.set_finishing(key, true));
-        let committed = self.commit(effects).await;
+        // Boxed, as a lane's task is as large as its largest step for all the time that it waits.
+        let committed = Box::pin(self.commit(effects)).await;
         finished.iter().for_each(|key| self.core.evidence.set_finishing(key, false));
         for key in changed.into_iter().chain(finished) {
             self.core.board.post(&key);
@@ -289,11 +291,11 @@ impl Runner {
     }
 
     fn spawn(&mut self, call: Call) {
-        let Some(exchange) = self.lane.exchange(&call.key).cloned() else { return };
+        let Some(exchange) = self.lane.exchange(&call.key) else { return };
         let (id, submit) = (call.id, matches!(call.operation, Operation::Submit(_)));
         let span =
-            perform::span(&exchange, perform::span_name(&call.operation), Some(&call.carrier));
-        let performing = Box::pin(perform::perform(self.core.clone(), exchange, call));
+            perform::span(exchange, perform::span_name(&call.operation), Some(&call.carrier));
+        let performing = perform::perform(self.core.clone(), exchange, call);
         let handle = self.calls.spawn(async move { (id, performing.await) }.instrument(span));
         self.out.insert(id, (handle, submit));
     }

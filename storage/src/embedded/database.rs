@@ -133,7 +133,7 @@ impl File {
 
     fn serve(&self, mut queue: mpsc::Receiver<Job>) {
         let mut jobs = Vec::new();
-        while queue.blocking_recv_many(&mut jobs, QUEUE) > 0 {
+        while let group @ 1.. = queue.blocking_recv_many(&mut jobs, QUEUE) {
             let (mut waiting, mut replies) = (jobs.drain(..), Vec::new());
             let committed = self.transact(|tables| {
                 waiting.try_for_each(|job| {
@@ -147,6 +147,7 @@ impl File {
                 replies.extend(waiting.map(|job| job(Err(error.clone())).1));
             }
             replies.into_iter().for_each(|reply| reply(committed.clone()));
+            relay_disk::gather(group);
         }
     }
 }

@@ -146,7 +146,7 @@ struct Writer {
 impl Writer {
     fn run(mut self, mut queue: mpsc::Receiver<Command>) {
         let mut commands = Vec::new();
-        while queue.blocking_recv_many(&mut commands, QUEUE) > 0 {
+        while let group @ 1.. = queue.blocking_recv_many(&mut commands, QUEUE) {
             let (mut changes, mut replies) = (Vec::new(), Vec::new());
             for command in commands.drain(..) {
                 match command {
@@ -176,6 +176,7 @@ impl Writer {
                     }
                 }
             }
+            relay_disk::gather(group);
         }
     }
 
