@@ -196,7 +196,7 @@ reasons! {
         TokenExists "token_exists" "there is already a caller of that name" "Choose another name, or revoke it first.",
         TokenNotFound "token_not_found" "there is no such caller" "See `relay token list`.",
         StoreUnavailable "store_unavailable" "the store cannot be read or written"
-            "Free some disk space or repair the disk, then repeat the call under the same id.",
+            "Free disk space, repair the disk or bring the database back; then repeat the call under the same id.",
         ShuttingDown "shutting_down" "the coordinator is stopping" "Repeat the call once it is back.",
     }
 }

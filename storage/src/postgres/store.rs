@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use tokio::sync::mpsc;
 
 use super::{
-    Postgres, Work,
+    Postgres,
     connections::Values,
     rows::{self, json, signed, sought},
     transfer,
@@ -166,11 +166,10 @@ impl Store for Postgres {
         self.prune_batch(until, limit).await
     }
 
-    /// Those that are this coordinator's, once it has taken over all that are nobody's.
+    /// Less those that another coordinator has taken.
     async fn open_lanes(&self) -> Result<Vec<Target>, Error> {
-        self.take_over(usize::MAX).await?;
-        let lane = |work| if let Work::Lane(target) = work { Some(target) } else { None };
-        Ok(self.owned().await?.into_iter().filter_map(lane).collect())
+        let sql = "SELECT target FROM lanes WHERE owner IN (0, $1)";
+        self.connections.rows(sql, &[&self.me]).await?.iter().map(rows::target).collect()
     }
 
     async fn claim(&self, target: &Target) -> Result<(Epoch, Memory), Error> {

@@ -117,7 +117,7 @@ async fn each_orphaned_lane_goes_to_one_heir() {
         bind(&departed, &[&name]).await;
         freeze(&departed, &name, &name).await;
     }
-    assert_eq!(departed.open_lanes().await.unwrap().len(), 40);
+    assert_eq!(departed.take_over(99).await.unwrap().len(), 40);
     let mut heirs = Vec::new();
     for n in 0..4 {
         heirs.push(shared.join(&n.to_string()).await);

@@ -110,6 +110,50 @@ async fn it_reaches_the_hosts_codex() -> Result<()> {
     Ok(())
 }
 
+#[tokio::test]
+async fn the_postgres_override_runs_two_coordinators_on_one_store() -> Result<()> {
+    let codex = Codex::start_with(Listen::WebSocketWithToken, &[]).await?;
+    let (url, token) = (
+        codex.server.url.replace("127.0.0.1", "host.docker.internal"),
+        codex.server.token.as_ref().unwrap(),
+    );
+    let variables = [("CODEX_URL", &*url), ("CODEX_TOKEN", token), ("POSTGRES_PASSWORD", "secret")];
+    let mut project =
+        Project::read_with(Some("docker-compose.postgres.yml"), "none", &variables).await?;
+
+    // What PostgreSQL's image does with these variables.
+    let server = scratch_postgres::Server::prepare(&["fsync = off"])?;
+    server.write("pg_hba.conf", "host all postgres all trust\nhost all all all scram-sha-256")?;
+    server.resume()?;
+    let variable =
+        |service: &str, name: &str| text(&project.config["services"][service]["environment"][name]);
+    let (user, password) =
+        (variable("postgres", "POSTGRES_USER")?, variable("postgres", "POSTGRES_PASSWORD")?);
+    server.administration().sql(&format!("CREATE ROLE {user} LOGIN PASSWORD '{password}'"))?;
+    server.administration().sql(&format!("CREATE DATABASE {user} OWNER {user}"))?;
+    let url = variable("coordinator", "RELAY_DATABASE_URL")?;
+    assert_eq!(variable("coordinator-2", "RELAY_DATABASE_URL")?, url);
+    let url = url.replace("@postgres:5432/", &format!("@{}/", server.address()));
+    project.extra.push(("RELAY_DATABASE_URL", url));
+    project.up().await?;
+
+    let first = ask(&project, &format!("codex:{}", codex.client.thread().await?), "hello").await?;
+    let made = relay(&project, &["token", "create", "ci", "--admin", "*"]).await?.ok()?.json()?;
+    let id = text(&first["exchange_id"])?;
+    let mut second = project.host.command(&["ask", "a", "again", "--json"]);
+    second.env("RELAY_TOKEN", text(&made["secret"])?);
+    second.env("RELAY_URL", format!("http://{}", project.published(7450)?));
+    assert_eq!(
+        Run::of(&mut second).await?.ok()?.json()?["remote_assistant_text"],
+        Model::echo("again")
+    );
+    let shown =
+        project.exec("coordinator-2", &["relay", "show", id, "--json"]).await?.ok()?.json()?;
+    assert_eq!(shown["receipt_sha256"], first["receipt_sha256"]);
+    assert_eq!([codex.model.sends("hello"), codex.model.sends("again")], [1, 1]);
+    project.down().await
+}
+
 async fn up_on_replica(variables: &[(&str, &str)]) -> Result<(Project, Replica)> {
     let (mut project, replica) = (Project::read("none", variables).await?, Replica::start().await?);
     project.extra.push(("RELAY_BROWSER_ORIGIN", replica.origin().to_string()));

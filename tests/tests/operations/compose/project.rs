@@ -25,11 +25,22 @@ pub struct Project {
 impl Project {
     /// `variables` are what the user puts in `.env`.
     pub async fn read(profile: &str, variables: &[(&str, &str)]) -> Result<Self> {
+        Self::read_with(None, profile, variables).await
+    }
+
+    pub async fn read_with(
+        override_file: Option<&str>,
+        profile: &str,
+        variables: &[(&str, &str)],
+    ) -> Result<Self> {
         let host = Stack::new()?;
         let lines: String = variables.iter().map(|(name, it)| format!("{name}={it}\n")).collect();
         fs::write(host.dir().join(".env"), lines)?;
         let mut compose = program(&host, tool("docker-compose")?);
         compose.env_clear().arg("--file").arg(repository().join("docker-compose.yml"));
+        if let Some(file) = override_file {
+            compose.arg("--file").arg(repository().join(file));
+        }
         compose.args(["--env-file", ".env", "--profile", profile, "config", "--format", "json"]);
         let run = Run::of(&mut compose).await?.ok()?;
         ensure!(run.stderr.is_empty(), "Compose objects: {}", run.stderr);
