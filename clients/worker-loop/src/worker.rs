@@ -85,7 +85,8 @@ impl Worker {
         let session = api.session(session).await?;
         let mut elsewhere = format!("opencode attach {} --session {}", api.url(), session.id);
         if let Some(record) = self.server.record() {
-            elsewhere += &format!(" --password <the `secret` in {}>", record.display());
+            elsewhere +=
+                &format!("\n  OPENCODE_SERVER_PASSWORD is the `secret` in {}", record.display());
         }
         loop {
             let Some(ask) = api.asks(&session).await?.into_iter().next() else {

@@ -67,11 +67,16 @@ async fn a_handover_that_may_have_arrived_is_never_posted_again() -> Result<()> 
     let mut running = desk.spawn(&[])?;
     running.says("is uncertain").await?;
     desk.reported(&running.log(), json!({"event": "handover_failed"})).await?;
+    interrupt(&running.child)?;
+    stopped(running.end().await?, 4, "stopped_waiting")?;
+
+    let running = desk.spawn(&[])?;
     let status = desk.status().await?;
     desk.stack.json(&["cancel", status["exchange_id"].as_str().context("no id")?]).await?;
     stopped(running.end().await?, 4, "handover_uncertain")?;
 
     desk.spawn(&[])?.says("already_consumed").await?;
+    stopped(desk.spawn(&["--timeout", "1s"])?.end().await?, 3, "stopped_waiting")?;
     assert_eq!((desk.advisor.sent().len(), desk.instructions().await?.len()), (1, 1));
     Ok(())
 }

@@ -62,7 +62,7 @@ async fn the_same_instruction_three_times_running_stops_the_loop() -> Result<()>
 async fn twenty_rounds_are_the_cap_and_each_is_one_trace() -> Result<()> {
     let desk = Desk::start("Begin.").await?;
     let mut running = desk.spawn(&[])?;
-    for round in [5, 10, 15] {
+    for round in 1..=20 {
         running.says(&format!("round {round}: handover")).await?;
     }
     running.end().await?.ok()?;

@@ -1,5 +1,6 @@
 //! Who has which conversation, server and session.
 
+use relay_proto::carrier::{Obstacle, ObstacleCode};
 use reqwest::Method;
 
 use super::*;
@@ -80,6 +81,22 @@ async fn a_name_that_is_bound_anew_stops_the_loop_and_gets_no_handover() -> Resu
     let [post] = &desk.advisor.sends()[..] else { panic!("{:?}", desk.advisor.sent()) };
     assert_eq!((&post.target, post.text.as_str()), (&desk.target, "Done."));
     Ok(())
+}
+
+#[tokio::test]
+async fn an_absent_conversation_is_waited_for_and_a_changed_one_is_not() -> Result<()> {
+    let desk = Desk::start("Work.").await?;
+    let obstruct = |code, detail| {
+        desk.advisor.set(|switches| switches.obstacle = Some(Obstacle::new(code, detail)));
+    };
+    obstruct(ObstacleCode::Unavailable, "no tab shows it");
+    let mut running = desk.spawn(&[])?;
+    running.says("no tab shows it").await?;
+
+    obstruct(ObstacleCode::IdentityChanged, "another is in its place");
+    let run = stopped(running.end().await?, 1, "conversation_changed")?;
+    let event = json!({"event": "conversation_changed", "reason": "identity_changed"});
+    desk.reported(&run.stderr, event).await
 }
 
 #[tokio::test]

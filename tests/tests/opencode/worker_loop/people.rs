@@ -5,11 +5,14 @@ use std::io::Write;
 use rustix::pty::{self, OpenptFlags};
 use tokio::io::AsyncWriteExt;
 
-use super::*;
+use super::{
+    tripwire::{Point, Tripwire},
+    *,
+};
 
 /// A terminal's keyboard, and the end that a program reads.
 fn terminal() -> Result<(File, File)> {
-    let keyboard = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY)?;
+    let keyboard = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC)?;
     pty::grantpt(&keyboard)?;
     pty::unlockpt(&keyboard)?;
     let flags = rustix::fs::OFlags::RDWR | rustix::fs::OFlags::NOCTTY | rustix::fs::OFlags::CLOEXEC;
@@ -42,6 +45,21 @@ async fn an_instruction_is_shown_first_and_with_confirm_runs_only_after_a_yes() 
     gate.reached().await?;
     assert!(running.log().contains("round 3: instruction\n  | Step 1."), "{}", running.log());
     gate.open();
+    Ok(())
+}
+
+#[tokio::test]
+async fn an_instruction_that_a_crash_left_unsent_can_still_be_declined() -> Result<()> {
+    let desk = Desk::start("Work.").await?;
+    let tripwire = Tripwire::start(&desk.stack)?;
+    let consumed = tripwire.arm(Point::Before("StartExchange"));
+    let mut first = tripwire.route(&mut desk.command("advisor", &[])).spawn()?;
+    consumed.reached().await?;
+    first.kill().await?;
+
+    stopped(desk.spawn_piped(&["--confirm"], "n\n").await?.end().await?, 1, "declined")?;
+    desk.spawn(&[])?.says("already_consumed").await?;
+    assert!(desk.instructions().await?.is_empty());
     Ok(())
 }
 

@@ -155,8 +155,7 @@ async fn three_rounds(stack: &mut Stack, advisor: &Advisor<'_>, victim: Victim) 
 
     let tripwire = Tripwire::start(stack)?;
     let mut command = stack.command(&["loop", &name, "--max-rounds", "3", "--json", "--dir"]);
-    command.arg(opencode.project.dir());
-    command.env("RELAY_URL", &tripwire.url).env("RELAY_TOKEN", stack.token()?.expose());
+    tripwire.route(command.arg(opencode.project.dir()));
 
     let mut kills = (0..ROUNDS).flat_map(|round| KILLS.map(|kill| (round, kill))).peekable();
     let arm = |kill: Option<&(usize, (Point, Meanwhile))>| match kill {

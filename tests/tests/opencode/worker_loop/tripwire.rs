@@ -7,8 +7,9 @@ use std::{
 
 use anyhow::Result;
 use axum::{Router, body::Body, extract::Request, response::Response};
-use relay_service::Channel;
+use relay_service::{Channel, Token};
 use relay_tests::{Stack, gate::Gate};
+use tokio::process::Command;
 use tokio_util::task::AbortOnDropHandle;
 use tonic::{
     Status,
@@ -28,7 +29,8 @@ pub enum Point {
 type Trap = Arc<Mutex<Option<(Point, Gate)>>>;
 
 pub struct Tripwire {
-    pub url: String,
+    url: String,
+    token: Token,
     trap: Trap,
     _server: AbortOnDropHandle<Result<(), tonic::transport::Error>>,
 }
@@ -44,7 +46,12 @@ impl Tripwire {
             answer.unwrap_or_else(|| Status::unavailable("the connection broke").into_http())
         });
         let server = Server::builder().add_routes(routes.into()).serve_with_incoming(incoming);
-        Ok(Self { url, trap, _server: AbortOnDropHandle::new(tokio::spawn(server)) })
+        let _server = AbortOnDropHandle::new(tokio::spawn(server));
+        Ok(Self { url, token: stack.token()?, trap, _server })
+    }
+
+    pub fn route<'a>(&self, command: &'a mut Command) -> &'a mut Command {
+        command.env("RELAY_URL", &self.url).env("RELAY_TOKEN", self.token.expose())
     }
 
     /// The call waits at the gate, and breaks when that is opened.
