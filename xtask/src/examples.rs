@@ -1,8 +1,8 @@
 //! The Python and TypeScript orchestrators in `clients/examples`, built as their README says.
 
-use std::{env, path::PathBuf, process::Command};
+use std::{path::PathBuf, process::Command};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use crate::{
     shell::{self, command},
@@ -39,9 +39,8 @@ fn npm_run(script: &str) -> Command {
 }
 
 fn in_venv(program: &str) -> Result<Command> {
-    let path = env::var_os("PATH").context("PATH is not set")?;
     let first = EXAMPLE_VENV.ensure()?.canonicalize()?;
     let mut command = command(program);
-    command.env("PATH", env::join_paths([first].into_iter().chain(env::split_paths(&path)))?);
+    command.env("PATH", shell::search_path(Some(first)));
     Ok(command)
 }

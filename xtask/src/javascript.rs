@@ -1,10 +1,6 @@
 //! The JavaScript linters, as pinned in the root `package.json`.
 
-use std::{
-    env, fs,
-    path::{Path, PathBuf},
-    process::Command,
-};
+use std::{env, path::PathBuf, process::Command};
 
 use anyhow::Result;
 
@@ -13,16 +9,16 @@ use crate::{
     tools::{MCP_CLIENT, browser, packages},
 };
 
-/// Runs eslint on every script, and tsc on every folder that has a `tsconfig.json`.
+/// Runs eslint on every script and style sheet, and tsc on every folder that has a `tsconfig.json`.
 pub fn lint() -> Result<()> {
-    for folder in folders_with("package-lock.json", shell::root())? {
+    for folder in folders_with("package-lock.json")? {
         packages::npm_ci(&folder)?;
     }
     // The replica's page and the MCP tests' client are checked against their types.
     browser::REPLICA_PACKAGES.ensure()?;
     MCP_CLIENT.ensure()?;
     shell::run(tool("eslint").args(["--max-warnings", "0"]))?;
-    for folder in folders_with("tsconfig.json", shell::root())? {
+    for folder in folders_with("tsconfig.json")? {
         shell::run(tool("tsc").arg("--project").arg(folder))?;
     }
     Ok(())
@@ -32,8 +28,8 @@ pub fn lint() -> Result<()> {
 pub fn lint_extension() -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let folder = scratch.path().join("extension");
-    // With the features of the whole workspace, this is the build that the tests use too.
-    shell::run(&mut cargo(&["build", "--workspace", "--locked", "--bins", "--tests"]))?;
+    // With a test among its targets, this is the build that the tests use too.
+    shell::run(&mut cargo(&["build", "--workspace", "--locked", "--bin=relay", "--test=browser"]))?;
     let mut relay = command(env::current_exe()?.with_file_name("relay"));
     relay.args(["browser", "extension", "--json"]).arg(&folder);
     shell::read(relay.env("RELAY_HOME", scratch.path().join("home")))?;
@@ -46,17 +42,7 @@ fn tool(name: &str) -> Command {
     command(shell::root().join("node_modules/.bin").join(name))
 }
 
-fn folders_with(file: &str, folder: &Path) -> Result<Vec<PathBuf>> {
-    let mut found = Vec::new();
-    for entry in fs::read_dir(folder)? {
-        let entry = entry?;
-        let name = entry.file_name().to_string_lossy().into_owned();
-        let is_source = !name.starts_with('.') && name != "target" && name != "node_modules";
-        if name == file {
-            found.push(folder.to_owned());
-        } else if is_source && entry.file_type()?.is_dir() {
-            found.extend(folders_with(file, &entry.path())?);
-        }
-    }
-    Ok(found)
+fn folders_with(file: &str) -> Result<Vec<PathBuf>> {
+    let files = shell::sources(|name| name == file)?;
+    Ok(files.iter().filter_map(|file| file.parent()).map(PathBuf::from).collect())
 }

@@ -8,8 +8,15 @@ use crate::{
     tools,
 };
 
-const LINTERS: &[fn() -> Result<()>] =
-    &[rustfmt, buf, clippy, examples::lint, javascript::lint, javascript::lint_extension];
+const LINTERS: &[fn() -> Result<()>] = &[
+    rustfmt,
+    buf,
+    shellcheck,
+    clippy,
+    examples::lint,
+    javascript::lint,
+    javascript::lint_extension,
+];
 
 /// Runs every linter, also after one has failed.
 pub fn run() -> Result<()> {
@@ -24,10 +31,17 @@ fn rustfmt() -> Result<()> {
 }
 
 fn buf() -> Result<()> {
-    shell::run(command(tools::BUF.ensure()?).args(["lint", "proto"]))
+    let buf = tools::BUF.ensure()?;
+    shell::run(command(&buf).args(["lint", "proto"]))?;
+    shell::run(command(&buf).args(["format", "--diff", "--exit-code", "proto"]))
+}
+
+fn shellcheck() -> Result<()> {
+    let scripts = shell::sources(|name| name.ends_with(".sh"))?;
+    shell::run(command(tools::conda::SHELLCHECK.ensure()?).arg(".ci/run").args(scripts))
 }
 
 fn clippy() -> Result<()> {
-    let mut clippy = cargo(&["clippy", "--workspace", "--locked", "--all-targets"]);
+    let mut clippy = cargo(&["clippy", "--workspace", "--locked", "--all-targets", "--keep-going"]);
     shell::run(clippy.args(["--", "-D", "warnings"]))
 }

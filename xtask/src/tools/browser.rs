@@ -1,24 +1,23 @@
 //! The browsers, and the packages that the ChatGPT replica's page is built on.
+//!
+//! Debian keeps only the newest build of a browser, so there is no version to pin.
 
-use std::path::PathBuf;
-
-use anyhow::{Context, Result};
-
-use super::{Tool, packages};
-use crate::shell::which;
+use super::{Tool, debian, packages};
 
 pub const CHROMIUM: Tool = Tool {
     name: "chromium",
     version: "system",
     groups: &["browser", "console", "mcp", "opencode", "operations", "soak"],
-    fetch: |_, _| system("chromium"),
+    fetch: |dir, _| debian::program(dir, "chromium", "chromium", "usr/lib/chromium/chromium"),
 };
 
 pub const FIREFOX: Tool = Tool {
     name: "firefox",
     version: "system",
     groups: &["browser"],
-    fetch: |_, _| system("firefox-esr"),
+    fetch: |dir, _| {
+        debian::program(dir, "firefox-esr", "firefox-esr", "usr/lib/firefox-esr/firefox-esr")
+    },
 };
 
 /// Not a program: the link leads to the script that checks a page's accessibility.
@@ -51,11 +50,3 @@ const REPLICA_PINS: &[&str] = &[
     "prosemirror-view@1.44.4",
     "w3c-keyname@2.2.8",
 ];
-
-/// Debian keeps only the newest build of a browser, so there is no version to pin.
-fn system(name: &str) -> Result<PathBuf> {
-    if which(name).is_none() {
-        packages::apt(&[name])?;
-    }
-    which(name).with_context(|| format!("{name} is not on the PATH"))
-}

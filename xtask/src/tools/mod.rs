@@ -3,7 +3,8 @@
 
 pub mod browser;
 mod codex;
-mod conda;
+pub mod conda;
+pub mod debian;
 mod opencode;
 pub mod packages;
 mod postgres;
@@ -30,6 +31,7 @@ pub const ALL: &[Tool] = &[
     conda::COMPOSE,
     conda::GRPCURL,
     postgres::POSTGRES,
+    conda::SHELLCHECK,
     python::CHECK_JSONSCHEMA,
     python::DETECT_SECRETS,
     python::EXAMPLE_VENV,
@@ -75,9 +77,14 @@ pub struct Tool {
 }
 
 impl Tool {
+    /// Where the link to it is, once it is installed.
+    pub fn link(&self) -> PathBuf {
+        shell::tools().join("bin").join(self.name)
+    }
+
     /// The program's path, after installing it if need be.
     pub fn ensure(&self) -> Result<PathBuf> {
-        self.ensure_under(&shell::root().join("target/tools"))
+        self.ensure_under(&shell::tools())
             .with_context(|| format!("cannot install {} {}", self.name, self.version))
     }
 

@@ -5,10 +5,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
-use super::{Tool, packages};
-use crate::shell::which;
+use super::{Tool, debian, packages};
 
 pub const OPENCODE: Tool =
     Tool { name: "opencode", version: "1.18.33", groups: &["opencode", "soak"], fetch };
@@ -18,12 +17,7 @@ pub const RIPGREP: Tool = Tool {
     name: "rg",
     version: "system",
     groups: &["opencode", "soak"],
-    fetch: |_, _| {
-        if which("rg").is_none() {
-            packages::apt(&["ripgrep"])?;
-        }
-        which("rg").context("rg is not on the PATH")
-    },
+    fetch: |dir, _| debian::program(dir, "rg", "ripgrep", "usr/bin/rg"),
 };
 
 /// `opencode-ai` is only a launcher, which would bring in every variant of the platform's package.

@@ -1,10 +1,13 @@
-//! Debian's PostgreSQL. The tests start it themselves, on a scratch folder and a free port.
+//! PostgreSQL. The tests start it themselves, on a scratch folder and a free port.
 
-use std::{fs, path::PathBuf};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result};
 
-use super::{Tool, packages};
+use super::{Tool, conda, debian};
 use crate::shell::which;
 
 /// The link leads into the folder that also holds `initdb`, `pg_ctl` and `psql`.
@@ -12,13 +15,18 @@ pub const POSTGRES: Tool = Tool {
     name: "postgres",
     version: "system",
     groups: &["operations", "postgres", "spine", "store"],
-    fetch: |_, _| fetch(),
+    fetch: |dir, _| fetch(dir),
 };
 
-fn fetch() -> Result<PathBuf> {
-    if newest().is_none() {
-        packages::apt(&["postgresql"])?;
+fn fetch(dir: &Path) -> Result<PathBuf> {
+    if let Some(server) = newest() {
+        return Ok(server);
     }
+    // Unlike Debian's, this one runs from any folder.
+    if !debian::is_root()? {
+        return Ok(conda::install(dir, "postgresql", "17.10")?.join("postgres"));
+    }
+    debian::install(&["postgresql"])?;
     newest().context("no PostgreSQL server in /usr/lib/postgresql or on the PATH")
 }
 
