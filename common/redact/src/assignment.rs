@@ -32,16 +32,36 @@ pub(crate) enum Name {
 
 impl Name {
     pub fn of(name: &[u8]) -> Option<Self> {
-        static KINDS: LazyLock<[(Regex, Option<Name>); 4]> = LazyLock::new(|| {
-            let password = r"(?i:pass(?:word|wd|phrase|code)|secret|[_.-]pwd|[_-]pass|_pin)\d?$|^(?:-*pass|P?[Pp]wd)$";
+        static KINDS: LazyLock<[(Regex, Option<Name>); 8]> = LazyLock::new(|| {
+            let password = r"(?x)
+                (?i: (?: pass(?:word|wd|phrase|code) | secret | [_.-]pwd | [_-]pass
+                       | (?:db|pg|sql|smtp|mail|ftp|ssh|ldap|redis|mongo|admin|root|user)(?:pass|pwd) )
+                     (?: [_-]? (?:\d+|prod|production|live|staging|stage|dev|test|qa|local|old|new) )*
+                   | _pin\d? )$
+              | ^(?:-*pass|P?[Pp]wd)$";
+            let about_one = r"(?ix) (?:passw(?:or)?d|passphrase|secret) (?:[_-]\w+)* [_-] (?:
+                len|length|min|max|size|bytes|bits|chars|count|limit|age|ttl|timeout|expiry|expires
+              | expiration|seconds|minutes|hours|days|at|attempts|rounds|cost|iterations|strength
+              | policy|pattern|regex|re|rule|format|encoding|algorithm|method|mode|type|version
+              | hasher|validator|encoder|enabled|disabled|required|reset|label|prompt|message|msg
+              | error|hint|text|placeholder|field|input|header|param|prefix|suffix|env|var|stdin
+              | command|cmd|ref|arn|provider|backend|manager|store|engine|region|namespace|endpoint
+              | id|hash|path|file|dir|url|uri|name|sock )s?$";
+            let variable = r"^[^a-z]*(?:PASSW(?:OR)?D|PASSPHRASE|SECRET)_[A-Z0-9_]+$";
+            let suffixed = r"(?i)^\w[\w.-]*_(?:passw(?:or)?d|secret)_\w+$|^passw(?:or)?d_\w+$";
             let token = r"(?ix)(?:token|credentials?|key_base|[_-]pat
                 |(?:api|access|account|secret|private|signing|encryption|master|license|app|auth)[_.-]?key)\d?$";
-            let harmless =
-                r"(?i)pub|cache|idempot|author(?:$|[^i])|(?:id|hash|path|file|dir|url|name|sock)$";
+            let harmless_ending = r"(?i)(?:id|hash|path|file|dir|url|name|sock)$";
+            let harmless = r"(?i)pub|cache|idempot|author(?:$|[^i])";
             let related = r"(?i)password|secret|token|key|credential|(?:auth|sig|signature|salt)$";
             [
                 (ascii_regex(password), Some(Name::Password)),
                 (ascii_regex(token), Some(Name::Token)),
+                (ascii_regex(harmless_ending), None),
+                (ascii_regex(about_one), Some(Name::Related)),
+                (ascii_regex(variable), Some(Name::Password)),
+                // In lower case it is as often a name in code, so its value has more to prove.
+                (ascii_regex(suffixed), Some(Name::Token)),
                 (ascii_regex(harmless), None),
                 (ascii_regex(related), Some(Name::Related)),
             ]
@@ -72,7 +92,8 @@ pub(crate) fn secret(text: &[u8], cue: Range<usize>) -> Option<Range<usize>> {
             r#"(?x) ^[\\"'`*\]]{0,3} (?:
                 :\x20&?(?:'static\x20)?\w{1,12}\x20=\x20
               | [\x20\t]{0,40} (?: :=|=>|:\*\*|[:=|] ) [\x20\t]{0,40}
-              | > | \x20(?:(?:is|was|to|is\x20now|is\x20set\x20to):?\x20)?
+              | > | \x20(?:is|was|to|is\x20now|is\x20set\x20to):?\x20
+              | (?:\\\r?\n)? [\x20\t]{1,40}
             )"#,
         )
     });
@@ -87,13 +108,20 @@ pub(crate) fn secret(text: &[u8], cue: Range<usize>) -> Option<Range<usize>> {
     }
 
     let form = form(before, name, link);
+    let is_wide_gap = link != b" " && is_gap(link);
+    let is_empty = link == b"= " && text[end + link.len()..].starts_with(b"\\");
+    if is_empty || (is_wide_gap && (form != Form::Flag || is_help(text, start, end + link.len()))) {
+        return None;
+    }
     let stops: &[u8] = match (before, link) {
         (Some(b'?' | b'&'), _) => b"&#",
         (Some(b';'), _) => b";",
         (_, b">") => b"<",
         _ => b"",
     };
-    let value = Value::at(text, end + link.len(), stops);
+    let mut value = Value::at(text, end + link.len(), stops);
+    value.stands_alone = form == Form::Literal
+        && (matches!(before, None | Some(b'\n')) || text[..start].ends_with(b"\nexport "));
     let sample = value.sample();
     // Most cues are words in a sentence, and this is the quickest way to tell.
     if form == Form::Prose && !value.is_string() && !is_mixed(sample) && !is_random(sample) {
@@ -112,13 +140,26 @@ fn form(before: Option<u8>, name: &[u8], link: &[u8]) -> Form {
         b"=" if is_flag || is_variable || matches!(before, Some(b'?' | b'&' | b';' | b'=')) => {
             Form::Literal
         }
-        b" " if is_flag => Form::Flag,
+        _ if is_flag && is_gap(link) => Form::Flag,
         b"=" => Form::Setting,
         b">" if before == Some(b'<') => Form::Setting,
         _ if link.contains(&b'=') => Form::Statement,
         _ if link.contains(&b':') && !link.iter().any(u8::is_ascii_alphabetic) => Form::Setting,
         _ => Form::Prose,
     }
+}
+
+/// Whether `link` is only what parts two arguments of a command.
+fn is_gap(link: &[u8]) -> bool {
+    link.iter().all(|b| b.is_ascii_whitespace() || *b == b'\\')
+}
+
+/// Whether a flag begins its line and words follow it, as in `-p, --password   Your password`.
+fn is_help(text: &[u8], flag: usize, value: usize) -> bool {
+    static WORDS: LazyLock<Regex> = LazyLock::new(|| ascii_regex(r"^[A-Za-z]{1,20} [A-Za-z(]"));
+    let indent = run_back(&text[..flag], |b| b" \t".contains(b));
+    matches!(text[..flag - indent].last(), None | Some(b'\n' | b','))
+        && WORDS.is_match(&text[value..])
 }
 
 fn looks_secret(name: Name, form: Form, value: &Value) -> bool {

@@ -6,6 +6,7 @@
 
 mod assignment;
 mod known;
+mod private_key;
 mod providers;
 mod rules;
 mod value;
@@ -73,7 +74,7 @@ impl Redactor {
     pub fn find(&self, text: &str) -> Vec<Finding> {
         static RULES: LazyLock<Vec<rules::Rule>> = LazyLock::new(rules::built_in);
 
-        let mut found: Vec<Finding> = providers::find(text).collect();
+        let mut found = providers::find(text);
         for hit in self.known.iter().flat_map(|known| known.find_overlapping_iter(text)) {
             if hit.len() >= DISTINCTIVE_LENGTH || is_whole_word(text, hit.range()) {
                 found.push(Finding { rule: "known_value", span: hit.range() });

@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use regex_automata::meta::Regex;
 use regex_automata::util::syntax;
+use regex_automata::{Anchored, Input};
 
 use crate::Finding;
 use crate::value::is_slug;
@@ -43,17 +44,38 @@ const KEYS: &[(&str, &str)] = &[
     ("private_key", r"AGE-SECRET-KEY-1[A-Z0-9]{20,}"),
 ];
 
-pub(crate) fn find(text: &str) -> impl Iterator<Item = Finding> {
-    static ANY_KEY: LazyLock<Regex> = LazyLock::new(|| {
-        let patterns: Vec<_> = KEYS.iter().map(|(_, key)| key.replace('~', r"[\w-]")).collect();
-        let ascii = syntax::Config::new().unicode(false);
-        Regex::builder().syntax(ascii).build_many(&patterns).expect("built-in patterns are valid")
-    });
-    ANY_KEY.find_iter(text).filter_map(|hit| {
-        let (before, key) = (&text.as_bytes()[..hit.start()], &text.as_bytes()[hit.range()]);
-        (starts_word(before) && !is_slug(key))
-            .then(|| Finding { rule: KEYS[hit.pattern().as_usize()].0, span: hit.range() })
-    })
+/// The longest part of a prefix that can end a slug, as `ya29` does before its dot.
+const PREFIX_IN_SLUG: usize = 4;
+
+pub(crate) fn find(text: &str) -> Vec<Finding> {
+    // A match inside a word may hide a real key, so the search goes on from its second byte. That
+    // is linear because it looks only for each key's shortest form.
+    static SHORTEST: LazyLock<Regex> = LazyLock::new(|| any_key("}"));
+    static WHOLE: LazyLock<Regex> = LazyLock::new(|| any_key(",}"));
+    let from = |at: usize| Input::new(text).range(at..);
+    let (mut found, mut at) = (Vec::new(), 0);
+    while let Some(start) = SHORTEST.find(from(at)).map(|hit| hit.start()) {
+        at = start + 1;
+        if starts_word(&text.as_bytes()[..start])
+            && let Some(key) = WHOLE.find(from(start).anchored(Anchored::Yes))
+        {
+            at = key.end();
+            if is_slug(&text.as_bytes()[key.range()]) {
+                at -= PREFIX_IN_SLUG;
+            } else {
+                found.push(Finding { rule: KEYS[key.pattern().as_usize()].0, span: key.range() });
+            }
+        }
+    }
+    found
+}
+
+/// All of [`KEYS`], with `tail` closing each open-ended repetition.
+fn any_key(tail: &str) -> Regex {
+    let patterns: Vec<_> =
+        KEYS.iter().map(|(_, key)| key.replace('~', r"[\w-]").replace(",}", tail)).collect();
+    let ascii = syntax::Config::new().unicode(false);
+    Regex::builder().syntax(ascii).build_many(&patterns).expect("built-in patterns are valid")
 }
 
 /// Whether a word can begin after `before`, also where an escape such as `\n` or `%20` ends it.

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 
 use crate::value::{Value, is_code, is_mixed, is_placeholder, is_random, run, run_back};
-use crate::{Finding, ascii_regex, assignment};
+use crate::{Finding, ascii_regex, assignment, private_key};
 
 pub(crate) const HOME_PATH: &str = "home_path";
 
@@ -34,70 +34,73 @@ impl Rule {
 }
 
 pub(crate) fn built_in() -> Vec<Rule> {
-    let rule = |name, cue, locate: Locate| Rule { name, cue: ascii_regex(cue), locate };
+    let rule = |name, cue: &str, locate: Locate| Rule { name, cue: ascii_regex(cue), locate };
+    let command = COMMAND.replace('~', r"(?:[\x20\t]|\\\r?\n)+");
     vec![
-        rule("private_key", PRIVATE_KEY, private_key),
+        rule("private_key", private_key::CUE, private_key::secret),
         rule("jwt", r"eyJ[\w-]{8,}\.[\w-]{8,}(?:\.[\w-]+){0,3}", |_, cue| Some(cue)),
         rule("url_password", "://", url_password),
         rule("webhook", WEBHOOK, webhook),
         rule("authorization", AUTHORIZATION, authorization),
         rule("cookie", r#"(?i)cookie[\\"'*]{0,2}:[ *]{0,4}[\\"'`]{0,2}[\w.-]{1,64}="#, cookie),
-        rule("command_password", COMMAND, argument),
+        rule("command_password", &command, argument),
         rule("assignment", assignment::CUE, assignment::secret),
         rule(HOME_PATH, r"(?:/home/|/Users/|[A-Z]:(?:\\{1,2}|/)Users(?:\\{1,2}|/))", home_path),
     ]
 }
 
-const PRIVATE_KEY: &str = r"-----BEGIN[ A-Z0-9]{0,24} PRIVATE KEY(?: BLOCK)?-----";
+/// How far a URL is searched for the end of a password that holds a slash.
+const LONGEST_PASSWORD: usize = 256;
 
 const WEBHOOK: &str =
     r"hooks\.slack\.com/(?:services|workflows|triggers)/|discord(?:app)?\.com/api/webhooks/";
 
 const AUTHORIZATION: &str = r#"(?ix)
-    authorization [\\"'*\]]{0,3} \x20? [:=,] [\x20*]{0,4} [\\"'`]{0,2} (?:[a-z][\w-]{2,20}\x20)?
-  | bearer\x20"#;
+    authorization [\\"'*\]]{0,3} [\x20\t]* [:=,] [\x20\t*]* [\\"'`]{0,2}
+        (?:[a-z][\w-]{2,20}[\x20\t]+)?
+  | bearer[\x20\t]+"#;
 
-/// Programs that take a password under a one-letter flag.
+/// Programs that take a password under a one-letter flag. `~` is the gap between two arguments.
 const COMMAND: &str = r"(?x)
-    (?:mysql|mariadb)[\w-]{0,8} (?:\x20[^\s|;&]+){0,12}? \x20-p
-  | sshpass\x20-p\x20?
-  | (?:docker|podman)\x20login (?:\x20[^\s|;&]+){0,12}? \x20-p\x20
-  | redis-cli (?:\x20[^\s|;&]+){0,12}? \x20-a\x20
-  | curl (?:\x20[^\s|;&]+){0,12}? \x20(?:-u|--user)\x20['\x22]?[\w.@-]{0,60}:";
-
-/// A key from its header on. Its lines may be quoted, numbered or escaped, and it may be cut off.
-fn private_key(text: &[u8], cue: Range<usize>) -> Option<Range<usize>> {
-    static NEXT: LazyLock<[Regex; 3]> = LazyLock::new(|| {
-        let gap = r#"(?:[\s>"',+|:#*-]|\\[rn]|\d){0,40}?"#;
-        let field = r"(?:Proc-Type|DEK-Info|Version|Comment): [ \w,.-]{0,80}";
-        [
-            format!(r"^{gap}(?:[A-Za-z0-9+/]{{16,}}=*|{field})"),
-            format!(r"^(?:{gap}[A-Za-z0-9+/=]{{1,16}}){{0,2}}{gap}-----END[ A-Z0-9]{{0,40}}-----"),
-            r"(?m)\A(?:\s|\\[rn]){1,20}[A-Za-z0-9+/=]{1,16}(?:\r?$|\.\.\.)".to_owned(),
-        ]
-        .map(|pattern| ascii_regex(&pattern))
-    });
-    let [line, footer, stump] = &*NEXT;
-    let mut end = cue.end;
-    while let Some(line) = line.find(&text[end..]) {
-        end += line.end();
-    }
-    let ending = footer.find(&text[end..]).or_else(|| stump.find(&text[end..]));
-    end += ending.map_or(0, |ending| ending.end());
-    // A header alone is code or prose about keys.
-    (end > cue.end).then_some(cue.start..end)
-}
+    (?:mysql|mariadb)[\w-]{0,8} (?:~[^\s|;&]+){0,12}? ~-p
+  | sshpass~-p(?:~)?
+  | (?:docker|podman)~login (?:~[^\s|;&]+){0,12}? ~-p~
+  | redis-cli (?:~[^\s|;&]+){0,12}? ~-a~
+  | curl (?:~[^\s|;&]+){0,12}? ~(?:-u|--user)~['\x22]?[\w.@-]{0,60}:";
 
 /// The password in `scheme://user:password@host`, or a token that stands in the user's place.
 fn url_password(text: &[u8], cue: Range<usize>) -> Option<Range<usize>> {
     let rest = &text[cue.end..];
-    let authority = &rest[..run(rest, |b| b.is_ascii_graphic() && !b"/\"`<>".contains(b))];
-    let user_info = &authority[..authority.iter().rposition(|&b| b == b'@')?];
+    let last_at_sign = |from: usize| {
+        let authority = &rest[from..from + run(&rest[from..], |b| in_url(b) && *b != b'/')];
+        Some(from + authority.iter().rposition(|&b| b == b'@')?)
+    };
+    let user_info = &rest[..last_at_sign(0).or_else(|| last_at_sign(at_sign_past_slash(rest)?))?];
     let (start, is_secret) = match user_info.iter().position(|&b| b == b':') {
         Some(colon) => (colon + 1, !is_placeholder(&user_info[colon + 1..])),
         None => (0, is_random(user_info)),
     };
     is_secret.then(|| cue.end + start..cue.end + user_info.len())
+}
+
+fn in_url(byte: &u8) -> bool {
+    byte.is_ascii_graphic() && !b"\"`<>".contains(byte)
+}
+
+/// Where the at-sign is in `user:pass/word@host`, unless that reads as `host:port/path`.
+fn at_sign_past_slash(url: &[u8]) -> Option<usize> {
+    static PORT: LazyLock<Regex> = LazyLock::new(|| {
+        ascii_regex(r"^(?:\d{1,5}(?:$|[?#,)\]'\\])|(?i:port)$|\$[A-Za-z_]+$|[$#]?\{|%[sd]$|\*$)")
+    });
+    let authority = &url[..run(url, |b| in_url(b) && *b != b'/')];
+    let colon = authority.iter().position(|&b| b == b':')?;
+    let is_drive = colon == 1 && authority.len() == 2;
+    if is_drive || authority.starts_with(b"[") || PORT.is_match(&authority[colon + 1..]) {
+        return None;
+    }
+    (colon..url.len().min(colon + 1 + LONGEST_PASSWORD))
+        .take_while(|&at| in_url(&url[at]) && !url[at..].starts_with(b"://"))
+        .find(|&at| url[at] == b'@')
 }
 
 fn webhook(text: &[u8], cue: Range<usize>) -> Option<Range<usize>> {
@@ -106,13 +109,23 @@ fn webhook(text: &[u8], cue: Range<usize>) -> Option<Range<usize>> {
 }
 
 fn authorization(text: &[u8], cue: Range<usize>) -> Option<Range<usize>> {
+    static PARAMETERS: LazyLock<Regex> =
+        LazyLock::new(|| ascii_regex(r"^\w{1,32}=[^=\s](?:,\r?\n[ \t]|[^\r\n])*"));
+    let header = text[cue.clone()].to_ascii_lowercase();
+    let has_scheme = |schemes: &[&str]| {
+        header.starts_with(b"authorization")
+            && schemes.iter().any(|scheme| header.trim_ascii_end().ends_with(scheme.as_bytes()))
+    };
+    if has_scheme(&["digest", "oauth", "hawk", "signature", "token", "hmac-sha256"])
+        && let Some(parameters) = PARAMETERS.find(&text[cue.end..])
+    {
+        return Some(cue.end..cue.end + parameters.end());
+    }
     let value = Value::at(text, cue.end, b"");
     let sample = value.sample();
-    let header = text[cue].to_ascii_lowercase();
     // After the header's name and a scheme it is a credential, however plain it looks.
-    let certain = header.starts_with(b"authorization")
-        && [&b"basic "[..], b"bearer ", b"token "].iter().any(|scheme| header.ends_with(scheme))
-        && (sample.len() >= 8 || is_mixed(sample));
+    let certain =
+        has_scheme(&["basic", "bearer", "token"]) && (sample.len() >= 8 || is_mixed(sample));
     let likely = is_random(sample) || (is_mixed(sample) && sample.len() >= 12);
     ((certain || likely) && !is_placeholder(sample) && !is_code(sample)).then(|| value.span())
 }

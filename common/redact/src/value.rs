@@ -18,17 +18,20 @@ pub(crate) struct Value<'t> {
     pub closer: &'t [u8],
     /// What ends a bare value, besides white space and quotes.
     stops: &'static [u8],
+    /// Whether it is on a line of its own, as in `.env`, where no quote is open for it to close.
+    pub stands_alone: bool,
 }
 
 impl<'t> Value<'t> {
     pub fn at(text: &'t [u8], at: usize, stops: &'static [u8]) -> Self {
+        let at = at + continuation(&text[at..]);
         let quote = match &text[at..] {
             [b'\\', b'"', ..] => 2,
             [b'"' | b'\'' | b'`', ..] => 1,
             [b'*', b'*', next, ..] if *next != b'*' => 2,
             _ => 0,
         };
-        Self { text, start: at + quote, closer: &text[at..at + quote], stops }
+        Self { text, start: at + quote, closer: &text[at..at + quote], stops, stands_alone: false }
     }
 
     /// Whether it is in a programming language's quotes, and not bare or in Markdown's.
@@ -54,8 +57,11 @@ impl<'t> Value<'t> {
     fn end(&self, limit: usize) -> usize {
         let rest = &self.text[self.start..limit.min(self.text.len())];
         if self.closer.is_empty() {
-            let ends = |b: &u8| b.is_ascii_whitespace() || b"\"'`".contains(b);
-            let length = run(rest, |b| !ends(b) && !self.stops.contains(b));
+            let ends = |&at: &usize| match rest[at] {
+                b'"' | b'\'' | b'`' => self.ends_at_quote(self.start + at),
+                byte => byte.is_ascii_whitespace() || self.stops.contains(&byte),
+            };
+            let length = (0..rest.len()).find(ends).unwrap_or(rest.len());
             let punctuation = run_back(&rest[..length], |b| b".,;)\\".contains(b));
             return self.start + length - punctuation;
         }
@@ -68,6 +74,24 @@ impl<'t> Value<'t> {
         }
         self.start + length
     }
+
+    /// Whether the quote at `at` belongs to the text around a bare value, and not to the value.
+    fn ends_at_quote(&self, at: usize) -> bool {
+        let so_far = &self.text[self.start..at];
+        let opens_string = matches!(so_far, [.., b'(' | b'['] | [b'b' | b'f' | b'r' | b'u']);
+        let goes_on = |b: &u8| b.is_ascii_alphanumeric() || b"!@#$%^~=_-".contains(b);
+        opens_string || !(self.stands_alone || self.text.get(at + 1).is_some_and(goes_on))
+    }
+}
+
+/// The length of the backslash, line break and indent that `bytes` start with, if they do.
+fn continuation(bytes: &[u8]) -> usize {
+    let length = match bytes {
+        [b'\\', b'\n', ..] => 2,
+        [b'\\', b'\r', b'\n', ..] => 3,
+        _ => return 0,
+    };
+    length + run(&bytes[length..], |b| b" \t".contains(b))
 }
 
 /// How many bytes at the start of `bytes` pass `test`.

@@ -58,8 +58,95 @@ fn a_private_key_goes_whole_or_cut_off() {
 }
 
 #[test]
+fn a_private_key_goes_whatever_surrounds_its_lines() {
+    let [begin, end] = ["BEGIN", "END"].map(|edge| format!("-----{edge} RSA PRIVATE KEY-----"));
+    let (begin, end, line) = (&*begin, &*end, &*noise(64));
+    for lines in [
+        &[begin, line, line, "Ab1=", end][..],
+        &[begin, "Proc-Type: 4,ENCRYPTED", "DEK-Info: AES-128-CBC,0F", "", line, end],
+        &[begin, line, "...", line, "[… 12 lines]", line, end],
+        &[begin, line, "...", line],
+        &[begin, line, &line[..12]],
+        &[line, line, "Ab1=", end],
+        &[&line[..12], line, "...", line, end],
+    ] {
+        for (prefix, suffix) in [
+            ("", ""),
+            ("k.pem:2:", ""),
+            ("deploy/certificates/k.pem-2-", ""),
+            ("api-1  | ", ""),
+            ("// ", ""),
+            ("", "$"),
+            ("", "^M$"),
+            ("key.push(\"", "\");"),
+        ] {
+            let key = lines.join(&format!("{suffix}\n{prefix}"));
+            let hash = "9fceb02d0ae598e95dc970b74767f19372d61af8";
+            let place = format!("In {hash}:\n{prefix}@@{suffix}\nFixed in {hash}.");
+            assert_removed("private_key", &key, &[&place]);
+        }
+    }
+    let code = format!("let first = \"{begin}\";\nlet last = \"{end}\";");
+    assert_eq!(redact(&code), code);
+}
+
+#[test]
+fn a_near_miss_does_not_hide_the_key_after_it() {
+    let places = ["task-@@", "disk-task-@@", "xghp_aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa_@@"];
+    assert_removed("github_token", &format!("ghp_{}", noise(36)), &places);
+    assert_removed("openai_key", &format!("sk-{}", noise(36)), &places);
+    assert_removed("google_key", &format!("ya29.{}", noise(36)), &["sk-learn-style-estimators-@@"]);
+}
+
+#[test]
+fn a_password_is_known_under_a_longer_name_or_in_a_url() -> Result<(), Error> {
+    for (line, password) in [
+        ("DB_PASSWORD_PROD=@@", "Hunter2024!"),
+        ("ADMIN_PASSWORD_2=@@", "correcthorsebattery"),
+        ("APP_SECRET_REPLICA=@@", "swordfish"),
+        ("db_passwd_replica=@@", "Hunter2024"),
+        ("DB_PASS_OLD=@@", "swordfish"),
+        ("DBPASS=@@", "s3cr3tpw"),
+        ("PGPASS=@@", "s3cr3tpw"),
+        ("SMTPPASS=@@", "s3cr3tpw"),
+        ("DATABASE_URL=postgres://app:@@@db/app", "Xy7/k9Qp2Lm4"),
+    ] {
+        let rule = if line.contains("://") { "url_password" } else { "assignment" };
+        assert_removed(rule, password, &[line]);
+        let mut known = KnownValues::default();
+        known.add_dotenv(&line.replacen("@@", password, 1));
+        let redacted = Redactor::new(&known, &[])?.redact(&format!("I tried {password} there"));
+        assert_eq!(redacted.text, "I tried [REDACTED:known_value] there", "{line}");
+    }
+    Ok(())
+}
+
+#[test]
+fn spacing_and_quotes_do_not_hide_a_value() {
+    let headers = ["Authorization:  Basic  @@", "Authorization:\tBasic\t@@\nHost: x"];
+    assert_removed("authorization", "dXNlcjpwdw==", &headers);
+    let digest = format!("username=\"a\",\n  response=\"{}\"", noise(32));
+    assert_removed("authorization", &digest, &["Authorization: Digest @@\r\nHost: x"]);
+    let flags = [
+        "run --password  @@ host",
+        "run --password\t@@",
+        "run --password \\\n    @@ --verbose",
+        "run --password\\\r\n  @@",
+        "run --password=\\\n@@",
+    ];
+    assert_removed("assignment", "swordfish", &flags);
+    let commands = ["sshpass  -p  @@ ssh x", "docker login \\\n  -u me \\\n  -p \\\n  @@"];
+    assert_removed("command_password", "swordfish", &commands);
+    for password in ["Ab3'rest", "Ab3\"rest", "Ab3`!rest"] {
+        let places = ["DB_PASSWORD=@@", "Set `DB_PASSWORD=@@`.", r#"["DB_PASSWORD=@@","A=b"]"#];
+        assert_removed("assignment", password, &places);
+    }
+    assert_removed("assignment", "Ab3'&rest'", &["A=b\nDB_PASSWORD=@@\nC=d"]);
+}
+
+#[test]
 fn passwords_in_urls_headers_and_commands_are_removed() {
-    for password in ["swordfish", "p@ss:w#rd"] {
+    for password in ["swordfish", "p@ss:w#rd", "Xy7/k9/Qp@2", "/Xy7k9"] {
         assert_removed("url_password", password, &["postgres://app:@@@db/app", "redis://:@@@db"]);
     }
     let headers = [
@@ -120,6 +207,12 @@ fn hashes_ids_code_and_prose_survive() {
         "The disk-usage-report-for-production and sk-learn-style-estimators jobs pass.",
         "ssh://git@example.com:22/app and http://localhost:3000/@vite/client",
         "mysql -u root -p shop",
+        "http://host:8080/@scope/pkg http://[::1]:80/@a/b http://host:${PORT}/@a file://C:/a@b",
+        "PASSWORD_MIN_LENGTH=12 PASSWORD_MIN=8 DB_PASSWORD_FILE=db.txt SECRET_NAME=app BYPASS=all",
+        "password_confirmation = form.password2",
+        "docker login --password-stdin registry",
+        "  -p, --password    Password to log in with\n  --token   Token for the API",
+        "env DB_PASSWORD= \\\n  PORT=8080 run",
         "Author: a1b2c3d4e5f6a7b8c9d0",
     ] {
         assert_eq!(redact(text), text);
