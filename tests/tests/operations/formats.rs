@@ -48,7 +48,7 @@ async fn make(fixture: &Path) -> Result<()> {
     }
     wait_until("the send", async || host.sent().contains(&"open".into())).await?;
     stack.json(&["backup", "home/backup"]).await?;
-    let attempt = host.sends().pop().unwrap().attempt_id;
+    let attempt = host.sends().pop().context("no send")?.attempt_id;
     let facts = json!({"secret": secret, "receipt": done["receipt_sha256"], "attempt": attempt});
     rig.stack.kill(Service::All)?;
     rig.host.set(|switches| switches.stall_after_send = false);

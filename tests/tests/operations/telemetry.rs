@@ -42,7 +42,8 @@ fn has_lineage(spans: &[Span], lineage: &[&str]) -> bool {
         let parent = |child: &&Span| spans.iter().find(|span| span.id == child.parent_id);
         let upwards: Vec<_> = successors(Some(span), parent).collect();
         let names = upwards.iter().rev().map(|span| format!("{} {}", span.service, span.name));
-        upwards.last().unwrap().parent_id == CALLERS_SPAN && names.eq(lineage.iter().copied())
+        upwards.last().is_some_and(|top| top.parent_id == CALLERS_SPAN)
+            && names.eq(lineage.iter().copied())
     })
 }
 

@@ -3,7 +3,13 @@
 //! Each container is a process with the file's own command, environment and health check. Only
 //! places are translated: a network namespace is a loopback address, and a volume is a folder.
 
-use std::{collections::BTreeMap, env, fs, net::Ipv4Addr, path::PathBuf, process::Command};
+use std::{
+    collections::BTreeMap,
+    env, fs,
+    net::{IpAddr, Ipv4Addr},
+    path::PathBuf,
+    process::Command,
+};
 
 use anyhow::{Context, Result, ensure};
 use relay_tests::{Process, Run, Stack, relay_binary, wait_for};
@@ -54,15 +60,18 @@ impl Project {
     pub fn ip(&self, service: &str) -> Ipv4Addr {
         let shared = self.config["services"][service]["network_mode"].as_str();
         let service = shared.and_then(|mode| mode.strip_prefix("service:")).unwrap_or(service);
-        let index = self.services().position(|(name, _)| name == service).unwrap();
-        let base: Ipv4Addr = self.host.address(0).ip().to_string().parse().unwrap();
+        let index = self.services().position(|(name, _)| name == service).expect("a service");
+        let IpAddr::V4(base) = self.host.address(0).ip() else {
+            unreachable!("a stack is on IPv4")
+        };
         Ipv4Addr::from_bits(base.to_bits() & !0xff | (index as u32 + 1))
     }
 
     /// Where a published port leads.
     pub fn published(&self, port: u16) -> Result<String> {
+        let port = port.to_string();
         let found = self.services().find_map(|(name, service)| {
-            let mapping = list(&service["ports"]).find(|it| it["published"] == port.to_string())?;
+            let mapping = list(&service["ports"]).find(|it| it["published"] == port)?;
             Some(format!("{}:{}", self.ip(name), mapping["target"]))
         });
         found.with_context(|| format!("port {port} is not published"))
@@ -97,7 +106,7 @@ impl Project {
                 let test = words(&service["healthcheck"]["test"])?;
                 ensure!(test[0] == "CMD", "the image's shell is not what is tested here");
                 wait_for(&format!("{name} to be healthy"), async || {
-                    self.running.get_mut(name).unwrap().check_alive()?;
+                    self.running.get_mut(name).context("not started")?.check_alive()?;
                     Ok(self.exec(name, &test[1..]).await?.ok().ok())
                 })
                 .await?;
@@ -129,7 +138,8 @@ impl Project {
         for word in &words[1..] {
             command.arg(self.translate(service, word)?);
         }
-        for (name, value) in self.config["services"][service]["environment"].as_object().unwrap() {
+        let environment = self.config["services"][service]["environment"].as_object();
+        for (name, value) in environment.into_iter().flatten() {
             command.env(name, self.translate(service, text(value)?)?);
         }
         command.envs(self.extra.clone());
