@@ -32,16 +32,14 @@ impl DevTools {
 }
 
 impl Tab {
-    pub(super) async fn open(engine: Engine, wire: Wire, url: &str, window: bool) -> Result<Self> {
+    pub(super) async fn open(engine: Engine, wire: Wire, url: &str) -> Result<Self> {
         let id = match engine {
             Engine::Chromium => {
-                let params =
-                    json!({ "url": "about:blank", "newWindow": window, "background": !window });
+                let params = json!({ "url": "about:blank", "background": true });
                 wire.call("Target.createTarget", params).await?["targetId"].take()
             }
             Engine::Firefox => {
-                let params =
-                    json!({ "type": if window { "window" } else { "tab" }, "background": !window });
+                let params = json!({ "type": "tab", "background": true });
                 wire.call("browsingContext.create", params).await?["context"].take()
             }
         };

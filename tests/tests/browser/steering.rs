@@ -5,7 +5,8 @@ use futures_util::future::try_join_all;
 use relay_sdk::v1::{Delivery, ExchangeState, Generation};
 use relay_tests::{
     browser::{Asked, Rig, Setup, Tab},
-    replica::{Chat, Layout, Moment, Page, Steering, Step},
+    replica::{Chat, Kind, Layout, Moment, Page, Steering, Step},
+    wait_for,
 };
 
 const TASK: &str = "A long task";
@@ -29,6 +30,7 @@ async fn scenarios(setup: Setup) -> Result<()> {
         queued(rig, Classic),
         interrupting(rig, Shell),
         interrupting(rig, Classic),
+        a_checkpoint_gets_its_report(rig),
         eight_retries_of_one_key(rig),
         the_turn_ends_before_the_click(rig),
         an_ordinary_send_waits_for_the_turn(rig),
@@ -112,6 +114,32 @@ async fn eight_retries_of_one_key(rig: &Rig) -> Result<()> {
     let retries = try_join_all((0..8).map(|_| rig.steer(&chat, STEER))).await?;
     try_join_all(retries.iter().map(Asked::evidence)).await?;
     concludes(&chat, &asked, &retries[0]).await
+}
+
+async fn a_checkpoint_gets_its_report(rig: &Rig) -> Result<()> {
+    let (chat, _, asked) = working(rig, Layout::Shell, Steering::Accepted).await?;
+    let (name, client) = (chat.id(), rig.stack.client().await?);
+    let times = ["--interval-min", "5s", "--floor", "5s"];
+    let start = [&["checkpoints", "start", &name, "--text", "Report."][..], &times].concat();
+    rig.stack.json(&start).await?;
+    chat.until_received(2).await?;
+    client.stop_checkpoints(&name).await?;
+
+    let reports = async |texts: &[&str], complete| {
+        wait_for("the report", async || {
+            let checkpoint = client.checkpoints(&name).await?.checkpoints.pop().unwrap_or_default();
+            let same = checkpoint.report.iter().map(|message| &message.text).eq(texts);
+            Ok((same && checkpoint.report_complete == complete).then_some(()))
+        })
+        .await
+    };
+    let commentary = Step::Add(Kind::Commentary, "Half is done.".into());
+    chat.play([commentary, Step::Add(Kind::Commentary, "Now the rest.".into())]).await;
+    reports(&["Half is done.", "Now the rest."], false).await?;
+    chat.play(Step::reply("All done.")).await;
+    reports(&["Half is done.", "Now the rest.", "All done."], true).await?;
+    assert_eq!(asked.reply().await?, "All done.");
+    chat.has_received(&[TASK, "Report."]).await
 }
 
 async fn the_turn_ends_before_the_click(rig: &Rig) -> Result<()> {

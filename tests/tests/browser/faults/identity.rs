@@ -29,6 +29,7 @@ pub fn all(rig: &Rig) -> Vec<Scenario<'_>> {
         someone_else_joins_the_turn(rig),
         another_branch(rig),
         two_tabs(rig),
+        another_mode(rig),
     ]
 }
 
@@ -136,6 +137,14 @@ async fn another_branch(rig: &Rig) -> Result<()> {
     chat.play([Step::SwitchBranch]).await;
     assert_eq!(rig.recover(&asked).await?, "Our answer.");
     chat.has_received(&["Mine"]).await
+}
+
+async fn another_mode(rig: &Rig) -> Result<()> {
+    let (chat, _) = rig.bound(Page::default()).await?;
+    chat.change(|page| page.work_mode = true);
+    chat.sync().await?;
+    rig.ask(&chat, "Hello").await?.is_refused("mode_changed").await?;
+    chat.has_received(&[]).await
 }
 
 async fn two_tabs(rig: &Rig) -> Result<()> {

@@ -15,7 +15,7 @@ pub fn all(rig: &Rig) -> Vec<Scenario<'_>> {
     // The benchmark plays the longest flicker known, which a busy machine could stretch too far.
     let traps = Trap::all(800).into_iter();
     let traps = traps.map(|trap| (trap.name.clone(), the_bait_is_left(rig, trap).boxed_local()));
-    let others = named![
+    let mut others = named![
         a_long_reply_is_whole(rig, Page::of(Classic)),
         a_long_reply_is_whole(rig, Page { action_bar: false, ..Page::of(Shell) }),
         a_stale_tab_is_not_finished(rig, Page::of(Shell)),
@@ -23,7 +23,14 @@ pub fn all(rig: &Rig) -> Vec<Scenario<'_>> {
         an_error_is_left_to_a_person(rig, Page::of(Shell)),
         an_error_is_left_to_a_person(rig, Page::of(Classic)),
         a_report_in_a_frame_is_cut_off(rig),
+        a_reply_that_a_person_stopped(rig, Page::of(Shell)),
+        a_reply_that_a_person_stopped(rig, Page::of(Classic)),
+        an_image_alone(rig, Page::of(Shell)),
+        an_image_alone(rig, Page::of(Classic)),
     ];
+    if rig.setup == Setup::Chromium {
+        others.extend(named![a_frozen_tab(rig)]);
+    }
     traps.chain(others).collect()
 }
 
@@ -71,6 +78,38 @@ async fn a_tab_that_cannot_draw_is_waited_for() -> Result<()> {
     tab.activate().await?;
     assert_eq!(asked.reply().await?, "One, two, three.");
     chat.has_received(&["Count"]).await
+}
+
+async fn a_frozen_tab(rig: &Rig) -> Result<()> {
+    let (chat, tab) = rig.bound(Page::default()).await?;
+    let asked = rig.running(&chat, "Count").await?;
+    chat.play([Step::write("One, two")]).await;
+    chat.sync().await?;
+    tab.freeze(true).await?;
+    chat.play([Step::write(", three."), Step::Finish, Step::PauseMs(2_000)]).await;
+    tab.freeze(false).await?;
+    assert_eq!(asked.reply().await?, "One, two, three.");
+    chat.has_received(&["Count"]).await
+}
+
+async fn a_reply_that_a_person_stopped(rig: &Rig, page: Page) -> Result<()> {
+    let (chat, tab) = rig.bound(page).await?;
+    let asked = rig.running(&chat, "Count").await?;
+    chat.play([Step::write("One, two")]).await;
+    chat.sync().await?;
+    tab.eval("document.querySelector('form button[aria-label^=Stop]').click()").await?;
+    assert_eq!(asked.is_uncertain("interrupted").await?.remote_assistant_text, None);
+    assert_eq!(chat.log().await?.received, ["Count"]);
+    Ok(())
+}
+
+async fn an_image_alone(rig: &Rig, page: Page) -> Result<()> {
+    let (chat, _) = rig.bound(page).await?;
+    chat.script([Step::Add(Kind::Image, "A red kite".into()), Step::Finish]);
+    let reply = rig.ask(&chat, "Draw a kite").await?.reply().await?;
+    assert!(reply.starts_with("![A red kite]"), "{reply}");
+    assert_eq!(rig.ask(&chat, "Thanks").await?.reply().await?, "Reply 3.");
+    chat.has_received(&["Draw a kite", "Thanks"]).await
 }
 
 async fn an_error_is_left_to_a_person(rig: &Rig, page: Page) -> Result<()> {
