@@ -1,7 +1,7 @@
 //! `relay browser open`
 
 use std::{
-    env,
+    env, io,
     net::{Ipv4Addr, TcpListener},
     os::unix::process::CommandExt,
     path::{Path, PathBuf},
@@ -56,10 +56,8 @@ pub struct Open {
 
 impl Open {
     pub(super) async fn run(self, config: &Config, out: &Output) -> Outcome {
-        let program = self.browser.or_else(installed).ok_or_else(|| {
-            let remedy = "Name one with --browser, or use yours with `relay browser extension`.";
-            Failure::new("browser_not_found", "found no Chromium, LibreWolf or Firefox ESR", remedy)
-        })?;
+        let program = self.browser.or_else(installed);
+        let program = program.ok_or_else(|| not_found("Chromium, LibreWolf or Firefox ESR"))?;
         let name = program.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
         let firefox = name.contains("firefox") || name.contains("librewolf");
         config.home.create().map_err(failure)?;
@@ -134,7 +132,10 @@ async fn start_firefox(mut command: Command, profile: &Path, config: &Config) ->
 fn spawn(command: &mut Command) -> Outcome<Child> {
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
     let program = command.get_program().display().to_string();
-    command.spawn().map_err(|cause| not_started(format!("{program}: {cause}")))
+    command.spawn().map_err(|cause| match cause.kind() {
+        io::ErrorKind::NotFound => not_found(&format!("program {program}")),
+        _ => not_started(format!("{program}: {cause}")),
+    })
 }
 
 /// A launcher that has handed over to the browser proper ends with success.
@@ -143,6 +144,11 @@ fn ensure_alive(browser: &mut Child) -> Outcome {
         Some(status) if !status.success() => Err(not_started(format!("it ended with {status}"))),
         _ => Ok(()),
     }
+}
+
+fn not_found(what: &str) -> Failure {
+    let remedy = "Name a browser with --browser, or use yours with `relay browser extension`.";
+    Failure::new("browser_not_found", format!("found no {what}"), remedy)
 }
 
 fn not_started(cause: impl std::fmt::Display) -> Failure {

@@ -36,7 +36,7 @@ async fn from_nothing_to_a_reply(engine: Engine) -> Result<()> {
 
     let _browser = Opened::start(&stack, engine).await?;
     chat.until_loaded(1).await?;
-    stack.relay(&bind).await?.ok()?;
+    wait_for("the tab to be found", async || Ok(stack.relay(&bind).await?.ok().ok())).await?;
     assert_eq!(stack.relay(&["ask", "plan", "What is left?"]).await?.ok()?.stdout, "Reply 2.");
     assert!(about(&stack, &chat, &[]).await?.starts_with("ok"));
     if engine == Engine::Chromium {
@@ -48,9 +48,9 @@ async fn from_nothing_to_a_reply(engine: Engine) -> Result<()> {
 #[tokio::test]
 async fn a_browser_that_cannot_start_is_named() -> Result<()> {
     let stack = Stack::new()?;
-    for (program, cause) in [("./no-such-browser", "no-such-browser"), ("false", "ended with")] {
+    for (program, reason) in [("./absent", "browser_not_found"), ("false", "browser_not_started")] {
         let run = stack.relay(&["browser", "open", "--browser", program]).await?.exits(1)?;
-        assert!(run.stderr.contains(cause), "{run:?}");
+        assert!(run.stderr.contains(reason), "{run:?}");
     }
     Ok(())
 }
