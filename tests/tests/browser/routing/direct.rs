@@ -36,11 +36,12 @@ impl Direct {
     pub fn serve(&self, chat: &Chat, distortion: Distortion) {
         self.host.create(&chat.target());
         self.host.set(|switches| (switches.obstacle, switches.refuse_sends) = (None, None));
-        *self.chat.lock().unwrap() = Some((chat.clone(), distortion));
+        *self.chat.lock().expect("no holder panics") = Some((chat.clone(), distortion));
     }
 
     fn catch_up(&self) -> Chat {
-        let (chat, distortion) = self.chat.lock().unwrap().clone().expect("no conversation");
+        let (chat, distortion) =
+            self.chat.lock().expect("no holder panics").clone().expect("no conversation");
         let now = chat.turns().into_iter().map(|it| turn(it, distortion)).collect();
         self.host.edit(&chat.target(), |turns| *turns = now);
         chat
