@@ -73,6 +73,8 @@ export async function insert({ attempt, text, ...place }) {
   // it takes the mark.
   await Promise.resolve();
   if (!isLiteral(composer)) setEditorText(composer, text);
+  // A long text has kept the editor busy until now.
+  made.at = performance.now();
   return "inserted";
 }
 

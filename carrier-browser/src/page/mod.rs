@@ -5,7 +5,7 @@ mod answers;
 use std::{
     sync::{
         Arc,
-        atomic::{AtomicBool, Ordering},
+        atomic::{AtomicBool, AtomicU32, Ordering},
     },
     time::Duration,
 };
@@ -21,6 +21,11 @@ use crate::{
     selectors,
     transport::{self, Channel, PROMPTLY, Tab},
 };
+
+/// An editor's work grows with the lines in it, and the page answers nothing meanwhile.
+const PER_LINE: Duration = Duration::from_millis(10);
+/// More lines than this earn no more time.
+const MOST_LINES: u32 = 12_000;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
@@ -69,6 +74,8 @@ pub(crate) struct Page {
     conversation: String,
     drawing: AtomicBool,
     detached: AtomicBool,
+    /// How many lines were last inserted.
+    lines: AtomicU32,
 }
 
 impl Page {
@@ -78,8 +85,8 @@ impl Page {
         conversation: String,
     ) -> Result<Self, Error> {
         let channel = tab.attach().await?;
-        let (drawing, detached) = Default::default();
-        Ok(Self { key: tab.key(), channel, config, conversation, drawing, detached })
+        let (drawing, detached, lines) = Default::default();
+        Ok(Self { key: tab.key(), channel, config, conversation, drawing, detached, lines })
     }
 
     pub async fn keep_drawing(&self) -> Result<(), Error> {
@@ -110,6 +117,7 @@ impl Page {
 
     #[tracing::instrument(name = "page.insert", skip_all)]
     pub async fn insert(&self, attempt: &str, text: &str) -> Result<Stamped<Verdict>, Error> {
+        self.lines.store(text.lines().count().try_into().unwrap_or(u32::MAX), Ordering::Relaxed);
         self.call(json!({ "verb": "insert", "attempt": attempt, "text": text }), 2 * PROMPTLY).await
     }
 
@@ -153,6 +161,8 @@ impl Page {
         request["origin"] = self.config.origin.as_str().into();
         request["conversation"] = self.conversation.as_str().into();
         request["selectors"] = json!(selectors::load(&self.config)?);
+        let within =
+            within.saturating_add(PER_LINE * self.lines.load(Ordering::Relaxed).min(MOST_LINES));
         let reply = self.channel.call(&request.to_string(), within).await?;
         // The parser's own error could quote the conversation.
         match serde_json::from_str(&reply).map_err(|_| Error::Script("an odd answer".into()))? {
