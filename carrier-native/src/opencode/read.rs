@@ -20,7 +20,7 @@ use super::{KIND, OpenCodeHost, message::Stored, turns, verdict};
 const FIRST_PAGE: usize = 12;
 const LARGEST_PAGE: usize = 200;
 
-/// How long a turn must stay idle and unfinished to count as dead. OpenCode is
+/// How long a turn must stay idle and unfinished before the session counts as idle. OpenCode is
 /// also idle just after it has stored a prompt, and just before it stores an error.
 const STALL: Duration = Duration::from_secs(10);
 
@@ -64,7 +64,7 @@ impl OpenCodeHost {
         let running = was_running || is_running;
 
         let stored = whole_turns(&history, whole, running);
-        let mut turns: Vec<Turn> = stored.iter().map(|turn| self.over(turn)).collect();
+        let mut turns: Vec<Turn> = stored.iter().map(|turn| over(turn)).collect();
         let last = stored.last().copied().unwrap_or_default();
         let newest = last.last().map(|message| message.info.id.clone());
         let unfinished = !running && !last.is_empty() && verdict::recorded(last).is_none();
@@ -102,23 +102,22 @@ impl OpenCodeHost {
     fn started(&self, turn: &[Message]) -> bool {
         turn.iter().filter_map(Stored::mark).any(|mark| mark.server == self.server_mark)
     }
+}
 
-    /// Describes a turn as if it were no longer running.
-    fn over(&self, turn: &[Message]) -> Turn {
-        let unrecorded = if self.started(turn) { TurnEnd::Crashed } else { TurnEnd::Unspecified };
-        let (end, failure) = verdict::recorded(turn).unwrap_or((unrecorded, None));
-        let ran_tools = turn.iter().any(|message| message.part("tool").is_some());
-        let witness =
-            if end == TurnEnd::Unspecified { Witness::Unspecified } else { Witness::Host };
-        Turn {
-            id: turn.first().map(|message| message.info.id.clone()).unwrap_or_default(),
-            messages: turns::dialogue(turn),
-            holds_boundary: false,
-            end: end.into(),
-            witness: witness.into(),
-            tools: if ran_tools { ToolUse::Some } else { ToolUse::None }.into(),
-            failure,
-        }
+/// Describes a turn as if it were no longer running. It has ended only if OpenCode recorded that:
+/// time that passes proves nothing, and an end can lead to a resend.
+fn over(turn: &[Message]) -> Turn {
+    let (end, failure) = verdict::recorded(turn).unwrap_or_default();
+    let ran_tools = turn.iter().any(|message| message.part("tool").is_some());
+    let witness = if end == TurnEnd::Unspecified { Witness::Unspecified } else { Witness::Host };
+    Turn {
+        id: turn.first().map(|message| message.info.id.clone()).unwrap_or_default(),
+        messages: turns::dialogue(turn),
+        holds_boundary: false,
+        end: end.into(),
+        witness: witness.into(),
+        tools: if ran_tools { ToolUse::Some } else { ToolUse::None }.into(),
+        failure,
     }
 }
 

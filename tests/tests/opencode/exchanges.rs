@@ -78,6 +78,23 @@ async fn a_prompt_that_got_a_204_and_was_never_stored_is_uncertain_and_not_repea
     Ok(())
 }
 
+/// Neither the 204 nor the history says anything of a model that has been removed.
+#[tokio::test]
+async fn a_stored_prompt_that_never_runs_is_uncertain_and_not_repeated() -> Result<()> {
+    let (opencode, stack, session) =
+        bound(json!({"model": {"providerID": "scripted", "id": "removed"}})).await?;
+    stack.relay(&["ask", "worker", "Unheard.", "--id", "unheard"]).await?.exits(4)?;
+    let is_idle =
+        async || Ok((stack.json(&["read", "worker"]).await?["activity"] == "idle").then_some(()));
+    relay_tests::wait_for("the session to count as idle", is_idle).await?;
+    for _ in 0..2 {
+        let seen = stack.relay(&["inspect", "unheard", "--json"]).await?.json()?;
+        assert_eq!([&seen["state"], &seen["reason"]], ["uncertain", "end_unproven"]);
+    }
+    assert_eq!(opencode.prompts(&session).await?, ["Unheard."]);
+    Ok(())
+}
+
 #[tokio::test]
 async fn the_private_server_is_shared_with_the_loop_and_lasts_until_relay_down() -> Result<()> {
     let (home, project, mut stack) = (opencode::Home::new()?, Project::new().await?, Stack::new()?);

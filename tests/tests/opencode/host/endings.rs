@@ -4,6 +4,14 @@ use relay_tests::opencode::{self, Project};
 
 use super::*;
 
+/// `sent`'s turn, once the session counts as idle although that turn never finished.
+async fn stalled(probe: &Probe, sent: &Action) -> Result<Turn> {
+    let is_stalled = |seen: &Observation| {
+        seen.activity() == Activity::Idle && seen.turns.iter().any(|turn| !turn.messages.is_empty())
+    };
+    probe.until(sent, is_stalled).await?.turns.pop().context("no turn")
+}
+
 #[tokio::test]
 async fn the_answer_is_the_last_step_and_not_a_preamble_or_a_cut_stream() -> Result<()> {
     let probe = Probe::start().await?;
@@ -62,18 +70,8 @@ async fn a_request_for_permission_pauses_the_turn_until_a_person_answers() -> Re
     Ok(())
 }
 
-/// The 204 says nothing of a model that has been removed, and neither does the history.
 #[tokio::test]
-async fn a_stored_prompt_that_never_runs_ends_without_an_answer() -> Result<()> {
-    let session = json!({"model": {"providerID": "scripted", "id": "removed"}});
-    let probe = Probe::on(OpenCode::start().await?, session).await?;
-    let turn = probe.exchange("Unheard.").await?;
-    assert_eq!((turn.end(), dialogue(&turn)), (TurnEnd::Crashed, vec!["Unheard."]));
-    Ok(())
-}
-
-#[tokio::test]
-async fn only_the_server_that_ran_a_turn_can_say_that_it_crashed() -> Result<()> {
+async fn a_crashed_turn_has_no_end_and_only_its_own_server_is_idle_after_it() -> Result<()> {
     let home = opencode::Home::new()?;
     let opencode = OpenCode { server: Server::start(&home).await?, project: Project::new().await? };
     let mut probe = Probe::on(opencode, json!({})).await?;
@@ -92,7 +90,8 @@ async fn only_the_server_that_ran_a_turn_can_say_that_it_crashed() -> Result<()>
 
     probe.host = first;
     probe.opencode.server.restart().await?;
-    assert_eq!(probe.finish(&sent).await?.end(), TurnEnd::Crashed);
+    let turn = stalled(&probe, &sent).await?;
+    assert_eq!((turn.end(), turn.witness()), (TurnEnd::Unspecified, Witness::Unspecified));
     assert_eq!(probe.exchange("Next.").await?.end(), TurnEnd::Completed);
     assert_eq!(probe.opencode.prompts(&probe.session).await?, ["Work.", "Next."]);
     Ok(())
