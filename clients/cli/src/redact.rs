@@ -69,7 +69,7 @@ impl Secrets {
         }
         secrets.known.add_variable("DATABASE", settings.text("database_url").unwrap_or_default());
         secrets.add(&text_of(&settings.home().local_token_file())?);
-        secrets.add_folder(folder)?;
+        Self::dotenv_files(folder)?.iter().for_each(|text| secrets.add_dotenv(text));
         // A bad pattern is reported now, before any work depends on it.
         secrets.redactor().map(|_| secrets)
     }
@@ -78,18 +78,23 @@ impl Secrets {
         self.known.add(value);
     }
 
-    /// Adds what `folder`'s `.env` and `.env.*` files hold now, and keeps what they held before.
-    pub fn add_folder(&mut self, folder: &Path) -> Outcome {
+    pub fn add_dotenv(&mut self, text: &str) {
+        self.known.add_dotenv(text);
+    }
+
+    /// What `folder`'s `.env` and `.env.*` files hold now.
+    pub fn dotenv_files(folder: &Path) -> Outcome<Vec<String>> {
+        let mut texts = Vec::new();
         let entries = fs::read_dir(folder).and_then(Iterator::collect::<io::Result<Vec<_>>>);
         for entry in entries.map_err(|cause| Failure::unreadable(folder, &cause))? {
             let name = entry.file_name();
             let name = name.to_string_lossy();
             let is_template = TEMPLATE_ENDINGS.iter().any(|ending| name.ends_with(ending));
             if name == ".env" || (name.starts_with(".env.") && !is_template) {
-                self.known.add_dotenv(&text_of(&entry.path())?);
+                texts.push(text_of(&entry.path())?);
             }
         }
-        Ok(())
+        Ok(texts)
     }
 
     pub fn redact(&self, text: &str) -> Outcome<Redacted> {

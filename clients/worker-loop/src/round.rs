@@ -87,7 +87,7 @@ impl Loop {
     async fn work(&mut self, is_resumed: bool) -> Outcome {
         let report = self.run_instruction(is_resumed).await?;
         // The worker may have written secrets of its own.
-        self.secrets.add_folder(Path::new(&self.state.dir))?;
+        self.learn_secrets()?;
         let handover = handover::redact(&report, &self.secrets)?;
         self.folder.keep(Text::Handover, &handover)?;
         self.enter(Step::Posting)?;
@@ -213,7 +213,7 @@ impl Loop {
     async fn ready_worker(&mut self) -> Outcome<String> {
         let api = self.worker.connect().await?;
         self.secrets.add(api.password().unwrap_or_default());
-        self.secrets.add_folder(Path::new(&self.state.dir))?;
+        self.learn_secrets()?;
         let session = self.worker.session(&api, &self.state).await?;
         let is_new = self.state.session.replace(session.clone()).as_ref() != Some(&session);
         if is_new {
@@ -222,6 +222,15 @@ impl Loop {
         }
         self.worker.bind(&api, &session, is_new).await?;
         Ok(session)
+    }
+
+    /// The worker can quote a value long after it has changed or deleted the file that held it.
+    fn learn_secrets(&mut self) -> Outcome {
+        let present = Secrets::dotenv_files(Path::new(&self.state.dir))?;
+        for text in self.folder.remember_dotenv(present)? {
+            self.secrets.add_dotenv(&text);
+        }
+        Ok(())
     }
 
     fn end_round(&mut self) -> Outcome {

@@ -1,8 +1,10 @@
 //! What a loop remembers of one advisor conversation, and where.
 
 use std::{
+    collections::BTreeSet,
     fs::{self, File},
     io::{self, Write},
+    os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
 };
 
@@ -15,6 +17,7 @@ use crate::{advisor::Advisor, bad_setting, file_name, instruction::Consumed};
 const FORMAT: u32 = 1;
 const LOOPS: &str = "loops";
 const STATE: &str = "state.json";
+const DOTENV: &str = "dotenv.json";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -170,10 +173,27 @@ impl Folder {
         fs::read_to_string(&path).map_err(|cause| Failure::unreadable(&path, &cause))
     }
 
-    /// Whole or not at all, and on disk when it returns.
+    /// Adds `present` to the texts of all the `.env` files seen so far, and returns those.
+    pub fn remember_dotenv(&self, present: Vec<String>) -> Outcome<BTreeSet<String>> {
+        let path = self.0.join(DOTENV);
+        let read = fs::read(&path).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?));
+        let mut texts: BTreeSet<String> = match read {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => BTreeSet::new(),
+            read => read.map_err(|cause| Failure::unreadable(&path, &cause))?,
+        };
+        if present.iter().any(|text| !texts.contains(text)) {
+            texts.extend(present);
+            self.replace(&path, |file| file.write_all(&serde_json::to_vec(&texts)?))?;
+        }
+        Ok(texts)
+    }
+
+    /// Whole or not at all, private, and on disk when it returns.
     fn replace(&self, path: &Path, write: impl FnOnce(&mut File) -> io::Result<()>) -> Outcome {
         let draft = path.with_extension("new");
-        let replaced = File::create(&draft).and_then(|mut file| {
+        let created =
+            File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft);
+        let replaced = created.and_then(|mut file| {
             write(&mut file)?;
             file.sync_all()?;
             fs::rename(&draft, path)?;

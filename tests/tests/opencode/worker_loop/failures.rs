@@ -42,6 +42,24 @@ async fn a_handover_waits_for_a_redaction_that_works() -> Result<()> {
 }
 
 #[tokio::test]
+async fn a_value_that_the_worker_deleted_is_still_redacted_after_a_crash() -> Result<()> {
+    let desk = Desk::start("Clean up.").await?;
+    let dotenv = desk.opencode.project.file(".env");
+    fs::write(&dotenv, "PASSWORD=quince-jelly")?;
+    desk.opencode.model().next(Reply::new().bash("rm .env"));
+    let gate = desk.hold_worker("It held quince-jelly.");
+    let mut running = desk.spawn(&[])?;
+    gate.reached().await?;
+    running.child.kill().await?;
+    assert!(!dotenv.exists());
+
+    gate.open();
+    desk.round("advisor").await?.ok()?;
+    assert_eq!(desk.advisor.sent(), ["It held [REDACTED:known_value]."]);
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_handover_that_did_not_leave_is_kept_and_posted_by_the_next_run() -> Result<()> {
     let desk = Desk::start("Work.").await?;
     let wall = Obstacle::new(ObstacleCode::LoginRequired, "sign in");
