@@ -27,8 +27,13 @@ export function describe(detail) {
     pill(state),
     h("span", { class: "pill plain" }, `Delivery: ${words(exchange.delivery).toLowerCase()}`),
     h("span", { class: "grow" }),
-    open && button("Inspect now", inspect, { "data-key": "inspect" }),
-    open && button("Cancel…", () => cancel(exchange), { "data-key": "cancel" }),
+    open &&
+      h(
+        "span",
+        { class: "line" },
+        button("Inspect now", inspect, { "data-key": "inspect" }),
+        button("Cancel…", () => cancel(exchange), { "data-key": "cancel" }),
+      ),
   );
   const gone = exchange.pruned && "Pruned: only its digest remains.";
   const none =

@@ -154,6 +154,7 @@ fn a_history_that_was_altered_on_disk_is_not_quoted() -> Result<()> {
     let stored = desk.objects()?.into_iter().find(|(_, content)| content.contains(UNSELECTED));
     let (path, content) = stored.context("the history")?;
     fs::write(path, content.replace("salary", "budget"))?;
+    desk.store = Store::open(desk.home.path())?;
     let select = Edit::Select { selections: vec![Selection::message("c")] };
     assert_eq!(code(desk.edit(select.clone())), Some(Code::SnapshotMissing));
     desk.store.import(Import::bytes(chat().to_string()))?;

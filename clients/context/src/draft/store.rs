@@ -9,6 +9,7 @@ use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -29,7 +30,11 @@ const GRACE: Duration = Duration::from_secs(7 * 24 * 3600);
 pub struct Store {
     drafts: PathBuf,
     objects: Objects,
+    /// The history last selected from, so that each click does not read all of it again.
+    recent: Arc<Mutex<Option<Recent>>>,
 }
+
+type Recent = (Handle, Arc<History>);
 
 /// The conversations of one import that have any dialogue.
 pub type Catalog = Vec<CatalogEntry>;
@@ -76,7 +81,7 @@ impl Store {
         for folder in [&drafts, &objects] {
             fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
         }
-        Ok(Self { drafts, objects: Objects(objects) })
+        Ok(Self { drafts, objects: Objects(objects), recent: Arc::default() })
     }
 
     pub fn put_history(&self, history: &History) -> Result<Handle> {
@@ -218,7 +223,7 @@ impl Store {
             }
             Edit::Select { selections } => {
                 let none_open = || Code::InvalidSelection.because("no conversation is open");
-                let history = self.history(draft.history.as_ref().ok_or_else(none_open)?)?;
+                let history = self.recent_history(draft.history.as_ref().ok_or_else(none_open)?)?;
                 draft.select(&history, &selections)?;
             }
             Edit::Remove { excerpt } => draft.remove(&excerpt)?,
@@ -238,6 +243,16 @@ impl Store {
             Edit::Forget { memory } => draft.forget_note(&memory),
         }
         Ok(())
+    }
+
+    fn recent_history(&self, handle: &Handle) -> Result<Arc<History>> {
+        let mut recent = self.recent.lock().unwrap_or_else(PoisonError::into_inner);
+        let history = match recent.take() {
+            Some((known, history)) if known == *handle => history,
+            _ => Arc::new(self.history(handle)?),
+        };
+        *recent = Some((handle.clone(), history.clone()));
+        Ok(history)
     }
 
     fn commit(&self, id: String, draft: Draft) -> Result<Saved> {
