@@ -44,6 +44,8 @@ pub(super) enum Unanswered {
     Lacks(Tool),
     #[error("the agent took an operation and did not report it in time")]
     NoReport,
+    #[error("the attempt was sealed before an agent took it")]
+    Withdrawn,
 }
 
 pub(super) struct Desk {
@@ -59,6 +61,8 @@ struct Seat {
     presence: [Presence; 2],
     operations: Vec<Posted>,
     last_read: Option<(Instant, Page)>,
+    /// The attempt that was last sealed, for which nothing more is handed out.
+    sealed: Option<String>,
 }
 
 #[derive(Default)]
@@ -72,9 +76,16 @@ struct Presence {
 struct Posted {
     operation: HostOperation,
     tool: Tool,
+    attempt: Option<String>,
     /// When the report is due, once an agent has it.
     due: Option<Instant>,
     answer: oneshot::Sender<Outcome>,
+}
+
+impl Posted {
+    fn is_for(&self, attempt: &Option<String>) -> bool {
+        attempt.is_some() && self.attempt == *attempt
+    }
 }
 
 impl Seat {
@@ -151,6 +162,7 @@ impl Desk {
         target: &str,
         tool: Tool,
         arguments: &Value,
+        attempt: Option<String>,
     ) -> Result<Outcome, Unanswered> {
         let id = uuid::Uuid::new_v4().simple().to_string();
         let ours = |posted: &Posted| posted.operation.operation_id == id;
@@ -161,7 +173,7 @@ impl Desk {
             arguments_json: arguments.to_string(),
         };
         self.change(target, |seat| {
-            seat.operations.push(Posted { operation, tool, due: None, answer })
+            seat.operations.push(Posted { operation, tool, attempt, due: None, answer })
         });
         let _withdraw = Finally(|| self.seat(target, |seat| seat.operations.retain(|p| !ours(p))));
 
@@ -175,6 +187,9 @@ impl Desk {
                 let verdict = match seat.operations[index].due {
                     Some(due) if due > Instant::now() => Ok(due),
                     Some(_) => Err(Unanswered::NoReport),
+                    None if seat.operations[index].is_for(&seat.sealed) => {
+                        Err(Unanswered::Withdrawn)
+                    }
                     None => seat.expect(tool).map(|()| {
                         let until = seat.presence[tool as usize].until;
                         until.filter(|at| *at > Instant::now()).unwrap_or_else(|| self.linger())
@@ -191,6 +206,10 @@ impl Desk {
                 () = sleep_until(look_again) => {}
             }
         }
+    }
+
+    pub(super) fn withdraw(&self, target: &str, attempt_id: &str) {
+        self.change(target, |seat| seat.sealed = Some(attempt_id.to_owned()));
     }
 
     /// Notes which tools the agent has, in place of what was declared before.
@@ -238,7 +257,9 @@ impl Desk {
     /// A read is handed out again to an agent that comes back without having reported it.
     fn hand_out(&self, seat: &mut Seat, tools: &[Tool]) -> Option<HostOperation> {
         let posted = seat.operations.iter_mut().find(|posted| {
-            tools.contains(&posted.tool) && (posted.due.is_none() || posted.tool == Tool::Read)
+            tools.contains(&posted.tool)
+                && !posted.is_for(&seat.sealed)
+                && (posted.due.is_none() || posted.tool == Tool::Read)
         })?;
         // A send also waits for a person's approval.
         let allowed = if posted.tool == Tool::Send { self.patience * 2 } else { self.patience };

@@ -65,7 +65,7 @@ impl AgentHost {
             "turnLimit": turns.clamp(1, MAX_TURNS),
             "maxOutputCharsPerItem": MAX_ITEM_CHARS,
         });
-        let page = match self.desk.perform(target, Tool::Read, &arguments).await? {
+        let page = match self.desk.perform(target, Tool::Read, &arguments, None).await? {
             Outcome::Result(raw) => Page::parse(&raw, target)?,
             Outcome::Error(_) => return Err(unavailable("the agent's read_thread failed")),
             Outcome::Denial(_) => return Err(denied(Tool::Read)),
@@ -119,8 +119,9 @@ impl Host for AgentHost {
             // An agent that offers its tools means them to be used before the browser.
             cost: 5,
             trims_edges: true,
-            // A longer request would be cut in every read, and so could never be recognised.
-            max_bytes: 19_000,
+            // Codex cuts the middle out of a tool's result from 10,000 bytes on, and the agent
+            // must get the whole text, escaped as JSON.
+            max_bytes: 4_000,
             forbidden_characters: "\0\r".into(),
             ..Route::default()
         }]
@@ -132,7 +133,7 @@ impl Host for AgentHost {
 
     async fn submit(&self, action: Action) -> Fate {
         const NOT_HANDED_OUT: &str = "the send was never handed to an agent";
-        let Action { target, text, placement, .. } = action;
+        let Action { target, attempt_id, text, placement } = action;
         let checked = match placement {
             Placement::After(boundary) => self.check(&target, boundary.as_deref()).await,
             Placement::Steer { .. } => {
@@ -144,7 +145,7 @@ impl Host for AgentHost {
         }
         let arguments = json!({ "threadId": thread_id(&target), "prompt": text });
         let failed = |detail| Obstacle::new(ObstacleCode::HostError, detail);
-        match self.desk.perform(&target, Tool::Send, &arguments).await {
+        match self.desk.perform(&target, Tool::Send, &arguments, Some(attempt_id)).await {
             Ok(Outcome::Result(raw)) if read::acknowledges(&raw, &target) => {
                 Fate::acknowledged("the agent reported that send_message_to_thread returned")
             }
@@ -164,6 +165,10 @@ impl Host for AgentHost {
         }
     }
 
+    fn withdraw(&self, target: &str, attempt_id: &str) {
+        self.desk.withdraw(target, attempt_id);
+    }
+
     async fn release(&self, _: &str) -> Cleanup {
         Cleanup { released: true, proof: "the host route holds no lock or attachment".into() }
     }
@@ -173,6 +178,7 @@ impl From<Unanswered> for Obstacle {
     fn from(unanswered: Unanswered) -> Self {
         let code = match unanswered {
             Unanswered::Lacks(_) => ObstacleCode::Incapable,
+            Unanswered::Withdrawn => ObstacleCode::Sealed,
             Unanswered::NoAgent | Unanswered::NoReport => ObstacleCode::Unavailable,
         };
         Self::new(code, unanswered.to_string())

@@ -26,7 +26,7 @@ pub(super) struct Page {
     turns: Vec<Turn>,
     /// Older turns exist, or may.
     has_more: bool,
-    /// The tool itself says that it left something out.
+    /// The tool, or Codex after it, left something out.
     truncated: bool,
 }
 
@@ -58,7 +58,7 @@ impl Page {
             activity,
             turns,
             has_more: page["hasMore"] != false,
-            truncated: json["truncated"] == true || page["truncated"] == true,
+            truncated: json["truncated"] == true || page["truncated"] == true || is_shortened(raw),
         };
         // A busy thread's newest turn is not over, whatever its own status says.
         if let Some(newest) = page.turns.last_mut().filter(|_| activity != Activity::Idle) {
@@ -104,6 +104,15 @@ impl Page {
             ..Observation::default()
         }
     }
+}
+
+/// Codex shortens a long result before its model sees it, and may leave valid JSON behind.
+fn is_shortened(raw: &str) -> bool {
+    let marks = [" tokens truncated", " chars truncated"];
+    let mut after = marks.iter().flat_map(|mark| raw.split(mark).skip(1));
+    after.any(|rest| {
+        ["…", "...", "u2026"].iter().any(|it| rest.trim_start_matches('\\').starts_with(it))
+    })
 }
 
 /// Whether `send_message_to_thread` returned success for this conversation.

@@ -21,6 +21,10 @@ pub trait Host: Send + Sync + 'static {
     /// of the action may still be waiting to happen on our side.
     async fn submit(&self, action: Action) -> Fate;
 
+    /// The attempt is being sealed. A host whose submit can wait long before it acts should give
+    /// it up, if it has not acted yet.
+    fn withdraw(&self, _target: &str, _attempt_id: &str) {}
+
     /// Gives back whatever is held on `target`, which may be nothing, and reads back that it is so.
     async fn release(&self, target: &str) -> Cleanup;
 }

@@ -172,6 +172,9 @@ impl Shell {
 
     async fn let_go(self, request: ReleaseRequest) -> Result<ReleaseResponse, JournalError> {
         let ReleaseRequest { target: name, attempt_id, journal_seen, keep_hold } = request;
+        if !attempt_id.is_empty() {
+            self.host.withdraw(&name, &attempt_id);
+        }
         let target = self.holds.target(&name);
         let _mutation = target.mutation.lock().await;
         let fate = match attempt_id.as_str() {

@@ -1,9 +1,11 @@
 //! The host route: an agent's calls, checked against its rights and passed on to the carrier.
 
+use std::time::Duration;
+
 use relay_proto::v1::{
     host_route_service_server::HostRouteService, report_operation_request::Outcome, *,
 };
-use relay_rules::{Caller, Key, Right, Target};
+use relay_rules::{Caller, Exchange, Key, Right, Target};
 use tonic::{Request, Response, Status};
 
 use super::{Api, Rpc, fields};
@@ -11,6 +13,9 @@ use crate::{
     carriers::agents::{LONGEST_WAIT, Tools},
     error::{Result, invalid},
 };
+
+/// Keeps an agent that calls in a loop from spinning.
+const NOTHING_TO_DO: Duration = Duration::from_millis(250);
 
 #[async_trait::async_trait]
 impl HostRouteService for Api {
@@ -57,7 +62,25 @@ impl Rpc {
             }
             self.core.share_offers().await;
         }
-        Ok(if takes { agents.take(&target, tools, wait).await? } else { None })
+        if !takes {
+            return Ok(None);
+        }
+        let taking = agents.take(&target, tools, wait);
+        if self.caller.may(Right::Admin, Caller::EVERY_BINDING) {
+            return Ok(taking.await?);
+        }
+        // The right to act lasts only as long as the exchange that now holds the lane.
+        let hold = self.core.diagnose(&target).await?;
+        let Some(hold) = hold.filter(|hold| !self.is_foreign(&hold.exchange)) else {
+            tokio::time::sleep(wait.min(NOTHING_TO_DO)).await;
+            return Ok(None);
+        };
+        let operation = tokio::select! {
+            biased;
+            over = self.core.until(hold.exchange.key(), |it| it.state().is_final()) => over.map(|_| None)?,
+            taken = taking => taken?,
+        };
+        Ok(if self.foreign_holder(&target).await?.is_some() { None } else { operation })
     }
 
     async fn report_operation(&self, request: ReportOperationRequest) -> Result<bool> {
@@ -93,10 +116,11 @@ impl Rpc {
             return Ok(None);
         }
         let holder = self.core.diagnose(target).await?.map(|hold| hold.exchange);
-        let foreign = holder.filter(|holder| {
-            holder.key().caller != self.caller.name
-                && !self.caller.may(Right::Admin, &holder.frozen.binding.name)
-        });
-        Ok(foreign.map(|holder| holder.key().clone()))
+        Ok(holder.filter(|holder| self.is_foreign(holder)).map(|holder| holder.key().clone()))
+    }
+
+    fn is_foreign(&self, exchange: &Exchange) -> bool {
+        exchange.key().caller != self.caller.name
+            && !self.caller.may(Right::Admin, &exchange.frozen.binding.name)
     }
 }

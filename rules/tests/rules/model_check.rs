@@ -13,6 +13,7 @@ struct Search {
 }
 
 #[derive(Clone, Debug, Hash)]
+#[expect(clippy::derived_hash_with_manual_eq, reason = "both cover every field")]
 struct State {
     world: World,
     departures_left: u8,

@@ -1,6 +1,9 @@
 //! The host route on its own: the agent is the hands, and Relay still decides.
 
 use anyhow::Result;
+use relay_proto::v1::{
+    ReportOperationRequest, TakeOperationRequest, report_operation_request::Outcome,
+};
 use relay_tests::{
     Run, Service, Stack, TestHost,
     replica::{Chat, Page, Replica, Step},
@@ -147,6 +150,62 @@ async fn cancelling_with_a_send_in_hand_waits_for_the_agents_word() -> Result<()
 }
 
 #[tokio::test]
+async fn a_send_that_nobody_took_is_not_given_to_a_look_and_is_withdrawn_by_any_cancel()
+-> Result<()> {
+    let mut lent = Lent::start(&[]).await?;
+    let tools = [READ, SEND];
+    let ask = json!({ "binding": "chat", "id": "x", "text": TEXT, "host_tools": tools });
+    let read = lent.agent.call("relay_ask", ask).await?["operation"].take();
+    let client = lent.stack.client().await?;
+    let ticket = read["ticket"].as_str().unwrap();
+    let report = ReportOperationRequest {
+        binding: "chat".into(),
+        operation_id: ticket.split('/').next().unwrap().into(),
+        outcome: Some(Outcome::Result(perform(&lent.chat, &read).to_string())),
+        ..Default::default()
+    };
+    assert!(client.report_operation(report).await?);
+    relay_tests::wait_for("the attempt", async || {
+        Ok((lent.stack.json(&["show", "x"]).await?["state"] == "sending").then_some(()))
+    })
+    .await?;
+
+    let look = json!({ "id": "x", "host_tools": tools });
+    assert_eq!(lent.agent.call("relay_inspect", look).await?["operation"], Value::Null);
+    assert_eq!(lent.stack.json(&["cancel", "x"]).await?["delivery"], "not_sent");
+    let offer =
+        TakeOperationRequest { binding: "chat".into(), can_send: true, ..Default::default() };
+    assert_eq!(client.take_operation(offer).await?, None);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_denied_read_after_the_send_leaves_it_uncertain() -> Result<()> {
+    let mut lent = Lent::start(&[]).await?;
+    let send = lent.until_send().await?;
+    let read = report(&mut lent.agent, &send, perform(&lent.chat, &send)).await?;
+    let denied = json!({ "ticket": read["operation"]["ticket"], "denied": true });
+    lent.agent.call("relay_host_report", denied).await?;
+    let waited = lent.stack.relay(&["--json", "wait", "x"]).await?.exits(4)?.json()?;
+    assert_eq!(json!([waited["reason"], waited["delivery"]]), json!(["denied", "acknowledged"]));
+    Ok(())
+}
+
+#[tokio::test]
+async fn an_agent_that_waits_at_an_empty_lane_is_not_given_what_comes_next() -> Result<()> {
+    let lent = Lent::start(&[]).await?;
+    let made = lent.stack.json(&["token", "create", "other", "--send=chat"]).await?;
+    let other = lent.stack.client_as(made["secret"].as_str().unwrap()).await?;
+    let wait = Some(relay_proto::time::span(std::time::Duration::from_secs(3)));
+    let offer =
+        TakeOperationRequest { binding: "chat".into(), can_read: true, wait, ..Default::default() };
+    let ask = ["ask", "chat", TEXT, "--no-wait"];
+    let (taken, asked) = tokio::join!(other.take_operation(offer), lent.stack.json(&ask));
+    assert_eq!((taken?, &asked?["state"]), (None, &json!("queued")));
+    Ok(())
+}
+
+#[tokio::test]
 async fn cut_off_empty_and_paged_reads_bind_no_reply() -> Result<()> {
     let mut lent = Lent::start(&[]).await?;
     lent.chat.script(Step::reply("The whole answer."));
@@ -155,7 +214,8 @@ async fn cut_off_empty_and_paged_reads_bind_no_reply() -> Result<()> {
     lent.chat.until(|turns| turns.len() == 2 && !turns[1].running).await?;
     let mut standing = report(&mut lent.agent, &send, sent).await?;
 
-    let spoilers: [fn(&mut Value); 8] = [
+    let spoilers: [fn(&mut Value); 9] = [
+        |read| read["turns"][0]["items"][1]["text"] = "The…1500 tokens truncated…answer.".into(),
         |read| read["turns"][0]["items"][1]["truncated"] = true.into(),
         |read| read["turns"][0]["items"][1]["text"] = "x".repeat(20_000).into(),
         |read| read["truncated"] = true.into(),

@@ -3,7 +3,7 @@
 use relay_cli::Outcome;
 use relay_sdk::{
     Progress,
-    v1::{AttemptOutcome, Exchange, ExchangeState, ListExchangesRequest},
+    v1::{AttemptOutcome, Delivery, Exchange, ExchangeState, ListExchangesRequest},
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -18,7 +18,8 @@ use crate::{
 };
 
 /// Wait for an exchange and get its reply, or the next piece of a long one. It returns as soon as
-/// there is news, so call it again rather than sleeping. It never sends a message of its own.
+/// there is news, so call it again rather than sleeping. It starts nothing, but with `host_tools` it
+/// may hand you the one send of an exchange that you have started.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Wait {
@@ -78,6 +79,11 @@ impl Tool for Inspect {
         let client = call.client().await?;
         let mut exchange = client.exchange(&self.id).await?;
         let hands = lend(&self.host_tools, &exchange).filter(|_| !exchange.is_final());
+        // Hands lent now could be given the send, which is not what looking is for.
+        if hands.is_some() && (exchange.delivery() == Delivery::Pending || is_with_agent(&exchange))
+        {
+            return Standing::of(&exchange, 0);
+        }
         if let Some(hands) = &hands {
             hands.arrive(&client).await?;
         }
@@ -110,18 +116,12 @@ impl Tool for Cancel {
     async fn run(self, call: &Call<'_>) -> Outcome<Standing> {
         let (client, Self { id, abandon }) = (call.client().await?, self);
         let exchange = client.exchange(&id).await?;
-        // Leaving withdraws a send that has not been handed out yet.
-        let hands = lend(&[HostTool::SendMessageToThread], &exchange);
-        let hands = hands.filter(|_| is_with_agent(&exchange));
-        if let Some(hands) = &hands {
-            hands.leave(&client).await;
-        }
         let cancelling = tokio::spawn({
             let (client, id) = (client.clone(), id.clone());
             async move { client.cancel(&id, abandon).await }
         });
-        // One that has been handed out waits for the report, which this call must not hold up.
-        let deadline = call.deadline((hands.is_some() && !abandon).then_some(2));
+        // A send that has been handed out waits for the report, which this call must not hold up.
+        let deadline = call.deadline((is_with_agent(&exchange) && !abandon).then_some(2));
         let exchange = match timeout_at(deadline, cancelling).await {
             Ok(Ok(cancelled)) => cancelled?,
             _ => client.exchange(&id).await?,
