@@ -150,7 +150,8 @@ impl Core {
             Step::Report { after } => {
                 let seen =
                     self.look(&schedule, Window::From(Boundary::After(after.clone()))).await?;
-                self.update(turn, |it| it.reported(&after, seen.as_ref().ok(), now())).await?;
+                let seen = seen.as_ref().map_err(|why| *why);
+                self.update(turn, |it| it.reported(&after, seen, now())).await?;
             }
         }
         Ok(Some(Duration::ZERO))

@@ -34,6 +34,8 @@ pub struct Exchange {
     /// It comes from a backup, and more may have happened to it than is recorded here.
     pub restored: bool,
     pub cancelling: bool,
+    /// For a steer that had to wait for another: the turn that both are meant for.
+    pub turn: Option<String>,
     /// The carrier and the id of a reply of which only a part could be read.
     pub glimpse: Option<(String, String)>,
     /// The carriers that may hold the target for it.
@@ -189,6 +191,7 @@ impl Exchange {
             lapsed: false,
             restored: false,
             cancelling: false,
+            turn: None,
             glimpse: None,
             holders: Vec::new(),
             cleanups: Vec::new(),

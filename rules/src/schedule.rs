@@ -26,6 +26,8 @@ const WAITING_CORRECTIONS: usize = 100;
 const CORRECTION_KEYS: usize = 10_000;
 const LONGEST_RETRY_GAP: Duration = Duration::from_secs(300);
 const LONGEST_REPORT_GAP: Duration = Duration::from_secs(30);
+/// How long a report is kept open for a host that cannot be reached.
+const LONGEST_OUTAGE: Duration = Duration::from_secs(86_400);
 /// A worker that is still busy this long after a checkpoint is doing more than reporting.
 const REPORTING_TIME: Duration = Duration::from_secs(60);
 
@@ -169,6 +171,9 @@ impl Schedule {
     pub fn restart(&mut self, settings: Settings, now: Time) {
         let times = |it: &Settings| (it.interval_min, it.interval_max);
         let keeps_time = self.phase != Phase::Ended && times(&self.settings) == times(&settings);
+        if settings.keep_prodding {
+            self.phase = Phase::Running;
+        }
         self.settings = settings;
         if !keeps_time {
             (self.phase, self.next_due) = (Phase::Running, now + self.interval(now));
@@ -266,7 +271,9 @@ impl Schedule {
             None => return self.retry = None,
         };
         let pin = match (seen.activity, seen.end()) {
-            (Activity::Idle, Some(end)) => Some(end),
+            // A look takes no lock, without which a dead turn cannot be told from a running one.
+            // The lane takes it, and sends only if the target is idle and still ends here.
+            (Activity::Idle | Activity::Unknown, Some(end)) => Some(end),
             (Activity::Generating, _) => None,
             (Activity::Paused, _) => return self.held_up(Reason::Paused, now),
             _ => return self.held_up(Reason::ActivityUnknown, now),
@@ -333,18 +340,21 @@ impl Schedule {
         }
     }
 
-    /// Takes a read of what follows the message `after`, if one could be had.
-    pub fn reported(&mut self, after: &str, seen: Option<&Observation>, now: Time) {
+    /// Takes a read of what follows the message `after`, or the reason why there is none.
+    pub fn reported(&mut self, after: &str, seen: Result<&Observation, Reason>, now: Time) {
+        let overdue = self.settings.interval_max.max(LONGEST_RETRY_GAP);
         let is_it = |it: &&mut Checkpoint| it.message_id.as_deref() == Some(after);
         let Some(checkpoint) = self.checkpoints.iter_mut().find(is_it) else { return };
-        match seen.filter(|seen| seen.boundary_seen && !seen.cut_off) {
-            Some(seen) => (checkpoint.report, checkpoint.report_complete) = report(seen),
-            // Its message may be gone for good, and must not keep later reports waiting.
-            None => {
-                checkpoint.report_complete =
-                    now.since(checkpoint.at) > self.settings.interval_max.max(LONGEST_RETRY_GAP)
+        // A report that will never be whole must not keep later ones waiting.
+        let patience = match seen {
+            Ok(seen) if seen.boundary_seen && !seen.cut_off => {
+                (checkpoint.report, checkpoint.report_complete) = report(seen);
+                if seen.activity == Activity::Unknown { overdue } else { Duration::MAX }
             }
-        }
+            Ok(_) | Err(Reason::BoundaryNotSeen | Reason::TargetNotFound) => overdue,
+            Err(_) => overdue.max(LONGEST_OUTAGE),
+        };
+        checkpoint.report_complete |= now.since(checkpoint.at) > patience;
         self.next_report = match checkpoint.report_complete {
             true => now,
             false => now + pace::patience(now.since(checkpoint.at), LONGEST_REPORT_GAP),

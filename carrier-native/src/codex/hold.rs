@@ -12,10 +12,11 @@ use tokio::{
 };
 
 use super::{
+    connection::lock,
     error::{CallError, archived},
     history,
     rollout::Rollout,
-    sandbox::Sandbox,
+    sandbox::{Displaced, Sandbox},
     server::{Kind, Server},
     watch::Watch,
     wire::{Page, Status, Thread},
@@ -30,6 +31,7 @@ pub struct Hold {
     pub watch: Arc<Watch>,
     thread: String,
     subscription: Mutex<Subscription>,
+    displaced: Displaced,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -42,9 +44,15 @@ enum Subscription {
 
 impl Hold {
     /// Takes nothing yet.
-    pub fn new(server: Server, thread: &str) -> Self {
+    pub fn new(server: Server, thread: &str, displaced: Displaced) -> Self {
         let watch = server.connection.watch(thread);
-        Self { server, watch, thread: thread.into(), subscription: Mutex::new(Subscription::None) }
+        Self {
+            server,
+            watch,
+            thread: thread.into(),
+            subscription: Mutex::new(Subscription::None),
+            displaced,
+        }
     }
 
     /// Whether nobody has taken it, or is taking it.
@@ -64,6 +72,7 @@ impl Hold {
         let deadline = Instant::now() + PATIENCE;
         // Read once only, since a load with the wrong sandbox overwrites the record.
         let mut sandbox = None;
+        let displaced = lock(&self.displaced).get(&self.thread).cloned();
         loop {
             let unloads = self.watch.heard().unloads;
             match *subscription {
@@ -81,7 +90,10 @@ impl Hold {
             // A loaded thread is joined as it is: overrides would make Codex restart it.
             if thread.status == Status::NotLoaded && sandbox.is_none() {
                 let rollout = Rollout::open(&self.server.connection, &thread).await;
-                sandbox = Some(Sandbox::recorded(rollout).await?);
+                sandbox = Some(match displaced.clone() {
+                    Some(displaced) => displaced,
+                    None => Sandbox::recorded(rollout).await?,
+                });
             }
             let before = Rollout::local(&thread);
             match (self.resume(sandbox.as_ref()).await, &sandbox) {
@@ -91,7 +103,7 @@ impl Hold {
                     sandbox = Some(Sandbox::recorded(before).await?);
                 }
                 (Ok(resumed), sandbox) => {
-                    if let Some(sandbox) = sandbox {
+                    if let Some(sandbox) = displaced.as_ref().or(sandbox.as_ref()) {
                         self.finish_loading(sandbox, &resumed).await?;
                     }
                     *subscription = Subscription::Since(unloads);
@@ -115,9 +127,11 @@ impl Hold {
 
     async fn finish_loading(&self, sandbox: &Sandbox, resumed: &Value) -> Result<(), Obstacle> {
         if let Err(mismatch) = sandbox.confirm(resumed) {
+            lock(&self.displaced).insert(self.thread.clone(), sandbox.clone());
             self.unsubscribe().await?;
             return Err(mismatch);
         }
+        lock(&self.displaced).remove(&self.thread);
         self.let_queue_start().await;
         Ok(())
     }

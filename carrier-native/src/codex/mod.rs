@@ -32,6 +32,7 @@ use self::{
     connection::lock,
     hold::Hold,
     observe::{Events, observe, take_and_read},
+    sandbox::Displaced,
     server::{Server, Servers},
 };
 
@@ -43,11 +44,16 @@ const MOST_CHARACTERS: u64 = 1 << 20;
 pub struct CodexHost {
     servers: Servers,
     holds: Mutex<HashMap<String, Arc<Hold>>>,
+    displaced: Displaced,
 }
 
 impl CodexHost {
     pub fn new(settings: &Settings) -> Result<Self, Error> {
-        Ok(Self { servers: Servers::new(settings)?, holds: Mutex::default() })
+        Ok(Self {
+            servers: Servers::new(settings)?,
+            holds: Mutex::default(),
+            displaced: Arc::default(),
+        })
     }
 
     fn held(&self, thread: &str) -> Option<Arc<Hold>> {
@@ -62,7 +68,7 @@ impl CodexHost {
         let server = self.servers.choose(thread).await?;
         let mut holds = lock(&self.holds);
         holds.retain(|_, hold| hold.server.connection.is_open());
-        let new = || Arc::new(Hold::new(server, thread));
+        let new = || Arc::new(Hold::new(server, thread, self.displaced.clone()));
         Ok(holds.entry(thread.into()).or_insert_with(new).clone())
     }
 

@@ -1,15 +1,21 @@
 //! Keeping a thread's sandbox across a load. Left to itself, Codex gives a workspace-write thread
 //! the sandbox of the server that loads it, and records that as the thread's own from then on.
 
-use std::collections::BTreeSet;
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::{Arc, Mutex},
+};
 
 use relay_proto::carrier::{Obstacle, ObstacleCode};
 use serde_json::{Value, json};
 
 use super::rollout::{Record, Rollout};
 
+/// What each thread had before a load of ours changed it, and with it Codex's own record.
+pub type Displaced = Arc<Mutex<HashMap<String, Sandbox>>>;
+
 /// What a thread's commands may do.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Sandbox {
     /// A named profile, which Codex restores by its name.
     Profile(String),
@@ -64,7 +70,12 @@ impl Sandbox {
         if loaded.as_ref() == Some(self) {
             return Ok(());
         }
-        Err(mismatch(&format!("it had {self:?}, and Codex loaded it with {}", resumed["sandbox"])))
+        let detail = format!(
+            "the thread had the sandbox {self:?}, and Codex loaded it with {}. Set it back in Codex, \
+             or accept the change by restarting Relay",
+            resumed["sandbox"]
+        );
+        Err(Obstacle::new(ObstacleCode::SandboxMismatch, detail))
     }
 
     fn from_settings(settings: &Value) -> Option<Self> {

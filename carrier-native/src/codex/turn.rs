@@ -65,7 +65,7 @@ fn message(item: &Item, tool_follows: bool) -> Option<Message> {
         Body::AgentMessage { text, phase } => Message {
             commentary: match phase.as_deref() {
                 Some("final_answer") => false,
-                Some("commentary") => true,
+                Some("commentary" | "partial_answer") => true,
                 // Many providers give no phase, and what leads up to a tool call is a preamble.
                 _ => tool_follows,
             },
@@ -113,6 +113,13 @@ mod tests {
         let turn = turn("completed", Some(1), items);
         let seen: Vec<_> = turn.messages.iter().map(|m| (m.id.as_str(), m.commentary)).collect();
         assert_eq!((seen, turn.tools()), (vec![("u/a", true), ("u/b", false)], ToolUse::Some));
+    }
+
+    #[test]
+    fn a_partial_answer_is_not_the_answer() {
+        let items =
+            json!([{"type": "agentMessage", "id": "a", "text": "a", "phase": "partial_answer"}]);
+        assert!(turn("completed", Some(1), items).messages[0].commentary);
     }
 
     #[test]

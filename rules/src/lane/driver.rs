@@ -60,6 +60,8 @@ pub(super) struct Neighbours {
     pub blocker: Option<String>,
     /// Another's attempt has not been seen yet.
     pub in_flight: bool,
+    /// The turn that such an attempt steers.
+    pub steered_turn: Option<String>,
     /// Another is letting go of the target.
     pub finishing: bool,
     /// Another that still needs the target held.
@@ -172,10 +174,14 @@ impl<'a> Driver<'a> {
         }
     }
 
-    /// An exchange that will never send has no business with the host's lock.
+    /// An exchange that will never send has no business with the host's lock. Nor has a steer
+    /// until it has found a running turn, as taking the lock can set one off.
     pub fn needs_hold(&self) -> bool {
         let frozen = &self.exchange.frozen;
-        !self.exchange.lapsed && (frozen.adoption.is_none() || frozen.resend == Resend::Once)
+        let looking = self.exchange.is_steer() && self.exchange.attempts.is_empty();
+        !looking
+            && !self.exchange.lapsed
+            && (frozen.adoption.is_none() || frozen.resend == Resend::Once)
     }
 
     pub fn on_answer(&mut self, answer: Result<Answer, Cause>) {

@@ -212,6 +212,9 @@ impl Lane {
             leads: self.leads(index),
             blocker: self.blocker(),
             in_flight: others().any(|(_, other)| other.exchange.is_in_flight()),
+            steered_turn: others()
+                .filter(|(_, other)| other.exchange.is_in_flight())
+                .find_map(|(_, other)| other.exchange.current()?.turn.clone()),
             finishing: others().any(|(_, other)| other.run.verdict.is_some()),
             heir: heir.map(|(_, other)| other.exchange.key().id.clone()),
         };

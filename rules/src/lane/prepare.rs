@@ -48,6 +48,9 @@ impl<'a> Driver<'a> {
     }
 
     fn park(&mut self, reason: Reason, until: Time) {
+        if self.exchange.is_steer() && self.exchange.turn.is_none() {
+            self.exchange.turn = self.neighbours.steered_turn.clone();
+        }
         self.exchange.blocked_by = self.neighbours.blocker.clone();
         self.exchange.standing = match &self.exchange.blocked_by {
             Some(id) => {
@@ -140,7 +143,8 @@ impl<'a> Driver<'a> {
         let running = running.filter(|_| observation.activity == Activity::Generating);
         let turn = Some(running.ok_or(Reason::NotGenerating)?.id.clone());
         // Words meant for one turn must not reach the next.
-        if self.exchange.attempts.first().is_some_and(|first| first.turn != turn) {
+        let meant = self.exchange.attempts.first().map_or(&self.exchange.turn, |first| &first.turn);
+        if meant.is_some() && *meant != turn {
             return Err(Reason::NotGenerating.because("the turn to steer has ended"));
         }
         // An assistant's message may be dropped by the steer itself, so it is no boundary.

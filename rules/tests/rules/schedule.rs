@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use relay_rules::{
-    Boundary, Delivery, Exchange, Observation, Reason, Schedule, SteerReason, Target, Time, Window,
+    Activity, Boundary, Delivery, Exchange, Observation, Reason, Schedule, SteerReason, Target,
+    Time, TurnEnd, Window,
     schedule::{self, Flight, Phase, Settings, Step},
 };
 
@@ -24,6 +25,8 @@ struct Supervisor {
     delivered: Vec<(Time, Flight)>,
     /// For the next attempt.
     mishap: Option<Mishap>,
+    /// What a read without the lock shows, whatever the host does.
+    activity: Option<Activity>,
 }
 
 impl Supervisor {
@@ -41,7 +44,7 @@ impl Supervisor {
         let schedule = Schedule::new("b".into(), target, "ann".into(), settings, Time(0));
         let mut world = World::new([]);
         world.thinking_until = Time(u64::MAX);
-        Self { world, schedule, delivered: Vec::new(), mishap: None }
+        Self { world, schedule, delivered: Vec::new(), mishap: None, activity: None }
     }
 
     fn working(adjust: impl FnOnce(&mut Settings)) -> Self {
@@ -53,7 +56,10 @@ impl Supervisor {
     fn read(&self, window: Window) -> Result<Observation, Reason> {
         match self.world.wall {
             Some((_, reason)) => Err(reason),
-            None => Ok(self.world.carriers[NATIVE].show(&self.world.host.turns, &window)),
+            None => {
+                let seen = self.world.carriers[NATIVE].show(&self.world.host.turns, &window);
+                Ok(Observation { activity: self.activity.unwrap_or(seen.activity), ..seen })
+            }
         }
     }
 
@@ -70,8 +76,8 @@ impl Supervisor {
                     self.schedule.looked(seen.as_ref().map_err(|reason| *reason), now);
                 }
                 Step::Report { after } => {
-                    let seen = self.read(Window::From(Boundary::After(after.clone()))).ok();
-                    self.schedule.reported(&after, seen.as_ref(), now);
+                    let seen = self.read(Window::From(Boundary::After(after.clone())));
+                    self.schedule.reported(&after, seen.as_ref().map_err(|reason| *reason), now);
                 }
                 Step::Send(flight) => {
                     assert_eq!(self.schedule.clone().next(now), Step::Send(flight.clone()));
@@ -226,6 +232,13 @@ fn a_finished_worker_is_prodded_once_until_new_work_appears() {
     }
     let mut supervisor = Supervisor::new(|_| ());
     assert_eq!(supervisor.run(MINUTE * 45).log(), "m s", "the checkpoint set it working again");
+
+    let mut supervisor = Supervisor::new(|_| ());
+    supervisor.world.thinking_until = Time(0);
+    let settings =
+        Settings { keep_prodding: true, ..supervisor.run(MINUTE * 30).schedule.settings.clone() };
+    supervisor.schedule.restart(settings, supervisor.world.now);
+    assert_eq!(supervisor.run(MINUTE * 12).log(), "m m", "it wakes, and keeps its times");
 }
 
 #[test]
@@ -255,4 +268,25 @@ fn a_report_grows_as_it_arrives_and_ends_at_the_next_request() {
     assert_eq!(report(supervisor.then(Model(Move::Comment)).run(MINUTE)), (vec![true], false));
     supervisor.then(Model(Move::Draft)).then(Stranger("hi")).then(Model(Move::Answer));
     assert_eq!(report(supervisor.run(MINUTE)), (vec![true, false], true));
+}
+
+#[test]
+fn a_worker_that_died_in_mid_turn_is_still_reached_and_its_report_is_closed() {
+    let mut supervisor = Supervisor::working(|_| ());
+    supervisor.correct("a").run(MINUTE).then(Model(Move::End(TurnEnd::Crashed)));
+    supervisor.activity = Some(Activity::Unknown);
+    assert_eq!(supervisor.correct("b").run(MINUTE).log(), "a b");
+    supervisor.schedule.stop();
+    assert!(!supervisor.run(MINUTE * 19).schedule.is_done());
+    assert!(supervisor.run(MINUTE * 3).schedule.is_done());
+}
+
+#[test]
+fn a_host_that_is_away_does_not_cut_a_report_short() {
+    let mut supervisor = Supervisor::working(|_| ());
+    supervisor.correct("a").run(MINUTE).schedule.stop();
+    supervisor.outage(MINUTE * 30).then(Model(Move::Answer));
+    supervisor.world.wall = Some((supervisor.world.now + MINUTE, Reason::CarrierUnavailable));
+    assert!(supervisor.run(MINUTE * 2).schedule.is_done());
+    assert_eq!(supervisor.schedule.checkpoints[0].report.len(), 1);
 }

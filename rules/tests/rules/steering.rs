@@ -53,7 +53,13 @@ fn a_stranger_cannot_pass_for_a_steer() {
 #[test]
 fn a_steer_never_opens_a_turn_or_reaches_the_next() {
     let refused = (Failed, NotSent, NotGenerating, 0);
-    assert_eq!(World::new([Order::steer()]).end(0), refused);
+    let mut world = World::new([Order::steer()]);
+    assert!(!world.then(Start).then(Serve(0)).carriers[NATIVE].holds);
+    assert_eq!(world.end(0), refused);
+
+    let mut world = steering(NATIVE, &[Order::steer()]);
+    world.mishap(Mishap::Lost).until_answer().then(Model(Move::End(TurnEnd::Interrupted)));
+    assert_eq!(world.then(Stranger("hi")).then(Think).end(2), refused);
     assert_eq!(steering(NATIVE, &[]).then(Model(Move::Answer)).end(1), refused);
 
     let mut world = steering(NATIVE, &[]);

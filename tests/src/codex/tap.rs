@@ -31,6 +31,7 @@ struct State {
     held_calls: HashMap<String, Gate>,
     held_answers: HashMap<String, Gate>,
     cut: CancellationToken,
+    ignored: Vec<&'static str>,
 }
 
 impl Tap {
@@ -68,6 +69,11 @@ impl Tap {
         self.shared.lock().held_answers.entry(method.into()).or_default().clone()
     }
 
+    /// Keeps these parameters from reaching Codex, as if it did not know them.
+    pub fn ignore(&self, parameters: &[&'static str]) {
+        self.shared.lock().ignored = parameters.to_vec();
+    }
+
     /// Breaks every connection, losing whatever is held. New ones can be made.
     pub fn cut(&self) {
         std::mem::take(&mut self.shared.lock().cut).cancel();
@@ -99,7 +105,7 @@ impl Shared {
                         gate.pass().await;
                     }
                 }
-                to_codex.send(message).await?;
+                to_codex.send(self.without_ignored(message)?).await?;
             }
             anyhow::Ok(())
         };
@@ -119,6 +125,18 @@ impl Shared {
             ended = calls => ended,
             ended = answers => ended,
         }
+    }
+
+    fn without_ignored(&self, message: Message) -> Result<Message> {
+        let ignored = self.lock().ignored.clone();
+        if ignored.is_empty() || !message.is_text() {
+            return Ok(message);
+        }
+        let mut frame: Value = serde_json::from_str(message.to_text()?)?;
+        if let Some(params) = frame.get_mut("params").and_then(Value::as_object_mut) {
+            params.retain(|name, _| !ignored.contains(&name.as_str()));
+        }
+        Ok(Message::text(frame.to_string()))
     }
 
     /// Logs a request and takes the gates set for it and for its answer.

@@ -85,6 +85,24 @@ async fn a_sandbox_that_cannot_be_restored_is_not_loaded() -> Result<()> {
 }
 
 #[tokio::test]
+async fn a_load_that_changed_the_sandbox_is_refused_until_it_is_put_right() -> Result<()> {
+    let codex = Codex::start_with(Listen::Unix, &[UNLOAD_AT_ONCE, FULL_ACCESS]).await?;
+    let thread = codex.client.thread_with(json!({"sandbox": "workspace-write"})).await?;
+    codex.client.unload(&thread).await?;
+    let tap = Tap::start(&codex.server.url).await?;
+    let probe = Probe::new(&tap.url, &thread)?;
+    tap.ignore(&["sandbox", "config"]);
+    for _ in 0..2 {
+        assert_eq!(obstacle(&probe.hold().await), Some(ObstacleCode::SandboxMismatch));
+        codex.client.unload(&thread).await?;
+    }
+    tap.ignore(&[]);
+    assert_eq!(probe.hold().await.obstacle, None);
+    assert_eq!(codex.client.resume(&thread).await?["sandbox"]["type"], "workspaceWrite");
+    Ok(())
+}
+
+#[tokio::test]
 async fn messages_that_the_owner_left_queued_go_first() -> Result<()> {
     let mut codex = Codex::start().await?;
     let thread = codex.client.thread().await?;
