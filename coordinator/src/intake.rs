@@ -55,7 +55,8 @@ impl Core {
         caller: &Caller,
         order: Order,
     ) -> Result<(Exchange, bool)> {
-        caller.require(if order.may_send() { Right::Send } else { Right::Read }, &order.binding)?;
+        // Also for an adoption, which sends nothing but can hold up the lane.
+        caller.require(Right::Send, &order.binding)?;
         let key = Key { caller: caller.name.clone(), id: order.id.clone() };
         let traceparent = relay_service::trace::traceparent().unwrap_or_default();
         let freezing = self.clone().freeze(key, order, traceparent).in_current_span();

@@ -50,8 +50,8 @@ pub(crate) fn find_request(
     } else if observation.cut_off || requests.iter().any(|(.., message)| message.cut_off) {
         // What was left out could be a second candidate.
         return Search::Lacking(Reason::ReadCutOff.into());
-    } else if exchange.restored && attempt.boundary.is_none() {
-        // Nobody vouches that it was sent, so an older message with its text could pass for it.
+    } else if exchange.restored && attempt.carrier.is_none() && exchange.frozen.adoption.is_none() {
+        // Nobody vouches that it was sent, so anyone's message with its text could pass for it.
         Vec::new()
     } else {
         // The lane went on without a lapsed steer, so a later copy of its text is another's.

@@ -38,7 +38,9 @@ impl Rpc {
         if exchange.state() != State::Uncertain {
             return Err(Reason::LockActive.into());
         }
-        let exchange = self.after(exchange, Action::Recover { token }).await?;
+        // However slow the read, since the holder is ended after it whether or not anyone waits.
+        self.core.act(&exchange, Action::Recover { token }).await?;
+        let exchange = self.core.existing(exchange.key()).await?;
         match exchange.state() {
             state if state.is_final() => {
                 Ok(RecoverLockResponse { exchange: self.show(&exchange).await? })

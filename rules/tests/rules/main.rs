@@ -3,6 +3,8 @@
 //! [`world`] is that model. The tables script it, the simulation walks it at random, and the model
 //! check searches it.
 
+#![allow(clippy::unwrap_used)]
+
 mod binding;
 mod endings;
 mod model_check;

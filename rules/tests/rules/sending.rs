@@ -333,6 +333,11 @@ fn what_a_backup_holds_unfinished_is_never_sent() {
     world.until_answer().then(Model(Move::End(TurnEnd::Failed)));
     assert_eq!(restore(&mut world, &backup), (Failed, Delivered, TurnFailed, 1));
 
+    let mut later = World::new([Order { text: "first", ..Order::message() }, Order::message()]);
+    later.until(|world| world.store.first().is_some_and(|it| it.ending.is_some()));
+    later.then(Stranger(TEXT)).store[1].restore();
+    assert_eq!(later.then(Crash).end(1), (Uncertain, Unknown, RequestNotSeen, 0), "a twin's reply");
+
     // A seal proves that one attempt never ran, but not that no later one did.
     backup.until_submit();
     assert_eq!(restore(&mut backup.clone(), &backup).1, Unknown);

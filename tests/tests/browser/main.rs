@@ -1,5 +1,7 @@
 //! The browser route, in real Chromium and Firefox, against the ChatGPT replica.
 
+#![allow(clippy::unwrap_used)]
+
 #[macro_use]
 mod scenarios;
 

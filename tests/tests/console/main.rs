@@ -1,5 +1,7 @@
 //! The web console, in real Chromium.
 
+#![allow(clippy::unwrap_used)]
+
 mod desk;
 mod drafts;
 mod exchanges;

@@ -1,5 +1,7 @@
 //! Everything that needs the real OpenCode. Only its model is scripted.
 
+#![allow(clippy::unwrap_used)]
+
 mod conformance;
 mod exchanges;
 mod host;

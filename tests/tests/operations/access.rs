@@ -113,7 +113,8 @@ async fn each_right_allows_what_it_names_and_no_more() -> Result<()> {
     assert_eq!(rig.host.sent(), ["hello", "elsewhere"]);
 
     let steer = rig.refusal(&callers[0], &["steer", "a", "left", "--key", "k"]).await?;
-    assert_eq!(steer, "permission_denied");
+    let adopt = rig.refusal(&callers[0], &["adopt", "a", "never said"]).await?;
+    assert_eq!([steer, adopt], ["permission_denied"; 2]);
     let seen = rig.run_as(&callers[0], &["bindings"]).await?.json()?;
     assert_eq!(seen["bindings"].as_array().unwrap().len(), 1);
     Ok(())

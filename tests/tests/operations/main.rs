@@ -1,5 +1,7 @@
 //! Relay as a team deploys it: separate services, access control, tracing and upkeep.
 
+#![allow(clippy::unwrap_used)]
+
 mod access;
 mod clients;
 mod compose;

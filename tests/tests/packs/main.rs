@@ -1,5 +1,7 @@
 //! ContextPacks: the format, the importers, drafts, the commands and model help.
 
+#![allow(clippy::unwrap_used)]
+
 mod commands;
 mod conformance;
 mod drafts;

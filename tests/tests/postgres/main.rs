@@ -1,5 +1,7 @@
 //! Several coordinators on one real PostgreSQL.
 
+#![allow(clippy::unwrap_used)]
+
 mod chaos;
 mod moving;
 mod outage;
