@@ -23,16 +23,30 @@ const windowed = new Windowed(list, render);
 const painters = new WeakMap();
 /** @type {Message[]} */
 let messages = [];
+/** @type {string | null} */
+let shownHistory = null;
 /** @type {{ message: Message, number: number }[]} Those that match the search. */
 let shown = [];
 /** @type {RegExp | null} */
 let pattern = null;
 
-/** @param {Message[]} conversation */
-export function showMessages(conversation) {
+/**
+ * @param {Message[]} conversation
+ * @param {string | null} history
+ */
+export function showMessages(conversation, history) {
+  shownHistory = history;
   messages = conversation;
   search.value = "";
   filter();
+}
+
+/**
+ * Names the conversation on show, as an import may have opened another in the meantime.
+ * @param {object[]} selections
+ */
+export function selecting(selections) {
+  return { op: "select", selections, history: shownHistory };
 }
 
 /**
@@ -131,7 +145,7 @@ function render(index) {
     const quote = whole();
     return quote
       ? { op: "remove", excerpt: quote.id }
-      : { op: "select", selections: [{ message: message.localId }] };
+      : selecting([{ message: message.localId }]);
   };
   box.onchange = () => edit(toggle).finally(paint);
   box.onkeydown = (event) => {
@@ -164,7 +178,7 @@ function focus(index, block) {
 function quoteSelection() {
   const selections = selected(list);
   getSelection()?.removeAllRanges();
-  return selections.length > 0 && edit({ op: "select", selections });
+  return selections.length > 0 && edit(selecting(selections));
 }
 
 list.onkeydown = (event) => {

@@ -3,6 +3,7 @@
 import { dialog } from "./dialog.js";
 import { count, h } from "./dom.js";
 import { edit } from "./draft.js";
+import { selecting } from "./messages.js";
 
 /** @typedef {{ start: number, end: number, kind: string }} Mark */
 
@@ -79,7 +80,7 @@ export function choosePart(message) {
       withCarriageReturns(message.text, at),
     );
     if (start === end) throw new Error("Select some words first.");
-    return edit({ op: "select", selections: [{ message: message.localId, start, end }] });
+    return edit(selecting([{ message: message.localId, start, end }]));
   };
   area.value = message.text;
   area.setSelectionRange(0, 0);

@@ -97,11 +97,14 @@ async function load() {
   const [entries, open] = await Promise.all([
     offered && call("GET", `catalogs/${offered}`),
     history && call("GET", `histories/${history}`),
-  ]);
+  ]).catch((error) => {
+    if (loaded === wanted) loaded = "";
+    throw error;
+  });
   if (loaded !== wanted) return;
   catalog = entries ?? [];
   label = open?.label ?? "";
-  showMessages(open?.messages ?? []);
+  showMessages(open?.messages ?? [], history);
   show(open ? "messages" : catalog.length > 0 ? "catalog" : "welcome");
 }
 

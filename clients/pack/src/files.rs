@@ -51,8 +51,13 @@ impl Destination {
     /// A pack holds only what was selected, so writing it over its source would lose the rest.
     pub fn spare(&self, source: Option<&Path>) -> Outcome {
         let real = |path: Option<&Path>| fs::canonicalize(path?).ok();
-        if real(source).is_some() && real(source) == real(self.output.as_deref()) {
-            return Err(Failure::usage("--output names the source itself", "Name another file."));
+        let both = real(source).zip(real(self.output.as_deref()));
+        if both.is_some_and(|(source, output)| output == source || output.parent() == Some(&source))
+        {
+            return Err(Failure::usage(
+                "--output names a file of the source",
+                "Name another file.",
+            ));
         }
         Ok(())
     }

@@ -118,8 +118,13 @@ async fn a_refusal_has_a_code_and_a_remedy_and_overwrites_nothing() -> Result<()
         assert!(!text(&refused["remedy"]).is_empty());
     }
     pack(&stack, "create chat.json -m 1 -o ./chat.json").await?.exits(2)?;
+    fs::create_dir(stack.dir().join("export"))?;
+    fs::copy(stack.dir().join("chat.json"), stack.dir().join("export/conversations.json"))?;
+    pack(&stack, "create export -m 1 -o export/conversations.json").await?.exits(2)?;
     assert_eq!(fs::read_to_string(path)?, before);
-    assert_eq!(json_file(stack.dir().join("chat.json"))?, chat());
+    for source in ["chat.json", "export/conversations.json"] {
+        assert_eq!(json_file(stack.dir().join(source))?, chat());
+    }
     Ok(())
 }
 

@@ -44,8 +44,10 @@ fn conforms(folder: &Path, case: &Value) -> Result<()> {
     for form in [markdown.clone(), markdown.replace('\n', "\r\n"), pack.to_markdown()] {
         assert_eq!(read(&form)?.outgoing(), pack.outgoing(), "{name}");
     }
-    let tampered = markdown.replacen("\n> ", "\n> Not: ", 1);
-    ensure!(read(&tampered).is_err_and(|error| error.code.name() == "MARKDOWN_TAMPERED"));
+    for shown in ["\n> ", "\n角色: ", "\n来源: {\"sourceUri\":"] {
+        let tampered = markdown.replacen(shown, &format!("{shown}0"), 1);
+        ensure!(read(&tampered).is_err_and(|error| error.code.name() == "MARKDOWN_TAMPERED"));
+    }
     Ok(())
 }
 

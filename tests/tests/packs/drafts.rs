@@ -22,7 +22,10 @@ impl Desk {
         let store = Store::open(home.path())?;
         let (saved, _) = store.import_draft(Import::bytes(chat().to_string()))?;
         let mut desk = Self { home, store, saved };
-        desk.edit(Edit::Select { selections: ["a", "b"].map(Selection::message).into() })?;
+        desk.edit(Edit::Select {
+            selections: ["a", "b"].map(Selection::message).into(),
+            history: None,
+        })?;
         Ok(desk)
     }
 
@@ -111,7 +114,13 @@ fn a_failed_import_or_edit_leaves_the_draft_as_it_was() -> Result<()> {
     let selections = vec![Selection::message("c"), Selection::message("nothing")];
     let excerpt = before.draft.basket().order[0].clone();
     for (edit, expected) in [
-        (Edit::Select { selections }, Code::InvalidSelection),
+        (Edit::Select { selections, history: None }, Code::InvalidSelection),
+        (
+            serde_json::from_value(serde_json::json!({
+                "op": "select", "selections": [{ "message": "c" }], "history": "0".repeat(64),
+            }))?,
+            Code::InvalidSelection,
+        ),
         (Edit::Reorder { order: vec![excerpt.clone(); 2] }, Code::InvalidDraft),
         (Edit::Remove { excerpt }, Code::OrphanedMemory),
         (question(&"x".repeat(100_001)), Code::InvalidPack),
@@ -126,7 +135,7 @@ fn a_failed_import_or_edit_leaves_the_draft_as_it_was() -> Result<()> {
 #[test]
 fn a_backup_restores_everything_and_is_no_pack() -> Result<()> {
     let mut desk = Desk::new()?;
-    desk.edit(Edit::Select { selections: vec![Selection::quote("outbox")] })?;
+    desk.edit(Edit::Select { selections: vec![Selection::quote("outbox")], history: None })?;
     let order = desk.saved.draft.basket().order.clone();
     desk.edit(Edit::Remove { excerpt: order[2].clone() })?;
     desk.edit(Edit::Reorder { order: vec![order[1].clone(), order[0].clone()] })?;
@@ -155,7 +164,7 @@ fn a_history_that_was_altered_on_disk_is_not_quoted() -> Result<()> {
     let (path, content) = stored.context("the history")?;
     fs::write(path, content.replace("salary", "budget"))?;
     desk.store = Store::open(desk.home.path())?;
-    let select = Edit::Select { selections: vec![Selection::message("c")] };
+    let select = Edit::Select { selections: vec![Selection::message("c")], history: None };
     assert_eq!(code(desk.edit(select.clone())), Some(Code::SnapshotMissing));
     desk.store.import(Import::bytes(chat().to_string()))?;
     Ok(desk.edit(select)?)

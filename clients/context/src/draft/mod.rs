@@ -64,6 +64,8 @@ pub enum Edit {
     },
     Select {
         selections: Vec<Selection>,
+        /// The conversation that they were picked in, which must still be the open one.
+        history: Option<Handle>,
     },
     Remove {
         excerpt: String,

@@ -221,7 +221,10 @@ impl Store {
                 self.history(&history)?;
                 draft.history = Some(history);
             }
-            Edit::Select { selections } => {
+            Edit::Select { selections, history } => {
+                if history.is_some() && history != draft.history {
+                    return Err(Code::InvalidSelection.because("another conversation is open now"));
+                }
                 let none_open = || Code::InvalidSelection.because("no conversation is open");
                 let history = self.recent_history(draft.history.as_ref().ok_or_else(none_open)?)?;
                 draft.select(&history, &selections)?;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use encoding_rs::{UTF_16BE, UTF_16LE};
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use ruzstd::decoding::StreamingDecoder;
+use ruzstd::decoding::{FrameDecoder, StreamingDecoder};
 use zip::ZipArchive;
 
 use super::{MAX_INPUT_BYTES, MAX_RECORD_BYTES, MAX_UNPACK_RATIO, Progress};
@@ -142,8 +142,8 @@ impl Meter {
         }
         self.expect(size)?;
         if magic == b"\x28\xB5\x2F\xFD" {
-            let decoder = StreamingDecoder::new(BufReader::new(self.packed(file)));
-            return self.text(decoder.map_err(damaged)?, consume);
+            let first = StreamingDecoder::new(BufReader::new(self.packed(file)));
+            return self.text(Frames(Some(first.map_err(damaged)?)), consume);
         }
         self.text(self.packed(file), consume)
     }
@@ -207,5 +207,22 @@ impl<R: Read, F: FnMut(u64) -> Result<()>> Read for Watched<R, F> {
 impl<R: Seek, F> Seek for Watched<R, F> {
     fn seek(&mut self, position: io::SeekFrom) -> io::Result<u64> {
         self.0.seek(position)
+    }
+}
+
+/// A zstd file that was appended to has several frames, and a decoder reads only one.
+struct Frames<R: Read>(Option<StreamingDecoder<R, FrameDecoder>>);
+
+impl<R: BufRead> Read for Frames<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while let Some(frame) = &mut self.0 {
+            let count = frame.read(buffer)?;
+            if count > 0 || buffer.is_empty() || frame.get_mut().fill_buf()?.is_empty() {
+                return Ok(count);
+            }
+            let next = self.0.take().map(|frame| StreamingDecoder::new(frame.into_inner()));
+            self.0 = next.transpose().map_err(io::Error::other)?;
+        }
+        Ok(0)
     }
 }

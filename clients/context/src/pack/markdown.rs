@@ -5,6 +5,7 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use serde_json::{Value, json};
 
 use super::Pack;
 use crate::error::ensure;
@@ -16,7 +17,7 @@ const CLOSE: &str = "<!-- /context-pack:v1 -->";
 const FOREIGN_TITLE: &str = "ContextPack v1";
 
 pub fn write(pack: &Pack) -> String {
-    let block = URL_SAFE_NO_PAD.encode(serde_json::json!(pack.outgoing()).to_string());
+    let block = URL_SAFE_NO_PAD.encode(json!(pack.outgoing()).to_string());
     format!("{}\n{OPEN}\n{block}\n{CLOSE}\n", pack.prompt())
 }
 
@@ -44,7 +45,7 @@ pub fn read(bytes: &[u8]) -> Result<Pack> {
     Ok(pack)
 }
 
-/// Context Relay has its own headings, so only its quotes, background and question are compared.
+/// Context Relay has its own headings, so only what would reach the receiver is compared.
 fn shows_the_same_words(readable: &str, pack: &Pack) -> bool {
     let shown: Vec<_> = lines(readable).collect();
     let question: Vec<_> = lines(&pack.question).collect();
@@ -53,6 +54,19 @@ fn shows_the_same_words(readable: &str, pack: &Pack) -> bool {
     let background = pack.memory.iter().filter(|memory| memory.included).map(|memory| &memory.text);
     let texts = pack.excerpts.iter().map(|excerpt| &excerpt.exact_text).chain(background);
     quoted.filter(|line| !line.is_empty()).eq(texts.flat_map(|text| lines(text)))
+        && shows_the_same_sources(shown, pack)
+}
+
+fn shows_the_same_sources(shown: &[&str], pack: &Pack) -> bool {
+    let labelled = |label| shown.iter().filter_map(move |line| line.strip_prefix(label));
+    let sources = labelled("来源: ").map(|json| serde_json::from_str(json).unwrap_or(Value::Null));
+    let shown = labelled("角色: ").zip(sources).map(|(role, source)| {
+        json!([role, source["sourceUri"], source["threadId"], source["timestamp"]])
+    });
+    shown.eq(pack
+        .excerpts
+        .iter()
+        .map(|it| json!([it.role, it.source_uri, it.source_thread_id, it.timestamp])))
 }
 
 /// Leaves out what editors change unasked: line ends, blank lines, spaces at the edges.

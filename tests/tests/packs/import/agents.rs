@@ -47,6 +47,16 @@ fn codex_messages_come_once_in_every_generation_but_a_repeated_yes_is_real() -> 
 }
 
 #[test]
+fn typed_words_survive_a_tag_before_them() -> Result<()> {
+    let asks = "<skill> is a tag that I saw; what is it?";
+    assert_eq!(first(rollout(json!([event("user_message", asks)])))?.0, [format!("user: {asks}")]);
+    let content = "<system-reminder>x</system-reminder>\nMine";
+    let row = json!({ "type": "user", "uuid": "u", "parentUuid": null, "sessionId": "s", "message": { "role": "user", "content": content } });
+    assert_eq!(first(jsonl(&json!([row])))?.0, ["user: Mine"]);
+    Ok(())
+}
+
+#[test]
 fn what_codex_injects_is_not_the_users_but_keeps_its_place_in_the_count() -> Result<()> {
     let rows = rollout(json!([
         item("developer", "Rules"),

@@ -34,6 +34,9 @@ fn chatgpt_follows_the_branch_on_show_whichever_links_are_missing() -> Result<()
         export["current_node"] = Value::Null;
         assert_eq!(first(&export)?.0, ["user: Ask", "assistant: New"], "without {missing}");
     }
+    let mut dangling = regenerated();
+    dangling["mapping"]["old"]["parent"] = "gone".into();
+    assert_eq!(first(dangling)?.0, ["user: Ask", "assistant: Old"]);
     let mut cycle = regenerated();
     cycle["mapping"]["ask"]["parent"] = "old".into();
     assert_eq!(first(cycle)?.0, ["user: Ask", "assistant: Old"]);
@@ -92,6 +95,7 @@ fn citation_markers_become_what_the_page_shows() -> Result<()> {
         ("See \u{e200}url\u{e202}the docs\u{e202}x\u{e201}.".into(), Value::Null, "See the docs."),
         ("\u{e200}entity\u{e202}[\"city\",\"Oslo\"]\u{e201} is".into(), Value::Null, "Oslo is"),
         ("It is【3:0†source】.".into(), old, "It is (https://b.example)."),
+        ("【注意†重要】".into(), Value::Null, "【注意†重要】"),
         ("【注意】 stays【1†x】".into(), Value::Null, "【注意】 stays"),
     ] {
         let export = chatgpt("c", &[json!(["assistant", raw, { "metadata": metadata }])]);

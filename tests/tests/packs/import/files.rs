@@ -44,6 +44,14 @@ fn every_format_reads_the_same_however_it_was_saved() -> Result<()> {
             ("no last line end", clean.trim_end().into()),
             ("roles in capitals", shouted.into()),
             ("zstd", compress_to_vec(clean.as_bytes(), CompressionLevel::Fastest)),
+            (
+                "zstd in frames",
+                clean
+                    .as_bytes()
+                    .chunks(40)
+                    .flat_map(|part| compress_to_vec(part, CompressionLevel::Fastest))
+                    .collect(),
+            ),
             ("zip", zip(&[("export/chat.json", windows.clone())])?),
         ] {
             let (histories, other) = all(saved)?;

@@ -1,6 +1,6 @@
 //! One conversation of a ChatGPT export.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::branch::{self, Node};
 use super::citations;
@@ -47,9 +47,13 @@ fn tree<'j>(entries: &[(&'j str, &'j Json)]) -> Vec<Node<'j>> {
         node["children"].items().iter().filter_map(move |child| Some((child.text()?, id)))
     };
     let listed_by: HashMap<_, _> = entries.iter().flat_map(children).collect();
+    let ids: HashSet<_> = entries.iter().map(|(id, _)| *id).collect();
     let node = |(id, node): &(&'j str, &'j Json)| Node {
         id,
-        parent: node["parent"].text().or_else(|| listed_by.get(id).copied()),
+        parent: node["parent"]
+            .text()
+            .filter(|it| ids.contains(it))
+            .or_else(|| listed_by.get(id).copied()),
         time: node["message"]["create_time"].instant(),
     };
     entries.iter().map(node).collect()

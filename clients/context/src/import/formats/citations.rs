@@ -43,13 +43,16 @@ pub fn resolve(text: String, metadata: &Json) -> String {
     resolved
 }
 
-/// The marker that `text` starts with. Without a dagger, 【】 are ordinary CJK brackets.
+/// The marker that `text` starts with. Without a number and a dagger, 【】 are ordinary CJK brackets.
 fn marker(text: &str) -> Option<&str> {
     let text = &text[..text.floor_char_boundary(MAX_MARKER_BYTES)];
     let (open, close) = if text.starts_with(START) { (START, END) } else { ('【', '】') };
     let end = open.len_utf8() + text[open.len_utf8()..].find([open, close])?;
     let marker = &text[..end + close.len_utf8()];
-    (marker.ends_with(close) && (open == START || marker.contains('†'))).then_some(marker)
+    let is_number =
+        |it: &str| !it.is_empty() && it.bytes().all(|b| b.is_ascii_digit() || b == b':');
+    let cites = marker[open.len_utf8()..].split_once('†').is_some_and(|(it, _)| is_number(it));
+    (marker.ends_with(close) && (open == START || cites)).then_some(marker)
 }
 
 fn alternative(marker: &str, metadata: &Json) -> Option<String> {

@@ -123,7 +123,9 @@ fn message(row: &Json, report: &mut Report) -> Result<Option<Message>> {
     }
     let mut parts = text_parts(content);
     let wordless = parts.is_empty();
-    parts.retain(|part| speaker == Role::Assistant || !starts_with_any(part, NOT_TYPED));
+    if speaker == Role::User {
+        parts = parts.into_iter().filter_map(typed).collect();
+    }
     let machine_made = ["isMeta", "isCompactSummary", "isApiErrorMessage"];
     let reason = if content.items().iter().any(|part| part["type"].keyword() == "tool_result") {
         TOOL_TRAFFIC
@@ -146,4 +148,18 @@ fn message(row: &Json, report: &mut Report) -> Result<Option<Message>> {
     };
     report.skip(reason);
     Ok(None)
+}
+
+/// What the user wrote of a part, after any context that was put before it.
+fn typed(mut part: &str) -> Option<&str> {
+    let after_block = |part: &'_ str| -> Option<usize> {
+        let mut tags = ["system-reminder", "ide_opened_file", "ide_selection"].into_iter();
+        let tag = tags.find(|tag| starts_with_any(part, &[&format!("<{tag}>")]))?;
+        let close = format!("</{tag}>");
+        Some(part.find(&close)? + close.len())
+    };
+    while let Some(end) = after_block(part) {
+        part = Some(part[end..].trim_start()).filter(|rest| !rest.is_empty())?;
+    }
+    (!starts_with_any(part, NOT_TYPED)).then_some(part)
 }

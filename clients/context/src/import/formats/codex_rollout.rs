@@ -123,9 +123,8 @@ impl Rollout {
         report: &mut Report,
     ) -> Result<()> {
         let from_user = message.role == Role::User;
-        let said: Vec<_> = (parts.iter().copied())
-            .filter(|part| !(from_user && starts_with_any(part, NOT_TYPED)))
-            .collect();
+        let said: Vec<_> =
+            (parts.iter().copied()).filter(|part| !(from_user && is_injected(part))).collect();
         message.hidden = said.is_empty() || !(from_user || message.role == Role::Assistant);
         // An event's parts may split a word.
         let joint = if stream == Stream::Items { "\n" } else { "" };
@@ -204,4 +203,12 @@ fn skip(kind: &str, report: &mut Report) -> Result<()> {
         _ => report.skip_type(kind),
     }
     Ok(())
+}
+
+/// A tag that is never closed is one that the user is talking about.
+fn is_injected(part: &str) -> bool {
+    NOT_TYPED.iter().any(|opening| {
+        starts_with_any(part, &[opening])
+            && opening.strip_prefix('<').is_none_or(|tag| part.contains(&format!("</{tag}")))
+    })
 }
