@@ -163,7 +163,8 @@ export async function withdraw() {
   const current = findComposer();
   for (const box of current && current.editor !== composer.editor ? [composer, current] : [composer]) {
     const shownText = editorText(box.editor);
-    if (shownText === "") continue;
+    // What a person typed after the send is theirs, even if it is the same again.
+    if (shownText === "" || (submitted && typed)) continue;
     const untouched = box === composer && !typed && !submitted;
     let rest = readsAs(shownText, text) ? "" : null;
     // Once it was submitted, or in another editor, anything but our very text is a person's.

@@ -6,7 +6,7 @@ import { noticeOn, says, showsError } from "./notices.js";
 import { contentOf } from "./parts.js";
 import { generations } from "./steer.js";
 import { readThread, whereabouts } from "./thread.js";
-import { isPainting, stopped } from "./watch.js";
+import { isPainting, wasStopped } from "./watch.js";
 
 /** @import { Exchange, Place } from "./types.d.ts" */
 
@@ -55,7 +55,7 @@ function describe(exchange) {
     worked,
     after_gap: afterGap,
     failed: showsError(exchange),
-    stopped: stopped.has(id) || says(exchange, selectors.notice.stopped_words),
+    stopped: wasStopped(exchange) || says(exchange, selectors.notice.stopped_words),
     framed: containers.some((container) => first(container, selectors.message.report)),
   };
 }

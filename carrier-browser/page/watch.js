@@ -3,6 +3,8 @@
 import { selectors, within } from "./dom.js";
 import { readThread } from "./thread.js";
 
+/** @import { Exchange } from "./types.d.ts" */
+
 let revision = 0;
 
 /** @type {{ changed: Promise<void>, end: () => void } | null} */
@@ -12,16 +14,25 @@ let watch = null;
 let frame = "none";
 
 /**
- * The ids of the exchanges whose Stop a person pressed.
- * @type {Set<string>}
+ * The exchanges whose Stop a person pressed, each with the lasting id of its answer if it had one.
+ * @type {Map<string, string | undefined>}
  */
-export const stopped = new Set();
+const stopped = new Map();
+
+/**
+ * Whether the reply on show is one that was stopped. After Retry it is another.
+ * @param {Exchange} exchange
+ */
+export function wasStopped({ id, parts }) {
+  const answer = stopped.get(id);
+  return stopped.has(id) && (answer === undefined || parts.some((part) => part.id === answer));
+}
 
 /** @param {Event} event */
 function noteStop({ target }) {
   if (!(target instanceof Element) || !within(target, ["form"]) || !within(target, selectors.composer.stop)) return;
   const newest = readThread().exchanges.at(-1);
-  if (newest) stopped.add(newest.id);
+  if (newest) stopped.set(newest.id, newest.parts.findLast((part) => part.kind === "answer" && !part.provisional)?.id);
 }
 
 /** Watches for one change, and returns the revision that it will end. */

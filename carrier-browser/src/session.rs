@@ -109,12 +109,14 @@ impl Session {
         let Some(page) = self.state.lock().await.page.take() else {
             return Cleanup { released: true, proof: "no tab was attached".into() };
         };
-        let left_behind = page.withdraw().await.is_ok_and(|withdrawal| !withdrawal.removed);
+        let problem = match page.withdraw().await {
+            Ok(withdrawal) if !withdrawal.removed => Some("our text is still in the composer"),
+            // Detaching says what became of a page that cannot be reached.
+            Ok(_) | Err(crate::page::Error::Transport(_)) => None,
+            Err(_) => Some("the composer could not be checked for our text"),
+        };
         let cleanup = page.detach().await;
-        if left_behind {
-            return Cleanup { released: false, proof: "our text is still in the composer".into() };
-        }
-        cleanup
+        problem.map_or(cleanup, |proof| Cleanup { released: false, proof: proof.into() })
     }
 
     async fn look(&self, window: &Window) -> Sight {

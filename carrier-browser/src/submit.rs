@@ -10,7 +10,6 @@ use crate::{
     page::{Error, Page, Stamped, Verdict},
     session::Session,
     transcript::Window,
-    transport,
 };
 
 /// How long the page has to bring up its composer, to enable Send, and to react to the click.
@@ -117,16 +116,14 @@ async fn confirm(page: &Page) -> Fate {
 
 /// Ends an attempt whose text may be in the composer, and whose click never happened.
 async fn take_back(page: &Page, obstacle: Obstacle) -> Fate {
-    use transport::Error::{Closed, Refused};
     match page.withdraw().await {
         Ok(withdrawal) if withdrawal.submitted => submitted_by_hand(obstacle),
         Ok(withdrawal) if withdrawal.removed => {
             Fate::not_accepted(obstacle, "Send was not clicked, and our text was removed")
         }
-        Err(Error::Transport(Closed | Refused(_))) => {
-            Fate::not_accepted(obstacle, "Send was not clicked, and the page has gone")
-        }
-        _ => {
+        // The tab may live on with our text in it, one key away from being sent.
+        Err(_) => Fate::unknown(obstacle, "we did not click, but could not take our text back"),
+        Ok(_) => {
             let detail = format!("{}; the text may still be in the composer", obstacle.detail);
             let obstacle = Obstacle::new(ObstacleCode::CleanupFailed, detail);
             Fate::not_accepted(obstacle, "Send was not clicked")

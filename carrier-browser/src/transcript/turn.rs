@@ -102,6 +102,8 @@ impl Turn {
 
         let kept = |answer: &Message| shown.messages.iter().any(|message| message.id == answer.id);
         let same_branch = self.answer().is_none_or(kept);
+        // A page that is loaded anew may no longer show that the reply was stopped.
+        shown.stopped |= self.shown.stopped && same_branch && !shown.busy;
         if shown != self.shown {
             self.shown = shown;
             self.reopen(now);

@@ -52,7 +52,12 @@ impl Browser {
 
     /// Opens `url` in a background tab, whose timers the browser slows.
     pub async fn open(&self, url: &str) -> Result<Tab> {
-        Tab::open(self.engine, self.wire.clone(), url).await
+        Tab::open(self.engine, self.wire.clone(), url, false).await
+    }
+
+    /// Opens `url` in a window of its own, where it stays visible.
+    pub async fn open_window(&self, url: &str) -> Result<Tab> {
+        Tab::open(self.engine, self.wire.clone(), url, true).await
     }
 
     /// Kills it and starts it again with the same profile, port and extension, and no tabs.

@@ -32,14 +32,16 @@ impl DevTools {
 }
 
 impl Tab {
-    pub(super) async fn open(engine: Engine, wire: Wire, url: &str) -> Result<Self> {
+    pub(super) async fn open(engine: Engine, wire: Wire, url: &str, window: bool) -> Result<Self> {
         let id = match engine {
             Engine::Chromium => {
-                let params = json!({ "url": "about:blank", "background": true });
+                let params =
+                    json!({ "url": "about:blank", "newWindow": window, "background": !window });
                 wire.call("Target.createTarget", params).await?["targetId"].take()
             }
             Engine::Firefox => {
-                let params = json!({ "type": "tab", "background": true });
+                let params =
+                    json!({ "type": if window { "window" } else { "tab" }, "background": !window });
                 wire.call("browsingContext.create", params).await?["context"].take()
             }
         };

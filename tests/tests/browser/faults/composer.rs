@@ -26,6 +26,7 @@ pub fn all(rig: &Rig) -> Vec<Scenario<'_>> {
         a_late_composer(rig),
         a_draft(rig, Shell),
         a_draft(rig, Classic),
+        a_draft_that_repeats_the_request(rig),
         typing_during_the_insertion(rig, Shell),
         typing_during_the_insertion(rig, Classic),
     ]
@@ -81,6 +82,16 @@ async fn a_late_composer(rig: &Rig) -> Result<()> {
     chat.change(|page| page.hydrated = true);
     assert_eq!(asked.reply().await?, "Reply 2.");
     chat.has_received(&["Hello"]).await
+}
+
+async fn a_draft_that_repeats_the_request(rig: &Rig) -> Result<()> {
+    let (chat, tab) = rig.bound(Page::of(Shell)).await?;
+    let asked = rig.running(&chat, "continue").await?;
+    tab.type_into("[contenteditable=true]", "continue").await?;
+    chat.play(Step::reply("Done.")).await;
+    assert_eq!(rig.recover(&asked).await?, "Done.");
+    assert_eq!(tab.draft().await?, "continue");
+    Ok(())
 }
 
 async fn a_draft(rig: &Rig, layout: Layout) -> Result<()> {

@@ -23,8 +23,8 @@ pub fn all(rig: &Rig) -> Vec<Scenario<'_>> {
         an_error_is_left_to_a_person(rig, Page::of(Shell)),
         an_error_is_left_to_a_person(rig, Page::of(Classic)),
         a_report_in_a_frame_is_cut_off(rig),
-        a_reply_that_a_person_stopped(rig, Page::of(Shell)),
-        a_reply_that_a_person_stopped(rig, Page::of(Classic)),
+        a_reply_that_a_person_stopped(rig, Page::of(Shell), true),
+        a_reply_that_a_person_stopped(rig, Page::of(Classic), false),
         an_image_alone(rig, Page::of(Shell)),
         an_image_alone(rig, Page::of(Classic)),
     ];
@@ -92,13 +92,22 @@ async fn a_frozen_tab(rig: &Rig) -> Result<()> {
     chat.has_received(&["Count"]).await
 }
 
-async fn a_reply_that_a_person_stopped(rig: &Rig, page: Page) -> Result<()> {
+async fn a_reply_that_a_person_stopped(rig: &Rig, page: Page, reload: bool) -> Result<()> {
     let (chat, tab) = rig.bound(page).await?;
     let asked = rig.running(&chat, "Count").await?;
     chat.play([Step::write("One, two")]).await;
     chat.sync().await?;
     tab.eval("document.querySelector('form button[aria-label^=Stop]').click()").await?;
     assert_eq!(asked.is_uncertain("interrupted").await?.remote_assistant_text, None);
+    if reload {
+        tab.navigate(&chat.url()).await?;
+        // Longer than any reply takes to settle.
+        tokio::time::sleep(std::time::Duration::from_secs(5)).await;
+        assert_eq!(asked.is_uncertain("interrupted").await?.remote_assistant_text, None);
+    }
+    chat.script(Step::reply("One, two, three"));
+    chat.play([Step::Regenerate]).await;
+    assert_eq!(rig.recover(&asked).await?, "One, two, three");
     assert_eq!(chat.log().await?.received, ["Count"]);
     Ok(())
 }
