@@ -176,6 +176,7 @@ impl Coordinator {
 impl Core {
     async fn resume(self: Arc<Self>) {
         let resume = async || -> Result<(), StoreError> {
+            self.collect_mail().await?;
             for lanes in self.store.open_lanes().await?.chunks(RESUMED_AT_ONCE) {
                 lanes.iter().for_each(|target| self.wake_lane(target));
                 if lanes.len() == RESUMED_AT_ONCE {

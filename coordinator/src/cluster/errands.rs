@@ -9,7 +9,7 @@ use relay_rules::{Exchange, Hold, Key, Lane, Target};
 use relay_storage::{Store, postgres::Letter};
 
 use super::{Cluster, Hint, pause};
-use crate::{Core, error::Result, lanes::Action, lock};
+use crate::{Core, StoreError, error::Result, lanes::Action, lock};
 
 const FIRST_LOOK: Duration = Duration::from_millis(10);
 
@@ -38,12 +38,20 @@ impl Cluster {
 impl Core {
     pub(super) async fn deliver_mail(self: &Arc<Self>, cluster: &Cluster) {
         while !self.stopping.is_cancelled() {
-            match cluster.database.collect().await {
-                Ok(letters) => letters.into_iter().for_each(|letter| self.deliver(cluster, letter)),
-                Err(_) => cluster.unsure.store(true, Relaxed),
+            if self.collect_mail().await.is_err() {
+                cluster.unsure.store(true, Relaxed);
             }
             pause(cluster.beat, &cluster.due.mail).await;
         }
+    }
+
+    /// To be called before lanes are taken up, or one could send what has been cancelled.
+    pub(crate) async fn collect_mail(self: &Arc<Self>) -> Result<(), StoreError> {
+        let Some(cluster) = &self.cluster else { return Ok(()) };
+        let mut letters = cluster.database.collect().await?;
+        letters.sort_by_key(|letter: &Letter<Errand>| letter.errand.is_none());
+        letters.into_iter().for_each(|letter| self.deliver(cluster, letter));
+        Ok(())
     }
 
     fn deliver(self: &Arc<Self>, cluster: &Cluster, letter: Letter<Errand>) {

@@ -115,6 +115,9 @@ impl Core {
             work.extend(owned.into_iter().filter(|it| unsure || !running(it)));
             *audited = Instant::now();
         }
+        if !work.is_empty() {
+            self.collect_mail().await?;
+        }
         for work in work {
             match work {
                 Work::Lane(target) => self.wake_lane(&target),

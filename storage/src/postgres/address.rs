@@ -49,6 +49,10 @@ impl Address {
         if !url.starts_with("postgres://") && !url.starts_with("postgresql://") {
             return Err(AddressError::Url("it is not a PostgreSQL URL".into()));
         }
+        // The parser would take the password's tail for the host, which is shown in errors.
+        if url.matches('@').count() > 1 {
+            return Err(AddressError::Url("an @ in the user or password must be %40".into()));
+        }
         let mut config: Config = url.parse().map_err(|error| AddressError::Url(causes(&error)))?;
         if config.get_hosts().is_empty() {
             return Err(AddressError::Url("it names no host".into()));
@@ -137,8 +141,12 @@ mod tests {
     fn the_password_is_never_shown() {
         let address = Address::new("postgresql://me:hunter2@localhost:6543/db", None).unwrap();
         assert_eq!(address.to_string(), "db at localhost:6543");
-        for url in ["me:hunter2=@localhost", "postgres://me:hunter2@localhost:port", "postgres://"]
-        {
+        for url in [
+            "me:hunter2=@localhost",
+            "postgres://me:hunter2@localhost:port",
+            "postgres://",
+            "postgres://me:x@hunter2@localhost/db",
+        ] {
             let error = Address::new(url, None).err().unwrap().to_string();
             assert!(error.contains("write postgres://") && !error.contains("hunter2"), "{error}");
         }

@@ -12,10 +12,11 @@ use tokio_postgres::Row;
 use super::{Membership, Postgres, connections::Connections, rows, schema};
 use crate::Error;
 
+/// Only a renewal extends a lease, so that a start which keeps failing does not keep its lanes.
 const JOIN: &str = "
     INSERT INTO coordinators (home, expires) VALUES ($1, now() + make_interval(secs => $2))
     ON CONFLICT (home) DO UPDATE
-    SET starts = coordinators.starts + 1, expires = excluded.expires, presence = NULL
+    SET starts = coordinators.starts + 1, presence = NULL
     RETURNING number, starts";
 
 const FORGET_THE_DEPARTED: &str = "
@@ -58,7 +59,7 @@ const OWNED: &str = "
 
 pub(super) struct Lease {
     /// Its own, so that a renewal never queues behind the load.
-    connection: Connections,
+    pub(super) connection: Connections,
     length: Duration,
     /// Which start from this home it belongs to.
     start: i64,
@@ -137,7 +138,7 @@ impl Postgres {
     }
 
     pub async fn owned(&self) -> Result<Vec<Work>, Error> {
-        self.connections.rows(OWNED, &[&self.me]).await?.iter().map(work).collect()
+        self.lease.connection.rows(OWNED, &[&self.me]).await?.iter().map(work).collect()
     }
 }
 

@@ -44,7 +44,7 @@ impl Postgres {
             let errand = errand.map(serde_json::from_slice).transpose()?;
             Ok(Letter { number: row.try_get("number")?, target: rows::target(row)?, errand })
         };
-        self.connections.rows(COLLECT, &[&self.me]).await?.iter().map(letter).collect()
+        self.lease.connection.rows(COLLECT, &[&self.me]).await?.iter().map(letter).collect()
     }
 
     pub async fn discard(&self, letter: i64) -> Result<(), Error> {

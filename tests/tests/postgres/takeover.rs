@@ -66,6 +66,39 @@ async fn a_cancellation_outlives_the_owner_that_it_was_meant_for() -> Result<()>
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn the_heir_reads_a_waiting_cancellation_before_it_sends() -> Result<()> {
+    let mut rig = Rig::new().await?;
+    rig.host.say(&rig.target, "busy");
+    let mut owner = rig.join_with(&[("RELAY_LEASE", "6s")]).await?;
+    owner.begin("x").await?;
+    wait_until("the owner to look", async || rig.host.is_held(&rig.target)).await?;
+    let heir = rig.join().await?;
+    owner.stack.kill(Coordinator)?;
+    rig.host.finish(&rig.target, "done");
+    assert_eq!(heir.client.cancel("x", false).await?.state(), Cancelled);
+    assert_eq!(rig.host.submits(), 0);
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_start_that_keeps_failing_does_not_keep_its_lanes() -> Result<()> {
+    let mut rig = Rig::new().await?;
+    rig.host.reply_manually();
+    let mut owner = rig.join_with(&[("RELAY_LEASE", LEASE)]).await?;
+    owner.begin("x").await?;
+    owner.reaches("x", Awaiting).await?;
+    let heir = rig.join().await?;
+    owner.stack.kill(Coordinator)?;
+    rig.host.finish(&rig.target, "done");
+    owner.stack.env("RELAY_GRACE_PERIOD", "0s");
+    wait_until("the heir to finish it", async || {
+        assert!(owner.stack.start(Coordinator).await.is_err());
+        heir.client.exchange("x").await.is_ok_and(|it| it.state() == Completed)
+    })
+    .await
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_coordinator_that_stops_or_restarts_does_not_wait_out_its_lease() -> Result<()> {
     let mut rig = Rig::new().await?;
     rig.host.reply_manually();
