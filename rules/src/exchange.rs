@@ -34,7 +34,7 @@ pub struct Exchange {
     /// It comes from a backup, and more may have happened to it than is recorded here.
     pub restored: bool,
     pub cancelling: bool,
-    /// For a steer that had to wait for another: the turn that both are meant for.
+    /// For a steer: the turn that it is meant for, once it has seen one or waited for a steer of one.
     pub turn: Option<String>,
     /// The carrier and the id of a reply of which only a part could be read.
     pub glimpse: Option<(String, String)>,

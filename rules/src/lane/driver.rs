@@ -178,7 +178,7 @@ impl<'a> Driver<'a> {
     /// until it has found a running turn, as taking the lock can set one off.
     pub fn needs_hold(&self) -> bool {
         let frozen = &self.exchange.frozen;
-        let looking = self.exchange.is_steer() && self.exchange.attempts.is_empty();
+        let looking = self.exchange.is_steer() && self.exchange.turn.is_none();
         !looking
             && !self.exchange.lapsed
             && (frozen.adoption.is_none() || frozen.resend == Resend::Once)

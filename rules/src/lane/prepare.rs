@@ -117,6 +117,12 @@ impl<'a> Driver<'a> {
             Activity::Unknown => Err(Reason::ActivityUnknown.into()),
         };
         match plan {
+            // Read again, now holding the target, so that the attempt itself has little to do.
+            Ok(Plan { turn, .. }) if turn != self.exchange.turn => {
+                self.exchange.turn = turn;
+                self.run.passed_readers.clear();
+                self.read_now();
+            }
             Ok(plan) => {
                 self.note(read, "boundary");
                 self.send(plan, Some(read));
@@ -143,8 +149,7 @@ impl<'a> Driver<'a> {
         let running = running.filter(|_| observation.activity == Activity::Generating);
         let turn = Some(running.ok_or(Reason::NotGenerating)?.id.clone());
         // Words meant for one turn must not reach the next.
-        let meant = self.exchange.attempts.first().map_or(&self.exchange.turn, |first| &first.turn);
-        if meant.is_some() && *meant != turn {
+        if self.exchange.turn.is_some() && self.exchange.turn != turn {
             return Err(Reason::NotGenerating.because("the turn to steer has ended"));
         }
         // An assistant's message may be dropped by the steer itself, so it is no boundary.

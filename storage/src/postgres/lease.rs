@@ -16,7 +16,8 @@ use crate::Error;
 const JOIN: &str = "
     INSERT INTO coordinators (home, expires) VALUES ($1, now() + make_interval(secs => $2))
     ON CONFLICT (home) DO UPDATE
-    SET starts = coordinators.starts + 1, presence = NULL
+    SET starts = coordinators.starts + 1, presence = NULL,
+        expires = least(coordinators.expires, excluded.expires)
     RETURNING number, starts";
 
 const FORGET_THE_DEPARTED: &str = "

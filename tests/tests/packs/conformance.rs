@@ -44,7 +44,9 @@ fn conforms(folder: &Path, case: &Value) -> Result<()> {
     for form in [markdown.clone(), markdown.replace('\n', "\r\n"), pack.to_markdown()] {
         assert_eq!(read(&form)?.outgoing(), pack.outgoing(), "{name}");
     }
-    for shown in ["\n> ", "\n角色: ", "\n来源: {\"sourceUri\":"] {
+    let foreign =
+        ["\n角色: ", "\n来源: {\"sourceUri\":"].into_iter().filter(|it| markdown.contains(it));
+    for shown in foreign.chain(["\n> "]) {
         let tampered = markdown.replacen(shown, &format!("{shown}0"), 1);
         ensure!(read(&tampered).is_err_and(|error| error.code.name() == "MARKDOWN_TAMPERED"));
     }

@@ -1,6 +1,7 @@
 //! The database is away, or its answer is lost.
 
 use anyhow::Result;
+use futures_util::TryStreamExt;
 use relay_proto::v1::{ExchangeState::*, GetExchangeRequest};
 use relay_tests::{PATIENCE, Service::Coordinator, gate::Gate, wait_until};
 use scratch_postgres::Server;
@@ -20,8 +21,9 @@ async fn without_the_database_calls_fail_nothing_is_sent_and_work_resumes() -> R
     let node = rig.join_with(&[("RELAY_LEASE", LEASE)]).await?;
     rig.host.say(&rig.target, "someone else's turn");
     node.begin("held-up").await?;
-    let client = node.client.clone();
-    let waiting = tokio::spawn(async move { client.wait("held-up", None).await });
+    // Open before the crash, since a new call would fail like any other.
+    let mut changes = node.client.watch("held-up");
+    changes.try_next().await?;
     wait_until("a read", async || rig.host.is_held(&rig.target)).await?;
 
     server.crash()?;
@@ -38,7 +40,8 @@ async fn without_the_database_calls_fail_nothing_is_sent_and_work_resumes() -> R
     assert_eq!(rig.host.submits(), 0);
 
     server.resume()?;
-    assert_eq!(timeout(PATIENCE, waiting).await???.remote_assistant_text(), "re: held-up");
+    let changes: Vec<_> = timeout(PATIENCE, changes.try_collect()).await??;
+    assert_eq!(changes.last().unwrap().remote_assistant_text(), "re: held-up");
     assert!(node.client.exchange("refused").await.unwrap_err().is_not_found());
     assert_eq!(rig.host.sent(), ["held-up"]);
     Ok(())

@@ -59,7 +59,7 @@ fn shows_the_same_words(readable: &str, pack: &Pack) -> bool {
 
 fn shows_the_same_sources(shown: &[&str], pack: &Pack) -> bool {
     let labelled = |label| shown.iter().filter_map(move |line| line.strip_prefix(label));
-    let sources = labelled("来源: ").map(|json| serde_json::from_str(json).unwrap_or(Value::Null));
+    let sources = labelled("来源: ").map_while(|json| serde_json::from_str::<Value>(json).ok());
     let shown = labelled("角色: ").zip(sources).map(|(role, source)| {
         json!([role, source["sourceUri"], source["threadId"], source["timestamp"]])
     });

@@ -94,7 +94,9 @@ async fn a_load_that_changed_the_sandbox_is_refused_until_it_is_put_right() -> R
     tap.ignore(&["sandbox", "config"]);
     for _ in 0..2 {
         assert_eq!(obstacle(&probe.hold().await), Some(ObstacleCode::SandboxMismatch));
-        codex.client.unload(&thread).await?;
+        let unloaded =
+            async || codex.client.status(&thread).await.is_ok_and(|it| it == "notLoaded");
+        relay_tests::wait_until("the thread to be unloaded", unloaded).await?;
     }
     tap.ignore(&[]);
     assert_eq!(probe.hold().await.obstacle, None);
