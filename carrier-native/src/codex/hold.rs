@@ -178,14 +178,18 @@ impl Hold {
 
     async fn give_back(&self) -> Result<(bool, &'static str), CallError> {
         // Unconditional, since a resume may have gone through after its caller hung up.
-        self.unsubscribe().await?;
         if self.server.kind != Kind::Private {
-            // The server is someone else's, and so is the choice of when to unload.
-            return Ok(match self.unsubscribe().await?["status"].as_str() {
-                Some("notSubscribed" | "notLoaded") => (true, "read back as not subscribed"),
-                _ => (false, "still subscribed"),
+            // The server is someone else's, and so is the choice of when to unload. Whichever of
+            // the two calls it takes second is the read-back.
+            let (one, other) = tokio::try_join!(self.unsubscribe(), self.unsubscribe())?;
+            let is_free =
+                |it: &Value| it["status"] == "notSubscribed" || it["status"] == "notLoaded";
+            return Ok(match is_free(&one) || is_free(&other) {
+                true => (true, "read back as not subscribed"),
+                false => (false, "still subscribed"),
             });
         }
+        self.unsubscribe().await?;
         let deadline = Instant::now() + PATIENCE;
         loop {
             match history::thread(&self.server.connection, &self.thread).await?.status {

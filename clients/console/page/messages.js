@@ -62,7 +62,7 @@ export function placeOf(excerpt) {
  * @param {number} place
  */
 export function reveal(place) {
-  if (pattern) showMessages(messages);
+  if (pattern) showMessages(messages, shownHistory);
   focus(place, "center");
 }
 

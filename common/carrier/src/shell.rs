@@ -116,9 +116,10 @@ impl Shell {
         let _renewal = request.hold.then(|| self.holds.target(&request.target).renew());
         let waits = !request.cursor.is_empty();
         let seeks_boundary = request.hold && matches!(request.window, Some(Window::LastTurns(_)));
-        // An attempt cites the position that came with the read before it. Advancing now puts
+        // An attempt cites the position that came with its boundary. Advancing now puts
         // every copy of the journal made before this read behind that position.
-        let advance = async { if waits { Ok(()) } else { self.journal.advance().await } };
+        let advances = seeks_boundary && !waits;
+        let advance = async { if advances { self.journal.advance().await } else { Ok(()) } };
         let span = info_span!("host.observe", hold = request.hold, waits);
         let (mut advanced, mut observation) =
             tokio::join!(advance, self.host.observe(request).instrument(span));
@@ -126,7 +127,7 @@ impl Shell {
             advanced = self.journal.advance().await;
         }
         // Said now, this keeps an exchange waiting. Found at Submit, it would leave it in doubt.
-        if let (Err(error), true, None) = (advanced, seeks_boundary, &observation.obstacle) {
+        if let (Err(error), None) = (advanced, &observation.obstacle) {
             observation.obstacle =
                 Some(Obstacle::new(ObstacleCode::Unavailable, unwritable(&error)));
             observation.cursor.clear();

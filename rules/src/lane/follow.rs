@@ -200,7 +200,8 @@ impl Driver<'_> {
 
         let boundary = self.checked(read, read.observation.end()).ok();
         match boundary.filter(|_| self.may_resend(read, reading, end)) {
-            Some(boundary) => self.send(Plan { boundary, turn: None, resend: true }, Some(read)),
+            // This read did not move the journal on, so its position is not one to cite.
+            Some(boundary) => self.send(Plan { boundary, turn: None, resend: true }, None),
             None => self.fail(cause),
         }
     }

@@ -193,7 +193,9 @@ impl<'a> Driver<'a> {
     pub fn on_sender_found(&mut self, carrier: &str, journal: JournalPosition) {
         let sender = self.context.routes.iter().find(|route| route.carrier == carrier);
         match (self.run.plan.take(), sender) {
-            (Some(plan), Some(sender)) => self.attempt(plan, sender, journal),
+            (Some(plan), Some(sender)) if !self.run.recovering => {
+                self.attempt(plan, sender, journal)
+            }
             _ => self.read_now(),
         }
     }
