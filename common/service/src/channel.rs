@@ -74,6 +74,10 @@ impl Channel {
     }
 }
 
+/// How a TLS server's refusal of plain text reads, depending on what we were doing just then.
+const HUNG_UP: [&str; 5] =
+    ["http2 error", "connection closed", "connection error", "Broken pipe", "reset by peer"];
+
 /// Why a call failed, on one line. Where TLS is the likely cause, it names the setting to check.
 pub fn explain(status: &Status) -> String {
     let Some(source) = std::error::Error::source(status) else {
@@ -87,7 +91,7 @@ pub fn explain(status: &Status) -> String {
         "; check the server's certificate against RELAY_TLS_CA"
     } else if cause.contains("corrupt message") {
         "; the server does not use TLS, so write http://, or give it RELAY_TLS_CERT"
-    } else if cause.contains("http2 error") || cause.contains("connection closed") {
+    } else if HUNG_UP.iter().any(|words| cause.contains(words)) {
         "; if the server uses TLS, write https://"
     } else {
         ""

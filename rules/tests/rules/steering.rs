@@ -80,8 +80,8 @@ fn a_steer_skips_the_queue_but_not_a_send_in_flight() {
     // Both have read, and only one may go.
     let mut world = World::new([Order::steer(), Order::message()]);
     world.then(Start).then(Start).then(DelayAnswer(1)).then(Stranger("hi")).then(Serve(0));
-    world.then(Serve(0));
-    assert_eq!(world.store[1].attempts.len(), 0);
+    world.then(Serve(1)).then(Serve(0));
+    assert_eq!([world.store[0].attempts.len(), world.store[1].attempts.len()], [1, 0]);
 }
 
 #[test]
