@@ -31,6 +31,8 @@ async fn a_subagents_request_pauses_its_parent_and_counts_no_more_after_an_abort
     probe.until(&sent, is_paused).await?;
     assert_ne!(probe.opencode.get("/permission").await?[0]["sessionID"], *probe.session);
 
+    // An abort reaches the subagent first, and an instant model could finish the turn meanwhile.
+    probe.opencode.model().on("Work.", Reply::new().wait(&Gate::new()));
     probe.opencode.post(&format!("/session/{}/abort", probe.session), json!({})).await?;
     assert_eq!(probe.finish(&sent).await?.end(), TurnEnd::Interrupted);
     probe.occupy("More.").await?;
