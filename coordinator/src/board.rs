@@ -1,57 +1,106 @@
-//! Tells waiters that something has changed. They read what from the store.
+//! Tells waiters that something has changed and, where that is at hand, what it has become.
 
-use std::{collections::HashMap, hash::Hash, sync::Mutex};
+use std::{
+    collections::HashMap,
+    hash::Hash,
+    sync::{Arc, Mutex},
+};
 
 use tokio::sync::watch;
 
 use crate::lock;
 
-pub struct Board<K>(Mutex<HashMap<K, watch::Sender<()>>>);
+pub struct Board<K, V = ()>(Arc<Notices<K, V>>);
 
-/// Hears of every change after the moment it was made.
-pub struct Subscription<'a, K: Eq + Hash> {
-    board: &'a Board<K>,
-    key: K,
-    changes: watch::Receiver<()>,
+type Notices<K, V> = Mutex<HashMap<K, watch::Sender<Notice<V>>>>;
+
+struct Notice<V> {
+    /// Counted, so that a value shown later cannot hide a change that has to be read.
+    posts: u64,
+    shown: Option<V>,
 }
 
-impl<K> Default for Board<K> {
+/// Hears of every change after the moment it was made.
+pub struct Subscription<K: Eq + Hash, V> {
+    board: Arc<Notices<K, V>>,
+    key: K,
+    notices: Option<watch::Receiver<Notice<V>>>,
+    posts: u64,
+}
+
+impl<K, V> Default for Board<K, V> {
     fn default() -> Self {
-        Self(Mutex::default())
+        Self(Arc::default())
     }
 }
 
-impl<K: Clone + Eq + Hash> Board<K> {
-    pub fn subscribe(&self, key: &K) -> Subscription<'_, K> {
-        let changes = lock(&self.0).entry(key.clone()).or_default().subscribe();
-        Subscription { board: self, key: key.clone(), changes }
+impl<K: Clone + Eq + Hash, V> Board<K, V> {
+    pub fn subscribe(&self, key: &K) -> Subscription<K, V> {
+        let mut board = lock(&self.0);
+        let blank = || watch::Sender::new(Notice { posts: 0, shown: None });
+        let notices = board.entry(key.clone()).or_insert_with(blank).subscribe();
+        let posts = notices.borrow().posts;
+        Subscription { board: self.0.clone(), key: key.clone(), notices: Some(notices), posts }
     }
 
     pub fn watched(&self) -> Vec<K> {
         lock(&self.0).keys().cloned().collect()
     }
 
+    /// Sends the waiters to the store.
     pub fn post(&self, key: &K) {
-        if let Some(changes) = lock(&self.0).get(key) {
-            changes.send_replace(());
+        if let Some(notices) = lock(&self.0).get(key) {
+            notices.send_modify(|notice| notice.posts += 1);
+        }
+    }
+
+    /// Hands the waiters what has just been stored.
+    pub fn show(&self, key: &K, value: V) {
+        if let Some(notices) = lock(&self.0).get(key) {
+            notices.send_modify(|notice| notice.shown = Some(value));
         }
     }
 }
 
-impl<K: Eq + Hash> Subscription<'_, K> {
-    pub async fn changed(&mut self) {
+impl<K: Eq + Hash, V: Clone> Subscription<K, V> {
+    /// The value last shown, or `None` if the store has to be read.
+    pub async fn changed(&mut self) -> Option<V> {
+        let notices = self.notices.as_mut()?;
         // The sender stays on the board for as long as any subscription lasts.
-        let _ = self.changes.changed().await;
+        let _ = notices.changed().await;
+        let notice = notices.borrow_and_update();
+        let posted = std::mem::replace(&mut self.posts, notice.posts) != notice.posts;
+        notice.shown.clone().filter(|_| !posted)
     }
 }
 
-impl<K: Eq + Hash> Drop for Subscription<'_, K> {
+impl<K: Eq + Hash, V> Drop for Subscription<K, V> {
     fn drop(&mut self) {
-        let mut board = lock(&self.board.0);
+        let mut board = lock(&self.board);
         // Given up under the lock, so that of two that leave together one sees itself last.
-        self.changes = watch::channel(()).1;
+        self.notices = None;
         if board.get(&self.key).is_some_and(watch::Sender::is_closed) {
             board.remove(&self.key);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_value_shown_later_does_not_hide_a_post() {
+        let board = Board::<&str, u8>::default();
+        let mut waiter = board.subscribe(&"a");
+        board.show(&"a", 1);
+        assert_eq!(waiter.changed().await, Some(1));
+        board.post(&"a");
+        board.show(&"a", 2);
+        assert_eq!(waiter.changed().await, None);
+        board.show(&"a", 3);
+        assert_eq!(waiter.changed().await, Some(3));
+        drop(waiter);
+        assert!(board.watched().is_empty());
     }
 }

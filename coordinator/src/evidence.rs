@@ -99,26 +99,30 @@ impl Evidence {
         lock(&self.unsynced).push((exchange.key().clone(), exchange.sequence, Stage::of(exchange)));
     }
 
-    /// The stored text of a part, once both it and its file have the recorded digest.
-    pub async fn checked(
+    /// A part's text from its file, or what is wrong with that file.
+    pub async fn read(
         &self,
         exchange: &Exchange,
         part: Part,
     ) -> Result<Result<String, String>, StoreError> {
-        let Some((path, digest)) = self.files.locate(exchange, part) else {
-            return Ok(Ok(String::new()));
-        };
         self.mirror(exchange, &[part]).await?;
-        let (text, exchange) = (self.store.text(exchange.sequence, part).await?, exchange.clone());
-        self.on_disk(move |files| {
-            Ok(match text.filter(|text| Digest::of(text) == digest) {
-                Some(text) => {
-                    files.check(&exchange, part).map(|()| text).map_err(|it| it.to_string())
-                }
-                None => Err(format!("the store's copy of {} is lost or changed", path.display())),
-            })
-        })
-        .await
+        let exchange = exchange.clone();
+        self.on_disk(move |files| Ok(files.read(&exchange, part).map_err(|it| it.to_string())))
+            .await
+    }
+
+    /// What is wrong with a part's stored text or with its file, if anything is.
+    pub async fn fault(
+        &self,
+        exchange: &Exchange,
+        part: Part,
+    ) -> Result<Option<String>, StoreError> {
+        let Some((path, digest)) = self.files.locate(exchange, part) else { return Ok(None) };
+        let stored = self.store.text(exchange.sequence, part).await?;
+        if stored.is_none_or(|text| Digest::of(text) != digest) {
+            return Ok(Some(format!("the store's copy of {} is lost or changed", path.display())));
+        }
+        Ok(self.read(exchange, part).await?.err())
     }
 
     pub fn set_finishing(&self, key: &Key, finishing: bool) {

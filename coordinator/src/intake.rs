@@ -12,7 +12,7 @@ use tokio::sync::Mutex;
 use tracing::Instrument;
 
 use crate::{
-    Core, STORE_RETRY, StoreError,
+    Core, StoreError,
     error::{Refusal, Result},
     now,
 };
@@ -173,44 +173,6 @@ impl Core {
         Ok((readers, senders))
     }
 
-    /// An exchange as it stands. A final one is returned only once its files are there.
-    pub(crate) async fn current(&self, key: &Key) -> Result<Option<Exchange>> {
-        let mut changes = self.board.subscribe(key);
-        let exchange = self.store.exchange(key).await?;
-        while exchange.as_ref().is_some_and(|it| it.ending.is_some())
-            && self.evidence.is_finishing(key)
-        {
-            changes.changed().await;
-        }
-        Ok(exchange)
-    }
-
-    pub(crate) async fn existing(&self, key: &Key) -> Result<Exchange> {
-        self.current(key).await?.ok_or_else(|| no_exchange(key))
-    }
-
-    /// The exchange as soon as `enough` holds.
-    pub(crate) async fn until(
-        &self,
-        key: &Key,
-        enough: impl Fn(&Exchange) -> bool,
-    ) -> Result<Exchange> {
-        let mut changes = self.board.subscribe(key);
-        let mut exchange = self.existing(key).await?;
-        while !enough(&exchange) {
-            changes.changed().await;
-            exchange = loop {
-                match self.existing(key).await {
-                    Err(Refusal(cause)) if cause.reason == Reason::StoreUnavailable => {
-                        tokio::time::sleep(STORE_RETRY).await;
-                    }
-                    read => break read?,
-                }
-            };
-        }
-        Ok(exchange)
-    }
-
     pub(crate) async fn binding(
         &self,
         caller: &Caller,
@@ -224,8 +186,4 @@ impl Core {
 
 fn no_binding(name: &str) -> Refusal {
     Reason::BindingNotFound.because(format!("there is no binding {name:.200}")).into()
-}
-
-pub fn no_exchange(key: &Key) -> Refusal {
-    Reason::ExchangeNotFound.because(format!("there is no exchange {:.210}", key.id)).into()
 }

@@ -7,6 +7,7 @@ mod carriers;
 mod cluster;
 mod error;
 mod evidence;
+mod follow;
 mod intake;
 mod lanes;
 mod metrics;
@@ -33,7 +34,8 @@ use tokio_util::task::TaskTracker;
 
 use self::{
     access::Access, api::Api, board::Board, carriers::Carriers, cluster::Cluster,
-    evidence::Evidence, intake::Intake, lanes::Lanes, metrics::Metrics, schedules::Schedules,
+    evidence::Evidence, follow::Stored, intake::Intake, lanes::Lanes, metrics::Metrics,
+    schedules::Schedules,
 };
 pub use self::{
     error::Error,
@@ -63,7 +65,7 @@ struct Core {
     lanes: Lanes,
     schedules: Schedules,
     /// Tells those who wait for an exchange that it has changed.
-    board: Board<Key>,
+    board: Board<Key, Arc<Stored>>,
     metrics: Metrics,
     grace: Duration,
     browser_origin: Option<String>,

@@ -64,7 +64,7 @@ impl Files {
             Ok(())
         };
         write().map_err(Error::file(&path))?;
-        self.check(exchange, part)
+        self.read(exchange, part).map(drop)
     }
 
     /// Fails if a file with this text could not be written now. Leaves nothing behind.
@@ -82,15 +82,15 @@ impl Files {
         place.is_some_and(|(path, _)| !fs::metadata(path).is_ok_and(|file| file.len() > 0))
     }
 
-    pub fn check(&self, exchange: &Exchange, part: Part) -> Result<(), Error> {
-        let Some((path, digest)) = self.locate(exchange, part) else { return Ok(()) };
-        match Digest::of(fs::read(&path).map_err(Error::file(&path))?) {
-            found if found == digest => Ok(()),
-            found => Err(Error::Failed(format!(
-                "{} was changed: its SHA-256 is {found}, not {digest}",
-                path.display()
-            ))),
-        }
+    /// A part's text, if its file still has the recorded digest.
+    pub fn read(&self, exchange: &Exchange, part: Part) -> Result<String, Error> {
+        let Some((path, digest)) = self.locate(exchange, part) else { return Ok(String::new()) };
+        let bytes = fs::read(&path).map_err(Error::file(&path))?;
+        let found = Digest::of(&bytes);
+        String::from_utf8(bytes).ok().filter(|_| found == digest).ok_or_else(|| {
+            let path = path.display();
+            Error::Failed(format!("{path} was changed: its SHA-256 is {found}, not {digest}"))
+        })
     }
 
     pub fn remove(&self, key: &Key) -> Result<(), Error> {

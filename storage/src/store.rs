@@ -47,7 +47,7 @@ pub trait Store: Send + Sync + 'static {
     /// The targets that have unfinished exchanges.
     async fn open_lanes(&self) -> Result<Vec<Target>, Error>;
     /// [`Error::Superseded`] while another coordinator owns the lane.
-    async fn claim(&self, target: &Target) -> Result<(Epoch, Memory), Error>;
+    async fn claim(&self, target: &Target) -> Result<Claim, Error>;
     /// Oldest first, above the sequence `after`.
     async fn unfinished(&self, target: &Target, after: u64) -> Result<Vec<Exchange>, Error>;
     async fn commit(&self, commit: Commit) -> Result<(), Error>;
@@ -68,6 +68,15 @@ pub trait Store: Send + Sync + 'static {
 /// Rises each time a lane changes owner; the store refuses writes from an older one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Epoch(pub u64);
+
+/// A lane as its new owner finds it.
+#[derive(Debug)]
+pub struct Claim {
+    pub epoch: Epoch,
+    pub memory: Memory,
+    /// The unfinished ones, oldest first.
+    pub exchanges: Vec<Exchange>,
+}
 
 /// One step of one lane.
 #[derive(Debug)]

@@ -5,6 +5,7 @@ mod demo;
 mod examples;
 mod javascript;
 mod lint;
+mod mutants;
 mod shell;
 mod soak;
 mod test;
@@ -28,7 +29,7 @@ enum Task {
     Demo,
     /// Run the benchmarks on a release build
     Bench(bench::Args),
-    /// Run the long form of the crash, disk fault and fuzz tests
+    /// Run the long form of the proof: crashes, disk faults, fuzzing, the model check and mutants
     Soak(soak::Args),
 }
 

@@ -3,17 +3,18 @@
 use anyhow::{Result, ensure};
 
 use crate::{
+    mutants,
     shell::{self, cargo},
     tools,
 };
 
 /// The parts of `tests/tests/soak`.
-const PARTS: &str = "kills-fast kills-codex kills-opencode kills-browser writes fuzz-importers \
-                     fuzz-packs fuzz-targets fuzz-receipts fuzz-redaction";
+const RANDOM_PARTS: &str = "kills-fast kills-codex kills-opencode kills-browser writes \
+                            fuzz-importers fuzz-packs fuzz-targets fuzz-receipts fuzz-redaction";
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Run only the parts whose name holds this, such as kills, codex, writes or fuzz
+    /// Run only the parts whose name holds this, such as model, mutants, kills, codex, writes or fuzz
     #[arg(default_value = "", hide_default_value = true)]
     part: String,
     /// Repeat the random choices of an earlier run [default: a new seed, which is printed]
@@ -22,8 +23,26 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let chosen: Vec<_> = PARTS.split(' ').filter(|part| part.contains(&args.part)).collect();
-    ensure!(!chosen.is_empty(), "no part {}; choose from {PARTS}", args.part);
+    let all = format!("model mutants {RANDOM_PARTS}");
+    let is_chosen = |part: &str| part.contains(&args.part);
+    ensure!(all.split(' ').any(is_chosen), "no part {}; choose from {all}", args.part);
+    let random: Vec<_> = RANDOM_PARTS.split(' ').filter(|part| is_chosen(part)).collect();
+    if !random.is_empty() {
+        random_trouble(args, &random)?;
+    }
+    if is_chosen("model") {
+        model()?;
+    }
+    if is_chosen("mutants") { mutants::run() } else { Ok(()) }
+}
+
+fn model() -> Result<()> {
+    let mut test = cargo(&["test", "--locked", "--release", "-p", "relay-rules", "--test", "rules"]);
+    test.env("DEPARTURES", "3").env("SEEDS", "0..200000");
+    shell::run(test.args(["--", "--nocapture", "model_check", "simulation"]))
+}
+
+fn random_trouble(args: &Args, chosen: &[&str]) -> Result<()> {
     tools::install_for(|group| chosen.iter().any(|part| part.ends_with(group)))?;
     shell::run(&mut cargo(&["build", "--workspace", "--locked", "--bins", "--tests"]))?;
 

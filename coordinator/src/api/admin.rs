@@ -69,7 +69,7 @@ impl Rpc {
                 }
                 let mut problems = Vec::new();
                 for part in Part::ALL {
-                    problems.extend(self.core.evidence.checked(&exchange, part).await?.err());
+                    problems.extend(self.core.evidence.fault(&exchange, part).await?);
                 }
                 report.checked += 1;
                 report.failed += u64::from(!problems.is_empty());

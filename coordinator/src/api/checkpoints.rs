@@ -96,7 +96,7 @@ impl Rpc {
             match self.schedule(binding).await? {
                 schedule if schedule.revision > seen => return Ok(Some(schedule)),
                 schedule if schedule.is_done() => return Ok(None),
-                _ => changes.changed().await,
+                _ => changes.changed().await.unwrap_or_default(),
             }
         }
     }

@@ -11,7 +11,7 @@ use tokio::time::timeout;
 use super::{Rpc, Stream, fields};
 use crate::{
     error::{Result, invalid},
-    intake::no_exchange,
+    follow::{Follower, no_exchange},
     lanes::Action,
     present,
 };
@@ -22,12 +22,16 @@ const ACTION_WAIT: Duration = Duration::from_secs(25);
 
 impl Rpc {
     /// Another caller's exchange is not found without the right, whether or not it exists.
-    async fn find(&self, id: String, caller: String) -> Result<Exchange> {
+    async fn follow(&self, id: String, caller: String) -> Result<Follower> {
         let caller = if caller.is_empty() { self.caller.name.clone() } else { caller };
         let key = Key { caller, id };
-        Some(self.core.existing(&key).await?)
-            .filter(|it| self.sees(it))
+        Some(self.core.follow(&key).await?)
+            .filter(|it| self.sees(it.exchange()))
             .ok_or_else(|| no_exchange(&key))
+    }
+
+    async fn find(&self, id: String, caller: String) -> Result<Exchange> {
+        self.follow(id, caller).await.map(Follower::into_exchange)
     }
 
     pub(super) fn sees(&self, exchange: &Exchange) -> bool {
@@ -36,13 +40,24 @@ impl Rpc {
     }
 
     pub(super) async fn show(&self, exchange: &Exchange) -> Result<Option<v1::Exchange>> {
+        self.show_with(exchange, None).await
+    }
+
+    async fn show_latest(&self, follower: &Follower) -> Result<Option<v1::Exchange>> {
+        self.show_with(follower.exchange(), follower.latest.reply.clone()).await
+    }
+
+    async fn show_with(
+        &self,
+        exchange: &Exchange,
+        mut reply: Option<String>,
+    ) -> Result<Option<v1::Exchange>> {
         if let Err(error) = self.core.evidence.mirror(exchange, &Part::ALL).await {
             tracing::warn!("cannot write an exchange's files here: {error}");
         }
-        let reply = match exchange.ending.as_ref().and_then(|ending| ending.reply.as_ref()) {
-            Some(_) => self.core.store.text(exchange.sequence, Part::Reply).await?,
-            None => None,
-        };
+        if reply.is_none() && exchange.ending.as_ref().is_some_and(|it| it.reply.is_some()) {
+            reply = self.core.store.text(exchange.sequence, Part::Reply).await?;
+        }
         Ok(Some(present::exchange(exchange, reply, &self.core.evidence.files)))
     }
 
@@ -96,35 +111,29 @@ impl Rpc {
             State::Uncertain => !request.until_final,
             state => state.is_final(),
         };
-        let mut exchange = self.find(request.exchange_id, request.caller).await?;
-        if !enough(&exchange) {
-            let key = exchange.key();
-            exchange = match timeout(limit, self.core.until(key, enough)).await {
-                Ok(settled) => settled?,
-                Err(_) => self.core.existing(key).await?,
-            };
-        }
-        Ok(WaitExchangeResponse { exchange: self.show(&exchange).await? })
+        let mut follower = self.follow(request.exchange_id, request.caller).await?;
+        let exchange = match timeout(limit, follower.until(&self.core, enough)).await {
+            Ok(settled) => settled.map(|()| self.show_latest(&follower))?.await?,
+            Err(_) => self.show(&self.core.existing(follower.exchange().key()).await?).await?,
+        };
+        Ok(WaitExchangeResponse { exchange })
     }
 
     pub(super) async fn watch_exchange(
         &self,
         request: WatchExchangeRequest,
     ) -> Result<Stream<WatchExchangeResponse>> {
-        let found = self.find(request.exchange_id, request.caller).await?;
-        let next = |(rpc, mut exchange, seen): (Self, Exchange, u64)| async move {
-            let news = |exchange: &Exchange| exchange.revision > seen || exchange.ending.is_some();
-            if !news(&exchange) {
-                exchange = rpc.core.until(exchange.key(), news).await?;
-            }
-            if exchange.revision <= seen {
+        let follower = self.follow(request.exchange_id, request.caller).await?;
+        let next = |(rpc, mut follower, seen): (Self, Follower, u64)| async move {
+            follower.until(&rpc.core, |it| it.revision > seen || it.ending.is_some()).await?;
+            let revision = follower.exchange().revision;
+            if revision <= seen {
                 return Ok(None);
             }
-            let change = WatchExchangeResponse { exchange: rpc.show(&exchange).await? };
-            let seen = exchange.revision;
-            Ok(Some((change, (rpc, exchange, seen))))
+            let change = WatchExchangeResponse { exchange: rpc.show_latest(&follower).await? };
+            Ok(Some((change, (rpc, follower, revision))))
         };
-        Ok(stream::try_unfold((self.clone(), found, request.after_revision), next).boxed())
+        Ok(stream::try_unfold((self.clone(), follower, request.after_revision), next).boxed())
     }
 
     pub(super) async fn inspect_exchange(

@@ -2,6 +2,7 @@
 
 mod perform;
 mod runner;
+mod step;
 
 use std::{
     collections::HashMap,

@@ -69,7 +69,7 @@ async fn submit(
     exchange: Exchange,
     attempt: Box<Attempt>,
 ) -> Result<Answer, Cause> {
-    let request = core.evidence.checked(&exchange, Part::Request).await;
+    let request = core.evidence.read(&exchange, Part::Request).await;
     match request.map_err(|error| Refusal::from(error).0)? {
         Ok(text) => {
             core.metrics.attempted(&attempt);

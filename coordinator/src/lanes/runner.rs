@@ -8,19 +8,19 @@ use std::{
 };
 
 use relay_rules::{
-    Answer, Call, CallId, Cause, Context, Digest, Effects, Event, Finished, Key, Lane, Operation,
+    Answer, Call, CallId, Cause, Context, Effects, Event, Exchange, Finished, Key, Lane, Operation,
     State, Target,
 };
-use relay_storage::{Commit, Epoch, Part};
+use relay_storage::{Claim, Commit, Epoch};
 use tokio::{
-    sync::{mpsc::UnboundedReceiver, oneshot},
+    sync::{mpsc::UnboundedReceiver, oneshot, watch},
     task::{AbortHandle, JoinError, JoinSet},
     time::{Instant, sleep_until},
 };
 use tracing::Instrument;
 
 use super::{Action, Command, perform};
-use crate::{Core, StoreError, cluster::Hint, metrics::word, now, present};
+use crate::{Core, StoreError, cluster::Hint, now};
 
 type Answered = (CallId, Result<Answer, Cause>);
 
@@ -35,6 +35,7 @@ struct Runner {
     /// The term of the lease in which the lane was claimed.
     term: u64,
     lane: Lane,
+    routes: watch::Receiver<()>,
     effects: Effects,
     /// When the changes that linger in `effects` are to be stored.
     store_by: Option<Instant>,
@@ -54,7 +55,7 @@ pub async fn run(core: Arc<Core>, target: Target, mut inbox: UnboundedReceiver<C
     loop {
         let asked = inbox.len();
         let outcome = match Runner::claim(&core, &target).await.map(Box::new) {
-            Ok(mut runner) => runner.run(&mut inbox).await,
+            Ok(mut runner) => runner.run(&mut inbox, asked).await,
             // Another coordinator owns it, and has a letter about whatever was added here.
             Err(StoreError::Superseded) => {
                 core.hint(|| Hint::Mail);
@@ -74,13 +75,14 @@ pub async fn run(core: Arc<Core>, target: Target, mut inbox: UnboundedReceiver<C
 impl Runner {
     async fn claim(core: &Arc<Core>, target: &Target) -> Result<Self, StoreError> {
         let term = core.term()?;
-        let (epoch, memory) = core.store.claim(target).await?;
-        Ok(Self {
+        let Claim { epoch, memory, exchanges } = core.store.claim(target).await?;
+        let mut runner = Self {
             core: core.clone(),
             target: target.clone(),
             epoch,
             term,
             lane: Lane::new(memory),
+            routes: core.carriers.subscribe(),
             effects: Effects::default(),
             store_by: None,
             loaded: 0,
@@ -89,13 +91,18 @@ impl Runner {
             out: HashMap::new(),
             waiters: Vec::new(),
             uncertain: HashSet::new(),
-        })
+        };
+        runner.load(exchanges);
+        Ok(runner)
     }
 
-    async fn run(&mut self, inbox: &mut UnboundedReceiver<Command>) -> Result<(), StoreError> {
+    /// The first `covered` commands came before the store was last read.
+    async fn run(
+        &mut self,
+        inbox: &mut UnboundedReceiver<Command>,
+        mut covered: usize,
+    ) -> Result<(), StoreError> {
         let core = self.core.clone();
-        let mut routes = core.carriers.subscribe();
-        self.load().await?;
         while !core.stopping.is_cancelled() {
             self.apply().await?;
             if self.lane.is_empty() && core.lanes.retire(&self.target, inbox) {
@@ -105,9 +112,17 @@ impl Runner {
             tokio::select! {
                 biased;
                 () = core.stopping.cancelled() => {}
-                Some(command) = inbox.recv() => self.obey(command).await?,
+                Some(command) = inbox.recv() => {
+                    // What is asked about may have been frozen a moment ago.
+                    if covered == 0 {
+                        covered = inbox.len() + 1;
+                        self.load(core.store.unfinished(&self.target, self.loaded).await?);
+                    }
+                    covered -= 1;
+                    self.obey(command).await?;
+                }
                 Some(joined) = self.calls.join_next() => self.hear(joined)?,
-                Ok(()) = routes.changed() => self.step(Event::RoutesChanged),
+                Ok(()) = self.routes.changed() => self.step(Event::RoutesChanged),
                 () = tokio::time::sleep(alarm.unwrap_or_default()), if alarm.is_some() => {
                     self.step(Event::Alarm);
                 }
@@ -131,17 +146,13 @@ impl Runner {
         Ok(())
     }
 
-    async fn load(&mut self) -> Result<(), StoreError> {
-        let exchanges = self.core.store.unfinished(&self.target, self.loaded).await?;
+    fn load(&mut self, exchanges: Vec<Exchange>) {
         self.loaded = exchanges.last().map_or(self.loaded, |last| last.sequence);
         self.count(exchanges.len() as i64);
         self.with_context(|lane, context, effects| lane.load(exchanges, context, effects));
-        Ok(())
     }
 
     async fn obey(&mut self, command: Command) -> Result<(), StoreError> {
-        // What is asked about may have been frozen a moment ago.
-        self.load().await?;
         match command {
             Command::Load => {}
             Command::Reroute => self.step(Event::RoutesChanged),
@@ -202,18 +213,8 @@ impl Runner {
 
         self.store_by = None;
         let effects = mem::take(&mut self.effects);
-        let changed: Vec<_> = effects.changed.iter().map(|it| it.key().clone()).collect();
-        let finished: Vec<_> =
-            effects.finished.iter().map(|it| it.exchange.key().clone()).collect();
-        finished.iter().for_each(|key| self.core.evidence.set_finishing(key, true));
         // Boxed, as a lane's task is as large as its largest step for all the time that it waits.
-        let committed = Box::pin(self.commit(effects)).await;
-        finished.iter().for_each(|key| self.core.evidence.set_finishing(key, false));
-        for key in changed.into_iter().chain(finished) {
-            self.core.board.post(&key);
-            self.core.hint(|| Hint::Exchange(key));
-        }
-        committed?;
+        Box::pin(self.commit(effects)).await?;
 
         submits.into_iter().for_each(|call| self.spawn(call));
         let served = |(key, _): &mut (Key, _)| !self.lane.is_working_on(key);
@@ -227,7 +228,7 @@ impl Runner {
         let Effects { changed, finished, .. } = &self.effects;
         let now = Instant::now();
         // A stop, or a request to cancel, must hold even if the crash comes the next moment.
-        let routine = |it: &relay_rules::Exchange| it.stop.is_none() && !it.cancelling;
+        let routine = |it: &Exchange| it.stop.is_none() && !it.cancelling;
         !changed.is_empty()
             && changed.iter().all(routine)
             && finished.is_empty()
@@ -245,49 +246,17 @@ impl Runner {
             if exchange.state() != State::Uncertain {
                 self.uncertain.remove(&exchange.sequence);
             } else if self.uncertain.insert(exchange.sequence) {
-                self.report(exchange);
+                self.core.report(exchange);
             }
         }
+        for Finished { exchange, .. } in &finished {
+            self.uncertain.remove(&exchange.sequence);
+        }
+        self.count(-(finished.len() as i64));
         let memory = memory_changed.then(|| self.lane.memory().clone());
         let (target, epoch) = (self.target.clone(), self.epoch);
-        let mut commit = Commit { target, epoch, memory, exchanges: changed, texts: Vec::new() };
-        let mut ended = Vec::new();
-        for Finished { mut exchange, reply, unnoticed_since } in finished {
-            let result = present::exchange(&exchange, reply.clone(), &self.core.evidence.files);
-            let receipt = relay_receipt::render(relay_proto::json::object(&result));
-            exchange.receipt = Some(Digest::of(&receipt));
-            let reply = reply.map(|reply| (Part::Reply, reply));
-            let texts: Vec<_> = reply.into_iter().chain([(Part::Receipt, receipt)]).collect();
-            commit
-                .texts
-                .extend(texts.iter().map(|(part, it)| (exchange.sequence, *part, it.clone())));
-            commit.exchanges.push(exchange.clone());
-            ended.push((exchange, texts, unnoticed_since));
-        }
-
-        let committed = self.core.store.commit(commit).await;
-        for (exchange, texts, unnoticed_since) in ended {
-            if committed.is_err() {
-                // It may have taken effect all the same, and then its files are owed.
-                self.core.evidence.write_later(exchange.key().clone());
-                continue;
-            }
-            self.count(-1);
-            self.uncertain.remove(&exchange.sequence);
-            self.report(&exchange);
-            self.core.evidence.write_or_retry(exchange, texts).await;
-            unnoticed_since.inspect(|since| self.core.metrics.noticed(*since));
-        }
-        committed
-    }
-
-    fn report(&self, exchange: &relay_rules::Exchange) {
-        self.core.metrics.reached(exchange);
-        let (state, delivery) = (word(exchange.state()), word(exchange.delivery()));
-        let reason = exchange.standing.reason.code();
-        perform::span(exchange, "exchange.outcome", None).in_scope(|| {
-            tracing::info!(state, delivery, reason, "an exchange settled");
-        });
+        let commit = Commit { target, epoch, memory, exchanges: changed, texts: Vec::new() };
+        self.core.store_step(commit, finished).await
     }
 
     fn spawn(&mut self, call: Call) {

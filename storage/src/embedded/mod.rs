@@ -10,11 +10,11 @@ use std::{io::ErrorKind, path::Path, sync::Arc};
 
 use redb::ReadableTable;
 use relay_disk::{Disk, RealDisk};
-use relay_rules::{Binding, Caller, Exchange, Key, Memory, Schedule, Target, Time};
+use relay_rules::{Binding, Caller, Exchange, Key, Schedule, Target, Time};
 use tokio::sync::mpsc;
 
 use self::{database::Database, tables::*};
-use crate::{Commit, Epoch, Error, Filter, Page, Part, Record, Stage, Store};
+use crate::{Claim, Commit, Epoch, Error, Filter, Page, Part, Record, Stage, Store};
 
 pub struct Embedded {
     database: Database,
@@ -128,10 +128,13 @@ impl Store for Embedded {
         self.database.read(read::open_lanes).await
     }
 
-    async fn claim(&self, target: &Target) -> Result<(Epoch, Memory), Error> {
-        let target = target.clone();
-        let memory = self.database.look_up(move |it| get(&it.open_table(LANES)?, target.as_str()));
-        Ok((self.epoch, memory.await?.unwrap_or_default()))
+    async fn claim(&self, target: &Target) -> Result<Claim, Error> {
+        let (target, epoch) = (target.clone(), self.epoch);
+        let read = move |snapshot: &redb::ReadTransaction| {
+            let memory = get(&snapshot.open_table(LANES)?, target.as_str())?.unwrap_or_default();
+            Ok(Claim { epoch, memory, exchanges: read::unfinished(snapshot, target.as_str(), 0)? })
+        };
+        self.database.look_up(read).await
     }
 
     async fn unfinished(&self, target: &Target, after: u64) -> Result<Vec<Exchange>, Error> {

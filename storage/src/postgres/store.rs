@@ -1,8 +1,6 @@
 //! The [`Store`], one statement for each call.
 
-use relay_rules::{
-    Binding, Caller, Digest, Exchange, Key, Memory, Reason, Schedule, Target, Time, limits,
-};
+use relay_rules::{Binding, Caller, Digest, Exchange, Key, Reason, Schedule, Target, Time, limits};
 use serde::de::DeserializeOwned;
 use tokio::sync::mpsc;
 
@@ -12,16 +10,9 @@ use super::{
     rows::{self, json, signed, sought},
     transfer,
 };
-use crate::{Commit, Epoch, Error, Filter, Page, Part, Record, Stage, Store, facets, refusal};
-
-/// Waits for any write that is under way in the lane. So whatever became of a commit whose answer
-/// was lost, it is settled by the time this returns, and the next read shows how.
-const CLAIM: &str = "
-    INSERT INTO lanes AS lane (target, epoch) VALUES ($2, 1)
-    ON CONFLICT (target) DO UPDATE
-    SET epoch = lane.epoch + 1, owner = CASE WHEN lane.length > 0 THEN $1::int END
-    WHERE may_claim($1, lane.owner)
-    RETURNING epoch, memory";
+use crate::{
+    Claim, Commit, Epoch, Error, Filter, Page, Part, Record, Stage, Store, facets, refusal,
+};
 
 const UNFINISHED: &str = "
     SELECT sequence, (SELECT body FROM exchanges WHERE sequence = unfinished.sequence)
@@ -172,11 +163,17 @@ impl Store for Postgres {
         self.connections.rows(sql, &[&self.me]).await?.iter().map(rows::target).collect()
     }
 
-    async fn claim(&self, target: &Target) -> Result<(Epoch, Memory), Error> {
-        let claimed = self.connections.row(CLAIM, &[&self.me, &target.as_str()]).await?;
-        let claimed = claimed.ok_or(Error::Superseded)?;
-        let memory = claimed.try_get::<_, Option<&[u8]>>("memory")?.map(serde_json::from_slice);
-        Ok((Epoch(rows::unsigned(&claimed, "epoch")?), memory.transpose()?.unwrap_or_default()))
+    async fn claim(&self, target: &Target) -> Result<Claim, Error> {
+        let sql = "SELECT * FROM claim_lane($1, $2)";
+        let mut found =
+            self.connections.rows(sql, &[&self.me, &target.as_str()]).await?.into_iter();
+        let lane = found.next().ok_or(Error::Superseded)?;
+        let memory = lane.try_get::<_, Option<&[u8]>>("body")?.map(serde_json::from_slice);
+        Ok(Claim {
+            epoch: Epoch(rows::unsigned(&lane, "sequence")?),
+            memory: memory.transpose()?.unwrap_or_default(),
+            exchanges: found.map(rows::exchange).collect::<Result<_, _>>()?,
+        })
     }
 
     async fn unfinished(&self, target: &Target, after: u64) -> Result<Vec<Exchange>, Error> {

@@ -12,7 +12,7 @@ const STEPS: usize = 8;
 
 /// One write of each kind that an exchange causes.
 async fn step(store: &dyn Store, number: usize) -> Result<(), Error> {
-    let epoch = store.claim(&target("a")).await?.0;
+    let epoch = store.claim(&target("a")).await?.epoch;
     let first = async || Ok::<_, Error>(store.exchange(&key("1")).await?.unwrap());
     match number {
         0 => store.put_binding(binding("a")).await,

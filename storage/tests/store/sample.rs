@@ -121,7 +121,7 @@ pub async fn finish(store: &dyn Store, exchange: &Exchange, state: State, at: u6
 }
 
 pub async fn claim(store: &dyn Store, target: &Target) -> Epoch {
-    store.claim(target).await.unwrap().0
+    store.claim(target).await.unwrap().epoch
 }
 
 pub async fn export(store: &dyn Store) -> Vec<Record> {

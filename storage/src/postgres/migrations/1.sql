@@ -60,13 +60,13 @@ CREATE TABLE exchanges (
     UNIQUE (caller, id)
 ) WITH (toast_tuple_target = 8160);
 
--- Part 0 is the request, 1 the reply and 2 the receipt.
+-- Part 0 is the request, 1 the reply and 2 the receipt. Only what does not fit a page is compressed.
 CREATE TABLE texts (
     sequence bigint,
     part int,
     bytes bytea NOT NULL,
     PRIMARY KEY (sequence, part)
-);
+) WITH (toast_tuple_target = 8160);
 
 CREATE TABLE unfinished (
     target text COLLATE "C",
@@ -106,6 +106,23 @@ BEGIN
         RETURN true;
     END IF;
     RETURN NOT EXISTS (SELECT FROM coordinators WHERE number = owner_ AND expires > now());
+END $$;
+
+-- No row if another owns the lane. Else its new epoch and memory, then each unfinished exchange.
+-- It waits for any write under way in the lane, so a commit whose answer was lost is settled by then.
+CREATE FUNCTION claim_lane(me_ int, target_ text) RETURNS TABLE (sequence bigint, body bytea)
+LANGUAGE plpgsql AS $$
+#variable_conflict use_column
+BEGIN
+    RETURN QUERY INSERT INTO lanes AS lane (target, epoch) VALUES (target_, 1)
+        ON CONFLICT (target) DO UPDATE
+        SET epoch = lane.epoch + 1, owner = CASE WHEN lane.length > 0 THEN me_ END
+        WHERE may_claim(me_, lane.owner)
+        RETURNING epoch, memory;
+    IF FOUND THEN
+        RETURN QUERY SELECT sequence, (SELECT body FROM exchanges WHERE sequence = unfinished.sequence)
+            FROM unfinished WHERE target = target_ ORDER BY sequence;
+    END IF;
 END $$;
 
 CREATE FUNCTION put_binding(

@@ -1,7 +1,7 @@
 //! A lane's exchanges, and who may write them.
 
 use relay_rules::{Binding, Frozen, Memory, State, Time};
-use relay_storage::{Commit, Error, Part};
+use relay_storage::{Claim, Commit, Error, Part};
 use tokio::task::JoinSet;
 
 use super::Backend;
@@ -59,8 +59,8 @@ pub async fn a_step_is_stored_whole(backend: impl Backend) {
     let store = backend.open().await;
     bind(&*store, &["a"]).await;
     let (first, second) = (freeze(&*store, "a", "1").await, freeze(&*store, "a", "2").await);
-    let (epoch, remembered) = store.claim(&target("a")).await.unwrap();
-    assert_eq!(remembered, Memory::default());
+    let Claim { epoch, memory: remembered, exchanges } = store.claim(&target("a")).await.unwrap();
+    assert_eq!((remembered, ids(&exchanges)), (Memory::default(), vec!["1", "2"]));
     let mut commit = ending(&first, epoch, State::Completed, Time(5));
     commit.exchanges.extend(progress(&second, epoch).exchanges);
     let (exchanges, texts) = (commit.exchanges.clone(), commit.texts.clone());
@@ -69,7 +69,7 @@ pub async fn a_step_is_stored_whole(backend: impl Backend) {
     drop(store);
 
     let store = backend.open().await;
-    assert_eq!(store.claim(&target("a")).await.unwrap().1, memory());
+    assert_eq!(store.claim(&target("a")).await.unwrap().memory, memory());
     for exchange in exchanges {
         assert_eq!(store.exchange(exchange.key()).await.unwrap(), Some(exchange));
     }

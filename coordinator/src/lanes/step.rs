@@ -1,0 +1,80 @@
+//! Storing one step of a lane: the commit with its receipts, then the files, then word to waiters.
+
+use std::sync::Arc;
+
+use relay_rules::{Digest, Exchange, Finished};
+use relay_storage::{Commit, Part};
+
+use super::perform;
+use crate::{Core, StoreError, cluster::Hint, follow::Stored, metrics::word, present};
+
+impl Core {
+    /// `commit` holds the step's unfinished exchanges.
+    pub(super) async fn store_step(
+        &self,
+        mut commit: Commit,
+        mut finished: Vec<Finished>,
+    ) -> Result<(), StoreError> {
+        let changed = commit.exchanges.clone();
+        let mut texts = Vec::new();
+        for Finished { exchange, reply, .. } in &mut finished {
+            let own = self.add_receipt(exchange, reply.as_deref());
+            commit
+                .texts
+                .extend(own.iter().map(|(part, it)| (exchange.sequence, *part, it.clone())));
+            commit.exchanges.push(exchange.clone());
+            texts.push(own);
+            self.evidence.set_finishing(exchange.key(), true);
+        }
+
+        let committed = self.store.commit(commit).await;
+        for exchange in changed {
+            self.announce(Stored { exchange, reply: None }, committed.is_ok());
+        }
+        for (Finished { exchange, reply, unnoticed_since }, texts) in
+            finished.into_iter().zip(texts)
+        {
+            if committed.is_ok() {
+                self.report(&exchange);
+                self.evidence.write_or_retry(exchange.clone(), texts).await;
+                unnoticed_since.inspect(|since| self.metrics.noticed(*since));
+            } else {
+                // It may have taken effect all the same, and then its files are owed.
+                self.evidence.write_later(exchange.key().clone());
+            }
+            self.evidence.set_finishing(exchange.key(), false);
+            self.announce(Stored { exchange, reply }, committed.is_ok());
+        }
+        committed
+    }
+
+    /// Returns the texts that the exchange ends with.
+    fn add_receipt(&self, exchange: &mut Exchange, reply: Option<&str>) -> Vec<(Part, String)> {
+        let result = present::exchange(exchange, reply.map(String::from), &self.evidence.files);
+        let receipt = relay_receipt::render(relay_proto::json::object(&result));
+        exchange.receipt = Some(Digest::of(&receipt));
+        let reply = reply.map(|reply| (Part::Reply, reply.to_owned()));
+        reply.into_iter().chain([(Part::Receipt, receipt)]).collect()
+    }
+
+    /// After a failed commit, only a read can tell what is stored.
+    fn announce(&self, stored: Stored, committed: bool) {
+        let key = stored.exchange.key().clone();
+        if committed {
+            self.board.show(&key, Arc::new(stored))
+        } else {
+            self.board.post(&key)
+        }
+        self.hint(|| Hint::Exchange(key));
+    }
+
+    /// Counts and logs an exchange that has become final or uncertain.
+    pub(super) fn report(&self, exchange: &Exchange) {
+        self.metrics.reached(exchange);
+        let (state, delivery) = (word(exchange.state()), word(exchange.delivery()));
+        let reason = exchange.standing.reason.code();
+        perform::span(exchange, "exchange.outcome", None).in_scope(|| {
+            tracing::info!(state, delivery, reason, "an exchange settled");
+        });
+    }
+}
