@@ -2,8 +2,11 @@
 //! its own kind of target; [`NativeHost`] only picks among them.
 
 pub mod agent;
+mod boundary;
 mod codex;
 mod opencode;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use relay_carrier::{Action, Host};
 pub use relay_private_server::{EndError, end_private_servers};
@@ -59,4 +62,14 @@ impl Host for NativeHost {
             Err(obstacle) => Cleanup { released: true, proof: obstacle.detail },
         }
     }
+}
+
+/// The host's own id for a target: what follows its kind.
+fn conversation_id(target: &str) -> &str {
+    target.split_once(':').map_or(target, |(_, id)| id)
+}
+
+/// A panic cannot leave our maps half changed, so poisoning means nothing.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

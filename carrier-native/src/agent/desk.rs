@@ -1,10 +1,6 @@
 //! Where operations wait for an agent, and where it is known whether one is there.
 
-use std::{
-    collections::HashMap,
-    sync::{Mutex, PoisonError},
-    time::Duration,
-};
+use std::{collections::HashMap, sync::Mutex, time::Duration};
 
 use relay_proto::v1::{HostOperation, report_operation_request::Outcome};
 use serde_json::Value;
@@ -14,6 +10,7 @@ use tokio::{
 };
 
 use super::read::Page;
+use crate::lock;
 
 /// How long a read may stand in for the last check before a send.
 const FRESH: Duration = Duration::from_secs(5);
@@ -124,7 +121,7 @@ impl Desk {
     }
 
     fn seat<T>(&self, target: &str, act: impl FnOnce(&mut Seat) -> T) -> T {
-        let mut seats = self.seats.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut seats = lock(&self.seats);
         seats.retain(|_, seat| {
             !seat.operations.is_empty() || Tool::ALL.iter().any(|tool| seat.has(*tool))
         });

@@ -30,6 +30,7 @@ use self::{
     desk::{Desk, Tool, Unanswered},
     read::{MAX_ITEM_CHARS, MAX_TURNS, Page},
 };
+use crate::{boundary::last_message, conversation_id};
 
 /// What bindings and receipts call this carrier.
 pub const NAME: &str = "host";
@@ -61,7 +62,7 @@ struct AgentHost {
 impl AgentHost {
     async fn read(&self, target: &str, turns: u32) -> Result<Page, Obstacle> {
         let arguments = json!({
-            "threadId": thread_id(target),
+            "threadId": conversation_id(target),
             "turnLimit": turns.clamp(1, MAX_TURNS),
             "maxOutputCharsPerItem": MAX_ITEM_CHARS,
         });
@@ -98,10 +99,9 @@ impl AgentHost {
             None => return Ok(()),
         };
         let seen = page.last(1);
-        let last = seen.turns.iter().flat_map(|turn| &turn.messages).last();
         if seen.activity() != Activity::Idle {
             Err(Obstacle::new(ObstacleCode::Busy, "the conversation is not known to be idle"))
-        } else if last.map(|message| message.id.as_str()) != boundary {
+        } else if last_message(&seen.turns) != boundary {
             Err(Obstacle::new(ObstacleCode::BoundaryMoved, "the conversation has moved on"))
         } else {
             Ok(())
@@ -143,7 +143,7 @@ impl Host for AgentHost {
         if let Err(obstacle) = checked {
             return Fate::not_accepted(obstacle, NOT_HANDED_OUT);
         }
-        let arguments = json!({ "threadId": thread_id(&target), "prompt": text });
+        let arguments = json!({ "threadId": conversation_id(&target), "prompt": text });
         let failed = |detail| Obstacle::new(ObstacleCode::HostError, detail);
         match self.desk.perform(&target, Tool::Send, &arguments, Some(attempt_id)).await {
             Ok(Outcome::Result(raw)) if read::acknowledges(&raw, &target) => {
@@ -183,10 +183,6 @@ impl From<Unanswered> for Obstacle {
         };
         Self::new(code, unanswered.to_string())
     }
-}
-
-fn thread_id(target: &str) -> &str {
-    target.split_once(':').map_or(target, |(_, id)| id)
 }
 
 /// What the agent wrote is left out of every obstacle, since it may quote the conversation.

@@ -8,7 +8,8 @@ use relay_proto::carrier::{
 };
 use serde_json::Value;
 
-use super::{thread_id, unavailable};
+use super::unavailable;
+use crate::{boundary::drop_through, conversation_id};
 
 /// The largest `turnLimit` and `maxOutputCharsPerItem` that `read_thread` takes.
 pub(super) const MAX_TURNS: u32 = 10;
@@ -36,7 +37,7 @@ impl Page {
         let json = payload(raw).ok_or_else(unreadable)?;
         let (thread, page) = (&json["thread"], &json["page"]);
         let id = thread["id"].as_str().ok_or_else(unreadable)?;
-        if !id.eq_ignore_ascii_case(thread_id(target)) || thread["kind"] != "chatgpt" {
+        if !id.eq_ignore_ascii_case(conversation_id(target)) || thread["kind"] != "chatgpt" {
             let detail = "the agent's read_thread returned another conversation";
             return Err(Obstacle::new(ObstacleCode::IdentityChanged, detail));
         }
@@ -75,18 +76,12 @@ impl Page {
     }
 
     pub(super) fn after(mut self, boundary: &str) -> Observation {
-        let place = self.turns.iter().enumerate().find_map(|(turn, each)| {
-            Some((turn, each.messages.iter().position(|message| message.id == boundary)?))
-        });
-        let Some((turn, message)) = place else {
-            let from_start = boundary.is_empty() && !self.has_more && !self.turns.is_empty();
-            let paged = self.has_more;
-            return self.observation(from_start, paged);
-        };
-        self.turns.drain(..turn);
-        self.turns[0].messages.drain(..=message);
-        self.turns[0].holds_boundary = true;
-        self.observation(true, false)
+        if drop_through(&mut self.turns, boundary) {
+            return self.observation(true, false);
+        }
+        let from_start = boundary.is_empty() && !self.has_more && !self.turns.is_empty();
+        let paged = self.has_more;
+        self.observation(from_start, paged)
     }
 
     fn observation(self, boundary_seen: bool, paged: bool) -> Observation {
@@ -118,7 +113,7 @@ fn is_shortened(raw: &str) -> bool {
 /// Whether `send_message_to_thread` returned success for this conversation.
 pub(super) fn acknowledges(raw: &str, target: &str) -> bool {
     payload(raw).is_some_and(|json| {
-        json["threadId"].as_str().is_some_and(|id| id.eq_ignore_ascii_case(thread_id(target)))
+        json["threadId"].as_str().is_some_and(|id| id.eq_ignore_ascii_case(conversation_id(target)))
     })
 }
 

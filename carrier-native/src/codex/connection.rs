@@ -3,7 +3,7 @@
 use std::{
     collections::HashMap,
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError, Weak,
+        Arc, Mutex, Weak,
         atomic::{AtomicU64, Ordering},
     },
     time::Duration,
@@ -27,6 +27,7 @@ use super::{
     error::{CallError, Refusal},
     watch::Watch,
 };
+use crate::lock;
 
 /// Codex leaves some requests unanswered for ever.
 const DEADLINE: Duration = Duration::from_secs(60);
@@ -227,9 +228,4 @@ impl Inbox {
             watch.hear(method, params);
         }
     }
-}
-
-/// A panic cannot leave our maps half changed, so poisoning means nothing.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -12,7 +12,6 @@ use tokio::{
 };
 
 use super::{
-    connection::lock,
     error::{CallError, archived},
     history,
     rollout::Rollout,
@@ -21,6 +20,7 @@ use super::{
     watch::Watch,
     wire::{Page, Status, Thread},
 };
+use crate::lock;
 
 /// How long to wait for something that Codex is about to do by itself, and how often to look.
 const PATIENCE: Duration = Duration::from_secs(10);

@@ -29,12 +29,12 @@ use relay_proto::{
 use relay_service::{Error, Settings};
 
 use self::{
-    connection::lock,
     hold::Hold,
     observe::{Events, observe, take_and_read},
     sandbox::Displaced,
     server::{Server, Servers},
 };
+use crate::{conversation_id, lock};
 
 const KIND: &str = "codex";
 
@@ -80,7 +80,7 @@ impl CodexHost {
     }
 
     async fn read(&self, request: ObserveRequest) -> Result<Observation, Obstacle> {
-        let thread = thread_id(&request.target);
+        let thread = conversation_id(&request.target);
         let window = request.window.unwrap_or(Window::LastTurns(1));
         if !request.hold {
             return observe(&self.server(thread).await?, thread, &window, Events::None, None).await;
@@ -128,7 +128,7 @@ impl Host for CodexHost {
     }
 
     async fn submit(&self, action: Action) -> Fate {
-        let thread = thread_id(&action.target).to_owned();
+        let thread = conversation_id(&action.target).to_owned();
         match self.hold(&thread).await {
             Ok(hold) => submit::submit(&hold, &thread, action).await,
             Err(obstacle) => Fate::not_accepted(obstacle, submit::NOT_CALLED),
@@ -136,7 +136,7 @@ impl Host for CodexHost {
     }
 
     async fn release(&self, target: &str) -> Cleanup {
-        let thread = thread_id(target);
+        let thread = conversation_id(target);
         let Some(hold) = self.held(thread) else {
             lock(&self.holds).remove(thread);
             let proof = "no open connection to Codex has subscribed to this thread".into();
@@ -147,8 +147,4 @@ impl Host for CodexHost {
         lock(&self.holds).remove(thread);
         cleanup
     }
-}
-
-fn thread_id(target: &str) -> &str {
-    target.split_once(':').map_or(target, |(_, id)| id)
 }

@@ -19,6 +19,7 @@ use super::{
     watch::{Heard, Rest, Watch},
     wire::{Status, Thread},
 };
+use crate::boundary::{keep_after, last_message};
 
 /// The pauses between reads that have not settled.
 const PAUSES: [Duration; 4] = [ms(2), ms(10), ms(50), ms(200)];
@@ -100,7 +101,8 @@ pub async fn observe(
     if let (Events::All(watch), Window::LastTurns(_), Activity::Idle, None, true) =
         (events, window, activity, &obstacle, settled)
     {
-        let rest = Rest { last_message: last_message(&turns), file: snapshot.thread.path };
+        let last_message = last_message(&turns).map(String::from);
+        let rest = Rest { last_message, file: snapshot.thread.path };
         watch.note_rest(&snapshot.heard, rest);
     }
     Ok(Observation {
@@ -140,10 +142,6 @@ pub async fn take_and_read(
         return (taken, early.filter(|early| !early.last_is_open()));
     }
     (hold.take().await, None)
-}
-
-pub fn last_message(turns: &[Turn]) -> Option<String> {
-    turns.iter().flat_map(|turn| &turn.messages).next_back().map(|message| message.id.clone())
 }
 
 impl Snapshot {
@@ -251,19 +249,6 @@ async fn tool_use(server: &Server, thread: &Thread, turn: &Turn) -> ToolUse {
         Some(false) => ToolUse::None,
         None => ToolUse::Unspecified,
     }
-}
-
-/// Drops everything up to the boundary, or everything if it is not there, and says which.
-fn keep_after(turns: &mut Vec<Turn>, boundary: &str) -> bool {
-    if let Some(first) = turns.first_mut()
-        && let Some(place) = first.messages.iter().position(|message| message.id == boundary)
-    {
-        first.messages.drain(..=place);
-        first.holds_boundary = true;
-        return true;
-    }
-    turns.clear();
-    false
 }
 
 fn obstacle(thread: &Thread) -> Option<Obstacle> {

@@ -9,10 +9,11 @@ use serde_json::{Value, json};
 use super::{
     history,
     hold::Hold,
-    observe::{Events, last_message, observe},
+    observe::{Events, observe},
     watch::Rest,
     wire::Status,
 };
+use crate::boundary::last_message;
 
 pub const NOT_CALLED: &str = "the checks before sending failed, so nothing was sent to Codex";
 
@@ -73,7 +74,7 @@ async fn check(hold: &Hold, thread: &str, placement: &Placement) -> Result<(), O
     if seen.activity() != Activity::Idle || seen.cursor != hold.watch.cursor(&hold.watch.heard()) {
         return Err(Obstacle::new(Code::Busy, "a turn is running in the thread"));
     }
-    if last_message(&seen.turns) != *expected {
+    if last_message(&seen.turns) != expected.as_deref() {
         let detail = "the thread no longer ends with the expected message";
         return Err(Obstacle::new(Code::BoundaryMoved, detail));
     }

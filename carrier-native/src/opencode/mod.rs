@@ -67,10 +67,6 @@ impl Host for OpenCodeHost {
     }
 }
 
-fn session_id(target: &str) -> &str {
-    target.split_once(':').map_or(target, |(_, id)| id)
-}
-
 fn obstacle(error: &Error) -> Obstacle {
     let code = match error {
         Error::Start { .. }

@@ -8,7 +8,8 @@ use relay_proto::carrier::{Activity, Observation, ObserveRequest, observe_reques
 use sha2::{Digest, Sha256};
 use tokio::time::{self, Instant};
 
-use super::{OpenCodeHost, read::Reading, session_id};
+use super::{OpenCodeHost, read::Reading};
+use crate::conversation_id;
 
 /// How long a read of unknown activity is repeated before it is reported so.
 const TIME_TO_SETTLE: Duration = Duration::from_secs(2);
@@ -18,7 +19,7 @@ const SAFETY_READ: Duration = Duration::from_secs(20);
 
 impl OpenCodeHost {
     pub(super) async fn watch(&self, request: &ObserveRequest) -> Result<Observation, Error> {
-        let (api, id) = (self.server.connect().await?, session_id(&request.target));
+        let (api, id) = (self.server.connect().await?, conversation_id(&request.target));
         let window = request.window.clone().unwrap_or(Window::LastTurns(1));
         let wait: Duration = request.wait.and_then(|wait| wait.try_into().ok()).unwrap_or_default();
         if request.cursor.is_empty() || wait.is_zero() {

@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashMap,
-    sync::{Mutex, PoisonError},
+    sync::Mutex,
     time::{Duration, Instant},
 };
 
@@ -16,6 +16,7 @@ use relay_proto::carrier::{
 };
 
 use super::{KIND, OpenCodeHost, message::Stored, turns, verdict};
+use crate::{boundary::keep_after, lock};
 
 const FIRST_PAGE: usize = 12;
 const LARGEST_PAGE: usize = 200;
@@ -39,7 +40,7 @@ pub struct Stalls(Mutex<HashMap<String, (String, Instant)>>);
 impl Stalls {
     /// Notes that `session` stands still at a message, or does not, and says for how long it has.
     fn note(&self, session: &str, at: Option<&str>) -> Duration {
-        let mut stalls = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut stalls = lock(&self.0);
         let known = stalls.remove(session);
         let Some(at) = at else { return Duration::ZERO };
         let since = known.filter(|(id, _)| id == at).map_or_else(Instant::now, |(_, since)| since);
@@ -174,19 +175,7 @@ fn cut(turns: &mut Vec<Turn>, window: &Window) -> bool {
             false
         }
         Window::After(boundary) if boundary.message_id.is_empty() => true,
-        Window::After(boundary) => {
-            let found = turns.iter().enumerate().find_map(|(at, turn)| {
-                Some((at, turn.messages.iter().position(|m| m.id == boundary.message_id)?))
-            });
-            let Some((turn, message)) = found else {
-                turns.clear();
-                return false;
-            };
-            turns.drain(..turn);
-            turns[0].messages.drain(..=message);
-            turns[0].holds_boundary = true;
-            true
-        }
+        Window::After(boundary) => keep_after(turns, &boundary.message_id),
     }
 }
 

@@ -12,7 +12,8 @@ use relay_proto::carrier::{
 };
 use tokio::time;
 
-use super::{OpenCodeHost, message::ID_PREFIX, obstacle, session_id};
+use super::{OpenCodeHost, message::ID_PREFIX, obstacle};
+use crate::{boundary::last_message, conversation_id};
 
 const MARK_FORMAT: u32 = 1;
 const NOTHING_POSTED: &str = "no prompt was posted to OpenCode";
@@ -28,7 +29,7 @@ impl OpenCodeHost {
 
     /// An error means that the post was never made.
     async fn check_and_post(&self, action: &Action) -> Result<Fate, Error> {
-        let (api, session) = (self.server.connect().await?, session_id(&action.target));
+        let (api, session) = (self.server.connect().await?, conversation_id(&action.target));
         let id = format!("{ID_PREFIX}{}", action.attempt_id);
         api.session(session).await?;
         if api.message(session, &id).await?.is_some() {
@@ -74,8 +75,7 @@ fn objection(seen: &Observation, placement: &Placement) -> Option<Obstacle> {
     }
     let (code, detail) = match (placement, seen.activity()) {
         (Placement::After(boundary), Activity::Idle) => {
-            let last = seen.turns.iter().flat_map(|turn| &turn.messages).next_back();
-            if last.map(|message| &message.id) == boundary.as_ref() {
+            if last_message(&seen.turns) == boundary.as_deref() {
                 return None;
             }
             (ObstacleCode::BoundaryMoved, "the session no longer ends with the expected message")
