@@ -1,5 +1,6 @@
 //! Carries messages through the hosts' own APIs. Each host is a module that implements [`Host`] for
-//! its own kind of target; [`NativeHost`] only picks among them.
+//! its own kind of target; [`NativeHost`] only picks among them. The host route, in [`agent`], is
+//! a second carrier that runs beside this one.
 
 pub mod agent;
 mod boundary;
@@ -9,7 +10,7 @@ mod opencode;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use relay_carrier::{Action, Host};
-pub use relay_private_server::{EndError, end_private_servers};
+pub use relay_private_server::end_private_servers;
 use relay_proto::carrier::{
     Cleanup, Fate, Observation, ObserveRequest, Obstacle, ObstacleCode, Route,
 };

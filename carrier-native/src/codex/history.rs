@@ -42,7 +42,7 @@ pub fn message_id(turn: &str, item: &str) -> String {
 }
 
 /// The turn and the item.
-pub fn split_message_id(id: &str) -> Option<(&str, &str)> {
+fn split_message_id(id: &str) -> Option<(&str, &str)> {
     id.split_once('/')
 }
 

@@ -24,7 +24,7 @@ use crate::boundary::{keep_after, last_message};
 /// The pauses between reads that have not settled.
 const PAUSES: [Duration; 4] = [ms(2), ms(10), ms(50), ms(200)];
 
-/// A turn looks crashed for an instant as it starts and as it ends, so it must still after this.
+/// A turn looks crashed for an instant as it starts and as it ends, so it must do so this long.
 const TIME_TO_CONFIRM_A_CRASH: Duration = ms(200);
 
 const fn ms(millis: u64) -> Duration {

@@ -2,6 +2,7 @@
 
 use std::{io, path::Path, sync::Arc, time::Duration};
 
+use relay_private_server::{Contact, PrivateServer};
 use relay_proto::carrier::{Obstacle, ObstacleCode as Code};
 use relay_service::{Error, Settings};
 use tokio::{
@@ -26,7 +27,6 @@ use super::{
     options::Options,
     wire::Status,
 };
-use relay_private_server::{Contact, PrivateServer};
 
 const TIME_TO_CONNECT: Duration = Duration::from_secs(20);
 const TIME_TO_START: Duration = Duration::from_secs(60);

@@ -20,7 +20,7 @@ pub struct Thread {
     pub path: Option<PathBuf>,
     #[serde(default)]
     pub ephemeral: bool,
-    pub history_mode: Option<String>,
+    history_mode: Option<String>,
     pub can_accept_direct_input: Option<bool>,
 }
 
@@ -125,6 +125,7 @@ pub enum Body {
         output: Value,
     },
     Reasoning,
+    /// Also Codex's other bookkeeping, which is neither a message nor a tool.
     #[serde(alias = "hookPrompt", alias = "enteredReviewMode", alias = "exitedReviewMode")]
     ContextCompaction,
     /// Whatever we do not know may have had effects.

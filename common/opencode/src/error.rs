@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use crate::server::OLDEST_VERSION;
 
-/// Each variant reads as one complete line, with its remedy.
+/// Each variant reads as one complete line, with its remedy if it has one.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(

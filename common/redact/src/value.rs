@@ -15,7 +15,7 @@ pub(crate) struct Value<'t> {
     text: &'t [u8],
     start: usize,
     /// What closes it: a quote, or a quote escaped as in JSON within JSON. Empty when bare.
-    pub closer: &'t [u8],
+    closer: &'t [u8],
     /// What ends a bare value, besides white space and quotes.
     stops: &'static [u8],
     /// Whether it is on a line of its own, as in `.env`, where no quote is open for it to close.
