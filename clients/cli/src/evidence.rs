@@ -17,7 +17,6 @@ use crate::{
     exchanges::Which,
     follow,
     render::{Fields, count},
-    store,
 };
 
 #[derive(Debug, clap::Args)]
@@ -144,7 +143,7 @@ fn save(file: &EvidenceFile, folder: &Path) -> Outcome<PathBuf> {
     if let Ok(found) = path.symlink_metadata() {
         let alike = found.is_file() && found.len() == file.content.len() as u64;
         let same = alike && fs::read(&path).is_ok_and(|bytes| bytes == file.content);
-        return if same { Ok(path) } else { Err(store::exists(&path)) };
+        return if same { Ok(path) } else { Err(Failure::exists(&path)) };
     }
     let write = || -> io::Result<()> {
         let mut partial = NamedTempFile::new_in(folder)?;

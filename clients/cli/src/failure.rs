@@ -71,11 +71,17 @@ impl Failure {
         Self::new("unwritable_file", detail, "Check the path, its permissions and the free space.")
     }
 
+    pub(crate) fn exists(path: &Path) -> Self {
+        let detail = format!("{} already exists", path.display());
+        Self::new("file_exists", detail, "Choose another place, or remove it first.")
+    }
+
     pub fn with_exit(self, exit: Exit) -> Self {
         Self { exit, ..self }
     }
 
-    /// Adds what was found to the `--json` object. Its own `reason`, `detail` and `remedy` stand.
+    /// Adds what was found to the `--json` object. A `reason`, `detail` or `remedy` in `result` is
+    /// printed there in place of the failure's, unless it is empty.
     pub fn with_result(self, result: Map<String, Value>) -> Self {
         Self { result: Some(Box::new(result)), ..self }
     }

@@ -8,6 +8,7 @@ use relay_sdk::{
     Client, Error, ExchangeRef, Progress,
     v1::{Delivery, Exchange, ExchangeKind, ExchangeState},
 };
+use serde_json::{Map, Value};
 use tokio::time::timeout;
 
 use crate::{
@@ -16,6 +17,7 @@ use crate::{
     values,
 };
 
+/// How long an exchange stays queued before that is worth saying.
 const MOMENT: Duration = Duration::from_secs(1);
 
 /// The flags of a command that starts an exchange and waits for it.
@@ -81,14 +83,12 @@ impl Wait<'_> {
             () = tokio::time::sleep(self.timeout.unwrap_or(Duration::MAX)) => Ok(()),
         };
         match ended {
-            Ok(()) => conclude_as(&latest, &named, out),
+            Ok(()) => conclude(&latest, &named, out),
             // The exchange is stored and goes on, so this must not look like its failure.
             Err(error) => {
                 let remedy = format!("{}\n{}", error.remedy(), next_steps(&latest, &named));
                 let failure = Failure::new(error.reason(), error.to_string(), remedy);
-                let mut last_seen = json::object(&latest);
-                last_seen.retain(|key, _| !["reason", "detail", "remedy"].contains(&key.as_str()));
-                Err(failure.with_exit(Exit::Pending).with_result(last_seen))
+                Err(failure.with_exit(Exit::Pending).with_result(without_cause(&latest)))
             }
         }
     }
@@ -152,20 +152,14 @@ fn progress(exchange: &Exchange) -> Option<String> {
 }
 
 /// Prints the reply, if there is one, and gives the outcome that the exchange's state stands for.
-pub fn conclude(exchange: &Exchange, out: &Output) -> Outcome {
-    conclude_as(exchange, &exchange.exchange_id, out)
-}
-
-fn conclude_as(exchange: &Exchange, named: &str, out: &Output) -> Outcome {
+fn conclude(exchange: &Exchange, named: &str, out: &Output) -> Outcome {
     out.text(exchange.remote_assistant_text())?;
     let id = &exchange.exchange_id;
     let (exit, detail) = match exchange.state() {
         ExchangeState::Completed if exchange.pruned => {
             let detail = format!("`{id}` was completed, but its reply has since been pruned");
             let failure = Failure::new("pruned", detail, "To ask again, use a new id.");
-            let mut result = json::object(exchange);
-            result.retain(|key, _| !["reason", "detail", "remedy"].contains(&key.as_str()));
-            return Err(failure.with_result(result));
+            return Err(failure.with_result(without_cause(exchange)));
         }
         ExchangeState::Completed => {
             if exchange.kind() == ExchangeKind::Steer {
@@ -190,6 +184,13 @@ fn conclude_as(exchange: &Exchange, named: &str, out: &Output) -> Outcome {
     let reason =
         if exchange.reason.is_empty() { word(exchange.state()) } else { exchange.reason.clone() };
     Err(Failure::new(reason, detail, remedy).with_exit(exit).with_result(json::object(exchange)))
+}
+
+/// The exchange's fields, for a failure whose cause is not the exchange's own.
+fn without_cause(exchange: &Exchange) -> Map<String, Value> {
+    let mut fields = json::object(exchange);
+    fields.retain(|key, _| !["reason", "detail", "remedy"].contains(&key.as_str()));
+    fields
 }
 
 fn cause(exchange: &Exchange) -> String {
@@ -242,7 +243,7 @@ mod tests {
         ] {
             let exchange =
                 Exchange { state: state.into(), reason: reason.into(), ..Default::default() };
-            let failure = conclude(&exchange, &Output { json: true }).unwrap_err();
+            let failure = conclude(&exchange, "id", &Output { json: true }).unwrap_err();
             assert_eq!(failure.exit, exit, "{state:?}");
             assert_ne!(failure.into_json()["reason"], "");
         }

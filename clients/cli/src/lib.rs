@@ -25,7 +25,7 @@ pub use command::Command;
 pub use completions::Completions;
 pub use doctor::{Check, Doctor};
 pub use failure::{Exit, Failure, Outcome};
-pub use follow::{Waiting, conclude, delivery, interrupt};
+pub use follow::{Waiting, delivery, interrupt};
 pub use output::{Output, harmless, parse};
 pub use redact::Secrets;
 use relay_sdk::{Client, Connector};

@@ -24,7 +24,7 @@ impl Backup {
     pub(crate) async fn run(self, out: &Output) -> Outcome {
         let path = &self.file;
         if path.symlink_metadata().is_ok() {
-            return Err(exists(path));
+            return Err(Failure::exists(path));
         }
         let unwritable = |cause: io::Error| Failure::unwritable(path, &cause);
         // The name appears only once the copy is whole, so a broken one cannot pass for a backup.
@@ -47,11 +47,6 @@ impl Backup {
             format!("Wrote {path} ({}). It holds conversation text.", count(bytes, "byte"))
         })
     }
-}
-
-pub(crate) fn exists(path: &Path) -> Failure {
-    let detail = format!("{} already exists", path.display());
-    Failure::new("file_exists", detail, "Choose another place, or remove it first.")
 }
 
 #[derive(Debug, clap::Args)]
