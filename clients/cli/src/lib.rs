@@ -13,9 +13,11 @@ mod failure;
 mod follow;
 mod lock;
 mod output;
+mod own_thread;
 mod redact;
 pub mod render;
 mod request;
+mod secrets;
 mod send;
 mod store;
 mod tokens;
@@ -27,9 +29,9 @@ pub use doctor::{Check, Doctor};
 pub use failure::{Exit, Failure, Outcome};
 pub use follow::{Waiting, delivery, interrupt};
 pub use output::{Output, harmless, parse};
-pub use redact::Secrets;
+pub use own_thread::{own_thread, refuse_own_thread};
 use relay_sdk::{Client, Connector};
-pub use send::{own_thread, refuse_own_thread};
+pub use secrets::Secrets;
 pub use values::duration;
 
 /// Connects as every client command does, starting the local stack if there is no other.

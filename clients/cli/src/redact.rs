@@ -1,24 +1,14 @@
-//! `relay redact`, and the secrets that every command which redacts knows of.
+//! `relay redact`.
 
 use std::{
-    env, fs,
-    io::{self, Read},
+    io,
     path::{Path, PathBuf},
 };
 
-use relay_redact::{KnownValues, Redacted, Redactor};
-use relay_service::Settings;
+use relay_redact::Redacted;
 use serde_json::json;
 
-use crate::{Failure, Outcome, Output, decode};
-
-const MAX_MEBIBYTES: u64 = 256;
-
-/// Settings that hold a secret, themselves or in the file that `<key>_file` names.
-const SECRET_SETTINGS: [&str; 4] = ["token", "carrier_token", "codex_token", "opencode_password"];
-
-/// Files named `.env.<ending>` that are written to be shared.
-const TEMPLATE_ENDINGS: [&str; 4] = ["example", "sample", "template", "dist"];
+use crate::{Failure, Outcome, Output, Secrets, decode, secrets::read};
 
 #[derive(Debug, clap::Args)]
 pub struct Redact {
@@ -46,102 +36,10 @@ impl Redact {
     }
 }
 
-/// What is removed besides whatever the built-in rules find.
-pub struct Secrets {
-    known: KnownValues,
-    patterns: Vec<String>,
-}
-
-impl Secrets {
-    /// Gathers the user's patterns, and the secret values in the environment, in Relay's settings
-    /// and home, and in `folder`'s `.env` files. Whatever cannot be read is an error.
-    pub fn around(folder: &Path) -> Outcome<Self> {
-        let unusable = |error: relay_service::Error| Failure::from(relay_sdk::Error::from(error));
-        let settings = Settings::load().map_err(unusable)?;
-        let patterns = settings.lines("redact_patterns").into_iter().map(String::from).collect();
-        let mut secrets = Self { known: KnownValues::default(), patterns };
-
-        for (name, value) in env::vars_os() {
-            secrets.known.add_variable(&name.to_string_lossy(), &value.to_string_lossy());
-        }
-        for key in SECRET_SETTINGS {
-            secrets.add(&settings.secret(key).map_err(unusable)?.unwrap_or_default());
-        }
-        secrets.known.add_variable("DATABASE", settings.text("database_url").unwrap_or_default());
-        secrets.add(&text_of(&settings.home().local_token_file())?);
-        Self::dotenv_files(folder)?.iter().for_each(|text| secrets.add_dotenv(text));
-        // A bad pattern is reported now, before any work depends on it.
-        secrets.redactor().map(|_| secrets)
-    }
-
-    pub fn add(&mut self, value: &str) {
-        self.known.add(value);
-    }
-
-    pub fn add_dotenv(&mut self, text: &str) {
-        self.known.add_dotenv(text);
-    }
-
-    /// What `folder`'s `.env` and `.env.*` files hold now.
-    pub fn dotenv_files(folder: &Path) -> Outcome<Vec<String>> {
-        let mut texts = Vec::new();
-        let entries = fs::read_dir(folder).and_then(Iterator::collect::<io::Result<Vec<_>>>);
-        for entry in entries.map_err(|cause| Failure::unreadable(folder, &cause))? {
-            let name = entry.file_name();
-            let name = name.to_string_lossy();
-            let is_template = TEMPLATE_ENDINGS.iter().any(|ending| name.ends_with(ending));
-            if name == ".env" || (name.starts_with(".env.") && !is_template) {
-                texts.push(text_of(&entry.path())?);
-            }
-        }
-        Ok(texts)
-    }
-
-    pub fn redact(&self, text: &str) -> Outcome<Redacted> {
-        Ok(self.redactor()?.redact(text))
-    }
-
-    fn redactor(&self) -> Outcome<Redactor> {
-        Redactor::new(&self.known, &self.patterns).map_err(|error| {
-            let remedy = "Nothing was passed on. Correct `redact_patterns` in relay.toml, or \
-                          RELAY_REDACT_PATTERNS.";
-            Failure::new("redaction_failed", error.to_string(), remedy)
-        })
-    }
-}
-
 /// Tells which rules removed how much.
 pub(crate) fn report(redacted: &Redacted, out: &Output) {
     let counts: Vec<_> = redacted.counts.iter().map(|(rule, n)| format!("{rule} ({n})")).collect();
     if !counts.is_empty() {
         out.note(format_args!("redacted: {}", counts.join(", ")));
     }
-}
-
-/// Empty where there is no such file; `.env` is also a common name for a virtual environment.
-fn text_of(path: &Path) -> Outcome<String> {
-    if !path.is_file() {
-        return Ok(String::new());
-    }
-    let bytes =
-        read(fs::File::open(path).map_err(|cause| Failure::unreadable(path, &cause))?, path)?;
-    match decode::file(&bytes) {
-        Ok((text, _)) => Ok(text),
-        // Every byte is a character in Latin-1, and the ASCII values come out right in any case.
-        Err(decode::NotText::Utf8 { .. }) => Ok(bytes.into_iter().map(char::from).collect()),
-        Err(cause) => {
-            let detail = format!("{} {cause}, so its values cannot be redacted", path.display());
-            Err(Failure::new("redaction_failed", detail, "Save it as UTF-8."))
-        }
-    }
-}
-
-fn read(source: impl Read, name: &Path) -> Outcome<Vec<u8>> {
-    let (mut bytes, limit) = (Vec::new(), MAX_MEBIBYTES << 20);
-    let read = source.take(limit + 1).read_to_end(&mut bytes);
-    if read.map_err(|cause| Failure::unreadable(name, &cause))? as u64 > limit {
-        let detail = format!("{} is over the limit of {MAX_MEBIBYTES} MiB", name.display());
-        return Err(Failure::new("input_too_large", detail, "Redact it in parts."));
-    }
-    Ok(bytes)
 }

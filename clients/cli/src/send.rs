@@ -1,6 +1,6 @@
 //! `relay ask`, `relay adopt` and `relay steer`: the commands that freeze a request.
 
-use std::{env, path::Path, time::Duration};
+use std::{path::Path, time::Duration};
 
 use relay_proto::time::span;
 use relay_sdk::{
@@ -9,7 +9,7 @@ use relay_sdk::{
 };
 
 use crate::{
-    Failure, Outcome, Output, Secrets, Waiting, connect, redact,
+    Outcome, Output, Secrets, Waiting, connect, own_thread, redact, refuse_own_thread,
     request::Source,
     values::{self, Resend, SteerReason},
 };
@@ -210,21 +210,4 @@ pub(crate) async fn prepare(
     let client = connect(out).await?;
     let text = request.fit(&client, binding, via, out).await?;
     Ok((client, text))
-}
-
-/// The Codex thread whose agent runs this command, if one does.
-pub fn own_thread() -> Option<String> {
-    env::var("CODEX_THREAD_ID").ok()
-}
-
-/// An agent that asks its own thread would wait for a turn that cannot end until the wait does.
-pub async fn refuse_own_thread(client: &Client, binding: &str, thread: Option<&str>) -> Outcome {
-    let Some(thread) = thread else { return Ok(()) };
-    let target = client.binding(binding).await?.target;
-    if target.eq_ignore_ascii_case(&format!("codex:{thread}")) {
-        let detail =
-            format!("`{binding}` is the very thread that is asking, so it could not answer");
-        return Err(Failure::new("own_thread", detail, "Ask a binding of another conversation."));
-    }
-    Ok(())
 }

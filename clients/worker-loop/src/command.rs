@@ -14,10 +14,10 @@ use relay_service::{Settings, telemetry};
 use crate::{
     advisor::Advisor,
     bad_setting,
+    folder::Folder,
     lock::{Holder, Locks},
     person::Person,
     round::Loop,
-    state::Folder,
     status,
     worker::Worker,
 };

@@ -8,6 +8,7 @@ mod advisor;
 mod command;
 mod events;
 mod exchange;
+mod folder;
 mod handover;
 mod instruction;
 mod lock;

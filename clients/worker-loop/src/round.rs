@@ -12,11 +12,13 @@ use tracing::Instrument;
 
 use crate::{
     advisor::Advisor,
-    events, exchange, handover,
+    events, exchange,
+    folder::{Folder, Text},
+    handover,
     instruction::{Consumed, Past},
     lock::Locks,
     person::Person,
-    state::{Folder, State, Step, Text},
+    state::{State, Step},
     worker::{self, Worker},
 };
 

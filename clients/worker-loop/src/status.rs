@@ -8,8 +8,9 @@ use relay_service::Home;
 use serde_json::{Map, Value, json};
 
 use crate::{
+    folder::{Folder, Text},
     lock::Holder,
-    state::{Folder, State, Step, Text},
+    state::{State, Step},
     worker,
 };
 

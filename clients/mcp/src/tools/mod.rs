@@ -1,6 +1,7 @@
 //! Every tool, in the order that clients list them.
 
 mod ask;
+mod bindings;
 mod exchanges;
 mod host;
 mod packs;
@@ -11,7 +12,7 @@ use crate::tool::Entry;
 
 pub(crate) fn all() -> Vec<Entry> {
     vec![
-        Entry::of::<host::Bindings>(),
+        Entry::of::<bindings::Bindings>(),
         Entry::of::<ask::Ask>(),
         Entry::of::<exchanges::Wait>(),
         Entry::of::<exchanges::Receipts>(),
