@@ -108,3 +108,10 @@ impl From<relay_sdk::Error> for Failure {
         Self::new(error.reason(), error.to_string(), error.remedy()).with_exit(exit)
     }
 }
+
+/// To a client, whatever is wrong with the settings or the home is a `bad_setting`.
+impl From<relay_service::Error> for Failure {
+    fn from(error: relay_service::Error) -> Self {
+        relay_sdk::Error::from(error).into()
+    }
+}

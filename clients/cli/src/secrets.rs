@@ -29,8 +29,7 @@ impl Secrets {
     /// Gathers the user's patterns, and the secret values in the environment, in Relay's settings
     /// and home, and in `folder`'s `.env` files. Whatever cannot be read is an error.
     pub fn around(folder: &Path) -> Outcome<Self> {
-        let unusable = |error: relay_service::Error| Failure::from(relay_sdk::Error::from(error));
-        let settings = Settings::load().map_err(unusable)?;
+        let settings = Settings::load()?;
         let patterns = settings.lines("redact_patterns").into_iter().map(String::from).collect();
         let mut secrets = Self { known: KnownValues::default(), patterns };
 
@@ -38,7 +37,7 @@ impl Secrets {
             secrets.known.add_variable(&name.to_string_lossy(), &value.to_string_lossy());
         }
         for key in SECRET_SETTINGS {
-            secrets.add(&settings.secret(key).map_err(unusable)?.unwrap_or_default());
+            secrets.add(&settings.secret(key)?.unwrap_or_default());
         }
         secrets.known.add_variable("DATABASE", settings.text("database_url").unwrap_or_default());
         secrets.add(&text_of(&settings.home().local_token_file())?);

@@ -59,7 +59,7 @@ impl Mcp {
     /// Serves until the client closes standard input. The stack starts with the first call that
     /// needs it.
     pub async fn run(self) -> Outcome {
-        let settings = Settings::load().map_err(relay_sdk::Error::from)?;
+        let settings = Settings::load()?;
         let named = settings.list("mcp_folders").into_iter().map(PathBuf::from);
         let folders = Folders::new(self.allow_folder.into_iter().chain(named))?;
         let server = Server {

@@ -3,10 +3,10 @@
 use relay_cli::render::word;
 use relay_cli::{Failure, Outcome, Output, Waiting, own_thread, refuse_own_thread};
 use relay_context::{Model, Note, Pack, bound};
+use relay_service::Settings;
 use serde_json::json;
 
 use crate::files::{PackFile, warn_of_secrets};
-use crate::settings;
 
 #[derive(Debug, clap::Args)]
 #[command(about = None, long_about = None)]
@@ -85,7 +85,7 @@ impl Leaving {
 }
 
 fn model(out: &Output) -> Outcome<Model> {
-    let model = Model::from_settings(&settings()?)?;
+    let model = Model::from_settings(&Settings::load()?)?;
     out.note(format_args!("asking {}", model.name()));
     Ok(model)
 }

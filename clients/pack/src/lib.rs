@@ -49,7 +49,3 @@ impl Command {
         }
     }
 }
-
-fn settings() -> Outcome<relay_service::Settings> {
-    Ok(relay_service::Settings::load().map_err(relay_sdk::Error::from)?)
-}

@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use relay_cli::{Outcome, Output};
 use relay_console::Console;
 use relay_context::{Draft, Saved, Store};
+use relay_service::Settings;
 use serde_json::json;
 
-use crate::{settings, source};
+use crate::source;
 
 /// Make a draft of a file, and print its address in the console
 ///
@@ -41,10 +42,10 @@ impl OpenThread {
 }
 
 fn store() -> Outcome<Store> {
-    Ok(Store::open(settings()?.home().path())?)
+    Ok(Store::open(Settings::load()?.home().path())?)
 }
 
 async fn show(Saved { id, .. }: Saved, out: &Output) -> Outcome {
-    let url = Console::ensure(&settings()?, None).await?.link(Some(&id));
+    let url = Console::ensure(&Settings::load()?, None).await?.link(Some(&id));
     out.result(json!({ "draft": id, "url": url }), || url.clone())
 }

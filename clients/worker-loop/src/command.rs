@@ -13,7 +13,6 @@ use relay_service::{Settings, telemetry};
 
 use crate::{
     advisor::Advisor,
-    bad_setting,
     folder::Folder,
     lock::{Holder, Locks},
     person::Person,
@@ -79,11 +78,11 @@ enum Other {
 
 impl Command {
     pub async fn run(self, out: &Output) -> Outcome {
-        let settings = Settings::load().map_err(bad_setting)?;
+        let settings = Settings::load()?;
         if let Some(Other::Status { advisor }) = &self.other {
             return status::show(settings.home(), advisor.as_deref(), out);
         }
-        let telemetry = telemetry::init("relay-loop", &settings).map_err(bad_setting)?;
+        let telemetry = telemetry::init("relay-loop", &settings)?;
         let outcome = self.drive(&settings, *out).await;
         telemetry.flush().await;
         outcome
@@ -117,7 +116,7 @@ impl Command {
         let name = self.advisor.clone().unwrap_or_default();
         let dir = absolute_folder(&self.dir.clone().unwrap_or_default())?;
         let secrets = Secrets::around(Path::new(&dir))?;
-        let server = Server::new(settings).map_err(bad_setting)?;
+        let server = Server::new(settings)?;
         let connector = Connector::new(settings.clone()).start_local().patience(Duration::MAX);
         let client = connector.on_notice(move |notice| out.note(notice)).connect().await?;
         let advisor = Advisor::pin(client.clone(), &name, out).await?;

@@ -13,7 +13,7 @@ use relay_service::Home;
 use serde::Deserialize;
 
 use crate::{
-    bad_setting, file_name,
+    file_name,
     state::{FORMAT, State},
 };
 
@@ -33,7 +33,7 @@ pub struct Folder(PathBuf);
 
 impl Folder {
     pub fn of(home: &Home, conversation: &str) -> Outcome<Self> {
-        let loops = home.create().map_err(bad_setting)?.join(LOOPS);
+        let loops = home.create()?.join(LOOPS);
         let path = loops.join(file_name(conversation));
         let made = fs::create_dir_all(&path).and_then(|()| sync(&loops)).and(sync(home.path()));
         made.map_err(|cause| Failure::unwritable(&path, &cause))?;

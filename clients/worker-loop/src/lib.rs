@@ -19,7 +19,6 @@ mod status;
 mod worker;
 
 pub use command::Command;
-use relay_cli::Failure;
 use sha2::{Digest, Sha256};
 
 fn sha256(text: &str) -> String {
@@ -29,8 +28,4 @@ fn sha256(text: &str) -> String {
 /// Stands for `text` in a file's name.
 fn file_name(text: &str) -> String {
     sha256(text)[..32].to_owned()
-}
-
-fn bad_setting(error: relay_service::Error) -> Failure {
-    relay_sdk::Error::from(error).into()
 }

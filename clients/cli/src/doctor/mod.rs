@@ -76,7 +76,7 @@ impl Doctor {
     ) -> Outcome {
         let checks = match Settings::load() {
             Ok(settings) => examine(&settings, out, more).await,
-            Err(error) => vec![Check::of("settings", relay_sdk::Error::from(error))],
+            Err(error) => vec![Check::of("settings", error)],
         };
         out.text(&lines(&checks))?;
         let objects = checks.iter().map(|Check { name, status, detail, remedy }| {
