@@ -1,3 +1,5 @@
+//! Why a pack, an import or a draft was refused.
+
 use std::io;
 
 use relay_cli::Failure;

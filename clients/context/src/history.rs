@@ -1,3 +1,5 @@
+//! A conversation and its messages, in the one form that every source is read into.
+
 use serde::{Deserialize, Serialize};
 
 use crate::{Code, Result, text};
@@ -59,7 +61,7 @@ pub enum SourceKind {
 
 impl Role {
     /// Reads any of the names that exports give a speaker.
-    pub fn from_name(name: &str) -> Self {
+    pub(crate) fn from_name(name: &str) -> Self {
         match name.trim().to_lowercase().as_str() {
             "user" | "human" => Self::User,
             "assistant" | "gpt" | "chatgpt" | "ai" | "model" | "bot" => Self::Assistant,

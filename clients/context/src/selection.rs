@@ -1,3 +1,5 @@
+//! Naming a passage of a history, and cutting it out as an excerpt.
+
 use serde::Deserialize;
 
 use crate::error::ensure;

@@ -200,7 +200,7 @@ impl Draft {
     }
 
     /// Rewriting background makes it the user's own.
-    pub fn rewrite_note(&mut self, memory: &str, note: Note) -> Result<()> {
+    fn rewrite_note(&mut self, memory: &str, note: Note) -> Result<()> {
         let sources = self.basket.ids_of(&note.quotes)?;
         self.change_note(memory, |memory| {
             (memory.kind, memory.text, memory.source_excerpt_ids) = (note.kind, note.text, sources);

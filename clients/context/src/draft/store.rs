@@ -22,7 +22,8 @@ use crate::import::Report;
 use crate::{Code, History, Import, MemoryStatus, Result, text};
 
 const FORMAT: u32 = 1;
-/// How long an object outlives its last use, for stale windows and agents that hold its handle.
+/// How long an object is kept after it was last stored, even if no draft uses it: a stale window
+/// or an agent may hold its handle.
 const GRACE: Duration = Duration::from_secs(7 * 24 * 3600);
 
 /// Safe to share between threads and processes.
@@ -84,10 +85,6 @@ impl Store {
         Ok(Self { drafts, objects: Objects(objects), recent: Arc::default() })
     }
 
-    pub fn put_history(&self, history: &History) -> Result<Handle> {
-        self.objects.put(history)
-    }
-
     pub fn history(&self, handle: &Handle) -> Result<History> {
         self.objects.get(handle)
     }
@@ -121,7 +118,7 @@ impl Store {
         let messages = history.dialogue().count();
         if messages > 0 {
             let (id, label) = (history.id.clone(), history.label());
-            catalog.push(CatalogEntry { history: self.put_history(history)?, id, label, messages });
+            catalog.push(CatalogEntry { history: self.objects.put(history)?, id, label, messages });
         }
         Ok(())
     }
@@ -185,7 +182,7 @@ impl Store {
         self.sweep_with(&its_own)
     }
 
-    /// Deletes the objects that no draft has used for a week.
+    /// Deletes the objects that no draft uses and that were last stored over a week ago.
     pub fn sweep(&self) -> Result<()> {
         let _lock = self.lock()?;
         self.sweep_with(&HashSet::new())

@@ -23,11 +23,11 @@ use source::Source;
 /// The most text that one import reads, after unpacking.
 pub const MAX_INPUT_BYTES: u64 = 4 << 30;
 /// The most for one conversation, line or pack.
-pub const MAX_RECORD_BYTES: usize = 128 << 20;
+const MAX_RECORD_BYTES: usize = 128 << 20;
 /// How deeply JSON may nest.
-pub const MAX_DEPTH: usize = 100;
+const MAX_DEPTH: usize = 100;
 /// How many times its packed size an archive may grow. Real exports grow about tenfold.
-pub const MAX_UNPACK_RATIO: u64 = 500;
+const MAX_UNPACK_RATIO: u64 = 500;
 
 /// Is told the bytes read so far and the bytes in all.
 type Progress = Box<dyn FnMut(u64, u64) + Send>;

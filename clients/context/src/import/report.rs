@@ -1,3 +1,5 @@
+//! What an import tells of itself.
+
 use serde::Serialize;
 
 use crate::{Draft, text};
@@ -47,12 +49,6 @@ pub struct Skipped {
     pub count: usize,
     /// The first few lines on which such records, or their conversations, begin.
     pub lines: Vec<u64>,
-}
-
-impl std::fmt::Display for Format {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.pad(&text::word(self))
-    }
 }
 
 impl std::fmt::Display for Skipped {
