@@ -23,7 +23,8 @@ const CLICK_WITHIN_MS = 30_000;
  */
 
 /**
- * It outlives a carrier that dies, so that the next one can tell our text from a draft.
+ * It outlives a carrier that dies, so that the next one can tell our text from a draft. It does
+ * not outlive the page.
  * @type {Insertion | null}
  */
 let insertion = null;
@@ -45,6 +46,17 @@ function readsAs(shownText, text) {
   return true;
 }
 
+/**
+ * @param {Event} event
+ * @param {Composer} composer
+ */
+function submits(event, composer) {
+  const path = event.composedPath();
+  const entered = event instanceof KeyboardEvent && event.key === "Enter" && !event.shiftKey;
+  const clicked = event.type === "click" && path.some((node) => node === sendButton(composer));
+  return path.includes(composer.form) && (entered || clicked || event.type === "submit");
+}
+
 /** @param {Place & { attempt: string, text: string }} call */
 export async function insert({ attempt, text, ...place }) {
   await withdraw();
@@ -59,13 +71,12 @@ export async function insert({ attempt, text, ...place }) {
   const made = { attempt, composer, text, at: performance.now(), earlier, listening, typed: false, submitted: false };
   /** @param {Event} event */
   const note = (event) => {
-    const entered = event instanceof KeyboardEvent && event.key === "Enter" && !event.shiftKey;
-    const clicked = event.type === "click" && event.composedPath().some((node) => node === sendButton(composer));
-    made.typed ||= event.type === "beforeinput" || event.type === "paste";
-    made.submitted ||= entered || clicked || event.type === "submit";
+    made.typed ||= ["beforeinput", "paste"].includes(event.type) && event.composedPath().includes(composer.form);
+    // The page may have made a new composer meanwhile, and carried the text over.
+    made.submitted ||= [composer, findComposer()].some((box) => box !== null && submits(event, box));
   };
   for (const type of ["beforeinput", "paste", "keydown", "click", "submit"]) {
-    composer.form.addEventListener(type, note, { capture: true, signal: listening.signal });
+    addEventListener(type, note, { capture: true, signal: listening.signal });
   }
   insertion = made;
   setEditorText(composer, text);
@@ -84,7 +95,8 @@ export async function insert({ attempt, text, ...place }) {
  * @param {Place & { attempt: string, placement: Placement }} call
  */
 export function clickSend({ attempt, placement, ...place }) {
-  if (insertion?.attempt !== attempt || performance.now() - insertion.at > CLICK_WITHIN_MS) return "vanished";
+  if (insertion?.attempt !== attempt) return "forgotten";
+  if (performance.now() - insertion.at > CLICK_WITHIN_MS) return "vanished";
   if (insertion.submitted) return "submitted";
   const thread = readThread();
   if (whereabouts(place, thread) !== "here") return "elsewhere";
@@ -152,12 +164,14 @@ function besidesOurs(shownText, text) {
   return added > 0 && got.endsWith(ours.slice(same)) ? shownText.slice(same, same + added) : null;
 }
 
-/** Removes our text from the editor, and nobody else's. */
+/** Removes our text from the editor, and nobody else's. It can speak only for the attempt that it names. */
 export async function withdraw() {
-  if (!insertion) return { removed: true, submitted: false };
-  const { composer, text, typed, submitted, listening } = insertion;
+  if (!insertion) return { attempt: null, removed: true, submitted: false };
+  const { attempt, composer, text, typed, submitted, listening } = insertion;
   insertion = null;
   listening.abort();
+  // A send empties the editor, also one made in a way that we do not listen for.
+  const emptied = editorText(composer.editor) === "";
   let removed = true;
   // The page may have made a new editor meanwhile, and carried the text over.
   const current = findComposer();
@@ -178,5 +192,5 @@ export async function withdraw() {
     await Promise.resolve();
     removed &&= readsAs(editorText(box.editor), rest);
   }
-  return { removed, submitted };
+  return { attempt, removed, submitted: submitted || emptied };
 }

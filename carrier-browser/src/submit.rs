@@ -33,7 +33,7 @@ pub(crate) async fn submit(session: &Session, action: &Action) -> Fate {
     match persist(&page, || page.insert(attempt_id, text), patience).await {
         Ok(Verdict::Inserted) => {}
         Ok(verdict) => return Fate::not_accepted(obstacle(verdict, steers), UNTOUCHED),
-        Err(error) => return take_back(&page, (&error).into()).await,
+        Err(error) => return take_back(&page, attempt_id, (&error).into()).await,
     }
 
     if let Placement::After(boundary) = placement {
@@ -48,7 +48,7 @@ pub(crate) async fn submit(session: &Session, action: &Action) -> Fate {
     match persist(&page, || page.click_send(attempt_id, placement), patience).await {
         Ok(Verdict::Clicked) => confirm(&page).await,
         Ok(verdict @ Verdict::Submitted) => submitted_by_hand(obstacle(verdict, steers)),
-        Ok(verdict) => take_back(&page, obstacle(verdict, steers)).await,
+        Ok(verdict) => take_back(&page, attempt_id, obstacle(verdict, steers)).await,
         Err(error) => {
             page.withdraw().await.ok();
             Fate::unknown((&error).into(), "the call that clicks Send got no answer")
@@ -114,9 +114,13 @@ async fn confirm(page: &Page) -> Fate {
     }
 }
 
-/// Ends an attempt whose text may be in the composer, and whose click never happened.
-async fn take_back(page: &Page, obstacle: Obstacle) -> Fate {
+/// Ends an attempt whose text may be in the composer, and whose click never happened. A person may
+/// have sent the text, which only a page that has watched it all along can rule out.
+async fn take_back(page: &Page, attempt: &str, obstacle: Obstacle) -> Fate {
     match page.withdraw().await {
+        Ok(withdrawal) if withdrawal.attempt.as_deref() != Some(attempt) => {
+            Fate::unknown(obstacle, "we did not click, but the page has lost track of our text")
+        }
         Ok(withdrawal) if withdrawal.submitted => submitted_by_hand(obstacle),
         Ok(withdrawal) if withdrawal.removed => {
             Fate::not_accepted(obstacle, "Send was not clicked, and our text was removed")
@@ -132,7 +136,7 @@ async fn take_back(page: &Page, obstacle: Obstacle) -> Fate {
 }
 
 fn submitted_by_hand(obstacle: Obstacle) -> Fate {
-    Fate::unknown(obstacle, "we did not click, but someone submitted the composer with our text")
+    Fate::unknown(obstacle, "we did not click, but someone may have submitted our text")
 }
 
 fn obstacle(verdict: Verdict, steers: bool) -> Obstacle {
@@ -152,7 +156,8 @@ fn obstacle(verdict: Verdict, steers: bool) -> Obstacle {
         }
         Verdict::NoSend => (Incapable, "no Send button appeared; run `relay doctor`"),
         Verdict::Disabled => (UnsupportedText, "Send stayed disabled; the text may be too long"),
-        Verdict::Vanished => (HostError, "the page dropped the text before it was sent"),
+        Verdict::Forgotten => (HostError, "the page was replaced while the text was in it"),
+        Verdict::Vanished => (HostError, "the page dropped the text before the click"),
         Verdict::Submitted | Verdict::Inserted | Verdict::Clicked => {
             (HostError, "the composer was used while the text was in it")
         }

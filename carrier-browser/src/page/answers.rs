@@ -138,6 +138,8 @@ pub(crate) enum Verdict {
     Busy,
     /// The turn to steer is over.
     Ended,
+    /// The page script knows nothing of the attempt, as after a reload.
+    Forgotten,
     /// The page dropped our text.
     Vanished,
     /// The editor changed our text, or would escape it.
@@ -148,9 +150,11 @@ pub(crate) enum Verdict {
 
 #[derive(Debug, Deserialize)]
 pub(crate) struct Withdrawal {
+    /// The attempt whose insertion the page remembered. The rest says nothing of any other.
+    pub attempt: Option<String>,
     /// A read-back shows none of our text.
     pub removed: bool,
-    /// Someone, or we, submitted it before that.
+    /// Someone, or we, may have submitted it before that.
     pub submitted: bool,
 }
 

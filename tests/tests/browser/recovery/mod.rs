@@ -1,5 +1,7 @@
 //! Tabs, browsers and services that go away in the middle of an exchange.
 
+mod by_hand;
+
 use anyhow::Result;
 use relay_sdk::v1::{AttemptOutcome, Delivery, ExchangeState};
 use relay_tests::{
@@ -27,6 +29,9 @@ async fn scenarios(setup: Setup) -> Result<()> {
         the_carrier_dies_after_a_steers_click(&mut rig),
         the_carrier_dies_before_the_click(&mut rig),
         the_coordinator_dies_after_the_click(&mut rig),
+        by_hand::a_message_and_a_reload(&mut rig),
+        by_hand::a_steer_and_a_reload(&mut rig),
+        by_hand::a_send_with_no_key_or_click(&mut rig),
         a_restarted_browser(&mut rig),
     ]
     .await
