@@ -32,6 +32,7 @@ pub use self::log::{Control, Log};
 pub use self::page::{Bubble, Composer, Language, Layout, Notice, Page, Steering};
 pub use self::script::{Kind, Look, Moment, Step};
 pub use self::trap::Trap;
+use crate::gate::Gate;
 
 /// Like the site's, it forbids inline scripts and `eval`. It also keeps the page on loopback.
 const POLICY: &str = "default-src 'self' data:; script-src 'self' 'nonce-replica'; \
@@ -50,6 +51,8 @@ type Shared = watch::Sender<Contents>;
 
 /// The site. It stops serving when dropped.
 pub struct Replica {
+    /// Holds up each request for `/gate`. A synchronous one stops its page at a known point.
+    pub gate: Gate,
     origin: String,
     contents: Shared,
     server: JoinHandle<std::io::Result<()>>,
@@ -66,17 +69,20 @@ impl Replica {
         let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
         let contents = Shared::default();
         let script = [(header::CONTENT_TYPE, "text/javascript")];
+        let gate = Gate::new();
+        let held = gate.clone();
         let app = Router::new()
             .route("/", get(home))
             .route("/c/{id}", get(conversation))
             .route("/socket/{id}", get(connect))
+            .route("/gate", get(move || async move { held.pass().await }))
             .route("/page/{*path}", get(|Path(path): Path<PathBuf>| file(sources(), path)))
             .route("/packages/{*path}", get(|Path(path): Path<PathBuf>| file(packages(), path)))
             .route("/cdn-cgi/challenge-platform/main.js", get((script, "")))
             .fallback(|| file(sources(), "index.html".into()))
             .with_state(contents.clone());
         let server = tokio::spawn(axum::serve(listener, app).into_future());
-        Ok(Self { origin, contents, server })
+        Ok(Self { gate, origin, contents, server })
     }
 
     /// The value for `RELAY_BROWSER_ORIGIN`.

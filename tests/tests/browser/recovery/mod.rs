@@ -2,6 +2,8 @@
 
 mod by_hand;
 
+use std::fs;
+
 use anyhow::Result;
 use relay_sdk::v1::{AttemptOutcome, Delivery, ExchangeState};
 use relay_tests::{
@@ -34,7 +36,16 @@ async fn scenarios(setup: Setup) -> Result<()> {
         by_hand::a_send_with_no_key_or_click(&mut rig),
         a_restarted_browser(&mut rig),
     ]
-    .await
+    .await?;
+    // These are judged alike by either transport.
+    if setup == Setup::Chromium {
+        in_turn![
+            a_release_that_cannot_check_the_composer(&rig),
+            the_connection_is_lost_during_the_insertion(&mut rig),
+        ]
+        .await?;
+    }
+    Ok(())
 }
 
 /// A page that gives no sign of having taken a message, so that the carrier's answer is delayed.
@@ -148,4 +159,41 @@ async fn a_restarted_browser(rig: &mut Rig) -> Result<()> {
     assert_eq!(rig.recover(&asked).await?, "Written meanwhile.");
     assert_eq!(rig.ask(&chat, "Again").await?.reply().await?, "Reply 3.");
     chat.has_received(&["Hello", "Again"]).await
+}
+
+async fn a_release_that_cannot_check_the_composer(rig: &Rig) -> Result<()> {
+    let (chat, _) = rig.bound(Page::default()).await?;
+    let asked = rig.running(&chat, "Hello").await?;
+    let selectors = rig.stack.home().join("selectors.toml");
+    fs::write(&selectors, "not a selector file")?;
+    rig.stack.relay(&["cancel", &asked.id]).await?;
+    let cancelled = asked.reaches(ExchangeState::Cancelled).await;
+    fs::remove_file(selectors)?;
+
+    let cleanups = cancelled?.cleanup_evidence;
+    let cleanups: Vec<_> = cleanups.iter().map(|it| (it.released, it.proof.as_str())).collect();
+    assert_eq!(cleanups, [(false, "the composer could not be checked for our text")]);
+    chat.has_received(&["Hello"]).await
+}
+
+/// A tab can outlive its connection with our text in it, and the carrier cannot see that this one
+/// did not.
+async fn the_connection_is_lost_during_the_insertion(rig: &mut Rig) -> Result<()> {
+    const STOP_AT_THE_GATE: &str = "new MutationObserver(() => {
+        const request = new XMLHttpRequest();
+        request.open('GET', '/gate', false);
+        request.send();
+    }).observe(document.querySelector('.ProseMirror'), { childList: true })";
+    let (chat, tab) = rig.bound(Page::default()).await?;
+    tab.eval(STOP_AT_THE_GATE).await?;
+    let asked = rig.ask(&chat, "Hello").await?;
+    rig.replica.gate.reached().await?;
+    rig.browser.restart().await?;
+
+    let exchange = asked.is_uncertain("carrier_unavailable").await?;
+    let attempts = exchange.transport_evidence.unwrap_or_default().attempts;
+    let fates: Vec<_> = attempts.iter().map(|it| (it.outcome(), it.proof.as_str())).collect();
+    let proof = "we did not click, but could not take our text back";
+    assert_eq!(fates, [(AttemptOutcome::Unknown, proof)]);
+    chat.has_received(&[]).await
 }
