@@ -3,7 +3,8 @@
 import { copyMessage } from "./copy.js";
 import { brokenSelectors, diagnose } from "./diagnose.js";
 import { beginCall } from "./dom.js";
-import { clickSend, insert, wasTaken, withdraw } from "./send.js";
+import { insert, withdraw } from "./insertion.js";
+import { clickSend, wasTaken } from "./send.js";
 import { snapshot } from "./snapshot.js";
 import { stopFollowing } from "./steer.js";
 import { awaitChange, startWatch, stopWatch } from "./watch.js";
