@@ -1,4 +1,6 @@
-//! The listener that our extension dials, and the tabs that it offers.
+//! The listener that our extension dials.
+
+mod tab;
 
 use std::{
     future::ready,
@@ -6,7 +8,6 @@ use std::{
     time::Duration,
 };
 
-use async_trait::async_trait;
 use axum::{
     Json, Router,
     extract::{
@@ -26,7 +27,8 @@ use serde_json::json;
 use tokio::time::{Instant, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Channel, Error, Listing, PROMPTLY, Pairing, Tab, http_client, link::Link};
+use self::tab::ExtensionTab;
+use super::{Error, Listing, PROMPTLY, Pairing, Tab, http_client, link::Link};
 use crate::{
     config::Config,
     doctor::{self, Examination},
@@ -251,42 +253,4 @@ async fn diagnosis(
 struct Listed {
     id: i64,
     url: String,
-}
-
-/// The extension attaches nothing to a tab, so a tab is its own channel.
-#[derive(Clone)]
-struct ExtensionTab {
-    link: Arc<Link>,
-    id: i64,
-    url: String,
-}
-
-#[async_trait]
-impl Tab for ExtensionTab {
-    fn key(&self) -> String {
-        format!("extension {:p} {}", self.link, self.id)
-    }
-
-    fn url(&self) -> &str {
-        &self.url
-    }
-
-    async fn attach(&self) -> Result<Arc<dyn Channel>, Error> {
-        Ok(Arc::new(self.clone()))
-    }
-}
-
-#[async_trait]
-impl Channel for ExtensionTab {
-    async fn call(&self, request: &str, within: Duration) -> Result<String, Error> {
-        self.link.call(None, "call", json!({ "tab": self.id, "request": request }), within).await
-    }
-
-    async fn lend_clipboard(&self) -> Result<(), Error> {
-        self.link.call(None, "lend_clipboard", json!({ "tab": self.id }), PROMPTLY).await
-    }
-
-    async fn detach(&self) -> Result<&'static str, Error> {
-        Ok("the extension keeps nothing else attached")
-    }
 }
