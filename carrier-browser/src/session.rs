@@ -112,7 +112,7 @@ impl Session {
         let problem = match page.withdraw().await {
             Ok(withdrawal) if !withdrawal.removed => Some("our text is still in the composer"),
             // Detaching says what became of a page that cannot be reached.
-            Ok(_) | Err(crate::page::Error::Transport(_)) => None,
+            Ok(_) | Err(page::Error::Transport(_)) => None,
             Err(_) => Some("the composer could not be checked for our text"),
         };
         let cleanup = page.detach().await;

@@ -90,7 +90,7 @@ impl Link {
         !self.outgoing.is_closed()
     }
 
-    #[tracing::instrument(name = "browser.call", level = "debug", skip_all, fields(method))]
+    #[tracing::instrument(name = "browser.call", level = "debug", skip_all, fields(method = method))]
     pub async fn call<T: DeserializeOwned>(
         &self,
         session: Option<&str>,
