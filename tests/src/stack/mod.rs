@@ -11,6 +11,7 @@
 
 mod process;
 mod run;
+mod store;
 
 use std::{
     collections::BTreeMap,
@@ -30,6 +31,7 @@ use relay_proto::{MAX_MESSAGE_BYTES, v1::relay_service_client::RelayServiceClien
 use relay_sdk::{Client, Connector};
 use relay_service::{Channel, Home, Settings, Token, Trust};
 use rustix::process::Signal;
+use scratch_postgres::Database;
 use serde_json::Value;
 use tempfile::TempDir;
 use tokio::process::Command;
@@ -57,6 +59,7 @@ pub struct Stack {
     variables: BTreeMap<String, OsString>,
     processes: BTreeMap<Service, Process>,
     carriers: BTreeMap<String, LocalCarrier>,
+    database: Option<Database>,
     quiet: bool,
     binary: PathBuf,
     folder: TempDir,
@@ -70,31 +73,22 @@ pub fn relay_binary() -> Result<PathBuf> {
 }
 
 impl Stack {
-    /// Makes the scratch folder and starts nothing.
-    pub fn new() -> Result<Self> {
+    /// Makes the scratch folder and starts nothing. It has no database, whatever `TEST_STORE` says.
+    pub fn on_redb() -> Result<Self> {
         let folder = tempfile::Builder::new().prefix("relay-").tempdir()?;
         let mut stack = Self {
             ip: Ipv4Addr::new(127, fastrand::u8(1..255), fastrand::u8(..), fastrand::u8(1..255)),
             variables: BTreeMap::new(),
             processes: BTreeMap::new(),
             carriers: BTreeMap::new(),
+            database: None,
             quiet: false,
             binary: relay_binary()?,
             folder,
         };
         let dir = stack.dir().to_owned();
         stack.env("HOME", &dir).env("RELAY_HOME", dir.join("home"));
-        if Self::on_postgres()? {
-            stack.env("RELAY_DATABASE_URL", scratch_postgres::Server::shared()?.database()?.url);
-        }
         Ok(stack)
-    }
-
-    /// Whether `TEST_STORE` asks that each stack have a PostgreSQL database in place of redb.
-    pub fn on_postgres() -> Result<bool> {
-        let store = env::var("TEST_STORE").unwrap_or_else(|_| "redb".into());
-        ensure!(store == "redb" || store == "postgres", "TEST_STORE is redb or postgres");
-        Ok(store == "postgres")
     }
 
     /// Sets a variable for every service and command started from now on.

@@ -34,7 +34,13 @@ async fn a_token_is_stored_hashed_and_lasts_until_it_is_revoked() -> Result<()> 
 
     rig.stack.json(&["backup", "backup"]).await?;
     let all = files(rig.stack.dir())?;
-    assert!(all.iter().any(|file| file.ends_with("store.redb") && holds(file, "\"ci\"")));
+    if let Some(database) = rig.stack.database() {
+        let rows =
+            database.sql("SELECT name, secret, encode(body, 'escape') FROM relay.callers")?;
+        assert!(rows.contains("\"ci\"") && !rows.contains(&secret), "{rows}");
+    } else {
+        assert!(all.iter().any(|file| file.ends_with("store.redb") && holds(file, "\"ci\"")));
+    }
     assert_eq!(all.iter().find(|file| holds(file, &secret)), None);
 
     rig.stack.json(&["token", "revoke", "ci"]).await?;

@@ -26,7 +26,7 @@ async fn begin(stack: Stack) -> Result<Rig> {
 
 /// Packs a home that holds one of everything, as a crash in mid-send leaves it.
 async fn make(fixture: &Path) -> Result<()> {
-    let mut rig = begin(Stack::new()?).await?.bound().await?;
+    let mut rig = begin(Stack::on_redb()?).await?.bound().await?;
     let (stack, host, other) = (&rig.stack, &rig.host, rig.host.conversation());
     stack.bind("b", &other).await?;
     stack.json(&["ask", "b", "pruned", "--id", "pruned"]).await?;
@@ -73,6 +73,9 @@ async fn check(fixture: &Path) -> Result<()> {
     let stack = Stack::new()?;
     ZipArchive::new(File::open(fixture)?)?.extract(stack.home())?;
     let facts: Value = serde_json::from_slice(&fs::read(stack.home().join("facts.json"))?)?;
+    if stack.database().is_some() {
+        assert_eq!(stack.json(&["store", "migrate"]).await?["unfinished"], 2);
+    }
     let mut rig = begin(stack).await?;
     rig.host.say(TARGET, "open");
     let attempt = text(&facts["attempt"])?;
@@ -87,8 +90,7 @@ async fn check(fixture: &Path) -> Result<()> {
     check_finished(&rig, &facts).await?;
 
     rig.stack.kill(Service::All)?;
-    let (token, restored) = (rig.stack.carrier_token()?, rig.stack.dir().join("restored"));
-    rig.stack.env("RELAY_CARRIER_TOKEN", token.expose()).env("RELAY_HOME", restored);
+    rig.stack.lose_home_and_store()?;
     assert_eq!(rig.stack.json(&["restore", "home/backup"]).await?["unfinished"], 2);
     rig.stack.up().await?;
     check_finished(&rig, &facts).await?;

@@ -9,11 +9,10 @@ use serde_json::Value;
 
 use crate::rig::{Rig, SHORT_GRACE, files, holds, request, text};
 
-/// Loses the coordinator's home, and starts a new one from the file `backup`. The carrier stays.
+/// Loses the coordinator's home and store, and starts anew from the file `backup`.
 async fn restore(rig: &mut Rig) -> Result<Value> {
     rig.stack.kill(Service::All)?;
-    let (token, home) = (rig.stack.carrier_token()?, rig.stack.dir().join("restored"));
-    rig.stack.env("RELAY_CARRIER_TOKEN", token.expose()).env("RELAY_HOME", home);
+    rig.stack.lose_home_and_store()?;
     let restored = rig.stack.json(&["restore", "backup"]).await?;
     rig.stack.up().await?;
     Ok(restored)
@@ -60,9 +59,8 @@ async fn an_id_newer_than_the_backup_is_stopped_by_the_carriers_journal() -> Res
     rig.stack.json(&ask).await?;
 
     rig.stack.json(&["down"]).await?;
-    for name in ["store.redb", "evidence"] {
-        fs::rename(rig.stack.home().join(name), rig.stack.dir().join(name))?;
-    }
+    rig.stack.lose_store()?;
+    fs::remove_dir_all(rig.stack.home().join("evidence"))?;
     rig.stack.json(&["restore", "backup"]).await?;
     rig.stack.restart(Service::All).await?;
     rig.stack.relay(&ask).await?.exits(4)?;
@@ -110,7 +108,7 @@ async fn a_restore_takes_only_a_whole_backup_and_overwrites_nothing() -> Result<
     assert_eq!(reason(&rig, ["restore", "backup"]).await?, "store_exists");
 
     let (dir, whole) = (rig.stack.dir().to_owned(), rig.stack.dir().join("backup"));
-    rig.stack.env("RELAY_HOME", dir.join("restored"));
+    rig.stack.lose_home_and_store()?;
     let whole = fs::read_to_string(whole)?;
     let without_end = &whole[..=whole.trim_end().rfind('\n').unwrap()];
     for broken in ["", &whole[..whole.len() / 2], without_end, &whole.replace("hello", "jello")] {
@@ -125,7 +123,7 @@ async fn a_restore_takes_only_a_whole_backup_and_overwrites_nothing() -> Result<
 }
 
 #[tokio::test]
-async fn verify_all_names_each_file_that_was_changed_or_lost() -> Result<()> {
+async fn verify_all_names_each_file_that_was_changed_or_stays_lost() -> Result<()> {
     let rig = Rig::start(&[]).await?;
     let client = rig.stack.client().await?;
     let (changed, lost) =
@@ -133,13 +131,20 @@ async fn verify_all_names_each_file_that_was_changed_or_lost() -> Result<()> {
     client.ask("a", "sound", "3").await?;
     assert_eq!(rig.stack.json(&["verify", "--all"]).await?["checked"], 3);
 
+    let receipt = fs::read(lost.receipt_path())?;
     for path in [changed.response_path(), lost.receipt_path()] {
         fs::remove_file(path)?;
     }
     fs::write(changed.response_path(), "re: 0")?;
     let report = rig.stack.relay(&["verify", "--all", "--json"]).await?.exits(1)?.json()?;
-    assert_eq!([&report["checked"], &report["failed"]], [3, 2]);
-    let expected = [("lost", lost.receipt_path()), ("changed", changed.response_path())];
+    let mut expected = vec![("changed", changed.response_path())];
+    if rig.stack.database().is_some() {
+        // Any of its coordinators may lack a file, so one that is missing is written again.
+        assert_eq!(fs::read(lost.receipt_path())?, receipt);
+    } else {
+        expected.insert(0, ("lost", lost.receipt_path()));
+    }
+    assert_eq!([&report["checked"], &report["failed"]], [3, expected.len()]);
     for (index, (id, path)) in expected.into_iter().enumerate() {
         assert_eq!(report["problems"][index]["exchange_id"], id);
         assert!(text(&report["problems"][index]["detail"])?.contains(path), "{report}");

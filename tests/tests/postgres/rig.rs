@@ -31,14 +31,14 @@ impl Rig {
     }
 
     pub async fn on(server: &Server) -> Result<Self> {
-        let (mut workstation, host) = (Stack::new()?, TestHost::new("test"));
+        let (mut workstation, host) = (Stack::on_redb()?, TestHost::new("test"));
         workstation.add_carrier("test", host.clone()).await?;
         Ok(Self { database: server.database()?, target: host.conversation(), host, workstation })
     }
 
     /// A coordinator's home and settings, with nothing started.
     pub fn machine(&mut self) -> Result<Stack> {
-        let mut stack = Stack::new()?;
+        let mut stack = Stack::on_redb()?;
         stack.env("RELAY_DATABASE_URL", &self.database.url).env("RELAY_DATABASE_CONNECTIONS", "3");
         stack.env("RELAY_CARRIERS", format!("test={}", self.workstation.carrier("test")?.url()));
         stack.env("RELAY_CARRIER_TOKEN", self.workstation.carrier_token()?.expose());

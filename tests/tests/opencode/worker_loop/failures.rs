@@ -114,7 +114,7 @@ async fn work_that_a_new_store_knows_nothing_of_is_not_run_again() -> Result<()>
 
     desk.stack.kill(Service::All)?;
     gate.open();
-    fs::remove_file(desk.stack.home().join("store.redb"))?;
+    desk.stack.lose_store()?;
     desk.stack.up().await?;
     desk.stack.bind("advisor", &desk.target).await?;
     desk.round("advisor").await?.ok()?;

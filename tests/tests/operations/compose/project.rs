@@ -39,7 +39,8 @@ impl Project {
         profile: &str,
         variables: &[(&str, &str)],
     ) -> Result<Self> {
-        let host = Stack::new()?;
+        // The Compose files choose the store.
+        let host = Stack::on_redb()?;
         let lines: String = variables.iter().map(|(name, it)| format!("{name}={it}\n")).collect();
         fs::write(host.dir().join(".env"), lines)?;
         let mut compose = program(&host, tool("docker-compose")?);
