@@ -13,6 +13,7 @@ pub mod model;
 pub mod opencode;
 pub mod replica;
 mod stack;
+pub mod terminal;
 pub mod test_host;
 mod wait;
 

@@ -1,10 +1,9 @@
 //! A model's text on a real terminal.
 
-use std::{fs::File, io::Read, os::unix::ffi::OsStringExt};
+use std::fs::File;
 
 use anyhow::{Result, ensure};
-use relay_tests::{Bound, says};
-use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
+use relay_tests::{Bound, says, terminal};
 
 use crate::printed;
 
@@ -13,21 +12,10 @@ const REPLY: &str = "a\x1b]0;title\x07\u{9b}2Jb\rc";
 
 /// Everything that a command shows on a terminal of its own.
 async fn on_terminal(relay: &Bound, args: &[&str]) -> Result<String> {
-    let screen = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY)?;
-    grantpt(&screen)?;
-    unlockpt(&screen)?;
-    let name = std::ffi::OsString::from_vec(ptsname(&screen, Vec::new())?.into_bytes());
-    let terminal = File::options().write(true).open(name)?;
-    let mut child = relay.command(args).stdout(terminal.try_clone()?).stderr(terminal).spawn()?;
-    let reading = tokio::task::spawn_blocking(|| {
-        let mut shown = Vec::new();
-        // A terminal ends with an error once nothing has it open.
-        let _ = File::from(screen).read_to_end(&mut shown);
-        shown
-    });
-    let status = child.wait().await?;
-    let shown = String::from_utf8(reading.await?)?.replace("\r\n", "\n");
-    ensure!(status.success(), "{shown}");
+    let (screen, output) = terminal::open()?;
+    let mut child = relay.command(args).stdout(output.try_clone()?).stderr(output).spawn()?;
+    let shown = String::from_utf8(terminal::shown(screen).await?)?.replace("\r\n", "\n");
+    ensure!(child.wait().await?.success(), "{shown}");
     Ok(shown)
 }
 

@@ -1,13 +1,9 @@
 //! The commands that need no coordinator.
 
-use std::{
-    fs::{self, File},
-    io::Read,
-};
+use std::fs::{self, File};
 
 use anyhow::Result;
-use relay_tests::{Run, Stack};
-use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
+use relay_tests::{Run, Stack, terminal};
 use serde_json::{Value, json};
 
 use crate::support::{UNSELECTED, chat, items, json_file, jsonl, read, text, workplace};
@@ -135,15 +131,10 @@ async fn a_large_import_shows_a_progress_bar_on_a_terminal_only() -> Result<()> 
     fs::write(stack.dir().join("large"), format!("{line}\n").repeat(50))?;
     assert!(!pack(&stack, "import large").await?.ok()?.stderr.contains("reading"));
 
-    let terminal = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC)?;
-    grantpt(&terminal).and_then(|()| unlockpt(&terminal))?;
-    let screen = File::options().write(true).open(ptsname(&terminal, [])?.to_str()?)?;
-    let mut command = stack.command(&["pack", "import", "large"]);
-    let child = command.env("TERM", "xterm").stderr(screen).spawn()?;
-    drop(command);
-    let mut shown = Vec::new();
-    // Reading a terminal whose other end has closed ends with an error.
-    let _ = File::from(terminal).read_to_end(&mut shown);
+    let (screen, output) = terminal::open()?;
+    let import = ["pack", "import", "large"];
+    let child = stack.command(&import).env("TERM", "xterm").stderr(output).spawn()?;
+    let shown = terminal::shown(screen).await?;
     Run::wait(child).await?.ok()?;
     let shown = String::from_utf8_lossy(&shown);
     assert!(shown.contains("reading") && shown.contains("of 4.77 MiB"), "{shown}");

@@ -2,23 +2,13 @@
 
 use std::io::Write;
 
-use rustix::pty::{self, OpenptFlags};
+use relay_tests::terminal;
 use tokio::io::AsyncWriteExt;
 
 use super::{
     tripwire::{Point, Tripwire},
     *,
 };
-
-/// A terminal's keyboard, and the end that a program reads.
-fn terminal() -> Result<(File, File)> {
-    let keyboard = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC)?;
-    pty::grantpt(&keyboard)?;
-    pty::unlockpt(&keyboard)?;
-    let flags = rustix::fs::OFlags::RDWR | rustix::fs::OFlags::NOCTTY | rustix::fs::OFlags::CLOEXEC;
-    let input = rustix::fs::open(pty::ptsname(&keyboard, [])?, flags, rustix::fs::Mode::empty())?;
-    Ok((keyboard.into(), input.into()))
-}
 
 impl Desk {
     async fn spawn_piped(&self, flags: &[&str], input: &str) -> Result<Running> {
@@ -66,7 +56,7 @@ async fn an_instruction_that_a_crash_left_unsent_can_still_be_declined() -> Resu
 #[tokio::test]
 async fn at_a_terminal_the_first_instruction_can_be_stopped_before_it_is_consumed() -> Result<()> {
     let desk = Desk::start("Work.").await?;
-    let (screen, output) = terminal()?;
+    let (screen, output) = terminal::open()?;
     let child = desk.command("advisor", &[]).stderr(output).spawn()?;
     let shown = tokio::task::spawn_blocking(|| {
         let mut screen = std::io::BufReader::new(screen);
@@ -102,7 +92,7 @@ async fn at_a_terminal_each_prompt_takes_an_answer_typed_after_it() -> Result<()
     for file in files {
         desk.opencode.model().next(Reply::new().bash(&format!("touch {file}")));
     }
-    let (mut keyboard, input) = terminal()?;
+    let (mut keyboard, input) = terminal::open()?;
     keyboard.write_all(b"n\n")?;
     let mut command = desk.command("advisor", &["--max-rounds", "1"]);
     let mut running = Running::start(&desk.stack, command.stdin(input))?;
