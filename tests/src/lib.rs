@@ -17,9 +17,9 @@ pub mod terminal;
 pub mod test_host;
 mod wait;
 
-pub use bound::{Bound, says};
+pub use bound::{Bound, request, says};
 pub use carrier_process::CarrierProcess;
 pub use local_carrier::LocalCarrier;
 pub use stack::{Process, Run, Service, Stack, relay_binary};
 pub use test_host::TestHost;
-pub use wait::{PATIENCE, wait_for, wait_until};
+pub use wait::{PATIENCE, wait_for, wait_for_exchange, wait_until};

@@ -3,6 +3,8 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use relay_proto::v1::Exchange;
+use relay_sdk::Client;
 
 /// Long enough for a loaded machine. Only a failing test waits it out.
 pub const PATIENCE: Duration = Duration::from_secs(90);
@@ -28,4 +30,18 @@ pub async fn wait_for<T>(
 /// Repeats `holds` until it is true.
 pub async fn wait_until(what: &str, mut holds: impl AsyncFnMut() -> bool) -> Result<()> {
     wait_for(what, async || Ok(holds().await.then_some(()))).await
+}
+
+/// The exchange once it `holds`. Until then it need not exist, nor its coordinator answer.
+pub async fn wait_for_exchange(
+    client: &Client,
+    id: &str,
+    holds: impl Fn(&Exchange) -> bool,
+) -> Result<Exchange> {
+    let mut last = None;
+    let found = wait_for(id, async || {
+        last = client.exchange(id).await.ok();
+        Ok(last.clone().filter(&holds))
+    });
+    found.await.with_context(|| format!("it stands at {last:#?}"))
 }

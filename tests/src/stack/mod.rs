@@ -9,6 +9,7 @@
 //! let exchange = stack.json(&["ask", "a", "hello"]).await?;
 //! ```
 
+mod calls;
 mod process;
 mod run;
 mod store;

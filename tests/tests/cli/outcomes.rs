@@ -159,9 +159,7 @@ async fn uncertain_is_4_and_can_still_be_waited_out() -> Result<()> {
     }
 
     let waiting = relay.command(&["wait", "x", "--until-final"]).spawn()?;
-    let attempt_id = relay.host.sends()[0].attempt_id.clone();
-    relay.host.say(&relay.target, "hi");
-    relay.host.edit(&relay.target, |turns| turns[0].messages[0].client_id = attempt_id);
+    relay.arrive_late();
     relay.host.finish(&relay.target, "late");
     assert_eq!(Run::wait(waiting).await?.ok()?.stdout, "late");
     assert_eq!(relay.host.sent(), ["hi"]);

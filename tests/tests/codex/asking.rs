@@ -152,7 +152,7 @@ async fn adopting_finds_anothers_message_and_its_reply_without_sending() -> Resu
     assert_eq!(attempts(&earlier)[0]["adopted"], true);
 
     rig.stack.json(&["adopt", &thread, "Running.", "--id", "a", "--no-wait"]).await?;
-    rig.once("a", "state", "awaiting").await?;
+    rig.stack.reaches("a", "state", "awaiting").await?;
     gate.open();
     assert_eq!(reply(&rig.settled("a").await?), "Done.");
     assert_eq!((rig.tap.count("turn/start"), rig.tap.count("thread/resume")), (0, 0));

@@ -88,7 +88,7 @@ impl Rig {
 
     async fn outcome(&self, id: &str, lost: bool) -> Result<Value> {
         if lost {
-            let result = self.once(id, "reason", "request_not_seen").await?;
+            let result = self.stack.reaches(id, "reason", "request_not_seen").await?;
             assert_eq!(standing(&result), ["uncertain", "unknown", "request_not_seen"]);
             return self.stack.json(&["cancel", id]).await;
         }

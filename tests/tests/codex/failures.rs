@@ -78,12 +78,12 @@ async fn codex_killed_between_acknowledging_and_storing_is_uncertain() -> Result
     rig.model.next(Reply::new().wait(&compaction));
     rig.stack.json(&["ask", &thread, "Lost.", "--id", "a", "--resend=once", "--no-wait"]).await?;
     compaction.reached().await?;
-    rig.once("a", "delivery", "acknowledged").await?;
+    rig.stack.reaches("a", "delivery", "acknowledged").await?;
     rig.codex.restart().await?;
 
     rig.stack.json(&["inspect", "a"]).await?;
     assert_eq!(rig.owner().status(&thread).await?, "idle");
-    rig.once("a", "reason", "request_not_seen").await?;
+    rig.stack.reaches("a", "reason", "request_not_seen").await?;
     let result = rig.exits(4, &["wait", "a"]).await?;
     assert_eq!(standing(&result), ["uncertain", "acknowledged", "request_not_seen"]);
     assert!(!list(&result["missing_proof"]).is_empty());
@@ -98,7 +98,7 @@ async fn codex_killed_mid_reply_gets_one_resend_once_the_lock_is_ours() -> Resul
     let gate = rig.stall("Go.");
     rig.begin(&thread, "a", "Go.").await?;
     gate.reached().await?;
-    rig.once("a", "state", "awaiting").await?;
+    rig.stack.reaches("a", "state", "awaiting").await?;
     rig.codex.restart().await?;
 
     let result = rig.finished("a").await?;
@@ -113,7 +113,7 @@ async fn a_request_waits_for_a_codex_that_is_away() -> Result<()> {
     let thread = rig.thread().await?;
     rig.codex.server.kill().await?;
     rig.begin(&thread, "a", "Go.").await?;
-    let waiting = rig.once("a", "reason", "carrier_unavailable").await?;
+    let waiting = rig.stack.reaches("a", "reason", "carrier_unavailable").await?;
     assert_eq!(standing(&waiting), ["queued", "pending", "carrier_unavailable"]);
 
     rig.codex.restart().await?;

@@ -9,7 +9,6 @@ use relay_tests::{
     codex::{Client, Codex, Listen, Tap},
     gate::Gate,
     model::{Model, Reply},
-    wait_for,
 };
 use serde_json::Value;
 
@@ -95,16 +94,6 @@ impl Rig {
 
     pub async fn finished(&self, id: &str) -> Result<Value> {
         self.stack.relay(&["--json", "wait", id, "--until-final"]).await?.json()
-    }
-
-    /// The exchange once `field` has `value`.
-    pub async fn once(&self, id: &str, field: &str, value: &str) -> Result<Value> {
-        let (client, mut last) = (self.stack.client().await?, Value::Null);
-        let found = wait_for(value, async || {
-            last = relay_proto::json::object(&client.exchange(id).await?).into();
-            Ok((last[field] == value).then(|| last.clone()))
-        });
-        found.await.with_context(|| format!("it stands at {last:#}"))
     }
 
     /// Runs one command from eight clients at once, and returns the result that all of them got.

@@ -14,7 +14,7 @@ async fn someone_elses_turn_is_waited_for() -> Result<()> {
     let thread = rig.thread().await?;
     let (gate, _) = rig.occupy(&thread, "Mine.").await?;
     rig.begin(&thread, "a", "Ours.").await?;
-    let waiting = rig.once("a", "reason", "target_busy").await?;
+    let waiting = rig.stack.reaches("a", "reason", "target_busy").await?;
     assert_eq!(standing(&waiting), ["queued", "pending", "target_busy"]);
 
     gate.open();
@@ -75,7 +75,7 @@ async fn a_revert_under_us_is_uncertain_and_holds_the_lane() -> Result<()> {
     let gate = rig.stall("Ours.");
     rig.stack.json(&["ask", &thread, "Ours.", "--id", "a", "--resend=once", "--no-wait"]).await?;
     gate.reached().await?;
-    rig.once("a", "state", "awaiting").await?;
+    rig.stack.reaches("a", "state", "awaiting").await?;
 
     // A revert interrupts the turn before it erases it. This is about what is seen afterwards.
     let read = rig.tap.hold_call("thread/turns/list");
@@ -86,7 +86,7 @@ async fn a_revert_under_us_is_uncertain_and_holds_the_lane() -> Result<()> {
     assert_eq!(standing(&result), ["uncertain", "delivered", "request_vanished"]);
 
     rig.begin(&thread, "b", "Next.").await?;
-    rig.once("b", "blocked_by", "a").await?;
+    rig.stack.reaches("b", "blocked_by", "a").await?;
     assert_eq!(rig.tap.count("turn/start"), 1);
     rig.stack.json(&["cancel", "a"]).await?;
     assert_eq!(standing(&rig.finished("b").await?), COMPLETED);
@@ -104,12 +104,12 @@ async fn an_approval_prompt_shows_as_paused_and_is_left_to_the_person() -> Resul
     rig.begin(&thread, "a", "Risky.").await?;
     let prompt = rig.owner().event("item/commandExecution/requestApproval", |_| true).await?;
 
-    let paused = rig.once("a", "reason", "paused").await?;
+    let paused = rig.stack.reaches("a", "reason", "paused").await?;
     assert_eq!(standing(&paused), ["awaiting", "delivered", "paused"]);
     // Codex puts the prompt again to each connection that joins.
     rig.tap.cut();
     rig.stack.json(&["inspect", "a"]).await?;
-    rig.once("a", "reason", "paused").await?;
+    rig.stack.reaches("a", "reason", "paused").await?;
     assert_eq!(rig.stack.json(&["read", &thread]).await?["activity"], "paused");
     assert_eq!(rig.owner().count("serverRequest/resolved"), 0);
 
@@ -125,7 +125,7 @@ async fn cancelling_stops_the_waiting_and_not_the_model() -> Result<()> {
     let thread = rig.thread().await?;
     let gate = rig.stall("Ours.");
     rig.begin(&thread, "a", "Ours.").await?;
-    rig.once("a", "state", "awaiting").await?;
+    rig.stack.reaches("a", "state", "awaiting").await?;
     let cancelled = rig.stack.json(&["cancel", "a"]).await?;
     assert_eq!(standing(&cancelled), ["cancelled", "delivered", "cancelled"]);
 

@@ -77,7 +77,7 @@ async fn a_steer_that_codex_keeps_back_is_waited_for_beyond_the_grace_period() -
     let (work, _) = rig.occupy(&thread, "Work.").await?;
     let command = ["steer", &thread, "Report.", "--key", "k", "--reason", "checkpoint"];
     rig.stack.json(&[&command[..], &["--no-wait"]].concat()).await?;
-    rig.once("steer:k", "delivery", "acknowledged").await?;
+    rig.stack.reaches("steer:k", "delivery", "acknowledged").await?;
     let waiting = rig.exits(3, &["wait", "steer:k", "--timeout", "1500ms"]).await?;
     assert_eq!(standing(&waiting), ["sending", "acknowledged", "sending"]);
 
@@ -94,7 +94,7 @@ async fn a_steer_that_an_interrupt_drops_is_uncertain_and_not_sent_again() -> Re
     let thread = rig.thread().await?;
     rig.occupy(&thread, "Work.").await?;
     rig.stack.json(&["steer", &thread, "Left.", "--key", "k", "--no-wait"]).await?;
-    rig.once("steer:k", "delivery", "acknowledged").await?;
+    rig.stack.reaches("steer:k", "delivery", "acknowledged").await?;
     rig.owner().interrupt(&thread).await?;
     let steer = rig.exits(4, &["wait", "steer:k"]).await?;
     assert_eq!(standing(&steer), ["uncertain", "acknowledged", "request_not_seen"]);

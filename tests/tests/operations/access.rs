@@ -8,17 +8,17 @@ use relay_proto::{
     time::span,
     v1::*,
 };
-use relay_tests::{PATIENCE, Service, Stack, wait_for};
+use relay_tests::{Bound, PATIENCE, Service, Stack, request, wait_for};
 use serde_json::{Value, json};
 use tokio::time::timeout;
 use tonic::Code;
 use tonic_types::StatusExt;
 
-use crate::rig::{Rig, files, holds, request, text};
+use crate::support::{files, holds, text};
 
 #[tokio::test]
 async fn a_token_is_stored_hashed_and_lasts_until_it_is_revoked() -> Result<()> {
-    let mut rig = Rig::start(&[]).await?;
+    let mut rig = Bound::start().await?;
     let secret = rig.caller("ci", &["--send", "a", "--read", "*"]).await?;
     let again = rig.stack.relay(&["token", "create", "ci", "--read", "a", "--json"]).await?;
     assert_eq!(again.exits(1)?.json()?["reason"], "token_exists");
@@ -57,7 +57,7 @@ async fn a_token_is_stored_hashed_and_lasts_until_it_is_revoked() -> Result<()> 
 
 #[tokio::test]
 async fn revoking_ends_open_streams_and_waits_but_not_the_exchange() -> Result<()> {
-    let rig = Rig::start(&[]).await?;
+    let rig = Bound::start().await?;
     rig.host.reply_manually();
     let mut api = rig.stack.api(&rig.caller("ci", &["--send", "a"]).await?.parse().unwrap())?;
     api.start_exchange(request("a", "one")).await?;
@@ -84,7 +84,7 @@ async fn revoking_ends_open_streams_and_waits_but_not_the_exchange() -> Result<(
 
 #[tokio::test]
 async fn each_right_allows_what_it_names_and_no_more() -> Result<()> {
-    let rig = Rig::start(&[]).await?;
+    let rig = Bound::start().await?;
     let (target, other) = (rig.target.as_str(), rig.host.conversation());
     rig.stack.bind("b", &other).await?;
     let mut callers = Vec::new();
@@ -128,7 +128,7 @@ async fn each_right_allows_what_it_names_and_no_more() -> Result<()> {
 
 #[tokio::test]
 async fn callers_neither_see_nor_collide_with_each_others_exchanges() -> Result<()> {
-    let rig = Rig::start(&[]).await?;
+    let rig = Bound::start().await?;
     let ann = rig.caller("ann", &["--send", "a"]).await?;
     let bob = rig.caller("bob", &["--send", "a"]).await?;
     let admin = rig.caller("admin", &["--admin", "a"]).await?;
@@ -161,7 +161,7 @@ async fn callers_neither_see_nor_collide_with_each_others_exchanges() -> Result<
 
 #[tokio::test]
 async fn a_caller_at_its_limit_is_told_when_to_retry_and_starves_nobody() -> Result<()> {
-    let rig = Rig::start(&[("RELAY_CALLER_LIMIT", "2")]).await?;
+    let rig = Bound::start_with_env(&[("RELAY_CALLER_LIMIT", "2")]).await?;
     rig.host.say(&rig.target, "someone keeps the conversation busy");
     let mut busy = rig.stack.api(&rig.caller("busy", &["--send", "a"]).await?.parse().unwrap())?;
     let other = rig.stack.client_as(&rig.caller("other", &["--send", "a"]).await?).await?;

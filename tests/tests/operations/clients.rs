@@ -12,7 +12,7 @@ use serde_json::json;
 use tokio::process::Command;
 
 use crate::{
-    rig::{program, repository, text, tool},
+    support::{program, repository, tool},
     tls::secured,
 };
 
@@ -36,17 +36,12 @@ fn examples(stack: &Stack, secret: &str) -> Result<[(&'static str, Command); 2]>
     Ok([("python", python), ("typescript", node)])
 }
 
-async fn caller(stack: &Stack) -> Result<String> {
-    let made = stack.json(&["token", "create", "ci", "--send", "a"]).await?;
-    text(&made["secret"]).map(str::to_owned)
-}
-
 async fn on_codex() -> Result<(Codex, Stack, String)> {
     let codex = Codex::start().await?;
     let mut stack = codex.stack()?;
     stack.serve_separately().await?;
     stack.bind("a", &format!("codex:{}", codex.client.thread().await?)).await?;
-    let secret = caller(&stack).await?;
+    let secret = stack.caller("ci", &["--send", "a"]).await?;
     Ok((codex, stack, secret))
 }
 
@@ -78,8 +73,8 @@ async fn python_and_typescript_ask_once_however_often_they_run() -> Result<()> {
 
 #[tokio::test]
 async fn python_and_typescript_speak_tls_and_report_a_refusal() -> Result<()> {
-    let rig = secured().await?.bound().await?;
-    for (id, mut command) in examples(&rig.stack, &caller(&rig.stack).await?)? {
+    let rig = secured().await?.launch().await?;
+    for (id, mut command) in examples(&rig.stack, &rig.caller("ci", &["--send", "a"]).await?)? {
         assert_eq!(Run::of(command.args(["a", id, "hello"])).await?.ok()?.stdout, "re: hello\n");
         let refused = Run::of(command.env("RELAY_TOKEN", "wrong")).await?.exits(1)?;
         assert!(refused.stderr.contains("UNAUTHENTICATED"), "{refused:?}");

@@ -8,17 +8,17 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use relay_tests::{Service, Stack, TestHost, wait_until};
+use relay_tests::{Bound, Service, Stack, TestHost, wait_until};
 use serde_json::{Value, json};
 use zip::{ZipArchive, ZipWriter, write::SimpleFileOptions};
 
-use crate::rig::{Rig, files, repository, text};
+use crate::support::{files, repository, text};
 
 const TARGET: &str = "test:fixture";
 const GREETING: &str = "Grüße\r\n\t😀 ";
 
-async fn begin(stack: Stack) -> Result<Rig> {
-    let mut rig = Rig { stack, host: TestHost::new("test"), target: TARGET.into() };
+async fn begin(stack: Stack) -> Result<Bound> {
+    let mut rig = Bound { stack, host: TestHost::new("test"), target: TARGET.into() };
     rig.host.create(TARGET);
     rig.stack.add_carrier("test", rig.host.clone()).await?;
     Ok(rig)
@@ -26,7 +26,7 @@ async fn begin(stack: Stack) -> Result<Rig> {
 
 /// Packs a home that holds one of everything, as a crash in mid-send leaves it.
 async fn make(fixture: &Path) -> Result<()> {
-    let mut rig = begin(Stack::on_redb()?).await?.bound().await?;
+    let mut rig = begin(Stack::on_redb()?).await?.launch().await?;
     let (stack, host, other) = (&rig.stack, &rig.host, rig.host.conversation());
     stack.bind("b", &other).await?;
     stack.json(&["ask", "b", "pruned", "--id", "pruned"]).await?;
@@ -84,9 +84,9 @@ async fn check(fixture: &Path) -> Result<()> {
     rig.stack.up().await?;
 
     // Only the journal has this attempt's outcome.
-    let open = rig.until("open", "remote_assistant_text", "found").await?;
+    let open = rig.reaches("open", "remote_assistant_text", "found").await?;
     assert_eq!(open["transport_evidence"]["attempts"][0]["outcome"], "acknowledged");
-    rig.until("queued", "remote_assistant_text", "re: queued").await?;
+    rig.reaches("queued", "remote_assistant_text", "re: queued").await?;
     check_finished(&rig, &facts).await?;
 
     rig.stack.kill(Service::All)?;
@@ -98,7 +98,7 @@ async fn check(fixture: &Path) -> Result<()> {
     Ok(())
 }
 
-async fn check_finished(rig: &Rig, facts: &Value) -> Result<()> {
+async fn check_finished(rig: &Bound, facts: &Value) -> Result<()> {
     let (stack, secret) = (&rig.stack, text(&facts["secret"])?);
     let done = rig.run_as(secret, &["ask", "b", GREETING, "--id", "done"]).await?.ok()?.json()?;
     assert_eq!(done["remote_assistant_text"], format!("re: {GREETING}"));

@@ -5,17 +5,17 @@ use std::time::Duration;
 use anyhow::Result;
 use futures_util::future::try_join_all;
 use relay_tests::{
-    Run, Service,
+    Bound, Run, Service,
     codex::{Codex, Tap},
-    wait_until,
+    request, wait_until,
 };
 use rustix::process::Signal;
 
-use crate::rig::{Rig, begin_to_stop, request, text, until};
+use crate::support::{begin_to_stop, text};
 
 #[tokio::test]
 async fn client_commands_start_one_local_stack_and_down_ends_it() -> Result<()> {
-    let mut rig = Rig::new(&[]).await?;
+    let mut rig = Bound::prepare(&[]).await?;
     let address = rig.stack.address(7440).to_string();
     let stack = rig.stack.env("RELAY_LISTEN", address);
     assert_eq!(
@@ -42,7 +42,7 @@ async fn client_commands_start_one_local_stack_and_down_ends_it() -> Result<()> 
 
 #[tokio::test]
 async fn nothing_is_started_for_a_named_coordinator_or_on_a_wrong_setting() -> Result<()> {
-    let Rig { mut stack, .. } = Rig::new(&[]).await?;
+    let Bound { mut stack, .. } = Bound::prepare(&[]).await?;
     let address = stack.address(7440).to_string();
     stack.env("RELAY_LISTEN", address);
     let mut named = stack.command(&["bindings", "--json"]);
@@ -58,7 +58,7 @@ async fn nothing_is_started_for_a_named_coordinator_or_on_a_wrong_setting() -> R
 
 #[tokio::test]
 async fn sigterm_lets_the_coordinator_record_an_attempt_in_flight() -> Result<()> {
-    let mut rig = Rig::start(&[]).await?;
+    let mut rig = Bound::start().await?;
     rig.host.set(|switches| switches.stall_after_send = true);
     for id in ["one", "two"] {
         rig.begin(id).await?;
@@ -74,7 +74,7 @@ async fn sigterm_lets_the_coordinator_record_an_attempt_in_flight() -> Result<()
     rig.stack.restart(Service::All).await?;
     assert_eq!(rig.stack.json(&["show", "one"]).await?["delivery"], "acknowledged");
     rig.stack.carrier("test")?.start().await?;
-    rig.until("two", "state", "completed").await?;
+    rig.reaches("two", "state", "completed").await?;
     assert_eq!(rig.host.sent(), ["one", "two"]);
     Ok(())
 }
@@ -102,7 +102,7 @@ async fn sigterm_lets_a_carrier_record_an_attempt_in_flight() -> Result<()> {
         assert!(stack.process(stopped)?.ended().await?.success());
 
         stack.restart(stopped).await?;
-        let done = until(&stack, &id, "state", "completed").await?;
+        let done = stack.reaches(&id, "state", "completed").await?;
         assert_eq!(done["transport_evidence"]["attempts"][0]["outcome"], "acknowledged");
         assert_eq!(codex.model.sends(&id), 1);
     }
@@ -111,20 +111,20 @@ async fn sigterm_lets_a_carrier_record_an_attempt_in_flight() -> Result<()> {
 
 #[tokio::test]
 async fn a_carrier_may_start_late_restart_and_move() -> Result<()> {
-    let mut rig = Rig::start(&[]).await?;
+    let mut rig = Bound::start().await?;
     rig.host.reply_manually();
     rig.stack.carrier("test")?.stop().await?;
     rig.stack.restart(Service::All).await?;
     rig.begin("one").await?;
-    let waiting = rig.until("one", "reason", "carrier_unavailable").await?;
+    let waiting = rig.reaches("one", "reason", "carrier_unavailable").await?;
     assert_eq!([&waiting["state"], &waiting["delivery"]], ["queued", "pending"]);
     rig.stack.carrier("test")?.start().await?;
-    rig.until("one", "state", "awaiting").await?;
+    rig.reaches("one", "state", "awaiting").await?;
 
     rig.stack.carrier("test")?.stop().await?;
     rig.host.finish(&rig.target, "while it was away");
     rig.stack.carrier("test")?.start().await?;
-    rig.until("one", "remote_assistant_text", "while it was away").await?;
+    rig.reaches("one", "remote_assistant_text", "while it was away").await?;
 
     // The outcome of this attempt is only in the journal, which moves with the carrier.
     rig.host.set(|switches| switches.stall_after_send = true);
@@ -139,7 +139,7 @@ async fn a_carrier_may_start_late_restart_and_move() -> Result<()> {
     carrier.start().await?;
     rig.stack.up().await?;
     rig.host.finish(&rig.target, "from the new address");
-    let moved = rig.until("two", "remote_assistant_text", "from the new address").await?;
+    let moved = rig.reaches("two", "remote_assistant_text", "from the new address").await?;
     assert_eq!(moved["transport_evidence"]["attempts"][0]["outcome"], "acknowledged");
     assert_eq!(rig.host.sent(), ["one", "two"]);
     Ok(())

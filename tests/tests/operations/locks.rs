@@ -5,40 +5,33 @@ use std::sync::Arc;
 use anyhow::Result;
 use relay_carrier::{Action, Host};
 use relay_proto::{carrier::*, time::duration};
-use relay_tests::{Run, Stack, TestHost};
+use relay_tests::{Bound, Run, Stack, TestHost};
 use serde_json::Value;
 use tokio::time::sleep;
 
-use crate::rig::{Rig, SHORT_GRACE, text};
+use crate::support::{SHORT_GRACE, text};
 
 /// `lost` is acknowledged and never appears, and `next` waits behind it.
-async fn blocked() -> Result<Rig> {
-    block(Rig::new(&[SHORT_GRACE]).await?).await
+async fn blocked() -> Result<Bound> {
+    block(Bound::prepare(&[SHORT_GRACE]).await?).await
 }
 
-async fn block(rig: Rig) -> Result<Rig> {
-    let rig = rig.bound().await?;
+async fn block(rig: Bound) -> Result<Bound> {
+    let rig = rig.launch().await?;
     rig.host.set(|switches| switches.lose_message = true);
     rig.stack.relay(&["ask", "a", "lost", "--id", "lost"]).await?.exits(4)?;
     rig.host.set(|switches| switches.lose_message = false);
     rig.begin("next").await?;
-    rig.until("next", "blocked_by", "lost").await?;
+    rig.reaches("next", "blocked_by", "lost").await?;
     Ok(rig)
 }
 
-async fn diagnose(rig: &Rig) -> Result<Value> {
+async fn diagnose(rig: &Bound) -> Result<Value> {
     rig.stack.json(&["lock", "diagnose", "a"]).await
 }
 
-async fn recover(rig: &Rig, hold: &Value) -> Result<Run> {
+async fn recover(rig: &Bound, hold: &Value) -> Result<Run> {
     rig.stack.relay(&["lock", "recover", "a", text(&hold["token"])?, "--confirm", "--json"]).await
-}
-
-/// Puts the message of the first send into the conversation after all.
-fn arrive_late(rig: &Rig) {
-    let sent = rig.host.sends().remove(0);
-    rig.host.say(&rig.target, &sent.text);
-    rig.host.edit(&rig.target, |turns| turns[0].messages[0].client_id = sent.attempt_id);
 }
 
 #[tokio::test]
@@ -60,7 +53,7 @@ async fn an_admin_frees_a_blocked_lane_without_a_resend() -> Result<()> {
 
     let ended = rig.run_as(&admin, &command).await?.ok()?.json()?;
     assert_eq!([&ended["state"], &ended["delivery"]], ["cancelled", "acknowledged"]);
-    rig.until("next", "state", "completed").await?;
+    rig.reaches("next", "state", "completed").await?;
     assert_eq!(diagnose(&rig).await?["held"], false);
 
     assert_eq!(rig.refusal(&admin, &command).await?, "stale_token");
@@ -75,8 +68,8 @@ async fn an_admin_frees_a_blocked_lane_without_a_resend() -> Result<()> {
 async fn a_holder_that_has_moved_on_is_left_alone() -> Result<()> {
     let rig = blocked().await?;
     let stuck = diagnose(&rig).await?;
-    arrive_late(&rig);
-    rig.until("lost", "state", "awaiting").await?;
+    rig.arrive_late();
+    rig.reaches("lost", "state", "awaiting").await?;
     assert_eq!(recover(&rig, &stuck).await?.exits(1)?.json()?["reason"], "stale_token");
 
     let working = diagnose(&rig).await?;
@@ -84,8 +77,8 @@ async fn a_holder_that_has_moved_on_is_left_alone() -> Result<()> {
     assert_eq!(recover(&rig, &working).await?.exits(1)?.json()?["reason"], "lock_active");
 
     rig.host.finish(&rig.target, "at last");
-    rig.until("lost", "remote_assistant_text", "at last").await?;
-    rig.until("next", "state", "completed").await?;
+    rig.reaches("lost", "remote_assistant_text", "at last").await?;
+    rig.reaches("next", "state", "completed").await?;
     assert_eq!(rig.host.sent(), ["lost", "next"]);
     Ok(())
 }
@@ -120,13 +113,13 @@ async fn recovery_reads_first_and_keeps_a_reply_that_it_finds() -> Result<()> {
     let (mut stack, host) = (Stack::new()?, TestHost::new("test"));
     stack.env(SHORT_GRACE.0, SHORT_GRACE.1);
     stack.add_carrier("test", Arc::new(Deaf(host.clone()))).await?;
-    let rig = block(Rig { stack, target: host.conversation(), host }).await?;
+    let rig = block(Bound { stack, target: host.conversation(), host }).await?;
     let hold = diagnose(&rig).await?;
-    arrive_late(&rig);
+    rig.arrive_late();
     rig.host.finish(&rig.target, "it was there");
     let ended = recover(&rig, &hold).await?.ok()?.json()?;
     assert_eq!([&ended["state"], &ended["remote_assistant_text"]], ["completed", "it was there"]);
-    rig.until("next", "state", "completed").await?;
+    rig.reaches("next", "state", "completed").await?;
     assert_eq!(rig.host.sent(), ["lost", "next"]);
     Ok(())
 }
@@ -135,13 +128,13 @@ async fn recovery_reads_first_and_keeps_a_reply_that_it_finds() -> Result<()> {
 async fn a_lane_can_be_freed_while_its_carrier_is_away() -> Result<()> {
     let mut rig = blocked().await?;
     rig.stack.carrier("test")?.stop().await?;
-    rig.until("lost", "reason", "carrier_unavailable").await?;
+    rig.reaches("lost", "reason", "carrier_unavailable").await?;
     let ended = recover(&rig, &diagnose(&rig).await?).await?.ok()?.json()?;
     assert_eq!([&ended["state"], &ended["delivery"]], ["cancelled", "acknowledged"]);
     assert_eq!(ended["cleanup_evidence"][0]["released"], false);
 
     rig.stack.carrier("test")?.start().await?;
-    rig.until("next", "state", "completed").await?;
+    rig.reaches("next", "state", "completed").await?;
     assert_eq!(rig.host.sent(), ["lost", "next"]);
     Ok(())
 }

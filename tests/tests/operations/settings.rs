@@ -3,9 +3,9 @@
 use std::{fs, net::TcpListener};
 
 use anyhow::{Result, ensure};
-use relay_tests::{Run, Service, Stack};
+use relay_tests::{Bound, Run, Service, Stack};
 
-use crate::rig::{Rig, text};
+use crate::support::text;
 
 /// The one line with which `service` refuses to start.
 pub async fn complaint(stack: &Stack, service: &str, variables: &[(&str, &str)]) -> Result<String> {
@@ -75,7 +75,7 @@ async fn plaintext_beyond_loopback_needs_the_opt_out() -> Result<()> {
 
 #[tokio::test]
 async fn a_wrong_token_is_named_on_either_hop() -> Result<()> {
-    let mut rig = Rig::new(&[]).await?;
+    let mut rig = Bound::prepare(&[]).await?;
     rig.stack.env("RELAY_CARRIER_TOKEN", "not-the-carriers").up().await?;
     let wrong = rig.run_as("not-a-callers", &["bindings"]).await?.exits(1)?;
     let elsewhere = rig.stack.dir().join("elsewhere");

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use opentelemetry_proto::tonic::metrics::v1::{metric::Data, number_data_point};
 use relay_proto::carrier::TurnEnd;
 use relay_tests::{
-    Run, Service, Stack,
+    Bound, Run, Service, Stack,
     browser::{self, Setup},
     codex::Codex,
     collector::{Collector, Span, attribute},
@@ -18,7 +18,7 @@ use relay_tests::{
 use serde_json::Value;
 use tokio::net::TcpListener;
 
-use crate::rig::{Rig, SHORT_GRACE, text, until};
+use crate::support::{SHORT_GRACE, text};
 
 const TRACE: &str = "4bf92f3577b34da6a3ce929d0e0e4736";
 const CALLERS_SPAN: &str = "00f067aa0ba902b7";
@@ -88,14 +88,14 @@ async fn one_trace_runs_through_three_processes_and_a_restart_and_holds_no_text(
     let (question, gate) = ("a persimmon for the thread", Gate::new());
     codex.model.on(question, Reply::new().wait(&gate).answer("a ripe persimmon"));
     traced(stack, &["ask", "codex", question, "--id", "long", "--no-wait"]).await?;
-    until(stack, "long", "state", "awaiting").await?;
+    stack.reaches("long", "state", "awaiting").await?;
     // The reply has not come, and the work so far can already be seen.
     until_exported(&collector, lineage("submit", "native", "codex.call")).await?;
 
     stack.kill(Service::Coordinator)?;
     gate.open();
     stack.start(Service::Coordinator).await?;
-    let done = until(stack, "long", "remote_assistant_text", "a ripe persimmon").await?;
+    let done = stack.reaches("long", "remote_assistant_text", "a ripe persimmon").await?;
     assert_eq!(done["trace_id"], TRACE);
     let services = [Service::Coordinator, Service::Native, Service::Browser];
     for service in services {
@@ -144,10 +144,10 @@ fn value(collector: &Collector, name: &str, labels: &[(&str, &str)]) -> Option<i
 
 #[tokio::test]
 async fn the_metrics_count_what_happened() -> Result<()> {
-    let mut rig = Rig::new(&[SHORT_GRACE]).await?;
+    let mut rig = Bound::prepare(&[SHORT_GRACE]).await?;
     let collector = Collector::start(rig.stack.address(COLLECTOR_PORT))?;
     export(&mut rig.stack);
-    let mut rig = rig.bound().await?;
+    let mut rig = rig.launch().await?;
     let reports = async |name: &str, labels: &[(&str, &str)], expected| {
         let reported = async || value(&collector, name, labels) == Some(expected);
         wait_until(name, reported).await.with_context(|| format!("{:#?}", collector.metric(name)))
@@ -155,10 +155,10 @@ async fn the_metrics_count_what_happened() -> Result<()> {
 
     rig.host.reply_manually();
     rig.begin("resent").await?;
-    rig.until("resent", "state", "awaiting").await?;
+    rig.reaches("resent", "state", "awaiting").await?;
     rig.host.reply_with(|_| Some("the second time".into()));
     rig.host.end(&rig.target, TurnEnd::Failed);
-    rig.until("resent", "state", "completed").await?;
+    rig.reaches("resent", "state", "completed").await?;
     rig.host.set(|switches| switches.lose_message = true);
     for id in ["lost", "behind"] {
         rig.begin(id).await?;
@@ -186,11 +186,11 @@ async fn a_dead_collector_holds_up_no_exchange_and_no_shutdown() -> Result<()> {
     // An export that something waited for would outlast the test's patience.
     let variables = [("OTEL_EXPORTER_OTLP_TIMEOUT", "600000"), ("OTEL_BSP_MAX_QUEUE_SIZE", "8")];
     for accepts in [true, false] {
-        let mut rig = Rig::new(&variables).await?;
+        let mut rig = Bound::prepare(&variables).await?;
         let mute = TcpListener::bind(rig.stack.address(COLLECTOR_PORT)).await?;
         let mute = accepts.then_some(mute);
         export(&mut rig.stack);
-        let mut rig = rig.bound().await?;
+        let mut rig = rig.launch().await?;
         let _hanging = match &mute {
             Some(mute) => Some(mute.accept().await?),
             None => None,
@@ -212,10 +212,10 @@ async fn the_standard_variables_choose_what_is_exported() -> Result<()> {
         (("OTEL_SDK_DISABLED", "true"), false, false),
         (("OTEL_EXPORTER_OTLP_PROTOCOL", "http/protobuf"), false, false),
     ] {
-        let mut rig = Rig::new(&[variable]).await?;
+        let mut rig = Bound::prepare(&[variable]).await?;
         let collector = Collector::start(rig.stack.address(COLLECTOR_PORT))?;
         export(&mut rig.stack);
-        let mut rig = rig.bound().await?;
+        let mut rig = rig.launch().await?;
         let exported =
             || (!collector.spans().is_empty(), collector.metric("relay.carrier.healthy").is_some());
         wait_until(variable.0, async || exported() == (traces, metrics)).await?;
@@ -232,7 +232,7 @@ async fn the_standard_variables_choose_what_is_exported() -> Result<()> {
 
 #[tokio::test]
 async fn json_logs_name_the_trace_and_the_exchange_with_export_off() -> Result<()> {
-    let mut rig = Rig::start(&[("RELAY_LOG_FORMAT", "json")]).await?;
+    let mut rig = Bound::start_with_env(&[("RELAY_LOG_FORMAT", "json")]).await?;
     traced(&rig.stack, &["ask", "a", "hello", "--id", "one"]).await?;
     rig.stack.terminate(Service::All).await?;
 

@@ -4,9 +4,9 @@ use std::fs;
 
 use anyhow::Result;
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
-use relay_tests::{Run, Service, Stack, TestHost};
+use relay_tests::{Bound, Run, Service, Stack};
 
-use crate::rig::{Rig, text};
+use crate::support::text;
 
 /// Writes `<name>-ca.pem`, and `<name>.pem` with `<name>.key` for `host` under that authority.
 fn issue(stack: &Stack, name: &str, host: &str) -> Result<()> {
@@ -25,20 +25,19 @@ fn issue(stack: &Stack, name: &str, host: &str) -> Result<()> {
 }
 
 /// Every service and client uses the certificate `ours`. Nothing but the test carrier is started.
-pub async fn secured() -> Result<Rig> {
-    let (mut stack, host) = (Stack::new()?, TestHost::new("test"));
+pub async fn secured() -> Result<Bound> {
+    let mut stack = Stack::new()?;
     issue(&stack, "ours", &stack.address(0).ip().to_string())?;
     for (name, file) in [("CERT", "ours.pem"), ("KEY", "ours.key"), ("CA", "ours-ca.pem")] {
         let path = stack.dir().join(file);
         stack.env(&format!("RELAY_TLS_{name}"), path);
     }
-    stack.add_carrier("test", host.clone()).await?;
-    Ok(Rig { stack, target: host.conversation(), host })
+    Bound::prepare_in(stack).await
 }
 
 #[tokio::test]
 async fn every_hop_speaks_tls_and_nothing_else() -> Result<()> {
-    let Rig { mut stack, host, target } = secured().await?;
+    let Bound { mut stack, host, target } = secured().await?;
     stack.serve_separately().await?;
     stack.bind("a", &target).await?;
     assert_eq!(stack.relay(&["ask", "a", "hello"]).await?.ok()?.stdout, "re: hello");
@@ -58,7 +57,7 @@ async fn every_hop_speaks_tls_and_nothing_else() -> Result<()> {
 
 #[tokio::test]
 async fn a_client_is_told_which_setting_does_not_fit_the_certificate() -> Result<()> {
-    let Rig { stack, .. } = secured().await?.bound().await?;
+    let Bound { stack, .. } = secured().await?.launch().await?;
     issue(&stack, "other", "relay.example")?;
     for (name, value) in [
         ("RELAY_TLS_CA", "other-ca.pem"),
@@ -74,7 +73,7 @@ async fn a_client_is_told_which_setting_does_not_fit_the_certificate() -> Result
 
 #[tokio::test]
 async fn a_carrier_with_a_foreign_certificate_is_not_used() -> Result<()> {
-    let Rig { mut stack, .. } = secured().await?;
+    let Bound { mut stack, .. } = secured().await?;
     issue(&stack, "other", &stack.address(0).ip().to_string())?;
     stack.start(Service::Coordinator).await?;
     let dir = stack.dir().to_owned();

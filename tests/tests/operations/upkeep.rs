@@ -4,13 +4,13 @@ use std::{fs, path::Path};
 
 use anyhow::Result;
 use relay_proto::carrier::{DescribeRequest, ReleaseRequest};
-use relay_tests::{Service, conformance::attempt, wait_until};
+use relay_tests::{Bound, Service, conformance::attempt, request, wait_until};
 use serde_json::Value;
 
-use crate::rig::{Rig, SHORT_GRACE, files, holds, request, text};
+use crate::support::{SHORT_GRACE, files, holds, text};
 
 /// Loses the coordinator's home and store, and starts anew from the file `backup`.
-async fn restore(rig: &mut Rig) -> Result<Value> {
+async fn restore(rig: &mut Bound) -> Result<Value> {
     rig.stack.kill(Service::All)?;
     rig.stack.lose_home_and_store()?;
     let restored = rig.stack.json(&["restore", "backup"]).await?;
@@ -20,25 +20,25 @@ async fn restore(rig: &mut Rig) -> Result<Value> {
 
 #[tokio::test]
 async fn a_restore_keeps_what_was_finished_and_only_looks_for_the_rest() -> Result<()> {
-    let mut rig = Rig::start(&[SHORT_GRACE]).await?;
+    let mut rig = Bound::start_with_env(&[SHORT_GRACE]).await?;
     let secret = rig.caller("ci", &["--send", "a"]).await?;
     let done = rig.stack.json(&["ask", "a", "done", "--id", "done"]).await?;
     rig.host.reply_manually();
     for id in ["running", "sent-since", "never-sent"] {
         rig.begin(id).await?;
     }
-    rig.until("running", "state", "awaiting").await?;
+    rig.reaches("running", "state", "awaiting").await?;
     rig.stack.json(&["backup", "backup"]).await?;
     rig.host.finish(&rig.target, "first");
-    rig.until("sent-since", "state", "awaiting").await?;
+    rig.reaches("sent-since", "state", "awaiting").await?;
 
     let restored = restore(&mut rig).await?;
     assert_eq!([&restored["exchanges"], &restored["unfinished"]], [4, 3]);
     rig.host.finish(&rig.target, "second");
-    rig.until("running", "remote_assistant_text", "first").await?;
-    let found = rig.until("sent-since", "remote_assistant_text", "second").await?;
+    rig.reaches("running", "remote_assistant_text", "first").await?;
+    let found = rig.reaches("sent-since", "remote_assistant_text", "second").await?;
     assert_eq!(found["transport_evidence"]["attempts"][0]["adopted"], true);
-    assert_eq!(rig.until("never-sent", "state", "uncertain").await?["delivery"], "unknown");
+    assert_eq!(rig.reaches("never-sent", "state", "uncertain").await?["delivery"], "unknown");
     rig.stack.json(&["cancel", "never-sent"]).await?;
 
     let again = rig.stack.json(&["ask", "a", "done", "--id", "done"]).await?;
@@ -53,7 +53,7 @@ async fn a_restore_keeps_what_was_finished_and_only_looks_for_the_rest() -> Resu
 
 #[tokio::test]
 async fn an_id_newer_than_the_backup_is_stopped_by_the_carriers_journal() -> Result<()> {
-    let mut rig = Rig::start(&[SHORT_GRACE]).await?;
+    let mut rig = Bound::start_with_env(&[SHORT_GRACE]).await?;
     rig.stack.json(&["backup", "backup"]).await?;
     let ask = ["ask", "a", "newer", "--id", "newer"];
     rig.stack.json(&ask).await?;
@@ -70,7 +70,7 @@ async fn an_id_newer_than_the_backup_is_stopped_by_the_carriers_journal() -> Res
 
 #[tokio::test]
 async fn a_backup_taken_under_load_is_whole() -> Result<()> {
-    let mut rig = Rig::start(&[]).await?;
+    let mut rig = Bound::start().await?;
     let client = rig.stack.client().await?;
     let (host, stack) = (&rig.host, &rig.stack);
     let load = async {
@@ -95,10 +95,10 @@ async fn a_backup_taken_under_load_is_whole() -> Result<()> {
 
 #[tokio::test]
 async fn a_restore_takes_only_a_whole_backup_and_overwrites_nothing() -> Result<()> {
-    let mut rig = Rig::start(&[]).await?;
+    let mut rig = Bound::start().await?;
     rig.stack.json(&["ask", "a", "hello"]).await?;
     rig.stack.json(&["backup", "backup"]).await?;
-    let reason = async |rig: &Rig, args: [&str; 2]| {
+    let reason = async |rig: &Bound, args: [&str; 2]| {
         let run = rig.stack.relay(&[args[0], args[1], "--json"]).await?;
         anyhow::Ok(run.exits(1)?.json()?["reason"].take())
     };
@@ -124,7 +124,7 @@ async fn a_restore_takes_only_a_whole_backup_and_overwrites_nothing() -> Result<
 
 #[tokio::test]
 async fn verify_all_names_each_file_that_was_changed_or_stays_lost() -> Result<()> {
-    let rig = Rig::start(&[]).await?;
+    let rig = Bound::start().await?;
     let client = rig.stack.client().await?;
     let (changed, lost) =
         (client.ask("a", "changed", "1").await?, client.ask("a", "lost", "2").await?);
@@ -154,12 +154,12 @@ async fn verify_all_names_each_file_that_was_changed_or_stays_lost() -> Result<(
 
 #[tokio::test]
 async fn prune_deletes_finished_content_and_keeps_the_id_spent() -> Result<()> {
-    let mut rig = Rig::start(&[]).await?;
+    let mut rig = Bound::start().await?;
     let ask = ["ask", "a", "quince jelly", "--id", "old", "--annotate", "fruit=quince"];
     let old = rig.stack.json(&ask).await?;
     rig.host.reply_manually();
     rig.begin("open").await?;
-    let open = rig.until("open", "state", "awaiting").await?;
+    let open = rig.reaches("open", "state", "awaiting").await?;
     assert_eq!(rig.stack.json(&["prune", "--older-than", "1h"]).await?["pruned"], 0);
     assert_eq!(rig.stack.json(&["prune", "--older-than", "0s"]).await?["pruned"], 1);
     assert!(!Path::new(text(&old["receipt_path"])?).exists());
@@ -185,7 +185,7 @@ async fn prune_deletes_finished_content_and_keeps_the_id_spent() -> Result<()> {
 
 #[tokio::test]
 async fn an_attempt_that_a_bounded_journal_has_forgotten_is_no_proof() -> Result<()> {
-    let mut rig = Rig::start(&[SHORT_GRACE, ("RELAY_JOURNAL_CAPACITY", "3")]).await?;
+    let mut rig = Bound::start_with_env(&[SHORT_GRACE, ("RELAY_JOURNAL_CAPACITY", "3")]).await?;
     rig.host.set(|switches| (switches.stall_after_send, switches.lose_message) = (true, true));
     rig.begin("forgotten").await?;
     wait_until("the send", async || rig.host.sent().len() == 1).await?;
@@ -203,7 +203,7 @@ async fn an_attempt_that_a_bounded_journal_has_forgotten_is_no_proof() -> Result
     }
 
     rig.stack.up().await?;
-    let doubted = rig.until("forgotten", "state", "uncertain").await?;
+    let doubted = rig.reaches("forgotten", "state", "uncertain").await?;
     let attempt = &doubted["transport_evidence"]["attempts"][0];
     assert_eq!([&attempt["outcome"], &attempt["reason"]], ["unknown", "journal_lost"]);
     assert_eq!(rig.stack.json(&["cancel", "forgotten"]).await?["delivery"], "unknown");

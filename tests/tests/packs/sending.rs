@@ -1,30 +1,24 @@
 //! `relay pack send`, and packs made from a bound conversation.
 
-use std::{fs, sync::Arc};
+use std::fs;
 
 use anyhow::Result;
 use relay_context::MemoryStatus;
 use relay_proto::carrier::TurnEnd;
-use relay_tests::{Service, Stack, TestHost, codex::Codex, model::Model, wait_until};
+use relay_tests::{Bound, Service, codex::Codex, model::Model, wait_until};
 use serde_json::{Value, json};
 
 use crate::support::{draft, items, note, text, workplace};
 
 const SEND: [&str; 4] = ["pack", "send", "pack.json", "a"];
 
-/// A running stack with a conversation bound as `a`, whose target is returned.
-async fn bound() -> Result<(Stack, Arc<TestHost>, String)> {
-    let (mut stack, host) = (workplace()?, TestHost::new("test"));
-    let target = host.conversation();
-    stack.add_carrier("test", host.clone()).await?;
-    stack.up().await?;
-    stack.bind("a", &target).await?;
-    Ok((stack, host, target))
+async fn bound() -> Result<Bound> {
+    Bound::prepare_in(workplace()?).await?.launch().await
 }
 
 #[tokio::test]
 async fn a_pack_goes_once_to_each_target_and_its_answer_comes_back() -> Result<()> {
-    let (mut stack, host, target) = bound().await?;
+    let Bound { mut stack, host, target } = bound().await?;
     let prompt = draft()?.pack()?.prompt();
     let first = stack.json(&SEND).await?;
     assert_eq!(first["remote_assistant_text"], format!("re: {prompt}"));
@@ -51,7 +45,7 @@ async fn a_pack_goes_once_to_each_target_and_its_answer_comes_back() -> Result<(
 
 #[tokio::test]
 async fn only_a_proved_not_sent_lets_the_same_pack_go_again() -> Result<()> {
-    let (stack, host, target) = bound().await?;
+    let Bound { stack, host, target } = bound().await?;
     host.reply_manually();
     host.say(&target, "Someone else keeps it busy.");
     let start = async || stack.json(&[&SEND[..], &["--no-wait"]].concat()).await;
@@ -75,7 +69,7 @@ async fn only_a_proved_not_sent_lets_the_same_pack_go_again() -> Result<()> {
 
 #[tokio::test]
 async fn a_likely_secret_is_named_before_anything_leaves() -> Result<()> {
-    let (stack, host, _) = bound().await?;
+    let Bound { stack, host, .. } = bound().await?;
     let key = format!("ghp_{}", "a1B2".repeat(9));
     let create = ["pack", "create", "chat.json", "-m1", "-o", "pack.json", "--background", &key];
     let made = stack.relay(&create).await?.ok()?;

@@ -9,13 +9,13 @@ use relay_proto::{
     v1::{ExchangeState, WaitExchangeRequest, relay_service_client::RelayServiceClient},
 };
 use relay_service::Channel;
-use relay_tests::{Service::Coordinator, wait_for, wait_until};
+use relay_tests::{Service::Coordinator, request, wait_for, wait_until};
 use rustix::process::Signal;
 use scratch_postgres::Server;
 use tokio::{task::block_in_place, time::timeout};
 use tonic::{Code, Response, Status};
 
-use crate::rig::{LEASE, Node, Rig, request};
+use crate::rig::{LEASE, Node, Rig};
 
 const LANES: usize = 8;
 /// How many exchanges each lane is given before the first of them is waited for.

@@ -3,14 +3,14 @@
 use anyhow::Result;
 use futures_util::TryStreamExt;
 use relay_proto::v1::{ExchangeState::*, GetExchangeRequest};
-use relay_tests::{PATIENCE, Service::Coordinator, gate::Gate, wait_until};
+use relay_tests::{PATIENCE, Service::Coordinator, gate::Gate, request, wait_until};
 use scratch_postgres::Server;
 use tokio::time::timeout;
 use tonic::Code;
 
 use crate::{
     proxy::{Fault, Proxy},
-    rig::{LEASE, Node, Rig, request},
+    rig::{LEASE, Node, Rig},
 };
 
 #[tokio::test(flavor = "multi_thread")]

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
-use relay_proto::v1::{CreateBindingRequest, Exchange, ExchangeState, StartExchangeRequest};
+use anyhow::Result;
+use relay_proto::v1::{CreateBindingRequest, Exchange, ExchangeState};
 use relay_sdk::Client;
-use relay_tests::{Service::Coordinator, Stack, TestHost, wait_for};
+use relay_tests::{Service::Coordinator, Stack, TestHost, request, wait_for_exchange};
 use rustix::process::Signal;
 use scratch_postgres::{Database, Server};
 
@@ -84,12 +84,7 @@ impl Node {
     }
 
     pub async fn reaches(&self, id: &str, state: ExchangeState) -> Result<Exchange> {
-        let mut last = None;
-        let found = wait_for(id, async || {
-            last = self.client.exchange(id).await.ok();
-            Ok(last.clone().filter(|it| it.state() == state))
-        });
-        found.await.with_context(|| format!("it stands at {last:#?}"))
+        wait_for_exchange(&self.client, id, |it| it.state() == state).await
     }
 
     pub async fn reply(&self, id: &str) -> Result<String> {
@@ -99,9 +94,4 @@ impl Node {
     pub fn signal(&mut self, signal: Signal) -> Result<()> {
         self.stack.process(Coordinator)?.signal(signal)
     }
-}
-
-pub fn request(binding: &str, text: &str) -> StartExchangeRequest {
-    let (exchange_id, binding) = (text.into(), binding.into());
-    StartExchangeRequest { exchange_id, binding, request: text.into(), ..Default::default() }
 }

@@ -8,13 +8,13 @@ use relay_proto::{
     time::span,
     v1::{ExchangeState::*, *},
 };
-use relay_tests::{PATIENCE, Service, TestHost, wait_for, wait_until};
+use relay_tests::{PATIENCE, Service, TestHost, request, wait_for, wait_until};
 use scratch_postgres::Server;
 use tokio::time::timeout;
 
 use crate::{
     proxy::{Fault, Proxy},
-    rig::{LEASE, Node, Rig, request},
+    rig::{LEASE, Node, Rig},
 };
 
 /// `owner` runs the lane, and everything is asked of `other`.

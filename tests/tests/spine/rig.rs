@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use relay_proto::v1::{Exchange, ExchangeState, StartExchangeRequest};
 use relay_sdk::Client;
-use relay_tests::{Service, Stack, TestHost, wait_for};
+use relay_tests::{Service, Stack, TestHost, wait_for_exchange};
 
 pub struct Rig {
     pub stack: Stack,
@@ -35,12 +35,7 @@ impl Rig {
     }
 
     pub async fn once(&self, id: &str, holds: impl Fn(&Exchange) -> bool) -> Result<Exchange> {
-        let mut last = None;
-        let found = wait_for(id, async || {
-            last = self.client.exchange(id).await.ok();
-            Ok(last.clone().filter(&holds))
-        });
-        found.await.with_context(|| format!("it stands at {last:#?}"))
+        wait_for_exchange(&self.client, id, holds).await
     }
 
     pub async fn reaches(&self, id: &str, state: ExchangeState) -> Result<Exchange> {

@@ -22,7 +22,7 @@ use tokio::{
 use tokio_util::task::AbortOnDropHandle;
 
 use self::project::{Project, list};
-use crate::rig::{repository, text};
+use crate::support::{repository, text};
 
 /// `relay` on the host, through the published port, with the token made on first start.
 async fn relay(project: &Project, args: &[&str]) -> Result<Run> {

@@ -16,7 +16,7 @@ use relay_tests::{Process, Run, Stack, relay_binary, wait_for};
 use rustix::process::Signal;
 use serde_json::Value;
 
-use crate::rig::{program, repository, text, tool};
+use crate::support::{program, repository, text, tool};
 
 pub struct Project {
     /// What `docker compose config` makes of the file.
