@@ -15,6 +15,7 @@ pub mod replica;
 mod stack;
 pub mod terminal;
 pub mod test_host;
+mod tools;
 mod wait;
 
 pub use bound::{Bound, request, says};
@@ -22,4 +23,5 @@ pub use carrier_process::CarrierProcess;
 pub use local_carrier::LocalCarrier;
 pub use stack::{Process, Run, Service, Stack, relay_binary};
 pub use test_host::TestHost;
+pub use tools::{repository, tool};
 pub use wait::{PATIENCE, wait_for, wait_for_exchange, wait_until};

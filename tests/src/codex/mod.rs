@@ -12,7 +12,7 @@ use std::{
     sync::Arc,
 };
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 pub use client::Client;
 use serde_json::json;
 pub use server::{Listen, Server};
@@ -23,6 +23,7 @@ use tokio::process::Command;
 use crate::{
     Stack,
     model::{Model, Reply},
+    tool,
 };
 
 /// A server and a client of it that stands for the thread's owner.
@@ -70,9 +71,7 @@ pub struct Home {
 
 impl Home {
     pub async fn new() -> Result<Self> {
-        let program = Path::new(env!("CARGO_MANIFEST_DIR")).join("../target/tools/bin/codex");
-        ensure!(program.exists(), "Codex is missing; run `cargo xtask install codex`");
-        Self::with_program(program.canonicalize()?).await
+        Self::with_program(tool("codex")?.canonicalize()?).await
     }
 
     pub async fn with_program(program: PathBuf) -> Result<Self> {

@@ -20,7 +20,7 @@ pub(super) enum Step {
     Stream(String),
     /// Closes the open message.
     Finish {
-        phase: Option<&'static str>,
+        phase: &'static str,
     },
     Tool {
         name: String,
@@ -55,16 +55,11 @@ impl Reply {
 
     /// A final answer, or the rest of one.
     pub fn answer(self, text: &str) -> Self {
-        self.stream(text).then(Step::Finish { phase: Some("final_answer") })
+        self.stream(text).then(Step::Finish { phase: "final_answer" })
     }
 
     pub fn commentary(self, text: &str) -> Self {
-        self.stream(text).then(Step::Finish { phase: Some("commentary") })
-    }
-
-    /// A message that does not say what it is, as most providers send.
-    pub fn unphased(self, text: &str) -> Self {
-        self.stream(text).then(Step::Finish { phase: None })
+        self.stream(text).then(Step::Finish { phase: "commentary" })
     }
 
     /// Calls a tool, as `name` or `namespace/name`. The host then asks again, with the same prompt.

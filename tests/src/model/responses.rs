@@ -79,7 +79,7 @@ async fn play(number: usize, reply: Reply, emit: impl Fn(Value)) {
             }
             Step::Finish { phase } => {
                 let (id, text) = open.take().unwrap_or_default();
-                let item = message(&id, &text, phase);
+                let item = message(&id, &text, Some(phase));
                 emit(json!({"type": "response.output_item.done", "item": item}));
             }
             Step::Tool { name, arguments } => {

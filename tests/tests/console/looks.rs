@@ -4,6 +4,7 @@ use std::{fs, path::Path};
 
 use anyhow::{Context, Result, ensure};
 use base64::{Engine, engine::general_purpose::STANDARD};
+use relay_tests::tool;
 use serde_json::json;
 
 use crate::desk::{Desk, ask, conversation, tick, with_host};
@@ -64,8 +65,7 @@ async fn no_screen_has_an_axe_finding_or_spills_out_of_its_box() -> Result<()> {
         stack.bind(name, &host.conversation()).await?;
     }
     let desk = Desk::empty(stack).await?;
-    let axe = Path::new(env!("CARGO_MANIFEST_DIR")).join("../target/tools/bin/axe");
-    let axe = fs::read_to_string(axe).context("run `cargo xtask install axe`")?;
+    let axe = fs::read_to_string(tool("axe")?)?;
     desk.tools.call("Runtime.evaluate", json!({ "expression": axe })).await?;
     examine(&desk, "welcome", ALL).await?;
 

@@ -1,9 +1,9 @@
 //! The official TypeScript client, with a `relay mcp` of its own.
 
-use std::{collections::BTreeSet, path::Path, process::Stdio};
+use std::{collections::BTreeSet, process::Stdio};
 
 use anyhow::{Context, Result, ensure};
-use relay_tests::{PATIENCE, Stack, relay_binary};
+use relay_tests::{PATIENCE, Stack, relay_binary, repository, tool};
 use serde_json::{Value, json};
 use tokio::{
     io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines},
@@ -29,11 +29,9 @@ impl Agent {
     }
 
     pub async fn speaking(generation: &str, stack: &Stack, flags: &[&str]) -> Result<Self> {
-        let tests = Path::new(env!("CARGO_MANIFEST_DIR"));
-        let packages = tests.join("../target/tools/bin/mcp-client").canonicalize();
-        let packages = packages.context("run `cargo xtask install mcp-client`")?;
+        let packages = tool("mcp-client")?.canonicalize()?;
         let mut node = Command::from(stack.program("node"));
-        node.arg(tests.join("mcp/agent.js")).arg(packages).arg(generation);
+        node.arg(repository().join("tests/mcp/agent.js")).arg(packages).arg(generation);
         node.arg(relay_binary()?).arg("mcp").args(flags);
         let mut node =
             node.stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true).spawn()?;

@@ -7,14 +7,12 @@ use relay_tests::{
     Run, Service, Stack,
     codex::Codex,
     model::{Model, Reply},
+    repository, tool,
 };
 use serde_json::json;
 use tokio::process::Command;
 
-use crate::{
-    support::{program, repository, tool},
-    tls::secured,
-};
+use crate::{support::program, tls::secured};
 
 fn example(script: &str, generated: &str) -> Result<PathBuf> {
     let examples = repository().join("clients/examples");

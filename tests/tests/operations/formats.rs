@@ -8,11 +8,11 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use relay_tests::{Bound, Service, Stack, TestHost, wait_until};
+use relay_tests::{Bound, Service, Stack, TestHost, repository, wait_until};
 use serde_json::{Value, json};
 use zip::{ZipArchive, ZipWriter, write::SimpleFileOptions};
 
-use crate::support::{files, repository, text};
+use crate::support::{files, text};
 
 const TARGET: &str = "test:fixture";
 const GREETING: &str = "Grüße\r\n\t😀 ";

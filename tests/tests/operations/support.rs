@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use relay_tests::{Service, Stack, wait_for};
 use rustix::process::Signal;
 use serde_json::Value;
@@ -24,16 +24,6 @@ pub async fn begin_to_stop(stack: &mut Stack, service: Service) -> Result<()> {
 
 pub fn text(value: &Value) -> Result<&str> {
     value.as_str().with_context(|| format!("{value} is not text"))
-}
-
-pub fn repository() -> &'static Path {
-    Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/.."))
-}
-
-pub fn tool(name: &str) -> Result<PathBuf> {
-    let path = repository().join("target/tools/bin").join(name);
-    ensure!(path.exists(), "{name} is missing; run `cargo xtask install {name}`");
-    Ok(path)
 }
 
 /// Any program, with the stack's variables.

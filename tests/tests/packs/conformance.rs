@@ -4,10 +4,11 @@ use std::{env, fs, path::Path};
 
 use anyhow::{Result, ensure};
 use relay_context::{Draft, Import, MemoryStatus, Pack, PackData, Selection, SourceStatus};
+use relay_tests::repository;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::support::{items, json_file, note, read, repository, samples, text};
+use crate::support::{items, json_file, note, read, samples, text};
 
 /// The case's selections, cut from its source, and how they compare with that source.
 fn select(folder: &Path, case: &Value) -> Result<(Draft, Vec<SourceStatus>)> {

@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::Result;
 use relay_context::{Code, Draft, History, Import, Note, Pack, Selection, import::Report};
-use relay_tests::Stack;
+use relay_tests::{Stack, repository};
 use serde_json::{Value, json};
 
 pub const UNSELECTED: &str = "Unrelated: my salary is confidential.";
@@ -75,10 +75,6 @@ pub fn workplace() -> Result<Stack> {
     fs::write(stack.dir().join("chat.json"), chat().to_string())?;
     fs::write(stack.dir().join("pack.json"), draft()?.pack()?.to_json())?;
     Ok(stack)
-}
-
-pub fn repository() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("..")
 }
 
 /// A folder of public files that are not in the repository. Says so if it is absent.

@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::Result;
 use relay_proto::v1::{Adoption, Delivery, ExchangeState::*, StartExchangeRequest, SteerRequest};
-use relay_tests::Run;
+use relay_tests::{Run, repository, tool};
 use serde_json::Value;
 use tokio::process::Command;
 
@@ -79,12 +79,12 @@ async fn every_kind_of_receipt_fits_the_published_schema() -> Result<()> {
     let after_message_id = Some("gone".into());
     rig.client.start(StartExchangeRequest { after_message_id, ..request("failed", "hi") }).await?;
 
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
-    let mut schema = serde_json::from_slice(&fs::read(root.join("docs/receipt.schema.json"))?)?;
+    let mut schema =
+        serde_json::from_slice(&fs::read(repository().join("docs/receipt.schema.json"))?)?;
     forbid_other_fields(&mut schema);
     let strict = rig.stack.dir().join("schema.json");
     fs::write(&strict, schema.to_string())?;
-    let mut check = Command::new(root.join("target/tools/bin/check-jsonschema"));
+    let mut check = Command::new(tool("check-jsonschema")?);
     check.arg("--schemafile").arg(strict);
     for id in ["steered", "cancelled", "steer:k", "adopted", "failed"] {
         check.arg(rig.once(id, |it| it.receipt_path.is_some()).await?.receipt_path());

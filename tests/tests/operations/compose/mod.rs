@@ -12,7 +12,7 @@ use relay_tests::{
     collector::Collector,
     model::Model,
     replica::{Page, Replica},
-    wait_for,
+    repository, wait_for,
 };
 use serde_json::Value;
 use tokio::{
@@ -22,7 +22,7 @@ use tokio::{
 use tokio_util::task::AbortOnDropHandle;
 
 use self::project::{Project, list};
-use crate::support::{repository, text};
+use crate::support::text;
 
 /// `relay` on the host, through the published port, with the token made on first start.
 async fn relay(project: &Project, args: &[&str]) -> Result<Run> {

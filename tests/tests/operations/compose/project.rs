@@ -12,11 +12,11 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use relay_tests::{Process, Run, Stack, relay_binary, wait_for};
+use relay_tests::{Process, Run, Stack, relay_binary, repository, tool, wait_for};
 use rustix::process::Signal;
 use serde_json::Value;
 
-use crate::support::{program, repository, text, tool};
+use crate::support::{program, text};
 
 pub struct Project {
     /// What `docker compose config` makes of the file.
