@@ -1,11 +1,11 @@
 //! `relay lock`: one caller's uncertain exchange in the way of the others.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 use relay_carrier::{Action, Host};
 use relay_proto::{carrier::*, time::duration};
-use relay_tests::{Bound, Run, Stack, TestHost};
+use relay_tests::{Bound, Run, Stack, TestHost, gate::Gate};
 use serde_json::Value;
 use tokio::time::sleep;
 
@@ -84,41 +84,92 @@ async fn a_holder_that_has_moved_on_is_left_alone() -> Result<()> {
 }
 
 /// Loses the host's events, so that only a fresh read shows a change.
-struct Deaf(Arc<TestHost>);
+struct Deaf {
+    host: Arc<TestHost>,
+    slow: OnceLock<Gate>,
+}
+
+impl Deaf {
+    async fn blocked() -> Result<(Bound, Arc<Self>)> {
+        let (mut stack, host) = (Stack::new()?, TestHost::new("test"));
+        let deaf = Arc::new(Self { host: host.clone(), slow: OnceLock::new() });
+        stack.env(SHORT_GRACE.0, SHORT_GRACE.1);
+        stack.add_carrier("test", deaf.clone()).await?;
+        Ok((block(Bound { stack, target: host.conversation(), host }).await?, deaf))
+    }
+
+    /// Holds every fresh read from now on, until the gate is opened.
+    fn slow_down(&self) -> &Gate {
+        self.slow.get_or_init(Gate::new)
+    }
+}
 
 #[async_trait::async_trait]
 impl Host for Deaf {
     fn routes(&self) -> Vec<Route> {
-        self.0.routes()
+        self.host.routes()
     }
 
     async fn observe(&self, request: ObserveRequest) -> Observation {
         if !request.cursor.is_empty() {
             sleep(request.wait.as_ref().and_then(duration).unwrap_or_default()).await;
+        } else if let Some(gate) = self.slow.get() {
+            gate.pass().await;
         }
-        self.0.observe(ObserveRequest { wait: None, ..request }).await
+        self.host.observe(ObserveRequest { wait: None, ..request }).await
     }
 
     async fn submit(&self, action: Action) -> Fate {
-        self.0.submit(action).await
+        self.host.submit(action).await
     }
 
     async fn release(&self, target: &str) -> Cleanup {
-        self.0.release(target).await
+        self.host.release(target).await
     }
 }
 
 #[tokio::test]
 async fn recovery_reads_first_and_keeps_a_reply_that_it_finds() -> Result<()> {
-    let (mut stack, host) = (Stack::new()?, TestHost::new("test"));
-    stack.env(SHORT_GRACE.0, SHORT_GRACE.1);
-    stack.add_carrier("test", Arc::new(Deaf(host.clone()))).await?;
-    let rig = block(Bound { stack, target: host.conversation(), host }).await?;
+    let (rig, _) = Deaf::blocked().await?;
     let hold = diagnose(&rig).await?;
     rig.arrive_late();
     rig.host.finish(&rig.target, "it was there");
     let ended = recover(&rig, &hold).await?.ok()?.json()?;
     assert_eq!([&ended["state"], &ended["remote_assistant_text"]], ["completed", "it was there"]);
+    rig.reaches("next", "state", "completed").await?;
+    assert_eq!(rig.host.sent(), ["lost", "next"]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn recovery_waits_out_a_slow_read() -> Result<()> {
+    let (rig, deaf) = Deaf::blocked().await?;
+    let (hold, read) = (diagnose(&rig).await?, deaf.slow_down());
+    let meanwhile = async {
+        read.reached().await?;
+        assert_eq!(diagnose(&rig).await?["token"], hold["token"]);
+        assert_eq!(rig.host.sent(), ["lost"]);
+        rig.arrive_late();
+        rig.host.finish(&rig.target, "worth the wait");
+        read.open();
+        anyhow::Ok(())
+    };
+    let (run, ()) = tokio::try_join!(recover(&rig, &hold), meanwhile)?;
+    let ended = run.ok()?.json()?;
+    assert_eq!([&ended["state"], &ended["remote_assistant_text"]], ["completed", "worth the wait"]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn recovery_ends_the_holder_after_a_read_that_nobody_waited_out() -> Result<()> {
+    let (rig, deaf) = Deaf::blocked().await?;
+    let (hold, read) = (diagnose(&rig).await?, deaf.slow_down());
+    let command = ["lock", "recover", "a", text(&hold["token"])?, "--confirm"];
+    let mut recovering = rig.command(&command).spawn()?;
+    read.reached().await?;
+    recovering.kill().await?;
+    read.open();
+    rig.reaches("lost", "state", "cancelled").await?;
     rig.reaches("next", "state", "completed").await?;
     assert_eq!(rig.host.sent(), ["lost", "next"]);
     Ok(())
