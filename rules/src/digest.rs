@@ -26,7 +26,14 @@ impl Digest {
 
     /// The first 128 bits, as 32 hex digits.
     pub fn short(self) -> String {
-        hex::encode(&self.0[..16])
+        self.with_hex(|hex| hex[..32].to_owned())
+    }
+
+    /// Every record holds several digests, so this spares them the heap.
+    fn with_hex<T>(&self, with: impl FnOnce(&str) -> T) -> T {
+        let mut hex = [b'0'; 64];
+        let _ = hex::encode_to_slice(self.0, &mut hex);
+        with(str::from_utf8(&hex).unwrap_or_default())
     }
 
     /// A number below `bound`, evenly spread over digests.
@@ -37,7 +44,7 @@ impl Digest {
 
 impl fmt::Display for Digest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&hex::encode(self.0))
+        self.with_hex(|hex| f.write_str(hex))
     }
 }
 
@@ -49,7 +56,7 @@ impl fmt::Debug for Digest {
 
 impl Serialize for Digest {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
+        self.with_hex(|hex| serializer.serialize_str(hex))
     }
 }
 

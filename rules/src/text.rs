@@ -15,11 +15,12 @@ pub struct Fingerprint {
 
 impl Fingerprint {
     pub fn of(text: &str) -> Self {
+        let unspaced = unspaced(text);
         Self {
             exact: Digest::of(text),
             trimmed: trimmed(text),
-            unspaced: Digest::of(unspaced(text)),
-            unmarked: unmarked(text),
+            unmarked: unmarked(&unspaced),
+            unspaced: Digest::of(unspaced),
         }
     }
 
@@ -31,7 +32,7 @@ impl Fingerprint {
                 TextForm::Source if host_trims => trimmed(text) == self.trimmed,
                 TextForm::Source => Digest::of(text) == self.exact,
                 TextForm::RenderedPlain => Digest::of(unspaced(text)) == self.unspaced,
-                TextForm::RenderedMarkdown => unmarked(text) == self.unmarked,
+                TextForm::RenderedMarkdown => unmarked(&unspaced(text)) == self.unmarked,
             }
     }
 
@@ -55,14 +56,16 @@ fn trimmed(text: &str) -> Digest {
 }
 
 fn unspaced(text: &str) -> String {
-    text.split(is_space).collect()
+    let mut kept = String::with_capacity(text.len());
+    kept.extend(text.chars().filter(|c| !is_space(*c)));
+    kept
 }
 
-fn unmarked(text: &str) -> Digest {
-    let unspaced = unspaced(text);
-    let words: String = unspaced.split(|c: char| c.is_ascii_punctuation()).collect();
+fn unmarked(unspaced: &str) -> Digest {
+    let mut words = unspaced.as_bytes().to_vec();
+    words.retain(|byte| !byte.is_ascii_punctuation());
     // Otherwise "?" would be taken for "!".
-    Digest::of(if words.is_empty() { unspaced } else { words })
+    Digest::of(if words.is_empty() { unspaced.as_bytes() } else { &words })
 }
 
 #[cfg(test)]
