@@ -12,7 +12,7 @@ use relay_storage::{Store, postgres::Postgres};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tonic::Status;
 
-use crate::{StoreError, error::Refusal, lock};
+use crate::{StoreError, lock, refusal::Refusal};
 
 /// The calls that a caller may have open for each exchange that it may have unfinished.
 const CALLS_PER_EXCHANGE: u64 = 2;

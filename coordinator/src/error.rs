@@ -1,9 +1,6 @@
-//! Why the coordinator cannot start, and the one place where a refusal becomes a `Status`.
+//! Why the coordinator cannot start, or has to stop.
 
-use std::{path::PathBuf, time::Duration};
-
-use relay_rules::{Cause, Reason, Severity};
-use tonic::{Code, Status};
+use std::path::PathBuf;
 
 use crate::StoreError;
 
@@ -19,58 +16,4 @@ pub enum Error {
     NothingToMove { home: PathBuf },
     #[error("cannot restore {}: {cause}", path.display())]
     Backup { path: PathBuf, cause: StoreError },
-}
-
-/// Why a call did not succeed.
-#[derive(Debug)]
-pub(crate) struct Refusal(pub Cause);
-
-pub(crate) type Result<T, E = Refusal> = std::result::Result<T, E>;
-
-pub(crate) fn invalid(problem: impl Into<String>) -> Refusal {
-    Refusal(Reason::InvalidRequest.because(problem))
-}
-
-impl From<Cause> for Refusal {
-    fn from(cause: Cause) -> Self {
-        Self(cause)
-    }
-}
-
-impl From<Reason> for Refusal {
-    fn from(reason: Reason) -> Self {
-        Self(reason.into())
-    }
-}
-
-impl From<StoreError> for Refusal {
-    fn from(error: StoreError) -> Self {
-        Self(match error {
-            StoreError::Refused(cause) => cause,
-            other => Reason::StoreUnavailable.because(format!("the store failed: {other}")),
-        })
-    }
-}
-
-impl From<Refusal> for Status {
-    fn from(Refusal(Cause { reason, detail }): Refusal) -> Self {
-        use Reason::*;
-        let code = match reason {
-            InvalidId | InvalidTarget | InvalidRequest | RequestEmpty | RequestNotUtf8
-            | RequestTooLarge | AnnotationsTooLarge | UnsupportedText => Code::InvalidArgument,
-            BindingNotFound | ExchangeNotFound | ScheduleNotFound | TokenNotFound
-            | TargetNotFound => Code::NotFound,
-            IdConflict | BindingConflict | TokenExists => Code::AlreadyExists,
-            PermissionDenied | SendNotGranted => Code::PermissionDenied,
-            Unauthenticated => Code::Unauthenticated,
-            LaneFull | CallerLimit => Code::ResourceExhausted,
-            StaleToken => Code::Aborted,
-            StoreUnavailable | ShuttingDown | CarrierUnavailable | HostError => Code::Unavailable,
-            _ => Code::FailedPrecondition,
-        };
-        let passes = matches!(code, Code::ResourceExhausted | Code::Unavailable)
-            && reason.severity() == Severity::Passing;
-        let retry_after = passes.then_some(Duration::from_secs(5));
-        relay_service::status(code, reason.code(), detail, reason.remedy(), retry_after)
-    }
 }

@@ -7,7 +7,7 @@ use std::{
 };
 
 use relay_rules::{Digest, Exchange, Key};
-use relay_storage::{Files, Part, Stage, Store};
+use relay_storage::{Draft, Files, Part, Stage, Store};
 
 use crate::{StoreError, lock};
 
@@ -47,7 +47,7 @@ impl Evidence {
     }
 
     /// Makes an exchange's files what the store says: all there, or gone if it was pruned.
-    pub async fn rewrite(&self, exchange: Exchange) {
+    async fn rewrite(&self, exchange: Exchange) {
         let mut texts = Vec::new();
         for part in Part::ALL {
             match self.store.text(exchange.sequence, part).await {
@@ -59,8 +59,19 @@ impl Evidence {
     }
 
     pub async fn write_or_retry(&self, exchange: Exchange, texts: Vec<(Part, String)>) {
-        match self.write(&exchange, texts).await {
-            Ok(()) => self.written(&exchange),
+        self.note(self.write(&exchange, texts).await, &exchange);
+    }
+
+    /// Makes a draft the request's file, or else has that written later.
+    pub async fn place_request(&self, draft: Draft, exchange: &Exchange) {
+        let frozen = exchange.clone();
+        let placed = self.on_disk(move |files| files.place(draft, &frozen, Part::Request)).await;
+        self.note(placed, exchange);
+    }
+
+    fn note(&self, written: Result<(), StoreError>, exchange: &Exchange) {
+        match written {
+            Ok(()) => self.written(exchange),
             Err(error) => {
                 tracing::warn!("an evidence file will be written later: {error}");
                 self.write_later(exchange.key().clone());

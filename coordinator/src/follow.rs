@@ -7,7 +7,7 @@ use relay_rules::{Exchange, Key, Reason};
 use crate::{
     Core, STORE_RETRY,
     board::Subscription,
-    error::{Refusal, Result},
+    refusal::{Refusal, Result},
 };
 
 /// An exchange as the store has it.

@@ -12,9 +12,8 @@ use tokio::sync::Mutex;
 use tracing::Instrument;
 
 use crate::{
-    Core, StoreError,
-    error::{Refusal, Result},
-    now,
+    Core, StoreError, now,
+    refusal::{Refusal, Result},
 };
 
 const STRIPES: u64 = 1024;
@@ -132,26 +131,31 @@ impl Core {
         text: String,
     ) -> Result<(Exchange, bool)> {
         // A full disk is to refuse the request, and not to strand it.
-        let text =
-            self.evidence.on_disk(move |files| files.try_writing(&text).map(|()| text)).await?;
+        let (key, copy) = (new.key().clone(), text.clone());
+        let draft = self.evidence.on_disk(move |files| files.draft(&key, &copy)).await?;
         let limit = self.access.limit(&new.key().caller);
-        let exchange = match self.store.freeze(new.clone(), text.clone(), limit).await {
-            Ok(exchange) => exchange,
+        let frozen = match self.store.freeze(new.clone(), text, limit).await {
             // Reading tells whether it lost a race to its twin, or only lost the database's answer.
             Err(error) => {
-                let found = self.store.exchange(new.key()).await?;
                 let same = |it: &Exchange| {
                     it.is_repeat(new.target(), new.frozen.request.exact, new.is_steer())
                 };
-                found.filter(same).ok_or(error)?
+                let found = self.store.exchange(new.key()).await;
+                found.and_then(|found| found.filter(same).ok_or(error))
             }
+            frozen => frozen,
         };
-        let created = exchange.frozen == new.frozen;
-        if created {
-            self.evidence.write_or_retry(exchange.clone(), vec![(Part::Request, text)]).await;
-            self.wake_lane(exchange.target());
+        match frozen {
+            Ok(exchange) if exchange.frozen == new.frozen => {
+                self.evidence.place_request(draft, &exchange).await;
+                self.wake_lane(exchange.target());
+                Ok((exchange, true))
+            }
+            other => {
+                self.evidence.files.discard(draft, new.key());
+                Ok((other?, false))
+            }
         }
-        Ok((exchange, created))
     }
 
     async fn carriers_for(

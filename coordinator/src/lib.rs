@@ -13,6 +13,7 @@ mod lanes;
 mod metrics;
 mod place;
 mod present;
+mod refusal;
 mod schedules;
 
 use std::{
@@ -135,6 +136,13 @@ impl Coordinator {
         };
         core.join_peers(settings).await?;
         Ok(Self(Arc::new(core)))
+    }
+
+    /// For a start that fails after all. In a shared store, the others take its work at once.
+    pub async fn abandon(self) {
+        if let Some(cluster) = &self.0.cluster {
+            cluster.leave().await;
+        }
     }
 
     /// Resumes unfinished work, and serves until `shutdown`. Returns once every attempt in flight

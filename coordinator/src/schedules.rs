@@ -18,9 +18,9 @@ use crate::{
     Core, STORE_RETRY,
     board::Board,
     cluster::Hint,
-    error::{Refusal, Result},
     intake::Order,
     lock, now,
+    refusal::{Refusal, Result},
 };
 
 /// An intent that has not gone out by then is taken back, and judged by a fresh look.

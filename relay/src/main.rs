@@ -8,6 +8,7 @@ mod failure;
 mod serve;
 mod spelling;
 mod status;
+mod store;
 mod up;
 
 use std::process::ExitCode;
@@ -30,9 +31,9 @@ enum Command {
     #[command(flatten)]
     Client(relay_cli::Command),
     /// Make the home's store from a backup; nothing unfinished in it is ever sent
-    Restore(coordinator::Restore),
+    Restore(store::Restore),
     #[command(subcommand)]
-    Store(coordinator::Store),
+    Store(store::Store),
     /// Run the coordinator and the carriers in one process
     Up(up::Up),
     /// Stop this home's coordinator and console, and the host servers that Relay started

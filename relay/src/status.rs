@@ -16,6 +16,8 @@ pub async fn run(out: &Output) -> Outcome {
     let settings = Settings::load().map_err(failure::service)?;
     let client = Connector::new(settings.clone()).connect().await?;
     let carriers = client.carriers().await?;
+    // Carriers are listed from memory, so this is what finds a store that is away.
+    client.exchanges(Default::default(), 1).await?;
     let url = client.url();
     let local = settings.home().running().filter(|running| running.url == url);
     let home = local.as_ref().map(|_| settings.home().path().display().to_string());

@@ -6,7 +6,7 @@
 use std::{
     fs::{self, File, Permissions},
     io::{self, Write},
-    os::unix::fs::PermissionsExt,
+    os::unix::fs::{FileExt, PermissionsExt},
     path::{Path, PathBuf},
 };
 
@@ -23,6 +23,12 @@ const FEW: usize = 16;
 #[derive(Clone, Debug)]
 pub struct Files {
     root: PathBuf,
+}
+
+/// A file that is written, and does not have its name yet.
+pub struct Draft {
+    file: tempfile::NamedTempFile,
+    length: usize,
 }
 
 impl Files {
@@ -53,27 +59,37 @@ impl Files {
 
     /// Writes one part under a temporary name, renames it and reads it back.
     pub fn write(&self, exchange: &Exchange, part: Part, text: &str) -> Result<(), Error> {
-        let Some((path, _)) = self.locate(exchange, part) else { return Ok(()) };
-        let folder = self.folder(exchange.key());
-        let write = || -> io::Result<()> {
-            fs::create_dir_all(&folder)?;
-            let mut file = tempfile::NamedTempFile::new_in(&folder)?;
-            file.as_file_mut().write_all(text.as_bytes())?;
-            file.as_file().set_permissions(Permissions::from_mode(0o400))?;
-            file.persist(&path)?;
-            Ok(())
-        };
-        write().map_err(Error::file(&path))?;
-        self.read(exchange, part).map(drop)
+        self.place(self.draft(exchange.key(), text)?, exchange, part)
     }
 
-    /// Fails if a file with this text could not be written now. Leaves nothing behind.
-    pub fn try_writing(&self, text: &str) -> Result<(), Error> {
-        let write = || {
-            fs::create_dir_all(&self.root)?;
-            tempfile::tempfile_in(&self.root)?.write_all(text.as_bytes())
+    /// A read-only file under a temporary name, which is removed unless it is placed.
+    pub fn draft(&self, key: &Key, text: &str) -> Result<Draft, Error> {
+        let folder = self.folder(key);
+        let create = || {
+            tempfile::Builder::new().permissions(Permissions::from_mode(0o400)).tempfile_in(&folder)
         };
-        write().map_err(Error::file(&self.root))
+        let write = || -> io::Result<Draft> {
+            let mut file =
+                create().or_else(|_| fs::create_dir_all(&folder).and_then(|()| create()))?;
+            file.as_file_mut().write_all(text.as_bytes())?;
+            Ok(Draft { file, length: text.len() })
+        };
+        write().map_err(Error::file(&folder))
+    }
+
+    /// Gives a draft the name of a part, and reads it back.
+    pub fn place(&self, draft: Draft, exchange: &Exchange, part: Part) -> Result<(), Error> {
+        let Some((path, digest)) = self.locate(exchange, part) else { return Ok(()) };
+        let mut bytes = vec![0; draft.length];
+        let file = draft.file.persist(&path).map_err(|failed| failed.error);
+        file.and_then(|file| file.read_exact_at(&mut bytes, 0)).map_err(Error::file(&path))?;
+        unchanged(bytes, digest, &path).map(drop)
+    }
+
+    /// Removes a draft, and its folder if that holds nothing else.
+    pub fn discard(&self, draft: Draft, key: &Key) {
+        drop(draft);
+        let _ = fs::remove_dir(self.folder(key));
     }
 
     /// Whether the exchange has that part, and its file is absent or, as after a power cut, empty.
@@ -85,12 +101,7 @@ impl Files {
     /// A part's text, if its file still has the recorded digest.
     pub fn read(&self, exchange: &Exchange, part: Part) -> Result<String, Error> {
         let Some((path, digest)) = self.locate(exchange, part) else { return Ok(String::new()) };
-        let bytes = fs::read(&path).map_err(Error::file(&path))?;
-        let found = Digest::of(&bytes);
-        String::from_utf8(bytes).ok().filter(|_| found == digest).ok_or_else(|| {
-            let path = path.display();
-            Error::Failed(format!("{path} was changed: its SHA-256 is {found}, not {digest}"))
-        })
+        unchanged(fs::read(&path).map_err(Error::file(&path))?, digest, &path)
     }
 
     pub fn remove(&self, key: &Key) -> Result<(), Error> {
@@ -119,6 +130,14 @@ impl Files {
         };
         sync_all().map_err(Error::file(&self.root))
     }
+}
+
+fn unchanged(bytes: Vec<u8>, digest: Digest, path: &Path) -> Result<String, Error> {
+    let found = Digest::of(&bytes);
+    String::from_utf8(bytes).ok().filter(|_| found == digest).ok_or_else(|| {
+        let path = path.display();
+        Error::Failed(format!("{path} was changed: its SHA-256 is {found}, not {digest}"))
+    })
 }
 
 /// What is not there needs neither removing nor syncing.

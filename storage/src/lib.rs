@@ -11,7 +11,7 @@ mod store;
 
 pub use embedded::Embedded;
 pub use error::Error;
-pub use files::Files;
+pub use files::{Draft, Files};
 pub use store::{Claim, Commit, Epoch, Filter, Page, Part, Record, Stage, Store};
 
 /// The version of what is stored. A store or a backup with a higher one is refused untouched.

@@ -36,6 +36,10 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     // One line each.
 ];
 
+/// As in `relay`, since this program is also the carrier under load.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[tokio::main]
 async fn main() -> Result<ExitCode> {
     if CarrierProcess::is_this_one() {

@@ -9,7 +9,7 @@ use relay_sdk::v1::{
 };
 
 use crate::{
-    Outcome, Output, bindings, connect, follow,
+    Outcome, Output, bindings, connect, follow, own_thread, refuse_own_thread,
     render::{Fields, count, length, when, word},
     request::{Request, Source},
     send, values,
@@ -107,6 +107,7 @@ impl Checkpoints {
             Self::Watch { name } => return watch(&name, out).await,
             Self::Correct(Correct { name, source, key }) => {
                 let (client, text) = send::prepare(source, &name, &[], out).await?;
+                refuse_own_thread(&client, &name, own_thread().as_deref()).await?;
                 let request = AddCorrectionRequest { binding: name, key, request: text.into() };
                 client.add_correction(request).await?
             }
@@ -120,6 +121,7 @@ impl Start {
     async fn run(self, out: &Output) -> Outcome<Schedule> {
         let file = self.file.map(|path| Request::from_file(&path, self.exact, out)).transpose()?;
         let client = connect(out).await?;
+        refuse_own_thread(&client, &self.name, own_thread().as_deref()).await?;
         let text = match file {
             Some(file) => file.fit(&client, &self.name, &[], out).await?,
             None => self.text.unwrap_or_default(),

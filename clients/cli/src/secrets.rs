@@ -39,7 +39,9 @@ impl Secrets {
         for key in SECRET_SETTINGS {
             secrets.add(&settings.secret(key)?.unwrap_or_default());
         }
-        secrets.known.add_variable("DATABASE", settings.text("database_url").unwrap_or_default());
+        secrets
+            .known
+            .add_variable("DATABASE", &settings.secret("database_url")?.unwrap_or_default());
         secrets.add(&text_of(&settings.home().local_token_file())?);
         Self::dotenv_files(folder)?.iter().for_each(|text| secrets.add_dotenv(text));
         // A bad pattern is reported now, before any work depends on it.

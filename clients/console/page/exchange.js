@@ -114,6 +114,8 @@ function receipt({ exchange, receipt: file, fault }) {
       : "It is written when the exchange is final.";
     return panel("Receipt", null, h("p", { class: "muted" }, why), problem);
   }
+  // `relay verify` takes the receipt's digest from its name.
+  const fileName = `receipt-${exchange.receipt_sha256}.json`;
   const facts = Object.entries({
     "Request SHA-256": exchange.request_sha256,
     "Reply SHA-256": exchange.remote_assistant_sha256,
@@ -139,7 +141,7 @@ function receipt({ exchange, receipt: file, fault }) {
         () => dialog("Receipt", [h("pre", { class: "preview", tabindex: "0" }, file)]),
         { class: "small" },
       ),
-      button("Download", () => download("receipt.json", file), { class: "small" }),
+      button("Download", () => download(fileName, file), { class: "small" }),
     ),
   );
 }

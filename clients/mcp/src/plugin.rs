@@ -13,12 +13,15 @@ const DESCRIPTION: &str = "Ask another model conversation once, and get the repl
 
 /// Codex gives a server none of the user's variables but those listed. The local stack inherits
 /// them when the server is the one to start it.
-const VARIABLES: [&str; 11] = [
+const VARIABLES: [&str; 14] = [
     "RELAY_HOME",
     "RELAY_URL",
     "RELAY_TOKEN",
     "RELAY_TOKEN_FILE",
     "RELAY_TLS_CA",
+    "RELAY_DATABASE_URL",
+    "RELAY_DATABASE_URL_FILE",
+    "RELAY_DATABASE_TLS_CA",
     "RELAY_CODEX_URL",
     "RELAY_OPENCODE_URL",
     "RELAY_OPENCODE_PASSWORD",

@@ -60,7 +60,7 @@ impl Mcp {
     /// needs it.
     pub async fn run(self) -> Outcome {
         let settings = Settings::load()?;
-        let named = settings.list("mcp_folders").into_iter().map(PathBuf::from);
+        let named = settings.paths("mcp_folders");
         let folders = Folders::new(self.allow_folder.into_iter().chain(named))?;
         let server = Server {
             connector: Connector::new(settings.clone()).start_local(),

@@ -2,10 +2,14 @@
 
 use std::time::Duration;
 
-use futures_util::{TryStreamExt, stream::BoxStream};
+use futures_util::stream::BoxStream;
 use relay_proto::v1::*;
 
-use crate::{Client, Error, Result, client::rpc, streams};
+use crate::{
+    Client, Error, Result,
+    client::{PAUSE, rpc},
+    streams,
+};
 
 /// Names an exchange. A plain string names one of the caller's own.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -73,20 +77,35 @@ impl Client {
         timeout: Option<Duration>,
     ) -> Result<Exchange> {
         let exchange = exchange.into();
-        let mut latest = None;
-        let follow = async {
-            let mut changes = self.watch(exchange.clone());
-            while let Some(change) = changes.try_next().await? {
-                if latest.insert(change).is_settled() {
-                    break;
+        match tokio::time::timeout(timeout.unwrap_or(Duration::MAX), self.settled(&exchange)).await
+        {
+            Ok(settled) => settled,
+            Err(_) => self.exchange(exchange).await,
+        }
+    }
+
+    /// Rides out a restart of the coordinator and, once it has an answer, an outage of the store.
+    async fn settled(&self, exchange: &ExchangeRef) -> Result<Exchange> {
+        let ExchangeRef { exchange_id, caller } = exchange.clone();
+        let wait = WaitExchangeRequest { exchange_id, caller, ..Default::default() };
+        // Answered at once, so that the patience with a lost coordinator starts anew.
+        let look = WaitExchangeRequest { timeout: Some(Default::default()), ..wait.clone() };
+        let mut answered = false;
+        loop {
+            let answer = match self.call(wait.clone(), rpc!(wait_exchange)).await {
+                Err(Error::Unreachable { .. }) => self.insist(&look, rpc!(wait_exchange)).await,
+                answer => answer,
+            };
+            match answer.map(|answer| answer.exchange.unwrap_or_default()) {
+                Ok(exchange) if exchange.is_settled() => return Ok(exchange),
+                Ok(_) => answered = true,
+                Err(Error::Refused(refusal))
+                    if answered && refusal.reason == "store_unavailable" =>
+                {
+                    tokio::time::sleep(PAUSE).await;
                 }
+                Err(error) => return Err(error),
             }
-            Ok::<_, Error>(())
-        };
-        tokio::time::timeout(timeout.unwrap_or(Duration::MAX), follow).await.unwrap_or(Ok(()))?;
-        match latest {
-            Some(latest) => Ok(latest),
-            None => self.exchange(exchange).await,
         }
     }
 

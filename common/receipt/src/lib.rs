@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
-pub const SCHEMA_VERSION: u64 = 1;
+const SCHEMA_VERSION: u64 = 1;
 pub const REQUEST_FILE: &str = "request.txt";
 pub const RESPONSE_FILE: &str = "response.txt";
 
@@ -73,10 +73,10 @@ pub fn file_name(sha256: &str) -> String {
 }
 
 /// The receipt's text, from the JSON form of a final exchange.
-pub fn render(result: Map<String, Value>) -> String {
-    let mut receipt = Map::from_iter([("schema_version".to_owned(), SCHEMA_VERSION.into())]);
-    receipt.extend(result.into_iter().filter(|(field, _)| !LEFT_OUT.contains(&field.as_str())));
-    format!("{:#}\n", Value::Object(receipt))
+pub fn render(mut result: Map<String, Value>) -> String {
+    result.retain(|field, _| !LEFT_OUT.contains(&field.as_str()));
+    result.shift_insert(0, "schema_version".to_owned(), SCHEMA_VERSION.into());
+    format!("{:#}\n", Value::Object(result))
 }
 
 /// Checks a receipt, or the one receipt in a folder, against its name and the files beside it.

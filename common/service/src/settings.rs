@@ -126,10 +126,19 @@ impl Settings {
 
     /// A relative path in `relay.toml` starts at the home, any other at the working directory.
     pub fn path(&self, key: &str) -> Option<PathBuf> {
-        self.entries.get(key).map(|entry| match entry.source {
-            Source::File => self.home.path().join(&entry.value),
-            Source::Flag | Source::Variable => PathBuf::from(&entry.value),
-        })
+        self.text(key).map(|path| self.resolve(key, path))
+    }
+
+    /// A [`Settings::list`] of which each item is a [`Settings::path`].
+    pub fn paths(&self, key: &str) -> Vec<PathBuf> {
+        self.list(key).into_iter().map(|path| self.resolve(key, path)).collect()
+    }
+
+    fn resolve(&self, key: &str, path: &str) -> PathBuf {
+        match self.entries.get(key).map(|entry| entry.source) {
+            Some(Source::File) => self.home.path().join(path),
+            _ => path.into(),
+        }
     }
 
     /// The text of the file that `key` names.
@@ -237,6 +246,13 @@ mod tests {
             assert_eq!(settings.get("limit").unwrap(), Some(7));
             assert_eq!(settings.list("carriers"), ["a=x", "b=y"]);
         }
+    }
+
+    #[test]
+    fn a_relative_path_in_the_file_starts_at_the_home() {
+        let settings = from_file(b"folders = ['notes', '/srv']").unwrap();
+        assert_eq!(settings.paths("folders"), [settings.home.path().join("notes"), "/srv".into()]);
+        assert_eq!(settings.with("folders", "notes").paths("folders"), [PathBuf::from("notes")]);
     }
 
     #[test]

@@ -8,9 +8,8 @@ use tokio::sync::mpsc;
 
 use super::{Rpc, Stream, fields};
 use crate::{
-    StoreError,
-    error::{Refusal, Result, invalid},
-    now,
+    StoreError, now,
+    refusal::{Refusal, Result, invalid},
 };
 
 const BATCH: usize = 500;

@@ -8,8 +8,8 @@ use relay_rules::{
 
 use super::{Rpc, fields};
 use crate::{
-    error::{Result, invalid},
     now, present,
+    refusal::{Result, invalid},
 };
 
 const EVIDENCE_BYTES: usize = 4 << 10;

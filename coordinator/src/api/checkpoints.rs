@@ -3,17 +3,17 @@
 use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
-use relay_proto::{time::span, v1, v1::*};
+use relay_proto::v1::{self, *};
 use relay_rules::{
     Caller, Reason, Right, Schedule, check_name, limits,
     route::{self, Need},
-    schedule::{Checkpoint, DEFAULT_TEXT, Phase, Settings},
+    schedule::{DEFAULT_TEXT, Settings},
 };
 
 use super::{Rpc, Stream, fields};
 use crate::{
-    error::{Result, invalid},
     now, present,
+    refusal::{Result, invalid},
 };
 
 const INTERVAL: Duration = Duration::from_secs(20 * 60);
@@ -73,7 +73,9 @@ impl Rpc {
         &self,
         request: GetCheckpointsRequest,
     ) -> Result<GetCheckpointsResponse> {
-        Ok(GetCheckpointsResponse { schedule: Some(show(self.schedule(&request.binding).await?)) })
+        Ok(GetCheckpointsResponse {
+            schedule: Some(present::schedule(self.schedule(&request.binding).await?)),
+        })
     }
 
     pub(super) async fn watch_checkpoints(
@@ -84,7 +86,10 @@ impl Rpc {
         let next = |(rpc, binding, seen): (Self, String, u64)| async move {
             let Some(schedule) = rpc.schedule_after(&binding, seen).await? else { return Ok(None) };
             let rest = (rpc, binding, schedule.revision);
-            Ok(Some((WatchCheckpointsResponse { schedule: Some(show(schedule)) }, rest)))
+            Ok(Some((
+                WatchCheckpointsResponse { schedule: Some(present::schedule(schedule)) },
+                rest,
+            )))
         };
         Ok(stream::try_unfold((self.clone(), request.binding, request.after_revision), next)
             .boxed())
@@ -126,7 +131,7 @@ impl Rpc {
             let edited =
                 core.edit_schedule(&binding, None, move |old| Ok((edit(old, &caller)?, ()))).await;
             core.wake_schedule(&binding);
-            Ok(Some(show(edited?.0)))
+            Ok(Some(present::schedule(edited?.0)))
         })
         .await
     }
@@ -155,52 +160,4 @@ fn settings(request: StartCheckpointsRequest) -> Result<Settings> {
         keep_prodding: request.keep_prodding,
         end: now() + fields::duration("run_for", request.run_for)?.unwrap_or(RUN_FOR),
     })
-}
-
-fn show(schedule: Schedule) -> v1::Schedule {
-    let (state, settings) = match schedule.phase {
-        Phase::Running => (ScheduleState::Running, schedule.settings),
-        Phase::Resting { .. } => (ScheduleState::Resting, schedule.settings),
-        Phase::Ended => (ScheduleState::Ended, schedule.settings),
-    };
-    v1::Schedule {
-        binding: schedule.binding,
-        caller: schedule.caller,
-        state: state.into(),
-        text: settings.text,
-        interval_min: Some(span(settings.interval_min)),
-        interval_max: Some(span(settings.interval_max)),
-        floor: Some(span(settings.floor)),
-        keep_prodding: settings.keep_prodding,
-        end_time: present::time(settings.end),
-        next_due_time: present::time(schedule.next_due).filter(|_| state != ScheduleState::Ended),
-        routine_waiting: schedule.routine_waiting,
-        corrections_waiting: schedule.corrections.len() as u32,
-        reason: schedule.reason.map_or("", Reason::code).into(),
-        checkpoints: schedule.checkpoints.into_iter().map(checkpoint).collect(),
-        revision: schedule.revision,
-    }
-}
-
-fn checkpoint(checkpoint: Checkpoint) -> v1::Checkpoint {
-    let report = checkpoint.report.into_iter().map(|line| Message {
-        id: line.id,
-        role: Role::Assistant.into(),
-        text: line.text,
-        turn_id: line.turn_id,
-        commentary: line.commentary,
-        cut_off: line.cut_off,
-        form: present::form(line.form),
-        ..Message::default()
-    });
-    v1::Checkpoint {
-        number: checkpoint.number,
-        reason: present::steer_reason(checkpoint.reason),
-        exchange_id: checkpoint.exchange_id,
-        kind: present::kind(checkpoint.steered),
-        delivery: present::delivery(checkpoint.delivery),
-        send_time: present::time(checkpoint.at),
-        report: report.collect(),
-        report_complete: checkpoint.report_complete,
-    }
 }

@@ -10,10 +10,10 @@ use tokio::time::timeout;
 
 use super::{Rpc, Stream, fields};
 use crate::{
-    error::{Result, invalid},
     follow::{Follower, no_exchange},
     lanes::Action,
     present,
+    refusal::{Result, invalid},
 };
 
 const DEFAULT_WAIT: Duration = Duration::from_secs(60);
@@ -112,11 +112,8 @@ impl Rpc {
             state => state.is_final(),
         };
         let mut follower = self.follow(request.exchange_id, request.caller).await?;
-        let exchange = match timeout(limit, follower.until(&self.core, enough)).await {
-            Ok(settled) => settled.map(|()| self.show_latest(&follower))?.await?,
-            Err(_) => self.show(&self.core.existing(follower.exchange().key()).await?).await?,
-        };
-        Ok(WaitExchangeResponse { exchange })
+        timeout(limit, follower.until(&self.core, enough)).await.unwrap_or(Ok(()))?;
+        Ok(WaitExchangeResponse { exchange: self.show_latest(&follower).await? })
     }
 
     pub(super) async fn watch_exchange(

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::error::{Result, invalid};
+use crate::refusal::{Result, invalid};
 
 const DEFAULT_PAGE: u32 = 100;
 const LARGEST_PAGE: u32 = 1_000;

@@ -5,13 +5,13 @@ use std::time::Duration;
 use relay_proto::v1::{
     host_route_service_server::HostRouteService, report_operation_request::Outcome, *,
 };
-use relay_rules::{Caller, Exchange, Key, Right, Target};
+use relay_rules::{Caller, Key, Right, Target};
 use tonic::{Request, Response, Status};
 
 use super::{Api, Rpc, fields};
 use crate::{
     carriers::agents::{LONGEST_WAIT, Tools},
-    error::{Result, invalid},
+    refusal::{Result, invalid},
 };
 
 /// Keeps an agent that calls in a loop from spinning.
@@ -71,7 +71,7 @@ impl Rpc {
         }
         // The right to act lasts only as long as the exchange that now holds the lane.
         let hold = self.core.diagnose(&target).await?;
-        let Some(hold) = hold.filter(|hold| !self.is_foreign(&hold.exchange)) else {
+        let Some(hold) = hold.filter(|hold| self.sees(&hold.exchange)) else {
             tokio::time::sleep(wait.min(NOTHING_TO_DO)).await;
             return Ok(None);
         };
@@ -116,11 +116,6 @@ impl Rpc {
             return Ok(None);
         }
         let holder = self.core.diagnose(target).await?.map(|hold| hold.exchange);
-        Ok(holder.filter(|holder| self.is_foreign(holder)).map(|holder| holder.key().clone()))
-    }
-
-    fn is_foreign(&self, exchange: &Exchange) -> bool {
-        exchange.key().caller != self.caller.name
-            && !self.caller.may(Right::Admin, &exchange.frozen.binding.name)
+        Ok(holder.filter(|holder| !self.sees(holder)).map(|holder| holder.key().clone()))
     }
 }

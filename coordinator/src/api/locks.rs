@@ -4,7 +4,7 @@ use relay_proto::v1::*;
 use relay_rules::{Hold, Reason, Right, State};
 
 use super::Rpc;
-use crate::{error::Result, lanes::Action, present};
+use crate::{lanes::Action, present, refusal::Result};
 
 impl Rpc {
     pub(super) async fn diagnose_lock(

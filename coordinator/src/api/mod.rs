@@ -23,7 +23,7 @@ use tonic::{Request, Response, Status};
 use crate::{
     Core,
     access::Session,
-    error::{Refusal, Result},
+    refusal::{Refusal, Result},
 };
 
 pub struct Api(pub(crate) Arc<Core>);

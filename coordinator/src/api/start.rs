@@ -7,9 +7,9 @@ use relay_rules::{Adoption, Boundary, Kind, Resend, SteerReason, Time, check_nam
 
 use super::{Rpc, fields};
 use crate::{
-    error::{Result, invalid},
     intake::Order,
     now,
+    refusal::{Result, invalid},
 };
 
 const MESSAGE_WITHIN: Duration = Duration::from_secs(3600);

@@ -8,8 +8,8 @@ use relay_rules::{Caller, Digest, Reason, Right, check_name};
 use super::{Rpc, fields};
 use crate::{
     cluster::Hint,
-    error::{Result, invalid},
     now, present,
+    refusal::{Result, invalid},
 };
 
 const MOST_GRANTS: usize = 1_000;

@@ -26,9 +26,9 @@ use tokio_util::task::TaskTracker;
 
 use self::agents::Agents;
 use crate::{
-    error::{Result, invalid},
     lock,
     metrics::Metrics,
+    refusal::{Result, invalid},
 };
 
 /// How long start-up waits to hear what the carriers can do.

@@ -9,7 +9,7 @@ use relay_rules::{Exchange, Hold, Key, Lane, Target};
 use relay_storage::{Store, postgres::Letter};
 
 use super::{Cluster, Hint, pause};
-use crate::{Core, StoreError, error::Result, lanes::Action, lock};
+use crate::{Core, StoreError, lanes::Action, lock, refusal::Result};
 
 const FIRST_LOOK: Duration = Duration::from_millis(10);
 

@@ -130,7 +130,7 @@ impl Core {
 
 impl Cluster {
     /// If this fails, the others only have to wait for the lease to lapse.
-    pub(super) async fn leave(&self) {
+    pub(crate) async fn leave(&self) {
         let leave = async {
             self.database.leave().await?;
             self.hint(Hint::Presence);

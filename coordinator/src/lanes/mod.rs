@@ -13,7 +13,7 @@ use relay_rules::{Exchange, Hold, Key, Reason, Target};
 use serde::{Deserialize, Serialize};
 use tokio::sync::{mpsc, oneshot};
 
-use crate::{Core, error::Result, lock};
+use crate::{Core, lock, refusal::Result};
 
 /// Each inbox holds no more than the open calls and the exchanges that the limits allow.
 #[derive(Default)]

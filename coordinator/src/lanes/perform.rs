@@ -7,7 +7,7 @@ use relay_rules::{Answer, Attempt, Call, Cause, Exchange, Fate, Key, Operation, 
 use relay_storage::Part;
 use tracing::{Span, info_span};
 
-use crate::{Core, carriers::Carrier, error::Refusal};
+use crate::{Core, carriers::Carrier, refusal::Refusal};
 
 /// A span under the call that started the exchange, however long ago and in whichever process.
 pub fn span(exchange: &Exchange, name: &'static str, carrier: Option<&str>) -> Span {

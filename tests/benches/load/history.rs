@@ -1,5 +1,7 @@
 //! Whether finished exchanges slow anything down: two stores, one ten times the other, in turns.
 
+use std::{fs::File, io};
+
 use anyhow::{Result, ensure};
 use relay_sdk::v1::ListExchangesRequest;
 use relay_tests::Service;
@@ -53,6 +55,8 @@ impl Aged {
     async fn round(&mut self) -> Result<()> {
         let Self { rig, ids, .. } = self;
         rig.stack.terminate(Service::Coordinator).await?;
+        // Or the older store would be the one that the system's cache has let go of.
+        io::copy(&mut File::open(rig.stack.home().join("store.redb"))?, &mut io::sink())?;
         self.start.time(rig.stack.start(Service::Coordinator)).await?;
         self.recovery.time(rig.stack.restart(Service::Coordinator)).await?;
         rig.exchange(0).await?;

@@ -205,6 +205,8 @@ async fn an_agent_cannot_ask_or_steer_its_own_thread() -> Result<()> {
     relay.stack.env("CODEX_THREAD_ID", thread);
     refused(&relay, &["ask", "a", "me"], 1, "own_thread").await?;
     refused(&relay, &["steer", "a", "me", "--key", "k"], 1, "own_thread").await?;
+    refused(&relay, &["checkpoints", "start", "a"], 1, "own_thread").await?;
+    refused(&relay, &["checkpoints", "correct", "a", "me", "--key", "k"], 1, "own_thread").await?;
     relay.json(&["ask", "other", "you"]).await?;
     assert_eq!(relay.host.sent(), ["you"]);
     Ok(())

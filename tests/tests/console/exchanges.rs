@@ -44,6 +44,11 @@ async fn an_exchange_is_followed_live_and_its_receipt_is_really_checked() -> Res
     desk.sees("#list [aria-current=true]", "Completed").await?;
     assert_eq!(desk.texts(".panel .text").await?, ["Ping", "Pong"]);
     let exchange = desk.stack.client().await?.exchange(id).await?;
+    desk.press("Download").await?;
+    let saved = desk.stack.dir().join(relay_receipt::file_name(exchange.receipt_sha256()));
+    let receipt = fs::read(exchange.receipt_path())?;
+    let is_saved = async || fs::read(&saved).is_ok_and(|bytes| bytes == receipt);
+    relay_tests::wait_until("the receipt under the name that verifies", is_saved).await?;
     desk.press("View").await?;
     assert_eq!(desk.text("dialog pre").await?, fs::read_to_string(exchange.receipt_path())?);
 

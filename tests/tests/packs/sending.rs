@@ -81,6 +81,12 @@ async fn a_likely_secret_is_named_before_anything_leaves() -> Result<()> {
         assert!(!run.stderr.contains(&key));
     }
     assert!(host.sent()[0].contains(&key));
+
+    // The prompt names a quote's source, by its thread where it has no URI.
+    let mut pack = crate::support::draft()?.pack()?.outgoing();
+    pack.excerpts[0].source_thread_id = Some(key);
+    let pack = relay_context::Pack::from_value(&serde_json::to_value(pack)?)?;
+    assert_eq!(pack.secrets()[0].to_string(), "quote 1 (github token)");
     Ok(())
 }
 

@@ -41,7 +41,7 @@ async fn a_home_moves_with_its_work_under_way_and_cannot_go_back() -> Result<()>
 
     stack.env("RELAY_DATABASE_URL", "");
     assert!(refusal(stack, &serve).await?.contains("keeps its store in a database"));
-    let mut copy = Stack::on_redb()?;
+    let copy = Stack::on_redb()?;
     fs::create_dir(copy.home())?;
     fs::copy(stack.home().join("store.moved.redb"), copy.home().join("store.redb"))?;
     assert!(refusal(&copy, &serve).await?.contains("has been moved into a database"));

@@ -34,6 +34,8 @@ async fn without_the_database_calls_fail_nothing_is_sent_and_work_resumes() -> R
         api.start_exchange(request("a", "refused")).await.unwrap_err().code(),
         Code::Unavailable
     );
+    let status = node.stack.relay(&["status", "--json"]).await?.exits(1)?;
+    assert_eq!(status.json()?["reason"], "store_unavailable");
     rig.host.finish(&rig.target, "the way is free");
     let given_up = async || node.stack.log(Coordinator).contains("lease has lapsed");
     wait_until("the lane to find that it cannot record", given_up).await?;

@@ -161,3 +161,17 @@ async fn a_binding_keeps_to_the_carrier_instance_that_it_names() -> Result<()> {
     assert_eq!((theirs.submits(), rig.host.submits(), rig.host.reads().len()), (1, 0, reads));
     Ok(())
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_start_that_fails_after_joining_keeps_no_lease() -> Result<()> {
+    let mut rig = Rig::new().await?;
+    let mut stack = rig.machine()?;
+    let listen = stack.env("RELAY_LEASE", "1h").address(7440).to_string();
+    let mut serve = stack.command(&["serve", "coordinator", "--json", "--listen", &listen]);
+    // It cannot say that it is ready.
+    let ended = serve.stdout(std::fs::File::create("/dev/full")?).status();
+    assert!(!tokio::time::timeout(relay_tests::PATIENCE, ended).await??.success());
+    let leases = "SELECT expires > now() FROM relay.coordinators WHERE number > 0";
+    assert_eq!(rig.database.sql(leases)?, "f");
+    Ok(())
+}

@@ -42,10 +42,14 @@ async fn known_values_and_own_patterns_are_removed_from_plain_prose() -> Result<
     fs::create_dir(stack.home())?;
     fs::write(stack.home().join("relay.toml"), r"redact_patterns = ['CASE-\d{2,4}', '(?i)acme']")?;
 
+    fs::write(stack.dir().join("url"), "postgres://relay:beaver@db.example/relay\n")?;
+    stack.env("RELAY_DATABASE_URL", "").env("RELAY_DATABASE_URL_FILE", "url");
+
     let run =
-        redact(&stack, &[], "walrus otter heron badger CASE-123 Acme Oslo 8080 example").await?;
+        redact(&stack, &[], "beaver walrus otter heron badger CASE-123 Acme Oslo 8080 example")
+            .await?;
     let (known, own) = ("[REDACTED:known_value] ", "[REDACTED:own_pattern] ");
-    assert_eq!(run.ok()?.stdout, format!("{}{}Oslo 8080 example", known.repeat(4), own.repeat(2)));
+    assert_eq!(run.ok()?.stdout, format!("{}{}Oslo 8080 example", known.repeat(5), own.repeat(2)));
     Ok(())
 }
 

@@ -59,7 +59,7 @@ pub fn run(seed: u64, stride: usize) -> Result<String> {
 
 impl Case {
     fn new() -> Result<Self> {
-        let mut stack = Stack::new()?;
+        let mut stack = Stack::on_redb()?;
         stack.env("RELAY_GRACE_PERIOD", "1s");
         Ok(Self { stack, host: TestHost::new("test"), disks: Default::default() })
     }

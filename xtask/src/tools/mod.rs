@@ -69,11 +69,11 @@ pub const BUF: Tool = Tool {
 
 pub struct Tool {
     pub name: &'static str,
-    version: &'static str,
+    pub version: &'static str,
     /// The groups of tests, and the benchmarks, that run it. A linter has none.
     pub groups: &'static [&'static str],
     /// Installs the given version into an empty folder and returns the program's path.
-    fetch: fn(&Path, &str) -> Result<PathBuf>,
+    pub fetch: fn(&Path, &str) -> Result<PathBuf>,
 }
 
 impl Tool {

@@ -24,7 +24,8 @@ impl std::fmt::Display for Secret {
 impl Pack {
     pub fn secrets(&self) -> Vec<Secret> {
         let quotes = self.excerpts.iter().flat_map(|excerpt| {
-            let texts = [&excerpt.exact_text].into_iter().chain(&excerpt.source_uri);
+            let source = excerpt.source_uri.iter().chain(&excerpt.source_thread_id);
+            let texts = [&excerpt.exact_text].into_iter().chain(source);
             texts.map(|text| (format!("quote {}", excerpt.selection_order), text))
         });
         let background = (1..).zip(&self.memory).filter(|(_, memory)| memory.included);

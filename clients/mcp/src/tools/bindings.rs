@@ -64,7 +64,8 @@ impl Tool for Bindings {
         let own = call.thread().map(|thread| format!("codex:{thread}"));
         let row = |binding: Binding| Row {
             mode: word(binding.mode()),
-            can_send: binding.allow_send && own.as_ref() != Some(&binding.target),
+            can_send: binding.allow_send
+                && !own.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(&binding.target)),
             name: binding.name,
             target: binding.target,
         };

@@ -1,5 +1,7 @@
 //! Exchanges, bindings and messages as the public API shows them.
 
+mod schedule;
+
 use prost_types::Timestamp;
 use relay_proto::v1;
 use relay_rules::{
@@ -7,6 +9,8 @@ use relay_rules::{
     Outcome, Readiness, Resend, Role, State, SteerReason, TextForm, Time, TurnEnd, Waiting,
 };
 use relay_storage::{Files, Part};
+
+pub use self::schedule::schedule;
 
 pub fn time(time: Time) -> Option<Timestamp> {
     Some(relay_proto::time::timestamp(time.0))

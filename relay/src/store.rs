@@ -1,0 +1,67 @@
+//! `relay restore` and `relay store`, which work while no coordinator is running.
+
+use std::path::PathBuf;
+
+use relay_cli::{Outcome, Output};
+use relay_coordinator::Restored;
+use relay_service::Settings;
+use serde_json::json;
+
+use crate::failure;
+
+#[derive(clap::Args)]
+pub struct Restore {
+    /// A file that `relay backup` wrote
+    file: PathBuf,
+}
+
+impl Restore {
+    pub async fn run(self, out: &Output) -> Outcome {
+        let settings = Settings::load().map_err(failure::service)?;
+        let _claim = settings.home().claim().map_err(failure::service)?;
+        let Restored { exchanges, unfinished } = relay_coordinator::restore(&settings, &self.file)
+            .await
+            .map_err(failure::coordinator)?;
+        let home = settings.home().path().display().to_string();
+        out.result(
+            json!({ "home": home, "exchanges": exchanges, "unfinished": unfinished }),
+            || {
+                format!(
+                    "Restored into {home}. Exchanges: {exchanges}; unfinished: {unfinished}.\n\
+                 The unfinished will be looked for, and never sent. Ids newer than the backup \
+                 are protected only by the carriers' journals."
+                )
+            },
+        )
+    }
+}
+
+/// Work on the store while no coordinator is running
+#[derive(clap::Subcommand)]
+pub enum Store {
+    /// Move this home's store into the empty PostgreSQL database at RELAY_DATABASE_URL
+    ///
+    /// The copy is read back and compared before it counts. The old store is marked so that it can
+    /// never send again. If this is cut short, run it again.
+    Migrate,
+}
+
+impl Store {
+    pub async fn run(self, out: &Output) -> Outcome {
+        let settings = Settings::load().map_err(failure::service)?;
+        let _claim = settings.home().claim().map_err(failure::service)?;
+        let Restored { exchanges, unfinished } =
+            relay_coordinator::migrate(&settings).await.map_err(failure::coordinator)?;
+        let home = settings.home().path().display().to_string();
+        out.result(
+            json!({ "home": home, "exchanges": exchanges, "unfinished": unfinished }),
+            || {
+                format!(
+                    "Moved the store of {home} into the database, and verified it. Exchanges: \
+                     {exchanges}; unfinished: {unfinished}.\n\
+                     From now on this home needs RELAY_DATABASE_URL, or `database_url` in its relay.toml."
+                )
+            },
+        )
+    }
+}
