@@ -8,15 +8,19 @@ use std::{
 
 use relay_rules::{Digest, Exchange, Key};
 use relay_storage::{Draft, Files, Part, Stage, Store};
+use tokio::sync::Semaphore;
 
 use crate::{StoreError, lock};
 
 const SYNC_INTERVAL: Duration = Duration::from_secs(2);
 const BATCH: usize = 500;
+/// Without a limit every waiting exchange gets a thread of its own, with its stack and heap.
+const THREADS: usize = 4;
 
 pub struct Evidence {
     store: Arc<dyn Store>,
     pub files: Files,
+    threads: Semaphore,
     /// Other coordinators write to the store too, so a file may never have been here.
     shared: bool,
     /// Written, but not yet known to be on the disk.
@@ -30,7 +34,15 @@ pub struct Evidence {
 impl Evidence {
     pub fn new(store: Arc<dyn Store>, files: Files, shared: bool) -> Self {
         let (unsynced, unwritten, finishing) = Default::default();
-        Self { store, files, shared, unsynced, unwritten, finishing }
+        Self {
+            store,
+            files,
+            threads: Semaphore::new(THREADS),
+            shared,
+            unsynced,
+            unwritten,
+            finishing,
+        }
     }
 
     /// Writes again whatever the last run had not synced.
@@ -187,7 +199,7 @@ impl Evidence {
         &self,
         work: impl FnOnce(&Files) -> Result<T, StoreError> + Send + 'static,
     ) -> Result<T, StoreError> {
-        let files = self.files.clone();
+        let (files, _thread) = (self.files.clone(), self.threads.acquire().await);
         let done = tokio::task::spawn_blocking(move || work(&files)).await;
         done.map_err(|error| StoreError::Failed(error.to_string()))?
     }

@@ -24,23 +24,15 @@ pub struct Follower {
 }
 
 impl Core {
-    /// Begins with the exchange as it stands, if there is one.
-    async fn try_follow(&self, key: &Key) -> Result<Option<Follower>> {
+    /// Begins with the exchange as it stands.
+    pub(crate) async fn follow(&self, key: &Key) -> Result<Follower> {
         let mut changes = self.board.subscribe(key);
-        let Some(exchange) = self.store.exchange(key).await? else { return Ok(None) };
+        let exchange = self.store.exchange(key).await?.ok_or_else(|| no_exchange(key))?;
         // A final exchange is shown only once its files are there.
         while exchange.ending.is_some() && self.evidence.is_finishing(key) {
             changes.changed().await;
         }
-        Ok(Some(Follower { changes, latest: Arc::new(Stored { exchange, reply: None }) }))
-    }
-
-    pub(crate) async fn follow(&self, key: &Key) -> Result<Follower> {
-        self.try_follow(key).await?.ok_or_else(|| no_exchange(key))
-    }
-
-    pub(crate) async fn current(&self, key: &Key) -> Result<Option<Exchange>> {
-        Ok(self.try_follow(key).await?.map(Follower::into_exchange))
+        Ok(Follower { changes, latest: Arc::new(Stored { exchange, reply: None }) })
     }
 
     pub(crate) async fn existing(&self, key: &Key) -> Result<Exchange> {

@@ -72,8 +72,9 @@ impl Core {
         let stripe = relay_rules::Digest::of_parts(&[&key.caller, &key.id]).below(STRIPES);
         let _only = self.intake.0[stripe as usize].lock().await;
 
-        let binding = self.store.binding(&order.binding).await?;
-        if let Some(existing) = self.current(&key).await? {
+        let (binding, taken) = self.store.look_ahead(&order.binding, &key).await?;
+        if taken {
+            let existing = self.existing(&key).await?;
             // An id answers for ever, also after its binding was removed.
             let own = Some(&existing.frozen.binding).filter(|it| it.name == order.binding);
             let target =

@@ -27,6 +27,8 @@ pub trait Store: Send + Sync + 'static {
     async fn add_caller(&self, caller: Caller) -> Result<(), Error>;
     async fn remove_caller(&self, name: &str) -> Result<(), Error>;
 
+    /// What a start must know first: the binding of that name, and whether the key is taken.
+    async fn look_ahead(&self, binding: &str, key: &Key) -> Result<(Option<Binding>, bool), Error>;
     /// Stores a new exchange, and returns it with its sequence number.
     ///
     /// Refuses it if its key is taken, its binding has changed, its lane is full or its caller

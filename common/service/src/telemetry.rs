@@ -1,6 +1,11 @@
 //! Logs, and the export of traces and metrics that the standard `OTEL_*` variables ask for.
 
-use std::{env, fs, thread, time::Duration};
+use std::{
+    env, fs,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    thread,
+    time::Duration,
+};
 
 use opentelemetry::{KeyValue, trace::TracerProvider};
 use opentelemetry_otlp::{MetricExporter, SpanExporter, WithTonicConfig};
@@ -13,6 +18,8 @@ use crate::{Error, Settings, Trust, logs};
 
 /// The most that a dead collector may add to a shutdown.
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
+
+static EXPORTS_TRACES: AtomicBool = AtomicBool::new(false);
 
 /// The process's exporters. They run on threads of their own and drop what they cannot deliver.
 #[must_use = "call `flush` before the process ends"]
@@ -32,7 +39,10 @@ pub fn init(service: &'static str, settings: &Settings) -> Result<Telemetry, Err
 
     let mut traces = SdkTracerProvider::builder().with_resource(resource.clone());
     match exporter("TRACES", SpanExporter::builder().with_tonic(), |builder| builder.build()) {
-        Ok(Some(exporter)) => traces = traces.with_batch_exporter(exporter),
+        Ok(Some(exporter)) => {
+            traces = traces.with_batch_exporter(exporter);
+            EXPORTS_TRACES.store(true, Relaxed);
+        }
         Ok(None) => {}
         Err(problem) => problems.push(format!("traces are not exported: {problem}")),
     }
@@ -62,6 +72,10 @@ pub fn init(service: &'static str, settings: &Settings) -> Result<Telemetry, Err
         tracing::warn!("{problem}");
     }
     Ok(Telemetry { traces, metrics })
+}
+
+pub fn exports_traces() -> bool {
+    EXPORTS_TRACES.load(Relaxed)
 }
 
 impl Telemetry {

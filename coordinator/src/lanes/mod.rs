@@ -1,23 +1,25 @@
 //! One task for each target that has unfinished exchanges.
 
+mod inbox;
 mod perform;
 mod runner;
 mod step;
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, Weak},
 };
 
 use relay_rules::{Exchange, Hold, Key, Reason, Target};
 use serde::{Deserialize, Serialize};
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::oneshot;
 
+use self::inbox::Inbox;
 use crate::{Core, lock, refusal::Result};
 
-/// Each inbox holds no more than the open calls and the exchanges that the limits allow.
+/// An inbox lasts as long as its lane's task.
 #[derive(Default)]
-pub struct Lanes(Mutex<HashMap<Target, mpsc::UnboundedSender<Command>>>);
+pub struct Lanes(Mutex<HashMap<Target, Weak<Inbox>>>);
 
 enum Command {
     /// The store may hold new exchanges.
@@ -25,8 +27,6 @@ enum Command {
     /// A route has opened for this target alone.
     Reroute,
     /// Answered once it has been carried out and its outcome is stored.
-    ///
-    /// Boxed, as every inbox sets aside room for dozens of commands.
     Act(Box<(Key, Action)>, oneshot::Sender<()>),
     Diagnose(oneshot::Sender<Option<Hold>>),
 }
@@ -45,7 +45,9 @@ impl Core {
     }
 
     pub(crate) fn reroute_lane(&self, target: &Target) {
-        let _ = lock(&self.lanes.0).get(target).map(|commands| commands.send(Command::Reroute));
+        if let Some(inbox) = lock(&self.lanes.0).get(target).and_then(Weak::upgrade) {
+            inbox.put(Command::Reroute);
+        }
     }
 
     pub(crate) async fn act(self: &Arc<Self>, exchange: &Exchange, action: Action) -> Result<()> {
@@ -88,23 +90,24 @@ impl Core {
 
     fn command(self: &Arc<Self>, target: &Target, command: Command) {
         let mut lanes = lock(&self.lanes.0);
-        if lanes.get(target).is_none_or(mpsc::UnboundedSender::is_closed) {
-            let (commands, inbox) = mpsc::unbounded_channel();
-            lanes.insert(target.clone(), commands);
-            self.tasks.spawn(runner::run(self.clone(), target.clone(), inbox));
+        if let Some(inbox) = lanes.get(target).and_then(Weak::upgrade) {
+            return inbox.put(command);
         }
-        let _ = lanes.get(target).map(|commands| commands.send(command));
+        let inbox = Arc::new(Inbox::default());
+        inbox.put(command);
+        lanes.insert(target.clone(), Arc::downgrade(&inbox));
+        self.tasks.spawn(runner::run(self.clone(), target.clone(), inbox));
     }
 }
 
 impl Lanes {
     pub fn runs(&self, target: &Target) -> bool {
-        lock(&self.0).get(target).is_some_and(|commands| !commands.is_closed())
+        lock(&self.0).get(target).is_some_and(|inbox| inbox.strong_count() > 0)
     }
 
     /// Lets a lane's task end, unless a command has just come in.
-    fn retire(&self, target: &Target, inbox: &mpsc::UnboundedReceiver<Command>) -> bool {
+    fn retire(&self, target: &Target, inbox: &Inbox) -> bool {
         let mut lanes = lock(&self.0);
-        inbox.is_empty() && lanes.remove(target).is_some()
+        inbox.len() == 0 && lanes.remove(target).is_some()
     }
 }

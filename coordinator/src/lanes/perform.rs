@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 use relay_rules::{Answer, Attempt, Call, Cause, Exchange, Fate, Key, Operation, Outcome, Reason};
+use relay_service::telemetry;
 use relay_storage::Part;
 use tracing::{Span, info_span};
 
@@ -18,15 +19,18 @@ pub fn span(exchange: &Exchange, name: &'static str, carrier: Option<&str>) -> S
     span
 }
 
-pub fn span_name(operation: &Operation) -> &'static str {
-    match operation {
+pub fn span_of(exchange: &Exchange, call: &Call) -> Span {
+    let name = match call.operation {
         Operation::Observe { wait: None, .. } => "exchange.observe",
+        // A wait logs nothing, and thousands may be open for minutes.
+        Operation::Observe { .. } if !telemetry::exports_traces() => return Span::none(),
         Operation::Observe { .. } => "exchange.wait",
         Operation::Describe => "exchange.describe",
         Operation::Submit(_) => "exchange.submit",
         Operation::Seal { .. } => "exchange.seal",
         Operation::Release { .. } => "exchange.release",
-    }
+    };
+    span(exchange, name, Some(&call.carrier))
 }
 
 /// Each kind of call is boxed apart, so that a read that waits for minutes holds only its own.

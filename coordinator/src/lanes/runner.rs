@@ -13,13 +13,13 @@ use relay_rules::{
 };
 use relay_storage::{Claim, Commit, Epoch};
 use tokio::{
-    sync::{mpsc::UnboundedReceiver, oneshot, watch},
+    sync::{oneshot, watch},
     task::{AbortHandle, JoinError, JoinSet},
     time::{Instant, sleep_until},
 };
 use tracing::Instrument;
 
-use super::{Action, Command, perform};
+use super::{Action, Command, Inbox, perform};
 use crate::{Core, StoreError, cluster::Hint, now};
 
 type Answered = (CallId, Result<Answer, Cause>);
@@ -51,21 +51,21 @@ struct Runner {
 }
 
 /// After a store failure the lane is loaded anew, and so recovers just as from a crash.
-pub async fn run(core: Arc<Core>, target: Target, mut inbox: UnboundedReceiver<Command>) {
+pub async fn run(core: Arc<Core>, target: Target, inbox: Arc<Inbox>) {
     loop {
         let asked = inbox.len();
-        let outcome = match Runner::claim(&core, &target).await.map(Box::new) {
-            Ok(mut runner) => runner.run(&mut inbox, asked).await,
+        let outcome = match Box::pin(Runner::claim(&core, &target)).await {
+            Ok(mut runner) => runner.run(&inbox, asked).await,
             // Another coordinator owns it, and has a letter about whatever was added here.
             Err(StoreError::Superseded) => {
                 core.hint(|| Hint::Mail);
-                (0..asked).for_each(|_| drop(inbox.try_recv()));
+                inbox.discard(asked);
                 if core.lanes.retire(&target, &inbox) { return } else { continue }
             }
             Err(error) => Err(error),
         };
         let Err(error) = outcome else { return };
-        while inbox.try_recv().is_ok() {}
+        inbox.discard(usize::MAX);
         if !core.outwait(&error).await {
             return;
         }
@@ -73,7 +73,7 @@ pub async fn run(core: Arc<Core>, target: Target, mut inbox: UnboundedReceiver<C
 }
 
 impl Runner {
-    async fn claim(core: &Arc<Core>, target: &Target) -> Result<Self, StoreError> {
+    async fn claim(core: &Arc<Core>, target: &Target) -> Result<Box<Self>, StoreError> {
         let term = core.term()?;
         let Claim { epoch, memory, exchanges } = core.store.claim(target).await?;
         let mut runner = Self {
@@ -93,15 +93,11 @@ impl Runner {
             uncertain: HashSet::new(),
         };
         runner.load(exchanges);
-        Ok(runner)
+        Ok(Box::new(runner))
     }
 
     /// The first `covered` commands came before the store was last read.
-    async fn run(
-        &mut self,
-        inbox: &mut UnboundedReceiver<Command>,
-        mut covered: usize,
-    ) -> Result<(), StoreError> {
+    async fn run(&mut self, inbox: &Inbox, mut covered: usize) -> Result<(), StoreError> {
         let core = self.core.clone();
         while !core.stopping.is_cancelled() {
             self.apply().await?;
@@ -112,7 +108,7 @@ impl Runner {
             tokio::select! {
                 biased;
                 () = core.stopping.cancelled() => {}
-                Some(command) = inbox.recv() => {
+                command = inbox.next() => {
                     // What is asked about may have been frozen a moment ago.
                     if covered == 0 {
                         covered = inbox.len() + 1;
@@ -262,8 +258,7 @@ impl Runner {
     fn spawn(&mut self, call: Call) {
         let Some(exchange) = self.lane.exchange(&call.key) else { return };
         let (id, submit) = (call.id, matches!(call.operation, Operation::Submit(_)));
-        let span =
-            perform::span(exchange, perform::span_name(&call.operation), Some(&call.carrier));
+        let span = perform::span_of(exchange, &call);
         let performing = perform::perform(self.core.clone(), exchange, call);
         let handle = self.calls.spawn(async move { (id, performing.await) }.instrument(span));
         self.out.insert(id, (handle, submit));

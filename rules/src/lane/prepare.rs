@@ -262,6 +262,8 @@ impl<'a> Driver<'a> {
         } else {
             self.memory.steers.clear();
         }
+        // Most exchanges make one, and then wait long.
+        self.exchange.attempts.reserve_exact(1);
         self.exchange.attempts.push(attempt.clone());
         (self.exchange.standing, self.exchange.waiting) = (Reason::Sending.into(), None);
         (self.exchange.doubt, self.exchange.glimpse) = (false, None);

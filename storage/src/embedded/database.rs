@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{Error, FORMAT};
 
-const CACHE_BYTES: usize = 16 << 20;
+const CACHE_BYTES: usize = 8 << 20;
 const QUEUE: usize = 1024;
 /// Recovery from a crash walks the whole file unless each commit pays to spare it that. Below this
 /// size the walk takes a moment.

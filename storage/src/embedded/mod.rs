@@ -97,6 +97,15 @@ impl Store for Embedded {
         self.database.write(move |tables| tables.remove_caller(&name)).await
     }
 
+    async fn look_ahead(&self, binding: &str, key: &Key) -> Result<(Option<Binding>, bool), Error> {
+        let (binding, Key { caller, id }) = (binding.to_owned(), key.clone());
+        let read = move |snapshot: &redb::ReadTransaction| {
+            let taken = snapshot.open_table(IDS)?.get((caller.as_str(), id.as_str()))?.is_some();
+            Ok((get(&snapshot.open_table(BINDINGS)?, &binding)?, taken))
+        };
+        self.database.look_up(read).await
+    }
+
     async fn freeze(&self, new: Exchange, request: String, limit: u64) -> Result<Exchange, Error> {
         self.database.write(move |tables| tables.freeze(new, &request, limit)).await
     }

@@ -14,6 +14,10 @@ use crate::{
     Claim, Commit, Epoch, Error, Filter, Page, Part, Record, Stage, Store, facets, refusal,
 };
 
+const LOOK_AHEAD: &str = "
+    SELECT (SELECT body FROM bindings WHERE name = $1),
+        EXISTS (SELECT FROM exchanges WHERE caller = $2 AND id = $3)";
+
 const UNFINISHED: &str = "
     SELECT sequence, (SELECT body FROM exchanges WHERE sequence = unfinished.sequence)
     FROM unfinished WHERE target = $1 AND sequence > $2 ORDER BY sequence";
@@ -107,6 +111,13 @@ impl Store for Postgres {
         let sql = "DELETE FROM callers WHERE name = $1 RETURNING name";
         let removed = self.connections.row(sql, &[&sought(name)]).await?;
         removed.map(drop).ok_or(Error::Refused(Reason::TokenNotFound.into()))
+    }
+
+    async fn look_ahead(&self, binding: &str, key: &Key) -> Result<(Option<Binding>, bool), Error> {
+        let values: Values = &[&sought(binding), &sought(&key.caller), &sought(&key.id)];
+        let found = self.connections.one(LOOK_AHEAD, values).await?;
+        let binding = found.try_get::<_, Option<&[u8]>>(0)?.map(serde_json::from_slice);
+        Ok((binding.transpose()?, found.try_get(1)?))
     }
 
     async fn freeze(&self, new: Exchange, request: String, limit: u64) -> Result<Exchange, Error> {

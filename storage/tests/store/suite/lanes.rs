@@ -24,6 +24,9 @@ pub async fn a_lane_holds_its_targets_unfinished_exchanges_in_order(backend: imp
     freeze(&*store, "a", "x").await;
     finish(&*store, &freeze(&*store, "done", "w").await, State::Completed, 5).await;
 
+    assert_eq!(store.look_ahead("a", first.key()).await.unwrap(), (Some(binding("a")), true));
+    assert_eq!(store.look_ahead("none", &frozen("a", "new").key).await.unwrap(), (None, false));
+
     let lane = target("a");
     assert_eq!(ids(&store.unfinished(&lane, 0).await.unwrap()), ["z", "y", "x"]);
     assert_eq!(ids(&store.unfinished(&lane, first.sequence).await.unwrap()), ["y", "x"]);
