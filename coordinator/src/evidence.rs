@@ -47,6 +47,7 @@ impl Evidence {
 
     /// Writes again whatever the last run had not synced.
     pub async fn recover(&self) -> Result<(), StoreError> {
+        self.files.sweep();
         let mut after = 0;
         loop {
             let batch = self.store.unsynced(after, BATCH).await?;
@@ -77,7 +78,7 @@ impl Evidence {
     /// Makes a draft the request's file, or else has that written later.
     pub async fn place_request(&self, draft: Draft, exchange: &Exchange) {
         let frozen = exchange.clone();
-        let placed = self.on_disk(move |files| files.place(draft, &frozen, Part::Request)).await;
+        let placed = self.on_disk(move |files| files.place(draft, &frozen)).await;
         self.note(placed, exchange);
     }
 
@@ -130,8 +131,7 @@ impl Evidence {
     ) -> Result<Result<String, String>, StoreError> {
         self.mirror(exchange, &[part]).await?;
         let exchange = exchange.clone();
-        self.on_disk(move |files| Ok(files.read(&exchange, part).map_err(|it| it.to_string())))
-            .await
+        self.on_disk(move |files| files.read(&exchange, part)).await
     }
 
     /// What is wrong with a part's stored text or with its file, if anything is.

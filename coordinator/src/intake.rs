@@ -132,8 +132,8 @@ impl Core {
         text: String,
     ) -> Result<(Exchange, bool)> {
         // A full disk is to refuse the request, and not to strand it.
-        let (key, copy) = (new.key().clone(), text.clone());
-        let draft = self.evidence.on_disk(move |files| files.draft(&key, &copy)).await?;
+        let copy = text.clone();
+        let draft = self.evidence.on_disk(move |files| files.draft(&copy)).await?;
         let limit = self.access.limit(&new.key().caller);
         let frozen = match self.store.freeze(new.clone(), text, limit).await {
             // Reading tells whether it lost a race to its twin, or only lost the database's answer.
@@ -146,17 +146,13 @@ impl Core {
             }
             frozen => frozen,
         };
-        match frozen {
-            Ok(exchange) if exchange.frozen == new.frozen => {
-                self.evidence.place_request(draft, &exchange).await;
-                self.wake_lane(exchange.target());
-                Ok((exchange, true))
-            }
-            other => {
-                self.evidence.files.discard(draft, new.key());
-                Ok((other?, false))
-            }
+        let exchange = frozen?;
+        let created = exchange.frozen == new.frozen;
+        if created {
+            self.evidence.place_request(draft, &exchange).await;
+            self.wake_lane(exchange.target());
         }
+        Ok((exchange, created))
     }
 
     async fn carriers_for(

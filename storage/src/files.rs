@@ -12,9 +12,11 @@ use std::{
 
 use relay_receipt::{REQUEST_FILE, RESPONSE_FILE};
 use relay_rules::{Digest, Exchange, Key};
+use tempfile::{NamedTempFile, TempPath};
 
 use crate::{Error, Part};
 
+const TEMPORARY: &str = ".tmp";
 /// Beyond this many folders, one sync of the file system is cheaper than one for each file.
 #[cfg(target_os = "linux")]
 const FEW: usize = 16;
@@ -25,11 +27,8 @@ pub struct Files {
     root: PathBuf,
 }
 
-/// A file that is written, and does not have its name yet.
-pub struct Draft {
-    file: tempfile::NamedTempFile,
-    length: usize,
-}
+/// A request's file before its exchange is frozen. It is removed unless it is placed.
+pub struct Draft(TempPath);
 
 impl Files {
     pub fn new(root: PathBuf) -> Self {
@@ -59,37 +58,38 @@ impl Files {
 
     /// Writes one part under a temporary name, renames it and reads it back.
     pub fn write(&self, exchange: &Exchange, part: Part, text: &str) -> Result<(), Error> {
-        self.place(self.draft(exchange.key(), text)?, exchange, part)
-    }
-
-    /// A read-only file under a temporary name, which is removed unless it is placed.
-    pub fn draft(&self, key: &Key, text: &str) -> Result<Draft, Error> {
-        let folder = self.folder(key);
-        let create = || {
-            tempfile::Builder::new().permissions(Permissions::from_mode(0o400)).tempfile_in(&folder)
-        };
-        let write = || -> io::Result<Draft> {
-            let mut file =
-                create().or_else(|_| fs::create_dir_all(&folder).and_then(|()| create()))?;
-            file.as_file_mut().write_all(text.as_bytes())?;
-            Ok(Draft { file, length: text.len() })
-        };
-        write().map_err(Error::file(&folder))
-    }
-
-    /// Gives a draft the name of a part, and reads it back.
-    pub fn place(&self, draft: Draft, exchange: &Exchange, part: Part) -> Result<(), Error> {
         let Some((path, digest)) = self.locate(exchange, part) else { return Ok(()) };
-        let mut bytes = vec![0; draft.length];
-        let file = draft.file.persist(&path).map_err(|failed| failed.error);
-        file.and_then(|file| file.read_exact_at(&mut bytes, 0)).map_err(Error::file(&path))?;
-        unchanged(bytes, digest, &path).map(drop)
+        let write = || -> io::Result<Vec<u8>> {
+            let file = temporary(path.parent().unwrap_or(&self.root), text)?.persist(&path)?;
+            let mut bytes = vec![0; text.len()];
+            file.read_exact_at(&mut bytes, 0).map(|()| bytes)
+        };
+        let bytes = write().map_err(Error::file(&path))?;
+        unchanged(bytes, digest, &path).map(drop).map_err(Error::Failed)
     }
 
-    /// Removes a draft, and its folder if that holds nothing else.
-    pub fn discard(&self, draft: Draft, key: &Key) {
-        drop(draft);
-        let _ = fs::remove_dir(self.folder(key));
+    /// Keeps no descriptor open, as thousands may wait for the store at once.
+    pub fn draft(&self, text: &str) -> Result<Draft, Error> {
+        let file = temporary(&self.root, text).map_err(Error::file(&self.root))?;
+        Ok(Draft(file.into_temp_path()))
+    }
+
+    /// Makes a draft the request's file, and reads it back.
+    pub fn place(&self, draft: Draft, exchange: &Exchange) -> Result<(), Error> {
+        let folder = self.folder(exchange.key());
+        let placed = fs::create_dir_all(&folder)
+            .and_then(|()| Ok(draft.0.persist(folder.join(REQUEST_FILE))?));
+        placed.map_err(Error::file(&folder))?;
+        self.read(exchange, Part::Request)?.map(drop).map_err(Error::Failed)
+    }
+
+    /// Removes the drafts that a crash has left.
+    pub fn sweep(&self) {
+        for entry in fs::read_dir(&self.root).into_iter().flatten().flatten() {
+            if entry.file_name().as_encoded_bytes().starts_with(TEMPORARY.as_bytes()) {
+                let _ = fs::remove_file(entry.path());
+            }
+        }
     }
 
     /// Whether the exchange has that part, and its file is absent or, as after a power cut, empty.
@@ -98,10 +98,21 @@ impl Files {
         place.is_some_and(|(path, _)| !fs::metadata(path).is_ok_and(|file| file.len() > 0))
     }
 
-    /// A part's text, if its file still has the recorded digest.
-    pub fn read(&self, exchange: &Exchange, part: Part) -> Result<String, Error> {
-        let Some((path, digest)) = self.locate(exchange, part) else { return Ok(String::new()) };
-        unchanged(fs::read(&path).map_err(Error::file(&path))?, digest, &path)
+    /// A part's text, or what is wrong with its file. An error says nothing against the file.
+    pub fn read(&self, exchange: &Exchange, part: Part) -> Result<Result<String, String>, Error> {
+        use io::ErrorKind::{IsADirectory, NotADirectory, NotFound, PermissionDenied};
+        let Some((path, digest)) = self.locate(exchange, part) else {
+            return Ok(Ok(String::new()));
+        };
+        match fs::read(&path) {
+            Ok(bytes) => Ok(unchanged(bytes, digest, &path)),
+            Err(error) => match error.kind() {
+                NotFound | PermissionDenied | IsADirectory | NotADirectory => {
+                    Ok(Err(Error::file(&path)(error).to_string()))
+                }
+                _ => Err(Error::file(&path)(error)),
+            },
+        }
     }
 
     pub fn remove(&self, key: &Key) -> Result<(), Error> {
@@ -132,16 +143,41 @@ impl Files {
     }
 }
 
-fn unchanged(bytes: Vec<u8>, digest: Digest, path: &Path) -> Result<String, Error> {
+/// A read-only file with `text` in `folder`, which is made if need be.
+fn temporary(folder: &Path, text: &str) -> io::Result<NamedTempFile> {
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(TEMPORARY).permissions(Permissions::from_mode(0o400));
+    let create = || builder.tempfile_in(folder);
+    let mut file = create().or_else(|_| fs::create_dir_all(folder).and_then(|()| create()))?;
+    file.as_file_mut().write_all(text.as_bytes()).map(|()| file)
+}
+
+fn unchanged(bytes: Vec<u8>, digest: Digest, path: &Path) -> Result<String, String> {
     let found = Digest::of(&bytes);
-    String::from_utf8(bytes).ok().filter(|_| found == digest).ok_or_else(|| {
-        let path = path.display();
-        Error::Failed(format!("{path} was changed: its SHA-256 is {found}, not {digest}"))
-    })
+    let changed =
+        || format!("{} was changed: its SHA-256 is {found}, not {digest}", path.display());
+    String::from_utf8(bytes).ok().filter(|_| found == digest).ok_or_else(changed)
 }
 
 /// What is not there needs neither removing nor syncing.
 fn present(result: io::Result<()>) -> io::Result<()> {
     result
         .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_draft_that_a_crash_left_is_swept_and_nothing_else_is() {
+        let root = tempfile::tempdir().unwrap();
+        let files = Files::new(root.path().to_owned());
+        fs::create_dir(root.path().join("ab")).unwrap();
+        files.draft("never frozen").unwrap().0.keep().unwrap();
+        assert_eq!(fs::read_dir(&root).unwrap().count(), 2);
+        files.sweep();
+        let left: Vec<_> = fs::read_dir(&root).unwrap().map(|it| it.unwrap().file_name()).collect();
+        assert_eq!(left, ["ab"]);
+    }
 }

@@ -78,6 +78,8 @@ pub struct Claim {
     pub memory: Memory,
     /// The unfinished ones, oldest first.
     pub exchanges: Vec<Exchange>,
+    /// In a shared store: an earlier owner has left letters that ask something of it.
+    pub has_errands: bool,
 }
 
 /// One step of one lane.

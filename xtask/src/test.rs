@@ -9,12 +9,15 @@ use crate::{
     tools,
 };
 
+/// The groups that depend most on the store. All of them twice would take CI too long.
+const ON_BOTH_STORES: [&str; 2] = ["spine", "operations"];
+
 #[derive(clap::Args)]
 pub struct Args {
     /// Leave out a group of tests (a folder of tests/tests) and the programs that only it needs
     #[arg(long, value_name = "GROUP", value_delimiter = ',')]
     without: Vec<String>,
-    /// Give every test's coordinator this store [default: redb, and `spine` once more on postgres]
+    /// Give every test's coordinator this store [default: redb, and two groups once more on postgres]
     #[arg(long, value_parser = ["redb", "postgres"])]
     store: Option<String>,
     /// Passed to each test program, such as a name to filter by
@@ -43,10 +46,12 @@ pub fn run(args: &Args) -> Result<()> {
     }
     test.env("TEST_STORE", args.store.as_deref().unwrap_or("redb"));
     let outcome = shell::run(test.arg("--").args(&args.filter));
-    if args.store.is_some() || !wanted("spine") {
+    let twice: Vec<_> = ON_BOTH_STORES.into_iter().filter(|group| wanted(group)).collect();
+    if args.store.is_some() || twice.is_empty() {
         return outcome;
     }
-    let mut again = cargo(&["test", "--workspace", "--locked", "--test", "spine", "--"]);
+    let mut again = cargo(&["test", "--workspace", "--locked", "--no-fail-fast"]);
+    again.args(twice.iter().flat_map(|group| ["--test", group])).arg("--");
     outcome.and(shell::run(again.env("TEST_STORE", "postgres").args(&args.filter)))
 }
 

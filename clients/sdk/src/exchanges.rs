@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use futures_util::stream::BoxStream;
+use futures_util::{TryStreamExt, stream::BoxStream};
 use relay_proto::v1::*;
 
 use crate::{
@@ -54,8 +54,20 @@ impl Client {
             request: text.into(),
             ..Default::default()
         };
-        let started = self.start(request).await?;
-        if started.is_settled() { Ok(started) } else { self.wait(id, None).await }
+        let mut exchange = self.start(request).await?;
+        // Only the end is wanted here, and one call for that costs less than a stream of changes.
+        let wait = WaitExchangeRequest { exchange_id: id.to_owned(), ..Default::default() };
+        while !exchange.is_settled() {
+            match self.call(wait.clone(), rpc!(wait_exchange)).await {
+                Ok(answer) => exchange = answer.exchange.unwrap_or_default(),
+                Err(Error::Unreachable { .. }) => return self.wait(id, None).await,
+                Err(Error::Refused(refusal)) if refusal.reason == "store_unavailable" => {
+                    tokio::time::sleep(PAUSE).await;
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(exchange)
     }
 
     /// Freezes or adopts a request, repeating the call through a restart of the coordinator.
@@ -77,35 +89,20 @@ impl Client {
         timeout: Option<Duration>,
     ) -> Result<Exchange> {
         let exchange = exchange.into();
-        match tokio::time::timeout(timeout.unwrap_or(Duration::MAX), self.settled(&exchange)).await
-        {
-            Ok(settled) => settled,
-            Err(_) => self.exchange(exchange).await,
-        }
-    }
-
-    /// Rides out a restart of the coordinator and, once it has an answer, an outage of the store.
-    async fn settled(&self, exchange: &ExchangeRef) -> Result<Exchange> {
-        let ExchangeRef { exchange_id, caller } = exchange.clone();
-        let wait = WaitExchangeRequest { exchange_id, caller, ..Default::default() };
-        // Answered at once, so that the patience with a lost coordinator starts anew.
-        let look = WaitExchangeRequest { timeout: Some(Default::default()), ..wait.clone() };
-        let mut answered = false;
-        loop {
-            let answer = match self.call(wait.clone(), rpc!(wait_exchange)).await {
-                Err(Error::Unreachable { .. }) => self.insist(&look, rpc!(wait_exchange)).await,
-                answer => answer,
-            };
-            match answer.map(|answer| answer.exchange.unwrap_or_default()) {
-                Ok(exchange) if exchange.is_settled() => return Ok(exchange),
-                Ok(_) => answered = true,
-                Err(Error::Refused(refusal))
-                    if answered && refusal.reason == "store_unavailable" =>
-                {
-                    tokio::time::sleep(PAUSE).await;
+        let mut latest = None;
+        let follow = async {
+            let mut changes = self.watch(exchange.clone());
+            while let Some(change) = changes.try_next().await? {
+                if latest.insert(change).is_settled() {
+                    break;
                 }
-                Err(error) => return Err(error),
             }
+            Ok::<_, Error>(())
+        };
+        tokio::time::timeout(timeout.unwrap_or(Duration::MAX), follow).await.unwrap_or(Ok(()))?;
+        match latest {
+            Some(latest) => Ok(latest),
+            None => self.exchange(exchange).await,
         }
     }
 

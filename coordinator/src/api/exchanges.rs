@@ -112,7 +112,11 @@ impl Rpc {
             state => state.is_final(),
         };
         let mut follower = self.follow(request.exchange_id, request.caller).await?;
-        timeout(limit, follower.until(&self.core, enough)).await.unwrap_or(Ok(()))?;
+        match timeout(limit, follower.until(&self.core, enough)).await {
+            Ok(settled) => settled?,
+            // Having heard of no change proves nothing while the store is away.
+            Err(_) => follower = self.core.follow(follower.exchange().key()).await?,
+        }
         Ok(WaitExchangeResponse { exchange: self.show_latest(&follower).await? })
     }
 

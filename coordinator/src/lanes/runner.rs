@@ -75,7 +75,11 @@ pub async fn run(core: Arc<Core>, target: Target, inbox: Arc<Inbox>) {
 impl Runner {
     async fn claim(core: &Arc<Core>, target: &Target) -> Result<Box<Self>, StoreError> {
         let term = core.term()?;
-        let Claim { epoch, memory, exchanges } = core.store.claim(target).await?;
+        let Claim { epoch, memory, exchanges, has_errands } = core.store.claim(target).await?;
+        // Or the lane could send what has been cancelled.
+        if has_errands {
+            core.collect_mail().await?;
+        }
         let mut runner = Self {
             core: core.clone(),
             target: target.clone(),
@@ -142,7 +146,8 @@ impl Runner {
         Ok(())
     }
 
-    fn load(&mut self, exchanges: Vec<Exchange>) {
+    fn load(&mut self, mut exchanges: Vec<Exchange>) {
+        exchanges.iter_mut().for_each(|exchange| exchange.attempts.shrink_to_fit());
         self.loaded = exchanges.last().map_or(self.loaded, |last| last.sequence);
         self.count(exchanges.len() as i64);
         self.with_context(|lane, context, effects| lane.load(exchanges, context, effects));

@@ -141,7 +141,8 @@ impl Store for Embedded {
         let (target, epoch) = (target.clone(), self.epoch);
         let read = move |snapshot: &redb::ReadTransaction| {
             let memory = get(&snapshot.open_table(LANES)?, target.as_str())?.unwrap_or_default();
-            Ok(Claim { epoch, memory, exchanges: read::unfinished(snapshot, target.as_str(), 0)? })
+            let exchanges = read::unfinished(snapshot, target.as_str(), 0)?;
+            Ok(Claim { epoch, memory, exchanges, has_errands: false })
         };
         self.database.look_up(read).await
     }

@@ -143,9 +143,10 @@ async fn mail_follows_the_lane_until_it_is_discarded_or_the_lane_empties() {
     assert_eq!(errands(&first).await, [None, Some("inspect".into())]);
 
     first.leave().await.unwrap();
-    second.take_over(9).await.unwrap();
+    assert!(second.claim(&target("a")).await.unwrap().has_errands);
     assert_eq!(errands(&second).await, [Some("inspect".into())]);
     second.discard(letter).await.unwrap();
+    assert!(!second.claim(&target("a")).await.unwrap().has_errands);
     assert!(!first.is_pending(letter).await.unwrap());
 
     let letter = first.post(&target("a"), &"cancel").await.unwrap();

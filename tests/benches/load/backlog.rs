@@ -1,10 +1,10 @@
 //! Many exchanges that wait for their replies at once, each in a conversation of its own.
 
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Result, ensure};
-use relay_sdk::v1::{ExchangeState, ListExchangesRequest, StartExchangeRequest};
-use relay_tests::{Service, wait_for};
+use relay_sdk::v1::{Exchange, ExchangeState, ListExchangesRequest, StartExchangeRequest};
+use relay_tests::{Service, wait_for, wait_for_exchange};
 
 use super::{Rig, cpu_time, each, host::SILENT, request, sized};
 use crate::report::{Report, peak_mib};
@@ -25,7 +25,7 @@ pub async fn run(report: &mut Report) -> Result<()> {
     })
     .await?;
     wait_for("all to await their replies", async || {
-        Ok((awaiting(&rig, count).await? == count).then_some(()))
+        Ok((awaiting(&rig, count, |_| true).await? == count).then_some(()))
     })
     .await?;
 
@@ -41,18 +41,34 @@ pub async fn run(report: &mut Report) -> Result<()> {
     let result = format_args!("{share:.2}% over {quiet:?}");
     report.target(&measure("its share of a core"), result, "under 2%", share < 2.0);
 
-    let killed = Instant::now();
+    let (killed, kill_time) = (Instant::now(), SystemTime::now());
     rig.stack.restart(Service::Coordinator).await?;
     rig.exchange(0).await?;
     let back = killed.elapsed();
-    let measure = measure("from `kill -9` to a new exchange finished");
-    report.target(&measure, format_args!("{back:.2?}"), "within 3 s", back.as_secs() < 3);
-    ensure!(awaiting(&rig, count).await? == count, "the crash disturbed a waiting exchange");
+    let to_new = measure("from `kill -9` to a new exchange finished");
+    report.target(&to_new, format_args!("{back:.2?}"), "within 3 s", back.as_secs() < 3);
+
+    let is_read_anew = |exchange: &Exchange| {
+        let read = exchange.waiting.as_ref().and_then(|waiting| waiting.observe_time);
+        read.and_then(|time| SystemTime::try_from(time).ok()).is_some_and(|time| time > kill_time)
+    };
+    // Lanes resume in the order of their names, and a list would slow them down.
+    let last = (0..count).map(|n| format!("{SILENT}-{n}")).max().unwrap_or_default();
+    wait_for_exchange(&rig.client, &last, is_read_anew).await?;
+    wait_for("all to be read anew", async || {
+        Ok((awaiting(&rig, count, is_read_anew).await? == count).then_some(()))
+    })
+    .await?;
+    let (all, memory) = (killed.elapsed(), peak_mib(rig.coordinator()?)?);
+    report.figure(&measure("until all were listed as read anew"), format_args!("{all:.1?}"));
+    let result = format_args!("{memory:.0} MiB");
+    report.target(&measure("peak memory after that"), result, "under 200 MiB", memory < 200.0);
     Ok(())
 }
 
-async fn awaiting(rig: &Rig, limit: usize) -> Result<usize> {
+/// How many of those that await their replies are `wanted`.
+async fn awaiting(rig: &Rig, limit: usize, wanted: impl Fn(&Exchange) -> bool) -> Result<usize> {
     let states = vec![ExchangeState::Awaiting.into()];
     let filter = ListExchangesRequest { states, ..Default::default() };
-    Ok(rig.client.exchanges(filter, limit).await?.len())
+    Ok(rig.client.exchanges(filter, limit).await?.into_iter().filter(wanted).count())
 }

@@ -46,18 +46,21 @@ pub async fn run(report: &mut Report) -> Result<()> {
 
 impl Aged {
     async fn with(finished: usize) -> Result<Self> {
-        let rig = Rig::start().await?;
+        let mut rig = Rig::start().await?;
         let ids = rig.converse(CONVERSATIONS, |begun, _| begun < finished).await?.ids;
+        rig.stack.terminate(Service::Coordinator).await?;
         let [start, recovery, get, list, batch] = Default::default();
         Ok(Self { rig, ids, start, recovery, get, list, batch })
     }
 
     async fn round(&mut self) -> Result<()> {
         let Self { rig, ids, .. } = self;
-        rig.stack.terminate(Service::Coordinator).await?;
         // Or the older store would be the one that the system's cache has let go of.
         io::copy(&mut File::open(rig.stack.home().join("store.redb"))?, &mut io::sink())?;
         self.start.time(rig.stack.start(Service::Coordinator)).await?;
+        rig.exchange(0).await?;
+        self.batch.time(rig.converse(CONVERSATIONS, |begun, _| begun < sized(500))).await?;
+        // The batch's files are not synced yet, so this start has them to write again.
         self.recovery.time(rig.stack.restart(Service::Coordinator)).await?;
         rig.exchange(0).await?;
         for n in 0..sized(200) {
@@ -68,7 +71,6 @@ impl Aged {
             let page = self.list.time(async { Ok(rig.client.exchanges(filter, PAGE).await?) });
             ensure!(!page.await?.is_empty(), "the list is empty");
         }
-        let batch = rig.converse(CONVERSATIONS, |begun, _| begun < sized(500));
-        self.batch.time(batch).await.map(drop)
+        rig.stack.terminate(Service::Coordinator).await.map(drop)
     }
 }

@@ -108,9 +108,10 @@ BEGIN
     RETURN NOT EXISTS (SELECT FROM coordinators WHERE number = owner_ AND expires > now());
 END $$;
 
--- No row if another owns the lane. Else its new epoch and memory, then each unfinished exchange.
+-- No row if another owns the lane. Else its new epoch, its memory and whether errands wait for it,
+-- then each unfinished exchange.
 -- It waits for any write under way in the lane, so a commit whose answer was lost is settled by then.
-CREATE FUNCTION claim_lane(me_ int, target_ text) RETURNS TABLE (sequence bigint, body bytea)
+CREATE FUNCTION claim_lane(me_ int, target_ text) RETURNS TABLE (sequence bigint, body bytea, errands boolean)
 LANGUAGE plpgsql AS $$
 #variable_conflict use_column
 BEGIN
@@ -118,9 +119,9 @@ BEGIN
         ON CONFLICT (target) DO UPDATE
         SET epoch = lane.epoch + 1, owner = CASE WHEN lane.length > 0 THEN me_ END
         WHERE may_claim(me_, lane.owner)
-        RETURNING epoch, memory;
+        RETURNING epoch, memory, EXISTS (SELECT FROM mail WHERE mail.target = target_ AND errand IS NOT NULL);
     IF FOUND THEN
-        RETURN QUERY SELECT sequence, (SELECT body FROM exchanges WHERE sequence = unfinished.sequence)
+        RETURN QUERY SELECT sequence, (SELECT body FROM exchanges WHERE sequence = unfinished.sequence), false
             FROM unfinished WHERE target = target_ ORDER BY sequence;
     END IF;
 END $$;

@@ -62,7 +62,8 @@ pub async fn a_step_is_stored_whole(backend: impl Backend) {
     let store = backend.open().await;
     bind(&*store, &["a"]).await;
     let (first, second) = (freeze(&*store, "a", "1").await, freeze(&*store, "a", "2").await);
-    let Claim { epoch, memory: remembered, exchanges } = store.claim(&target("a")).await.unwrap();
+    let Claim { epoch, memory: remembered, exchanges, .. } =
+        store.claim(&target("a")).await.unwrap();
     assert_eq!((remembered, ids(&exchanges)), (Memory::default(), vec!["1", "2"]));
     let mut commit = ending(&first, epoch, State::Completed, Time(5));
     commit.exchanges.extend(progress(&second, epoch).exchanges);
