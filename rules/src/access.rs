@@ -44,3 +44,27 @@ impl Caller {
         Err(Reason::PermissionDenied.because(detail))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{Right::*, *};
+
+    #[test]
+    fn a_right_covers_the_lesser_ones_on_its_own_binding_only() {
+        for (on, held, wanted, allowed) in [
+            ("a", Send, Read, true),
+            ("a", Send, Send, true),
+            ("a", Send, Admin, false),
+            ("a", Read, Send, false),
+            ("b", Admin, Read, false),
+            (Caller::EVERY_BINDING, Send, Send, true),
+            (Caller::EVERY_BINDING, Read, Send, false),
+        ] {
+            let (secret, rights) = (Digest::of(""), [(on.into(), held)].into());
+            let caller = Caller { name: "ann".into(), secret, rights, created: Time(0) };
+            let refusal = caller.require(wanted, "a").err().map(|cause| cause.reason);
+            let expected = (!allowed).then_some(Reason::PermissionDenied);
+            assert_eq!(refusal, expected, "{wanted:?} with {held:?} on {on}");
+        }
+    }
+}

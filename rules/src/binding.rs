@@ -61,3 +61,24 @@ impl Readiness {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{Mode::*, *};
+
+    #[test]
+    fn binding_needs_a_mode_that_is_seen_or_stated_and_not_contradicted() {
+        for (stated, seen, expected) in [
+            (None, Some(Work), Ok((Work, false))),
+            (Some(Work), None, Ok((Work, true))),
+            (Some(Work), Some(Work), Ok((Work, true))),
+            (Some(Work), Some(Chat), Err(Reason::ModeChanged)),
+            (None, None, Err(Reason::ModeUnclear)),
+        ] {
+            let observation = Observation { mode: seen, ..Observation::default() };
+            let judged = Readiness::judge(stated, String::new(), "a".into(), &observation, Time(0));
+            let judged = judged.map(|it| (it.mode, it.mode_stated)).map_err(|cause| cause.reason);
+            assert_eq!(judged, expected, "{stated:?} {seen:?}");
+        }
+    }
+}

@@ -1,6 +1,6 @@
 //! SHA-256.
 
-use std::fmt;
+use std::{array, fmt};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
 use sha2::{Digest as _, Sha256};
@@ -38,7 +38,7 @@ impl Digest {
 
     /// A number below `bound`, evenly spread over digests.
     pub fn below(self, bound: u64) -> u64 {
-        self.0[..8].iter().fold(0, |sum, byte| sum << 8 | u64::from(*byte)) % bound.max(1)
+        u64::from_be_bytes(array::from_fn(|at| self.0[at])) % bound.max(1)
     }
 }
 
@@ -66,5 +66,22 @@ impl<'de> Deserialize<'de> for Digest {
         hex::decode_to_slice(String::deserialize(deserializer)?, &mut bytes)
             .map_err(D::Error::custom)?;
         Ok(Self(bytes))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The SHA-256 of "abc".
+    const ABC: &str = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad";
+
+    #[test]
+    fn every_form_of_a_digest_is_its_lower_case_hex() {
+        let digest = Digest::of("abc");
+        assert_eq!([digest.to_string(), format!("{digest:?}")], [ABC; 2]);
+        assert_eq!(serde_json::to_value(digest).unwrap(), ABC);
+        assert_eq!(digest.short(), ABC[..32]);
+        assert_eq!([digest.below(1 << 32), digest.below(0)], [0x8f01_cfea, 0]);
     }
 }

@@ -43,3 +43,36 @@ pub fn annotations(annotations: &BTreeMap<String, String>) -> Result<(), Cause> 
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_sizes_are_those_that_are_promised() {
+        let sizes = [REQUEST_BYTES, REPLY_BYTES, ANNOTATION_BYTES, CHECKPOINT_BYTES];
+        assert_eq!(sizes.map(|bytes| bytes / 1024), [4 * 1024, 32 * 1024, 64, 64]);
+    }
+
+    #[test]
+    fn a_request_is_taken_unchanged_or_refused() {
+        for (bytes, expected) in [
+            (&b"a"[..], Ok("a")),
+            (b" a\r\n", Ok(" a\r\n")),
+            (b"", Err(Reason::RequestEmpty)),
+            (b"abcde", Err(Reason::RequestTooLarge)),
+            (b"a\xff", Err(Reason::RequestNotUtf8)),
+        ] {
+            let text = request(bytes.to_vec(), 4);
+            assert_eq!(text.as_deref().map_err(|cause| cause.reason), expected);
+        }
+    }
+
+    #[test]
+    fn every_key_and_value_counts_towards_the_limit_on_annotations() {
+        for (bytes, fits) in [(3, true), (ANNOTATION_BYTES, true), (ANNOTATION_BYTES + 1, false)] {
+            let all = [("a".into(), "b".into()), ("c".into(), "x".repeat(bytes - 3))].into();
+            assert_eq!(annotations(&all).is_ok(), fits, "{bytes}");
+        }
+    }
+}

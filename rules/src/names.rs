@@ -117,10 +117,20 @@ mod tests {
     }
 
     #[test]
+    fn a_plain_name_is_kept_as_it_is() {
+        for text in [&format!("codex:{ID}"), "opencode:ses_1aB", "other:1"] {
+            assert_eq!(Target::parse(text, None).unwrap().to_string(), text);
+        }
+    }
+
+    #[test]
     fn anything_less_than_an_exact_conversation_is_refused() {
         for text in [
             ID.to_owned(),
             "codex:latest".into(),
+            format!("codex:{}", &ID[..8]),
+            format!("codex:{}", ID.replace('a', "z")),
+            "../x:1".into(),
             "opencode:../x".into(),
             "opencode:latest".into(),
             "other:".into(),

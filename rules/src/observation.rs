@@ -194,3 +194,39 @@ impl Message {
         self.role == Role::Assistant && !self.commentary
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_last_request_is_a_settled_message_to_the_model() {
+        let said = |id: &str| Message { id: id.into(), ..Message::default() };
+        let messages = vec![
+            said("older"),
+            said("request"),
+            Message { role: Role::Assistant, ..said("answer") },
+            Message { provisional: true, ..said("unsettled") },
+        ];
+        let turns = vec![Turn { messages, ..Turn::default() }];
+        let observation = Observation { turns, ..Observation::default() };
+        assert_eq!(observation.last_request().unwrap().id, "request");
+        assert_eq!(observation.end().unwrap().id(), "answer");
+    }
+
+    #[test]
+    fn only_an_end_that_the_host_or_its_lock_vouches_for_is_proof() {
+        let failed = Some(TurnEnd::Failed);
+        for (end, witness, proof) in [
+            (failed, Some(Witness::Host), true),
+            (failed, Some(Witness::Lock), true),
+            (failed, Some(Witness::Page), false),
+            (failed, Some(Witness::Agent), false),
+            (failed, None, false),
+            (None, Some(Witness::Host), false),
+        ] {
+            let turn = Turn { end, witness, ..Turn::default() };
+            assert_eq!(turn.is_provably_over(), proof, "{end:?} {witness:?}");
+        }
+    }
+}

@@ -111,4 +111,25 @@ mod tests {
             }
         }
     }
+
+    /// The wide curve alone gives a further `gap` a chance of `gap / (20 + elapsed + gap)`.
+    #[test]
+    fn with_no_history_the_wide_curve_decides() {
+        let pace = Pace { reply_millis: &[] };
+        for (elapsed, quartiles) in [(10, [10, 30, 90]), (89_980, [30_000, 90_000, 270_000])] {
+            let Estimate { early, expected, late, .. } = pace.estimate(Time(0), seconds(elapsed));
+            assert_eq!([early, expected, late].map(|at| (at.0 + 500) / 1000), quartiles);
+        }
+        for (progressing, cost) in [(false, READ_COST), (true, READ_COST / 4.0)] {
+            let gap = pace.gap(seconds(80), progressing).as_secs_f64();
+            let lateness = gap / (100.0 + gap) * gap / 2.0;
+            assert!((cost..cost * 1.01).contains(&lateness), "{lateness}");
+        }
+    }
+
+    #[test]
+    fn the_end_of_an_outage_is_noticed_a_quarter_of_its_length_late() {
+        let gaps = [0, 40, 400].map(|lasted| patience(seconds(lasted), seconds(30)));
+        assert_eq!(gaps, [SHORTEST_GAP, seconds(10), seconds(30)]);
+    }
 }

@@ -98,3 +98,91 @@ pub(crate) fn read<'a>(
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Generation, Role, Witness};
+
+    /// Its text is also its id.
+    fn user(text: &str) -> Message {
+        Message { id: text.into(), text: text.into(), ..Message::default() }
+    }
+
+    fn assistant(text: &str) -> Message {
+        Message { role: Role::Assistant, ..user(text) }
+    }
+
+    fn turn(messages: impl IntoIterator<Item = Message>) -> Turn {
+        Turn { messages: messages.into_iter().collect(), ..Turn::default() }
+    }
+
+    fn claim() -> SteerClaim {
+        SteerClaim {
+            key: Key { caller: "ann".into(), id: "x".into() },
+            attempt_id: "attempt".into(),
+            request: Fingerprint::of("steer"),
+            stores_id: false,
+            message_id: None,
+        }
+    }
+
+    #[test]
+    fn a_steer_is_told_from_a_stranger_by_the_best_evidence_at_hand() {
+        let labelled = SteerClaim { stores_id: true, ..claim() };
+        let seen_as = |id: &str| SteerClaim { message_id: Some(id.into()), ..claim() };
+        let with_id = |id: &str| Message { client_id: Some(id.into()), ..user("steer") };
+        let table = [
+            (claim(), true, user("steer"), true),
+            (claim(), true, user("other"), false),
+            (labelled.clone(), false, user("steer"), true),
+            (labelled.clone(), true, with_id("attempt"), true),
+            (labelled, true, with_id("other"), false),
+            (seen_as("steer"), false, user("steer"), true),
+            (seen_as("other"), false, user("steer"), false),
+        ];
+        for (row, (claim, shows_ids, message, ours)) in table.into_iter().enumerate() {
+            let turn = turn([user("request"), message]);
+            let reading = read((&turn, 0), &[], &[], &[claim], shows_ids);
+            assert_eq!((reading.interleaved, reading.steers.len()), (!ours, ours.into()), "{row}");
+        }
+    }
+
+    #[test]
+    fn a_steer_is_listed_once_it_has_settled_and_accounts_for_one_message() {
+        let mut turn = turn([user("request"), Message { provisional: true, ..user("steer") }]);
+        let judge = |turn: &Turn, known: &[SteerRecord]| {
+            let reading = read((turn, 0), &[], known, &[claim()], false);
+            (reading.interleaved, reading.steers)
+        };
+        assert_eq!(judge(&turn, &[]), (false, vec![]));
+        turn.messages[1].provisional = false;
+        let (_, known) = judge(&turn, &[]);
+        assert_eq!(judge(&turn, &known), (false, vec![]));
+        turn.messages.push(Message { id: "twin".into(), ..user("steer") });
+        assert_eq!(judge(&turn, &known), (true, vec![]));
+    }
+
+    #[test]
+    fn the_next_turn_carries_ours_on_only_if_our_steer_cut_ours_short() {
+        let restart = Message { generation: Some(Generation::Restarted), ..user("steer") };
+        let table = [
+            (None, Some("draft"), user("steer"), true),
+            (Some(Witness::Page), None, user("steer"), true),
+            (Some(Witness::Page), Some("answer"), restart.clone(), true),
+            (Some(Witness::Page), Some("answer"), user("steer"), false),
+            (Some(Witness::Host), None, restart, false),
+            (None, None, user("other"), false),
+            (None, None, assistant("steer"), false),
+        ];
+        for (row, (witness, answer, opening, carries_on)) in table.into_iter().enumerate() {
+            let first = turn([user("request")].into_iter().chain(answer.map(assistant)));
+            let first = Turn { witness, end: witness.map(|_| TurnEnd::Completed), ..first };
+            let later = [turn([opening, assistant("later")])];
+            let reading = read((&first, 0), &later, &[], &[claim()], false);
+            let expected = if carries_on { Some("later") } else { answer };
+            assert_eq!(reading.answer.map(|it| it.text.as_str()), expected, "{row}");
+            assert_eq!(reading.is_last_turn, carries_on, "{row}");
+        }
+    }
+}

@@ -119,3 +119,40 @@ pub fn most_telling(causes: impl IntoIterator<Item = Cause>) -> Cause {
     };
     causes.into_iter().max_by_key(weight).unwrap_or_else(|| Reason::CarrierUnavailable.into())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_able_carriers_are_tried_the_healthy_first_and_then_the_cheap() {
+        let routes = [("a", false, 0), ("b", true, 2), ("c", true, 1), ("d", true, 0)];
+        let routes = routes.map(|(name, healthy, cost)| Route {
+            carrier: name.into(),
+            healthy,
+            cost,
+            can_steer: name != "d",
+            ..Route::default()
+        });
+        let order = candidates(&routes, Need::Steer, &[]).into_iter().map(|it| &it.carrier);
+        assert_eq!(order.collect::<Vec<_>>(), ["c", "b", "a"]);
+    }
+
+    #[test]
+    fn what_a_carrier_saw_tells_more_than_its_absence() {
+        use Reason::*;
+        let rising = [
+            CarrierUnavailable,
+            CarrierIncapable,
+            HostError,
+            DraftPresent,
+            Denied,
+            RequestVanished,
+        ];
+        for pair in rising.windows(2) {
+            for causes in [[pair[0], pair[1]], [pair[1], pair[0]]] {
+                assert_eq!(most_telling(causes.map(Cause::from)).reason, pair[1]);
+            }
+        }
+    }
+}

@@ -135,6 +135,23 @@ fn the_evidence_grades_the_match_and_records_the_hosts_trimming() {
 }
 
 #[test]
+fn trimmed_edges_are_forgiven_only_where_the_sender_may_have_trimmed_them() {
+    let trimmed: Tamper = |seen| {
+        (request(seen).form, request(seen).text) = (TextForm::Source, "a".into());
+    };
+    let order = Order { text: " a\n", reader: Some(PAGE), ..Order::message() };
+    let mut world = World::new([order.clone()]);
+    assert_eq!(world.at_submit(Serve).tamper(PAGE, trimmed).end(0).2, RequestNotSeen);
+
+    // Another owner's sender is unknown, so the reader speaks for the host.
+    for (reader, reason) in [(PAGE, ReplyBound), (NATIVE, RequestNotSeen)] {
+        let adoption = Some(Adoption::default());
+        let mut world = World::new([Order { adoption, ..order.clone().via(reader) }]);
+        assert_eq!(world.then(Stranger(order.text)).tamper(reader, trimmed).end(0).2, reason);
+    }
+}
+
+#[test]
 fn a_twin_that_was_taken_for_the_request_is_given_up_on_better_evidence() {
     // The host's ids show that the message which the page showed is not ours.
     let mut world = one();

@@ -9,6 +9,7 @@ mod binding;
 mod endings;
 mod model_check;
 mod reasons;
+mod record;
 mod routing;
 mod schedule;
 mod sending;

@@ -1,17 +1,17 @@
 //! Checkpoint schedules on a virtual clock.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use fastrand::Rng;
 use relay_rules::{
-    Activity, Boundary, Delivery, Exchange, Observation, Reason, Schedule, SteerReason, Target,
-    Time, TurnEnd, Window,
-    schedule::{self, Flight, Phase, Settings, Step},
+    Activity, Boundary, Delivery, Exchange, Message, Observation, Reason, Role, Schedule,
+    SteerReason, Target, Time, Turn, TurnEnd, Window, limits,
+    schedule::{self, Checkpoint, Flight, Phase, Settings, Step},
 };
 
 use crate::world::{
     Action::{self, *},
-    Mishap, Move, NATIVE, Order, TARGET, World,
+    Mishap, Move, NATIVE, Order, TARGET, Tamper, World,
 };
 
 const MINUTE: Duration = Duration::from_secs(60);
@@ -133,6 +133,14 @@ impl Supervisor {
     fn correct(&mut self, key: &str) -> &mut Self {
         self.schedule.correct(key, key.into()).unwrap();
         self
+    }
+
+    /// Makes the look that is due, and no more.
+    fn look(&mut self) -> Step {
+        let (now, seen) = (self.world.now, self.read(Window::LastTurns(1)).unwrap());
+        assert_eq!(self.schedule.next(now), Step::Look);
+        self.schedule.looked(Ok(&seen), now);
+        self.schedule.next(now)
     }
 
     /// `s` for a routine steer, `m` for a routine message, and a correction's own text.
@@ -289,4 +297,162 @@ fn a_host_that_is_away_does_not_cut_a_report_short() {
     supervisor.world.wall = Some((supervisor.world.now + MINUTE, Reason::CarrierUnavailable));
     assert!(supervisor.run(MINUTE * 2).schedule.is_done());
     assert_eq!(supervisor.schedule.checkpoints[0].report.len(), 1);
+}
+
+#[test]
+fn starting_again_moves_the_next_checkpoint_only_for_new_times_or_after_the_end() {
+    for (stopped, interval, due) in [(false, 20, 20), (false, 30, 35), (true, 20, 25)] {
+        let every = |minutes: u32| {
+            move |it: &mut Settings| {
+                (it.interval_min, it.interval_max) = (MINUTE * minutes, MINUTE * minutes);
+            }
+        };
+        let mut schedule = Supervisor::new(every(20)).schedule;
+        if stopped {
+            schedule.stop();
+        }
+        schedule.restart(Supervisor::new(every(interval)).schedule.settings, Time(0) + MINUTE * 5);
+        assert_eq!((schedule.phase, schedule.next_due), (Phase::Running, Time(0) + MINUTE * due));
+    }
+}
+
+#[test]
+fn only_so_many_corrections_may_wait() {
+    let mut supervisor = Supervisor::new(|_| ());
+    for key in 0..100 {
+        supervisor.correct(&key.to_string());
+    }
+    let refusal = supervisor.correct("0").schedule.correct("more", "more".into()).unwrap_err();
+    assert_eq!(refusal.reason, Reason::LaneFull);
+}
+
+#[test]
+fn a_schedule_is_done_once_it_has_ended_with_nothing_to_send() {
+    let mut supervisor = Supervisor::working(|_| ());
+    assert!(!supervisor.schedule.is_done());
+    supervisor.correct("a").schedule.stop();
+    assert!(!supervisor.schedule.is_done());
+
+    // A routine message that is on its way at the end neither is lost nor revives the schedule.
+    let mut supervisor = Supervisor::new(|_| ());
+    supervisor.world.thinking_until = Time(0);
+    assert!(matches!(supervisor.outage(MINUTE * 21).look(), Step::Send(_)));
+    supervisor.schedule.stop();
+    assert!(!supervisor.schedule.is_done());
+    assert_eq!(supervisor.run(MINUTE * 60).log(), "m");
+    assert!(supervisor.schedule.is_done());
+}
+
+#[test]
+fn aborting_drops_all_that_waits_or_is_on_its_way() {
+    let mut supervisor = Supervisor::working(|_| ());
+    assert!(matches!(supervisor.correct("a").run(MINUTE).correct("b").look(), Step::Send(_)));
+    supervisor.correct("c").schedule.abort(Reason::Restored);
+    assert_eq!(supervisor.schedule.next(Time(0) + MINUTE * 60), Step::Done);
+    assert_eq!(supervisor.schedule.reason, Some(Reason::Restored));
+}
+
+#[test]
+fn a_look_that_returns_at_the_end_sends_no_routine_checkpoint() {
+    let mut supervisor = Supervisor::working(|_| ());
+    let (seen, end) = (supervisor.read(Window::LastTurns(1)).unwrap(), Time(0) + DAY);
+    assert_eq!(supervisor.schedule.next(Time(end.0 - 1)), Step::Look);
+    supervisor.schedule.looked(Ok(&seen), end);
+    assert_eq!(supervisor.schedule.next(end), Step::Done);
+}
+
+#[test]
+fn a_target_that_waits_for_a_person_holds_an_intent_up() {
+    let mut supervisor = Supervisor::working(|_| ());
+    supervisor.activity = Some(Activity::Paused);
+    assert_eq!(supervisor.correct("a").look(), Step::Sleep(Time(1_000)));
+    assert_eq!(supervisor.schedule.reason, Some(Reason::Paused));
+}
+
+#[test]
+fn a_worker_that_is_only_writing_its_report_is_left_to_rest() {
+    let often = |it: &mut Settings| {
+        (it.interval_min, it.interval_max, it.floor) = (MINUTE / 3, MINUTE / 3, Duration::ZERO);
+    };
+    let mut supervisor = Supervisor::new(often);
+    assert_eq!(supervisor.run(MINUTE).log(), "m");
+    assert_eq!(supervisor.run(MINUTE / 3).log(), "m s");
+    assert_eq!(supervisor.schedule.phase, Phase::Running);
+}
+
+#[test]
+fn the_newest_fifty_checkpoints_are_kept_under_their_numbers() {
+    let mut supervisor = Supervisor::working(|_| ());
+    let exchange = supervisor.correct("first").run(Duration::ZERO).world.store[0].clone();
+    for key in 0..51 {
+        supervisor.correct(&key.to_string()).look();
+        supervisor.schedule.landed(Ok(&exchange), Time(0));
+    }
+    assert!(supervisor.schedule.checkpoints.iter().map(|it| it.number).eq(3..=52));
+}
+
+#[test]
+fn a_checkpoint_that_is_seen_late_still_gets_its_report() {
+    let mut supervisor = Supervisor::working(|_| ());
+    supervisor.correct("a").run(MINUTE).mishap = Some(Mishap::DiesBefore);
+    let schedule = &mut supervisor.correct("b").run(MINUTE).schedule;
+    let (first, id) =
+        (schedule.checkpoints[0].clone(), schedule.checkpoints[1].exchange_id.clone());
+    let mut exchange = supervisor.world.store[0].clone();
+    Arc::make_mut(&mut exchange.frozen).key.id = id;
+    exchange.attempts[0].seen.as_mut().unwrap().message_id = "late".into();
+
+    let (schedule, now) = (&mut supervisor.schedule, supervisor.world.now + MINUTE);
+    schedule.refresh(&exchange);
+    assert_eq!(schedule.checkpoints[0], first);
+    assert_eq!(schedule.checkpoints[1].delivery, Delivery::Delivered);
+    schedule.checkpoints[0].report_complete = true;
+    assert_eq!(schedule.next(now), Step::Report { after: "late".into() });
+}
+
+/// A schedule with one checkpoint, made at time 0, and a way to show it what followed that.
+fn reporting() -> impl FnMut(&Observation, Time) -> Checkpoint {
+    let mut supervisor = Supervisor::working(|_| ());
+    let after = supervisor.correct("a").run(MINUTE).schedule.checkpoints[0].message_id.clone();
+    move |seen, now| {
+        supervisor.schedule.reported(after.as_ref().unwrap(), Ok(seen), now);
+        supervisor.schedule.checkpoints[0].clone()
+    }
+}
+
+fn assistant(bytes: usize) -> Message {
+    Message { role: Role::Assistant, text: "x".repeat(bytes), ..Message::default() }
+}
+
+fn writing(messages: Vec<Message>) -> Observation {
+    let (turns, activity) = (vec![Turn { messages, ..Turn::default() }], Activity::Generating);
+    Observation { turns, activity, boundary_seen: true, ..Observation::default() }
+}
+
+#[test]
+fn a_report_is_cut_at_its_limit_and_says_where() {
+    let limit = limits::CHECKPOINT_BYTES;
+    let notice = Message { synthetic: true, ..Message::default() };
+    for (messages, lines) in [
+        (vec![notice, Message { cut_off: true, ..assistant(1) }], &[(1, true)][..]),
+        (vec![assistant(limit), assistant(1)], &[(limit, false)]),
+        (vec![assistant(1), assistant(limit)], &[(1, false), (limit - 1, true)]),
+    ] {
+        let report = reporting()(&writing(messages), Time(0)).report;
+        assert_eq!(report.iter().map(|it| (it.text.len(), it.cut_off)).collect::<Vec<_>>(), lines);
+    }
+}
+
+#[test]
+fn a_partial_read_leaves_a_report_as_it_is_and_closes_it_only_once_the_next_is_due() {
+    let table: [Tamper; 2] = [|seen| seen.boundary_seen = false, |seen| seen.cut_off = true];
+    for tamper in table {
+        let (mut show, due) = (reporting(), Time(0) + MINUTE * 21);
+        let whole = show(&writing(vec![assistant(1)]), Time(0) + DAY);
+        assert_eq!((whole.report.len(), whole.report_complete), (1, false));
+        let mut partial = writing(Vec::new());
+        tamper(&mut partial);
+        assert_eq!(show(&partial, due), whole);
+        assert_eq!(show(&partial, Time(due.0 + 1)), Checkpoint { report_complete: true, ..whole });
+    }
 }

@@ -1,0 +1,70 @@
+//! What the stored record of an exchange says.
+
+use relay_rules::{
+    Adoption, Delivery::*, Digest, Exchange, Reason::*, State, Target, Time, TurnEnd, Witness,
+};
+
+use crate::world::{Action::*, DONE, Move, NATIVE, Order, PAGE, TARGET, TEXT, World, one};
+
+#[test]
+fn only_the_same_target_bytes_and_kind_are_a_repeat() {
+    let exchange = Exchange::new(Order::message().freeze(0, Time(0)));
+    for (target, text, steer, repeat) in [
+        (TARGET, TEXT, false, true),
+        ("test:2", TEXT, false, false),
+        (TARGET, &format!("{TEXT}\n"), false, false),
+        (TARGET, TEXT, true, false),
+    ] {
+        let target = Target::parse(target, None).unwrap();
+        assert_eq!(exchange.is_repeat(&target, Digest::of(text), steer), repeat);
+    }
+}
+
+#[test]
+fn pruning_drops_the_callers_words_and_keeps_what_tells_a_repeat() {
+    let plain = Order::message().freeze(0, Time(0));
+    let mut frozen = plain.clone();
+    frozen.annotations.insert("task".into(), "private".into());
+    frozen.binding.readiness.stated = "private".into();
+    let mut exchange = Exchange::new(frozen);
+    exchange.prune();
+    assert_eq!(exchange, Exchange { pruned: true, revision: 2, ..Exchange::new(plain) });
+}
+
+#[test]
+fn what_another_may_have_sent_is_unknown_until_it_is_seen() {
+    let adoption = Some(Adoption { acknowledged: true, ..Adoption::default() });
+    let mut world = World::new([Order { adoption, text: "other", ..Order::message() }]);
+    assert_eq!(world.end(0), (State::Uncertain, Unknown, RequestNotSeen, 0));
+
+    // It is cancelled before its turn to be looked for.
+    for (restored, delivery, missing) in
+        [(false, NotSent, &[][..]), (true, Unknown, &["that the request arrived"])]
+    {
+        let mut world = World::new([Order::message(), Order::message()]);
+        let revision = world.then(Start).then(Start).store[1].revision;
+        if restored {
+            world.store[1].restore();
+            assert_eq!(world.store[1].revision, revision + 1);
+        }
+        assert_eq!(world.then(Crash).then(Cancel(1)).outcome(1).1, delivery);
+        assert_eq!(world.store[1].missing_proof(), missing);
+    }
+}
+
+#[test]
+fn an_attempt_that_a_backup_holds_is_still_recognised_by_its_text() {
+    let mut world = World::new([Order::message().via(PAGE)]);
+    world.at_submit(Serve).store[0].restore();
+    assert_eq!(world.then(Crash).end(0), DONE);
+}
+
+#[test]
+fn a_note_says_whether_it_rests_on_an_agents_word() {
+    let mut world = one();
+    world.until_answer().then(Model(Move::End(TurnEnd::Completed)));
+    world.tamper(NATIVE, |seen| seen.turns[1].witness = Some(Witness::Agent)).then(Serve(0));
+    let notes = world.store[0].notes.iter().map(|note| (&*note.outcome, note.agent_reported));
+    let expected = [("boundary", false), ("request_seen", false), ("reply_missing", true)];
+    assert_eq!(notes.collect::<Vec<_>>(), expected);
+}
