@@ -68,6 +68,20 @@ fn a_reply_needs_positive_proof() {
 }
 
 #[test]
+fn a_reply_may_fill_its_limit() {
+    let mut world = one();
+    world.at_submit(Serve).then(Model(Move::Answer));
+    world.host.turns[1].said[1].text = "x".repeat(limits::REPLY_BYTES);
+    assert_eq!(world.end(0), DONE);
+}
+
+#[test]
+fn a_request_that_was_seen_with_its_id_stays_ours() {
+    let mut world = World::new([Order::message().via(NATIVE)]);
+    assert_eq!(world.until_answer().tamper(NATIVE, |it| request(it).client_id = None).end(0), DONE);
+}
+
+#[test]
 fn someone_elses_message_in_the_turn_is_interleaved_and_keeps_what_was_seen() {
     let interleaved = (Failed, Delivered, Interleaved, 1);
     assert_eq!(one().mishap(Mishap::Raced).end(0), interleaved);

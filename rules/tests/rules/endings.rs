@@ -1,5 +1,7 @@
 //! A turn that ends without a reply, and the one resend.
 
+use std::time::Duration;
+
 use relay_rules::{
     Activity,
     Delivery::Delivered,
@@ -81,6 +83,12 @@ fn any_doubt_about_the_dead_turn_forbids_the_resend() {
     let mut world = ending(Once, NATIVE, &[FAILS]);
     world.then(Stranger("hi")).then(Model(Move::Answer));
     assert_eq!(world.end(0), (Failed, Delivered, TurnFailed, 1), "it is no longer the last turn");
+
+    // The send-by time is that of the second read.
+    let send_within = Duration::from_millis(100);
+    let mut world = World::new([Order { send_within, ..Order::message() }]);
+    world.until_answer().then(Model(FAILS)).wait(send_within);
+    assert_eq!(world.outcome(0), (Failed, Delivered, TurnFailed, 1));
 
     let mut world = World::new([Order { send_within: BRIEF, ..Order::message() }]);
     world.until_answer().then(Think).wait(BRIEF).then(Model(FAILS));

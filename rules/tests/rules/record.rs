@@ -1,10 +1,13 @@
 //! What the stored record of an exchange says.
 
 use relay_rules::{
-    Adoption, Delivery::*, Digest, Exchange, Reason::*, State, Target, Time, TurnEnd, Witness,
+    Activity, Adoption, Delivery::*, Digest, Exchange, Reason::*, State, Target, Time, TurnEnd,
+    Witness,
 };
 
-use crate::world::{Action::*, DONE, Move, NATIVE, Order, PAGE, TARGET, TEXT, World, one};
+use crate::world::{
+    Action::*, BRIEF, DONE, Mishap, Move, NATIVE, Order, PAGE, TARGET, TEXT, Tamper, World, one,
+};
 
 #[test]
 fn only_the_same_target_bytes_and_kind_are_a_repeat() {
@@ -67,4 +70,26 @@ fn a_note_says_whether_it_rests_on_an_agents_word() {
     let notes = world.store[0].notes.iter().map(|note| (&*note.outcome, note.agent_reported));
     let expected = [("boundary", false), ("request_seen", false), ("reply_missing", true)];
     assert_eq!(notes.collect::<Vec<_>>(), expected);
+}
+
+#[test]
+fn notes_leave_out_repeats_and_then_the_middle() {
+    let outcomes = |world: &World| -> Vec<_> {
+        world.store[0].notes.iter().map(|note| note.outcome.clone()).collect()
+    };
+    let mut world = World::new([Order::message().via(PAGE)]);
+    let unproven: Tamper = |seen| seen.activity = Activity::Unknown;
+    world.mishap(Mishap::Lags(BRIEF)).thinking_until = Time(u64::MAX);
+    world.until(|world| world.store[0].sighting().is_some());
+    world.tamper(PAGE, unproven).then(Inspect(0)).then(Serve(0));
+    world.then(Inspect(0)).then(Serve(0));
+    assert_eq!(outcomes(&world), ["boundary", "request_seen", "end_unproven"]);
+    let unbounded: Tamper = |seen| seen.boundary_seen = false;
+    for tamper in [unbounded, unproven].repeat(110) {
+        world.tamper(PAGE, tamper).then(Inspect(0)).then(Serve(0));
+    }
+    world.carriers[PAGE].tamper = None;
+    assert_eq!(world.then(Model(Move::Answer)).end(0), DONE);
+    let all = outcomes(&world);
+    assert_eq!((all.len(), &*all[0], &*all[199]), (200, "boundary", "reply_bound"));
 }

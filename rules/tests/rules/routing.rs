@@ -1,5 +1,7 @@
 //! Which carrier does what.
 
+use std::sync::Arc;
+
 use relay_rules::{
     Binding,
     Delivery::*,
@@ -109,4 +111,16 @@ fn the_binding_the_caller_and_the_text_all_narrow_the_senders() {
         assert_eq!(senders.map_err(|cause| cause.reason), expected.map(names), "{via} {text:?}");
         assert_eq!(route::readers(&binding, &names(via)).ok(), via.is_empty().then(|| names("a")));
     }
+}
+
+#[test]
+fn a_sender_that_is_not_known_yet_is_waited_for_and_one_that_cannot_send_is_not() {
+    let mut world = World::new([Order::message().via(PAGE)]);
+    (world.carriers[PAGE].read_only, world.judge.harmed) = (true, true);
+    assert_eq!(world.end(0), (Failed, NotSent, CarrierIncapable, 0));
+
+    let mut world = one();
+    Arc::make_mut(&mut world.then(Start).store[0].frozen).senders = vec!["absent".into()];
+    let outcome = world.then(Crash).wait(LONG).outcome(0);
+    assert_eq!(outcome, (relay_rules::State::Queued, Pending, CarrierUnavailable, 0));
 }

@@ -3,7 +3,7 @@
 use relay_rules::{
     Activity, Adoption, Boundary,
     Delivery::*,
-    Event, Exchange, Grade, Message, Mode,
+    Digest, Event, Exchange, Grade, Lane, Message, Mode, Operation,
     Reason::*,
     Resend,
     State::{self, Awaiting, Completed, Failed, Uncertain},
@@ -34,6 +34,7 @@ fn a_plain_exchange_leaves_its_evidence_and_holds_nothing() {
         assert_eq!(notes, ["boundary", "request_seen", "reply_bound"]);
         assert_eq!(exchange.sighting().unwrap().grade, grade);
         assert_eq!(exchange.attempts[0].boundary, Some(Boundary::After("m2".into())));
+        assert!(!exchange.attempts[0].rivalled);
         assert!(exchange.cleanups[0].released && exchange.missing_proof().is_empty());
         assert!(!world.carriers[carrier].holds && exchange.waiting.is_none());
         assert!(world.lane.is_empty() && world.lane.alarm().is_none());
@@ -61,6 +62,15 @@ fn only_proof_that_nothing_was_accepted_allows_another_attempt() {
         assert_eq!(world.at_submit(trouble).end(0), outcome, "row {row}");
         assert_eq!(world.store[0].attempts.len(), attempts, "row {row}");
     }
+}
+
+/// A release that numbered them otherwise could repeat an id that a journal already has.
+#[test]
+fn attempt_ids_derive_from_the_store_the_key_and_a_count() {
+    let mut world = one();
+    world.mishap(Refused(TargetBusy)).until_submit();
+    let ids: Vec<_> = world.store[0].attempts.iter().map(|it| it.id.clone()).collect();
+    assert_eq!(ids, ["1", "2"].map(|n| Digest::of_parts(&["store", "ann", "x0", n]).short()));
 }
 
 #[test]
@@ -147,6 +157,7 @@ fn nothing_begins_after_the_send_by_time() {
     assert_eq!(World::new([hurried.clone()]).then(Stranger("hi")).then(Think).end(0), late);
     assert_eq!(World::new([hurried.clone()]).then(Start).then(Stall).end(0), late);
     let mut world = World::new([Order::message(), hurried]);
+    assert_eq!(world.clone().then(Start).then(Start).then(Stall).outcome(1), late);
     assert_eq!(world.then(Think).wait(BRIEF).outcome(1), late);
 }
 
@@ -176,6 +187,32 @@ fn a_stop_ends_sending_on_every_carrier() {
         world.until_answer().then(Wall(stop)).then(Model(Move::End(TurnEnd::Failed)));
         assert_eq!(world.end(0), (Failed, Delivered, TurnFailed, 1));
     }
+}
+
+#[test]
+fn a_stop_over_a_running_turn_is_a_doubt_unless_it_only_limits_further_messages() {
+    let table: [(Tamper, _); 2] = [
+        (|seen| seen.obstacle = Some(Challenge.into()), (Uncertain, Delivered, Challenge, 1)),
+        (|seen| seen.obstacle = Some(RateLimited.into()), (Awaiting, Delivered, Generating, 1)),
+    ];
+    for (tamper, outcome) in table {
+        let mut world = one();
+        world.until_answer().then(Think).tamper(NATIVE, tamper);
+        assert_eq!(world.wait(GRACE * 2).outcome(0), outcome);
+    }
+    let mut world = one();
+    world.at_submit(Serve).then(Wall(RateLimited));
+    assert_eq!(world.wait(BRIEF).outcome(0), (State::Sending, Acknowledged, RateLimited, 1));
+    assert_eq!(world.end(0), DONE);
+}
+
+#[test]
+fn a_stop_that_the_sender_met_explains_an_unseen_request_and_nothing_else() {
+    let mut world = World::new([Order::message().via(NATIVE)]);
+    let fate = world.mishap(Lost).store[0].attempts[0].fate.as_mut().unwrap();
+    fate.obstacle = Some(Challenge.into());
+    assert_eq!(world.then(Crash).end(0).2, Challenge);
+    assert_eq!(world.then(Revert).end(0).2, BoundaryNotSeen);
 }
 
 #[test]
@@ -237,6 +274,37 @@ fn cancelling_says_not_sent_only_with_proof() {
 }
 
 #[test]
+fn a_submit_that_is_cancelled_before_its_commit_never_leaves() {
+    let mut world = one();
+    world.then(Start).serve_with(Event::Cancel { key: Order::key(0), abandon: false });
+    let calls: Vec<_> = world.calls().map(|call| &call.operation).collect();
+    assert!(matches!(calls[..], [Operation::Seal { .. }]), "{calls:?}");
+    assert_eq!(world.end(0), (State::Cancelled, NotSent, Cancelled, 0));
+}
+
+#[test]
+fn a_cancellation_is_being_carried_out_while_its_seal_or_a_release_is_out() {
+    let working = |world: &World| world.lane.is_working_on(&Order::key(0));
+    let mut world = one();
+    assert!(!working(world.until_submit()));
+    assert!(working(world.then(Outage(NATIVE, LONG)).then(Cancel(0))));
+    assert!(!working(world.wait(BRIEF)), "it only waits for the carrier");
+
+    let mut world = one();
+    assert!(working(world.until_call(|it| matches!(it, Operation::Release { .. }))));
+    assert_eq!(world.then(Cancel(0)).end(0), DONE, "it came too late");
+}
+
+#[test]
+fn the_store_shows_the_same_exchanges_and_hold_as_the_lane() {
+    let mut world = two(Order::message());
+    assert!(!world.until_answer().lane.is_empty());
+    assert_eq!(world.lane.exchange(&Order::key(1)), Some(&world.store[1]));
+    let (stored, live) = (Lane::hold_among(world.store).unwrap(), world.lane.hold().unwrap());
+    assert_eq!((stored.token, stored.waiting), (live.token, live.waiting));
+}
+
+#[test]
 fn the_next_send_waits_out_the_grace_period_of_one_that_was_given_up() {
     let mut world = two(Order::message());
     world.mishap(Lost).then(Cancel(0)).wait(GRACE / 2).then(Crash).wait(GRACE / 4);
@@ -293,6 +361,14 @@ fn recovery_reads_and_then_ends_only_a_holder_that_is_still_uncertain() {
     world.until_submit().then(Outage(NATIVE, LONG)).until(|world| world.store[0].doubt);
     world.wait(BRIEF / 10).carriers[NATIVE].down_until = None;
     assert_eq!(world.then(Recover).end(0).1, NotSent);
+}
+
+#[test]
+fn recovery_calls_off_a_resend_that_is_about_to_be_made() {
+    let mut world = World::new([Order::message().via(NATIVE)]);
+    world.until_answer().then(Outage(NATIVE, LONG)).then(Model(Move::End(TurnEnd::Failed)));
+    world.until_call(|it| *it == Operation::Describe);
+    assert_eq!(world.then(Recover).end(0), (Failed, Delivered, TurnFailed, 1));
 }
 
 #[test]

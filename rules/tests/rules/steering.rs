@@ -1,7 +1,8 @@
 //! Messages for a running turn.
 
 use relay_rules::{
-    Delivery::*, Generation, Observation, Reason::*, Resend, State::*, Turn, TurnEnd, Witness,
+    Boundary, Delivery::*, Generation, Observation, Reason::*, Resend, State::*, Turn, TurnEnd,
+    Witness,
 };
 
 use crate::world::{Action::*, BRIEF, DONE, GRACE, LONG, Mishap, Move, NATIVE, Order, PAGE, World};
@@ -34,6 +35,38 @@ fn a_steer_leaves_the_hold_to_the_exchange_that_still_needs_it() {
     assert_eq!(world.then(Think).wait(BRIEF).outcome(1), SEEN);
     assert!(world.carriers[NATIVE].holds);
     assert_eq!(world.store[0].holders, ["native"]);
+}
+
+#[test]
+fn a_hold_passes_only_to_an_exchange_that_holds_the_target_too() {
+    let mut world = World::new([Order::message().via(NATIVE), Order::steer().via(PAGE)]);
+    assert_eq!(world.then(Think).wait(BRIEF).outcome(1), SEEN);
+    assert_eq!(world.store[0].holders, ["native", "page"]);
+    assert_eq!(world.end(0), DONE);
+    assert!(world.carriers.iter().all(|carrier| !carrier.holds));
+
+    let mut world = World::new([Order::message(), Order::message()]);
+    assert!(
+        !world.until(|it| it.store.iter().any(|it| it.ending.is_some())).carriers[NATIVE].holds
+    );
+}
+
+#[test]
+fn a_steers_boundary_is_the_last_request_and_not_an_answer_that_it_may_drop() {
+    let mut world = World::new([Order::steer()]);
+    world.then(Stranger("hi")).then(Model(Move::Draft)).until_submit();
+    let request = world.host.turns[1].said[0].id.clone();
+    assert_eq!(world.store[0].attempts[0].boundary, Some(Boundary::After(request)));
+}
+
+#[test]
+fn only_the_hosts_word_ends_a_turn_while_a_steer_is_in_flight() {
+    for (carrier, state) in [(NATIVE, Completed), (PAGE, Awaiting)] {
+        let mut world = steering(carrier, &[]);
+        world.mishap(Mishap::Lost).then(Model(Move::Answer)).then(Inspect(0));
+        assert_eq!(world.wait(BRIEF).outcome(0).0, state);
+        assert_eq!(world.end(0), DONE);
+    }
 }
 
 #[test]
@@ -102,6 +135,13 @@ fn an_unseen_steer_is_waited_for_until_its_turn_ends_and_never_repeated() {
     world.mishap(Mishap::DiesBefore).then(Think).wait(GRACE * 2);
     assert_eq!(world.outcome(1).0, Uncertain, "nothing was acknowledged");
     assert!(!world.store[1].lapsed);
+}
+
+#[test]
+fn an_unseen_steer_lapses_though_another_turn_is_running() {
+    let mut world = steering(NATIVE, &[]);
+    world.mishap(Mishap::Lost).then(Model(Move::Answer)).then(Stranger("hi")).then(Think);
+    assert!(world.wait(GRACE * 2).store[1].lapsed);
 }
 
 #[test]

@@ -1,10 +1,10 @@
 //! When the conversation is read.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use relay_rules::{Operation, State};
 
-use crate::world::{Action::*, DONE, NATIVE, Order, PAGE, World};
+use crate::world::{Action::*, DONE, LONG, Mishap, Move, NATIVE, Order, PAGE, World};
 
 const HOUR: Duration = Duration::from_secs(3_600);
 
@@ -74,4 +74,63 @@ fn earlier_replies_inform_the_estimate() {
     let estimate = world.store[1].waiting.as_ref().unwrap().estimate.unwrap();
     let expected_in = estimate.expected.since(world.now).as_secs();
     assert!(estimate.samples == 1 && (200..400).contains(&expected_in), "{expected_in}");
+}
+
+/// For how long the one call that is out waits for a change.
+fn waits(world: &World) -> Option<Duration> {
+    match &world.calls().next().unwrap().operation {
+        Operation::Observe { wait, .. } => wait.as_ref().map(|wait| wait.at_most),
+        other => panic!("{other:?}"),
+    }
+}
+
+#[test]
+fn with_events_a_change_or_a_missing_proof_is_followed_by_another_wait() {
+    let mut world = thinking(NATIVE);
+    assert_eq!(waits(world.then(Model(Move::Comment)).then(Serve(0))), Some(HOUR / 12));
+    assert_eq!(waits(world.then(Revert).wait(LONG)), Some(HOUR / 12));
+    assert_eq!(waits(thinking(NATIVE).then(Crash)), None, "a restart may have missed a change");
+}
+
+#[test]
+fn a_read_that_a_seal_has_delayed_does_not_wait() {
+    let mut world = World::new([Order { sender: Some(PAGE), ..Order::message().via(NATIVE) }]);
+    world.until_submit().then(Outage(PAGE, LONG));
+    world.until_call(|it| matches!(it, Operation::Observe { wait: Some(_), .. }));
+    world.until_call(|it| matches!(it, Operation::Seal { .. }));
+    assert_eq!(waits(world.then(Serve(0))), None);
+    assert_eq!(world.end(0), DONE);
+}
+
+#[test]
+fn only_an_answer_that_has_grown_is_taken_to_be_near_its_end() {
+    let near = |world: &mut World| {
+        let waiting = &world.then(Inspect(0)).then(Serve(0)).store[0].waiting;
+        waiting.as_ref().unwrap().why.contains("its end is near")
+    };
+    let mut world = thinking(PAGE);
+    assert!(near(world.then(Model(Move::Draft))));
+    assert!(!near(&mut world));
+}
+
+#[test]
+fn with_no_reader_an_inspection_ends_and_the_last_observation_stands() {
+    let mut world = thinking(PAGE);
+    let observed = |world: &World| world.store[0].waiting.as_ref().unwrap().observed.unwrap();
+    let last = observed(&world);
+    Arc::make_mut(&mut world.store[0].frozen).readers = vec!["absent".into()];
+    assert!(!world.then(Crash).then(Inspect(0)).lane.is_working_on(&Order::key(0)));
+    assert_eq!(observed(&world), last);
+}
+
+#[test]
+fn only_a_lapsed_steer_is_no_longer_looked_for_after_an_hour() {
+    for (order, looked_for) in [(Order::steer(), false), (Order::message(), true)] {
+        let mut world = World::new([order.via(NATIVE)]);
+        world.then(Stranger("hi")).mishap(Mishap::Lost).wait(HOUR);
+        assert_eq!(world.calls().count(), 1);
+        let before = reads(world.wait(HOUR / 6), NATIVE);
+        assert_eq!(reads(world.wait(HOUR), NATIVE) > before, looked_for);
+        assert!(looked_for || world.lane.alarm() > Some(world.now + HOUR * 24 * 30));
+    }
 }

@@ -25,6 +25,7 @@ pub struct Carrier {
     /// The coordinator has seen a call to it fail since it was last up.
     pub suspected: bool,
     pub holds: bool,
+    pub read_only: bool,
     /// Until then, it shows these turns whatever the host has.
     pub stale: Option<(Time, Vec<host::Turn>)>,
     pub journal: Journal,
@@ -67,8 +68,8 @@ impl Carrier {
             carrier: NAMES[self.index].into(),
             healthy: !self.suspected,
             can_observe: true,
-            can_send: true,
-            can_steer: true,
+            can_send: !self.read_only,
+            can_steer: !self.read_only,
             cost: self.index as u32,
             gets_events: native,
             stores_attempt_id: native,

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use relay_rules::{Call, Delivery, Observation, Operation, Reason, State};
+use relay_rules::{Call, Delivery, Event, Observation, Operation, Reason, State};
 
 use super::{Action, Mishap, Order, World};
 
@@ -57,6 +57,25 @@ impl World {
     #[track_caller]
     pub fn mishap(&mut self, mishap: Mishap) -> &mut Self {
         self.at_submit(|at| Action::Mishap(at, mishap))
+    }
+
+    /// The first call's answer and `event` come so close together that one commit serves both.
+    pub fn serve_with(&mut self, event: Event) -> &mut Self {
+        self.judge.harmed = true;
+        let flight = self.flights.remove(0);
+        let answered = Event::Answered(flight.call.id, self.perform(&flight, None));
+        let effects = self.think(|lane, context, effects| {
+            lane.step(answered, context, effects);
+            lane.step(event, context, effects);
+        });
+        self.commit(effects);
+        self
+    }
+
+    /// Until a call that `is_it` has been made.
+    #[track_caller]
+    pub fn until_call(&mut self, is_it: fn(&Operation) -> bool) -> &mut Self {
+        self.until(|world| world.calls().any(|call| is_it(&call.operation)))
     }
 
     pub fn tamper(&mut self, carrier: usize, tamper: Tamper) -> &mut Self {
