@@ -42,6 +42,27 @@ fn a_plain_exchange_leaves_its_evidence_and_holds_nothing() {
 }
 
 #[test]
+fn only_an_exchange_that_may_yet_send_holds_the_target() {
+    let holds = |world: &World| {
+        let call = world.calls().next().unwrap();
+        matches!(call.operation, Operation::Observe { hold: true, .. })
+    };
+    let adopted =
+        |resend| Order { adoption: Some(Adoption::default()), resend, ..Order::message() };
+    for (order, held) in
+        [(Order::message(), true), (adopted(Resend::Once), true), (adopted(Resend::Auto), false)]
+    {
+        assert_eq!(holds(World::new([order]).then(Start)), held);
+    }
+
+    let mut world = World::new([Order::steer()]);
+    assert!(!holds(world.then(Stranger("hi")).then(Start)), "it has not found its turn");
+    assert!(holds(world.then(Serve(0))));
+    world.mishap(Lost).until(|world| world.store[0].lapsed);
+    assert!(!holds(world.then(Inspect(0))));
+}
+
+#[test]
 fn only_proof_that_nothing_was_accepted_allows_another_attempt() {
     let unseen = |delivery, sends| (Uncertain, delivery, RequestNotSeen, sends);
     let table: [(AtCall, _, usize); 11] = [
@@ -240,9 +261,9 @@ fn a_lane_goes_in_order_and_names_the_exchange_that_blocks_it() {
     assert_eq!([world.end(0), world.end(1)], [DONE; 2]);
     assert_eq!(world.judge.sends, [0, 1]);
 
-    let mut world = two(Order::message());
+    let mut world = World::new(vec![Order::message(); 3]);
     assert_eq!(world.mishap(Lost).end(1), (State::Queued, Pending, LaneBlocked, 0));
-    assert_eq!(world.store[1].blocked_by.as_deref(), Some("x0"));
+    assert!(world.store[1..].iter().all(|it| it.blocked_by.as_deref() == Some("x0")));
     assert_eq!(world.then(Cancel(0)).end(1), DONE);
     assert_eq!(world.store[1].blocked_by, None);
 }

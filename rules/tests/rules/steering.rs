@@ -95,6 +95,11 @@ fn a_steer_never_opens_a_turn_or_reaches_the_next() {
     assert_eq!(world.then(Stranger("hi")).then(Think).end(2), refused);
     assert_eq!(steering(NATIVE, &[]).then(Model(Move::Answer)).end(1), refused);
 
+    // It keeps its turn while it waits out the grace period of the steer before it.
+    let mut world = steering(NATIVE, &[Order::steer()]);
+    world.mishap(Mishap::Lost).until_answer().then(Cancel(1)).then(Think).wait(BRIEF);
+    assert_eq!(world.then(Model(Move::Answer)).then(Stranger("hi")).end(2), refused);
+
     let mut world = steering(NATIVE, &[]);
     world.at_submit(DelayCall).then(Model(Move::Answer)).then(Stranger("hi")).then(Think);
     assert_eq!(world.end(1), refused);

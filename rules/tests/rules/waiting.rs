@@ -2,9 +2,9 @@
 
 use std::{sync::Arc, time::Duration};
 
-use relay_rules::{Operation, State};
+use relay_rules::{Context, Effects, Event, Operation, State};
 
-use crate::world::{Action::*, DONE, LONG, Mishap, Move, NATIVE, Order, PAGE, World};
+use crate::world::{Action::*, DONE, GRACE, LONG, Mishap, Move, NATIVE, Order, PAGE, World};
 
 const HOUR: Duration = Duration::from_secs(3_600);
 
@@ -47,6 +47,14 @@ fn without_events_the_planned_check_is_stored_and_survives_a_restart() {
     let left = waiting.next_check.since(world.now);
     assert_eq!(reads(world.wait(left - Duration::from_millis(1)), PAGE), before);
     assert_eq!(reads(world.wait(Duration::from_millis(1)), PAGE), before + 1);
+}
+
+#[test]
+fn an_early_alarm_leaves_nothing_to_store_or_to_call() {
+    let (mut world, mut effects) = (thinking(PAGE), Effects::default());
+    let context = Context { now: world.now, grace: GRACE, store: "store", routes: &[] };
+    world.lane.step(Event::Alarm, &context, &mut effects);
+    assert!(effects.calls.is_empty() && effects.changed.is_empty() && !effects.memory_changed);
 }
 
 #[test]
