@@ -30,7 +30,7 @@ const FATES: TableDefinition<&str, &[u8]> = TableDefinition::new("fates");
 /// The sequence at which an attempt was entered, to its id.
 const ORDER: TableDefinition<u64, &str> = TableDefinition::new("order");
 /// A run's first sequence to its last.
-const RUNS: TableDefinition<u64, u64> = TableDefinition::new("runs");
+pub(super) const RUNS: TableDefinition<u64, u64> = TableDefinition::new("runs");
 
 pub(super) struct JournalFile {
     database: Database,

@@ -21,6 +21,17 @@ impl Disk {
         self.try_open().unwrap()
     }
 
+    fn open_keeping(&self, capacity: u64) -> Journal {
+        Journal::open(&self.path(), Arc::new(RealDisk), capacity).unwrap()
+    }
+
+    fn edit(&self, edit: impl FnOnce(&redb::WriteTransaction)) {
+        let database = redb::Database::open(self.path()).unwrap();
+        let transaction = database.begin_write().unwrap();
+        edit(&transaction);
+        transaction.commit().unwrap();
+    }
+
     fn try_open(&self) -> Result<Journal, JournalError> {
         Journal::open(&self.path(), Arc::new(RealDisk), 100)
     }
@@ -83,6 +94,23 @@ async fn a_wiped_journal_proves_nothing_even_when_asked_again_with_its_own_posit
     assert_lost(journal.enter("b", None, sent()).await.unwrap());
 }
 
+#[tokio::test]
+async fn another_journals_position_proves_nothing_though_its_sequence_fits() {
+    let disk = Disk::new();
+    let journal = disk.open();
+    let seen = JournalPosition { id: "other".into(), ..journal.position() };
+    assert_lost(enter(&journal, "a", &seen).await);
+}
+
+#[tokio::test]
+async fn no_position_is_issued_twice_when_the_clock_has_stepped_back() {
+    let disk = Disk::new();
+    disk.open().close().await;
+    let future = u64::MAX / 2;
+    disk.edit(|file| drop(file.open_table(file::RUNS).unwrap().insert(future, future).unwrap()));
+    assert!(disk.open().position().sequence > future);
+}
+
 /// A bare comparison of sequences would trust the copy again once it had caught up.
 #[tokio::test]
 async fn a_restored_journal_never_vouches_for_the_time_it_lost() {
@@ -127,14 +155,40 @@ async fn a_forgotten_attempt_is_unknown_and_the_file_stops_growing() {
 }
 
 #[tokio::test]
+async fn absence_is_proof_back_to_the_newest_forgotten_attempt() {
+    let disk = Disk::new();
+    let journal = disk.open_keeping(2);
+    let before = journal.position();
+    enter(&journal, "a", &before).await;
+    let after = journal.position();
+    for id in ["b", "c"] {
+        enter(&journal, id, &after).await;
+    }
+    assert_eq!(enter(&journal, "b", &before).await, Entry::Settled(sent()));
+    assert_eq!(enter(&journal, "d", &after).await, Entry::New);
+    assert_lost(enter(&journal, "a", &before).await);
+}
+
+#[tokio::test]
+async fn only_the_newest_runs_are_vouched_for() {
+    let disk = Disk::new();
+    let mut seen = Vec::new();
+    for _ in 0..2 {
+        let journal = disk.open_keeping(2);
+        seen.push(journal.position());
+        journal.close().await;
+    }
+    let journal = disk.open_keeping(2);
+    journal.advance().await.unwrap();
+    assert_lost(enter(&journal, "a", &seen[0]).await);
+    assert_eq!(enter(&journal, "b", &seen[1]).await, Entry::New);
+}
+
+#[tokio::test]
 async fn a_newer_format_is_refused_untouched() {
     let disk = Disk::new();
     disk.open().close().await;
-    let database = redb::Database::open(disk.path()).unwrap();
-    let transaction = database.begin_write().unwrap();
-    transaction.open_table(file::META).unwrap().insert("format", 2).unwrap();
-    transaction.commit().unwrap();
-    drop(database);
+    disk.edit(|file| drop(file.open_table(file::META).unwrap().insert("format", 2).unwrap()));
 
     let before = fs::read(disk.path()).unwrap();
     assert!(matches!(disk.try_open(), Err(JournalError::NewerFormat(2))));
@@ -149,4 +203,13 @@ async fn a_journal_in_use_or_damaged_is_refused() {
     journal.close().await;
     fs::write(disk.path(), "not a journal".repeat(1000)).unwrap();
     assert!(matches!(disk.try_open(), Err(JournalError::Damaged(_))));
+}
+
+#[test]
+fn a_full_disk_and_a_damaged_file_are_told_from_other_faults() {
+    let of = |kind: io::ErrorKind| JournalError::from(redb::Error::Io(kind.into()));
+    assert!(matches!(of(io::ErrorKind::StorageFull), JournalError::DiskFull));
+    assert!(matches!(of(io::ErrorKind::UnexpectedEof), JournalError::Damaged(_)));
+    assert!(matches!(of(io::ErrorKind::PermissionDenied), JournalError::Storage(_)));
+    assert!(matches!(redb::Error::Corrupted(String::new()).into(), JournalError::Damaged(_)));
 }
