@@ -1,8 +1,10 @@
 //! Spoils the rules and the journal one place at a time, and fails if the tests do not notice.
+//!
+//! `.cargo/mutants.toml` lists the mutants that are left out, and why.
 
-use std::process::Command;
+use std::fs;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use crate::{
     shell::{self, cargo},
@@ -20,27 +22,30 @@ pub const CARGO_MUTANTS: Tool = Tool {
     },
 };
 
-/// What cargo-mutants exits with when a mutant has made the tests hang, and none has survived.
-const ONLY_TIMEOUTS: i32 = 3;
+/// What cargo-mutants exits with once it has tried every mutant: all caught, some missed, some hung.
+const FINISHED: [i32; 3] = [0, 2, 3];
+
+/// The tests of the rules that take seconds. Few mutants are left for them to catch.
+const SLOW_TESTS: [&str; 3] = ["--skip=simulation", "--skip=a_day_of", "--skip=a_working_target"];
 
 pub fn run() -> Result<()> {
-    let program = CARGO_MUTANTS.ensure()?;
-    let mutants = |package: &str| {
-        let mut mutants = shell::command(&program);
-        mutants.args(["mutants", "--package", package, "--output"]);
-        mutants.arg(shell::root().join("target").join(package));
-        mutants
-    };
-    judge(mutants("relay-carrier").arg("--file=**/journal/*.rs"))?;
-    // The model check takes a minute, and would be run for each of a thousand mutants.
-    judge(mutants("relay-rules").args(["--", "--", "--skip=model_check"]))
+    let journal = survivors("relay-carrier", &["--file=**/journal/*.rs"], &[])?;
+    survivors("relay-rules", &[], &SLOW_TESTS)?;
+    // Only what survived or hung is tried again.
+    let rules = survivors("relay-rules", &["--iterate"], &[])?;
+    ensure!(journal.is_empty() && rules.is_empty(), "these mutants survived:\n{journal}{rules}");
+    Ok(())
 }
 
-fn judge(mutants: &mut Command) -> Result<()> {
-    let status = mutants.status()?;
-    anyhow::ensure!(
-        status.success() || status.code() == Some(ONLY_TIMEOUTS),
-        "a mutant survived, or cargo-mutants failed; see target/relay-*/mutants.out"
-    );
-    Ok(())
+/// The mutants that pass every test, one to a line. One that makes a test hang counts as caught.
+fn survivors(package: &str, options: &[&str], test_options: &[&str]) -> Result<String> {
+    let output = shell::root().join("target").join(package);
+    let mut mutants = shell::command(CARGO_MUTANTS.ensure()?);
+    mutants.args(["mutants", "--package", package, "--output"]).arg(&output).args(options);
+    // The model check would take a minute for each mutant.
+    let status = mutants.args(["--", "--", "--skip=model_check"]).args(test_options).status()?;
+    let finished = status.code().is_some_and(|code| FINISHED.contains(&code));
+    ensure!(finished, "cargo-mutants ended with {status}; see {}", output.display());
+    // The status will not do, as one hang hides every survivor in it.
+    Ok(fs::read_to_string(output.join("mutants.out/missed.txt"))?)
 }
