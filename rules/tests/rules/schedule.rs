@@ -65,7 +65,10 @@ impl Supervisor {
 
     fn run(&mut self, span: Duration) -> &mut Self {
         let end = self.world.now + span;
+        let mut steps_awake = 0;
         loop {
+            steps_awake += 1;
+            assert!(steps_awake < 100, "it never sleeps: {:?}", self.schedule);
             // Only what is stored survives from one step to the next.
             let stored = serde_json::to_string(&self.schedule).unwrap();
             self.schedule = serde_json::from_str(&stored).unwrap();
@@ -86,6 +89,7 @@ impl Supervisor {
                 }
                 Step::Sleep(until) if until <= end => {
                     assert!(now < until);
+                    steps_awake = 0;
                     self.world.wait(until.since(now));
                 }
                 Step::Sleep(_) | Step::Done => break,
