@@ -25,15 +25,18 @@ pub const CARGO_MUTANTS: Tool = Tool {
 /// What cargo-mutants exits with once it has tried every mutant: all caught, some missed, some hung.
 const FINISHED: [i32; 3] = [0, 2, 3];
 
-/// The tests of the rules that take seconds. Few mutants are left for them to catch.
-const SLOW_TESTS: [&str; 3] = ["--skip=simulation", "--skip=a_day_of", "--skip=a_working_target"];
+/// The tests that take seconds. Few mutants are left for them to catch.
+const SLOW_TESTS: [&str; 4] =
+    ["--skip=simulation", "--skip=a_day_of", "--skip=a_working_target", "--skip=whichever_write"];
 
 pub fn run() -> Result<()> {
-    let journal = survivors("relay-carrier", &["--file=**/journal/*.rs"], &[])?;
-    survivors("relay-rules", &[], &SLOW_TESTS)?;
-    // Only what survived or hung is tried again.
-    let rules = survivors("relay-rules", &["--iterate"], &[])?;
-    ensure!(journal.is_empty() && rules.is_empty(), "these mutants survived:\n{journal}{rules}");
+    let mut missed = String::new();
+    for (package, files) in [("relay-carrier", "**/journal/*.rs"), ("relay-rules", "**/*.rs")] {
+        survivors(package, &["--file", files], &SLOW_TESTS)?;
+        // Only what survived or hung is tried again.
+        missed += &survivors(package, &["--file", files, "--iterate"], &[])?;
+    }
+    ensure!(missed.is_empty(), "these mutants survived:\n{missed}");
     Ok(())
 }
 
