@@ -165,8 +165,9 @@ mod tests {
             "missing_proof": [], "request_sha256": sha256("ping"),
             "remote_assistant_text": "pong", "remote_assistant_sha256": sha256("pong"),
         });
-        let fields = [result, change].into_iter().flat_map(|it| it.as_object().unwrap().clone());
-        let text = render(fields.collect());
+        let rendered = serde_json::from_str(&render(result.as_object().unwrap().clone())).unwrap();
+        let fields = [rendered, change].into_iter().flat_map(|it| it.as_object().unwrap().clone());
+        let text = Value::Object(fields.collect()).to_string();
         assert!(!text.contains("revision"));
         let folder = tempfile::tempdir().unwrap();
         let name = file_name(&sha256(&text));

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant, SystemTime};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use relay_sdk::v1::{Exchange, ExchangeState, ListExchangesRequest, StartExchangeRequest};
 use relay_tests::{Service, wait_for, wait_for_exchange};
 
