@@ -3,7 +3,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use relay_proto::carrier::{Cleanup, Obstacle};
+use relay_proto::carrier::{Cleanup, Obstacle, observe_request::Window};
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use tokio::{
@@ -18,7 +18,7 @@ use super::{
     sandbox::{Displaced, Sandbox},
     server::{Kind, Server},
     watch::Watch,
-    wire::{Page, Status, Thread},
+    wire::{Page, Status, Thread, Turn},
 };
 use crate::lock;
 
@@ -176,6 +176,11 @@ impl Hold {
         Cleanup { released, proof: format!("{}: {proof}", self.server.describe()) }
     }
 
+    async fn has_open_turn(&self) -> Result<bool, CallError> {
+        let tail = history::tail(&self.server.connection, &self.thread, &Window::LastTurns(1));
+        Ok(tail.await?.turns.last().is_some_and(Turn::is_open))
+    }
+
     async fn give_back(&self) -> Result<(bool, &'static str), CallError> {
         // Unconditional, since a resume may have gone through after its caller hung up.
         if self.server.kind != Kind::Private {
@@ -194,7 +199,8 @@ impl Hold {
         loop {
             match history::thread(&self.server.connection, &self.thread).await?.status {
                 Status::NotLoaded => return Ok((true, "read back as unloaded, its lock free")),
-                Status::Active { .. } => {
+                // A thread stays active for a moment after its turn is recorded as over.
+                Status::Active { .. } if self.has_open_turn().await? => {
                     return Ok((
                         false,
                         "unsubscribed; the lock is freed when the running turn ends",

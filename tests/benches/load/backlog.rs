@@ -25,7 +25,7 @@ pub async fn run(report: &mut Report) -> Result<()> {
     })
     .await?;
     wait_for("all to await their replies", async || {
-        Ok((awaiting(&rig, count, |_| true).await? == count).then_some(()))
+        Ok((awaiting(&rig, |_| true).await? == count).then_some(()))
     })
     .await?;
 
@@ -56,7 +56,7 @@ pub async fn run(report: &mut Report) -> Result<()> {
     let last = (0..count).map(|n| format!("{SILENT}-{n}")).max().unwrap_or_default();
     wait_for_exchange(&rig.client, &last, is_read_anew).await?;
     wait_for("all to be read anew", async || {
-        Ok((awaiting(&rig, count, is_read_anew).await? == count).then_some(()))
+        Ok((awaiting(&rig, is_read_anew).await? == count).then_some(()))
     })
     .await?;
     let (all, memory) = (killed.elapsed(), peak_mib(rig.coordinator()?)?);
@@ -67,8 +67,17 @@ pub async fn run(report: &mut Report) -> Result<()> {
 }
 
 /// How many of those that await their replies are `wanted`.
-async fn awaiting(rig: &Rig, limit: usize, wanted: impl Fn(&Exchange) -> bool) -> Result<usize> {
+async fn awaiting(rig: &Rig, wanted: impl Fn(&Exchange) -> bool) -> Result<usize> {
     let states = vec![ExchangeState::Awaiting.into()];
-    let filter = ListExchangesRequest { states, ..Default::default() };
-    Ok(rig.client.exchanges(filter, limit).await?.into_iter().filter(wanted).count())
+    // Small pages, so that the memory measured is that of waiting and not of listing.
+    let mut filter = ListExchangesRequest { states, page_size: 50, ..Default::default() };
+    let mut count = 0;
+    loop {
+        let page = rig.client.api()?.list_exchanges(filter.clone()).await?.into_inner();
+        count += page.exchanges.iter().filter(|it| wanted(it)).count();
+        if page.next_page_token.is_empty() {
+            return Ok(count);
+        }
+        filter.page_token = page.next_page_token;
+    }
 }
