@@ -13,11 +13,13 @@ pub(crate) enum Search {
     Lacking(Cause),
 }
 
+/// `tail` is the newest message that a finished exchange of the lane accounts for.
 pub(crate) fn find_request(
     exchange: &Exchange,
     attempt: &Attempt,
     reader: &Route,
     observation: &Observation,
+    tail: Option<&str>,
 ) -> Search {
     let request = &exchange.frozen.request;
     let host_trims = attempt.host_trims || (attempt.carrier.is_none() && reader.trims_edges);
@@ -56,7 +58,11 @@ pub(crate) fn find_request(
     } else {
         // The lane went on without a lapsed steer, so a later copy of its text is another's.
         let reach = if exchange.lapsed { 1 } else { usize::MAX };
-        requests.iter().take(reach).filter(|(.., message)| fits(message)).collect()
+        // A boundary from a stale read lies before messages that are known to be earlier ones.
+        let tail = tail.filter(|_| attempt.carrier.is_some() && !exchange.lapsed);
+        let earlier = requests.iter().position(|(.., message)| Some(&*message.id) == tail);
+        let open = requests.iter().take(reach).skip(earlier.map_or(0, |last| last + 1));
+        open.filter(|(.., message)| fits(message)).collect()
     };
 
     match candidates[..] {

@@ -26,8 +26,9 @@ impl Driver<'_> {
         if attempt.boundary.is_some() && !observation.boundary_seen {
             return self.lack(read, Reason::BoundaryNotSeen.into());
         }
+        let tail = self.memory.tail.as_deref();
         let (turn, index, sighting) =
-            match find_request(self.exchange, &attempt, read.reader, observation) {
+            match find_request(self.exchange, &attempt, read.reader, observation, tail) {
                 Search::Found(turn, index, sighting) => (turn, index, sighting),
                 Search::Provisional if observation.activity == Activity::Generating => {
                     return self.await_turn(read, Reason::Sending);
