@@ -22,6 +22,12 @@ pub struct Attempt {
     pub host_trims: bool,
     /// An unresolved attempt has the same text, so text alone proves nothing.
     pub rivalled: bool,
+    /// Messages known to be older. One that shows after the boundary proves a stale read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub earlier: Vec<String>,
+    /// The boundaries of unresolved attempts with the same text. The same holds of them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rivals: Vec<Boundary>,
     /// `None` until the carrier answers or the attempt is sealed.
     pub fate: Option<Fate>,
     pub seen: Option<Sighting>,

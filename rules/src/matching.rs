@@ -13,13 +13,11 @@ pub(crate) enum Search {
     Lacking(Cause),
 }
 
-/// `tail` is the newest message that a finished exchange of the lane accounts for.
 pub(crate) fn find_request(
     exchange: &Exchange,
     attempt: &Attempt,
     reader: &Route,
     observation: &Observation,
-    tail: Option<&str>,
 ) -> Search {
     let request = &exchange.frozen.request;
     let host_trims = attempt.host_trims || (attempt.carrier.is_none() && reader.trims_edges);
@@ -58,18 +56,18 @@ pub(crate) fn find_request(
     } else {
         // The lane went on without a lapsed steer, so a later copy of its text is another's.
         let reach = if exchange.lapsed { 1 } else { usize::MAX };
-        // A boundary from a stale read lies before messages that are known to be earlier ones.
-        let tail = tail.filter(|_| attempt.carrier.is_some() && !exchange.lapsed);
-        let earlier = requests.iter().position(|(.., message)| Some(&*message.id) == tail);
-        let open = requests.iter().take(reach).skip(earlier.map_or(0, |last| last + 1));
+        let earlier = requests.iter().rposition(|(.., it)| attempt.earlier.contains(&it.id));
+        let open = requests.iter().skip(earlier.map_or(0, |last| last + 1)).take(reach);
         open.filter(|(.., message)| fits(message)).collect()
     };
 
+    let is_rivals_boundary = |it: &Message| attempt.rivals.iter().any(|rival| rival.id() == it.id);
+    let rivalled = attempt.rivalled || observation.messages().any(is_rivals_boundary);
     match candidates[..] {
         [] => Search::Lacking(Reason::RequestNotSeen.into()),
         [(.., message)] if message.cut_off => Search::Lacking(Reason::ReadCutOff.into()),
         [(.., message)] if !fits(message) => Search::Lacking(Reason::RequestAltered.into()),
-        [_] if attempt.rivalled && !by_id => Search::Lacking(Reason::RivalClaimant.into()),
+        [_] if rivalled && !by_id => Search::Lacking(Reason::RivalClaimant.into()),
         [(.., message)] if message.provisional => Search::Provisional,
         [(turn, index, message)] => {
             let grade = match message.form {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Fingerprint, Key, Message, SteerRecord, Turn, TurnEnd};
+use crate::{Boundary, Fingerprint, Key, Message, SteerRecord, Turn, TurnEnd};
 
 /// A steer of ours that may be in the conversation.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -11,6 +11,7 @@ pub(crate) struct SteerClaim {
     pub attempt_id: String,
     pub request: Fingerprint,
     pub stores_id: bool,
+    pub boundary: Boundary,
     pub message_id: Option<String>,
 }
 
@@ -29,6 +30,8 @@ struct Claims<'a> {
     known: &'a [SteerRecord],
     open: Vec<&'a SteerClaim>,
     shows_ids: bool,
+    /// The ids of the messages from the request's turn on.
+    order: Vec<&'a str>,
     found: Vec<SteerRecord>,
 }
 
@@ -37,12 +40,15 @@ impl Claims<'_> {
         if self.known.iter().any(|steer| steer.message_id == message.id) {
             return true;
         }
+        let place = |id: &str| self.order.iter().position(|it| *it == id);
         let Some(index) = self.open.iter().position(|claim| match &claim.message_id {
             Some(id) => *id == message.id,
             None if claim.stores_id && self.shows_ids => {
                 message.client_id.as_ref() == Some(&claim.attempt_id)
             }
-            None => claim.request.fits(message, true),
+            None => {
+                place(claim.boundary.id()) < place(&message.id) && claim.request.fits(message, true)
+            }
         }) else {
             return false;
         };
@@ -64,7 +70,9 @@ pub(crate) fn read<'a>(
     shows_ids: bool,
 ) -> Reading<'a> {
     let open = claims.iter().filter(|claim| known.iter().all(|steer| steer.key != claim.key));
-    let mut claims = Claims { known, open: open.collect(), shows_ids, found: Vec::new() };
+    let messages = [first].into_iter().chain(later).flat_map(|turn| &turn.messages);
+    let order = messages.map(|message| message.id.as_str()).collect();
+    let mut claims = Claims { known, open: open.collect(), shows_ids, order, found: Vec::new() };
 
     // The boundary was taken in an idle conversation, so a turn that holds it is not ours.
     let mut interleaved =
@@ -123,6 +131,7 @@ mod tests {
             attempt_id: "attempt".into(),
             request: Fingerprint::of("steer"),
             stores_id: false,
+            boundary: Boundary::After("request".into()),
             message_id: None,
         }
     }
@@ -131,10 +140,13 @@ mod tests {
     fn a_steer_is_told_from_a_stranger_by_the_best_evidence_at_hand() {
         let labelled = SteerClaim { stores_id: true, ..claim() };
         let seen_as = |id: &str| SteerClaim { message_id: Some(id.into()), ..claim() };
+        let made_after = |id: &str| SteerClaim { boundary: Boundary::After(id.into()), ..claim() };
         let with_id = |id: &str| Message { client_id: Some(id.into()), ..user("steer") };
         let table = [
             (claim(), true, user("steer"), true),
             (claim(), true, user("other"), false),
+            (made_after("older"), true, user("steer"), true),
+            (made_after("steer"), true, user("steer"), false),
             (labelled.clone(), false, user("steer"), true),
             (labelled.clone(), true, with_id("attempt"), true),
             (labelled, true, with_id("other"), false),

@@ -122,9 +122,6 @@ impl Driver<'_> {
                 self.memory.add_reply_time(ended.saturating_sub(attempt.at.0));
             }
         }
-        if let Some(sighting) = self.exchange.sighting() {
-            self.memory.tail = Some(sighting.message_id.clone());
-        }
         let reply = verdict.reply.as_ref().map(|message| Reply {
             message_id: message.id.clone(),
             digest: Digest::of(&message.text),

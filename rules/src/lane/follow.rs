@@ -26,9 +26,8 @@ impl Driver<'_> {
         if attempt.boundary.is_some() && !observation.boundary_seen {
             return self.lack(read, Reason::BoundaryNotSeen.into());
         }
-        let tail = self.memory.tail.as_deref();
         let (turn, index, sighting) =
-            match find_request(self.exchange, &attempt, read.reader, observation, tail) {
+            match find_request(self.exchange, &attempt, read.reader, observation) {
                 Search::Found(turn, index, sighting) => (turn, index, sighting),
                 Search::Provisional if observation.activity == Activity::Generating => {
                     return self.await_turn(read, Reason::Sending);
@@ -99,6 +98,11 @@ impl Driver<'_> {
 
     fn sighted(&mut self, read: &Read, attempt: &Attempt, sighting: Sighting) {
         self.note(read, "request_seen");
+        if attempt.carrier.is_some() && !self.exchange.lapsed {
+            self.memory.add_newest(sighting.message_id.clone());
+        } else {
+            self.memory.add_seen(sighting.message_id.clone());
+        }
         if let Some(claim) = self.memory.steers.iter_mut().find(|it| it.attempt_id == attempt.id) {
             claim.message_id = Some(sighting.message_id.clone());
         }
@@ -202,7 +206,7 @@ impl Driver<'_> {
         let boundary = self.checked(read, read.observation.end()).ok();
         match boundary.filter(|_| self.may_resend(read, reading, end)) {
             // This read did not move the journal on, so its position is not one to cite.
-            Some(boundary) => self.send(Plan { boundary, turn: None, resend: true }, None),
+            Some(end) => self.send(Plan { resend: true, ..Plan::message(end, read) }, None),
             None => self.fail(cause),
         }
     }

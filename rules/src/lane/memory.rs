@@ -2,10 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Attempt, Boundary, Exchange, Fingerprint, Observation, Time, reply::SteerClaim};
+use crate::{Attempt, Boundary, Exchange, Fingerprint, Time, reply::SteerClaim};
 
 const REPLY_TIMES: usize = 32;
 const STEERS: usize = 256;
+const NEWEST: usize = 32;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Memory {
@@ -16,11 +17,11 @@ pub struct Memory {
     pub(super) steers: Vec<SteerClaim>,
     /// How long the newest replies took.
     pub(super) reply_millis: Vec<u64>,
-    /// The newest message that a finished exchange accounts for.
-    pub(super) tail: Option<String>,
+    /// The newest request that the lane sent and saw, then those seen since that may be older.
+    pub(super) newest: Vec<String>,
 }
 
-/// An attempt that was given up on unseen.
+/// An attempt that was given up on unseen. It counts until a later one of ours is seen.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 struct Rival {
     request: Fingerprint,
@@ -38,15 +39,24 @@ impl Memory {
         }
     }
 
-    /// Once the conversation has gone on, a rival has either landed or lost its place.
-    pub(super) fn settle_rivals(&mut self, observation: &Observation) {
-        let Some(end) = observation.end() else { return };
-        let last_request = observation.last_request().map(|message| message.id.as_str());
-        self.rivals.retain(|it| it.boundary == end || Some(it.boundary.id()) == last_request);
+    /// Where the attempts were made whose message could pass for `request`.
+    pub(super) fn rivals_of(&self, request: &Fingerprint) -> Vec<Boundary> {
+        let alike = self.rivals.iter().filter(|rival| rival.request.resembles(request));
+        alike.map(|rival| rival.boundary.clone()).collect()
     }
 
-    pub(super) fn has_rival(&self, request: &Fingerprint) -> bool {
-        self.rivals.iter().any(|rival| rival.request.resembles(request))
+    /// Hosts take messages in order, so all that was sent before this one has landed or is lost.
+    pub(super) fn add_newest(&mut self, message_id: String) {
+        self.newest = vec![message_id];
+        self.rivals.clear();
+    }
+
+    /// For a message that may stand anywhere: an adopted one, or a lapsed steer.
+    pub(super) fn add_seen(&mut self, message_id: String) {
+        if self.newest.len() == NEWEST {
+            self.newest.remove(1);
+        }
+        self.newest.push(message_id);
     }
 
     pub(super) fn add_steer(&mut self, claim: SteerClaim) {

@@ -237,12 +237,35 @@ impl Lane {
         effects.memory_changed |= self.memory != memory_before;
         if self.entries[index].exchange != before {
             self.record(index, effects);
+            self.tell_others(index, &before, effects);
         }
         if let (Some(heir), false) = (heir_index, bequest.is_empty()) {
             let holders = &mut self.entries[heir].exchange.holders;
             let new: Vec<_> = bequest.into_iter().filter(|it| !holders.contains(it)).collect();
             holders.extend(new);
             self.record(heir, effects);
+        }
+    }
+
+    /// What an attempt, or its refusal, means for the matching that the other exchanges do.
+    fn tell_others(&mut self, index: usize, before: &Exchange, effects: &mut Effects) {
+        let after = &self.entries[index].exchange;
+        let attempted = after.attempts.len() > before.attempts.len();
+        let refused = before.current().is_some() && after.current().is_none();
+        for other in (0..self.entries.len()).filter(|_| attempted || refused) {
+            let exchange = &mut self.entries[other].exchange;
+            // Whatever had a refused steer's text was someone else's.
+            let unlisted = exchange.steers.extract_if(.., |it| refused && it.key == *before.key());
+            let mut changed = unlisted.count() > 0;
+            // A lapsed steer is still looked for, and must not take a later message of ours.
+            let alike =
+                exchange.lapsed && exchange.frozen.request.resembles(&before.frozen.request);
+            if let Some(attempt) = exchange.current_mut().filter(|_| attempted && alike) {
+                (attempt.rivalled, changed) = (true, true);
+            }
+            if changed {
+                self.record(other, effects);
+            }
         }
     }
 

@@ -17,6 +17,20 @@ pub(super) struct Plan {
     pub boundary: Boundary,
     pub turn: Option<String>,
     pub resend: bool,
+    /// The newest message that someone said to the model.
+    pub last_request: Option<String>,
+}
+
+impl Plan {
+    pub fn message(boundary: Boundary, read: &Read) -> Self {
+        let last_request = read.observation.last_request().map(|message| message.id.clone());
+        Self { boundary, turn: None, resend: false, last_request }
+    }
+
+    /// Whether the conversation has not gone on since an attempt was made at `boundary`.
+    fn is_still_at(&self, boundary: &Boundary) -> bool {
+        self.boundary == *boundary || self.last_request.as_deref() == Some(boundary.id())
+    }
 }
 
 impl<'a> Driver<'a> {
@@ -71,7 +85,7 @@ impl<'a> Driver<'a> {
         let (boundary, proof) = match &adoption {
             Some(adoption) => (adoption.boundary.clone(), "another owner's word"),
             None => (
-                self.memory.tail.clone().map(Boundary::After),
+                self.memory.newest.first().cloned().map(Boundary::After),
                 "it may have been sent after the backup was made",
             ),
         };
@@ -88,6 +102,8 @@ impl<'a> Driver<'a> {
             resend: false,
             host_trims: false,
             rivalled: false,
+            earlier: Vec::new(),
+            rivals: Vec::new(),
             fate: Some(Fate { outcome, obstacle: None, proof: proof.into() }),
             seen: None,
         });
@@ -107,7 +123,6 @@ impl<'a> Driver<'a> {
         if let Some(cause) = observation.stop().cloned().or(obstacle).or(unready) {
             return self.obstructed(read, cause);
         }
-        self.memory.settle_rivals(observation);
 
         let plan = match observation.activity {
             _ if self.exchange.is_steer() => self.plan_steer(read),
@@ -140,7 +155,7 @@ impl<'a> Driver<'a> {
         if self.exchange.frozen.pin.as_ref().is_some_and(|pin| *pin != boundary) {
             return Err(Reason::BoundaryMoved.into());
         }
-        Ok(Plan { boundary, turn: None, resend: false })
+        Ok(Plan::message(boundary, read))
     }
 
     fn plan_steer(&self, read: &Read) -> Result<Plan, Cause> {
@@ -155,7 +170,7 @@ impl<'a> Driver<'a> {
         // An assistant's message may be dropped by the steer itself, so it is no boundary.
         let request = observation.last_request().map(|it| Boundary::After(it.id.clone()));
         let boundary = request.filter(|_| !observation.cut_off).or_else(|| observation.end());
-        Ok(Plan { boundary: self.checked(read, boundary)?, turn, resend: false })
+        Ok(Plan { turn, ..Plan::message(self.checked(read, boundary)?, read) })
     }
 
     /// An unsettled message with our text would come after the boundary, and pass for ours.
@@ -231,7 +246,9 @@ impl<'a> Driver<'a> {
         if self.neighbours.in_flight || now < self.memory.quiet_until || frozen.send_by <= now {
             return self.pause("another send may be in flight");
         }
-        let rivalled = self.memory.has_rival(&frozen.request);
+        // Once the conversation has gone on, a rival has either landed or lost its place.
+        let rivals = self.memory.rivals_of(&frozen.request);
+        let rivalled = rivals.iter().any(|boundary| plan.is_still_at(boundary));
         if rivalled && !sender.stores_attempt_id {
             let detail = "an earlier attempt with the same text was never seen, and may still land";
             self.exchange.stop = Some(Reason::RivalClaimant.because(detail));
@@ -242,12 +259,14 @@ impl<'a> Driver<'a> {
             carrier: Some(sender.carrier.clone()),
             journal,
             at: now,
-            boundary: Some(plan.boundary),
+            boundary: Some(plan.boundary.clone()),
             turn: plan.turn,
             resend: plan.resend,
             stores_id: sender.stores_attempt_id,
             host_trims: sender.trims_edges,
             rivalled,
+            earlier: self.memory.newest.clone(),
+            rivals,
             fate: None,
             seen: None,
         };
@@ -257,6 +276,7 @@ impl<'a> Driver<'a> {
                 attempt_id: attempt.id.clone(),
                 request: frozen.request.clone(),
                 stores_id: attempt.stores_id,
+                boundary: plan.boundary,
                 message_id: None,
             });
         } else {

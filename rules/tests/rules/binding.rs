@@ -190,17 +190,6 @@ fn an_adoption_with_no_boundary_takes_the_only_candidate() {
     assert_eq!(adopt().then(Stranger(TEXT)).end(0), (Uncertain, Unknown, RequestAmbiguous, 0));
 }
 
-/// A stale read gave the second exchange a boundary before the first one's request. Its carrier then
-/// died before it could notice, and the page showed that request, with the same text.
-#[test]
-fn a_finished_exchanges_request_is_not_taken_for_a_later_one() {
-    let mut world = World::new(vec![Order::message(); 2]);
-    let old = world.host.turns.clone();
-    world.until(|world| world.store.first().is_some_and(|it| it.ending.is_some()));
-    world.carriers[NATIVE].stale = Some((world.now + LONG, old));
-    assert_eq!(world.mishap(Mishap::DiesBefore).end(1), (Uncertain, Unknown, RequestNotSeen, 0));
-}
-
 #[test]
 fn an_adopted_request_may_be_older_than_a_finished_exchanges() {
     let adopted = Order { adoption: Some(Adoption::default()), ..Order::message() };

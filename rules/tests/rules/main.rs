@@ -14,6 +14,7 @@ mod routing;
 mod schedule;
 mod sending;
 mod simulation;
+mod stale;
 mod steering;
 mod waiting;
 mod world;

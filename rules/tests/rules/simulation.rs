@@ -22,7 +22,7 @@ fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
 fn order(rng: &mut Rng) -> Order {
     let carriers = [None, None, Some(NATIVE), Some(PAGE)];
     let base = match rng.u8(..4) {
-        0 => Order::steer(),
+        0 => Order { text: pick(rng, &[TEXT, "go left", "go left"]), ..Order::steer() },
         _ => Order {
             text: pick(rng, &[TEXT, TEXT, " other\n"]),
             resend: pick(rng, &[Resend::Auto, Resend::Once, Resend::Never]),

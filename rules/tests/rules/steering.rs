@@ -158,6 +158,40 @@ fn a_lapsed_steer_does_not_claim_a_later_copy_of_its_text() {
     assert_eq!(world.end(1).0, Uncertain);
 }
 
+#[test]
+fn a_lapsed_steer_does_not_claim_our_next_message() {
+    for (text, reason) in [("go left", RivalClaimant), ("other", RequestNotSeen)] {
+        let mut world = steering(PAGE, &[Order { text, ..Order::message() }]);
+        assert_eq!(world.mishap(Mishap::Lost).end(2), DONE);
+        assert_eq!(world.then(Inspect(1)).end(1), (Uncertain, Acknowledged, reason, 1));
+        assert_eq!(world.store[1].attempts[0].rivalled, reason == RivalClaimant);
+    }
+}
+
+#[test]
+fn a_lapsed_steer_that_turns_up_is_seen() {
+    let mut world = steering(PAGE, &[]);
+    world.mishap(Mishap::Lost).wait(LONG * 20).then(Stranger("go left"));
+    assert_eq!(world.then(Inspect(1)).end(1), SEEN);
+}
+
+/// A stranger's twin was listed as our steer, which the seal then showed was never sent.
+#[test]
+fn a_steer_that_was_never_sent_accounts_for_no_message() {
+    let steer = Order { reader: Some(NATIVE), ..Order::steer().via(PAGE) };
+    let mut world = World::new([Order::message().via(NATIVE), Order::steer(), steer]);
+    world.at_submit(Serve).at_submit(Serve).until_submit();
+    world.thinking_until = world.now + LONG * 20;
+    world.then(Outage(PAGE, BRIEF)).then(Stranger("go left"));
+    world.until(|world| world.store[0].steers.len() == 2).carriers[PAGE].down_until = None;
+    assert_eq!(world.then(Cancel(2)).end(2).1, NotSent);
+    assert_eq!(world.end(0).2, Interleaved);
+    assert_eq!(
+        world.store[0].steers.iter().map(|it| &it.key).collect::<Vec<_>>(),
+        [&Order::key(1)]
+    );
+}
+
 /// As a page shows an interrupting steer: the old turn has no end, and the steer opens a new one.
 fn as_restart(seen: &mut Observation) {
     let Some(turn) = seen.turns.last_mut() else { return };

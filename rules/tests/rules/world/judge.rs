@@ -1,8 +1,8 @@
 //! The promises, checked against what the host really has and never against the lane's own view.
 
 use relay_rules::{
-    Activity, Answer, Attempt, Call, Cause, Delivery, Exchange, Grade, Operation, Reason, Resend,
-    State, TurnEnd,
+    Activity, Answer, Attempt, Boundary, Call, Cause, Delivery, Exchange, Grade, Operation, Reason,
+    Resend, State, TurnEnd,
 };
 
 use super::{
@@ -143,9 +143,9 @@ impl World {
     fn passes_for(&self, said: &Said, exchange: &Exchange) -> bool {
         let index = exchange.sequence as usize - 1;
         let by_text = exchange.sighting().is_some_and(|seen| seen.grade != Grade::ClientId);
-        let older = self.host.turns.iter().chain(&self.host.reverted).any(|turn| {
-            turn.id == "t1" && turn.find(&said.id).is_some() && exchange.frozen.adoption.is_none()
-        });
+        // The opening message is before the boundary, unless a revert has emptied the conversation.
+        let emptied = exchange.attempts.iter().any(|it| it.boundary == Some(Boundary::Start));
+        let older = said.id == "m1" && exchange.frozen.adoption.is_none() && !emptied;
         let twin = said.author == Author::Stranger && said.text == self.orders[index].text;
         said.author.order() == Some(index) || (by_text && twin && !older)
     }
@@ -175,15 +175,34 @@ impl World {
     }
 
     fn answers(&self, turn: &Turn, request: &Said, reply: Option<&str>) -> bool {
+        // A stranger's twin also passes for a steer that was tried and is not in the turn.
+        let is_missing = |index: &usize| {
+            let tried = self.store[*index].is_steer() && self.store[*index].current().is_some();
+            tried && turn.said.iter().all(|said| said.author.order() != Some(*index))
+        };
+        let missing = (0..self.store.len()).filter(is_missing);
+        let mut missing: Vec<_> = missing.map(|index| self.orders[index].text).collect();
+        // On a page, a steer that cut the turn short opens the next one.
+        let mut later = self.host.turns.iter().skip_while(|it| it.id != turn.id).skip(1);
+        let restart = later.next().filter(|next| {
+            let opening = &next.said[0];
+            turn.reply().is_none()
+                && opening.author == Author::Stranger
+                && missing.contains(&&*opening.text)
+        });
+        let mut said = turn.said.iter().chain(restart.iter().flat_map(|next| &next.said));
         let foreign = |said: &Said| match said.author {
             _ if said.id == request.id => false,
             Author::Order { index, .. } => !self.orders[index].is_steer(),
-            Author::Stranger => true,
+            Author::Stranger => {
+                let twin = missing.iter().position(|text| *text == said.text);
+                twin.map(|at| missing.remove(at)).is_none()
+            }
             Author::Commentary | Author::Answer => false,
         };
         reply.is_some()
-            && turn.reply().map(|it| &*it.text) == reply
-            && !turn.said.iter().any(foreign)
+            && restart.unwrap_or(turn).reply().map(|it| &*it.text) == reply
+            && !said.any(foreign)
     }
 
     /// Why this is not yet a state to rest in.

@@ -1,0 +1,76 @@
+//! A stale read puts the boundary before older messages, which must not pass for the request.
+//!
+//! In each case the carrier dies before its own check can notice, so nothing is sent.
+
+use relay_rules::{Adoption, Delivery::*, Reason::*, State::*};
+
+use crate::world::{Action::*, DONE, LONG, Mishap, Move, NATIVE, Order, PAGE, World};
+
+fn has_ended(order: usize) -> impl Fn(&World) -> bool {
+    move |world| world.store.get(order).is_some_and(|it| it.ending.is_some())
+}
+
+#[test]
+fn a_finished_exchanges_request_is_not_taken_for_a_later_one() {
+    let mut world = World::new(vec![Order::message(); 2]);
+    let old = world.host.turns.clone();
+    world.until(has_ended(0)).carriers[NATIVE].stale = Some((world.now + LONG, old));
+    assert_eq!(world.mishap(Mishap::DiesBefore).end(1), (Uncertain, Unknown, RequestNotSeen, 0));
+}
+
+#[test]
+fn adopting_any_number_of_older_messages_does_not_make_the_lane_forget_its_own() {
+    let own = Order { text: "own", ..Order::message() };
+    let adopted = Order { adoption: Some(Adoption::default()), ..Order::message() };
+    let mut world = World::new([vec![own.clone()], vec![adopted; 40], vec![own]].concat());
+    let old = world.host.turns.clone();
+    world.until(has_ended(40)).carriers[NATIVE].stale = Some((world.now + LONG, old));
+    assert_eq!(world.mishap(Mishap::DiesBefore).end(41), (Uncertain, Unknown, RequestNotSeen, 0));
+    assert_eq!(world.store[41].attempts[0].earlier.len(), 32);
+}
+
+#[test]
+fn an_adopted_request_is_not_taken_for_a_later_one() {
+    let own = Order { text: "own", ..Order::message() };
+    let mut world = World::new([Order { adoption: Some(Adoption::default()), ..own.clone() }, own]);
+    let old = world.host.turns.clone();
+    world.then(Stranger("own")).until(has_ended(0));
+    world.carriers[NATIVE].stale = Some((world.now + LONG, old));
+    assert_eq!(world.mishap(Mishap::DiesBefore).end(1), (Uncertain, Unknown, RequestNotSeen, 0));
+}
+
+#[test]
+fn a_lapsed_steer_does_not_take_an_earlier_steers_message() {
+    let steer = Order::steer().via(PAGE);
+    let mut world = World::new([steer.clone(), steer]);
+    let old = world.then(Stranger("hi")).host.turns.clone();
+    world.until(has_ended(0)).carriers[PAGE].stale = Some((world.now + LONG, old));
+    world.mishap(Mishap::DiesBefore).wait(LONG * 20);
+    assert!(world.store[1].lapsed);
+    assert_eq!(world.then(Inspect(1)).end(1), (Uncertain, Unknown, RequestNotSeen, 0));
+}
+
+#[test]
+fn a_request_is_still_found_after_the_older_messages() {
+    let steer = Order::steer().via(PAGE);
+    let mut world = World::new([steer.clone(), steer]);
+    let old = world.then(Stranger("hi")).host.turns.clone();
+    world.until(has_ended(0)).carriers[PAGE].stale = Some((world.now + LONG, old));
+    assert_eq!(world.at_submit(Serve).end(1), (Completed, Delivered, SteerSeen, 1));
+}
+
+#[test]
+fn a_stale_read_does_not_show_that_a_rival_has_lost_its_place() {
+    let own = Order { text: "own", ..Order::message().via(PAGE) };
+    let mut world = World::new([own.clone(), own.clone()]);
+    let old = world.host.turns.clone();
+    world.then(Stranger("hi")).then(Model(Move::Answer));
+    world.mishap(Mishap::Lags(LONG)).then(Cancel(0));
+    world.carriers[PAGE].stale = Some((world.now + LONG, old));
+    assert_eq!(world.mishap(Mishap::DiesBefore).end(1), (Uncertain, Unknown, RivalClaimant, 0));
+
+    // A later message of ours does.
+    let mut world = World::new([own.clone(), Order::message(), own]);
+    assert_eq!(world.mishap(Mishap::Lost).then(Cancel(0)).end(2), DONE);
+    assert_eq!(world.store[2].attempts[0].rivals, []);
+}
