@@ -28,6 +28,9 @@ pub struct Attempt {
     /// The boundaries of unresolved attempts with the same text. The same holds of them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rivals: Vec<Boundary>,
+    /// For a lapsed steer, the boundary of the next attempt with the same text.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub until: Option<Boundary>,
     /// `None` until the carrier answers or the attempt is sealed.
     pub fate: Option<Fate>,
     pub seen: Option<Sighting>,

@@ -58,7 +58,10 @@ pub(crate) fn find_request(
         let reach = if exchange.lapsed { 1 } else { usize::MAX };
         let earlier = requests.iter().rposition(|(.., it)| attempt.earlier.contains(&it.id));
         let open = requests.iter().skip(earlier.map_or(0, |last| last + 1)).take(reach);
-        open.filter(|(.., message)| fits(message)).collect()
+        let place = |id: &str| observation.messages().position(|message| message.id == id);
+        let in_time =
+            |id: &str| attempt.until.as_ref().is_none_or(|it| place(id) <= place(it.id()));
+        open.filter(|(.., message)| fits(message) && in_time(&message.id)).collect()
     };
 
     let is_rivals_boundary = |it: &Message| attempt.rivals.iter().any(|rival| rival.id() == it.id);

@@ -40,18 +40,20 @@ impl Claims<'_> {
         if self.known.iter().any(|steer| steer.message_id == message.id) {
             return true;
         }
-        let place = |id: &str| self.order.iter().position(|it| *it == id);
-        let Some(index) = self.open.iter().position(|claim| match &claim.message_id {
+        let by_id = |claim: &SteerClaim| claim.stores_id && self.shows_ids;
+        let named = self.open.iter().position(|claim| match &claim.message_id {
             Some(id) => *id == message.id,
-            None if claim.stores_id && self.shows_ids => {
-                message.client_id.as_ref() == Some(&claim.attempt_id)
-            }
-            None => {
-                place(claim.boundary.id()) < place(&message.id) && claim.request.fits(message, true)
-            }
-        }) else {
-            return false;
+            None => by_id(claim) && message.client_id.as_ref() == Some(&claim.attempt_id),
+        });
+        let place = |id: &str| self.order.iter().position(|it| *it == id);
+        let fits = |claim: &&SteerClaim| {
+            claim.message_id.is_none()
+                && !by_id(claim)
+                && place(claim.boundary.id()) < place(&message.id)
+                && claim.request.fits(message, true)
         };
+        // Of two steers with one text, the earlier is the one that was lost.
+        let Some(index) = named.or_else(|| self.open.iter().rposition(fits)) else { return false };
         let SteerClaim { key, request, .. } = self.open.remove(index);
         if !message.provisional {
             let message_id = message.id.clone();
@@ -157,6 +159,16 @@ mod tests {
             let turn = turn([user("request"), message]);
             let reading = read((&turn, 0), &[], &[], &[claim], shows_ids);
             assert_eq!((reading.interleaved, reading.steers.len()), (!ours, ours.into()), "{row}");
+        }
+    }
+
+    #[test]
+    fn a_lost_steer_does_not_claim_the_message_of_a_later_one() {
+        let turn = turn([user("request"), user("steer")]);
+        for message_id in [None, Some("steer".to_owned())] {
+            let key = Key { caller: "bob".into(), id: "later".into() };
+            let claims = [claim(), SteerClaim { key: key.clone(), message_id, ..claim() }];
+            assert_eq!(read((&turn, 0), &[], &[], &claims, false).steers[0].key, key);
         }
     }
 

@@ -18,6 +18,7 @@ impl Driver<'_> {
         self.unmask_twins(read);
         let Some(attempt) = self.exchange.current().cloned() else { return };
         let observation = read.observation;
+        self.exchange.blocked_by = None;
         let dead_before = self.run.dead_turn.take();
         let mode = self.exchange.frozen.binding.readiness.check(&read.reader.carrier, observation);
         let stop = mode.err().filter(|cause| cause.reason.severity() == Severity::Stop);
@@ -62,6 +63,7 @@ impl Driver<'_> {
         }
         // On a page, a steer of ours that is about to show may be why the reply stopped.
         if self.neighbours.in_flight && !reading.turn.is_provably_over() {
+            self.stand_behind(Reason::MutationInFlight);
             return self.pause("a steer is in flight");
         }
         match reading.answer.filter(|_| end == TurnEnd::Completed) {
@@ -99,9 +101,9 @@ impl Driver<'_> {
     fn sighted(&mut self, read: &Read, attempt: &Attempt, sighting: Sighting) {
         self.note(read, "request_seen");
         if attempt.carrier.is_some() && !self.exchange.lapsed {
-            self.memory.add_newest(sighting.message_id.clone());
+            self.memory.add_sent(sighting.message_id.clone());
         } else {
-            self.memory.add_seen(sighting.message_id.clone());
+            self.memory.add_found(sighting.message_id.clone());
         }
         if let Some(claim) = self.memory.steers.iter_mut().find(|it| it.attempt_id == attempt.id) {
             claim.message_id = Some(sighting.message_id.clone());

@@ -5,8 +5,10 @@ use serde::{Deserialize, Serialize};
 use crate::{Attempt, Boundary, Exchange, Fingerprint, Time, reply::SteerClaim};
 
 const REPLY_TIMES: usize = 32;
+const RIVALS: usize = 256;
 const STEERS: usize = 256;
-const NEWEST: usize = 32;
+/// The newest id covers all before it. The others serve where a read does not show that one.
+const MESSAGES: usize = 4;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Memory {
@@ -17,8 +19,10 @@ pub struct Memory {
     pub(super) steers: Vec<SteerClaim>,
     /// How long the newest replies took.
     pub(super) reply_millis: Vec<u64>,
-    /// The newest request that the lane sent and saw, then those seen since that may be older.
-    pub(super) newest: Vec<String>,
+    /// The ids of the last messages that the lane sent and saw.
+    sent: Vec<String>,
+    /// Likewise of adopted ones and lapsed steers, which may stand anywhere among them.
+    found: Vec<String>,
 }
 
 /// An attempt that was given up on unseen. It counts until a later one of ours is seen.
@@ -34,7 +38,7 @@ impl Memory {
             let request = exchange.frozen.request.clone();
             let rival = Rival { request, boundary: boundary.clone() };
             if !self.rivals.contains(&rival) {
-                self.rivals.push(rival);
+                push_bounded(&mut self.rivals, rival, RIVALS);
             }
         }
     }
@@ -46,17 +50,21 @@ impl Memory {
     }
 
     /// Hosts take messages in order, so all that was sent before this one has landed or is lost.
-    pub(super) fn add_newest(&mut self, message_id: String) {
-        self.newest = vec![message_id];
+    pub(super) fn add_sent(&mut self, message_id: String) {
+        push_bounded(&mut self.sent, message_id, MESSAGES);
         self.rivals.clear();
     }
 
-    /// For a message that may stand anywhere: an adopted one, or a lapsed steer.
-    pub(super) fn add_seen(&mut self, message_id: String) {
-        if self.newest.len() == NEWEST {
-            self.newest.remove(1);
-        }
-        self.newest.push(message_id);
+    pub(super) fn add_found(&mut self, message_id: String) {
+        push_bounded(&mut self.found, message_id, MESSAGES);
+    }
+
+    pub(super) fn last_sent(&self) -> Option<Boundary> {
+        self.sent.last().cloned().map(Boundary::After)
+    }
+
+    pub(super) fn message_ids(&self) -> Vec<String> {
+        self.sent.iter().chain(&self.found).cloned().collect()
     }
 
     pub(super) fn add_steer(&mut self, claim: SteerClaim) {

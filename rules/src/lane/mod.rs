@@ -17,7 +17,7 @@ pub use self::{
     io::{Answer, Call, CallId, Context, Effects, Event, Finished, Operation, Seal, Wait},
     memory::Memory,
 };
-use crate::{Digest, Exchange, Key, State, Time};
+use crate::{Attempt, Digest, Exchange, Key, State, Time};
 
 /// A first-in, first-out queue, which steers skip.
 ///
@@ -165,10 +165,15 @@ impl Lane {
         let mut index = 0;
         let mut blocker = self.blocker();
         while let Some(Entry { exchange, run }) = self.entries.get(index) {
-            let idle = run.verdict.is_none()
-                && run.alarm.is_some_and(|alarm| context.now < alarm)
-                && exchange.blocked_by == blocker
-                && !self.leads(index);
+            let idle = match run.call {
+                Some(_) => !run.recovering,
+                None => {
+                    run.verdict.is_none()
+                        && run.alarm.is_some_and(|alarm| context.now < alarm)
+                        && exchange.blocked_by == blocker
+                        && !self.leads(index)
+                }
+            };
             if !idle {
                 self.drive(index, context, effects, |driver| driver.act());
             }
@@ -237,7 +242,12 @@ impl Lane {
         effects.memory_changed |= self.memory != memory_before;
         if self.entries[index].exchange != before {
             self.record(index, effects);
-            self.tell_others(index, &before, effects);
+        }
+        let after = &self.entries[index].exchange;
+        if after.attempts.len() > before.attempts.len() {
+            self.limit_lapsed_steers(index, effects);
+        } else if before.current().is_some() && after.current().is_none() {
+            self.unlist_steer(before.key(), effects);
         }
         if let (Some(heir), false) = (heir_index, bequest.is_empty()) {
             let holders = &mut self.entries[heir].exchange.holders;
@@ -247,24 +257,30 @@ impl Lane {
         }
     }
 
-    /// What an attempt, or its refusal, means for the matching that the other exchanges do.
-    fn tell_others(&mut self, index: usize, before: &Exchange, effects: &mut Effects) {
-        let after = &self.entries[index].exchange;
-        let attempted = after.attempts.len() > before.attempts.len();
-        let refused = before.current().is_some() && after.current().is_none();
-        for other in (0..self.entries.len()).filter(|_| attempted || refused) {
-            let exchange = &mut self.entries[other].exchange;
-            // Whatever had a refused steer's text was someone else's.
-            let unlisted = exchange.steers.extract_if(.., |it| refused && it.key == *before.key());
-            let mut changed = unlisted.count() > 0;
-            // A lapsed steer is still looked for, and must not take a later message of ours.
-            let alike =
-                exchange.lapsed && exchange.frozen.request.resembles(&before.frozen.request);
-            if let Some(attempt) = exchange.current_mut().filter(|_| attempted && alike) {
-                (attempt.rivalled, changed) = (true, true);
-            }
-            if changed {
+    /// A lapsed steer is still looked for, and must not take the message of a new attempt.
+    fn limit_lapsed_steers(&mut self, index: usize, effects: &mut Effects) {
+        let sender = &self.entries[index].exchange;
+        let Some(Attempt { carrier: Some(_), boundary, .. }) = sender.current() else { return };
+        let (boundary, request) = (boundary.clone(), sender.frozen.request.clone());
+        for other in 0..self.entries.len() {
+            let steer = &mut self.entries[other].exchange;
+            let alike = steer.lapsed && steer.frozen.request.resembles(&request);
+            if let Some(attempt) = steer.current_mut().filter(|it| alike && it.until.is_none()) {
+                attempt.until = boundary.clone();
                 self.record(other, effects);
+            }
+        }
+    }
+
+    /// The steer was never sent, so whatever had its text was someone else's.
+    fn unlist_steer(&mut self, key: &Key, effects: &mut Effects) {
+        for index in 0..self.entries.len() {
+            let Entry { exchange, run } = &mut self.entries[index];
+            // A verdict keeps the evidence that it rests on.
+            let listed = exchange.steers.iter().position(|steer| steer.key == *key);
+            if let (Some(at), None) = (listed, &run.verdict) {
+                exchange.steers.remove(at);
+                self.record(index, effects);
             }
         }
     }

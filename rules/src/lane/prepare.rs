@@ -65,13 +65,7 @@ impl<'a> Driver<'a> {
         if self.exchange.is_steer() && self.exchange.turn.is_none() {
             self.exchange.turn = self.neighbours.steered_turn.clone();
         }
-        self.exchange.blocked_by = self.neighbours.blocker.clone();
-        self.exchange.standing = match &self.exchange.blocked_by {
-            Some(id) => {
-                Reason::LaneBlocked.because(format!("it waits behind uncertain exchange {id}"))
-            }
-            None => reason.into(),
-        };
+        self.stand_behind(reason);
         self.exchange.waiting = None;
         self.run.inspection = Inspection::None;
         self.run.passed_readers.clear();
@@ -84,10 +78,7 @@ impl<'a> Driver<'a> {
         let adoption = self.exchange.frozen.adoption.clone();
         let (boundary, proof) = match &adoption {
             Some(adoption) => (adoption.boundary.clone(), "another owner's word"),
-            None => (
-                self.memory.newest.first().cloned().map(Boundary::After),
-                "it may have been sent after the backup was made",
-            ),
+            None => (self.memory.last_sent(), "it may have been sent after the backup was made"),
         };
         let adoption = adoption.unwrap_or_default();
         let outcome = if adoption.acknowledged { Outcome::Acknowledged } else { Outcome::Unknown };
@@ -104,6 +95,7 @@ impl<'a> Driver<'a> {
             rivalled: false,
             earlier: Vec::new(),
             rivals: Vec::new(),
+            until: None,
             fate: Some(Fate { outcome, obstacle: None, proof: proof.into() }),
             seen: None,
         });
@@ -265,8 +257,9 @@ impl<'a> Driver<'a> {
             stores_id: sender.stores_attempt_id,
             host_trims: sender.trims_edges,
             rivalled,
-            earlier: self.memory.newest.clone(),
+            earlier: self.memory.message_ids(),
             rivals,
+            until: None,
             fate: None,
             seen: None,
         };

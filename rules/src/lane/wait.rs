@@ -141,6 +141,17 @@ impl Driver<'_> {
         self.endure(cause, Some(read));
     }
 
+    /// Says that it waits for another exchange: by name if that is uncertain, or else for `reason`.
+    pub fn stand_behind(&mut self, reason: Reason) {
+        self.exchange.blocked_by = self.neighbours.blocker.clone().filter(|_| !self.exchange.doubt);
+        self.exchange.standing = match &self.exchange.blocked_by {
+            Some(id) => {
+                Reason::LaneBlocked.because(format!("it waits behind uncertain exchange {id}"))
+            }
+            None => reason.into(),
+        };
+    }
+
     /// Reads again after a gap that grows for as long as nothing gets any further.
     pub fn pause(&mut self, why: &str) {
         let now = self.context.now;

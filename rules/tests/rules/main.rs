@@ -18,3 +18,7 @@ mod stale;
 mod steering;
 mod waiting;
 mod world;
+
+/// The search spends half of its time in the system's allocator.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

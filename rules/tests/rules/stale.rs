@@ -22,11 +22,19 @@ fn a_finished_exchanges_request_is_not_taken_for_a_later_one() {
 fn adopting_any_number_of_older_messages_does_not_make_the_lane_forget_its_own() {
     let own = Order { text: "own", ..Order::message() };
     let adopted = Order { adoption: Some(Adoption::default()), ..Order::message() };
-    let mut world = World::new([vec![own.clone()], vec![adopted; 40], vec![own]].concat());
+    let mut world = World::new([vec![own.clone()], vec![adopted; 9], vec![own]].concat());
     let old = world.host.turns.clone();
-    world.until(has_ended(40)).carriers[NATIVE].stale = Some((world.now + LONG, old));
-    assert_eq!(world.mishap(Mishap::DiesBefore).end(41), (Uncertain, Unknown, RequestNotSeen, 0));
-    assert_eq!(world.store[41].attempts[0].earlier.len(), 32);
+    world.until(has_ended(9)).carriers[NATIVE].stale = Some((world.now + LONG, old));
+    assert_eq!(world.mishap(Mishap::DiesBefore).end(10), (Uncertain, Unknown, RequestNotSeen, 0));
+}
+
+#[test]
+fn a_reverted_request_that_a_page_still_shows_is_not_taken_for_a_later_one() {
+    let mut world = World::new(vec![Order::message(); 3]);
+    let old = world.until(has_ended(0)).host.turns.clone();
+    world.until(has_ended(1)).then(Revert).then(Revert);
+    world.carriers[PAGE].stale = Some((world.now + LONG, old));
+    assert_eq!(world.mishap(Mishap::DiesBefore).end(2), (Uncertain, Unknown, RequestNotSeen, 0));
 }
 
 #[test]

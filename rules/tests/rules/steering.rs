@@ -150,6 +150,16 @@ fn an_unseen_steer_lapses_though_another_turn_is_running() {
 }
 
 #[test]
+fn a_reply_that_waits_for_an_uncertain_steer_names_it() {
+    let mut world = World::new([Order::message().via(PAGE), Order::steer().via(NATIVE)]);
+    world.at_submit(Serve).mishap(Mishap::Lost).tamper(NATIVE, |seen| seen.boundary_seen = false);
+    assert_eq!(world.end(0), (Awaiting, Delivered, LaneBlocked, 1));
+    assert_eq!(world.store[0].blocked_by, Some(Order::key(1).id));
+    assert_eq!(world.outcome(1), (Uncertain, Acknowledged, BoundaryNotSeen, 1));
+    assert_eq!(world.then(Cancel(1)).end(0), DONE);
+}
+
+#[test]
 fn a_lapsed_steer_does_not_claim_a_later_copy_of_its_text() {
     let mut world = steering(PAGE, &[]);
     world.mishap(Mishap::Lost).wait(LONG * 20);
@@ -160,19 +170,23 @@ fn a_lapsed_steer_does_not_claim_a_later_copy_of_its_text() {
 
 #[test]
 fn a_lapsed_steer_does_not_claim_our_next_message() {
-    for (text, reason) in [("go left", RivalClaimant), ("other", RequestNotSeen)] {
-        let mut world = steering(PAGE, &[Order { text, ..Order::message() }]);
-        assert_eq!(world.mishap(Mishap::Lost).end(2), DONE);
-        assert_eq!(world.then(Inspect(1)).end(1), (Uncertain, Acknowledged, reason, 1));
-        assert_eq!(world.store[1].attempts[0].rivalled, reason == RivalClaimant);
-    }
+    let mut world = steering(PAGE, &[Order { text: "go left", ..Order::message() }]);
+    assert_eq!(world.mishap(Mishap::Lost).end(2), DONE);
+    assert_eq!(world.then(Inspect(1)).end(1), (Uncertain, Acknowledged, RequestNotSeen, 1));
+
+    let mut world = steering(PAGE, &[Order::message()]);
+    assert_eq!(world.mishap(Mishap::Lost).end(2), DONE);
+    assert_eq!(world.store[1].attempts[0].until, None, "that had another text");
 }
 
 #[test]
-fn a_lapsed_steer_that_turns_up_is_seen() {
-    let mut world = steering(PAGE, &[]);
-    world.mishap(Mishap::Lost).wait(LONG * 20).then(Stranger("go left"));
-    assert_eq!(world.then(Inspect(1)).end(1), SEEN);
+fn a_lapsed_steer_that_turned_up_before_our_next_attempt_is_seen() {
+    let mut world = steering(PAGE, &[Order::steer().via(NATIVE)]);
+    world.mishap(Mishap::Lost).then(Model(Move::Answer)).until(|it| it.store[1].lapsed);
+    world.thinking_until = world.now + LONG * 200;
+    world.then(Stranger("go left")).then(Start).until_submit();
+    assert_eq!(world.store[1].state(), Uncertain);
+    assert_eq!([world.then(Inspect(1)).end(1), world.end(2)], [SEEN, SEEN]);
 }
 
 /// A stranger's twin was listed as our steer, which the seal then showed was never sent.

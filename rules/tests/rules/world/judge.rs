@@ -144,7 +144,7 @@ impl World {
         let index = exchange.sequence as usize - 1;
         let by_text = exchange.sighting().is_some_and(|seen| seen.grade != Grade::ClientId);
         // The opening message is before the boundary, unless a revert has emptied the conversation.
-        let emptied = exchange.attempts.iter().any(|it| it.boundary == Some(Boundary::Start));
+        let emptied = exchange.current().is_some_and(|it| it.boundary == Some(Boundary::Start));
         let older = said.id == "m1" && exchange.frozen.adoption.is_none() && !emptied;
         let twin = said.author == Author::Stranger && said.text == self.orders[index].text;
         said.author.order() == Some(index) || (by_text && twin && !older)
@@ -175,29 +175,29 @@ impl World {
     }
 
     fn answers(&self, turn: &Turn, request: &Said, reply: Option<&str>) -> bool {
-        // A stranger's twin also passes for a steer that was tried and is not in the turn.
-        let is_missing = |index: &usize| {
-            let tried = self.store[*index].is_steer() && self.store[*index].current().is_some();
-            tried && turn.said.iter().all(|said| said.author.order() != Some(*index))
-        };
-        let missing = (0..self.store.len()).filter(is_missing);
-        let mut missing: Vec<_> = missing.map(|index| self.orders[index].text).collect();
-        // On a page, a steer that cut the turn short opens the next one.
-        let mut later = self.host.turns.iter().skip_while(|it| it.id != turn.id).skip(1);
-        let restart = later.next().filter(|next| {
-            let opening = &next.said[0];
-            turn.reply().is_none()
-                && opening.author == Author::Stranger
-                && missing.contains(&&*opening.text)
+        // A stranger's twin also passes for a lost steer, if it comes after that one's boundary.
+        let number = |id: &str| id.get(1..).map_or(0, |digits| digits.parse().unwrap());
+        let turns = || self.host.turns.iter().chain(&self.host.reverted);
+        let lost = self.store.iter().enumerate().filter_map(|(index, steer)| {
+            let boundary: u32 = number(steer.current()?.boundary.as_ref()?.id());
+            let landed = turns().flat_map(|it| &it.said).any(|it| it.author.order() == Some(index));
+            let in_turn = steer.is_steer() && number(&request.id) <= boundary;
+            (in_turn && !landed).then_some((self.orders[index].text, boundary))
         });
+        let mut lost: Vec<_> = lost.collect();
+        let twin_of = |lost: &[(&str, u32)], said: &Said| {
+            let passes = |it: &(&str, u32)| it.0 == said.text && it.1 < number(&said.id);
+            lost.iter().rposition(passes).filter(|_| said.author == Author::Stranger)
+        };
+        // On a page, a steer that cut the turn short opens the next one.
+        let next = self.host.turns.iter().skip_while(|it| it.id != turn.id).nth(1);
+        let restart =
+            next.filter(|next| turn.reply().is_none() && twin_of(&lost, &next.said[0]).is_some());
         let mut said = turn.said.iter().chain(restart.iter().flat_map(|next| &next.said));
         let foreign = |said: &Said| match said.author {
             _ if said.id == request.id => false,
             Author::Order { index, .. } => !self.orders[index].is_steer(),
-            Author::Stranger => {
-                let twin = missing.iter().position(|text| *text == said.text);
-                twin.map(|at| missing.remove(at)).is_none()
-            }
+            Author::Stranger => twin_of(&lost, said).map(|at| lost.remove(at)).is_none(),
             Author::Commentary | Author::Answer => false,
         };
         reply.is_some()
@@ -220,7 +220,11 @@ impl World {
             }
             State::Failed | State::Cancelled => None,
             State::Uncertain if !exchange.missing_proof().is_empty() => None,
-            State::Queued if exchange.blocked_by.as_ref().is_some_and(is_uncertain) => None,
+            State::Queued | State::Awaiting
+                if exchange.blocked_by.as_ref().is_some_and(is_uncertain) =>
+            {
+                None
+            }
             _ => Some("an exchange that neither ends nor says why"),
         })
     }

@@ -9,7 +9,7 @@ use crate::sample::*;
 
 fn memory() -> Memory {
     let mut memory = serde_json::to_value(Memory::default()).unwrap();
-    memory["tail"] = "message-7".into();
+    memory["sent"] = ["message-7"].into();
     serde_json::from_value(memory).unwrap()
 }
 
