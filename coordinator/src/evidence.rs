@@ -8,19 +8,16 @@ use std::{
 
 use relay_rules::{Digest, Exchange, Key};
 use relay_storage::{Draft, Files, Part, Stage, Store};
-use tokio::sync::Semaphore;
 
-use crate::{StoreError, lock};
+use crate::{StoreError, clerk::Clerk, lock};
 
 const SYNC_INTERVAL: Duration = Duration::from_secs(2);
 const BATCH: usize = 500;
-/// Without a limit every waiting exchange gets a thread of its own, with its stack and heap.
-const THREADS: usize = 4;
 
 pub struct Evidence {
     store: Arc<dyn Store>,
     pub files: Files,
-    threads: Semaphore,
+    clerk: Clerk,
     /// Other coordinators write to the store too, so a file may never have been here.
     shared: bool,
     /// Written, but not yet known to be on the disk.
@@ -32,17 +29,9 @@ pub struct Evidence {
 }
 
 impl Evidence {
-    pub fn new(store: Arc<dyn Store>, files: Files, shared: bool) -> Self {
+    pub fn new(store: Arc<dyn Store>, files: Files, shared: bool) -> Result<Self, StoreError> {
         let (unsynced, unwritten, finishing) = Default::default();
-        Self {
-            store,
-            files,
-            threads: Semaphore::new(THREADS),
-            shared,
-            unsynced,
-            unwritten,
-            finishing,
-        }
+        Ok(Self { store, files, clerk: Clerk::start()?, shared, unsynced, unwritten, finishing })
     }
 
     /// Writes again whatever the last run had not synced.
@@ -185,7 +174,11 @@ impl Evidence {
         let count = written.len();
         let (keys, marks): (Vec<_>, _) =
             written.into_iter().map(|(key, sequence, stage)| (key, (sequence, stage))).unzip();
-        let synced = match self.on_disk(move |files| files.sync(&keys)).await {
+        // Not the clerk's job, as it waits for the disk.
+        let files = self.files.clone();
+        let synced = tokio::task::spawn_blocking(move || files.sync(&keys)).await;
+        let synced = match synced.unwrap_or_else(|error| Err(StoreError::Failed(error.to_string())))
+        {
             Ok(()) => self.store.mark_synced(marks).await,
             failed => failed,
         };
@@ -199,8 +192,7 @@ impl Evidence {
         &self,
         work: impl FnOnce(&Files) -> Result<T, StoreError> + Send + 'static,
     ) -> Result<T, StoreError> {
-        let (files, _thread) = (self.files.clone(), self.threads.acquire().await);
-        let done = tokio::task::spawn_blocking(move || work(&files)).await;
-        done.map_err(|error| StoreError::Failed(error.to_string()))?
+        let files = self.files.clone();
+        self.clerk.run(move || work(&files)).await
     }
 }

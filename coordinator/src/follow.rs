@@ -32,7 +32,7 @@ impl Core {
         while exchange.ending.is_some() && self.evidence.is_finishing(key) {
             changes.changed().await;
         }
-        Ok(Follower { changes, latest: Arc::new(Stored { exchange, reply: None }) })
+        Ok(Follower::new(changes, exchange))
     }
 
     pub(crate) async fn existing(&self, key: &Key) -> Result<Exchange> {
@@ -52,6 +52,11 @@ impl Core {
 }
 
 impl Follower {
+    /// `changes` must have begun before `exchange` was read, so that none slips by.
+    pub fn new(changes: Subscription<Key, Arc<Stored>>, exchange: Exchange) -> Self {
+        Self { changes, latest: Arc::new(Stored { exchange, reply: None }) }
+    }
+
     pub fn exchange(&self) -> &Exchange {
         &self.latest.exchange
     }

@@ -4,6 +4,7 @@ mod access;
 mod api;
 mod board;
 mod carriers;
+mod clerk;
 mod cluster;
 mod error;
 mod evidence;
@@ -113,7 +114,7 @@ impl Coordinator {
         let local = settings.home().local_token()?;
         let failed = |cause| place::failed(settings, cause);
         let files = Files::new(settings.home().path().join("evidence"));
-        let evidence = Evidence::new(store.clone(), files, cluster.is_some());
+        let evidence = Evidence::new(store.clone(), files, cluster.is_some()).map_err(failed)?;
         evidence.recover().await.map_err(failed)?;
 
         let callers = store.callers().await.map_err(failed)?;

@@ -89,7 +89,7 @@ pub struct Commit {
     pub epoch: Epoch,
     pub memory: Option<Memory>,
     pub exchanges: Vec<Exchange>,
-    /// Replies and receipts, by their exchange's sequence.
+    /// The replies and receipts of those that end with this step, by sequence.
     pub texts: Vec<(u64, Part, String)>,
 }
 
@@ -134,6 +134,13 @@ pub enum Record {
     Schedule(Box<Schedule>),
     /// With its request, reply and receipt.
     Exchange(Box<Exchange>, [Option<String>; 3]),
+}
+
+impl Commit {
+    pub(crate) fn text(&self, sequence: u64, part: Part) -> Option<&str> {
+        let found = self.texts.iter().find(|text| (text.0, text.1) == (sequence, part));
+        found.map(|(.., text)| text.as_str())
+    }
 }
 
 impl Part {

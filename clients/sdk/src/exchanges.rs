@@ -11,6 +11,10 @@ use crate::{
     streams,
 };
 
+/// A reply within this time needs no second call. It is short, since until the first call is
+/// answered a lost connection leaves it open whether the request was frozen.
+const QUICK_REPLY: Duration = Duration::from_millis(500);
+
 /// Names an exchange. A plain string names one of the caller's own.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ExchangeRef {
@@ -52,6 +56,7 @@ impl Client {
             exchange_id: id.to_owned(),
             binding: binding.to_owned(),
             request: text.into(),
+            wait: Some(relay_proto::time::span(QUICK_REPLY)),
             ..Default::default()
         };
         let mut exchange = self.start(request).await?;

@@ -14,8 +14,6 @@ use std::{
 use redb::{Builder, Database, DatabaseError, ReadOnlyDatabase, backends::FileBackend};
 use tempfile::NamedTempFile;
 
-const GATHERING: Duration = Duration::from_millis(2);
-
 /// What a database reads and writes its file through.
 pub trait Disk: Send + Sync {
     fn open(&self, builder: &Builder, file: File) -> Result<Database, DatabaseError>;
@@ -82,9 +80,9 @@ impl DatabaseFile {
 /// Lets more writes queue up for the next commit, if the last one served several.
 ///
 /// A commit costs much the same whatever it holds. A lone writer is never kept waiting.
-pub fn gather(last_group: usize) {
+pub fn gather(last_group: usize, pause: Duration) {
     if last_group > 1 {
-        thread::sleep(GATHERING);
+        thread::sleep(pause);
     }
 }
 

@@ -76,7 +76,7 @@ pub fn file_name(sha256: &str) -> String {
 pub fn render(mut result: Map<String, Value>) -> String {
     result.retain(|field, _| !LEFT_OUT.contains(&field.as_str()));
     result.shift_insert(0, "schema_version".to_owned(), SCHEMA_VERSION.into());
-    format!("{:#}\n", Value::Object(result))
+    serde_json::to_string_pretty(&result).expect("a JSON object can be written") + "\n"
 }
 
 /// Checks a receipt, or the one receipt in a folder, against its name and the files beside it.

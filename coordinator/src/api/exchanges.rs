@@ -43,7 +43,7 @@ impl Rpc {
         self.show_with(exchange, None).await
     }
 
-    async fn show_latest(&self, follower: &Follower) -> Result<Option<v1::Exchange>> {
+    pub(super) async fn show_latest(&self, follower: &Follower) -> Result<Option<v1::Exchange>> {
         self.show_with(follower.exchange(), follower.latest.reply.clone()).await
     }
 

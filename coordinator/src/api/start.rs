@@ -3,10 +3,14 @@
 use std::time::Duration;
 
 use relay_proto::v1::{self, *};
-use relay_rules::{Adoption, Boundary, Kind, Resend, SteerReason, Time, check_name, limits};
+use relay_rules::{
+    Adoption, Boundary, Exchange, Key, Kind, Resend, State, SteerReason, Time, check_name, limits,
+};
+use tokio::time::timeout;
 
 use super::{Rpc, fields};
 use crate::{
+    follow::Follower,
     intake::Order,
     now,
     refusal::{Result, invalid},
@@ -22,6 +26,8 @@ impl Rpc {
         request: StartExchangeRequest,
     ) -> Result<StartExchangeResponse> {
         check_name("id", &request.exchange_id)?;
+        let wait = fields::duration("wait", request.wait)?;
+        let key = Key { caller: self.caller.name.clone(), id: request.exchange_id.clone() };
         let order = Order {
             id: request.exchange_id,
             binding: request.binding,
@@ -38,8 +44,15 @@ impl Rpc {
             adoption: request.adopt.map(adoption).transpose()?,
             annotations: request.annotations,
         };
+        let changes = self.core.board.subscribe(&key);
         let (exchange, created) = self.core.start(&self.caller, order).await?;
-        Ok(StartExchangeResponse { exchange: self.show(&exchange).await?, created })
+        let mut follower = Follower::new(changes, exchange);
+        if let Some(wait) = wait {
+            // It is frozen, and no error may make that look doubtful.
+            let settled = |it: &Exchange| it.ending.is_some() || it.state() == State::Uncertain;
+            let _ = timeout(wait, follower.until(&self.core, settled)).await;
+        }
+        Ok(StartExchangeResponse { exchange: self.show_latest(&follower).await?, created })
     }
 
     pub(super) async fn steer(&self, request: SteerRequest) -> Result<SteerResponse> {

@@ -21,9 +21,11 @@ pub fn span(exchange: &Exchange, name: &'static str, carrier: Option<&str>) -> S
 
 pub fn span_of(exchange: &Exchange, call: &Call) -> Span {
     let name = match call.operation {
+        // These log nothing, and thousands of waits may be open for minutes.
+        Operation::Observe { .. } | Operation::Release { .. } if !telemetry::exports_traces() => {
+            return Span::none();
+        }
         Operation::Observe { wait: None, .. } => "exchange.observe",
-        // A wait logs nothing, and thousands may be open for minutes.
-        Operation::Observe { .. } if !telemetry::exports_traces() => return Span::none(),
         Operation::Observe { .. } => "exchange.wait",
         Operation::Describe => "exchange.describe",
         Operation::Submit(_) => "exchange.submit",

@@ -4,6 +4,7 @@ use std::{
     path::Path,
     sync::{Arc, PoisonError, RwLock},
     thread,
+    time::Duration,
 };
 
 use redb::{ReadTransaction, ReadableDatabase, TableError};
@@ -18,6 +19,7 @@ use crate::{Error, FORMAT};
 
 const CACHE_BYTES: usize = 8 << 20;
 const QUEUE: usize = 1024;
+const GATHERING: Duration = Duration::from_millis(2);
 /// Recovery from a crash walks the whole file unless each commit pays to spare it that. Below this
 /// size the walk takes a moment.
 const QUICK_REPAIR_FROM: u64 = 64 << 20;
@@ -147,7 +149,7 @@ impl File {
                 replies.extend(waiting.map(|job| job(Err(error.clone())).1));
             }
             replies.into_iter().for_each(|reply| reply(committed.clone()));
-            relay_disk::gather(group);
+            relay_disk::gather(group, GATHERING);
         }
     }
 }

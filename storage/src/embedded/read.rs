@@ -83,9 +83,14 @@ pub fn text(
     sequence: u64,
     part: Part,
 ) -> Result<Option<String>, Error> {
-    let texts = snapshot.open_table(TEXTS)?;
-    let text = texts.get((sequence, part as u8))?;
-    Ok(text.map(|text| text.value().to_owned()))
+    if part == Part::Request {
+        let requests = snapshot.open_table(REQUESTS)?;
+        return Ok(requests.get(sequence)?.map(|it| it.value().to_owned()));
+    }
+    let endings = snapshot.open_table(ENDINGS)?;
+    let Some(ending) = endings.get(sequence)? else { return Ok(None) };
+    let (reply, receipt) = ending.value();
+    Ok(if part == Part::Reply { reply } else { receipt }.map(str::to_owned))
 }
 
 pub fn export(snapshot: &ReadTransaction, records: &mpsc::Sender<Record>) -> Result<(), Error> {

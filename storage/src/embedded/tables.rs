@@ -8,6 +8,8 @@ use crate::Error;
 pub use crate::facets::*;
 
 pub type Json = &'static [u8];
+/// The reply and the receipt.
+pub type Ending = (Option<&'static str>, Option<&'static str>);
 
 /// `format`, `id`, `epoch` and perhaps `moved_to`.
 pub const META: TableDefinition<&str, Json> = TableDefinition::new("meta");
@@ -19,8 +21,10 @@ pub const SCHEDULES: TableDefinition<&str, Json> = TableDefinition::new("schedul
 pub const LANES: TableDefinition<&str, Json> = TableDefinition::new("lanes");
 /// By sequence.
 pub const EXCHANGES: TableDefinition<u64, Json> = TableDefinition::new("exchanges");
-/// Sequence and `Part` to the exact text.
-pub const TEXTS: TableDefinition<(u64, u8), &str> = TableDefinition::new("texts");
+/// By sequence, as exact text.
+pub const REQUESTS: TableDefinition<u64, &str> = TableDefinition::new("requests");
+/// Likewise. Kept apart from the requests, so that an ending rewrites no page that holds one.
+pub const ENDINGS: TableDefinition<u64, Ending> = TableDefinition::new("endings");
 /// Caller and id to sequence. Nothing is ever removed from it.
 pub const IDS: TableDefinition<(&str, &str), u64> = TableDefinition::new("ids");
 /// Target and sequence of each unfinished exchange.

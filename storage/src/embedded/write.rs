@@ -15,7 +15,8 @@ pub struct Tables<'a> {
     schedules: Table<'a, &'static str, Json>,
     lanes: Table<'a, &'static str, Json>,
     exchanges: Table<'a, u64, Json>,
-    texts: Table<'a, (u64, u8), &'static str>,
+    requests: Table<'a, u64, &'static str>,
+    endings: Table<'a, u64, Ending>,
     ids: Table<'a, (&'static str, &'static str), u64>,
     open: Table<'a, (&'static str, u64), ()>,
     counts: Table<'a, &'static str, u64>,
@@ -38,7 +39,8 @@ impl<'a> Tables<'a> {
             schedules: transaction.open_table(SCHEDULES)?,
             lanes: transaction.open_table(LANES)?,
             exchanges: transaction.open_table(EXCHANGES)?,
-            texts: transaction.open_table(TEXTS)?,
+            requests: transaction.open_table(REQUESTS)?,
+            endings: transaction.open_table(ENDINGS)?,
             ids: transaction.open_table(IDS)?,
             open: transaction.open_table(OPEN)?,
             counts: transaction.open_table(COUNTS)?,
@@ -126,7 +128,7 @@ impl<'a> Tables<'a> {
             Err(refusal::lane_full())
         } else {
             new.sequence = self.exchanges.last()?.map_or(0, |(last, _)| last.value()) + 1;
-            self.texts.insert((new.sequence, Part::Request as u8), request)?;
+            self.requests.insert(new.sequence, request)?;
             self.add(&new)?;
             Ok(new)
         }
@@ -145,10 +147,9 @@ impl<'a> Tables<'a> {
             if exchange.ending.is_some() {
                 self.set_open(exchange, false)?;
                 self.index_ending(exchange)?;
+                let text = |part| commit.text(exchange.sequence, part);
+                self.endings.insert(exchange.sequence, (text(Part::Reply), text(Part::Receipt)))?;
             }
-        }
-        for (sequence, part, text) in &commit.texts {
-            self.texts.insert((*sequence, *part as u8), text.as_str())?;
         }
         let memory = commit.memory.as_ref();
         memory.map_or(Ok(()), |memory| put(&mut self.lanes, commit.target.as_str(), memory))
@@ -164,9 +165,8 @@ impl<'a> Tables<'a> {
             for (key, value) in &exchange.frozen.annotations {
                 self.facets.remove((annotation_facet(key, value).as_str(), sequence))?;
             }
-            for part in Part::ALL {
-                self.texts.remove((sequence, part as u8))?;
-            }
+            self.requests.remove(sequence)?;
+            self.endings.remove(sequence)?;
             self.finished.remove((at, sequence))?;
             self.unsynced.insert(sequence, Stage::Pruned as u8)?;
             exchange.prune();
@@ -191,11 +191,13 @@ impl<'a> Tables<'a> {
             Record::Caller(caller) => put(&mut self.callers, &caller.name, caller),
             Record::Lane(target, memory) => put(&mut self.lanes, target.as_str(), memory),
             Record::Schedule(schedule) => put(&mut self.schedules, &schedule.binding, schedule),
-            Record::Exchange(exchange, texts) => {
-                for (part, text) in Part::ALL.into_iter().zip(texts) {
-                    if let Some(text) = text {
-                        self.texts.insert((exchange.sequence, part as u8), text.as_str())?;
-                    }
+            Record::Exchange(exchange, [request, reply, receipt]) => {
+                if let Some(request) = request {
+                    self.requests.insert(exchange.sequence, request.as_str())?;
+                }
+                if reply.is_some() || receipt.is_some() {
+                    self.endings
+                        .insert(exchange.sequence, (reply.as_deref(), receipt.as_deref()))?;
                 }
                 self.add(exchange)
             }

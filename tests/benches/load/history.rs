@@ -10,6 +10,8 @@ use super::{CONVERSATIONS, Rig, sized};
 use crate::report::{Report, Samples};
 
 const ROUNDS: usize = 9;
+/// In each round. A start is so short that one alone is mostly noise.
+const STARTS: usize = 10;
 const PAGE: usize = 50;
 
 struct Aged {
@@ -58,6 +60,10 @@ impl Aged {
         // Or the older store would be the one that the system's cache has let go of.
         io::copy(&mut File::open(rig.stack.home().join("store.redb"))?, &mut io::sink())?;
         self.start.time(rig.stack.start(Service::Coordinator)).await?;
+        for _ in 1..STARTS {
+            rig.stack.terminate(Service::Coordinator).await?;
+            self.start.time(rig.stack.start(Service::Coordinator)).await?;
+        }
         rig.exchange(0).await?;
         self.batch.time(rig.converse(CONVERSATIONS, |begun, _| begun < sized(500))).await?;
         // The batch's files are not synced yet, so this start has them to write again.

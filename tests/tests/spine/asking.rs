@@ -1,10 +1,17 @@
 //! Ids, lanes, lists and streams.
 
+use std::time::Duration;
+
 use anyhow::Result;
 use futures_util::{TryStreamExt, future::try_join_all};
-use relay_proto::v1::{
-    Delivery, ExchangeState::*, ListExchangesRequest, StartExchangeRequest, WatchExchangeRequest,
+use relay_proto::{
+    time::span,
+    v1::{
+        Delivery, ExchangeState::*, ListExchangesRequest, StartExchangeRequest,
+        WatchExchangeRequest,
+    },
 };
+use relay_sdk::Progress;
 
 use crate::rig::{Rig, request};
 
@@ -27,6 +34,31 @@ async fn an_id_is_sent_once_and_answers_for_ever() -> Result<()> {
         assert_eq!(rig.client.ask(binding, "x", text).await?, results[0]);
     }
     assert_eq!(rig.host.sent(), [text]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_start_may_wait_for_the_reply_and_running_out_is_no_error() -> Result<()> {
+    let rig = Rig::start().await?;
+    let waiting = |id, millis| {
+        let wait = Some(span(Duration::from_millis(millis)));
+        StartExchangeRequest { wait, ..request(id, id) }
+    };
+    let done = rig.client.start(waiting("quick", 60_000)).await?;
+    assert_eq!(done.remote_assistant_text, Some(rig.reply("quick").await?));
+    assert_eq!(rig.client.start(waiting("quick", 60_000)).await?, done);
+
+    rig.host.reply_manually();
+    assert!(!rig.client.start(waiting("slow", 50)).await?.is_settled());
+    let finish = async {
+        rig.reaches("slow", Awaiting).await?;
+        rig.host.finish(&rig.target, "at last");
+        anyhow::Ok(())
+    };
+    let (repeated, finished) = tokio::join!(rig.client.start(waiting("slow", 60_000)), finish);
+    finished?;
+    assert_eq!(repeated?.remote_assistant_text(), "at last");
+    assert_eq!(rig.host.sent(), ["quick", "slow"]);
     Ok(())
 }
 

@@ -6,7 +6,7 @@ mod file;
 #[cfg(test)]
 mod tests;
 
-use std::{io, path::Path, sync::Arc, thread};
+use std::{io, path::Path, sync::Arc, thread, time::Duration};
 
 use relay_disk::{DatabaseFile, Disk};
 use relay_proto::carrier::{Fate, JournalPosition};
@@ -16,6 +16,7 @@ use self::file::JournalFile;
 
 const CACHE_BYTES: usize = 1 << 20;
 const QUEUE: usize = 1024;
+const GATHERING: Duration = Duration::from_micros(500);
 
 /// Why the journal cannot be used.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -176,7 +177,7 @@ impl Writer {
                     }
                 }
             }
-            relay_disk::gather(group);
+            relay_disk::gather(group, GATHERING);
         }
     }
 

@@ -1,0 +1,37 @@
+//! The one thread that reads and writes evidence files.
+//!
+//! Most jobs are over in microseconds, less than it costs to wake a thread of a pool for each.
+
+use std::{io, thread};
+
+use tokio::sync::{mpsc, oneshot};
+
+use crate::StoreError;
+
+const QUEUE: usize = 256;
+
+type Job = Box<dyn FnOnce() + Send>;
+
+pub struct Clerk(mpsc::Sender<Job>);
+
+impl Clerk {
+    pub fn start() -> io::Result<Self> {
+        let (jobs, mut queue) = mpsc::channel::<Job>(QUEUE);
+        thread::Builder::new().name("files".into()).spawn(move || {
+            while let Some(job) = queue.blocking_recv() {
+                job();
+            }
+        })?;
+        Ok(Self(jobs))
+    }
+
+    /// Once queued, the work is done even if this future is dropped.
+    pub async fn run<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> Result<T, StoreError> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        let (reply, answer) = oneshot::channel();
+        let _ = self.0.send(Box::new(move || drop(reply.send(work())))).await;
+        answer.await.map_err(|_| StoreError::Failed("the files' thread has stopped".into()))?
+    }
+}
