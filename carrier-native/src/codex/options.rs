@@ -21,12 +21,6 @@ impl Options {
     pub fn read(settings: &Settings) -> Result<Self, Error> {
         // A private server runs in another folder, so its paths must not be relative.
         let home = env::var_os("CODEX_HOME").and_then(|home| absolute(home).ok());
-        let program = match settings.text("codex_program") {
-            Some(path) if path.contains('/') => {
-                settings.path("codex_program").and_then(|path| absolute(path).ok())
-            }
-            name => name.map(PathBuf::from),
-        };
         let url = settings.text("codex_url").map(|url| url.trim().to_owned());
         let schemes = ["ws://", "unix://"];
         if url.as_ref().is_some_and(|url| !schemes.iter().any(|scheme| url.starts_with(scheme))) {
@@ -35,7 +29,7 @@ impl Options {
             return Err(settings.invalid("codex_url", fix));
         }
         let token = settings.secret("codex_token")?;
-        Ok(Self { url, token, home, program: program.unwrap_or_else(|| "codex".into()) })
+        Ok(Self { url, token, home, program: settings.program("codex") })
     }
 
     /// Where the shared daemon listens, which is also what a bare `unix://` means.

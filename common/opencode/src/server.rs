@@ -45,7 +45,7 @@ impl Server {
             },
             None => Place::Private {
                 server: PrivateServer::new(settings.home().path(), "opencode"),
-                program: program(settings),
+                program: settings.program("opencode"),
             },
         };
         Ok(Self { place, http: OnceLock::new() })
@@ -124,13 +124,6 @@ impl Server {
             .map_err(|error| Error::Unreachable { url: url.to_string(), cause: causes(&error) })?;
         Ok(self.http.get_or_init(|| http).clone())
     }
-}
-
-/// A path is made absolute, since the server starts in a folder of its own.
-fn program(settings: &Settings) -> PathBuf {
-    let name = settings.text("opencode_program").unwrap_or("opencode");
-    let path = settings.path("opencode_program").filter(|_| name.contains('/'));
-    path.and_then(|path| std::path::absolute(path).ok()).unwrap_or_else(|| name.into())
 }
 
 /// The server keeps the user's own configuration, logins and sessions.

@@ -5,7 +5,7 @@ use std::{
     env,
     fmt::{self, Display},
     io,
-    path::PathBuf,
+    path::{PathBuf, absolute},
     str::FromStr,
     time::Duration,
 };
@@ -134,6 +134,18 @@ impl Settings {
         self.list(key).into_iter().map(|path| self.resolve(key, path)).collect()
     }
 
+    /// What `<name>_program` says to run, or else `name`. A bare name is left for the `PATH` to
+    /// find. A [`Settings::path`] is made absolute, since the program may start in another folder.
+    pub fn program(&self, name: &str) -> PathBuf {
+        let key = format!("{name}_program");
+        let program = self.text(&key).unwrap_or(name);
+        if !program.contains('/') {
+            return program.into();
+        }
+        let path = self.resolve(&key, program);
+        absolute(&path).unwrap_or(path)
+    }
+
     fn resolve(&self, key: &str, path: &str) -> PathBuf {
         match self.entries.get(key).map(|entry| entry.source) {
             Some(Source::File) => self.home.path().join(path),
@@ -253,6 +265,17 @@ mod tests {
         let settings = from_file(b"folders = ['notes', '/srv']").unwrap();
         assert_eq!(settings.paths("folders"), [settings.home.path().join("notes"), "/srv".into()]);
         assert_eq!(settings.with("folders", "notes").paths("folders"), [PathBuf::from("notes")]);
+    }
+
+    #[test]
+    fn a_program_is_a_bare_name_or_an_absolute_path() {
+        let settings = from_file(b"codex_program = 'bin/codex'").unwrap();
+        assert_eq!(settings.program("codex"), settings.home.path().join("bin/codex"));
+        assert_eq!(settings.program("opencode"), PathBuf::from("opencode"));
+
+        let given = |value: &str| settings.clone().with("codex_program", value).program("codex");
+        assert_eq!(given("codex-next"), PathBuf::from("codex-next"));
+        assert_eq!(given("./codex"), env::current_dir().unwrap().join("codex"));
     }
 
     #[test]

@@ -70,10 +70,10 @@ async fn program(settings: &Settings, host: &str) -> Check {
         );
     }
     let named = settings.text(&key);
-    let found = match named.unwrap_or(host) {
-        path if path.contains('/') => settings.path(&key).filter(|path| runnable(path)),
+    let found = match settings.program(host) {
+        path if path.is_absolute() => runnable(&path).then_some(path),
         bare => env::split_paths(&env::var_os("PATH").unwrap_or_default())
-            .map(|folder| folder.join(bare))
+            .map(|folder| folder.join(&bare))
             .find(|path| runnable(path)),
     };
     let prefix = format!("RELAY_{}", host.to_uppercase());

@@ -1,7 +1,7 @@
 //! One `codex exec` in an empty folder, with every tool that could read more than the pack off.
 
 use std::io::{Seek, Write};
-use std::path::{Path, PathBuf, absolute};
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use relay_service::Settings;
@@ -39,13 +39,8 @@ struct McpServer {
 
 impl Codex {
     pub fn new(settings: &Settings) -> Self {
-        // A bare name is looked up on the PATH; a path must not depend on the working folder.
-        let program = match settings.text("codex_program") {
-            Some(name) if !name.contains('/') => Some(name.into()),
-            _ => settings.path("codex_program").and_then(|path| absolute(path).ok()),
-        };
         let model = settings.text("model_name").map(str::to_owned);
-        Self { program: program.unwrap_or_else(|| "codex".into()), model }
+        Self { program: settings.program("codex"), model }
     }
 
     pub async fn ask(&self, prompt: &str) -> Result<String> {
