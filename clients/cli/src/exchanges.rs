@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use relay_proto::json;
 use relay_sdk::{
-    ExchangeRef, Progress,
+    ExchangeRef, Progress, UNFINISHED_STATES,
     v1::{Exchange, ExchangeState, ListExchangesRequest},
 };
 use serde_json::json;
@@ -134,12 +134,12 @@ pub struct List {
 impl List {
     pub(crate) async fn run(self, out: &Output) -> Outcome {
         let states = match self.unfinished {
-            true => vec![State::Queued, State::Sending, State::Awaiting, State::Uncertain],
-            false => self.state,
+            true => UNFINISHED_STATES.map(i32::from).to_vec(),
+            false => self.state.into_iter().map(i32::from).collect(),
         };
         let filter = ListExchangesRequest {
             binding: self.binding.unwrap_or_default(),
-            states: states.into_iter().map(i32::from).collect(),
+            states,
             annotations: self.annotation.into_iter().collect(),
             all_callers: self.all_callers,
             ..Default::default()

@@ -28,3 +28,9 @@ pub use connect::{Connector, Notice};
 pub use error::{Error, Refusal, Result};
 pub use exchanges::{ExchangeRef, Progress};
 pub use relay_proto::v1;
+
+/// The states that are not final, as a filter for [`Client::exchanges`] needs them.
+pub const UNFINISHED_STATES: [v1::ExchangeState; 4] = {
+    use v1::ExchangeState::*;
+    [Queued, Sending, Awaiting, Uncertain]
+};

@@ -6,8 +6,8 @@ use axum::Json;
 use axum::extract::{Query, State};
 use relay_proto::json::object;
 use relay_receipt::{REQUEST_FILE, RESPONSE_FILE};
-use relay_sdk::v1::{EvidenceFile, ExchangeState, ListExchangesRequest};
-use relay_sdk::{ExchangeRef, v1};
+use relay_sdk::v1::{EvidenceFile, ListExchangesRequest};
+use relay_sdk::{ExchangeRef, UNFINISHED_STATES, v1};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -39,8 +39,7 @@ pub async fn connect(State(app): State<App>) -> Answer {
 }
 
 pub async fn list(State(app): State<App>, Query(listing): Query<Listing>) -> Answer {
-    use ExchangeState::*;
-    let states = [Queued, Sending, Awaiting, Uncertain].map(i32::from);
+    let states = UNFINISHED_STATES.map(i32::from);
     let states = if listing.unfinished { states.into() } else { Vec::new() };
     let filter = ListExchangesRequest { all_callers: true, states, ..Default::default() };
     let found = app.client().await?.exchanges(filter, listing.limit.min(MAX_LISTED)).await?;

@@ -2,7 +2,7 @@
 
 use relay_cli::Outcome;
 use relay_sdk::{
-    Progress,
+    Progress, UNFINISHED_STATES,
     v1::{AttemptOutcome, Delivery, Exchange, ExchangeState, ListExchangesRequest},
 };
 use schemars::JsonSchema;
@@ -203,8 +203,7 @@ impl Tool for Receipts {
 }
 
 pub(super) fn unfinished() -> ListExchangesRequest {
-    use ExchangeState::*;
-    in_states(&[Queued, Sending, Awaiting, Uncertain])
+    in_states(&UNFINISHED_STATES)
 }
 
 fn in_states(states: &[ExchangeState]) -> ListExchangesRequest {
