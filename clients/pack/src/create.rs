@@ -17,7 +17,7 @@ pub struct Create {
     source: Source,
 
     /// The conversation's number, id or title, if the file has several
-    #[arg(long, short, value_name = "NAME")]
+    #[arg(long, short, value_name = "NAME", conflicts_with = "thread")]
     conversation: Option<String>,
 
     #[command(flatten)]

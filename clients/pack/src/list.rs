@@ -20,7 +20,7 @@ pub struct List {
     source: Source,
 
     /// Only the conversation with this number, id or title
-    #[arg(long, short, value_name = "NAME")]
+    #[arg(long, short, value_name = "NAME", conflicts_with = "thread")]
     conversation: Option<String>,
 }
 

@@ -92,6 +92,19 @@ async fn every_conversation_can_be_named_even_where_ids_are_numbers() -> Result<
 }
 
 #[tokio::test]
+async fn a_thread_has_no_conversations_to_choose_from() -> Result<()> {
+    let stack = Stack::new()?;
+    for line in ["import --thread from -c 2", "create -c 2 --thread from -m 1"] {
+        let said = pack(&stack, line).await?.exits(2)?.stderr;
+        for words in ["--conversation", "cannot be used with", "--thread"] {
+            assert!(said.contains(words), "{line}: {said}");
+        }
+    }
+    assert!(!stack.home().exists());
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_refusal_has_a_code_and_a_remedy_and_overwrites_nothing() -> Result<()> {
     let stack = workplace()?;
     let path = stack.dir().join("pack.json");
