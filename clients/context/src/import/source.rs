@@ -122,9 +122,13 @@ impl Meter {
         let mut files = Vec::new();
         for entry in fs::read_dir(folder)? {
             let path = entry?.path();
-            if path.is_file() {
-                files.push((path.to_string_lossy().into_owned(), (path.metadata()?.len(), path)));
-            }
+            let size = match path.metadata() {
+                Ok(found) if found.is_file() => found.len(),
+                Ok(_) => continue,
+                // A broken link may be a part of the export. If it is picked, opening it says so.
+                Err(_) => 0,
+            };
+            files.push((path.to_string_lossy().into_owned(), (size, path)));
         }
         let files = conversation_files(files)?;
         self.expect(files.iter().map(|(size, _)| size).sum())?;

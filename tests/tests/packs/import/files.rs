@@ -3,6 +3,7 @@
 use std::{
     fs::{self, File},
     io::{Cursor, Write},
+    os::unix::fs::symlink,
     sync::mpsc,
 };
 
@@ -138,6 +139,22 @@ fn a_split_export_is_read_in_order_from_its_zip_or_its_folder() -> Result<()> {
         assert!(progress.iter().last().is_some_and(|(read, total)| read == total && total > 0));
     }
     assert_eq!(code(all(zip(&files[3..])?)), Some(Code::InvalidHistory));
+    Ok(())
+}
+
+#[test]
+fn a_link_in_a_folder_is_followed_and_a_broken_one_is_named() -> Result<()> {
+    let (folder, elsewhere) = (tempfile::tempdir()?, tempfile::tempdir()?);
+    let link = |name: &str, to: &str| symlink(elsewhere.path().join(to), folder.path().join(name));
+    fs::write(elsewhere.path().join("kept"), LINE)?;
+    link("conversations-000.json", "kept")?;
+    link("notes.json", "gone")?;
+    assert_eq!(said(&Import::path(folder.path()).one(None)?.0), ["user: 界"]);
+
+    link("conversations-001.json", "gone")?;
+    let error = Import::path(folder.path()).each(|_| Ok(())).unwrap_err();
+    assert_eq!(error.code, Code::FileError);
+    assert!(error.detail.contains("conversations-001.json"), "{error}");
     Ok(())
 }
 
