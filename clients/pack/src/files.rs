@@ -50,10 +50,12 @@ impl PackFile {
 impl Destination {
     /// A pack holds only what was selected, so writing it over its source would lose the rest.
     pub fn spare(&self, source: Option<&Path>) -> Outcome {
-        let real = |path: Option<&Path>| fs::canonicalize(path?).ok();
-        let both = real(source).zip(real(self.output.as_deref()));
-        if both.is_some_and(|(source, output)| output == source || output.parent() == Some(&source))
-        {
+        let Some((source, output)) = source.zip(self.output.as_deref()) else { return Ok(()) };
+        let Ok(output) = output.canonicalize() else { return Ok(()) };
+        let is_output = |path: &Path| path.canonicalize().is_ok_and(|real| real == output);
+        // A folder's entries may be links to files elsewhere.
+        let mut entries = fs::read_dir(source).into_iter().flatten().flatten();
+        if is_output(source) || entries.any(|entry| is_output(&entry.path())) {
             return Err(Failure::usage(
                 "--output names a file of the source",
                 "Name another file.",

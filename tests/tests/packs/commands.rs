@@ -1,6 +1,7 @@
 //! The commands that need no coordinator.
 
 use std::fs::{self, File};
+use std::os::unix::fs::symlink;
 
 use anyhow::Result;
 use relay_tests::{Run, Stack, terminal};
@@ -130,6 +131,11 @@ async fn a_refusal_has_a_code_and_a_remedy_and_overwrites_nothing() -> Result<()
     fs::create_dir(stack.dir().join("export"))?;
     fs::copy(stack.dir().join("chat.json"), stack.dir().join("export/conversations.json"))?;
     pack(&stack, "create export -m 1 -o export/conversations.json").await?.exits(2)?;
+    fs::create_dir(stack.dir().join("linked"))?;
+    symlink("../chat.json", stack.dir().join("linked/conversations.json"))?;
+    for output in ["linked/conversations.json", "chat.json"] {
+        pack(&stack, &format!("create linked -m 1 -o {output}")).await?.exits(2)?;
+    }
     assert_eq!(fs::read_to_string(path)?, before);
     for source in ["chat.json", "export/conversations.json"] {
         assert_eq!(json_file(stack.dir().join(source))?, chat());
