@@ -45,6 +45,8 @@ fn survivors(package: &str, options: &[&str], test_options: &[&str]) -> Result<S
     let output = shell::root().join("target").join(package);
     let mut mutants = shell::command(CARGO_MUTANTS.ensure()?);
     mutants.args(["mutants", "--package", package, "--output"]).arg(&output).args(options);
+    // Most of the time goes into builds that use one core each.
+    mutants.args(["--jobs", "2"]);
     // The model check would take a minute for each mutant.
     let status = mutants.args(["--", "--", "--skip=model_check"]).args(test_options).status()?;
     let finished = status.code().is_some_and(|code| FINISHED.contains(&code));

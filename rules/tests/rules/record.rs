@@ -1,8 +1,8 @@
 //! What the stored record of an exchange says.
 
 use relay_rules::{
-    Activity, Adoption, Delivery::*, Digest, Exchange, Reason::*, State, Target, Time, TurnEnd,
-    Witness,
+    Activity, Adoption, Boundary, Delivery::*, Digest, Exchange, Reason::*, State, Target, Time,
+    TurnEnd, Witness,
 };
 
 use crate::world::{
@@ -60,6 +60,16 @@ fn an_attempt_that_a_backup_holds_is_still_recognised_by_its_text() {
     let mut world = World::new([Order::message().via(PAGE)]);
     world.at_submit(Serve).store[0].restore();
     assert_eq!(world.then(Crash).end(0), DONE);
+}
+
+#[test]
+fn what_a_backup_had_queued_is_looked_for_after_the_last_message_sent() {
+    let mut world = World::new([Order::message(), Order::message()]);
+    world.until(|world| world.store.first().is_some_and(|it| it.sighting().is_some()));
+    world.store[1].restore();
+    assert_eq!(world.then(Crash).end(1), (State::Uncertain, Unknown, RequestNotSeen, 0));
+    let request = world.store[0].sighting().unwrap().message_id.clone();
+    assert_eq!(world.store[1].attempts[0].boundary, Some(Boundary::After(request)));
 }
 
 #[test]

@@ -439,3 +439,12 @@ fn what_a_backup_holds_unfinished_is_never_sent() {
     backup.until_submit();
     assert_eq!(restore(&mut backup.clone(), &backup).1, Unknown);
 }
+
+#[test]
+fn recovery_does_not_wait_for_the_seal_of_a_pending_cancellation() {
+    let mut world = World::new([Order::message().via(NATIVE)]);
+    world.until_submit().then(Outage(NATIVE, LONG * 20)).until(|world| world.store[0].doubt);
+    let calls = world.then(Cancel(0)).then(Recover).calls();
+    let calls: Vec<_> = calls.map(|call| &call.operation).collect();
+    assert!(matches!(calls[..], [Operation::Seal { hurry: true, .. }]), "{calls:?}");
+}

@@ -198,6 +198,7 @@ fn a_steer_that_was_never_sent_accounts_for_no_message() {
     world.thinking_until = world.now + LONG * 20;
     world.then(Outage(PAGE, BRIEF)).then(Stranger("go left"));
     world.until(|world| world.store[0].steers.len() == 2).carriers[PAGE].down_until = None;
+    assert_eq!(world.then(Inspect(2)).store[0].steers.len(), 2, "until the seal, it may be ours");
     assert_eq!(world.then(Cancel(2)).end(2).1, NotSent);
     assert_eq!(world.end(0).2, Interleaved);
     assert_eq!(

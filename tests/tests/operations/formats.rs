@@ -130,7 +130,10 @@ async fn every_committed_home_opens_and_carries_on() -> Result<()> {
 #[tokio::test]
 async fn a_home_made_now_can_serve_as_the_next_fixture() -> Result<()> {
     let scratch = tempfile::tempdir()?;
-    let fixture = env::var_os("NEW_FIXTURE").map_or(scratch.path().join("home.zip"), Into::into);
+    // This group is run again on PostgreSQL, and a kept fixture is never overwritten.
+    let again = env::var("TEST_STORE").is_ok_and(|store| store == "postgres");
+    let kept = env::var_os("NEW_FIXTURE").filter(|_| !again);
+    let fixture = kept.map_or(scratch.path().join("home.zip"), Into::into);
     make(&fixture).await?;
     check(&fixture).await
 }
