@@ -46,13 +46,16 @@ impl Rpc {
         };
         let changes = self.core.board.subscribe(&key);
         let (exchange, created) = self.core.start(&self.caller, order).await?;
-        let mut follower = Follower::new(changes, exchange);
         if let Some(wait) = wait {
-            // It is frozen, and no error may make that look doubtful.
+            // It is frozen, and no error in the waiting may make that look doubtful.
+            let mut follower = Follower::new(changes, exchange.clone());
             let settled = |it: &Exchange| it.ending.is_some() || it.state() == State::Uncertain;
             let _ = timeout(wait, follower.until(&self.core, settled)).await;
+            if let Ok(exchange) = self.show_latest(&follower).await {
+                return Ok(StartExchangeResponse { exchange, created });
+            }
         }
-        Ok(StartExchangeResponse { exchange: self.show_latest(&follower).await?, created })
+        Ok(StartExchangeResponse { exchange: self.show(&exchange).await?, created })
     }
 
     pub(super) async fn steer(&self, request: SteerRequest) -> Result<SteerResponse> {

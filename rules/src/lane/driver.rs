@@ -286,7 +286,7 @@ impl<'a> Driver<'a> {
         let key = self.exchange.key().clone();
         let call = Call { id: *self.last_call, key, carrier, operation };
         self.effects.calls.push(call.clone());
-        self.run.call = Some(call);
+        (self.run.call, self.run.alarm) = (Some(call), None);
     }
 
     pub fn drop_call(&mut self) {

@@ -111,6 +111,7 @@ impl Driver<'_> {
         let lasted = now.since(*self.run.lacking_since.get_or_insert(now));
         let grace_left = self.context.grace.saturating_sub(lasted);
         self.exchange.doubt |= self.exchange.current().is_some() && grace_left.is_zero();
+        self.exchange.blocked_by = None;
         self.exchange.standing = match cause.reason {
             Reason::RequestNotSeen if !self.exchange.doubt => Reason::Sending.into(),
             _ => cause,

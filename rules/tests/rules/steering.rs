@@ -156,6 +156,9 @@ fn a_reply_that_waits_for_an_uncertain_steer_names_it() {
     assert_eq!(world.end(0), (Awaiting, Delivered, LaneBlocked, 1));
     assert_eq!(world.store[0].blocked_by, Some(Order::key(1).id));
     assert_eq!(world.outcome(1), (Uncertain, Acknowledged, BoundaryNotSeen, 1));
+    let mut away = world.clone();
+    away.then(Outage(PAGE, LONG * 20)).then(Cancel(1)).then(Inspect(0)).wait(LONG);
+    assert_eq!((away.outcome(0).2, &away.store[0].blocked_by), (CarrierUnavailable, &None));
     assert_eq!(world.then(Cancel(1)).end(0), DONE);
 }
 
