@@ -302,7 +302,8 @@ async fn an_agent_has_no_say_in_another_callers_exchange() -> Result<()> {
     let queued = stranger.call("relay_ask", ask).await?;
     assert_eq!(json!([queued["exchange"]["state"], queued["operation"]]), json!(["queued", null]));
 
-    lent.obey(first, is_completed).await?;
+    // As it leaves, this agent may be handed the next exchange's send, which nobody else will make.
+    lent.obey(first, |it| is_completed(it) && it["operation"].is_null()).await?;
     assert_eq!(Run::wait(asking).await?.ok()?.stdout, "Reply 2.");
     let standing = stranger.call("relay_wait", json!({ "id": "y", "host_tools": tools })).await?;
     obey(stranger, &lent.chat, standing, is_completed).await?;
