@@ -79,6 +79,8 @@ impl Host for BrowserHost {
             max_bytes: 0,
             max_characters: MAX_CHARACTERS,
             forbidden_characters: "\r\0".into(),
+            how_to_open: "go to its tab in the browser, and reload the tab if it looks stale"
+                .into(),
         }]
     }
 

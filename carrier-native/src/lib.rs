@@ -6,6 +6,7 @@ pub mod agent;
 mod boundary;
 mod codex;
 mod opencode;
+pub mod version;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -15,6 +16,8 @@ use relay_proto::carrier::{
     Cleanup, Fate, Observation, ObserveRequest, Obstacle, ObstacleCode, Route,
 };
 use relay_service::{Error, Settings};
+
+const HOW_TO_OPEN: &str = "run `relay attach {binding}`";
 
 /// Every host that is reached through an API of its own.
 pub struct NativeHost {

@@ -24,6 +24,12 @@ pub struct Exchange {
     pub attempts: Vec<Attempt>,
     pub notes: Vec<Note>,
     pub steers: Vec<SteerRecord>,
+    /// The kinds of item in the request's turn that its carrier does not recognise.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unrecognised: Vec<String>,
+    /// What that carrier could not establish about the turn.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unproven: Vec<String>,
     pub waiting: Option<Waiting>,
     /// The outcome cannot be proved.
     pub doubt: bool,
@@ -144,6 +150,9 @@ pub struct Waiting {
     pub why: String,
     /// Only where the reply has to be polled for.
     pub estimate: Option<Estimate>,
+    /// While paused: what the person is being asked.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub prompt: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -163,7 +172,11 @@ pub struct Ending {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Reply {
+    /// The id of its last part.
     pub message_id: String,
+    /// The ids of the parts before that one, in order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub earlier_ids: Vec<String>,
     pub digest: Digest,
     pub form: TextForm,
 }
@@ -185,6 +198,8 @@ impl Exchange {
             attempts: Vec::new(),
             notes: Vec::new(),
             steers: Vec::new(),
+            unrecognised: Vec::new(),
+            unproven: Vec::new(),
             waiting: None,
             doubt: false,
             stop: None,
@@ -278,11 +293,15 @@ impl Exchange {
                 Some(true) if self.standing.reason == Reason::Interleaved => {
                     missing.push("that the answer seen is to this request alone".into());
                 }
+                Some(true) if self.standing.reason == Reason::UnrecognisedItem => {
+                    missing.push("that the answer seen is whole, and to this request alone".into());
+                }
                 Some(true) if matches!(state, State::Uncertain | State::Cancelled) => {
                     missing.push("how the request's turn ended, and its whole reply".into());
                 }
                 Some(true) => {}
             }
+            missing.extend_from_slice(&self.unproven);
         }
         let kept = self.cleanups.iter().filter(|cleanup| !cleanup.released);
         missing.extend(kept.map(|it| format!("cleanup by carrier {}: {}", it.carrier, it.proof)));

@@ -10,11 +10,13 @@ mod digest;
 mod exchange;
 mod lane;
 pub mod limits;
+mod markdown;
 mod matching;
 mod names;
 mod observation;
 pub mod pace;
 mod reason;
+mod remedy;
 mod reply;
 pub mod route;
 pub mod schedule;
@@ -35,8 +37,8 @@ pub use lane::{
 };
 pub use names::{Key, Target, check_name};
 pub use observation::{
-    Activity, Boundary, Generation, Message, Mode, Observation, Role, TextForm, Turn, TurnEnd,
-    Window, Witness,
+    Activity, Boundary, Generation, Item, ItemClass, Message, Mode, Observation, Role, TextForm,
+    Turn, TurnEnd, Window, Witness,
 };
 pub use reason::{Cause, Reason, Severity};
 pub use schedule::Schedule;

@@ -31,6 +31,8 @@ pub struct Observation {
     pub cut_off: bool,
     pub obstacle: Option<Cause>,
     pub cursor: Option<String>,
+    pub pending_prompt: String,
+    pub host_warning: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -61,6 +63,25 @@ pub struct Turn {
     /// `None` where it could not be told.
     pub ran_tools: Option<bool>,
     pub failure: Option<Cause>,
+    pub failure_is_passing: bool,
+    pub other_items: Vec<Item>,
+    pub missing_proof: Vec<String>,
+}
+
+/// Something in a turn that is not a message.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Item {
+    pub kind: String,
+    pub class: ItemClass,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ItemClass {
+    /// It could be answer text or someone's input.
+    Unknown,
+    Input,
+    /// Not recognised, but it holds nothing that could be text or input.
+    Harmless,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -92,6 +113,7 @@ pub struct Message {
     pub provisional: bool,
     pub cut_off: bool,
     pub generation: Option<Generation>,
+    pub concludes: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -182,6 +204,15 @@ impl Turn {
     pub(crate) fn is_provably_over(&self) -> bool {
         self.end.is_some() && matches!(self.witness, Some(Witness::Host | Witness::Lock))
     }
+
+    /// Whether it ended by a fault that a second try may well not meet.
+    pub(crate) fn ended_by_passing_fault(&self) -> bool {
+        match self.ended() {
+            Some(TurnEnd::Crashed) => true,
+            Some(TurnEnd::Failed) => self.failure_is_passing,
+            Some(TurnEnd::Completed | TurnEnd::Interrupted | TurnEnd::Truncated) | None => false,
+        }
+    }
 }
 
 impl Message {
@@ -192,6 +223,11 @@ impl Message {
 
     pub fn is_answer(&self) -> bool {
         self.role == Role::Assistant && !self.commentary
+    }
+
+    /// An answer that has text, or may turn out to have some.
+    pub fn is_part(&self) -> bool {
+        self.is_answer() && (self.cut_off || self.provisional || !self.text.trim().is_empty())
     }
 }
 

@@ -41,7 +41,7 @@ macro_rules! reasons {
                 match self { $($(Self::$name => $meaning,)*)* }
             }
 
-            /// Empty where nothing needs doing.
+            /// What to do about the cause, whatever the host. Empty where nothing needs doing.
             pub fn remedy(self) -> &'static str {
                 match self { $($(Self::$name => $remedy,)*)* }
             }
@@ -57,9 +57,9 @@ reasons! {
         MutationInFlight "mutation_in_flight" "an earlier send to this conversation has not been seen yet" "",
         TargetBusy "target_busy" "a turn is running" "",
         Paused "paused" "the turn waits for a person, as at an approval prompt"
-            "Answer the prompt in the conversation's own window. Relay never does.",
+            "Answer the prompt in the host's own interface. Relay never does.",
         ActivityUnknown "activity_unknown" "the carrier cannot tell whether a turn is running"
-            "Look at the conversation; a stale tab needs a reload.",
+            "Look at the conversation.",
         Sending "sending" "the request has not been seen in the conversation yet" "",
         Generating "generating" "the request was seen and the reply is not finished" "",
         CancelPending "cancel_pending" "the open attempt could not be sealed yet"
@@ -71,49 +71,49 @@ reasons! {
         Cancelled "cancelled" "the waiting was stopped; the model was not" "",
         Abandoned "abandoned" "it was ended while its attempt could not be sealed"
             "Read the conversation before sending the same text again.",
-        SendByPassed "send_by_passed" "the send-by time passed"
-            "Clear what kept it waiting, and ask again under a new id.",
+        SendByPassed "send_by_passed" "the send-by time passed" "Clear what kept it waiting.",
         TooManyAttempts "too_many_attempts" "the carriers turned it down too often"
-            "Run `relay doctor`, and ask again under a new id.",
+            "Run `relay doctor`.",
         BoundaryMoved "boundary_moved" "the conversation no longer ends at the expected message"
-            "Read what was added, and ask again under a new id.",
+            "Read what was added.",
         RivalClaimant "rival_claimant" "another message with the same text could be taken for this one"
-            "Read the conversation. Change the wording, and ask again under a new id.",
+            "Read the conversation, and change the wording.",
         NotGenerating "not_generating" "there is no running turn to steer" "Use `relay ask` instead.",
         SteerRefused "steer_refused" "the host does not take a steer in this turn"
             "Use `relay ask`, which waits for the turn to end.",
-        Interleaved "interleaved" "someone else's message shares the turn, so its answer is not ours alone"
-            "Judge the answer that was seen, or ask again under a new id.",
-        ReplyMissing "reply_missing" "the turn ended without an answer"
-            "Read the conversation, and ask again under a new id.",
+        Interleaved "interleaved" "someone else's input shares the turn, so its answer is not ours alone"
+            "Judge the answer that was seen.",
+        UnrecognisedItem "unrecognised_item" "the turn holds something unknown that could be answer text or someone's input"
+            "Judge the answer in the conversation. A newer Relay may know the item.",
+        ReplyMissing "reply_missing" "the turn ended without an answer" "Read the conversation.",
         TurnFailed "turn_failed" "the turn ended in an error"
-            "Read the conversation, and ask again under a new id.",
+            "Read the error in the conversation.",
         TurnCrashed "turn_crashed" "the process that ran the turn died"
-            "Check what the turn had done, and ask again under a new id.",
-        Interrupted "interrupted" "someone stopped the turn" "Ask again under a new id if it is still wanted.",
-        Truncated "truncated" "the model ran out of output tokens" "Ask for less, under a new id.",
+            "Check what the turn had done.",
+        Interrupted "interrupted" "someone stopped the turn" "",
+        Truncated "truncated" "the model ran out of output tokens" "Ask for less.",
         ReplyTooLarge "reply_too_large" "the reply is over the reply limit of 32 MiB"
-            "Read it in the conversation's own window.",
+            "Read it in the host's own interface.",
     }
     "Missing proof" {
         RequestNotSeen "request_not_seen" "the request may have been sent, but is not in the conversation"
-            "Look at the conversation, then run `relay inspect`, or `relay cancel` to free the lane.",
+            "Look for it in the conversation.",
         RequestVanished "request_vanished" "the request was seen, and is now gone"
-            "Return to the branch that holds it and run `relay inspect`, or `relay cancel` to free the lane.",
+            "Return to the branch that holds it.",
         RequestAmbiguous "request_ambiguous" "more than one message could be the request"
-            "Read the conversation, and run `relay cancel` to free the lane.",
+            "Read the conversation.",
         RequestAltered "request_altered" "the message with the attempt's id has other text"
-            "Read the conversation, and run `relay cancel` to free the lane.",
+            "Read the conversation.",
         BoundaryNotSeen "boundary_not_seen" "the message that marks the boundary could not be found"
             "Bring that part of the conversation into view, or return to its branch.",
         ReadCutOff "read_cut_off" "only part of the conversation or the reply could be read"
-            "Let another carrier read it, such as a browser tab, and run `relay inspect`.",
+            "Read it in the host's own interface, or let another carrier read it.",
         EndUnproven "end_unproven" "nothing proves that the turn is over"
-            "Look at the conversation, reload a stale tab, and run `relay inspect`.",
+            "Look at the conversation.",
         ObservationsDisagree "observations_disagree" "two carriers show different conversations"
-            "Reload the stale one and run `relay inspect`, or `relay cancel` to free the lane.",
+            "Bring the stale view of it up to date.",
         Restored "restored" "the store was restored from a backup, so nothing more is sent"
-            "Read the conversation, and start again what is still wanted.",
+            "Read the conversation to see whether the request is there.",
     }
     "Carriers and hosts" {
         CarrierUnavailable "carrier_unavailable" "no carrier can reach the conversation just now"
@@ -141,20 +141,24 @@ reasons! {
             "Return to the bound conversation.",
         ModeChanged "mode_changed" "the conversation is not in the mode that was bound"
             "Switch it back, or bind it again.",
-        LoginRequired "login_required" "the host wants a login" "Sign in there. If the request was sent, run `relay inspect`.",
-        Challenge "challenge" "the site shows a bot challenge" "Complete it yourself. If the request was sent, run `relay inspect`.",
-        ConsentRequired "consent_required" "a consent card or a dialog waits for a person"
-            "Answer it yourself. If the request was sent, run `relay inspect`.",
+        LoginRequired "login_required" "the host wants a login" "Sign in there.",
+        Challenge "challenge" "the site shows a bot challenge" "Complete it yourself.",
+        ConsentRequired "consent_required" "a consent card waits for a person"
+            "Answer it yourself.",
+        UnknownNotice "unknown_notice" "a dialog or notice that Relay does not recognise stands in the way"
+            "Read it, and deal with it yourself.",
         SafetyRefusal "safety_refusal" "a safety system refused" "Read its message in the conversation.",
         RateLimited "rate_limited" "a rate or usage limit was reached" "Wait for the limit to lift.",
         LengthLimit "length_limit" "the conversation has reached its greatest length"
             "Start another, and carry context over with `relay pack`.",
-        ChoiceRequired "choice_required" "a person must choose between two replies"
-            "Choose one. If the request was sent, run `relay inspect`.",
+        ChoiceRequired "choice_required" "a person must choose between two replies" "Choose one.",
         OwnedElsewhere "owned_elsewhere" "another process holds the conversation"
-            "Close it there, or point Relay at that process's server.",
+            "Close it there, and reopen it on the server that Relay uses.",
         SandboxMismatch "sandbox_mismatch" "loading the conversation would change what its tools may do"
-            "Open it in its own client first, on the server that Relay uses.",
+            "Open it first on the server that Relay uses.",
+        UnsupportedVersion "unsupported_version" "Relay cannot work with this version of the host"
+            "Install a version that is tested; `relay doctor` names it.",
+        LoadFailed "load_failed" "the host cannot load the conversation" "Mend the cause that is named.",
         Denied "denied" "the host refused permission" "Grant it in the host. No other carrier is tried.",
         DigestMismatch "digest_mismatch" "the request's bytes or file no longer have the frozen digest"
             "Run `relay verify --all`, and ask again under a new id.",
@@ -207,17 +211,31 @@ impl Reason {
         if detail.is_empty() { self.into() } else { Cause { reason: self, detail } }
     }
 
+    /// There is no catch-all, so that a new reason has to be classed on purpose.
     pub fn severity(self) -> Severity {
         use Reason::*;
         match self {
             TargetNotFound | TargetArchived | IdentityChanged | ModeChanged | LoginRequired
-            | Challenge | ConsentRequired | SafetyRefusal | RateLimited | LengthLimit
-            | ChoiceRequired | OwnedElsewhere | SandboxMismatch | Denied | DigestMismatch
-            | CleanupFailed | NotGenerating | SteerRefused => Severity::Stop,
+            | Challenge | ConsentRequired | UnknownNotice | SafetyRefusal | RateLimited
+            | LengthLimit | ChoiceRequired | OwnedElsewhere | SandboxMismatch
+            | UnsupportedVersion | LoadFailed | Denied | DigestMismatch | CleanupFailed
+            | NotGenerating | SteerRefused => Severity::Stop,
             CarrierIncapable | UnknownLayout | AmbiguousTab | DraftPresent | UnsupportedText => {
                 Severity::Unfit
             }
-            _ => Severity::Passing,
+            Queued | LaneBlocked | MutationInFlight | TargetBusy | Paused | ActivityUnknown
+            | Sending | Generating | CancelPending | ReplyBound | SteerSeen | Cancelled
+            | Abandoned | SendByPassed | TooManyAttempts | BoundaryMoved | RivalClaimant
+            | Interleaved | UnrecognisedItem | ReplyMissing | TurnFailed | TurnCrashed
+            | Interrupted | Truncated | ReplyTooLarge | RequestNotSeen | RequestVanished
+            | RequestAmbiguous | RequestAltered | BoundaryNotSeen | ReadCutOff | EndUnproven
+            | ObservationsDisagree | Restored | CarrierUnavailable | Sealed | JournalLost
+            | HostError | ModeUnclear | InvalidId | InvalidTarget | InvalidRequest
+            | RequestEmpty | RequestNotUtf8 | RequestTooLarge | AnnotationsTooLarge
+            | IdConflict | BindingNotFound | BindingConflict | BindingInUse | SendNotGranted
+            | ExchangeNotFound | ScheduleNotFound | Pruned | LaneFull | CallerLimit
+            | LockActive | StaleToken | Unauthenticated | PermissionDenied | TokenExists
+            | TokenNotFound | StoreUnavailable | ShuttingDown => Severity::Passing,
         }
     }
 }

@@ -2,7 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Boundary, Fingerprint, Key, Message, SteerRecord, Turn, TurnEnd};
+use crate::{
+    Boundary, Fingerprint, Item, ItemClass, Key, Message, Role, SteerRecord, TextForm, Turn,
+    TurnEnd,
+};
 
 /// A steer of ours that may be in the conversation.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -20,9 +23,39 @@ pub(crate) struct Reading<'a> {
     /// The turn in which the reply stands, or will.
     pub turn: &'a Turn,
     pub is_last_turn: bool,
-    pub answer: Option<&'a Message>,
+    /// The messages that make up the reply, in order.
+    pub parts: Vec<&'a Message>,
     pub interleaved: bool,
     pub steers: Vec<SteerRecord>,
+    /// Whatever else these turns hold.
+    pub items: Vec<&'a Item>,
+}
+
+impl Reading<'_> {
+    /// An item that could be answer text or someone's input.
+    pub fn unknown_item(&self) -> Option<&Item> {
+        self.items.iter().copied().find(|item| item.class == ItemClass::Unknown)
+    }
+}
+
+/// A reply's whole text, with the ids of the messages that it was joined from.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Joined {
+    pub message_ids: Vec<String>,
+    pub text: String,
+    pub form: TextForm,
+}
+
+impl Joined {
+    pub fn of(parts: &[&Message]) -> Self {
+        let texts: Vec<_> = parts.iter().map(|part| part.text.as_str()).collect();
+        let rendered = parts.iter().map(|part| part.form).find(|form| *form != TextForm::Source);
+        Self {
+            message_ids: parts.iter().map(|part| part.id.clone()).collect(),
+            text: texts.join("\n\n"),
+            form: rendered.unwrap_or(TextForm::Source),
+        }
+    }
 }
 
 /// Tells our steers from strangers' messages. Each claim accounts for one message.
@@ -79,15 +112,17 @@ pub(crate) fn read<'a>(
     // The boundary was taken in an idle conversation, so a turn that holds it is not ours.
     let mut interleaved =
         first.holds_boundary || first.messages.iter().take(index).any(Message::is_request);
-    let (mut turn, mut start) = (first, index + 1);
+    let (mut turn, mut start, mut items) = (first, index + 1, Vec::new());
     loop {
         let rest = turn.messages.get(start..).unwrap_or_default();
         for message in rest.iter().filter(|message| message.is_request()) {
             interleaved |= !claims.take(message);
         }
-        let answer = rest.iter().rfind(|message| message.is_answer());
-        let answer = answer.filter(|message| message.cut_off || !message.text.trim().is_empty());
-        let answered = turn.ended() == Some(TurnEnd::Completed) && answer.is_some();
+        items.extend(&turn.other_items);
+        interleaved |= turn.other_items.iter().any(|item| item.class == ItemClass::Input);
+        interleaved |= answers_unseen_input(rest);
+        let parts = parts(rest);
+        let answered = turn.ended() == Some(TurnEnd::Completed) && !parts.is_empty();
 
         // Some hosts show a steer as the opening of a new turn, which then carries ours on.
         match later.split_first() {
@@ -103,16 +138,47 @@ pub(crate) fn read<'a>(
             }
             _ => {
                 let (is_last_turn, steers) = (later.is_empty(), claims.found);
-                return Reading { turn, is_last_turn, answer, interleaved, steers };
+                return Reading { turn, is_last_turn, parts, interleaved, steers, items };
             }
         }
     }
 }
 
+impl Turn {
+    /// Where the parts of its reply stand among its messages.
+    pub fn answer_places(&self) -> Vec<usize> {
+        parts(&self.messages)
+            .into_iter()
+            .filter_map(|it| self.messages.element_offset(it))
+            .collect()
+    }
+}
+
+/// The answer text that follows the last thing said to the model.
+fn parts(messages: &[Message]) -> Vec<&Message> {
+    let stretches = messages.rsplit(Message::is_request);
+    let mut answers = stretches.map(|it| it.iter().filter(|it| it.is_part()).collect::<Vec<_>>());
+    let last = answers.next().unwrap_or_default();
+    if !last.is_empty() {
+        return last;
+    }
+    // A page goes on writing into the message that stands above a steer. An answer that the host
+    // marked as finished cannot have taken in what was said after it.
+    let above = answers.find(|parts| !parts.is_empty()).unwrap_or_default();
+    if above.iter().any(|part| part.concludes) { Vec::new() } else { above }
+}
+
+/// Whether the model answered again after its last word, with no message to prompt it.
+fn answers_unseen_input(messages: &[Message]) -> bool {
+    messages
+        .split(|message| message.role == Role::User)
+        .any(|stretch| stretch.iter().skip_while(|it| !it.concludes).skip(1).any(Message::is_part))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Generation, Role, Witness};
+    use crate::{Generation, Witness};
 
     /// Its text is also its id.
     fn user(text: &str) -> Message {
@@ -205,7 +271,7 @@ mod tests {
             let later = [turn([opening, assistant("later")])];
             let reading = read((&first, 0), &later, &[], &[claim()], false);
             let expected = if carries_on { Some("later") } else { answer };
-            assert_eq!(reading.answer.map(|it| it.text.as_str()), expected, "{row}");
+            assert_eq!(reading.parts.last().map(|it| it.text.as_str()), expected, "{row}");
             assert_eq!(reading.is_last_turn, carries_on, "{row}");
         }
     }

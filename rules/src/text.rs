@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Digest, Message, TextForm};
+use crate::{Digest, Message, TextForm, markdown};
 
 /// A request's digest under each way in which a host may show it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -10,7 +10,11 @@ pub struct Fingerprint {
     pub exact: Digest,
     trimmed: Digest,
     unspaced: Digest,
+    /// Without any ASCII punctuation.
     unmarked: Digest,
+    /// Without Markdown's own marks. Stored records may lack it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    displayed: Option<Digest>,
 }
 
 impl Fingerprint {
@@ -20,6 +24,7 @@ impl Fingerprint {
             exact: Digest::of(text),
             trimmed: trimmed(text),
             unmarked: unmarked(&unspaced),
+            displayed: Some(displayed(text)),
             unspaced: Digest::of(unspaced),
         }
     }
@@ -32,7 +37,10 @@ impl Fingerprint {
                 TextForm::Source if host_trims => trimmed(text) == self.trimmed,
                 TextForm::Source => Digest::of(text) == self.exact,
                 TextForm::RenderedPlain => Digest::of(unspaced(text)) == self.unspaced,
-                TextForm::RenderedMarkdown => unmarked(&unspaced(text)) == self.unmarked,
+                TextForm::RenderedMarkdown => {
+                    unmarked(&unspaced(text)) == self.unmarked
+                        && self.displayed.is_none_or(|ours| displayed(text) == ours)
+                }
             }
     }
 
@@ -68,6 +76,10 @@ fn unmarked(unspaced: &str) -> Digest {
     Digest::of(if words.is_empty() { unspaced.as_bytes() } else { &words })
 }
 
+fn displayed(text: &str) -> Digest {
+    Digest::of(unspaced(&markdown::without_marks(text)))
+}
+
 #[cfg(test)]
 mod tests {
     use super::{TextForm::*, *};
@@ -84,6 +96,28 @@ mod tests {
             ("__a__", "**a**", RenderedMarkdown, false, true),
             ("a1", "a2", RenderedMarkdown, false, false),
             ("?", "!", RenderedMarkdown, false, false),
+            ("is `x > 1.5`?", "is x > 1.5?", RenderedMarkdown, false, true),
+            ("x > 1.5", "x < 15", RenderedMarkdown, false, false),
+            ("x > 1.5", "x > 15", RenderedMarkdown, false, false),
+            ("x > 1.5", "x < 1.5", RenderedMarkdown, false, false),
+            ("-1", "1", RenderedMarkdown, false, false),
+            ("a * b", "a b", RenderedMarkdown, false, false),
+            ("2*3", "23", RenderedMarkdown, false, false),
+            ("2*3", "2\\*3", RenderedMarkdown, false, true),
+            ("a || b", "a b", RenderedMarkdown, false, false),
+            ("~5", "5", RenderedMarkdown, false, false),
+            ("~~a~~", "a", RenderedMarkdown, false, true),
+            ("T\n===\n+ a\n  * b", "# T\n\n- a\n  - b", RenderedMarkdown, false, true),
+            ("> 1) a", "1. a", RenderedMarkdown, false, true),
+            (
+                "a|b\n-|:-\n1|2",
+                "| a | b |\n| --- | --- |\n| 1 | 2 |",
+                RenderedMarkdown,
+                false,
+                true,
+            ),
+            ("see <https://a.b/c>", "see https://a.b/c", RenderedMarkdown, false, true),
+            ("~~~py\nx = 1\n~~~", "```py\nx = 1\n```", RenderedMarkdown, false, true),
         ] {
             let mut message = Message { text: shown.into(), form, ..Message::default() };
             let request = Fingerprint::of(request);

@@ -43,6 +43,7 @@ impl Transcript {
             cut_off: lacks_more || turns.iter().skip(1).any(|turn| turn.shown.after_gap),
             obstacle: self.page.notice.map(Obstacle::from).or_else(|| self.scrolled_away(window)),
             cursor: String::new(),
+            ..Observation::default()
         }
     }
 
@@ -133,6 +134,7 @@ impl Transcript {
             witness: if ended { Witness::Page } else { Witness::Unspecified }.into(),
             tools: if shown.worked { ToolUse::Some } else { ToolUse::Unspecified }.into(),
             failure: (end == TurnEnd::Failed).then_some(failure),
+            ..carrier::Turn::default()
         }
     }
 }

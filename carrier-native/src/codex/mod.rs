@@ -34,7 +34,7 @@ use self::{
     sandbox::Displaced,
     server::{Server, Servers},
 };
-use crate::{conversation_id, lock};
+use crate::{HOW_TO_OPEN, conversation_id, lock};
 
 const KIND: &str = "codex";
 
@@ -119,6 +119,7 @@ impl Host for CodexHost {
             gets_events: true,
             stores_attempt_id: true,
             max_characters: MOST_CHARACTERS,
+            how_to_open: HOW_TO_OPEN.into(),
             ..Route::default()
         }]
     }

@@ -115,6 +115,7 @@ pub async fn observe(
         cut_off: snapshot.tail.cut_off,
         obstacle,
         cursor: watch.filter(|_| settled).map(|w| w.cursor(&snapshot.heard)).unwrap_or_default(),
+        ..Observation::default()
     })
 }
 

@@ -44,6 +44,7 @@ pub fn translate(turn: &wire::Turn, generations: &HashMap<String, Generation>) -
         witness: witness.into(),
         tools: last_tool.map_or(ToolUse::Unspecified, |_| ToolUse::Some).into(),
         failure: turn.error.as_ref().filter(|_| end == TurnEnd::Failed).map(TurnError::obstacle),
+        ..Turn::default()
     }
 }
 

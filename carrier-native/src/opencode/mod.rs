@@ -49,6 +49,7 @@ impl Host for OpenCodeHost {
             cost: 1,
             gets_events: true,
             stores_attempt_id: true,
+            how_to_open: crate::HOW_TO_OPEN.into(),
             ..Route::default()
         }]
     }

@@ -119,6 +119,7 @@ fn over(turn: &[Message]) -> Turn {
         witness: witness.into(),
         tools: if ran_tools { ToolUse::Some } else { ToolUse::None }.into(),
         failure,
+        ..Turn::default()
     }
 }
 

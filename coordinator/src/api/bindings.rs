@@ -55,32 +55,34 @@ impl Rpc {
             mode.is_none_or(|mode| old.mode_stated && mode == old.mode)
                 && (request.evidence.is_empty() || request.evidence == old.stated)
         });
-        let readiness = match (self.look(&target, &grants, mode, request.evidence).await, kept) {
-            (Ok(fresh), Some(old)) if fresh.mode == old.mode => old.clone(),
+        let looked = self.look(&target, &grants, mode, request.evidence).await;
+        let (readiness, host_warning) = match (looked, kept) {
+            (Ok((fresh, warning)), Some(old)) if fresh.mode == old.mode => (old.clone(), warning),
             (Ok(fresh), _) => fresh,
             // A grant can be withdrawn, and a call repeated, while the host is away.
-            (Err(_), Some(old)) => old.clone(),
+            (Err(_), Some(old)) => (old.clone(), String::new()),
             (Err(refusal), None) => return Err(refusal),
         };
         let binding = Binding { name, target, grants, readiness };
         if existing.as_ref() != Some(&binding) {
             core.store.put_binding(binding.clone()).await?;
         }
-        Ok(CreateBindingResponse { binding: Some(present::binding(binding)) })
+        Ok(CreateBindingResponse { binding: Some(present::binding(binding)), host_warning })
     }
 
+    /// Whether the target is ready, with the carrier's warning about its host, if any.
     async fn look(
         &self,
         target: &Target,
         grants: &Grants,
         mode: Option<Mode>,
         stated: String,
-    ) -> Result<Readiness> {
+    ) -> Result<(Readiness, String)> {
         let (carrier, seen) =
             self.core.carriers.read(target, &grants.read, &Window::LastTurns(1)).await?;
         match seen.stop() {
             Some(stop) => Err(stop.clone().into()),
-            None => Ok(Readiness::judge(mode, stated, carrier, &seen, now())?),
+            None => Ok((Readiness::judge(mode, stated, carrier, &seen, now())?, seen.host_warning)),
         }
     }
 
@@ -153,6 +155,8 @@ impl Rpc {
             cut_off: seen.cut_off,
             reason,
             detail,
+            host_warning: std::mem::take(&mut seen.host_warning),
+            pending_prompt: std::mem::take(&mut seen.pending_prompt),
             messages: present::messages(seen),
         })
     }

@@ -58,7 +58,7 @@ impl Rpc {
         if reply.is_none() && exchange.ending.as_ref().is_some_and(|it| it.reply.is_some()) {
             reply = self.core.store.text(exchange.sequence, Part::Reply).await?;
         }
-        Ok(Some(present::exchange(exchange, reply, &self.core.evidence.files)))
+        Ok(Some(present::exchange(exchange, reply, &self.core)))
     }
 
     pub(super) async fn after(&self, exchange: Exchange, action: Action) -> Result<Exchange> {
@@ -95,9 +95,7 @@ impl Rpc {
             self.core.store.list(filter, before, fields::page_size(request.page_size)).await?;
         let visible = page.exchanges.iter().filter(|exchange| self.sees(exchange));
         Ok(ListExchangesResponse {
-            exchanges: visible
-                .map(|it| present::exchange(it, None, &self.core.evidence.files))
-                .collect(),
+            exchanges: visible.map(|it| present::exchange(it, None, &self.core)).collect(),
             next_page_token: page.next.map(|next| next.to_string()).unwrap_or_default(),
         })
     }

@@ -154,6 +154,15 @@ impl Carriers {
         self.by_name.values().filter_map(route).collect()
     }
 
+    /// How a person gets to `target`, in the words of the first carrier that says.
+    pub fn how_to_open(&self, target: &Target) -> Option<String> {
+        self.by_name.values().find_map(|carrier| {
+            let known = lock(&carrier.known);
+            let route = known.routes.as_ref()?.iter().find(|it| it.target_kind == target.kind())?;
+            Some(wire::brief(route.how_to_open.clone())).filter(|how| !how.is_empty())
+        })
+    }
+
     /// Every route to `target`, after giving a carrier that has only just started its chance.
     pub async fn routes_after_asking(&self, target: &Target) -> Vec<Route> {
         if self.known_routes(target).iter().all(|route| route.carrier == agents::CARRIER) {

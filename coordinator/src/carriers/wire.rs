@@ -4,8 +4,8 @@
 
 use relay_proto::{carrier as pb, v1};
 use relay_rules::{
-    Activity, Boundary, Cause, Fate, Generation, JournalPosition, Message, Mode, Observation,
-    Outcome, Reason, Role, TextForm, Turn, TurnEnd, Window, Witness, route::Route,
+    Activity, Boundary, Cause, Fate, Generation, Item, ItemClass, JournalPosition, Message, Mode,
+    Observation, Outcome, Reason, Role, TextForm, Turn, TurnEnd, Window, Witness, route::Route,
 };
 
 /// What a carrier says is stored and shown, so its length is not left to the carrier.
@@ -95,10 +95,15 @@ pub fn observation(seen: pb::Observation) -> Observation {
         cut_off: seen.cut_off,
         obstacle: seen.obstacle.map(cause),
         cursor: Some(seen.cursor).filter(|cursor| !cursor.is_empty()),
+        pending_prompt: brief(seen.pending_prompt),
+        host_warning: brief(seen.host_warning),
     }
 }
 
 fn turn(turn: pb::Turn) -> Turn {
+    let roleless = turn.messages.iter().find(|it| it.role() == pb::Role::Unspecified);
+    let roleless = roleless
+        .map(|_| Item { kind: "a message of an unknown role".into(), class: ItemClass::Unknown });
     Turn {
         end: match turn.end() {
             pb::TurnEnd::Unspecified => None,
@@ -124,7 +129,19 @@ fn turn(turn: pb::Turn) -> Turn {
         messages: turn.messages.into_iter().filter_map(message).collect(),
         holds_boundary: turn.holds_boundary,
         failure: turn.failure.map(cause),
+        failure_is_passing: turn.failure_is_passing,
+        other_items: turn.other_items.into_iter().map(item).chain(roleless).collect(),
+        missing_proof: turn.missing_proof.into_iter().map(brief).collect(),
     }
+}
+
+fn item(item: pb::Item) -> Item {
+    let class = match item.class() {
+        pb::ItemClass::Unspecified => ItemClass::Unknown,
+        pb::ItemClass::Input => ItemClass::Input,
+        pb::ItemClass::Harmless => ItemClass::Harmless,
+    };
+    Item { kind: brief(item.kind), class }
 }
 
 fn message(message: pb::Message) -> Option<Message> {
@@ -154,6 +171,7 @@ fn message(message: pb::Message) -> Option<Message> {
         synthetic: message.synthetic,
         text: message.text,
         cut_off: message.cut_off,
+        concludes: message.concludes,
     })
 }
 
@@ -188,6 +206,9 @@ fn cause(obstacle: pb::Obstacle) -> Cause {
         Code::SteerRefused => Reason::SteerRefused,
         Code::Sealed => Reason::Sealed,
         Code::JournalLost => Reason::JournalLost,
+        Code::UnsupportedVersion => Reason::UnsupportedVersion,
+        Code::LoadFailed => Reason::LoadFailed,
+        Code::UnknownNotice => Reason::UnknownNotice,
     };
     reason.because(brief(obstacle.detail))
 }

@@ -50,7 +50,7 @@ impl Core {
 
     /// Returns the texts that the exchange ends with.
     fn add_receipt(&self, exchange: &mut Exchange, reply: Option<&str>) -> Vec<(Part, String)> {
-        let result = present::exchange(exchange, reply.map(String::from), &self.evidence.files);
+        let result = present::exchange(exchange, reply.map(String::from), self);
         let receipt = relay_receipt::render(relay_proto::json::object(&result));
         exchange.receipt = Some(Digest::of(&receipt));
         let reply = reply.map(|reply| (Part::Reply, reply.to_owned()));

@@ -6,21 +6,22 @@ use prost_types::Timestamp;
 use relay_proto::v1;
 use relay_rules::{
     Activity, Attempt, Binding, Delivery, Exchange, Generation, Grade, Kind, Mode, Observation,
-    Outcome, Readiness, Resend, Role, State, SteerReason, TextForm, Time, TurnEnd, Waiting,
+    Outcome, Readiness, Reply, Resend, Role, State, SteerReason, TextForm, Time, TurnEnd, Waiting,
 };
-use relay_storage::{Files, Part};
+use relay_storage::Part;
 
 pub use self::schedule::schedule;
+use crate::Core;
 
 pub fn time(time: Time) -> Option<Timestamp> {
     Some(relay_proto::time::timestamp(time.0))
 }
 
-pub fn exchange(exchange: &Exchange, reply_text: Option<String>, files: &Files) -> v1::Exchange {
+pub fn exchange(exchange: &Exchange, reply_text: Option<String>, core: &Core) -> v1::Exchange {
     let (frozen, reason) = (&exchange.frozen, exchange.standing.reason);
     let reply = exchange.ending.as_ref().and_then(|ending| ending.reply.as_ref());
     let path = |part| {
-        let (path, _) = files.locate(exchange, part).filter(|_| !exchange.pruned)?;
+        let (path, _) = core.evidence.files.locate(exchange, part).filter(|_| !exchange.pruned)?;
         Some(path.display().to_string())
     };
     let resend = match frozen.resend {
@@ -37,7 +38,7 @@ pub fn exchange(exchange: &Exchange, reply_text: Option<String>, files: &Files) 
         delivery: delivery(exchange.delivery()),
         reason: reason.code().into(),
         detail: exchange.standing.detail.clone(),
-        remedy: reason.remedy().into(),
+        remedy: exchange.remedy(|| core.carriers.how_to_open(exchange.target())),
         missing_proof: exchange.missing_proof(),
         revision: exchange.revision,
         create_time: time(frozen.created),
@@ -66,7 +67,7 @@ pub fn exchange(exchange: &Exchange, reply_text: Option<String>, files: &Files) 
         remote_assistant_turn_id: reply.map(|reply| reply.message_id.clone()),
         remote_assistant_text: reply_text,
         remote_assistant_sha256: reply.map(|reply| reply.digest.to_string()),
-        transport_evidence: Some(transport(exchange, reply.map(|reply| reply.form))),
+        transport_evidence: Some(transport(exchange, reply)),
         cleanup_evidence: (exchange.cleanups.iter())
             .map(|cleanup| v1::CleanupEvidence {
                 carrier: cleanup.carrier.clone(),
@@ -80,7 +81,7 @@ pub fn exchange(exchange: &Exchange, reply_text: Option<String>, files: &Files) 
     }
 }
 
-fn transport(exchange: &Exchange, reply_form: Option<TextForm>) -> v1::TransportEvidence {
+fn transport(exchange: &Exchange, reply: Option<&Reply>) -> v1::TransportEvidence {
     let seen = exchange.sighting();
     let grade = seen.map(|seen| match seen.grade {
         Grade::ClientId => v1::MatchGrade::ClientId,
@@ -104,7 +105,7 @@ fn transport(exchange: &Exchange, reply_form: Option<TextForm>) -> v1::Transport
             .collect(),
         match_grade: grade.unwrap_or_default().into(),
         host_trimmed: seen.is_some_and(|seen| seen.host_trimmed),
-        reply_form: reply_form.map_or(0, form),
+        reply_form: reply.map_or(0, |reply| form(reply.form)),
         steers: (exchange.steers.iter())
             .map(|steer| v1::SteerEvidence {
                 exchange_id: steer.key.id.clone(),
@@ -114,6 +115,10 @@ fn transport(exchange: &Exchange, reply_form: Option<TextForm>) -> v1::Transport
             })
             .collect(),
         generation: generation.unwrap_or_default().into(),
+        reply_message_ids: (reply.iter())
+            .flat_map(|reply| reply.earlier_ids.iter().chain([&reply.message_id]).cloned())
+            .collect(),
+        unrecognised_items: exchange.unrecognised.clone(),
     }
 }
 
@@ -145,6 +150,7 @@ fn waiting(waiting: &Waiting) -> v1::Waiting {
         activity: waiting.observed.map_or(0, |(_, seen)| activity(seen)),
         next_check_time: time(waiting.next_check),
         next_check_reason: waiting.why.clone(),
+        pending_prompt: waiting.prompt.clone(),
         estimate: waiting.estimate.map(|estimate| v1::Estimate {
             expect_time: time(estimate.expected),
             early_time: time(estimate.early),
@@ -186,7 +192,7 @@ pub fn messages(observation: Observation) -> Vec<v1::Message> {
     let mut messages = Vec::new();
     for turn in observation.turns {
         let completed = turn.ended() == Some(TurnEnd::Completed);
-        let answer = turn.messages.iter().rposition(|it| it.is_answer()).filter(|_| completed);
+        let answers = if completed { turn.answer_places() } else { Vec::new() };
         for (index, message) in turn.messages.into_iter().enumerate() {
             let role =
                 if message.role == Role::User { v1::Role::User } else { v1::Role::Assistant };
@@ -195,7 +201,7 @@ pub fn messages(observation: Observation) -> Vec<v1::Message> {
                 role: role.into(),
                 text: message.text,
                 turn_id: turn.id.clone(),
-                final_answer: answer == Some(index),
+                final_answer: answers.contains(&index),
                 commentary: message.commentary,
                 synthetic: message.synthetic,
                 provisional: message.provisional,

@@ -26,6 +26,8 @@ pub(super) struct Run {
     pub passed_readers: Vec<(String, Cause)>,
     pub passed_senders: Vec<(String, Cause)>,
     pub observed: Option<(Time, Activity)>,
+    /// What the last read showed a person being asked.
+    pub pending_prompt: String,
     pub lacking_since: Option<Time>,
     pub busy_since: Option<Time>,
     pub unsettled_since: Option<Time>,
@@ -232,6 +234,7 @@ impl<'a> Driver<'a> {
             return self.obstructed(read, cause);
         }
         let previous = self.run.observed.replace((self.context.now, read.observation.activity));
+        self.run.pending_prompt.clone_from(&read.observation.pending_prompt);
         if self.exchange.current().is_some() {
             self.follow(read, previous.map(|(at, _)| at));
         } else {

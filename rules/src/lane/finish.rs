@@ -4,14 +4,14 @@ use super::{
     Operation,
     driver::{Driver, Inspection},
 };
-use crate::{Cause, Cleanup, Digest, Ending, Fate, Message, Reason, Reply, State, Time};
+use crate::{Cause, Cleanup, Digest, Ending, Fate, Reason, Reply, State, Time, reply::Joined};
 
 /// How an exchange will end, once its carriers have let go. After a crash it is reached anew.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Verdict {
     pub state: State,
     pub cause: Cause,
-    pub reply: Option<Message>,
+    pub reply: Option<Joined>,
     pub unnoticed_since: Option<Time>,
 }
 
@@ -122,10 +122,14 @@ impl Driver<'_> {
                 self.memory.add_reply_time(ended.saturating_sub(attempt.at.0));
             }
         }
-        let reply = verdict.reply.as_ref().map(|message| Reply {
-            message_id: message.id.clone(),
-            digest: Digest::of(&message.text),
-            form: message.form,
+        let reply = verdict.reply.as_ref().and_then(|reply| {
+            let (last, earlier) = reply.message_ids.split_last()?;
+            Some(Reply {
+                message_id: last.clone(),
+                earlier_ids: earlier.to_vec(),
+                digest: Digest::of(&reply.text),
+                form: reply.form,
+            })
         });
         self.exchange.ending = Some(Ending { state: verdict.state, at: now, reply });
         self.exchange.standing = verdict.cause.clone();

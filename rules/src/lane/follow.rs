@@ -1,16 +1,21 @@
 //! From an attempt to a verdict, by reading alone, and the one case in which to send again.
 
+use std::collections::BTreeSet;
+
 use super::{
     driver::{Driver, Read},
     finish::Verdict,
     prepare::Plan,
 };
 use crate::{
-    Activity, Attempt, Cause, Grade, Message, Outcome, Reason, Resend, Severity, Sighting, State,
+    Activity, Attempt, Cause, Grade, ItemClass, Outcome, Reason, Resend, Severity, Sighting, State,
     Time, TurnEnd, Witness, limits,
     matching::{Search, find_request},
-    reply::{self, Reading},
+    reply::{self, Joined, Reading},
 };
+
+/// How many kinds of unrecognised item, and how many missing proofs, an exchange lists at most.
+const FINDINGS: usize = 20;
 
 impl Driver<'_> {
     /// `last_read` is the time of the read before this one.
@@ -51,6 +56,7 @@ impl Driver<'_> {
             read.reader.stores_attempt_id,
         );
         self.exchange.steers.append(&mut reading.steers);
+        self.keep_findings(&reading);
         let Some(end) = reading.turn.ended() else {
             return match observation.activity {
                 Activity::Generating => self.await_turn(read, Reason::Generating),
@@ -66,11 +72,19 @@ impl Driver<'_> {
             self.stand_behind(Reason::MutationInFlight);
             return self.pause("a steer is in flight");
         }
-        match reading.answer.filter(|_| end == TurnEnd::Completed) {
-            Some(answer) => self.answered(read, answer, reading.interleaved, last_read),
-            None if reading.interleaved => {
-                self.note(read, Reason::Interleaved.code());
-                self.fail(Reason::Interleaved.into());
+        // A page may yet replace what it shows, as a label does while the reply is being finished.
+        let flaw = flaw(&reading);
+        let unknown = flaw.as_ref().filter(|cause| cause.reason == Reason::UnrecognisedItem);
+        if let (Some(cause), false) = (unknown, reading.turn.is_provably_over()) {
+            return self.lack(read, cause.clone());
+        }
+        match flaw {
+            _ if end == TurnEnd::Completed && !reading.parts.is_empty() => {
+                self.answered(read, &reading, flaw, last_read);
+            }
+            Some(cause) => {
+                self.note(read, cause.reason.code());
+                self.fail(cause);
             }
             None => {
                 let dead = (reading.turn.id.clone(), end);
@@ -78,6 +92,15 @@ impl Driver<'_> {
                 self.run.dead_turn = Some(dead).filter(|_| self.run.call.is_none());
             }
         }
+    }
+
+    /// Records what the turn holds that is not recognised, and what its reader could not prove.
+    fn keep_findings(&mut self, reading: &Reading) {
+        let unrecognised = reading.items.iter().filter(|item| item.class != ItemClass::Input);
+        let kinds: BTreeSet<_> = unrecognised.map(|item| &item.kind).collect();
+        self.exchange.unrecognised = kinds.into_iter().take(FINDINGS).cloned().collect();
+        self.exchange.unproven =
+            reading.turn.missing_proof.iter().take(FINDINGS).cloned().collect();
     }
 
     /// A reader that shows ids can tell that a message with our text is someone else's. From then
@@ -140,8 +163,16 @@ impl Driver<'_> {
         }
     }
 
-    fn answered(&mut self, read: &Read, answer: &Message, shared: bool, last_read: Option<Time>) {
-        let (now, carrier) = (self.context.now, &read.reader.carrier);
+    /// The turn completed with answer text. With a `flaw`, that text is kept but not vouched for.
+    fn answered(
+        &mut self,
+        read: &Read,
+        reading: &Reading,
+        flaw: Option<Cause>,
+        last_read: Option<Time>,
+    ) {
+        let (now, carrier, parts) = (self.context.now, &read.reader.carrier, &reading.parts);
+        let Some(answer) = parts.last() else { return };
         if let Some((other, id)) = &self.exchange.glimpse
             && other != carrier
             && *id != answer.id
@@ -149,28 +180,29 @@ impl Driver<'_> {
             let detail = format!("carriers {other} and {carrier} show different replies");
             return self.lack(read, Reason::ObservationsDisagree.because(detail));
         }
-        if answer.provisional {
+        if parts.iter().any(|part| part.provisional) {
             return self.lack(read, Reason::EndUnproven.into());
         }
-        if answer.cut_off {
+        if parts.iter().any(|part| part.cut_off) {
             self.exchange.glimpse = Some((carrier.clone(), answer.id.clone()));
             return self.lack(read, Reason::ReadCutOff.into());
         }
-        if answer.text.len() > limits::REPLY_BYTES {
+        let reply = Joined::of(parts);
+        if reply.text.len() > limits::REPLY_BYTES {
             self.note(read, Reason::ReplyTooLarge.code());
             return self.fail(Reason::ReplyTooLarge.into());
         }
 
-        let (state, reason) = match shared {
-            true => (State::Failed, Reason::Interleaved),
-            false => (State::Completed, Reason::ReplyBound),
+        let (state, cause) = match flaw {
+            Some(cause) => (State::Failed, cause),
+            None => (State::Completed, Reason::ReplyBound.into()),
         };
-        self.note(read, reason.code());
+        self.note(read, cause.reason.code());
         let unnoticed_since = if read.pushed { now } else { last_read.unwrap_or(now) };
         self.decide(Verdict {
-            reply: Some(answer.clone()),
+            reply: Some(reply),
             unnoticed_since: Some(unnoticed_since),
-            ..Verdict::new(state, reason.into())
+            ..Verdict::new(state, cause)
         });
     }
 
@@ -206,14 +238,14 @@ impl Driver<'_> {
         }
 
         let boundary = self.checked(read, read.observation.end()).ok();
-        match boundary.filter(|_| self.may_resend(read, reading, end)) {
+        match boundary.filter(|_| self.may_resend(read, reading)) {
             // This read did not move the journal on, so its position is not one to cite.
             Some(end) => self.send(Plan { resend: true, ..Plan::message(end, read) }, None),
             None => self.fail(cause),
         }
     }
 
-    fn may_resend(&self, read: &Read, reading: &Reading, end: TurnEnd) -> bool {
+    fn may_resend(&self, read: &Read, reading: &Reading) -> bool {
         let (exchange, frozen) = (&*self.exchange, &*self.exchange.frozen);
         let allowed = match frozen.resend {
             Resend::Never => false,
@@ -221,7 +253,8 @@ impl Driver<'_> {
             Resend::Auto => {
                 frozen.adoption.is_none()
                     && reading.turn.ran_tools == Some(false)
-                    && end != TurnEnd::Interrupted
+                    && reading.parts.is_empty()
+                    && reading.turn.ended_by_passing_fault()
             }
         };
         let used = exchange.attempts.iter().any(|attempt| attempt.resend && !attempt.is_refused())
@@ -230,6 +263,7 @@ impl Driver<'_> {
         allowed
             && !used
             && !steered
+            && reading.items.is_empty()
             && !self.run.recovering
             && exchange.stop.is_none()
             && self.context.now < frozen.send_by
@@ -237,4 +271,17 @@ impl Driver<'_> {
             && reading.is_last_turn
             && read.observation.activity == Activity::Idle
     }
+}
+
+/// Why the turn's answer, if it has one, cannot be called the whole reply to our request alone.
+fn flaw(reading: &Reading) -> Option<Cause> {
+    if reading.interleaved {
+        return Some(Reason::Interleaved.into());
+    }
+    reading.unknown_item().map(|item| {
+        let kind = &item.kind;
+        Reason::UnrecognisedItem.because(format!(
+            "the turn holds something that could be answer text or someone's input: {kind}"
+        ))
+    })
 }

@@ -196,7 +196,7 @@ impl Lane {
         effects.changed.retain(|changed| changed.sequence != exchange.sequence);
         let verdict = run.verdict.map(|verdict| (verdict.reply, verdict.unnoticed_since));
         let (reply, unnoticed_since) = verdict.unwrap_or_default();
-        let reply = reply.map(|message| message.text);
+        let reply = reply.map(|reply| reply.text);
         effects.finished.push(Finished { exchange, reply, unnoticed_since });
     }
 

@@ -179,7 +179,8 @@ impl Driver<'_> {
         self.run.cursor =
             read.and_then(|it| Some((it.reader.carrier.clone(), it.observation.cursor.clone()?)));
         let (observed, why) = (self.run.observed, why.to_owned());
-        self.exchange.waiting = Some(Waiting { observed, next_check: due, why, estimate });
+        let prompt = self.run.pending_prompt.clone();
+        self.exchange.waiting = Some(Waiting { observed, next_check: due, why, estimate, prompt });
         match self.run.inspection {
             // The read that led here began before the inspection was asked for.
             Inspection::Wanted if self.next_reader().is_some() => self.read_now(),

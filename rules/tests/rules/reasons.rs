@@ -15,6 +15,10 @@ stable; later versions may add more. The client commands add codes of their own 
 
 A code under *Stops* ends that exchange's sending on every carrier. Before a send the exchange
 fails as `not_sent`; after one it is `uncertain` and can still complete.
+
+An exchange's `remedy` begins with the one in these tables. Where it needs a person, it goes on to
+say how to open the conversation, such as `relay attach NAME`. It ends with what the state allows:
+`relay inspect` or `relay cancel` while it is uncertain, and a new id once it has failed.
 ";
 
 #[test]

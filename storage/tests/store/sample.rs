@@ -104,7 +104,12 @@ pub fn progress(exchange: &Exchange, epoch: Epoch) -> Commit {
 pub fn ending(exchange: &Exchange, epoch: Epoch, state: State, at: Time) -> Commit {
     let id = &exchange.key().id;
     let (text, receipt) = (format!("reply {id}\0"), format!("receipt {id}"));
-    let reply = Reply { message_id: "m".into(), digest: Digest::of(&text), form: TextForm::Source };
+    let reply = Reply {
+        message_id: "m".into(),
+        earlier_ids: Vec::new(),
+        digest: Digest::of(&text),
+        form: TextForm::Source,
+    };
     let mut commit = progress(exchange, epoch);
     commit.exchanges[0].ending = Some(Ending { state, at, reply: Some(reply) });
     commit.exchanges[0].receipt = Some(Digest::of(&receipt));

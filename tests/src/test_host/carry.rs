@@ -94,6 +94,7 @@ impl State {
             cut_off: switches.cut_off,
             obstacle: None,
             cursor: cursor.unwrap_or_default(),
+            ..Observation::default()
         })
     }
 

@@ -111,7 +111,8 @@ impl Carrier {
             end: turn.end,
             witness: turn.end.map(|_| if native { Witness::Host } else { Witness::Page }),
             ran_tools: native.then_some(turn.ran_tools),
-            failure: None,
+            failure_is_passing: true,
+            ..Turn::default()
         }
     }
 
