@@ -5,19 +5,19 @@ use std::{
     ffi::OsString,
     fs,
     net::Ipv4Addr,
-    path::{Path, PathBuf},
+    path::PathBuf,
     process::{Child, Command, Stdio},
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use reqwest::{Client, Method, RequestBuilder};
 use serde_json::json;
 use tempfile::TempDir;
 use tokio::sync::OnceCell;
 
-use crate::{Process, Stack, wait_for};
+use crate::{Process, Stack, tool, wait_for};
 
 const TURNED_OFF: [&str; 7] = [
     "AUTOUPDATE",
@@ -61,11 +61,9 @@ impl Home {
     }
 }
 
-/// The pinned `opencode`.
+/// The newest pinned `opencode`, or the tool that `TEST_OPENCODE` names, such as `opencode-oldest`.
 pub fn program() -> Result<PathBuf> {
-    let program = Path::new(env!("CARGO_MANIFEST_DIR")).join("../target/tools/bin/opencode");
-    ensure!(program.exists(), "OpenCode is missing; run `cargo xtask install opencode rg`");
-    Ok(program.canonicalize()?)
+    Ok(tool(&env::var("TEST_OPENCODE").unwrap_or_else(|_| "opencode".into()))?.canonicalize()?)
 }
 
 /// A client for plain HTTP on loopback.
@@ -83,17 +81,23 @@ pub struct Server {
     ip: Ipv4Addr,
     http: Client,
     process: Mutex<Option<Process>>,
+    program: PathBuf,
     home: Home,
 }
 
 impl Server {
     pub async fn start(home: &Home) -> Result<Arc<Self>> {
+        Self::start_program(program()?, home).await
+    }
+
+    pub async fn start_program(program: PathBuf, home: &Home) -> Result<Arc<Self>> {
         // Its own loopback address, so that nothing takes the port between a kill and a restart.
         let ip = Ipv4Addr::new(127, fastrand::u8(1..255), fastrand::u8(..), fastrand::u8(1..255));
         // Plain words, which only their exact value gives away.
         let password = format!("otter-{}", fastrand::u32(100_000..));
         let (url, process) = (format!("http://{ip}:7470"), Default::default());
-        let server = Self { url, password, ip, http: http()?, process, home: home.clone() };
+        let server =
+            Self { url, password, ip, http: http()?, process, program, home: home.clone() };
         server.restart().await?;
         Ok(Arc::new(server))
     }
@@ -117,7 +121,7 @@ impl Server {
     /// `kill -9` if it is running, then a start at the same address.
     pub async fn restart(&self) -> Result<()> {
         self.process().take();
-        let mut command = Command::new(program()?);
+        let mut command = Command::new(&self.program);
         command.args(["serve", "--hostname", &self.ip.to_string(), "--port", "7470"]);
         command.env_clear().envs(env::var_os("PATH").map(|path| ("PATH", path)));
         command.envs(self.home.variables()).env("OPENCODE_SERVER_PASSWORD", &self.password);

@@ -23,6 +23,7 @@ use crate::shell;
 pub const ALL: &[Tool] = &[
     CODEX,
     opencode::OPENCODE,
+    opencode::OPENCODE_OLDEST,
     opencode::RIPGREP,
     browser::AXE,
     browser::CHROMIUM,

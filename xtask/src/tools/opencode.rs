@@ -10,7 +10,11 @@ use anyhow::Result;
 use super::{Tool, debian, packages};
 
 pub const OPENCODE: Tool =
-    Tool { name: "opencode", version: "1.18.33", groups: &["opencode", "soak"], fetch };
+    Tool { name: "opencode", version: "1.19.5", groups: &["opencode", "soak"], fetch };
+
+/// The oldest version that Relay works with.
+pub const OPENCODE_OLDEST: Tool =
+    Tool { name: "opencode-oldest", version: "1.18.33", groups: &["opencode"], fetch };
 
 /// OpenCode downloads its own unless it finds one.
 pub const RIPGREP: Tool = Tool {
