@@ -12,6 +12,7 @@ mod local_carrier;
 pub mod model;
 pub mod opencode;
 pub mod replica;
+pub mod screen;
 mod stack;
 pub mod terminal;
 pub mod test_host;
