@@ -21,7 +21,7 @@ FROM build AS build-demo
 RUN cargo build --release --locked --package relay-tests --bin demo-host
 
 FROM ${NODE_IMAGE} AS codex
-ARG CODEX_VERSION=0.169.0
+ARG CODEX_VERSION=0.177.3
 RUN npm install --ignore-scripts --prefix /tmp/npm "@openai/codex@${CODEX_VERSION}" \
     && mv /tmp/npm/node_modules/@openai/codex-*/vendor/* /opt/codex
 

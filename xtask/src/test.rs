@@ -12,6 +12,11 @@ use crate::{
 /// The groups that depend most on the store. All of them twice would take CI too long.
 const ON_BOTH_STORES: [&str; 2] = ["spine", "operations"];
 
+/// The tests that run once more on a host's oldest version: their group, the variable that picks
+/// the program, and filters for their names.
+const ON_OLDEST_HOST: &[(&str, &str, &[&str])] =
+    &[("codex", "TEST_CODEX", &["conformance::", "host::reading::", "host::sending::"])];
+
 #[derive(clap::Args)]
 pub struct Args {
     /// Leave out a group of tests (a folder of tests/tests) and the programs that only it needs
@@ -45,7 +50,14 @@ pub fn run(args: &Args) -> Result<()> {
         test.args(groups.iter().filter(|group| wanted(group)).flat_map(|group| ["--test", group]));
     }
     test.env("TEST_STORE", args.store.as_deref().unwrap_or("redb"));
-    let outcome = shell::run(test.arg("--").args(&args.filter));
+    let mut outcome = shell::run(test.arg("--").args(&args.filter));
+    for (group, variable, names) in ON_OLDEST_HOST {
+        if wanted(group) && args.filter.is_empty() {
+            let mut oldest = cargo(&["test", "--workspace", "--locked", "--test", group, "--"]);
+            oldest.args(*names).env(variable, format!("{group}-oldest"));
+            outcome = outcome.and(shell::run(&mut oldest));
+        }
+    }
     let twice: Vec<_> = ON_BOTH_STORES.into_iter().filter(|group| wanted(group)).collect();
     if args.store.is_some() || twice.is_empty() {
         return outcome;

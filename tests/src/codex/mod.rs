@@ -70,8 +70,10 @@ pub struct Home {
 }
 
 impl Home {
+    /// For the newest pinned Codex, or the tool that `TEST_CODEX` names, such as `codex-oldest`.
     pub async fn new() -> Result<Self> {
-        Self::with_program(tool("codex")?.canonicalize()?).await
+        let name = std::env::var("TEST_CODEX").unwrap_or_else(|_| "codex".into());
+        Self::with_program(tool(&name)?.canonicalize()?).await
     }
 
     pub async fn with_program(program: PathBuf) -> Result<Self> {

@@ -22,6 +22,7 @@ use crate::shell;
 
 pub const ALL: &[Tool] = &[
     CODEX,
+    CODEX_OLDEST,
     opencode::OPENCODE,
     opencode::OPENCODE_OLDEST,
     opencode::RIPGREP,
@@ -42,10 +43,14 @@ pub const ALL: &[Tool] = &[
 
 pub const CODEX: Tool = Tool {
     name: "codex",
-    version: "0.169.0",
+    version: "0.177.3",
     groups: &["codex", "console", "mcp", "opencode", "operations", "packs", "soak"],
     fetch: codex::fetch,
 };
+
+/// The oldest version that Relay is tested with.
+pub const CODEX_OLDEST: Tool =
+    Tool { name: "codex-oldest", version: "0.169.0", groups: &["codex"], fetch: codex::fetch };
 
 pub const MCP_CLIENT: Tool = Tool {
     name: "mcp-client",
