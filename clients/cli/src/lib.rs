@@ -4,7 +4,6 @@ mod bindings;
 mod checkpoints;
 mod command;
 mod completions;
-mod decode;
 mod describe;
 mod doctor;
 mod evidence;

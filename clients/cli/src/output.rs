@@ -97,7 +97,7 @@ pub fn parse<P: clap::Parser>() -> Result<P, ExitCode> {
 
 /// Replaces the characters that a terminal would obey with visible ones.
 pub fn harmless(text: &str) -> Cow<'_, str> {
-    let obeyed = |c: char| c.is_control() && c != '\n' && c != '\t';
+    let obeyed = |c: char| is_control(c) && c != '\n' && c != '\t';
     if !text.contains(obeyed) {
         return text.into();
     }
@@ -109,11 +109,17 @@ pub fn harmless(text: &str) -> Cow<'_, str> {
         .collect()
 }
 
-/// JSON escapes the ASCII controls but not DEL and C1, which some terminals obey too.
+/// Includes the bidirectional embeddings, overrides and isolates, with which a command can be made
+/// to read as another. Right-to-left letters need none of them.
+fn is_control(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// JSON escapes the ASCII controls but not the others, which some terminals obey too.
 fn json_line(json: &Value) -> String {
     let mut line = String::new();
     for c in json.to_string().chars() {
-        if c.is_control() {
+        if is_control(c) {
             line.push_str(&format!("\\u{:04x}", u32::from(c)));
         } else {
             line.push(c);
@@ -140,6 +146,11 @@ mod tests {
     #[test]
     fn control_sequences_become_visible() {
         assert_eq!(harmless("a\x1b]52;c;x\x07b\rc\u{9b}2J\x7f"), "a␛]52;c;x␇b␍c�2J�");
+    }
+
+    #[test]
+    fn reordering_becomes_visible_and_right_to_left_text_stays() {
+        assert_eq!(harmless("\u{202e}a\u{202c} \u{2067}b\u{2069} שלום"), "�a� �b� שלום");
     }
 
     #[test]

@@ -6,9 +6,10 @@ use std::{
 };
 
 use relay_redact::Redacted;
+use relay_service::text::{self, NotText};
 use serde_json::json;
 
-use crate::{Failure, Outcome, Output, Secrets, decode, secrets::read};
+use crate::{Failure, Outcome, Output, Secrets, secrets::read};
 
 #[derive(Debug, clap::Args)]
 pub struct Redact {
@@ -21,14 +22,7 @@ impl Redact {
     pub(crate) fn run(self, out: &Output) -> Outcome {
         let secrets = Secrets::around(&self.dir)?;
         let bytes = read(io::stdin(), Path::new("standard input"))?;
-        // Undecoded, UTF-16 would pass every rule with its secrets intact.
-        let (text, change) = decode::file(&bytes).map_err(|cause| {
-            let detail = format!("standard input {cause}");
-            Failure::new("not_text", detail, "Convert it to UTF-8, as with `iconv -t UTF-8`.")
-        })?;
-        if let Some(change) = change {
-            out.note(format_args!("standard input: {change}"));
-        }
+        let text = text::decode(&bytes).map_err(|cause| not_text("standard input", cause))?;
         let redacted = secrets.redact(&text)?;
         report(&redacted, out);
         out.text(&redacted.text)?;
@@ -36,8 +30,22 @@ impl Redact {
     }
 }
 
+/// Redacts a request. Its bytes may not have been decoded, and UTF-16 would pass every rule.
+pub(crate) fn request(text: &str, secrets: &Secrets, out: &Output) -> Outcome<String> {
+    if text.contains('\0') {
+        return Err(not_text("the text to redact", NotText::Nul));
+    }
+    let redacted = secrets.redact(text)?;
+    report(&redacted, out);
+    Ok(redacted.text)
+}
+
+fn not_text(name: &str, cause: NotText) -> Failure {
+    Failure::new("not_text", format!("{name} {cause}"), NotText::REMEDY)
+}
+
 /// Tells which rules removed how much.
-pub(crate) fn report(redacted: &Redacted, out: &Output) {
+fn report(redacted: &Redacted, out: &Output) {
     let counts: Vec<_> = redacted.counts.iter().map(|(rule, n)| format!("{rule} ({n})")).collect();
     if !counts.is_empty() {
         out.note(format_args!("redacted: {}", counts.join(", ")));

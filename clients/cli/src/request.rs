@@ -11,8 +11,9 @@ use relay_sdk::{
     Client,
     v1::{Binding, Carrier},
 };
+use relay_service::text::{self, NotText};
 
-use crate::{Failure, Outcome, Output, decode};
+use crate::{Failure, Outcome, Output};
 
 /// The most that is read: what the largest request takes as UTF-16 with CRLF line ends. The
 /// coordinator applies the exact limit; this one keeps an endless input from being read for ever.
@@ -27,8 +28,8 @@ pub(crate) struct Source {
 
     /// Take the text from a file
     ///
-    /// A byte-order mark is dropped, UTF-16 is decoded, and CRLF becomes LF for a target that
-    /// cannot carry CR. Each change is reported.
+    /// It is UTF-8, or UTF-16 with a byte-order mark. The mark is dropped, and CRLF becomes LF for
+    /// a target that cannot carry CR. Each change is reported.
     #[arg(short, long, value_name = "FILE")]
     file: Option<PathBuf>,
 
@@ -52,7 +53,7 @@ impl Source {
             (None, text) if text != "-" => ("the text", text.into_encoded_bytes()),
             _ => ("standard input", bounded(Ok(io::stdin()), Path::new("standard input"))?),
         };
-        let text = decode::exact(&bytes).map_err(|cause| not_text(name, &cause))?;
+        let text = text::exact(&bytes).map_err(|cause| not_text(name, cause))?;
         Request::new(name, text, None)
     }
 }
@@ -72,14 +73,12 @@ impl Request {
     pub(crate) fn from_file(path: &Path, exact: bool, out: &Output) -> Outcome<Self> {
         let name = path.display().to_string();
         let bytes = bounded(File::open(path), path)?;
-        let decoded = if exact {
-            decode::exact(&bytes).map(|text| (text, None))
-        } else {
-            decode::file(&bytes)
-        };
-        let (text, change) = decoded.map_err(|cause| not_text(&name, &cause))?;
-        if let Some(change) = change {
-            out.note(format_args!("{name}: {change}"));
+        let decoded = if exact { text::exact(&bytes) } else { text::decode(&bytes) };
+        let text = decoded.map_err(|cause| not_text(&name, cause))?;
+        if str::from_utf8(&bytes).is_err() {
+            out.note(format_args!("{name}: decoded it from UTF-16"));
+        } else if text.len() < bytes.len() {
+            out.note(format_args!("{name}: dropped its byte-order mark"));
         }
         Self::new(&name, text, (!exact).then(|| path.to_owned()))
     }
@@ -133,8 +132,13 @@ fn bounded(source: io::Result<impl Read>, name: &Path) -> Outcome<Vec<u8>> {
     Ok(bytes)
 }
 
-fn not_text(name: &str, cause: &decode::NotText) -> Failure {
-    let remedy = "Save it as UTF-8. UTF-16 is also read, from a --file without --exact.";
+fn not_text(name: &str, cause: NotText) -> Failure {
+    let remedy = match cause {
+        NotText::Nul => "Save it as UTF-8. If the NUL is meant to be sent, add --exact.",
+        _ => {
+            "Save it as UTF-8. A --file without --exact may also be UTF-16 with a byte-order mark."
+        }
+    };
     Failure::new("request_not_utf8", format!("{name} {cause}"), remedy)
 }
 

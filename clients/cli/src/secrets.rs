@@ -3,13 +3,17 @@
 use std::{
     env, fs,
     io::{self, Read},
+    os::unix::fs::FileTypeExt,
     path::Path,
 };
 
 use relay_redact::{KnownValues, Redacted, Redactor};
-use relay_service::Settings;
+use relay_service::{
+    Settings,
+    text::{self, NotText},
+};
 
-use crate::{Failure, Outcome, decode};
+use crate::{Failure, Outcome};
 
 const MAX_MEBIBYTES: u64 = 256;
 
@@ -86,20 +90,26 @@ impl Secrets {
 
 /// Empty where there is no such file; `.env` is also a common name for a virtual environment.
 fn text_of(path: &Path) -> Outcome<String> {
-    if !path.is_file() {
-        return Ok(String::new());
-    }
-    let bytes =
-        read(fs::File::open(path).map_err(|cause| Failure::unreadable(path, &cause))?, path)?;
-    match decode::file(&bytes) {
-        Ok((text, _)) => Ok(text),
-        // Every byte is a character in Latin-1, and the ASCII values come out right in any case.
-        Err(decode::NotText::Utf8 { .. }) => Ok(bytes.into_iter().map(char::from).collect()),
-        Err(cause) => {
-            let detail = format!("{} {cause}, so its values cannot be redacted", path.display());
-            Err(Failure::new("redaction_failed", detail, "Save it as UTF-8."))
+    use io::ErrorKind::{NotADirectory, NotFound};
+    let unreadable = |cause| Failure::unreadable(path, &cause);
+    let refuse = |problem: String, remedy| {
+        let detail = format!("{} {problem}, so its values cannot be redacted", path.display());
+        Failure::new("redaction_failed", detail, remedy)
+    };
+    match fs::metadata(path) {
+        Err(cause) if matches!(cause.kind(), NotFound | NotADirectory) && !path.is_symlink() => {
+            return Ok(String::new());
         }
+        Err(cause) => return Err(unreadable(cause)),
+        Ok(found) if found.is_dir() => return Ok(String::new()),
+        // Opening it would wait for a writer, perhaps for ever.
+        Ok(found) if found.file_type().is_fifo() => {
+            return Err(refuse("is a pipe".into(), "Replace it with a file, or move it away."));
+        }
+        Ok(_) => {}
     }
+    let bytes = read(fs::File::open(path).map_err(unreadable)?, path)?;
+    text::decode(&bytes).map_err(|cause| refuse(cause.to_string(), NotText::REMEDY))
 }
 
 /// All of `source`, up to the most that is redacted at once.

@@ -175,9 +175,7 @@ impl Message {
     ) -> Outcome {
         let (client, mut text) = prepare(self.source, &self.name, &self.via, out).await?;
         if let Some(secrets) = secrets {
-            let redacted = secrets.redact(&text)?;
-            redact::report(&redacted, out);
-            text = redacted.text;
+            text = redact::request(&text, &secrets, out)?;
         }
         if rest.adopt.is_none() {
             refuse_own_thread(&client, &self.name, own_thread().as_deref()).await?;

@@ -3,6 +3,7 @@
 use std::io;
 
 use relay_cli::Failure;
+use relay_service::text::NotText;
 use serde::Serialize;
 use serde_json::Map;
 
@@ -36,6 +37,7 @@ pub enum Code {
     HistoryProvenanceConflict,
     AmbiguousConversation,
     InputTooLarge,
+    NotText,
     InvalidDraft,
     DraftMissing,
     DraftChanged,
@@ -73,6 +75,7 @@ impl Code {
             Self::HistoryProvenanceConflict => "Export the conversation again, without edits.",
             Self::AmbiguousConversation => "Name one conversation by its number, id or title.",
             Self::InputTooLarge => "Import a smaller part, such as one conversation.",
+            Self::NotText => NotText::REMEDY,
             Self::InvalidDraft | Self::DraftMissing => "Open another draft, or import a backup.",
             Self::DraftChanged => "Reload the draft and try again.",
             Self::SnapshotMissing => "Import the conversation again.",
@@ -92,7 +95,14 @@ impl Code {
 impl From<io::Error> for Error {
     /// Our readers pass their refusals up through `io::Error`.
     fn from(error: io::Error) -> Self {
-        error.downcast().unwrap_or_else(|error| Code::FileError.because(error.to_string()))
+        let ours = error.downcast().or_else(|error| error.downcast::<NotText>().map(Self::from));
+        ours.unwrap_or_else(|error| Code::FileError.because(error.to_string()))
+    }
+}
+
+impl From<NotText> for Error {
+    fn from(cause: NotText) -> Self {
+        Code::NotText.because(format!("the file {cause}"))
     }
 }
 

@@ -9,7 +9,7 @@ mod settings;
 mod signals;
 mod status;
 pub mod telemetry;
-mod text;
+pub mod text;
 mod tls;
 mod token;
 pub mod trace;

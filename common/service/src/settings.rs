@@ -251,7 +251,6 @@ mod tests {
             marked.as_bytes().to_vec(),
             marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
             marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-            text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
         ] {
             let settings = from_file(&bytes).unwrap();
             assert_eq!(settings.text("name"), Some("Zoë"));

@@ -1,7 +1,7 @@
 //! Logs, and the export of traces and metrics that the standard `OTEL_*` variables ask for.
 
 use std::{
-    env, fs,
+    env,
     sync::atomic::{AtomicBool, Ordering::Relaxed},
     thread,
     time::Duration,
@@ -127,7 +127,9 @@ fn exporter<B: WithTonicConfig, E>(
         return Err(format!("{name} is {protocol:?}, but only grpc is supported"));
     }
     if endpoint.is_some_and(|(_, url)| !url.starts_with("http://")) {
-        let read = |(name, path)| fs::read_to_string(path).map_err(|why| format!("{name}: {why}"));
+        let read = |(name, path): (_, String)| {
+            crate::text::read(path.as_ref()).map_err(|why| format!("{name}: {why}"))
+        };
         let authority = option("CERTIFICATE").map(read).transpose()?;
         builder = builder.with_tls_config(Trust { authority, server_name: None }.config());
     }

@@ -46,6 +46,23 @@ async fn exact_and_standard_input_decode_nothing() -> Result<()> {
 }
 
 #[tokio::test]
+async fn a_nul_is_sent_only_with_exact_and_never_passes_redaction() -> Result<()> {
+    let relay = Bound::start().await?;
+    let unmarked: Vec<_> = "пароль: Hn4wRz82".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    fs::write(relay.dir().join("q.txt"), &unmarked)?;
+    let refusal = refused(&relay, &["ask", "a", "-f", "q.txt"], 1, "request_not_utf8").await?;
+    says(&refusal["detail"], "q.txt holds a NUL");
+    says(&refusal["remedy"], "Save it as UTF-8");
+    refused(&relay, &["ask", "a", "-f", "q.txt", "--exact", "--redact"], 1, "not_text").await?;
+    piped(&relay, &["ask", "a", "-", "--redact"], &unmarked).await?.exits(1)?;
+    assert_eq!(relay.host.submits(), 0);
+
+    relay.json(&["ask", "a", "-f", "q.txt", "--exact"]).await?;
+    assert_eq!(relay.host.sent(), [String::from_utf8(unmarked)?]);
+    Ok(())
+}
+
+#[tokio::test]
 async fn crlf_becomes_lf_only_for_a_target_that_cannot_carry_cr() -> Result<()> {
     let relay =
         Bound::start_with("test", |_, host| host.route.forbidden_characters = "\r".into()).await?;

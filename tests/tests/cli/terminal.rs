@@ -7,8 +7,8 @@ use relay_tests::{Bound, says, terminal};
 
 use crate::printed;
 
-/// Would set the window's title, clear the screen and write over the line.
-const REPLY: &str = "a\x1b]0;title\x07\u{9b}2Jb\rc";
+/// Would set the window's title, clear the screen, write over the line and reverse its end.
+const REPLY: &str = "a\x1b]0;title\x07\u{9b}2Jb\rc\u{202e}d\u{2066}";
 
 /// Everything that a command shows on a terminal of its own.
 async fn on_terminal(relay: &Bound, args: &[&str]) -> Result<String> {
@@ -25,11 +25,12 @@ async fn control_sequences_are_harmless_on_a_terminal_and_exact_in_a_pipe() -> R
     relay.host.reply_with(|_| Some(REPLY.into()));
     let ask = ["ask", "a", "hi", "--id", "x", "--annotate", &format!("note={REPLY}")];
     assert_eq!(printed(&relay, &ask).await?, REPLY);
-    assert_eq!(on_terminal(&relay, &ask).await?, "a␛]0;title␇�2Jb␍c\n");
+    assert_eq!(on_terminal(&relay, &ask).await?, "a␛]0;title␇�2Jb␍c�d�\n");
     for args in [&["wait", "x"][..], &["read", "a"], &["show", "x"], &["wait", "x", "--json"]] {
         let shown = on_terminal(&relay, args).await?;
         says(&shown, "]0;title");
         assert!(!shown.contains(|c: char| c.is_control() && c != '\n'), "{shown:?}");
+        assert!(!shown.contains(['\u{202e}', '\u{2066}']), "{shown:?}");
     }
     assert_eq!(relay.json(&["wait", "x"]).await?["remote_assistant_text"], REPLY);
     Ok(())

@@ -62,7 +62,7 @@ async fn awkward_bytes_reach_the_model_unchanged() -> Result<()> {
     for request in [awkward, "/compact", "!echo hi", &"é👍x\n".repeat(250_000)] {
         fs::write(rig.stack.dir().join("request"), request)?;
         rig.model.next(Reply::new().answer(awkward));
-        let result = rig.stack.json(&["ask", &thread, "--file", "request"]).await?;
+        let result = rig.stack.json(&["ask", &thread, "--file", "request", "--exact"]).await?;
         assert_eq!((rig.model.sends(request), reply(&result)), (1, awkward), "{request:.40?}");
         assert_eq!(result["request_sha256"], sha256(request));
     }

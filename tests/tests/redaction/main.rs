@@ -1,5 +1,7 @@
 //! `relay redact` and `relay ask --redact`. The rules themselves are tested in their crate.
 
+mod files;
+
 use std::fs::{self, File};
 
 use anyhow::Result;

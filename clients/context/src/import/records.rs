@@ -232,7 +232,7 @@ impl Splitter<'_> {
         let line = first_line + (error.line() as u64).saturating_sub(1);
         let error = error.to_string();
         let cause = error.split(" at line ").next().filter(|_| self.is_utf8());
-        let cause = cause.unwrap_or("the text is not UTF-8 or UTF-16");
+        let cause = cause.unwrap_or("the text is not UTF-8; save it as UTF-8");
         Code::InvalidHistory.because(format!("line {line} is not valid JSON: {cause}"))
     }
 }

@@ -5,8 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Cursor, Read, Seek};
 use std::path::{Path, PathBuf};
 
-use encoding_rs::{UTF_16BE, UTF_16LE};
-use encoding_rs_io::DecodeReaderBytesBuilder;
+use relay_service::text;
 use ruzstd::decoding::{FrameDecoder, StreamingDecoder};
 use zip::ZipArchive;
 
@@ -50,10 +49,10 @@ pub fn spool(input: impl Read) -> Result<File> {
 /// Reads a file that is one record, as UTF-8.
 pub fn read_whole(input: impl Read) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    decoded(input)?.take(MAX_RECORD_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    input.take(MAX_RECORD_BYTES as u64 + 1).read_to_end(&mut bytes)?;
     let limit = MAX_RECORD_BYTES >> 20;
     ensure!(bytes.len() <= MAX_RECORD_BYTES, InputTooLarge, "a pack's limit is {limit} MiB");
-    Ok(bytes)
+    Ok(text::decode(&bytes)?.into_bytes())
 }
 
 fn open(path: &Path) -> Result<File> {
@@ -74,18 +73,6 @@ fn within_ratio(packed: u64, unpacked: u64) -> Result<()> {
         "the archive unpacks to more than the limit of {MAX_UNPACK_RATIO} times its size"
     );
     within_limit(unpacked)
-}
-
-/// Strips a byte-order mark and converts UTF-16, which without a mark shows by its NULs.
-fn decoded(input: impl Read) -> io::Result<impl Read> {
-    let mut input = BufReader::new(input);
-    let encoding = match input.fill_buf()? {
-        [0, 1..=127, ..] => Some(UTF_16BE),
-        [1..=127, 0, ..] => Some(UTF_16LE),
-        _ => None,
-    };
-    let mut builder = DecodeReaderBytesBuilder::new();
-    Ok(builder.encoding(encoding).utf8_passthru(true).strip_bom(true).build(input))
 }
 
 /// Picks an export's conversation files, in order. Account details are never opened.
@@ -189,7 +176,7 @@ impl Meter {
             self.unpacked.set(self.unpacked.get() + bytes);
             within_ratio(self.packed.get(), self.unpacked.get())
         });
-        consume(&mut BufReader::with_capacity(256 << 10, decoded(input)?))
+        consume(&mut BufReader::with_capacity(256 << 10, text::stream(input)))
     }
 }
 

@@ -35,12 +35,12 @@ fn every_format_reads_the_same_however_it_was_saved() -> Result<()> {
         let (expected, report) = all(&*clean)?;
         assert_eq!((report.format, expected.len()), (Some(format), 1), "{clean}");
         assert_eq!(said(&expected[0]), GREETINGS, "{clean}");
+        assert_eq!(code(all(utf16(&clean, u16::to_le_bytes))), Some(Code::NotText));
         let windows = format!("\u{feff}{}", clean.replace('\n', "\r\n"));
         for (how, saved) in [
             ("BOM and CRLF", windows.clone().into_bytes()),
             ("UTF-16LE", utf16(&windows, u16::to_le_bytes)),
             ("UTF-16BE", utf16(&windows, u16::to_be_bytes)),
-            ("UTF-16 without a BOM", utf16(&clean, u16::to_le_bytes)),
             ("blank lines", format!("\n \n{}\n\n", clean.replace('\n', "\n\t\n")).into()),
             ("no last line end", clean.trim_end().into()),
             ("roles in capitals", shouted.into()),
@@ -166,7 +166,7 @@ fn past_each_limit_the_import_stops_and_names_it() -> Result<()> {
     };
     assert_eq!(first(nested(99))?.0, ["user: a"]);
 
-    // Sparse files, which take no room.
+    // A sparse file, which takes no room.
     let folder = tempfile::tempdir()?;
     let sparse = |name: &str, size| -> Result<Import> {
         let mut file = File::create(folder.path().join(name))?;
@@ -181,7 +181,7 @@ fn past_each_limit_the_import_stops_and_names_it() -> Result<()> {
         (Import::bytes(nested(100)), "100 levels"),
         (Import::bytes("[".repeat(1 << 20)), "100 levels"),
         (sparse("huge", MAX_INPUT_BYTES + 1)?, "4 GiB"),
-        (sparse("long", 1 << 30)?, "128 MiB"),
+        (Import::bytes([&br#"{"text":""#[..], &b"a".repeat(129 << 20)].concat()), "128 MiB"),
         (Import::bytes(padded), "500 times"),
         (Import::bytes(bomb), "500 times"),
     ] {
