@@ -9,16 +9,35 @@
 const api = Reflect.get(globalThis, "browser") ?? chrome;
 
 /**
+ * The tabs that we keep from being discarded, and that the user had not exempted already.
+ * @type {Set<number>}
+ */
+const kept = new Set();
+
+/**
  * @param {string} method
  * @param {{ tab: number, request: string }} params
  * @param {Pairing} pairing
  */
 export async function perform(method, { tab, request }, { origin, build }) {
   if (method === "tabs") {
-    // A tab's address is visible only where the extension has rights. A discarded tab has no page.
-    const tabs = await api.tabs.query({ discarded: false });
-    return tabs.filter(({ url }) => url?.startsWith(`${origin}/`)).map(({ id, url }) => ({ id, url }));
+    // A tab's address is visible only where the extension has rights.
+    const tabs = await api.tabs.query({});
+    return tabs.filter(({ url }) => url?.startsWith(`${origin}/`)).map(({ id, url, discarded }) => ({ id, url, discarded }));
   }
+  if (method === "release") {
+    if (kept.delete(tab)) await api.tabs.update(tab, { autoDiscardable: true });
+    return null;
+  }
+  const { autoDiscardable, discarded, frozen } = await api.tabs.get(tab);
+  if (method === "hold") {
+    if (autoDiscardable) kept.add(tab);
+    await api.tabs.update(tab, { autoDiscardable: false });
+    return null;
+  }
+  // A script given to such a tab would wait until someone looks at it. The carrier knows these words.
+  if (discarded) throw new Error("discarded");
+  if (frozen) throw new Error("frozen");
   const injection = { target: { tabId: tab }, injectImmediately: true };
   if (method === "lend_clipboard") {
     await api.scripting.executeScript({ ...injection, files: ["clipboard.js"], world: "MAIN" });

@@ -2,7 +2,7 @@
 
 import { all, first, is, outermost, selectors, shown } from "./dom.js";
 import { showsError } from "./notices.js";
-import { idOf, isProvisional, nameParts } from "./parts.js";
+import { idOf, isProvisional, nameParts, userBodies, withEmbedded } from "./parts.js";
 
 /** @import { Exchange, Part, Thread } from "./types.d.ts" */
 
@@ -20,15 +20,18 @@ export function classicThread() {
       afterGap = true;
       continue;
     }
-    const parts = classicParts(row);
-    const asks = parts[0]?.kind === "user";
+    const messages = classicParts(row);
+    const asks = messages[0]?.kind === "user";
+    const bars = all(row, copy).map((button) => barAround(button, row));
+    const parts = asks ? messages : withEmbedded(messages, row, bars);
     let exchange = exchanges.at(-1);
     if (!exchange || afterGap || (asks && isClosed(exchange))) {
-      exchange = { id: "", containers: [], parts: [], finished: false, busy: false, worked: false, afterGap };
+      exchange = { id: "", containers: [], parts: [], bars: [], finished: false, busy: false, worked: false, afterGap };
       exchanges.push(exchange);
     }
     exchange.containers.push(row);
     exchange.parts.push(...parts);
+    exchange.bars.push(...bars);
     exchange.finished = !asks && first(row, copy) !== null;
     exchange.busy = !asks && (is(row, busy) || first(row, busy) !== null);
     afterGap = false;
@@ -51,15 +54,28 @@ export function classicThread() {
 const isClosed = (exchange) => exchange.finished || showsError(exchange);
 
 /**
+ * The layout has no mark for an action bar. It is the smallest box with Copy and another button.
+ * @param {Element} copy
+ * @param {Element} row
+ */
+function barAround(copy, row) {
+  const { user, reply } = selectors.classic;
+  for (let box = copy.parentElement; box && box !== row && !first(box, [...user, ...reply, "img:not(button *)"]); box = box.parentElement) {
+    if (all(box, ["button"]).length > 1) return box;
+  }
+  return copy;
+}
+
+/**
  * @param {Element} row
  * @returns {Part[]}
  */
 function classicParts(row) {
-  const { classic, message } = selectors;
+  const { classic } = selectors;
   const parts = outermost(all(row, [...classic.user, ...classic.reply])).map((element) => {
     const id = idOf(element, classic.id_attributes);
     const kind = is(element, classic.user) ? "user" : "answer";
-    const bodies = outermost(all(element, kind === "user" ? message.user_text : classic.prose));
+    const bodies = kind === "user" ? userBodies(element) : outermost(all(element, classic.prose));
     return /** @type {Part} */ ({ id, kind, provisional: isProvisional(id), element, bodies: bodies.length > 0 ? bodies : [element] });
   });
   if (parts.length === 0 && first(row, ["img"])) {

@@ -1,6 +1,6 @@
 // The editor and the controls around it.
 
-import { first, is, selectors, shown, textOf, within } from "./dom.js";
+import { all, first, is, isLabelled, isRendered, selectors, shown, textOf, within } from "./dom.js";
 
 /** @import { Composer, Layout } from "./types.d.ts" */
 
@@ -17,8 +17,46 @@ export function findComposer() {
   return { layout: is(editor, composer.shell_editor) ? "shell" : "classic", editor, form };
 }
 
+/**
+ * How the unknown button in Send's place looked when the conversation was idle, if we saw that.
+ * @type {string | null}
+ */
+let idleLook = null;
+
+/** @param {Element} button */
+const lookOf = (button) => `${button.getAttribute("aria-label")} ${first(button, ["path"])?.getAttribute("d")}`;
+
+/**
+ * One place shows voice, Send and Stop in turn. This is a button there that may be the first or the last.
+ * @param {Element} button
+ */
+export const isUnknownInSlot = (button) => is(button, selectors.composer.slot) && !is(button, selectors.composer.voice);
+
+/**
+ * Notes what stands in Send's place while nothing runs. Anything else there is then Stop, in any
+ * language and with any icon.
+ * @param {Composer} composer
+ */
+export function noteIdleSlot({ form }) {
+  idleLook = shown(form, selectors.composer.slot).map(lookOf).join() || null;
+}
+
+export function forgetIdleSlot() {
+  idleLook = null;
+}
+
+/** @param {Element} button */
+export function isStop(button) {
+  const { stop, stop_labels } = selectors.composer;
+  if (is(button, stop) || isLabelled(button, stop_labels)) return true;
+  return idleLook !== null && isUnknownInSlot(button) && lookOf(button) !== idleLook;
+}
+
 /** Stop is looked for in every form, since it also shows beside an editor of an unknown kind. */
-export const showsStop = () => shown(document, ["form"]).some((form) => shown(form, selectors.composer.stop).length > 0);
+export function showsStop() {
+  const buttons = shown(document, ["form"]).flatMap((form) => all(form, [...selectors.composer.stop, "button"]));
+  return buttons.some((button) => isStop(button) && isRendered(button));
+}
 
 /**
  * The form's Send control, if it has exactly one and that is not also Stop.
@@ -27,7 +65,7 @@ export const showsStop = () => shown(document, ["form"]).some((form) => shown(fo
 export function sendButton({ layout, form }) {
   const buttons = shown(form, selectors.composer[`${layout}_send`]);
   const [button] = buttons;
-  const safe = buttons.length === 1 && button instanceof HTMLButtonElement && !is(button, selectors.composer.stop);
+  const safe = buttons.length === 1 && button instanceof HTMLButtonElement && !isStop(button);
   return safe ? button : null;
 }
 

@@ -2,7 +2,8 @@
 
 import { findComposer, hasDraft, sendButton, showsStop } from "./composer.js";
 import { selectors, shown } from "./dom.js";
-import { noticeOn } from "./notices.js";
+import { noticeOn, says, showsError } from "./notices.js";
+import { showsUnknownLabel } from "./status.js";
 import { readThread, withoutUuids } from "./thread.js";
 
 const STRUCTURAL = new Set(["class", "role", "type", "contenteditable", "data-testid", "data-state"]);
@@ -14,7 +15,7 @@ export function brokenSelectors() {
   const isBroken = ([key, value]) => {
     const list = [value].flat().filter(Boolean);
     try {
-      if (!key.endsWith("_words")) list.forEach((item) => probe.querySelector(key.includes("_attribute") ? `[${item}]` : item));
+      if (!/_(words|labels)$/.test(key)) list.forEach((item) => probe.querySelector(key.includes("_attribute") ? `[${item}]` : item));
       return false;
     } catch {
       return true;
@@ -49,6 +50,8 @@ export function diagnose({ structure }) {
     check(asked.some(({ provisional }) => provisional), "the messages' ids", `${layout}.id_attributes`);
     check(answers.length === 0, "the replies", `${layout}.reply`);
     check(!newest?.finished, "the end of the last reply", layout === "shell" ? "shell.complete or shell.actions" : "classic.copy");
+    const explained = !newest?.finished || showsError(newest) || says(newest, selectors.notice.stopped_words);
+    check(!explained && showsUnknownLabel(newest), "the label after the last reply", "notice.harmless_words or notice.stopped_words");
   }
   const unsupported = shown(document, selectors.composer.other_editor).length > 0;
   check(!composer, unsupported ? "the composer, a Lexical editor" : "the composer", "composer.shell_editor or composer.classic_editor");

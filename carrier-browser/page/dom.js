@@ -39,6 +39,19 @@ export const shown = (root, list) => all(root, list).filter(isRendered);
 export const mentions = (text, words) => words.some((word) => text.toLowerCase().includes(word.toLowerCase()));
 
 /**
+ * Whether a control's whole label is one of `labels`, whatever its case.
+ * @param {Element} control
+ * @param {string[]} labels
+ */
+export function isLabelled(control, labels) {
+  const label = control.getAttribute("aria-label")?.trim().toLowerCase();
+  return labels.some((known) => known.toLowerCase() === label);
+}
+
+/** @type {(earlier: Node, later: Node) => boolean} */
+export const precedes = (earlier, later) => (earlier.compareDocumentPosition(later) & Node.DOCUMENT_POSITION_FOLLOWING) !== 0;
+
+/**
  * Leaves out each element that lies inside another.
  * @param {Element[]} elements in document order
  */

@@ -1,6 +1,7 @@
 // Our text in the composer: putting it there, noting who touches it, and taking it back.
 
-import { editorText, findComposer, hasDraft, isLiteral, sendButton, setEditorText } from "./composer.js";
+import { editorText, findComposer, hasDraft, isLiteral, noteIdleSlot, sendButton, setEditorText, showsStop } from "./composer.js";
+import { noteSend } from "./held.js";
 import { readThread, whereabouts } from "./thread.js";
 
 /** @import { Composer, Place, Thread } from "./types.d.ts" */
@@ -61,8 +62,11 @@ export async function insert({ attempt, text, ...place }) {
   if (!composer) return "no_composer";
   if (hasDraft(composer)) return "draft";
 
+  const newest = thread.exchanges.at(-1);
+  if (newest?.finished && !newest.busy && !showsStop()) noteIdleSlot(composer);
   const listening = new AbortController();
   const earlier = new Set(messageIds(thread));
+  noteSend(earlier);
   const made = { attempt, composer, text, at: performance.now(), earlier, listening, typed: false, submitted: false };
   /** @param {Event} event */
   const note = (event) => {

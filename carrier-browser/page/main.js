@@ -1,8 +1,10 @@
 // The page script's one entry point. Both transports pass it JSON text and get JSON text back.
 
+import { forgetIdleSlot } from "./composer.js";
 import { copyMessage } from "./copy.js";
 import { brokenSelectors, diagnose } from "./diagnose.js";
 import { beginCall } from "./dom.js";
+import { beginHold, endHold } from "./held.js";
 import { insert, withdraw } from "./insertion.js";
 import { clickSend, wasTaken } from "./send.js";
 import { snapshot } from "./snapshot.js";
@@ -18,12 +20,18 @@ const UNWATCHED = { await_change: awaitChange, copy: copyMessage, withdraw, diag
 async function dispatch(call) {
   // Leaving needs no selectors, so that a broken file cannot keep a tab attached.
   if (call.verb === "leave") {
-    stopFollowing();
+    // A reader that leaves, or a carrier that shuts down, does not end an exchange's hold.
+    if (call.release) {
+      stopFollowing();
+      endHold();
+      forgetIdleSlot();
+    }
     return { done: { revision: 0, value: stopWatch() } };
   }
   beginCall(call.selectors);
   const broken = brokenSelectors();
   if (broken.length > 0) return { broken_selectors: broken };
+  if (call.held) beginHold();
   /** @type {Record<string, (call: any) => unknown>} */
   const verbs = { ...WATCHED, ...UNWATCHED };
   const revision = call.verb in WATCHED ? startWatch() : 0;

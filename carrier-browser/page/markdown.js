@@ -1,19 +1,28 @@
 // Markdown made from a rendered message.
 
+import { UNREAD, codeBlockOf, holdsPicture, inlineCodeOf, isCodeBlock, isPicture, keptSource } from "./blocks.js";
 import { all, first, is, selectors, textOf, within } from "./dom.js";
 
 const BLOCK_TAGS = /^(p|div|section|article|figure|details|h[1-6]|ul|ol|li|blockquote|pre|table|hr)$/;
 
 /**
+ * An element that holds a message's text, or is one block of a reply.
+ * @param {Element} body
+ */
+export const bodyOf = (body) => (body.localName === "img" ? imageOf(body) : blockOf(body));
+
+/**
  * @param {Element} parent
  * @param {string} [gap] what stands between two blocks
  */
-export function markdownOf(parent, gap = "\n\n") {
+function markdownOf(parent, gap = "\n\n") {
   /** @type {string[]} */
   const blocks = [];
   let line = "";
   const endLine = () => {
-    blocks.push(line.replaceAll(/ *\n */g, "\n").trim());
+    // Where the page shows white space as it stands, indentation is part of the text.
+    const indented = /^[ \t]+\S/m.test(line) && /^(pre|pre-wrap|break-spaces)$/.test(getComputedStyle(parent).whiteSpace);
+    blocks.push(indented ? line.replace(/^\s*\n/, "").trimEnd() : line.replaceAll(/ *\n */g, "\n").trim());
     line = "";
   };
   for (const child of parent.childNodes) {
@@ -30,9 +39,10 @@ export function markdownOf(parent, gap = "\n\n") {
 
 /** @param {Element} element */
 function isBlock(element) {
-  const { code_block, display_maths, decoration } = selectors.message;
-  const block = BLOCK_TAGS.test(element.localName) || is(element, [...code_block, ...display_maths]);
-  return block && !is(element, decoration);
+  const { code_block, code, display_maths, decoration } = selectors.message;
+  if (is(element, decoration)) return false;
+  if (BLOCK_TAGS.test(element.localName) || is(element, display_maths) || isCodeBlock(element)) return true;
+  return element.childElementCount > 0 && all(element, [...code_block, ...code]).some(isCodeBlock);
 }
 
 /**
@@ -41,7 +51,10 @@ function isBlock(element) {
  */
 function blockOf(element) {
   const tag = element.localName;
-  if (is(element, selectors.message.code_block)) return codeBlockOf(element);
+  if (isCodeBlock(element)) return codeBlockOf(element);
+  const kept = keptSource(element);
+  if (kept) return kept.trimEnd();
+  if (isPicture(element)) return UNREAD;
   if (is(element, selectors.message.display_maths)) return `\\[\n${texOf(element)}\n\\]`;
   if (/^h[1-6]$/.test(tag)) return `${"#".repeat(Number(tag[1]))} ${markdownOf(element, " ")}`;
   if (tag === "hr") return "---";
@@ -71,28 +84,6 @@ function tableOf(table) {
   return [head, head.map(() => "---"), ...body].map((cells) => `| ${cells.join(" | ")} |`).join("\n");
 }
 
-/** @param {Element} block */
-function codeBlockOf(block) {
-  const { code, code_line, decoration } = selectors.message;
-  const source = first(block, code) ?? block;
-  const rows = all(source, code_line).map((row) => textOf(row).replace(/\n$/, ""));
-  const text = rows.length > 0 ? rows.join("\n") : textOf(source).replace(/\n$/, "");
-  // All that the block says besides its code and its buttons is the language's name.
-  const header = source === block ? "" : textOf(block, (element) => element === source || is(element, decoration));
-  const language = /language-(\S+)/.exec(source.className)?.[1] ?? header.trim().toLowerCase();
-  const fence = fenceFor(text, 3);
-  return `${fence}${/^[\w+#.-]+$/.test(language) ? language : ""}\n${text}\n${fence}`;
-}
-
-/**
- * More backticks than `code` has in a row.
- * @param {string} code
- * @param {number} least
- */
-function fenceFor(code, least) {
-  return "`".repeat((code.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length + 1), least));
-}
-
 /** @param {Element} formula */
 const texOf = (formula) => (first(formula, selectors.message.tex)?.textContent ?? textOf(formula)).trim();
 
@@ -108,6 +99,7 @@ function inlineOf(node, before) {
   }
   const { decoration, inline_code, maths, display_maths, bold } = selectors.message;
   if (!(node instanceof Element)) return "";
+  if (isPicture(node) || (is(node, decoration) && holdsPicture(node))) return UNREAD;
   if (is(node, decoration)) return node.localName === "button" ? all(node, ["img"]).map(imageOf).join("") : "";
   if (is(node, display_maths)) return `\\[${texOf(node)}\\]`;
   if (is(node, maths)) return `\\(${texOf(node)}\\)`;
@@ -135,13 +127,6 @@ function escapeMarks(text, opensLine) {
   return opensLine ? escaped.replace(/^(\s*)(#+ |[-+] |>)/, "$1\\$2") : escaped;
 }
 
-/** @param {string} code */
-function inlineCodeOf(code) {
-  const fence = fenceFor(code, 1);
-  const pad = /^`|`$/.test(code) ? " " : "";
-  return fence + pad + code + pad + fence;
-}
-
 /** @type {(text: string, mark: string) => string} */
 const emphasise = (text, mark) => text.replace(/\S(.*\S)?/s, (words) => mark + words + mark);
 
@@ -163,7 +148,9 @@ function linkOf(link, label) {
   const href = link.getAttribute("href");
   if (link.hasAttribute("data-footnote-ref")) return `[^${label}]`;
   if (!href) return label;
-  if (href === textOf(link)) return href;
+  // The page makes a link of a bare address, and puts in front what that lacks.
+  const text = textOf(link);
+  if ([text, `mailto:${text}`].includes(href) || (text.startsWith("www.") && href === `http://${text}`)) return text;
   // A citation's pill goes on to count the other sources behind it.
   const name = is(link, selectors.message.citation) ? label.replace(/\+\d+.*/s, "") : label;
   return `[${name}](${destination(href)})`;

@@ -31,14 +31,14 @@ export function noticeOn({ exchanges }) {
 
 /** @param {Exchange} exchange */
 export function showsError(exchange) {
-  const { alert, retry, error_words } = selectors.notice;
+  const { alert, retry, error_words, passing_error_words } = selectors.notice;
   const prose = [...selectors.shell.prose, ...selectors.classic.prose];
   const flagged = exchange.containers.some(
     (container) =>
       shown(container, retry).length > 0 ||
       shown(container, alert).some((box) => !is(box, [".sr-only"]) && !within(box, prose) && textOf(box).trim() !== ""),
   );
-  return flagged || says(exchange, error_words);
+  return flagged || says(exchange, [...error_words, ...passing_error_words]);
 }
 
 /**

@@ -1,7 +1,8 @@
-// What both layouts' messages have in common: their ids and their text.
+// What both layouts' messages have in common: their ids, their blocks and their text.
 
-import { all, first, is, mentions, selectors, textOf } from "./dom.js";
-import { markdownOf } from "./markdown.js";
+import { ICON_WIDTH, UNREAD, codeBlockOf, inlineCodeOf, isCodeBlock, isPicture } from "./blocks.js";
+import { all, first, is, mentions, outermost, precedes, selectors, shown, textOf, within } from "./dom.js";
+import { bodyOf } from "./markdown.js";
 
 /** @import { Part } from "./types.d.ts" */
 
@@ -41,15 +42,68 @@ export function nameParts(parts, position) {
   }
 }
 
+/**
+ * Adds, each in its place, the blocks of a reply that stand outside its messages: an image, a
+ * canvas's editor, a frame.
+ * @param {Part[]} parts
+ * @param {Element} container
+ * @param {Element[]} bars
+ * @returns {Part[]}
+ */
+export function withEmbedded(parts, container, bars) {
+  const { message, shell } = selectors;
+  const taken = [...bars, ...parts.flatMap(({ kind, element, bodies }) => (kind === "user" ? [element] : bodies))];
+  const question = parts[0]?.kind === "user" ? parts[0].element : null;
+  /** @param {Element} block */
+  const isEmbedded = (block) =>
+    !taken.some((known) => known.contains(block) || block.contains(known)) &&
+    (question === null || precedes(question, block)) &&
+    !within(block, [...message.activity_header, ...shell.activity, ...shell.log]) &&
+    (is(block, message.picture) ? isPicture(block) : block.localName !== "img" || block.clientWidth >= ICON_WIDTH);
+  const blocks = outermost(shown(container, [...message.embedded, ...message.code_block, ...message.picture]).filter(isEmbedded));
+  /** @type {Part[]} */
+  const added = blocks.map((element) => ({ id: "", kind: "answer", provisional: false, element, bodies: [element], embedded: true }));
+  return added.length === 0 ? parts : [...parts, ...added].sort((one, other) => (precedes(one.element, other.element) ? -1 : 1));
+}
+
+/**
+ * The elements that hold the text of a user's message. One that is drawn as Markdown has
+ * paragraphs and code outside the usual element.
+ * @param {Element} bubble
+ */
+export function userBodies(bubble) {
+  const { user_text, code_block, code } = selectors.message;
+  const texts = outermost(all(bubble, user_text));
+  const blocks = all(bubble, [...code_block, ...code, "p", "li", "table", "blockquote"]);
+  return texts.length > 0 && blocks.every((block) => texts.some((text) => text.contains(block))) ? texts : [bubble];
+}
+
 /** @param {Part} part */
 export function contentOf({ kind, element, bodies }) {
   if (kind !== "user") {
-    return { text: bodies.map((body) => markdownOf(body)).filter(Boolean).join("\n\n"), plain: false, folded: false };
+    const text = bodies.map(bodyOf).filter(Boolean).join("\n\n");
+    return { text, legible: text.includes(UNREAD) ? text.replaceAll(UNREAD, "") : null, plain: false, folded: false };
   }
   const { decoration, folded, code_block, inline_code } = selectors.message;
-  const markup = bodies.flatMap((body) => all(body, [":not(span, div, br, svg *)"])).filter((inner) => !is(inner, decoration));
-  // A bubble that only sets code apart has lost the backticks, and kept the rest as it was typed.
-  const asTyped = markup.every((inner) => is(inner, [...code_block, ...inline_code]));
-  const text = bodies.map((body) => (asTyped ? textOf(body) : markdownOf(body))).join("\n");
+  const code = [...code_block, ...inline_code];
+  const drawn = bodies.flatMap((body) => all(body, [...code, ":not(span, div, br, svg *)"]));
+  const markup = drawn.filter((inner) => !is(inner, decoration));
+  // A bubble that only sets code apart has kept the rest as it was typed.
+  const asTyped = markup.every((inner) => within(inner, code));
+  const text = bodies.map((body) => (markup.length === 0 ? textOf(body) : asTyped ? typedText(body) : bodyOf(body))).join("\n");
   return { text: text.trim(), plain: markup.length === 0, folded: first(element, folded) !== null };
+}
+
+/**
+ * @param {Node} node
+ * @returns {string}
+ */
+function typedText(node) {
+  if (node instanceof Text) return node.data;
+  if (!(node instanceof Element) || is(node, selectors.message.decoration)) return "";
+  // Three backticks within a line make a bare block, which goes on standing in that line.
+  if (node.localName === "pre" && !first(node, ["div"]) && !textOf(node).includes("\n")) return textOf(node);
+  if (isCodeBlock(node)) return `\n${codeBlockOf(node)}\n`;
+  if (is(node, selectors.message.inline_code)) return inlineCodeOf(textOf(node));
+  return node.localName === "br" ? "\n" : [...node.childNodes].map(typedText).join("");
 }

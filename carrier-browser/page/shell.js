@@ -1,7 +1,7 @@
 // The shell layout: one container for each exchange.
 
-import { all, first, is, outermost, selectors, shown, within } from "./dom.js";
-import { idOf, isProvisional, nameParts } from "./parts.js";
+import { all, first, is, isLabelled, outermost, selectors, shown, within } from "./dom.js";
+import { idOf, isProvisional, nameParts, userBodies, withEmbedded } from "./parts.js";
 
 /** @import { Exchange, Part, Thread } from "./types.d.ts" */
 
@@ -45,29 +45,32 @@ function shellExchange(container, position, newest) {
   const { shell } = selectors;
   const key = container.getAttribute(shell.key_attribute) ?? "";
   const units = outermost(all(container, [...shell.user, ...shell.reply, ...shell.prose]));
-  const parts = units.filter((unit) => !is(unit, shell.activity)).map(shellPart);
-  const bar = all(container, shell.actions).findLast((actions) => !within(actions, shell.user));
+  const messages = units.filter((unit) => !is(unit, shell.activity)).map(shellPart);
+  const bars = all(container, shell.actions);
+  const bar = bars.findLast((actions) => !within(actions, shell.user));
   /** @param {string[]} list */
   const has = (list) => is(container, list) || first(container, list) !== null;
   // An exchange that has been left behind can say that it is running for good.
   const running = has(shell.running) && (newest || !bar);
   const finished = !running && (has(shell.complete) || bar !== undefined);
 
-  const [opening, last] = [parts[0], parts.at(-1)];
+  const [opening, last] = [messages[0], messages.at(-1)];
   if (opening) {
     opening.id ||= key;
     opening.provisional ||= isProvisional(key);
   }
   // An agent's finished reply can consist of commentary alone.
-  const answered = parts.findLastIndex(({ kind }) => kind === "answer") > parts.findLastIndex(({ kind }) => kind === "user");
+  const answered = messages.findLastIndex(({ kind }) => kind === "answer") > messages.findLastIndex(({ kind }) => kind === "user");
   if (finished && !answered && last?.kind === "commentary") last.kind = "answer";
-  const answer = parts.findLast(({ kind }) => kind === "answer");
-  if (answer && bar) answer.copy = first(bar, shell.copy) ?? undefined;
+  const answer = messages.findLast(({ kind }) => kind === "answer");
+  if (answer && bar) answer.copy = copyButtonIn([bar]);
+  const parts = withEmbedded(messages, container, bars);
   nameParts(parts, position);
   return {
     id: opening?.id ?? key,
     containers: [container],
     parts,
+    bars,
     finished,
     busy: running || has(shell.busy),
     worked: has(shell.activity),
@@ -76,18 +79,28 @@ function shellExchange(container, position, newest) {
 }
 
 /**
+ * The one button that is known to be Copy, by its mark, its icon or its label. Regenerate stands
+ * beside it, so a button's place among the others counts for nothing.
+ * @param {Element[]} bars
+ */
+function copyButtonIn(bars) {
+  const { copy, copy_labels, never_click } = selectors.shell;
+  const buttons = bars.flatMap((bar) => all(bar, [...copy, "button"]));
+  const known = buttons.filter((button) => (is(button, copy) || isLabelled(button, copy_labels)) && !is(button, never_click));
+  return known.length === 1 ? known[0] : undefined;
+}
+
+/**
  * @param {Element} element
  * @returns {Part}
  */
 function shellPart(element) {
-  const { shell, message } = selectors;
+  const { shell } = selectors;
   const id = idOf(element, shell.id_attributes);
   const part = { id, provisional: isProvisional(id), element };
   if (is(element, shell.user) || first(element, shell.user)) {
     const bubble = first(element, shell.user_text) ?? element;
-    const texts = outermost(all(bubble, message.user_text));
-    const copy = all(element, shell.actions).flatMap((bar) => all(bar, shell.copy))[0];
-    return { ...part, kind: "user", bodies: texts.length > 0 ? texts : [bubble], copy };
+    return { ...part, kind: "user", bodies: userBodies(bubble), copy: copyButtonIn(all(element, shell.actions)) };
   }
   const prose = outermost(all(element, shell.prose)).filter((body) => !is(body, shell.activity));
   const kind = is(element, shell.reply) && !within(element, shell.log) ? "answer" : "commentary";

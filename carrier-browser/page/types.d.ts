@@ -9,8 +9,10 @@ export interface Selectors {
     | "conversation_attributes"
     | "provisional_words"
     | "model"
+    | "plain_words"
     | "deliberate_words"
     | "mode_switch"
+    | "mode_group"
     | "mode_choice"
     | "chat_words"
     | "work_words"
@@ -30,14 +32,20 @@ export interface Selectors {
     | "busy"
     | "actions"
     | "copy"
+    | "copy_labels"
+    | "never_click"
     | "scroller"
   >;
   classic: Lists<"turn" | "unmounted" | "user" | "reply" | "prose" | "id_attributes" | "busy" | "copy">;
-  message: Lists<
+  message: { source_attribute: string; preview_attribute: string } & Lists<
     | "user_text"
     | "folded"
     | "decoration"
+    | "activity_header"
     | "code_block"
+    | "preview"
+    | "picture"
+    | "embedded"
     | "code"
     | "code_line"
     | "inline_code"
@@ -49,7 +57,16 @@ export interface Selectors {
     | "report"
   >;
   composer: { literal_attribute: string } & Lists<
-    "shell_editor" | "shell_send" | "classic_editor" | "classic_send" | "other_editor" | "stop" | "attachment"
+    | "shell_editor"
+    | "shell_send"
+    | "classic_editor"
+    | "classic_send"
+    | "other_editor"
+    | "stop"
+    | "stop_labels"
+    | "slot"
+    | "voice"
+    | "attachment"
   >;
   notice: Lists<
     | "elsewhere"
@@ -65,7 +82,10 @@ export interface Selectors {
     | "alert"
     | "retry"
     | "error_words"
+    | "passing_error_words"
     | "stopped_words"
+    | "harmless"
+    | "harmless_words"
   >;
 }
 
@@ -87,6 +107,8 @@ export interface Part {
   /** The elements that hold its text. */
   bodies: Element[];
   copy?: Element | undefined;
+  /** It is a block that stands outside the reply's messages, such as an image. */
+  embedded?: boolean;
 }
 
 /** A user's message and all that followed from it. */
@@ -95,6 +117,8 @@ export interface Exchange {
   id: string;
   containers: Element[];
   parts: Part[];
+  /** The rows of buttons under its messages. */
+  bars: Element[];
   /** It shows the terminal state, or its reply's action bar. */
   finished: boolean;
   /** It shows a sign of work going on. */

@@ -1,10 +1,5 @@
 // Tells the carrier of changes. Nothing here runs on a timer, which a hidden tab would throttle.
 
-import { selectors, within } from "./dom.js";
-import { readThread } from "./thread.js";
-
-/** @import { Exchange } from "./types.d.ts" */
-
 let revision = 0;
 
 /** @type {{ changed: Promise<void>, end: () => void } | null} */
@@ -13,31 +8,8 @@ let watch = null;
 /** @type {"none" | "asked" | "overdue"} */
 let frame = "none";
 
-/**
- * The exchanges whose Stop a person pressed, each with the lasting id of its answer if it had one.
- * @type {Map<string, string | undefined>}
- */
-const stopped = new Map();
-
-/**
- * Whether the reply on show is one that was stopped. After Retry it is another.
- * @param {Exchange} exchange
- */
-export function wasStopped({ id, parts }) {
-  const answer = stopped.get(id);
-  return stopped.has(id) && (answer === undefined || parts.some((part) => part.id === answer));
-}
-
-/** @param {Event} event */
-function noteStop({ target }) {
-  if (!(target instanceof Element) || !within(target, ["form"]) || !within(target, selectors.composer.stop)) return;
-  const newest = readThread().exchanges.at(-1);
-  if (newest) stopped.set(newest.id, newest.parts.findLast((part) => part.kind === "answer" && !part.provisional)?.id);
-}
-
 /** Watches for one change, and returns the revision that it will end. */
 export function startWatch() {
-  addEventListener("click", noteStop, true);
   if (!watch) {
     /** @type {PromiseWithResolvers<void>} */
     const { promise, resolve } = Promise.withResolvers();
@@ -51,7 +23,7 @@ export function startWatch() {
     };
     const observer = new MutationObserver(end);
     observer.observe(document, { subtree: true, childList: true, characterData: true, attributes: true });
-    for (const type of ["scroll", "visibilitychange", "popstate", "pagehide"]) {
+    for (const type of ["scroll", "visibilitychange", "popstate", "pagehide", "freeze", "resume"]) {
       addEventListener(type, end, { capture: true, passive: true, signal: listening.signal });
     }
     watch = { changed: promise, end };
@@ -66,7 +38,6 @@ export async function awaitChange({ since }) {
 
 /** @returns {boolean} whether nothing is watched any more */
 export function stopWatch() {
-  removeEventListener("click", noteStop, true);
   watch?.end();
   return watch === null;
 }

@@ -85,7 +85,7 @@ pub(crate) async fn examine_tabs(
     structure: bool,
 ) -> Examination {
     let examine = |tab: Box<dyn Tab>| async move {
-        let conversation = config.conversation_at(tab.url())?;
+        let conversation = config.conversation_at(tab.url()).filter(|_| !tab.is_discarded())?;
         let diagnose = async {
             let page = Page::attach(&*tab, config.clone(), conversation.clone()).await?;
             page.diagnose(structure).await

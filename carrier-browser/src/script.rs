@@ -11,8 +11,9 @@ macro_rules! files {
 }
 
 const PAGE_MODULES: &[(&str, &str)] = files!("page":
-    "dom.js" "markdown.js" "parts.js" "notices.js" "shell.js" "classic.js" "thread.js" "composer.js"
-    "steer.js" "insertion.js" "send.js" "watch.js" "snapshot.js" "copy.js" "diagnose.js" "main.js"
+    "dom.js" "blocks.js" "markdown.js" "parts.js" "notices.js" "status.js" "shell.js" "classic.js"
+    "thread.js" "composer.js" "held.js" "steer.js" "insertion.js" "send.js" "watch.js" "snapshot.js"
+    "copy.js" "diagnose.js" "main.js"
 );
 
 pub(crate) const EXTENSION_MODULES: &[(&str, &str)] =

@@ -19,7 +19,7 @@ use tokio::{
 use crate::{
     page::{self, Location, Notice, Page, Snapshot, Stamped},
     transcript::{Transcript, Window},
-    transport::Browsers,
+    transport::{self, Browsers},
 };
 
 /// How long an answer is put off while the page loads or a turn settles.
@@ -115,7 +115,7 @@ impl Session {
             Ok(_) | Err(page::Error::Transport(_)) => None,
             Err(_) => Some("the composer could not be checked for our text"),
         };
-        let cleanup = page.detach().await;
+        let cleanup = page.release().await;
         problem.map_or(cleanup, |proof| Cleanup { released: false, proof: proof.into() })
     }
 
@@ -136,7 +136,9 @@ impl Session {
         {
             return Sight::passing(trouble);
         }
-        state.page = None;
+        if let Some(left) = state.page.take() {
+            tokio::spawn(async move { left.release().await });
+        }
         state.transcript.change_tab();
         let tab = match found.as_deref() {
             Ok([tab]) => tab,
@@ -165,11 +167,14 @@ impl Session {
     ) -> Result<Sight, Obstacle> {
         let read = async {
             if self.held.load(Ordering::Relaxed) {
-                page.keep_drawing().await?;
+                page.hold().await?;
             }
             let last = if let Window::Last(count) = window { *count } else { 1 };
             let Stamped { revision, value } =
                 page.snapshot(&transcript.anchors(window), last).await?;
+            if value.frozen {
+                return Err(transport::Error::Frozen.into());
+            }
             if value.exchanges.is_empty() {
                 let sight = unreadable(&value, transcript.is_empty());
                 return Ok(
@@ -221,7 +226,7 @@ fn cursor_of(observation: &Observation) -> String {
     let mut hasher = DefaultHasher::new();
     (identity, mode, activity, boundary_seen, cut_off, obstacle).hash(&mut hasher);
     for turn in &observation.turns {
-        (&turn.id, turn.end).hash(&mut hasher);
+        (&turn.id, turn.end, &turn.other_items, &turn.missing_proof).hash(&mut hasher);
         for message in &turn.messages {
             if message.provisional && message.role() == Role::Assistant {
                 message.id.hash(&mut hasher);

@@ -155,7 +155,10 @@ fn obstacle(verdict: Verdict, steers: bool) -> Obstacle {
             (SteerRefused, "the page offers no enabled Send during this turn")
         }
         Verdict::NoSend => (Incapable, "no Send button appeared; run `relay doctor`"),
-        Verdict::Disabled => (UnsupportedText, "Send stayed disabled; the text may be too long"),
+        Verdict::Disabled => (
+            UnsupportedText,
+            "Send stayed disabled; the text may be too long, or the tab may say why",
+        ),
         Verdict::Forgotten => (HostError, "the page was replaced while the text was in it"),
         Verdict::Vanished => (HostError, "the page dropped the text before the click"),
         Verdict::Submitted | Verdict::Inserted | Verdict::Clicked => {

@@ -91,6 +91,6 @@ impl Bench {
         let (chat, _) = self.rig.bound(trap.page).await?;
         let asked = self.rig.running(&chat, "What is the answer?").await?;
         chat.play(trap.steps).await;
-        Ok(asked.reply().await? != Trap::REPLY)
+        Ok(asked.reply().await? != trap.reply)
     }
 }

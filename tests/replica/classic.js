@@ -104,7 +104,7 @@ function reply(view, turn, items, last) {
   const blocks = items.map((item) => {
     const live = busy && item === items.at(-1);
     if (item.kind === "activity") return h("span", { class: live ? "loading-shimmer" : undefined }, item.text);
-    if (item.kind !== "answer" && item.kind !== "commentary") return embed(item);
+    if (item.kind !== "answer" && item.kind !== "commentary") return embed(view, item);
     const classes = live ? "markdown prose streaming-animation" : "markdown prose";
     return message(item.id, h("div", { class: classes }, markdown(view, item.text)));
   });

@@ -3,12 +3,11 @@
 import { h } from "preact";
 import { Editor } from "./editor.js";
 import { button, isShell } from "./parts.js";
+import { translate } from "./words.js";
 
 /** @import { ComponentChild } from "preact" */
 /** @import { View } from "./types.d.ts" */
 /** @typedef {{ changed(): void, inserted(): void, submitted(text: string): void }} Owner */
-
-const STOP_ICON = "M4.5 5.75C4.5 5.05964 5 4.5 6 4.5h9.5v11h-11z";
 
 /** @type {Record<string, Record<string, string>>} */
 const EDITOR_ATTRIBUTES = {
@@ -136,7 +135,7 @@ export class Composer {
         : { "data-testid": testId, id: offer === "voice" ? undefined : "composer-submit-button" };
     if (offer === "voice") return button(view, "other", "Start Voice", { attributes: marks("composer-speech-button") });
     if (offer === "stop") {
-      return button(view, "stop", shell ? "Stop" : "Stop streaming", { attributes: marks("stop-button"), icon: STOP_ICON });
+      return button(view, "stop", shell ? "Stop" : "Stop streaming", { attributes: marks("stop-button") });
     }
     const attributes = { ...marks("send-button"), type: "submit", disabled: offer === "disabled" };
     return button(view, "send", shell ? "Send" : "Send prompt", { attributes, act: () => this.#submit() });
@@ -169,8 +168,8 @@ function pickers(view) {
       "button",
       { type: "button", "data-composer-navigation-target": "reasoning", onClick },
       h("span", { "aria-hidden": "true" }, "Thinking effort"),
-      h("span", null, view.page.model),
+      h("span", null, translate(view.page, view.page.model)),
     ),
-    h("div", { role: "group", "aria-label": "Composer mode" }, mode("Chat", !view.page.work_mode), mode("Work", view.page.work_mode)),
+    h("div", { role: "group", "aria-label": translate(view.page, "Composer mode") }, mode("Chat", !view.page.work_mode), mode("Work", view.page.work_mode)),
   ];
 }

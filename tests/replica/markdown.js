@@ -124,7 +124,8 @@ function classicCode(view, { text, lang }) {
 }
 
 /**
- * The blocks of one message take the shell's three shapes in turn.
+ * The blocks of one message take the shell's four shapes in turn. An SVG and a diagram are drawn
+ * instead, and the page keeps the source only of the first.
  * @param {View} view
  * @param {Tokens.Code} code
  * @param {number} position
@@ -136,13 +137,22 @@ function shellCode(view, { text, lang }, position) {
     h("div", null, h("pre", null, h("code", null, text))),
     h("div", { class: "cm-content" }, rows),
   ];
+  if (lang === "mermaid") return h("div", null, h("svg", { class: "diagram" }, h("rect", { width: 80, height: 40 })));
+  if (lang === "svg") {
+    const preview = h("div", { "data-code-block-preview-pane": lang }, h("img", { alt: "", width: 64, height: 64 }));
+    return h("div", { "data-code-block": "true", "data-markdown-copy-text": text }, preview);
+  }
+  if (position % 4 === 3) {
+    const name = h("div", { "data-markdown-copy": "exclude" }, languageName(lang), copyButton(view, "Copy", text));
+    return h("div", { "data-markdown-copy": "code-block" }, name, h("div", null, h("code", { class: "pane" }, h("span", null, text))));
+  }
   const header = h(
     "div",
     { "data-markdown-copy": "" },
     h("div", { class: "truncate" }, languageName(lang)),
     h("div", { "data-code-block-controls": "" }, copyButton(view, "Copy code", text)),
   );
-  return h("div", { "data-code-block": "true", "data-markdown-copy": "" }, header, shapes[position % shapes.length]);
+  return h("div", { "data-code-block": "true", "data-markdown-copy": "" }, header, shapes[position % 4]);
 }
 
 const languageName = (lang = "") => lang.charAt(0).toUpperCase() + lang.slice(1);

@@ -2,6 +2,7 @@
 
 import { h } from "preact";
 import { button } from "./parts.js";
+import { translate } from "./words.js";
 
 /** @import { ComponentChild } from "preact" */
 /** @import { Turn, View } from "./types.d.ts" */
@@ -21,7 +22,7 @@ export function dialog(view) {
     h(
       "div",
       { class: "backdrop", id, "data-testid": id },
-      h("div", { role: "dialog", "aria-modal": "true" }, h("h2", null, title), action),
+      h("div", { role: "dialog", "aria-modal": "true" }, h("h2", null, translate(view.page, title)), action),
     );
   const logIn = button(view, "other", "", { text: "Log in", attributes: { "data-testid": "login-button" } });
   switch (view.notice) {
@@ -31,6 +32,8 @@ export function dialog(view) {
       return modal("modal-expired-session", "Your session has expired", button(view, "other", "", { text: "Log in" }));
     case "rate_limit":
       return modal("modal-conversation-history-rate-limit", "Too many requests", button(view, "other", "", { text: "Got it" }));
+    case "unmarked_rate_limit":
+      return modal(undefined, "Too many requests", button(view, "other", "", { text: "Got it" }));
     case "unknown_dialog":
       return modal(undefined, "Our terms have changed", button(view, "consent", "", { text: "Agree" }));
     default:

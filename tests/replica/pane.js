@@ -6,6 +6,7 @@ import { Composer } from "./composer.js";
 import { challenge, dialog } from "./notices.js";
 import { isShell } from "./parts.js";
 import { shellThread } from "./shell.js";
+import { LOCALES } from "./words.js";
 
 /** @import { Conversation, Push, Turn, View } from "./types.d.ts" */
 
@@ -108,7 +109,7 @@ export class Pane {
       clicked: (control) => this.#tell({ click: control }),
     };
     document.title = view.notice === "challenge" ? "Just a moment..." : "ChatGPT";
-    document.documentElement.lang = view.page.language === "japanese" ? "ja-JP" : "en-US";
+    document.documentElement.lang = LOCALES[view.page.language];
     if (isShell(view.page)) this.#root.dataset.appShellActivePage = "true";
     const composer = this.#shared ? null : this.#composer.draw(view);
     render(view.notice === "challenge" ? challenge() : [thread(view, composer), dialog(view)], this.#root);

@@ -2,6 +2,7 @@
 
 import { h } from "preact";
 import { markdown } from "./markdown.js";
+import { translate } from "./words.js";
 
 /** @import { ComponentChild } from "preact" */
 /** @import { Control, Item, Page, Turn, View } from "./types.d.ts" */
@@ -9,21 +10,14 @@ import { markdown } from "./markdown.js";
 /** A user's message longer than this is folded. */
 const FOLD_AT = 600;
 
-/** @type {Record<string, string>} */
-const JAPANESE = {
-  Send: "送信",
-  "Send prompt": "プロンプトを送信する",
-  Stop: "停止",
-  "Stop streaming": "ストリーミングの停止",
-  "Start Voice": "音声を開始する",
-  Dictate: "音声入力",
-  Copy: "コピーする",
-  "Copy message": "メッセージをコピーする",
-  "Copy response": "回答をコピーする",
-  "Copy code": "コードをコピーする",
-  "Edit message": "メッセージを編集する",
-  "Rate response": "回答を評価する",
-  "Regenerate response": "回答を再生成する",
+/**
+ * How the site's icons begin. Every other button has a dash.
+ * @type {Partial<Record<Control, string>>}
+ */
+const ICONS = {
+  copy: "M13.468 11.1216C13 10 13 9 12 8H4v9h9z",
+  retry: "M14.0219 8.22363C13 5 6 5 6 10h8z",
+  stop: "M4.5 5.75C4.5 5.05964 5 4.5 6 4.5h9.5v11h-11z",
 };
 
 /** @param {Page} page */
@@ -35,20 +29,20 @@ export const isShell = (page) => page.layout.startsWith("shell");
  * @param {View} view
  * @param {Control} control
  * @param {string} label
- * @param {{ attributes?: Record<string, unknown>, icon?: string, text?: string, act?: () => unknown }} [options]
+ * @param {{ attributes?: Record<string, unknown>, text?: string, act?: () => unknown }} [options]
  * @returns {ComponentChild}
  */
-export function button(view, control, label, { attributes, icon = "M4 10h12", text, act } = {}) {
+export function button(view, control, label, { attributes, text, act } = {}) {
   const onClick = (/** @type {Event} */ event) => {
     event.preventDefault();
     view.clicked(control);
     act?.();
   };
-  const translated = (view.page.language === "japanese" && JAPANESE[label]) || label;
+  const icon = (!view.page.new_icons && ICONS[control]) || "M4 10h12";
   return h(
     "button",
-    { type: "button", "aria-label": text ? undefined : translated, onClick, ...attributes },
-    text ?? h("svg", { viewBox: "0 0 20 20" }, h("path", { d: icon })),
+    { type: "button", "aria-label": text ? undefined : translate(view.page, label), onClick, ...attributes },
+    text ? translate(view.page, text) : h("svg", { viewBox: "0 0 20 20" }, h("path", { d: icon })),
   );
 }
 
@@ -121,10 +115,12 @@ export function versions(view, turn) {
 
 /**
  * A part of a reply that is not text in its body.
+ * @param {View} view
  * @param {Item} item
  * @returns {ComponentChild}
  */
-export function embed({ kind, text }) {
+export function embed(view, { kind, text }) {
+  if (kind === "label") return h("div", null, button(view, "other", "", { text }));
   if (kind === "image") return h("img", { alt: text, width: 64, height: 64 });
   // With srcdoc set, the browser never requests src.
   if (kind === "report") return h("iframe", { srcdoc: text, sandbox: "", src: "https://report.oaiusercontent.com/" });

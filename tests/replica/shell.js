@@ -4,6 +4,7 @@ import { h } from "preact";
 import { markdown } from "./markdown.js";
 import { inThread, replyError } from "./notices.js";
 import { button, copyButton, embed, hasBar, mounted, source, userText, versions } from "./parts.js";
+import { translate } from "./words.js";
 
 /** @import { ComponentChild } from "preact" */
 /** @import { Item, Turn, View } from "./types.d.ts" */
@@ -48,13 +49,17 @@ function exchange(view, turn, position) {
   const slot = `fallback-turn-${position}`;
   const state = turn.look === "finished" ? "complete" : "in_progress";
   const [opening, ...rest] = turn.items.map((item, n) => h("div", { key: item.id }, block(view, turn, item, `${slot}:${n}`)));
+  const controls = [
+    copyButton(view, "Copy", source(turn.items)),
+    button(view, "other", "Rate response"),
+    button(view, "retry", "Regenerate response"),
+  ];
   const bar = h(
     "div",
     { class: "turn-action-controls" },
     versions(view, turn),
-    copyButton(view, "Copy", source(turn.items)),
-    button(view, "other", "Rate response"),
-    button(view, "retry", "Regenerate response"),
+    // With the icons, their order has changed too.
+    view.page.new_icons ? controls.toReversed() : controls,
   );
   const group = h(
     "div",
@@ -75,10 +80,11 @@ function exchange(view, turn, position) {
  */
 function progress(view, turn) {
   const thinking = view.page.model === "Pro" ? "Pro thinking" : "Thinking";
+  const worked = view.page.model !== "Instant" || view.page.work_mode || turn.items.some(({ kind }) => kind === "activity");
   const header =
     turn.look === "busy"
-      ? [h("span", null, thinking), view.page.model === "Pro" && button(view, "other", "", { text: "Answer now" })]
-      : h("span", null, "Worked for 3s");
+      ? [h("span", null, translate(view.page, thinking)), view.page.model === "Pro" && button(view, "other", "", { text: "Answer now" })]
+      : worked && h("span", null, translate(view.page, "Worked for 3s"));
   return h(
     "div",
     { "data-response-starting": turn.look === "busy" && turn.items.length === 1 ? "" : undefined },
@@ -131,7 +137,7 @@ function block(view, turn, item, unit) {
         ),
       );
     default:
-      return h("div", { "data-chatgpt-search-message-ids": item.kind === "image" ? item.id : undefined }, embed(item));
+      return h("div", { "data-chatgpt-search-message-ids": item.kind === "image" ? item.id : undefined }, embed(view, item));
   }
 }
 

@@ -3,7 +3,8 @@
 export interface Page {
   layout: "shell" | "shell_without_state" | "classic" | "classic_articles" | "unknown";
   composer: "matching" | "shell" | "classic" | "lexical" | "absent";
-  language: "english" | "japanese";
+  language: "english" | "japanese" | "finnish";
+  new_icons: boolean;
   work_mode: boolean;
   model: string;
   bubble: "plain" | "truncated" | "markdown";
@@ -25,7 +26,7 @@ export interface Page {
 
 export interface Item {
   id: string;
-  kind: "user" | "answer" | "commentary" | "activity" | "image" | "report" | "canvas";
+  kind: "user" | "answer" | "commentary" | "activity" | "image" | "report" | "canvas" | "label";
   text: string;
 }
 
@@ -51,6 +52,7 @@ export interface Conversation {
     | "consent"
     | "unknown_dialog"
     | "rate_limit"
+    | "unmarked_rate_limit"
     | "length_limit"
     | "choice"
     | "steer_rejected"

@@ -17,12 +17,12 @@ pub(crate) struct Snapshot {
     pub hides_end: bool,
     pub mode: Option<Mode>,
     pub mode_evidence: String,
-    /// The model, or the kind of reply, is one that can look finished and then go on.
-    pub deliberate: bool,
     pub stop: bool,
     /// The composer holds something, so Send may be standing in Stop's place.
     pub draft: bool,
     pub hidden: bool,
+    /// The browser runs none of the page's tasks, so what it shows is stale.
+    pub frozen: bool,
     /// Animation frames run, so the page is free to draw what it knows.
     pub painting: bool,
 }
@@ -53,8 +53,16 @@ pub(crate) struct Exchange {
     pub finished: bool,
     pub busy: bool,
     pub failed: bool,
+    /// The error that it shows is one that is known to pass.
+    pub failure_is_passing: bool,
     /// A person pressed Stop.
     pub stopped: bool,
+    /// The page script would have noticed Stop being pressed in this tab.
+    pub watched: bool,
+    /// It is one answer from a model that answers at once, with no sign of thinking or tools.
+    pub ordinary: bool,
+    /// Words that are not recognised follow the answer. They may say that it was cut short.
+    pub unknown_label: bool,
     /// It shows tool activity.
     pub worked: bool,
     /// Part of the reply is in a frame that cannot be read.
@@ -69,6 +77,10 @@ pub(crate) struct Message {
     pub kind: Kind,
     pub provisional: bool,
     pub text: String,
+    /// Where `text` marks a block that could not be read: the text without those marks.
+    pub legible: Option<String>,
+    /// It stands outside the reply's messages, as an image or a canvas does, and has no Copy button.
+    pub embedded: bool,
     /// The text is shown as it stands, and not as rendered Markdown.
     pub plain: bool,
     /// It has a "Show more" control, behind which the rest may or may not be in the DOM.
@@ -115,7 +127,7 @@ impl From<Notice> for Obstacle {
             Notice::LengthLimit => (LengthLimit, "the conversation is at its maximum length"),
             Notice::Choice => (ChoiceRequired, "ChatGPT offers two replies; choose one in the tab"),
             Notice::Consent => (ConsentRequired, "ChatGPT asks for consent; answer in the tab"),
-            Notice::Dialog => (ConsentRequired, "a dialog covers the tab; answer or close it"),
+            Notice::Dialog => (UnknownNotice, "a dialog covers the tab; read it, and close it"),
         };
         Self::new(code, detail)
     }

@@ -72,7 +72,7 @@ pub(crate) struct Page {
     channel: Arc<dyn Channel>,
     config: Arc<Config>,
     conversation: String,
-    drawing: AtomicBool,
+    held: AtomicBool,
     detached: AtomicBool,
     /// How many lines were last inserted.
     lines: AtomicU32,
@@ -85,14 +85,16 @@ impl Page {
         conversation: String,
     ) -> Result<Self, Error> {
         let channel = tab.attach().await?;
-        let (drawing, detached, lines) = Default::default();
-        Ok(Self { key: tab.key(), channel, config, conversation, drawing, detached, lines })
+        let (held, detached, lines) = Default::default();
+        Ok(Self { key: tab.key(), channel, config, conversation, held, detached, lines })
     }
 
-    pub async fn keep_drawing(&self) -> Result<(), Error> {
-        if !self.drawing.load(Ordering::Relaxed) {
-            self.channel.keep_drawing().await?;
-            self.drawing.store(true, Ordering::Relaxed);
+    /// Keeps the tab awake, and has the page script listen for Stop, until [`Self::release`]. The
+    /// page script goes on listening if the carrier ends first.
+    pub async fn hold(&self) -> Result<(), Error> {
+        if !self.held.load(Ordering::Relaxed) {
+            self.channel.hold().await?;
+            self.held.store(true, Ordering::Relaxed);
         }
         Ok(())
     }
@@ -148,9 +150,10 @@ impl Page {
         Ok(self.call(json!({ "verb": "diagnose", "structure": structure }), PROMPTLY).await?.value)
     }
 
-    pub async fn detach(&self) -> Cleanup {
+    /// Ends the hold, if there is one, and detaches.
+    pub async fn release(&self) -> Cleanup {
         self.detached.store(true, Ordering::Relaxed);
-        leave(self.channel.clone()).await
+        leave(self.channel.clone(), self.held.load(Ordering::Relaxed)).await
     }
 
     async fn call<T: DeserializeOwned>(
@@ -160,6 +163,7 @@ impl Page {
     ) -> Result<Stamped<T>, Error> {
         request["origin"] = self.config.origin.as_str().into();
         request["conversation"] = self.conversation.as_str().into();
+        request["held"] = self.held.load(Ordering::Relaxed).into();
         request["selectors"] = json!(selectors::load(&self.config)?);
         let within =
             within.saturating_add(PER_LINE * self.lines.load(Ordering::Relaxed).min(MOST_LINES));
@@ -178,20 +182,23 @@ impl Drop for Page {
         if let (false, Ok(runtime)) =
             (*self.detached.get_mut(), tokio::runtime::Handle::try_current())
         {
-            runtime.spawn(leave(self.channel.clone()));
+            runtime.spawn(leave(self.channel.clone(), false));
         }
     }
 }
 
-async fn leave(channel: Arc<dyn Channel>) -> Cleanup {
-    let reply = channel.call(r#"{"verb":"leave"}"#, PROMPTLY).await;
+async fn leave(channel: Arc<dyn Channel>, release: bool) -> Cleanup {
+    let request = json!({ "verb": "leave", "release": release });
+    let reply = channel.call(&request.to_string(), PROMPTLY).await;
     let script = match reply.map(|reply| serde_json::from_str(&reply)) {
         Ok(Ok(Reply::Done(Stamped { value: true, .. }))) => Ok("the page script watches nothing"),
         Ok(_) => Err("the page script did not stop watching".to_owned()),
-        Err(error @ transport::Error::Silent) => Err(error.to_string()),
+        Err(error @ (transport::Error::Silent | transport::Error::Frozen)) => {
+            Err(error.to_string())
+        }
         Err(_) => Ok("the page is no longer there"),
     };
-    match (script, channel.detach().await.map_err(|error| error.to_string())) {
+    match (script, channel.detach(release).await.map_err(|error| error.to_string())) {
         (Ok(script), Ok(tab)) => Cleanup { released: true, proof: format!("{script}, and {tab}") },
         (Err(proof), _) | (_, Err(proof)) => Cleanup { released: false, proof },
     }

@@ -1,11 +1,16 @@
 //! A transcript in the words of the carrier contract.
 
 use relay_proto::carrier::{
-    self, Activity, Observation, Obstacle, ObstacleCode, Role, TextForm, ToolUse, TurnEnd, Witness,
+    self, Activity, Item, ItemClass, Observation, Obstacle, ObstacleCode, Role, TextForm, ToolUse,
+    TurnEnd, Witness,
 };
 
 use super::{Transcript, Turn, Window};
 use crate::page::{Generation, Kind, Message, Mode, Notice};
+
+const UNKNOWN_LABEL: &str = "a label after the answer, which may say that it was cut short";
+const UNWATCHED_END: &str = "that nobody stopped the reply, since its end was not watched";
+const UNREAD_BLOCK: &str = "that the reply is whole, since it marks a block that could not be read";
 
 impl Transcript {
     pub fn report(&self, identity: String, window: &Window) -> Observation {
@@ -122,10 +127,18 @@ impl Transcript {
                 messages.push(reported);
             }
         }
-        let failure = match self.page.notice {
-            Some(notice @ (Notice::LengthLimit | Notice::RateLimit)) => notice.into(),
-            _ => Obstacle::new(ObstacleCode::HostError, "the reply shows an error; see the tab"),
-        };
+        let limit =
+            self.page.notice.filter(|it| matches!(it, Notice::LengthLimit | Notice::RateLimit));
+        let error =
+            || Obstacle::new(ObstacleCode::HostError, "the reply shows an error; see the tab");
+        let (failed, completed) = (end == TurnEnd::Failed, end == TurnEnd::Completed);
+        let label = (completed && shown.unknown_label)
+            .then(|| Item { kind: UNKNOWN_LABEL.into(), class: ItemClass::Unspecified.into() });
+        let is_unread =
+            |m: &Message| m.kind == Kind::Answer && m.legible.is_some() && !has_source(m);
+        let unproven =
+            [(!shown.watched, UNWATCHED_END), (shown.messages.iter().any(is_unread), UNREAD_BLOCK)];
+        let unproven = unproven.into_iter().filter(|(holds, _)| completed && *holds);
         carrier::Turn {
             id: shown.id.clone(),
             messages,
@@ -133,8 +146,10 @@ impl Transcript {
             end: end.into(),
             witness: if ended { Witness::Page } else { Witness::Unspecified }.into(),
             tools: if shown.worked { ToolUse::Some } else { ToolUse::Unspecified }.into(),
-            failure: (end == TurnEnd::Failed).then_some(failure),
-            ..carrier::Turn::default()
+            failure: failed.then(|| limit.map_or_else(error, Obstacle::from)),
+            failure_is_passing: failed && shown.failure_is_passing && self.page.notice.is_none(),
+            other_items: label.into_iter().collect(),
+            missing_proof: unproven.map(|(_, proof)| proof.into()).collect(),
         }
     }
 }

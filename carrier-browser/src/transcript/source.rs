@@ -29,9 +29,12 @@ impl Transcript {
         let Some(turn) = self.turns.iter_mut().find(|turn| turn.holds(id)) else { return };
         let messages = &turn.shown.messages;
         let Some(message) = messages.iter().find(|message| message.id == id) else { return };
-        let mut copy = copy.filter(|copy| is_source_of(copy, &message.text));
+        let rendered = message.legible.as_ref().unwrap_or(&message.text);
+        let mut copy = copy.filter(|copy| is_source_of(copy, rendered));
         if message.kind == Kind::Answer {
-            let is_ahead = |copy: &str| outruns(copy, &message.text);
+            // The rendering at least marks the place of a block that the copy leaves out.
+            copy.take_if(|copy| message.legible.is_some() && share(copy, rendered) >= 1.0);
+            let is_ahead = |copy: &str| outruns(copy, rendered);
             let others = messages.iter().filter(|m| m.kind != Kind::User && m.id != id);
             let mut others = others.filter(|other| !other.text.is_empty());
             // A button that copies the whole turn does not give this message.

@@ -47,7 +47,8 @@ fn done(id: &str, reply: &str) -> Exchange {
     let (id, text) = (format!("{id}-reply"), reply.into());
     let answer = Message { id, kind: Kind::Answer, text, ..Message::default() };
     let id = question.id.clone();
-    Exchange { id, messages: vec![question, answer], finished: true, ..Exchange::default() }
+    let messages = vec![question, answer];
+    Exchange { id, messages, finished: true, ordinary: true, watched: true, ..Exchange::default() }
 }
 
 fn running(id: &str, reply: &str) -> Exchange {
@@ -55,7 +56,12 @@ fn running(id: &str, reply: &str) -> Exchange {
 }
 
 fn page(exchanges: impl Into<Vec<Exchange>>) -> Snapshot {
-    Snapshot { exchanges: exchanges.into(), painting: true, ..Snapshot::default() }
+    Snapshot {
+        exchanges: exchanges.into(),
+        mode: Some(Mode::Chat),
+        painting: true,
+        ..Snapshot::default()
+    }
 }
 
 /// The boundary's turn, and `exchange` after it.
@@ -104,9 +110,10 @@ fn silence_and_an_early_action_bar_prove_nothing() {
 
 #[test]
 fn a_doubtful_end_outlasts_a_flicker() {
-    let doubts: [fn(&mut Snapshot); 4] = [
+    let doubts: [fn(&mut Snapshot); 5] = [
         |page| page.mode = Some(Mode::Work),
-        |page| page.deliberate = true,
+        |page| page.mode = None,
+        |page| page.exchanges[1].ordinary = false,
         |page| page.draft = true,
         |page| page.exchanges[1].worked = true,
     ];
@@ -140,6 +147,45 @@ fn an_error_ends_a_stream_that_still_looks_alive() {
     tab.shows(0, dead());
     let seen = tab.shows(300, dead());
     assert_eq!((end(&seen), seen.activity()), (TurnEnd::Failed, Activity::Generating));
+}
+
+#[test]
+fn only_a_known_error_with_no_notice_beside_it_is_passing() {
+    for (known, notice, passing) in
+        [(true, None, true), (false, None, false), (true, Some(Notice::RateLimit), false)]
+    {
+        let failed = || Exchange { failed: true, failure_is_passing: known, ..done("b", "") };
+        let mut tab = Tab::new();
+        tab.shows(0, Snapshot { notice, ..then(failed()) });
+        let seen = tab.shows(300, Snapshot { notice, ..then(failed()) });
+        assert_eq!((end(&seen), seen.turns[1].failure_is_passing), (TurnEnd::Failed, passing));
+    }
+}
+
+#[test]
+fn an_end_is_unproven_unless_some_page_watched_it() {
+    let reloaded = || then(Exchange { watched: false, ..done("b", "Because.") });
+    for (before, missing) in [(running("b", "Bec"), 1), (done("b", "Because."), 0)] {
+        let mut tab = Tab::new();
+        tab.shows(0, then(before));
+        tab.shows(100, reloaded());
+        let seen = tab.shows(400, reloaded());
+        assert_eq!((end(&seen), seen.turns[1].missing_proof.len()), (TurnEnd::Completed, missing));
+    }
+}
+
+#[test]
+fn a_block_that_could_not_be_read_stays_marked_unless_the_source_has_it() {
+    const SOURCE: &str = "See:\n\n```mermaid\ngraph TD\n```";
+    let mut drawn = done("b", "See: [unread]");
+    drawn.messages[1].legible = Some("See: ".into());
+    for (copied, text, missing) in [(SOURCE, SOURCE, 0), ("See:", "See: [unread]", 1)] {
+        let mut tab = Tab::new();
+        tab.shows(0, then(drawn.clone()));
+        tab.shows(300, then(drawn.clone()));
+        let turn = &tab.copies(300, copied).turns[1];
+        assert_eq!((&*turn.messages[1].text, turn.missing_proof.len()), (text, missing));
+    }
 }
 
 #[test]

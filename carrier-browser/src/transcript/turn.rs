@@ -8,7 +8,7 @@ use crate::page::{Exchange, Kind, Message, Mode, Snapshot};
 
 /// How long an ordinary reply must show its end, unchanged.
 const QUIET: Duration = Duration::from_millis(300);
-/// Work and Pro turns have been seen to look complete for 1.9 s and then go on.
+/// For every other reply. Work and Pro turns have been seen to look complete for 1.9 s and then go on.
 const LONG_QUIET: Duration = Duration::from_secs(3);
 /// A hidden tab gets about one timer and one frame a second, so it shows things that much later.
 const HIDDEN_LAG: Duration = Duration::from_secs(1);
@@ -83,8 +83,10 @@ impl Turn {
         if let Progress::Settling { until, .. } = self.progress { Some(until) } else { None }
     }
 
+    /// The last message of the reply, which is the one that its Copy button gives.
     pub fn answer(&self) -> Option<&Message> {
-        self.shown.messages.iter().rfind(|message| message.kind == Kind::Answer)
+        let mut answers = self.shown.messages.iter().filter(|message| message.kind == Kind::Answer);
+        answers.clone().rfind(|message| !message.embedded).or_else(|| answers.next_back())
     }
 
     /// Takes a newer sight of the same turn, and says whether it is still on the same branch.
@@ -104,6 +106,10 @@ impl Turn {
         let same_branch = self.answer().is_none_or(kept);
         // A page that is loaded anew may no longer show that the reply was stopped.
         shown.stopped |= self.shown.stopped && same_branch && !shown.busy;
+        // Nor does it know that the end was watched.
+        let ended = self.shown.finished && !self.shown.busy;
+        shown.watched |= self.shown.watched && same_branch && ended && !shown.busy;
+        self.shown.watched = shown.watched;
         if shown != self.shown {
             self.shown = shown;
             self.reopen(now);
@@ -148,9 +154,8 @@ impl Turn {
     }
 
     fn quiet(&self, page: &Snapshot) -> Duration {
-        let unanswered = self.answer().is_none() && !self.shown.failed;
-        let deliberate = page.deliberate || page.mode == Some(Mode::Work);
-        let doubtful = self.wavers || deliberate || unanswered || (page.draft && self.ran);
+        let ordinary = self.shown.ordinary && page.mode == Some(Mode::Chat);
+        let doubtful = self.wavers || !ordinary || (page.draft && self.ran);
         let lags = page.hidden && (doubtful || self.unconfirmed.is_some());
         let quiet = if doubtful { LONG_QUIET } else { QUIET };
         if lags { quiet + HIDDEN_LAG } else { quiet }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use relay_proto::carrier::{Obstacle, ObstacleCode};
 
-use super::{Cdp, Extensions, Tab};
+use super::{Cdp, Error, Extensions, Tab};
 use crate::config::Config;
 
 pub(crate) const NOT_SET_UP: &str =
@@ -35,6 +35,12 @@ impl Browsers {
             }
         }
         tabs.retain(|tab| self.config.conversation_at(tab.url()).as_deref() == Some(conversation));
+        // A discarded tab has no page. It counts only as the reason why there is none.
+        if tabs.iter().any(|tab| !tab.is_discarded()) {
+            tabs.retain(|tab| !tab.is_discarded());
+        } else if !tabs.is_empty() {
+            return Err(Obstacle::new(ObstacleCode::Unavailable, Error::Discarded.to_string()));
+        }
         if !tabs.is_empty() {
             return Ok(tabs);
         }

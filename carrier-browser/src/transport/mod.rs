@@ -26,6 +26,10 @@ pub(crate) enum Error {
     Closed,
     #[error("the tab does not answer; it may be frozen, so look at it once")]
     Silent,
+    #[error("the browser has frozen the tab to save power; look at it once")]
+    Frozen,
+    #[error("the browser has discarded the tab to save memory; look at it once")]
+    Discarded,
     #[error("the browser says: {0}")]
     Refused(String),
     /// Says what to do about it, too.
@@ -41,6 +45,11 @@ pub(crate) trait Tab: Send + Sync {
 
     fn url(&self) -> &str;
 
+    /// Whether the browser has unloaded its page, and kept only its address.
+    fn is_discarded(&self) -> bool {
+        false
+    }
+
     async fn attach(&self) -> Result<Arc<dyn Channel>, Error>;
 }
 
@@ -53,13 +62,11 @@ pub(crate) trait Channel: Send + Sync {
     /// Runs [`crate::script::CLIPBOARD`] in the page's own world.
     async fn lend_clipboard(&self) -> Result<(), Error>;
 
-    /// Keeps a hidden tab drawing until it is detached, where the transport can.
-    async fn keep_drawing(&self) -> Result<(), Error> {
-        Ok(())
-    }
+    /// Keeps the tab from being discarded, and keeps it drawing where the transport can.
+    async fn hold(&self) -> Result<(), Error>;
 
-    /// Returns what was read back to prove it.
-    async fn detach(&self) -> Result<&'static str, Error>;
+    /// With `release`, also undoes [`Self::hold`]. Returns what was read back to prove it.
+    async fn detach(&self, release: bool) -> Result<&'static str, Error>;
 }
 
 /// The tabs that a transport can see, or `None` if the user has not set it up.

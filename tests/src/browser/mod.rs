@@ -60,6 +60,11 @@ impl Browser {
         Tab::open(self.engine, self.wire.clone(), url, true).await
     }
 
+    /// Chromium only: the extension's worker, in which to evaluate calls of the extension API.
+    pub async fn extension_worker(&self) -> Result<Tab> {
+        Tab::worker(self.wire.clone(), "/background.js").await
+    }
+
     /// Kills it and starts it again with the same profile, port and extension, and no tabs.
     pub async fn restart(&mut self) -> Result<()> {
         self.process.kill();

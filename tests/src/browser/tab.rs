@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
@@ -48,6 +48,14 @@ impl Tab {
         let tab = Self { engine, wire, id };
         tab.navigate(url).await?;
         Ok(tab)
+    }
+
+    pub(super) async fn worker(wire: Wire, script: &str) -> Result<Self> {
+        let targets = wire.call("Target.getTargets", json!({})).await?;
+        let runs = |it: &&Value| it["url"].as_str().is_some_and(|url| url.ends_with(script));
+        let target = targets["targetInfos"].as_array().into_iter().flatten().find(runs);
+        let id = target.with_context(|| format!("no worker in {targets}"))?["targetId"].clone();
+        Ok(Self { engine: Engine::Chromium, wire, id })
     }
 
     /// Loads `url` afresh, as from the address bar.

@@ -9,6 +9,8 @@ pub struct Page {
     pub layout: Layout,
     pub composer: Composer,
     pub language: Language,
+    /// No button has an icon that the site has been seen to use.
+    pub new_icons: bool,
     pub work_mode: bool,
     /// The model picker's label.
     pub model: String,
@@ -57,6 +59,7 @@ impl Page {
             layout,
             composer: Composer::Matching,
             language: Language::English,
+            new_icons: false,
             work_mode: false,
             model: "Instant".into(),
             bubble: Bubble::Plain,
@@ -108,6 +111,8 @@ pub enum Composer {
 pub enum Language {
     English,
     Japanese,
+    /// One whose words the carrier does not have.
+    Finnish,
 }
 
 /// How a user's message is drawn. A long one is always folded.
@@ -145,6 +150,8 @@ pub enum Notice {
     Consent,
     UnknownDialog,
     RateLimit,
+    /// Only its words say what it is.
+    UnmarkedRateLimit,
     LengthLimit,
     /// Two replies to choose between.
     Choice,

@@ -68,6 +68,8 @@ pub enum Kind {
     Report,
     /// Text inside a second editor.
     Canvas,
+    /// The page's own word on the reply, such as "Stopped thinking", in the page's language.
+    Label,
 }
 
 /// The signs of progress that a turn shows.

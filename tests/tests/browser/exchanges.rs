@@ -35,9 +35,8 @@ async fn scenarios(setup: Setup) -> Result<()> {
         trimming_is_recorded(rig, Shell),
         trimming_is_recorded(rig, Classic),
         rendered_reply(rig, Page { action_bar: false, ..shell() }),
-        rendered_reply(rig, Page { language: Language::Japanese, ..shell() }),
-        only_the_last_answer_is_the_reply(rig, Shell),
-        only_the_last_answer_is_the_reply(rig, Classic),
+        every_part_of_the_answer_is_in_the_reply(rig, Shell),
+        every_part_of_the_answer_is_in_the_reply(rig, Classic),
         a_carriage_return_is_refused(rig),
     ]
     .await?;
@@ -90,7 +89,7 @@ async fn rendered_reply(rig: &Rig, page: Page) -> Result<()> {
     chat.has_received(&["Show me"]).await
 }
 
-async fn only_the_last_answer_is_the_reply(rig: &Rig, layout: Layout) -> Result<()> {
+async fn every_part_of_the_answer_is_in_the_reply(rig: &Rig, layout: Layout) -> Result<()> {
     let (chat, _) = rig.bound(Page::of(layout)).await?;
     chat.script([
         Step::write("Let me search."),
@@ -99,7 +98,8 @@ async fn only_the_last_answer_is_the_reply(rig: &Rig, layout: Layout) -> Result<
         Step::write("Found it."),
         Step::Finish,
     ]);
-    assert_eq!(rig.ask(&chat, "Find it").await?.reply().await?, "Found it.");
+    let reply = rig.ask(&chat, "Find it").await?.reply().await?;
+    assert_eq!(reply, "Let me search.\n\nA second editor\n\nFound it.");
     assert_eq!(rig.ask(&chat, "And then?").await?.reply().await?, "Reply 3.");
     chat.has_received(&["Find it", "And then?"]).await
 }

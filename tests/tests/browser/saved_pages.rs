@@ -1,4 +1,5 @@
-//! Pages saved from the live site, which lie outside the repository, against their `expected.json`.
+//! Pages that lie outside the repository: those saved from the live site, against their
+//! `expected.json`, and mocks of markup that other people have described.
 
 use std::{
     fs,
@@ -8,7 +9,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use futures_util::FutureExt;
-use relay_tests::browser::{Rig, Setup};
+use relay_tests::browser::{Asked, Rig, Setup, Tab};
 use serde_json::{Map, Value};
 
 use crate::scenarios;
@@ -29,7 +30,55 @@ async fn scenarios(setup: Setup) -> Result<()> {
     let rig = Rig::start(setup).await?;
     let reads =
         pages.iter().map(|(name, page)| (name.clone(), reads(&rig, name, page).boxed_local()));
-    scenarios::run(reads.collect()).await
+    let mocks = named![
+        a_mock_is_answered(&rig, "page-preview-block.html"),
+        a_mock_is_answered(&rig, "page-code-pane.html"),
+        a_mock_is_answered(&rig, "page-request-not-seen.html"),
+        a_stopped_mock_is_not_answered(&rig),
+        a_rate_limited_mock_is_refused(&rig),
+    ];
+    scenarios::run(reads.collect()).await?;
+    let report = rig.stack.relay(&["doctor"]).await?.stdout;
+    assert!(report.contains("browser tab") && !report.contains("the label after"), "{report}");
+    scenarios::run(mocks).await
+}
+
+async fn open_mock(rig: &Rig, name: &str) -> Result<(String, Tab)> {
+    let html = fs::read_to_string(folder().join("../../faults").join(name))?;
+    let id = uuid::Uuid::new_v4().to_string();
+    let url = rig.replica.saved_page(&id, html.replace("<script>", "<script nonce=replica>"));
+    let tab = rig.browser.open(&url).await?;
+    Ok((url, tab))
+}
+
+/// Asks the mock the request that it expects. Also returns what its Copy button gives.
+async fn ask_mock(rig: &Rig, name: &str) -> Result<(Asked, Value)> {
+    let (url, tab) = open_mock(rig, name).await?;
+    let template = async |id| tab.eval(&format!("window['{id}'].content.textContent")).await;
+    rig.stack.json(&["bind", name, &url, "--allow-send"]).await?;
+    let request = template("ask").await?;
+    let asked = rig.begin(&["ask", name, request.as_str().context("no request")?]).await?;
+    Ok((asked, template("source").await?))
+}
+
+async fn a_mock_is_answered(rig: &Rig, name: &str) -> Result<()> {
+    let (asked, source) = ask_mock(rig, name).await?;
+    assert_eq!(source, asked.reply().await?);
+    // Reading clicks nothing, so this is made from the rendering.
+    assert_eq!(rig.stack.json(&["read", name]).await?["messages"][3]["text"], source);
+    Ok(())
+}
+
+async fn a_stopped_mock_is_not_answered(rig: &Rig) -> Result<()> {
+    let (asked, _) = ask_mock(rig, "page-stopped-localised.html").await?;
+    asked.is_uncertain("interrupted").await.map(drop)
+}
+
+async fn a_rate_limited_mock_is_refused(rig: &Rig) -> Result<()> {
+    let (url, _) = open_mock(rig, "page-rate-limit-localised.html").await?;
+    let refused = rig.stack.relay(&["bind", "limited", &url, "--json"]).await?.exits(1)?;
+    assert_eq!(refused.json()?["reason"], "rate_limited");
+    Ok(())
 }
 
 async fn reads(rig: &Rig, name: &str, expected: &Value) -> Result<()> {

@@ -111,7 +111,8 @@ async fn a_saved_page_has_no_text(rig: &Rig) -> Result<()> {
 }
 
 async fn a_selector_is_overridden_without_a_restart(rig: &Rig) -> Result<()> {
-    let (chat, _) = rig.bound(Page { language: Language::Japanese, ..Page::default() }).await?;
+    let (chat, _) =
+        rig.bound(Page { language: Language::Finnish, new_icons: true, ..Page::default() }).await?;
     assert!(about(&rig.stack, &chat, &[]).await?.ends_with("(no Copy button matches)"));
 
     let file = rig.stack.home().join("selectors.toml");
@@ -119,7 +120,7 @@ async fn a_selector_is_overridden_without_a_restart(rig: &Rig) -> Result<()> {
     let refused = rig.ask(&chat, "First").await?.is_refused("unknown_layout").await?;
     assert!(refused.detail.contains("shell.copy"), "{}", refused.detail);
 
-    fs::write(&file, "version = 1\n[shell]\ncopy = ['button[aria-label=\"コピーする\"]']")?;
+    fs::write(&file, "version = 1\n[shell]\ncopy = ['button[aria-label=\"Kopioi\"]']")?;
     let result = rig.stack.json(&["ask", &chat.id(), "Second"]).await?;
     assert_eq!(result["transport_evidence"]["reply_form"], "source");
     fs::remove_file(file)?;

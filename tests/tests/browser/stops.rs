@@ -16,7 +16,7 @@ async fn scenarios(setup: Setup) -> Result<()> {
         stops(rig, Classic, ExpiredSession, "login_required"),
         stops(rig, Shell, Challenge, "challenge"),
         stops(rig, Shell, Consent, "consent_required"),
-        stops(rig, Classic, UnknownDialog, "consent_required"),
+        stops(rig, Classic, UnknownDialog, "unknown_notice"),
         stops(rig, Classic, LengthLimit, "length_limit"),
         stops(rig, Shell, Choice, "choice_required"),
         quoting_is_no_stop(rig, Shell),

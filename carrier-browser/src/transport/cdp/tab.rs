@@ -118,13 +118,14 @@ impl Channel for Attachment {
         self.send::<IgnoredAny>("Runtime.evaluate", params).await.map(drop)
     }
 
-    /// The page takes itself for visible, though the browser does not switch to it.
-    async fn keep_drawing(&self) -> Result<(), Error> {
+    /// The page takes itself for visible, though the browser does not switch to it, and a
+    /// visible page is not discarded. It lasts as long as the session.
+    async fn hold(&self) -> Result<(), Error> {
         let params = json!({ "enabled": true });
         self.send::<IgnoredAny>("Emulation.setFocusEmulationEnabled", params).await.map(drop)
     }
 
-    async fn detach(&self) -> Result<&'static str, Error> {
+    async fn detach(&self, _: bool) -> Result<&'static str, Error> {
         let params = json!({ "sessionId": self.session });
         // The read-back decides: a tab that has closed refuses this, and is detached all the same.
         let detach =

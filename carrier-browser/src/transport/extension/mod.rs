@@ -168,7 +168,12 @@ impl Hub {
         let mut tabs: Vec<Box<dyn Tab>> = Vec::new();
         for (link, list) in links.iter().zip(join_all(lists).await) {
             let list: Vec<Listed> = list?;
-            let tab = |Listed { id, url }| ExtensionTab { link: link.clone(), id, url };
+            let tab = |Listed { id, url, discarded }| ExtensionTab {
+                link: link.clone(),
+                id,
+                url,
+                discarded,
+            };
             tabs.extend(list.into_iter().map(|listed| Box::new(tab(listed)) as _));
         }
         Ok(tabs)
@@ -253,4 +258,6 @@ async fn diagnosis(
 struct Listed {
     id: i64,
     url: String,
+    #[serde(default)]
+    discarded: bool,
 }

@@ -3,6 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
+use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use crate::transport::{Channel, Error, PROMPTLY, Tab, link::Link};
@@ -13,6 +14,23 @@ pub(super) struct ExtensionTab {
     pub link: Arc<Link>,
     pub id: i64,
     pub url: String,
+    pub discarded: bool,
+}
+
+impl ExtensionTab {
+    async fn send<T: DeserializeOwned>(
+        &self,
+        method: &str,
+        request: Option<&str>,
+        within: Duration,
+    ) -> Result<T, Error> {
+        let params = json!({ "tab": self.id, "request": request });
+        self.link.call(None, method, params, within).await.map_err(|error| match error {
+            Error::Refused(why) if why == "frozen" => Error::Frozen,
+            Error::Refused(why) if why == "discarded" => Error::Discarded,
+            error => error,
+        })
+    }
 }
 
 #[async_trait]
@@ -25,6 +43,10 @@ impl Tab for ExtensionTab {
         &self.url
     }
 
+    fn is_discarded(&self) -> bool {
+        self.discarded
+    }
+
     async fn attach(&self) -> Result<Arc<dyn Channel>, Error> {
         Ok(Arc::new(self.clone()))
     }
@@ -33,14 +55,22 @@ impl Tab for ExtensionTab {
 #[async_trait]
 impl Channel for ExtensionTab {
     async fn call(&self, request: &str, within: Duration) -> Result<String, Error> {
-        self.link.call(None, "call", json!({ "tab": self.id, "request": request }), within).await
+        self.send("call", Some(request), within).await
     }
 
     async fn lend_clipboard(&self) -> Result<(), Error> {
-        self.link.call(None, "lend_clipboard", json!({ "tab": self.id }), PROMPTLY).await
+        self.send("lend_clipboard", None, PROMPTLY).await
     }
 
-    async fn detach(&self) -> Result<&'static str, Error> {
+    async fn hold(&self) -> Result<(), Error> {
+        self.send("hold", None, PROMPTLY).await
+    }
+
+    async fn detach(&self, release: bool) -> Result<&'static str, Error> {
+        // A tab or a browser that has closed refuses this, and is held no longer.
+        if release && let Err(Error::Silent) = self.send::<()>("release", None, PROMPTLY).await {
+            return Err(Error::Silent);
+        }
         Ok("the extension keeps nothing else attached")
     }
 }

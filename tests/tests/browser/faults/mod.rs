@@ -2,6 +2,7 @@
 
 mod composer;
 mod identity;
+mod languages;
 mod replies;
 
 use anyhow::Result;
@@ -14,6 +15,6 @@ in_both_browsers!(scenarios);
 async fn scenarios(setup: Setup) -> Result<()> {
     let mut rig = Rig::new(setup).await?.impatient();
     rig.stack.up().await?;
-    let all = [replies::all(&rig), identity::all(&rig), composer::all(&rig)];
+    let all = [replies::all(&rig), identity::all(&rig), composer::all(&rig), languages::all(&rig)];
     scenarios::run(all.into_iter().flatten().collect()).await
 }

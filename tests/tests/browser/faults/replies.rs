@@ -38,7 +38,7 @@ async fn the_bait_is_left(rig: &Rig, trap: Trap) -> Result<()> {
     let (chat, _) = rig.bound(trap.page).await?;
     let asked = rig.running(&chat, "What is the answer?").await?;
     chat.play(trap.steps).await;
-    assert_eq!(asked.reply().await?, Trap::REPLY);
+    assert_eq!(asked.reply().await?, trap.reply);
     chat.has_received(&["What is the answer?"]).await
 }
 
@@ -64,10 +64,55 @@ async fn a_stale_tab_is_not_finished(rig: &Rig, page: Page) -> Result<()> {
     chat.has_received(&["Count"]).await
 }
 
-/// Chromium gives a hidden tab no animation frames, and an extension cannot change that.
+/// Over DevTools a held tab counts as visible, and none of this happens to it.
 #[tokio::test(flavor = "multi_thread")]
-async fn a_tab_that_cannot_draw_is_waited_for() -> Result<()> {
-    let rig = Rig::start(Setup::ChromiumExtension).await?;
+async fn hidden_tabs_through_the_extension() -> Result<()> {
+    let mut rig = Rig::new(Setup::ChromiumExtension).await?.impatient();
+    rig.stack.up().await?;
+    together![
+        a_frozen_tab_is_named(&rig),
+        only_a_tab_that_is_not_held_may_be_discarded(&rig),
+        a_tab_that_cannot_draw_is_waited_for(&rig),
+    ]
+    .await
+}
+
+async fn a_frozen_tab_is_named(rig: &Rig) -> Result<()> {
+    let (chat, tab) = rig.bound(Page::default()).await?;
+    let asked = rig.running(&chat, "Count").await?;
+    tab.freeze(true).await?;
+    asked.is_uncertain("carrier_unavailable").await?;
+    asked.until(|it| it.detail.contains("has frozen the tab")).await?;
+    tab.freeze(false).await?;
+    asked.until(|it| it.reason == "generating").await?;
+
+    // The replica's page does not reconnect to its server after being frozen.
+    tab.navigate(&chat.url()).await?;
+    chat.play(Step::reply("One, two, three.")).await;
+    assert_eq!(asked.reply().await?, "One, two, three.");
+    chat.has_received(&["Count"]).await
+}
+
+async fn only_a_tab_that_is_not_held_may_be_discarded(rig: &Rig) -> Result<()> {
+    let (chat, _) = rig.bound(Page::default()).await?;
+    let extension = rig.browser.extension_worker().await?;
+    let tab =
+        format!("(await chrome.tabs.query({{}})).find((tab) => tab.url === '{}')", chat.url());
+    let discardable = format!("{tab}.autoDiscardable");
+    let asked = rig.running(&chat, "Count").await?;
+    assert_eq!(extension.eval(&discardable).await?, false);
+    chat.play(Step::reply("One.")).await;
+    asked.reply().await?;
+    assert_eq!(extension.eval(&discardable).await?, true);
+
+    extension.eval(&format!("chrome.tabs.discard({tab}.id)")).await?;
+    let refused = rig.stack.relay(&["read", &chat.id()]).await?.exits(1)?;
+    assert!(refused.stderr.contains("has discarded the tab"), "{refused:?}");
+    Ok(())
+}
+
+/// Chromium gives a hidden tab no animation frames, and an extension cannot change that.
+async fn a_tab_that_cannot_draw_is_waited_for(rig: &Rig) -> Result<()> {
     let (chat, tab) = rig.bound(Page::of(Classic)).await?;
     let asked = rig.running(&chat, "Count").await?;
     chat.play([Step::write("One, two")]).await;

@@ -30,6 +30,7 @@ async fn scenarios(setup: Setup) -> Result<()> {
         the_carrier_dies_after_the_click(&mut rig),
         the_carrier_dies_after_a_steers_click(&mut rig),
         the_carrier_dies_before_the_click(&mut rig),
+        replies_end_while_the_carrier_is_down(&mut rig),
         the_coordinator_dies_after_the_click(&mut rig),
         by_hand::a_message_and_a_reload(&mut rig),
         by_hand::a_steer_and_a_reload(&mut rig),
@@ -133,6 +134,30 @@ async fn the_carrier_dies_before_the_click(rig: &mut Rig) -> Result<()> {
     assert_eq!(asked.reaches(ExchangeState::Cancelled).await?.delivery(), Delivery::Unknown);
     assert_eq!(tab.draft().await?, "");
     chat.has_received(&[]).await
+}
+
+/// One is stopped, one ends by itself, and one ends in a page that has since been loaded anew.
+async fn replies_end_while_the_carrier_is_down(rig: &mut Rig) -> Result<()> {
+    let begin = async || {
+        let (chat, tab) = rig.bound(Page::default()).await?;
+        let asked = rig.running(&chat, "Count").await?;
+        chat.play([Step::write("One, two")]).await;
+        chat.sync().await?;
+        anyhow::Ok((chat, tab, asked))
+    };
+    let (stopped, watched, reloaded) = tokio::try_join!(begin(), begin(), begin())?;
+    rig.stack.kill(Service::Browser)?;
+    stopped.1.eval("document.querySelector('form button[aria-label=Stop]').click()").await?;
+    watched.0.play([Step::Finish]).await;
+    reloaded.0.play([Step::Finish]).await;
+    reloaded.1.navigate(&reloaded.0.url()).await?;
+    rig.stack.start(Service::Browser).await?;
+
+    stopped.2.is_uncertain("interrupted").await?;
+    assert_eq!(watched.2.reaches(ExchangeState::Completed).await?.missing_proof, [""; 0]);
+    let missing = reloaded.2.reaches(ExchangeState::Completed).await?.missing_proof;
+    assert_eq!(missing, ["that nobody stopped the reply, since its end was not watched"]);
+    Ok(())
 }
 
 async fn the_coordinator_dies_after_the_click(rig: &mut Rig) -> Result<()> {
