@@ -111,7 +111,7 @@ impl Advisor {
         self.check_target(&seen.target)?;
         self.check_reason(&seen.reason, &seen.detail)?;
         Ok(match instruction::judge(&seen, past) {
-            Ok(message) => Heard::Instruction(message.clone()),
+            Ok(message) => Heard::Instruction(message),
             Err(Rejection::Unfinished | Rejection::NoReply) if !seen.reason.is_empty() => {
                 Heard::Unreadable(seen.detail)
             }

@@ -1,6 +1,6 @@
 //! Whether a conversation ends with a really new instruction.
 
-use relay_sdk::v1::{Activity, Message, ReadConversationResponse, Role};
+use relay_sdk::v1::{Activity, Message, ReadConversationResponse, Role, TextForm};
 use serde::{Deserialize, Serialize};
 
 use crate::sha256;
@@ -79,7 +79,21 @@ pub fn newest(seen: &ReadConversationResponse) -> Option<&Message> {
     seen.messages.iter().rfind(|message| !message.commentary && !message.synthetic)
 }
 
-pub fn judge<'a>(seen: &'a ReadConversationResponse, past: Past) -> Result<&'a Message, Rejection> {
+/// The whole answer that `last` ends, under the id of `last`.
+fn whole(seen: &ReadConversationResponse, last: &Message) -> Message {
+    let parts = seen.messages.iter().filter(|it| it.final_answer && it.turn_id == last.turn_id);
+    let parts: Vec<_> = parts.collect();
+    let rendered = parts.iter().find(|part| part.form() == TextForm::Rendered);
+    Message {
+        text: parts.iter().map(|part| part.text.as_str()).collect::<Vec<_>>().join("\n\n"),
+        form: rendered.map_or(last.form, |part| part.form),
+        provisional: parts.iter().any(|part| part.provisional),
+        cut_off: parts.iter().any(|part| part.cut_off),
+        ..last.clone()
+    }
+}
+
+pub fn judge(seen: &ReadConversationResponse, past: Past) -> Result<Message, Rejection> {
     let is_consumed = |id: &str| past.consumed.is_some_and(|it| it.message_id == id);
     if seen.activity() != Activity::Idle || seen.cut_off {
         return Err(Rejection::Unfinished);
@@ -91,6 +105,7 @@ pub fn judge<'a>(seen: &'a ReadConversationResponse, past: Past) -> Result<&'a M
             Some(_) => Rejection::OwnPost,
         });
     };
+    let last = if last.final_answer { whole(seen, last) } else { last.clone() };
     let is_ours = echoes(&last.text, past.handover);
     Err(match last.role() {
         Role::User if is_ours => Rejection::OwnPost,
@@ -121,7 +136,8 @@ mod tests {
 
     fn reply(id: &str, text: &str) -> Message {
         let role = Role::Assistant.into();
-        Message { id: id.into(), role, text: text.into(), final_answer: true, ..Message::default() }
+        let (id, turn_id) = (id.to_owned(), id.to_owned());
+        Message { id, turn_id, role, text: text.into(), final_answer: true, ..Message::default() }
     }
 
     fn idle(messages: &[Message]) -> ReadConversationResponse {
@@ -134,7 +150,8 @@ mod tests {
         let consumed = Consumed::new(&reply("old", "Go."), None);
         let past = Past { consumed: Some(&consumed), after: Some("post"), handover: "Done." };
         let new = || reply("new", "Go.");
-        let user = |text| Message { role: Role::User.into(), ..reply("user", text) };
+        let user =
+            |text| Message { role: Role::User.into(), final_answer: false, ..reply("user", text) };
         for (seen, verdict) in [
             (idle(&[new()]), Ok("new")),
             (idle(&[reply("other", "Wait."), user("No."), new()]), Ok("new")),
@@ -151,10 +168,21 @@ mod tests {
             (ReadConversationResponse { cut_off: true, ..idle(&[new()]) }, Err(Unfinished)),
             (ReadConversationResponse { activity: 0, ..idle(&[new()]) }, Err(Unfinished)),
         ] {
-            assert_eq!(judge(&seen, past).map(|it| it.id.as_str()), verdict, "{seen:?}");
+            assert_eq!(judge(&seen, past).map(|it| it.id), verdict.map(String::from), "{seen:?}");
         }
         assert_eq!(judge(&idle(&[]), Past::default()), Err(NoReply));
         assert_eq!(judge(&idle(&[]), Past { after: Some("old"), ..past }), Err(AlreadyConsumed));
+    }
+
+    #[test]
+    fn an_instruction_is_every_part_of_its_answer() {
+        let part = |id, text| Message { turn_id: "turn".into(), ..reply(id, text) };
+        let aside = Message { commentary: true, final_answer: false, ..part("b", "Hm.") };
+        let mut seen = idle(&[reply("old", "Old."), part("a", "Plan."), aside, part("c", "Go.")]);
+        let instruction = judge(&seen, Past::default()).unwrap();
+        assert_eq!((&*instruction.id, &*instruction.text), ("c", "Plan.\n\nGo."));
+        seen.messages[1].cut_off = true;
+        assert_eq!(judge(&seen, Past::default()), Err(Unfinished));
     }
 
     #[test]
