@@ -37,6 +37,7 @@ pub struct Order {
     pub pin: Option<Boundary>,
     pub send_by: Time,
     pub resend: Resend,
+    pub unless_already_asked: bool,
     pub adoption: Option<Adoption>,
     pub annotations: BTreeMap<String, String>,
 }
@@ -101,6 +102,7 @@ impl Core {
             pin,
             send_by,
             resend,
+            unless_already_asked: order.unless_already_asked,
             adoption,
             annotations,
             traceparent,

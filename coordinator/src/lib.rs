@@ -16,6 +16,7 @@ mod place;
 mod present;
 mod refusal;
 mod schedules;
+mod sleep;
 
 use std::{
     sync::Arc,
@@ -37,7 +38,7 @@ use tokio_util::task::TaskTracker;
 use self::{
     access::Access, api::Api, board::Board, carriers::Carriers, cluster::Cluster,
     evidence::Evidence, follow::Stored, intake::Intake, lanes::Lanes, metrics::Metrics,
-    schedules::Schedules,
+    schedules::Schedules, sleep::Sleep,
 };
 pub use self::{
     error::Error,
@@ -70,6 +71,7 @@ struct Core {
     board: Board<Key, Arc<Stored>>,
     metrics: Metrics,
     grace: Duration,
+    sleep: Sleep,
     browser_origin: Option<String>,
     /// Work that outlives the call that began it, and that shutdown waits for.
     tasks: TaskTracker,
@@ -131,6 +133,7 @@ impl Coordinator {
             board: Board::default(),
             metrics: Metrics::new(),
             grace,
+            sleep: Sleep::default(),
             browser_origin: settings.text("browser_origin").map(str::to_owned),
             tasks: TaskTracker::new(),
             stopping: CancellationToken::new(),
@@ -174,6 +177,7 @@ impl Coordinator {
                 () = shutdown.cancelled() => core.stopping.cancel(),
                 () = core.stopping.cancelled() => shutdown.cancel(),
                 () = core.evidence.keep_synced() => {}
+                () = core.sleep.keep_beating() => {}
             }
         };
         let (served, ()) = tokio::join!(serving, working);

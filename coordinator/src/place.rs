@@ -15,7 +15,7 @@ use relay_storage::{
     postgres::{Address, AddressError, Membership, Postgres},
 };
 
-use crate::{Error, Restored, StoreError, cluster::Cluster};
+use crate::{Error, Restored, StoreError, cluster::Cluster, now};
 
 const STORE_FILE: &str = "store.redb";
 const MOVED_FILE: &str = "store.moved.redb";
@@ -46,8 +46,8 @@ pub async fn open(settings: &Settings) -> Result<(Arc<dyn Store>, Option<Cluster
 pub async fn restore(settings: &Settings, backup: &Path) -> Result<Restored, Error> {
     let place = Place::find(settings)?;
     let restored = match place.for_use(settings)? {
-        Some(membership) => Postgres::restore(membership, backup, &place.home).await,
-        None => relay_storage::backup::restore(backup, &place.file()),
+        Some(membership) => Postgres::restore(membership, backup, &place.home, now()).await,
+        None => relay_storage::backup::restore(backup, &place.file(), now()),
     };
     let restored = restored.map_err(|cause| match cause {
         StoreError::BadBackup(_) | StoreError::NewerFormat(_) => {

@@ -212,6 +212,7 @@ impl Core {
             pin: flight.pin,
             send_by: flight.at + SEND_WITHIN,
             resend: Resend::Never,
+            unless_already_asked: false,
             adoption: None,
             annotations: BTreeMap::new(),
         };

@@ -28,8 +28,8 @@ impl Restore {
             || {
                 format!(
                     "Restored into {home}. Exchanges: {exchanges}; unfinished: {unfinished}.\n\
-                 The unfinished will be looked for, and never sent. Ids newer than the backup \
-                 are protected only by the carriers' journals."
+                 The unfinished will be looked for, and never sent. An id that is newer than the \
+                 backup is looked up at its host before anything is sent."
                 )
             },
         )

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Cause, Mode, Observation, Reason, Target, Time};
+use crate::{Boundary, Cause, Mode, Observation, Reason, Target, Time};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Binding {
@@ -30,6 +30,9 @@ pub struct Readiness {
     pub observed: String,
     pub carrier: String,
     pub at: Time,
+    /// Where the conversation ended then. After a restore, no message before it can be ours.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub end: Option<Boundary>,
 }
 
 impl Readiness {
@@ -42,9 +45,9 @@ impl Readiness {
         at: Time,
     ) -> Result<Self, Cause> {
         let mode = expected.or(observation.mode).ok_or(Reason::ModeUnclear)?;
-        let observed = observation.mode_evidence.clone();
+        let (observed, end) = (observation.mode_evidence.clone(), observation.end());
         let readiness =
-            Self { mode, mode_stated: expected.is_some(), stated, observed, carrier, at };
+            Self { mode, mode_stated: expected.is_some(), stated, observed, carrier, at, end };
         readiness.check(&readiness.carrier, observation)?;
         Ok(readiness)
     }

@@ -29,6 +29,10 @@ impl Digest {
         self.with_hex(|hex| hex[..32].to_owned())
     }
 
+    pub(crate) fn could_be_short(text: &str) -> bool {
+        text.len() == 32 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+    }
+
     /// Every record holds several digests, so this spares them the heap.
     fn with_hex<T>(&self, with: impl FnOnce(&str) -> T) -> T {
         let mut hex = [b'0'; 64];

@@ -37,7 +37,7 @@ pub struct Exchange {
     pub stop: Option<Cause>,
     /// An unseen steer whose turn is over. It no longer holds the lane.
     pub lapsed: bool,
-    /// It comes from a backup, and more may have happened to it than is recorded here.
+    /// The store comes from a backup, and more may have happened to it than is recorded here.
     pub restored: bool,
     pub cancelling: bool,
     /// For a steer: the turn that it is meant for, once it has seen one or waited for a steer of one.
@@ -67,6 +67,9 @@ pub struct Frozen {
     pub pin: Option<Boundary>,
     pub send_by: Time,
     pub resend: Resend,
+    /// It gives way to an earlier unfinished exchange of its caller with the same bytes.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unless_already_asked: bool,
     pub adoption: Option<Adoption>,
     pub annotations: BTreeMap<String, String>,
     pub traceparent: String,
@@ -310,9 +313,20 @@ impl Exchange {
 
     /// Readies an unfinished exchange from a backup to be looked for and never sent.
     pub fn restore(&mut self) {
+        self.never_send();
+        self.revision += 1;
+    }
+
+    pub(crate) fn never_send(&mut self) {
         self.restored = true;
         self.stop.get_or_insert(Reason::Restored.into());
-        self.revision += 1;
+    }
+
+    /// Why it is looked for, if nobody vouches that it was ever sent.
+    pub(crate) fn unvouched(&self) -> Option<Cause> {
+        let attempt = self.current().filter(|it| it.carrier.is_none() && !it.stores_id)?;
+        let fate = attempt.fate.as_ref().filter(|_| self.frozen.adoption.is_none())?;
+        Some(Reason::Restored.because(&fate.proof))
     }
 
     /// Drops what the caller wrote. The id and the digests stay.

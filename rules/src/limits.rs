@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Cause, Reason};
+use crate::{Cause, Exchange, Reason};
 
 pub const REQUEST_BYTES: usize = 4 << 20;
 pub const REPLY_BYTES: usize = 32 << 20;
@@ -10,6 +10,8 @@ pub const ANNOTATION_BYTES: usize = 64 << 10;
 pub const NAME_CHARACTERS: usize = 200;
 /// Unfinished exchanges in one lane.
 pub const LANE_EXCHANGES: u64 = 1_000;
+/// The room beyond that for steers, which skip the queue and so must not be kept out by it.
+pub const LANE_STEERS: u64 = 100;
 /// A checkpoint's or a correction's text, and the text kept of one report.
 pub const CHECKPOINT_BYTES: usize = 64 << 10;
 
@@ -19,6 +21,13 @@ pub(crate) const REFUSALS: usize = 5;
 pub(crate) const ATTEMPTS: usize = 100;
 /// How far back an adopted request with no boundary is looked for.
 pub(crate) const ADOPTION_TURNS: u32 = 20;
+/// The messages between a backup and its restore that one lane can remember.
+pub(crate) const GAP_MESSAGES: usize = 5_000;
+
+/// How many unfinished exchanges its lane may hold before `exchange` is refused.
+pub fn lane_room(exchange: &Exchange) -> u64 {
+    LANE_EXCHANGES + if exchange.is_steer() { LANE_STEERS } else { 0 }
+}
 
 /// Checks the bytes of a request, and returns them unchanged as text.
 pub fn request(bytes: Vec<u8>, limit: usize) -> Result<String, Cause> {

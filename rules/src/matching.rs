@@ -47,15 +47,17 @@ pub(crate) fn find_request(
         || requests.iter().any(|(.., message)| labelled(message));
     let candidates: Vec<_> = if by_id {
         requests.iter().filter(|(.., message)| labelled(message)).collect()
+    } else if let Some(cause) = exchange.unvouched() {
+        // Anyone's message with its text could pass for it.
+        return Search::Lacking(cause);
     } else if observation.cut_off || requests.iter().any(|(.., message)| message.cut_off) {
         // What was left out could be a second candidate.
         return Search::Lacking(Reason::ReadCutOff.into());
-    } else if exchange.restored && attempt.carrier.is_none() && exchange.frozen.adoption.is_none() {
-        // Nobody vouches that it was sent, so anyone's message with its text could pass for it.
-        Vec::new()
     } else {
-        // The lane went on without a lapsed steer, so a later copy of its text is another's.
-        let reach = if exchange.lapsed { 1 } else { usize::MAX };
+        // The lane went on without a lapsed steer, and may have after a backup. A later copy of
+        // the text is then another's.
+        let went_on = exchange.lapsed || (exchange.restored && attempt.carrier.is_some());
+        let reach = if went_on { 1 } else { usize::MAX };
         let earlier = requests.iter().rposition(|(.., it)| attempt.earlier.contains(&it.id));
         let open = requests.iter().skip(earlier.map_or(0, |last| last + 1)).take(reach);
         let place = |id: &str| observation.messages().position(|message| message.id == id);

@@ -78,6 +78,8 @@ reasons! {
             "Read what was added.",
         RivalClaimant "rival_claimant" "another message with the same text could be taken for this one"
             "Read the conversation, and change the wording.",
+        AlreadyAsked "already_asked" "the same text is still unfinished under another id"
+            "Wait for that exchange instead.",
         NotGenerating "not_generating" "there is no running turn to steer" "Use `relay ask` instead.",
         SteerRefused "steer_refused" "the host does not take a steer in this turn"
             "Use `relay ask`, which waits for the turn to end.",
@@ -219,7 +221,7 @@ impl Reason {
             | Challenge | ConsentRequired | UnknownNotice | SafetyRefusal | RateLimited
             | LengthLimit | ChoiceRequired | OwnedElsewhere | SandboxMismatch
             | UnsupportedVersion | LoadFailed | Denied | DigestMismatch | CleanupFailed
-            | NotGenerating | SteerRefused => Severity::Stop,
+            | NotGenerating | SteerRefused | AlreadyAsked => Severity::Stop,
             CarrierIncapable | UnknownLayout | AmbiguousTab | DraftPresent | UnsupportedText => {
                 Severity::Unfit
             }

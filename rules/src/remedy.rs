@@ -12,10 +12,16 @@ impl Exchange {
             steps.push(format!("To open it, {how}."));
         }
         match self.state() {
+            State::Uncertain if !self.cancelling && self.unvouched().is_some() => {
+                steps.push(format!(
+                    "Then `relay cancel {id}` frees the lane. To let such a request be sent under \
+                     a new id, free it with `relay lock recover` instead."
+                ));
+            }
             State::Uncertain if !self.cancelling => steps.push(format!(
                 "Then run `relay inspect {id}`, or `relay cancel {id}` to free the lane."
             )),
-            State::Failed if !self.is_steer() => {
+            State::Failed if !self.is_steer() && reason != Reason::AlreadyAsked => {
                 steps.push("If it is still wanted, ask again under a new id.".into());
             }
             _ => {}

@@ -145,8 +145,11 @@ pub(crate) fn read<'a>(
 }
 
 impl Turn {
-    /// Where the parts of its reply stand among its messages.
+    /// Where the parts of its reply stand among its messages. None are given if one may be missing.
     pub fn answer_places(&self) -> Vec<usize> {
+        if self.other_items.iter().any(|item| item.class == ItemClass::Unknown) {
+            return Vec::new();
+        }
         parts(&self.messages)
             .into_iter()
             .filter_map(|it| self.messages.element_offset(it))

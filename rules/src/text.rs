@@ -46,7 +46,12 @@ impl Fingerprint {
 
     /// Whether some display would show both requests alike.
     pub(crate) fn resembles(&self, other: &Self) -> bool {
-        self.unmarked == other.unmarked
+        self.likeness() == other.likeness()
+    }
+
+    /// Equal for all texts that some display would show alike.
+    pub(crate) fn likeness(&self) -> Digest {
+        self.unmarked
     }
 
     pub(crate) fn has_edge_space(&self) -> bool {

@@ -6,7 +6,7 @@ use std::{
     path::Path,
 };
 
-use relay_rules::Reason;
+use relay_rules::{Reason, Time};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -60,7 +60,8 @@ pub struct Restored {
 /// Makes a new store at `store` from a backup. It appears only if the whole backup is sound.
 ///
 /// The old store may have gone on after the copy was made, so nothing unfinished will be sent.
-pub fn restore(backup: &Path, store: &Path) -> Result<Restored, Error> {
+/// The store keeps `now`, which makes each lane look for the ids that it has forgotten.
+pub fn restore(backup: &Path, store: &Path, now: Time) -> Result<Restored, Error> {
     let file = File::open(backup).map_err(unreadable)?;
     let mut lines = Lines { reader: BufReader::new(file), hasher: Sha256::new(), number: 0 };
     let header: Header = lines.next(1 << 10).and_then(|line| lines.parse(&line))?;
@@ -68,7 +69,7 @@ pub fn restore(backup: &Path, store: &Path) -> Result<Restored, Error> {
         return Err(Error::NewerFormat(header.relay_backup));
     }
     let mut restored = Restored::default();
-    Embedded::create_from(store, &header.store, || {
+    Embedded::create_from(store, &header.store, now, || {
         let digest = hex::encode(lines.hasher.clone().finalize());
         let line = lines.next(MAX_LINE_BYTES)?;
         if line.starts_with(b"{\"sha256\"") {

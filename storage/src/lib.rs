@@ -15,4 +15,4 @@ pub use files::{Draft, Files};
 pub use store::{Claim, Commit, Epoch, Filter, Page, Part, Record, Stage, Store};
 
 /// The version of what is stored. A store or a backup with a higher one is refused untouched.
-pub const FORMAT: u64 = 1;
+pub const FORMAT: u64 = 2;

@@ -1,6 +1,9 @@
 //! The refusals that every backend words alike.
 
-use relay_rules::{Reason, limits::LANE_EXCHANGES};
+use relay_rules::{
+    Reason,
+    limits::{LANE_EXCHANGES, LANE_STEERS},
+};
 
 use crate::Error;
 
@@ -22,6 +25,8 @@ pub fn caller_limit(caller: &str, limit: u64) -> Error {
 }
 
 pub fn lane_full() -> Error {
-    let detail = format!("the lane is at its limit of {LANE_EXCHANGES} exchanges");
+    let detail = format!(
+        "the lane is at its limit of {LANE_EXCHANGES} exchanges, and {LANE_STEERS} more for steers"
+    );
     Reason::LaneFull.because(detail).into()
 }

@@ -13,6 +13,8 @@ use crate::Error;
 pub trait Store: Send + Sync + 'static {
     /// Fixed when the store is made, and kept by a restore.
     fn id(&self) -> &str;
+    /// When it was made from a backup, if it was.
+    fn restored(&self) -> Option<Time>;
 
     async fn binding(&self, name: &str) -> Result<Option<Binding>, Error>;
     /// Ordered by name.

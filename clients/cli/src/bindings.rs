@@ -141,6 +141,9 @@ impl Read {
 fn transcript(read: &ReadConversationResponse) -> String {
     let mut text: String = read.messages.iter().map(|each| message(each) + "\n").collect();
     text += &format!("{} is {}.\n", read.target, word(read.activity()));
+    if !read.pending_prompt.is_empty() {
+        text += &format!("It asks: {}\n", read.pending_prompt);
+    }
     if read.cut_off {
         text += "This read may lack messages.\n";
     }

@@ -1,6 +1,9 @@
 //! One exchange in full, for a person.
 
-use relay_sdk::v1::{AttemptEvidence, AttemptOutcome, Exchange, Generation, MatchGrade, Waiting};
+use relay_sdk::{
+    Progress,
+    v1::{AttemptEvidence, AttemptOutcome, Exchange, Generation, MatchGrade, Waiting},
+};
 
 use crate::render::{Fields, count, joined, when, word};
 
@@ -12,6 +15,7 @@ pub(crate) fn exchange(exchange: &Exchange) -> String {
         .add("state", word(exchange.state()))
         .add("delivery", word(exchange.delivery()))
         .add("reason", joined([&exchange.reason, &exchange.detail], ": "))
+        .add("asks", exchange.pending_prompt().unwrap_or_default())
         .add("remedy", &exchange.remedy)
         .add("blocked by", &exchange.blocked_by);
     for proof in &exchange.missing_proof {
@@ -32,6 +36,10 @@ pub(crate) fn exchange(exchange: &Exchange) -> String {
         if evidence.generation() != Generation::Unspecified {
             fields.add("generation", word(evidence.generation()));
         }
+        if evidence.reply_message_ids.len() > 1 {
+            fields.add("reply parts", evidence.reply_message_ids.join(", "));
+        }
+        fields.add("unrecognised", evidence.unrecognised_items.join(", "));
         for steer in &evidence.steers {
             fields.add("steered by", format!("{} ({})", steer.exchange_id, steer.caller));
         }

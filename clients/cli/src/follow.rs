@@ -141,7 +141,8 @@ fn progress(exchange: &Exchange) -> Option<String> {
     match exchange.state() {
         _ if exchange.is_settled() => None,
         _ if !exchange.remedy.is_empty() => {
-            Some(format!("{state}: {}\n  {}", cause(exchange), exchange.remedy))
+            let head = format!("{state}: {}", cause(exchange));
+            Some(joined([&head, &question(exchange), &exchange.remedy], "\n  "))
         }
         ExchangeState::Awaiting => Some("delivered; waiting for the reply".to_owned()),
         ExchangeState::Queued if !exchange.detail.is_empty() => {
@@ -165,6 +166,9 @@ fn conclude(exchange: &Exchange, named: &str, out: &Output) -> Outcome {
             if exchange.kind() == ExchangeKind::Steer {
                 out.note(format_args!("{id} was delivered"));
             }
+            for proof in &exchange.missing_proof {
+                out.note(format_args!("Missing proof: {proof}"));
+            }
             return out.result(json::object(exchange), String::new);
         }
         ExchangeState::Failed if exchange.reason == "interleaved" => {
@@ -180,7 +184,10 @@ fn conclude(exchange: &Exchange, named: &str, out: &Output) -> Outcome {
     let missing: Vec<_> =
         exchange.missing_proof.iter().map(|p| format!("Missing proof: {p}")).collect();
     let steps = if exchange.is_final() { String::new() } else { next_steps(exchange, named) };
-    let remedy = joined([&delivery(exchange), &missing.join("\n"), &exchange.remedy, &steps], "\n");
+    let remedy = joined(
+        [&delivery(exchange), &missing.join("\n"), &question(exchange), &exchange.remedy, &steps],
+        "\n",
+    );
     let reason =
         if exchange.reason.is_empty() { word(exchange.state()) } else { exchange.reason.clone() };
     Err(Failure::new(reason, detail, remedy).with_exit(exit).with_result(json::object(exchange)))
@@ -191,6 +198,10 @@ fn without_cause(exchange: &Exchange) -> Map<String, Value> {
     let mut fields = json::object(exchange);
     fields.retain(|key, _| !["reason", "detail", "remedy"].contains(&key.as_str()));
     fields
+}
+
+fn question(exchange: &Exchange) -> String {
+    exchange.pending_prompt().map(|prompt| format!("It asks: {prompt}")).unwrap_or_default()
 }
 
 fn cause(exchange: &Exchange) -> String {

@@ -61,13 +61,14 @@ export function describe(detail) {
 }
 
 /** @param {Exchange} exchange */
-function trouble({ state, reason, detail, remedy, missing_proof }) {
+function trouble({ state, reason, detail, remedy, missing_proof, waiting }) {
   if (!remedy && missing_proof.length === 0) return null;
   return h(
     "div",
     { class: `note ${state === "failed" ? "bad" : "warn"}`, id: "trouble" },
     h("p", {}, h("strong", {}, words(reason || state)), detail && `: ${detail}`),
     ...missing_proof.map((proof) => h("p", {}, h("strong", {}, "Missing proof: "), proof)),
+    waiting?.pending_prompt && h("p", {}, h("strong", {}, "It asks: "), waiting.pending_prompt),
     remedy && h("p", {}, h("strong", {}, "What to do: "), ...prose(remedy)),
   );
 }

@@ -96,6 +96,7 @@ interface Attempt {
 }
 
 interface Waiting {
+  pending_prompt: string;
   observe_time: string | null;
   activity: string | null;
   next_check_time: string | null;

@@ -14,7 +14,6 @@ use rmcp::{
     service::RequestContext,
 };
 use serde_json::json;
-use tokio::sync::Mutex;
 
 use crate::{call::Call, folders::Folders, tool::Entry, tools};
 
@@ -50,8 +49,6 @@ pub(crate) struct Server {
     pub connector: Connector,
     pub max_wait: Duration,
     pub folders: Folders,
-    /// Held from the check for a repeated text until the request is frozen.
-    pub freezing: Mutex<()>,
     tools: Vec<Entry>,
 }
 
@@ -67,7 +64,6 @@ impl Mcp {
             settings,
             max_wait: self.max_wait,
             folders,
-            freezing: Mutex::default(),
             tools: tools::all(),
         };
         let running = server.serve(rmcp::transport::stdio()).await.map_err(broken)?;

@@ -43,6 +43,8 @@ pub(crate) struct Summary {
     pub reason: String,
     pub detail: String,
     pub missing_proof: Vec<String>,
+    /// While paused: what the user is being asked in the host. Only the user may answer it.
+    pub pending_prompt: Option<String>,
     /// When another look is worth it, if you have other work to do meanwhile.
     pub come_back_in_seconds: Option<u64>,
     pub receipt_path: Option<String>,
@@ -58,6 +60,7 @@ impl From<&Exchange> for Summary {
             reason: exchange.reason.clone(),
             detail: exchange.detail.clone(),
             missing_proof: exchange.missing_proof.clone(),
+            pending_prompt: exchange.pending_prompt().map(str::to_owned),
             come_back_in_seconds: (!exchange.is_final()).then(|| come_back_in(exchange)),
             receipt_path: exchange.receipt_path.clone(),
         }

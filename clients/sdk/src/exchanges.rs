@@ -35,6 +35,8 @@ pub trait Progress {
     fn is_final(&self) -> bool;
     /// Final or uncertain: what a caller waits for.
     fn is_settled(&self) -> bool;
+    /// What a person is being asked in the host, while the exchange waits for their answer.
+    fn pending_prompt(&self) -> Option<&str>;
 }
 
 impl Progress for Exchange {
@@ -45,6 +47,10 @@ impl Progress for Exchange {
 
     fn is_settled(&self) -> bool {
         self.is_final() || self.state() == ExchangeState::Uncertain
+    }
+
+    fn pending_prompt(&self) -> Option<&str> {
+        Some(self.waiting.as_ref()?.pending_prompt.as_str()).filter(|prompt| !prompt.is_empty())
     }
 }
 

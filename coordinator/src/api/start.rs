@@ -41,6 +41,7 @@ impl Rpc {
                 ResendPolicy::Once => Resend::Once,
                 ResendPolicy::Never => Resend::Never,
             },
+            unless_already_asked: request.unless_already_asked,
             adoption: request.adopt.map(adoption).transpose()?,
             annotations: request.annotations,
         };
@@ -74,6 +75,7 @@ impl Rpc {
             pin: None,
             send_by: send_by(request.send_within, STEER_WITHIN)?,
             resend: Resend::Never,
+            unless_already_asked: false,
             adoption: None,
             annotations: request.annotations,
         };

@@ -35,6 +35,8 @@ struct Runner {
     /// The term of the lease in which the lane was claimed.
     term: u64,
     lane: Lane,
+    /// The coordinator's time asleep that the lane has been told of.
+    slept: Duration,
     routes: watch::Receiver<()>,
     effects: Effects,
     /// When the changes that linger in `effects` are to be stored.
@@ -86,6 +88,7 @@ impl Runner {
             epoch,
             term,
             lane: Lane::new(memory),
+            slept: core.sleep.total(now()),
             routes: core.carriers.subscribe(),
             effects: Effects::default(),
             store_by: None,
@@ -191,9 +194,14 @@ impl Runner {
     }
 
     fn with_context(&mut self, act: impl FnOnce(&mut Lane, &Context, &mut Effects)) {
-        let routes = &self.core.carriers.routes(&self.target);
-        let (grace, store) = (self.core.grace, self.core.store.id());
-        act(&mut self.lane, &Context { now: now(), grace, store, routes }, &mut self.effects);
+        let (core, now) = (&self.core, now());
+        let slept = core.sleep.total(now);
+        if slept > self.slept {
+            self.lane.skip(slept.saturating_sub(mem::replace(&mut self.slept, slept)), now);
+        }
+        let routes = &core.carriers.routes(&self.target);
+        let (grace, store, restored) = (core.grace, core.store.id(), core.store.restored());
+        act(&mut self.lane, &Context { now, grace, store, restored, routes }, &mut self.effects);
     }
 
     async fn apply(&mut self) -> Result<(), StoreError> {

@@ -1,5 +1,7 @@
 //! One exchange's next move.
 
+use std::time::Duration;
+
 use super::{
     Answer, Call, CallId, Context, Effects, Memory, Operation, Seal, Wait, finish::Verdict,
     prepare::Plan,
@@ -64,6 +66,8 @@ pub(super) struct Neighbours {
     pub in_flight: bool,
     /// The turn that such an attempt steers.
     pub steered_turn: Option<String>,
+    /// The earlier exchange with the same request that this one is to give way to.
+    pub original: Option<String>,
     /// Another is letting go of the target.
     pub finishing: bool,
     /// Another that still needs the target held.
@@ -102,6 +106,11 @@ impl Run {
             observed: waiting.and_then(|waiting| waiting.observed),
             ..Self::default()
         }
+    }
+
+    /// Takes a span in which nothing could be read out of the time that a proof has been lacking.
+    pub fn skip(&mut self, asleep: Duration, now: Time) {
+        self.lacking_since = self.lacking_since.map(|since| now.min(since + asleep));
     }
 }
 
@@ -172,7 +181,8 @@ impl<'a> Driver<'a> {
             Some(Some(boundary)) => Window::From(boundary),
             Some(None) => Window::LastTurns(limits::ADOPTION_TURNS),
             // A running turn may have no settled message yet to serve as a steer's boundary.
-            None => Window::LastTurns(if self.exchange.is_steer() { 2 } else { 1 }),
+            None => (self.unread_gap().map(Window::From))
+                .unwrap_or(Window::LastTurns(if self.exchange.is_steer() { 2 } else { 1 })),
         }
     }
 
@@ -189,7 +199,10 @@ impl<'a> Driver<'a> {
     pub fn on_answer(&mut self, answer: Result<Answer, Cause>) {
         let Some(Call { carrier, operation, .. }) = self.run.call.take() else { return };
         match (operation, answer) {
-            (Operation::Observe { wait, .. }, Ok(Answer::Observed(mut observation, journal))) => {
+            (
+                Operation::Observe { window, wait, .. },
+                Ok(Answer::Observed(mut observation, journal)),
+            ) => {
                 // A carrier that returns early with nothing new would have us spin.
                 let early = self.run.due.since(self.context.now).as_secs() > 0;
                 let waited_on = wait.as_ref().map(|wait| &wait.cursor);
@@ -200,7 +213,8 @@ impl<'a> Driver<'a> {
                 match known {
                     Some(reader) => {
                         let pushed = wait.is_some();
-                        self.on_read(&Read { reader, observation: &observation, journal, pushed });
+                        let read = Read { reader, observation: &observation, journal, pushed };
+                        self.on_read(&read, &window);
                     }
                     None => self.pass_over(&carrier, Reason::CarrierUnavailable.into(), None),
                 }
@@ -229,7 +243,7 @@ impl<'a> Driver<'a> {
         }
     }
 
-    fn on_read(&mut self, read: &Read) {
+    fn on_read(&mut self, read: &Read, window: &Window) {
         if let Err(cause) = read.observation.shows(self.exchange.target()) {
             return self.obstructed(read, cause);
         }
@@ -237,6 +251,8 @@ impl<'a> Driver<'a> {
         self.run.pending_prompt.clone_from(&read.observation.pending_prompt);
         if self.exchange.current().is_some() {
             self.follow(read, previous.map(|(at, _)| at));
+        } else if let Window::From(from) = window {
+            self.read_gap(read, from);
         } else {
             self.prepare(read);
         }

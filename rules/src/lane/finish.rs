@@ -23,6 +23,10 @@ impl Verdict {
 
 impl Driver<'_> {
     pub fn decide(&mut self, verdict: Verdict) {
+        // Whatever ends it, it must not be called unsent.
+        if self.may_be_forgotten() {
+            self.exchange.never_send();
+        }
         self.run.verdict = Some(verdict);
     }
 
@@ -49,6 +53,7 @@ impl Driver<'_> {
     pub fn conclude_recovery(&mut self) {
         let read = self.run.inspection == Inspection::None || self.exchange.cancelling;
         if read && std::mem::take(&mut self.run.recovering) && self.exchange.doubt {
+            self.waive_gap();
             self.cancel(true);
         }
     }

@@ -20,6 +20,7 @@ const FINDINGS: usize = 20;
 impl Driver<'_> {
     /// `last_read` is the time of the read before this one.
     pub fn follow(&mut self, read: &Read, last_read: Option<Time>) {
+        self.learn_stored_id(read);
         self.unmask_twins(read);
         let Some(attempt) = self.exchange.current().cloned() else { return };
         let observation = read.observation;

@@ -14,6 +14,8 @@ pub struct Context<'a> {
     pub grace: Duration,
     /// The store's id, from which attempt ids derive.
     pub store: &'a str,
+    /// When the store was made from a backup, if it was.
+    pub restored: Option<Time>,
     /// Every known route to this lane's target.
     pub routes: &'a [Route],
 }

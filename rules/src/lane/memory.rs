@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Attempt, Boundary, Exchange, Fingerprint, Time, reply::SteerClaim};
+use super::gap::Gap;
+use crate::{Attempt, Binding, Boundary, Exchange, Fingerprint, Time, reply::SteerClaim};
 
 const REPLY_TIMES: usize = 32;
 const RIVALS: usize = 256;
@@ -23,6 +24,8 @@ pub struct Memory {
     sent: Vec<String>,
     /// Likewise of adopted ones and lapsed steers, which may stand anywhere among them.
     found: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) gap: Option<Gap>,
 }
 
 /// An attempt that was given up on unseen. It counts until a later one of ours is seen.
@@ -33,6 +36,20 @@ struct Rival {
 }
 
 impl Memory {
+    /// Fixes where the gap of this restore begins, unless that is done. Returns whether it did.
+    pub(super) fn open_gap(&mut self, restored: Time, binding: &Binding) -> bool {
+        if self.gap.as_ref().is_some_and(|gap| gap.restored == restored) {
+            return false;
+        }
+        // A binding that is newer than the restore may be the second of its conversation.
+        let bound_at = binding.readiness.end.clone().filter(|_| binding.readiness.at < restored);
+        let known = self.last_sent().or(bound_at).unwrap_or(Boundary::Start);
+        let gap = self.gap.get_or_insert_default();
+        gap.restored = restored;
+        gap.unread_from.get_or_insert(known);
+        true
+    }
+
     pub(super) fn add_rival(&mut self, exchange: &Exchange) {
         if let Some(Attempt { boundary: Some(boundary), seen: None, .. }) = exchange.current() {
             let request = exchange.frozen.request.clone();

@@ -2,15 +2,20 @@
 //!
 //! This file decides whose turn it is. A [`Driver`] then moves one exchange: `prepare` up to its
 //! attempt, `follow` from there to a verdict, and `finish` from the verdict to the receipt.
+//! Where a request was sent without this store, `inherit` takes the place of `prepare`.
 
 mod driver;
 mod fate;
 mod finish;
 mod follow;
+mod gap;
+mod inherit;
 mod io;
 mod memory;
 mod prepare;
 mod wait;
+
+use std::time::Duration;
 
 use self::driver::{Driver, Inspection, Neighbours, Run};
 pub use self::{
@@ -54,6 +59,9 @@ impl Lane {
 
     /// Takes in stored exchanges together, so that none acts before all are known.
     pub fn load(&mut self, exchanges: Vec<Exchange>, context: &Context, effects: &mut Effects) {
+        if let (Some(restored), Some(first)) = (context.restored, exchanges.first()) {
+            effects.memory_changed |= self.memory.open_gap(restored, &first.frozen.binding);
+        }
         let entry = |exchange| Entry { run: Run::resume(&exchange), exchange };
         self.entries.extend(exchanges.into_iter().map(entry));
         self.advance(context, effects);
@@ -93,6 +101,11 @@ impl Lane {
             Event::Alarm => {}
         }
         self.advance(context, effects);
+    }
+
+    /// Says that the coordinator did not run for this long, which no grace period is to count.
+    pub fn skip(&mut self, asleep: Duration, now: Time) {
+        self.entries.iter_mut().for_each(|entry| entry.run.skip(asleep, now));
     }
 
     pub fn memory(&self) -> &Memory {
@@ -186,6 +199,16 @@ impl Lane {
         }
     }
 
+    fn original_of(&self, index: usize) -> Option<String> {
+        let frozen = &self.entries[index].exchange.frozen;
+        let earlier = if frozen.unless_already_asked { &self.entries[..index] } else { &[] };
+        let mut earlier = earlier.iter().map(|entry| &entry.exchange.frozen);
+        let same = earlier.find(|it| {
+            it.key.caller == frozen.key.caller && it.request.exact == frozen.request.exact
+        });
+        same.map(|it| it.key.id.clone())
+    }
+
     fn blocker(&self) -> Option<String> {
         let doubtful = self.holding().find(|exchange| exchange.state() == State::Uncertain);
         doubtful.map(|exchange| exchange.key().id.clone())
@@ -220,6 +243,7 @@ impl Lane {
             steered_turn: others()
                 .filter(|(_, other)| other.exchange.is_in_flight())
                 .find_map(|(_, other)| other.exchange.current()?.turn.clone()),
+            original: self.original_of(index),
             finishing: others().any(|(_, other)| other.run.verdict.is_some()),
             heir: heir.map(|(_, other)| other.exchange.key().id.clone()),
         };

@@ -5,8 +5,7 @@ use super::{
     driver::{Driver, Inspection, Read},
 };
 use crate::{
-    Activity, Attempt, Boundary, Cause, Digest, Fate, JournalPosition, Outcome, Reason, Severity,
-    Time,
+    Activity, Attempt, Boundary, Cause, Digest, JournalPosition, Reason, Severity, Time,
     reply::SteerClaim,
     route::{self, Need, Route},
 };
@@ -43,12 +42,15 @@ impl<'a> Driver<'a> {
         } else if deadline <= now {
             let detail = format!("the send-by time passed while {}", self.exchange.standing);
             self.fail(Reason::SendByPassed.because(detail));
+        } else if let (Some(id), false) = (&self.neighbours.original, inherited) {
+            let detail = format!("the same text is still unfinished under the id {id}");
+            self.fail(Reason::AlreadyAsked.because(detail));
         } else if !self.neighbours.leads {
             self.park(Reason::Queued, deadline);
         } else if self.neighbours.in_flight {
             self.park(Reason::MutationInFlight, deadline);
-        } else if inherited {
-            self.adopt();
+        } else if inherited || self.may_be_forgotten() {
+            self.inherit();
             return true;
         } else if now < self.memory.quiet_until {
             self.park(Reason::MutationInFlight, deadline.min(self.memory.quiet_until));
@@ -71,36 +73,6 @@ impl<'a> Driver<'a> {
         self.run.passed_readers.clear();
         self.run.alarm = Some(until);
         self.read_now();
-    }
-
-    /// Records the send that someone else made, or may have made.
-    fn adopt(&mut self) {
-        let adoption = self.exchange.frozen.adoption.clone();
-        let (boundary, proof) = match &adoption {
-            Some(adoption) => (adoption.boundary.clone(), "another owner's word"),
-            None => (self.memory.last_sent(), "it may have been sent after the backup was made"),
-        };
-        let adoption = adoption.unwrap_or_default();
-        let outcome = if adoption.acknowledged { Outcome::Acknowledged } else { Outcome::Unknown };
-        self.exchange.attempts.push(Attempt {
-            stores_id: adoption.client_id.is_some(),
-            id: adoption.client_id.unwrap_or_else(|| self.next_attempt_id()),
-            carrier: None,
-            journal: JournalPosition::default(),
-            at: self.context.now,
-            boundary,
-            turn: None,
-            resend: false,
-            host_trims: false,
-            rivalled: false,
-            earlier: Vec::new(),
-            rivals: Vec::new(),
-            until: None,
-            fate: Some(Fate { outcome, obstacle: None, proof: proof.into() }),
-            seen: None,
-        });
-        self.exchange.blocked_by = None;
-        self.exchange.standing = Reason::Sending.into();
     }
 
     /// Decides from a read of the conversation's end whether to send.
@@ -286,8 +258,13 @@ impl<'a> Driver<'a> {
         self.call(sender.carrier.clone(), Operation::Submit(Box::new(attempt)));
     }
 
-    fn next_attempt_id(&self) -> String {
-        let (key, number) = (self.exchange.key(), self.exchange.attempts.len() + 1);
+    pub fn next_attempt_id(&self) -> String {
+        self.attempt_id(self.exchange.attempts.len() + 1)
+    }
+
+    /// The same after a restore, so that a forgotten attempt can be found at the host.
+    pub fn attempt_id(&self, number: usize) -> String {
+        let key = self.exchange.key();
         Digest::of_parts(&[self.context.store, &key.caller, &key.id, &number.to_string()]).short()
     }
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use relay_rules::{
     Activity,
     Delivery::Delivered,
+    Digest,
     Reason::{self, *},
     Resend::{self, *},
     State::*,
@@ -12,7 +13,7 @@ use relay_rules::{
 };
 
 use crate::world::{
-    Action::*, BRIEF, DONE, LONG, Mishap, Move, NATIVE, Order, PAGE, Tamper, World, one,
+    Action::*, BRIEF, DONE, LONG, Mishap, Move, NATIVE, Order, Other, PAGE, Tamper, World, one,
 };
 
 const RESENT: (relay_rules::State, relay_rules::Delivery, Reason, usize) =
@@ -31,10 +32,15 @@ fn the_policy_decides_on_a_turn_that_is_provably_over() {
     let failed = |reason| (Failed, Delivered, reason, 1);
     for (resend, moves, outcome) in [
         (Auto, &[FAILS][..], RESENT),
-        (Auto, &[Move::Draft, FAILS], RESENT),
+        (Auto, &[Move::Comment, FAILS], RESENT),
+        (Auto, &[Move::Draft, FAILS], failed(TurnFailed)),
+        (Auto, &[Move::FailForGood], failed(TurnFailed)),
+        (Once, &[Move::FailForGood], RESENT),
         (Auto, &[Move::End(End::Crashed)], RESENT),
-        (Auto, &[Move::End(End::Truncated)], RESENT),
-        (Auto, &[Move::Comment, Move::End(End::Completed)], RESENT),
+        (Auto, &[Move::End(End::Truncated)], failed(Truncated)),
+        (Once, &[Move::End(End::Truncated)], RESENT),
+        (Auto, &[Move::Comment, Move::End(End::Completed)], failed(ReplyMissing)),
+        (Auto, &[Move::Draft, Move::End(End::Completed)], DONE),
         (Auto, &[Move::End(End::Interrupted)], failed(Interrupted)),
         (Auto, &[Move::UseTool, FAILS], failed(TurnFailed)),
         (Once, &[Move::UseTool, Move::End(End::Interrupted)], RESENT),
@@ -45,6 +51,52 @@ fn the_policy_decides_on_a_turn_that_is_provably_over() {
     ] {
         assert_eq!(ending(resend, NATIVE, moves).end(0), outcome, "{resend:?} {moves:?}");
     }
+}
+
+#[test]
+fn the_reply_is_every_part_of_the_answer_and_no_commentary() {
+    for carrier in [NATIVE, PAGE] {
+        let mut world = ending(Auto, carrier, &[Move::Draft, Move::Comment, Move::Answer]);
+        assert_eq!(world.end(0), DONE);
+        let reply = world.store[0].ending.clone().unwrap().reply.unwrap();
+        assert_eq!(reply.digest, Digest::of("words 3\n\nwords 5"));
+        assert_eq!((reply.earlier_ids, reply.message_id), (vec!["m4".into()], "m6".into()));
+    }
+}
+
+#[test]
+fn what_else_a_turn_holds_is_never_passed_over() {
+    let failed = |reason| (Failed, Delivered, reason, 1);
+    let [command, text, mark] = [Other::Command, Other::NewText, Other::NewMark].map(Move::Add);
+    for (moves, outcome, listed) in [
+        (&[command, Move::Answer][..], failed(Interleaved), &[][..]),
+        (&[command, FAILS], failed(Interleaved), &[]),
+        (&[Move::AnswerAndGoOn, Move::Answer], failed(Interleaved), &[]),
+        (&[Move::AnswerAndGoOn, Move::End(End::Completed)], DONE, &[]),
+        (&[text, Move::Answer], failed(UnrecognisedItem), &["new text"]),
+        (&[text, FAILS], failed(UnrecognisedItem), &["new text"]),
+        (&[mark, Move::Answer], DONE, &["new mark"]),
+        (&[mark, FAILS], failed(TurnFailed), &["new mark"]),
+    ] {
+        let mut world = ending(Once, NATIVE, moves);
+        assert_eq!(world.end(0), outcome, "{moves:?}");
+        assert_eq!(world.store[0].unrecognised, listed, "{moves:?}");
+    }
+    let unknown_on_a_page = ending(Once, PAGE, &[text, Move::Answer]).end(0);
+    assert_eq!(unknown_on_a_page, (Uncertain, Delivered, UnrecognisedItem, 1));
+}
+
+#[test]
+fn a_remedy_fits_the_state_and_says_how_to_get_to_the_conversation() {
+    let remedy = |world: &mut World| {
+        world.settle();
+        world.store[0].remedy(|| Some("run `open {binding}`".into()))
+    };
+    let final_one = remedy(&mut ending(Never, NATIVE, &[FAILS]));
+    assert!(final_one.contains("run `open b`") && !final_one.contains("inspect"), "{final_one}");
+    let uncertain = remedy(one().mishap(Mishap::Lost));
+    assert!(uncertain.contains("run `open b`") && uncertain.contains("`relay inspect x0`"));
+    assert_eq!(remedy(&mut one()), "");
 }
 
 #[test]

@@ -10,6 +10,7 @@ mod endings;
 mod model_check;
 mod reasons;
 mod record;
+mod restores;
 mod routing;
 mod schedule;
 mod sending;

@@ -67,7 +67,7 @@ fn what_a_backup_had_queued_is_looked_for_after_the_last_message_sent() {
     let mut world = World::new([Order::message(), Order::message()]);
     world.until(|world| world.store.first().is_some_and(|it| it.sighting().is_some()));
     world.store[1].restore();
-    assert_eq!(world.then(Crash).end(1), (State::Uncertain, Unknown, RequestNotSeen, 0));
+    assert_eq!(world.then(Crash).end(1), (State::Uncertain, Unknown, Restored, 0));
     let request = world.store[0].sighting().unwrap().message_id.clone();
     assert_eq!(world.store[1].attempts[0].boundary, Some(Boundary::After(request)));
 }

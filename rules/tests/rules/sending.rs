@@ -3,7 +3,7 @@
 use relay_rules::{
     Activity, Adoption, Boundary,
     Delivery::*,
-    Digest, Event, Exchange, Grade, Lane, Message, Mode, Operation,
+    Digest, Event, Grade, Lane, Message, Mode, Operation,
     Reason::*,
     Resend,
     State::{self, Awaiting, Completed, Failed, Uncertain},
@@ -415,36 +415,21 @@ fn an_adopted_request_is_only_looked_for() {
 }
 
 #[test]
-fn what_a_backup_holds_unfinished_is_never_sent() {
-    let restore = |world: &mut World, backup: &World| {
-        (world.store, world.memory) = (backup.store.clone(), backup.memory.clone());
-        world.store.iter_mut().for_each(Exchange::restore);
-        world.then(Crash).end(0)
-    };
-    let mut backup = one();
-    backup.then(Start);
-    assert_eq!(restore(&mut backup.clone(), &backup), (Uncertain, Unknown, RequestNotSeen, 0));
-    assert_eq!(restore(backup.clone().until_answer(), &backup), DONE);
-
-    let mut world = backup.clone();
-    world.until_answer().then(Model(Move::End(TurnEnd::Failed)));
-    assert_eq!(restore(&mut world, &backup), (Failed, Delivered, TurnFailed, 1));
-
-    let mut later = World::new([Order { text: "first", ..Order::message() }, Order::message()]);
-    later.until(|world| world.store.first().is_some_and(|it| it.ending.is_some()));
-    later.then(Stranger(TEXT)).store[1].restore();
-    assert_eq!(later.then(Crash).end(1), (Uncertain, Unknown, RequestNotSeen, 0), "a twin's reply");
-
-    // A seal proves that one attempt never ran, but not that no later one did.
-    backup.until_submit();
-    assert_eq!(restore(&mut backup.clone(), &backup).1, Unknown);
-}
-
-#[test]
 fn recovery_does_not_wait_for_the_seal_of_a_pending_cancellation() {
     let mut world = World::new([Order::message().via(NATIVE)]);
     world.until_submit().then(Outage(NATIVE, LONG * 20)).until(|world| world.store[0].doubt);
     let calls = world.then(Cancel(0)).then(Recover).calls();
     let calls: Vec<_> = calls.map(|call| &call.operation).collect();
     assert!(matches!(calls[..], [Operation::Seal { hurry: true, .. }]), "{calls:?}");
+}
+
+#[test]
+fn a_request_can_give_way_to_its_callers_unfinished_twin() {
+    let careful = |text| Order { text, unless_already_asked: true, ..Order::message() };
+    // The callers take turns, so only the third has the first one's caller and text.
+    let mut world = World::new([TEXT, TEXT, TEXT, "other"].map(careful));
+    world.judge.harmed = true;
+    let refused = (Failed, NotSent, AlreadyAsked, 0);
+    assert_eq!([0, 1, 2, 3].map(|order| world.end(order)), [DONE, DONE, refused, DONE]);
+    assert!(world.store[2].standing.detail.ends_with("x0"));
 }

@@ -70,6 +70,15 @@ fn no_walk_breaks_a_promise() {
 
     // A simulation that never got anywhere would keep every promise too.
     use Reason::*;
-    let wanted = [ReplyBound, SteerSeen, Interleaved, RequestNotSeen, LaneBlocked, Cancelled];
+    let wanted = [
+        ReplyBound,
+        SteerSeen,
+        Interleaved,
+        RequestNotSeen,
+        LaneBlocked,
+        Cancelled,
+        UnrecognisedItem,
+        Restored,
+    ];
     assert!(seeds().count() < 1_000 || (resent && wanted.iter().all(|it| reasons.contains(it))));
 }

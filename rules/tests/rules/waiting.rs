@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use relay_rules::{Context, Effects, Event, Operation, State};
 
-use crate::world::{Action::*, DONE, GRACE, LONG, Mishap, Move, NATIVE, Order, PAGE, World};
+use crate::world::{Action::*, BRIEF, DONE, GRACE, LONG, Mishap, Move, NATIVE, Order, PAGE, World};
 
 const HOUR: Duration = Duration::from_secs(3_600);
 
@@ -52,9 +52,22 @@ fn without_events_the_planned_check_is_stored_and_survives_a_restart() {
 #[test]
 fn an_early_alarm_leaves_nothing_to_store_or_to_call() {
     let (mut world, mut effects) = (thinking(PAGE), Effects::default());
-    let context = Context { now: world.now, grace: GRACE, store: "store", routes: &[] };
+    let context =
+        Context { now: world.now, grace: GRACE, store: "store", restored: None, routes: &[] };
     world.lane.step(Event::Alarm, &context, &mut effects);
     assert!(effects.calls.is_empty() && effects.changed.is_empty() && !effects.memory_changed);
+}
+
+#[test]
+fn time_asleep_does_not_count_against_the_grace_period() {
+    let asleep = GRACE * 100;
+    let mut world = World::new([Order::message()]);
+    world.mishap(Mishap::Lags(asleep + BRIEF)).now = world.now + asleep;
+    world.lane.skip(asleep, world.now);
+    assert_eq!(world.clone().wait(BRIEF / 2).outcome(0).0, State::Sending);
+
+    world.host.pending.clear();
+    assert_eq!(world.wait(GRACE).outcome(0).0, State::Uncertain, "time awake still counts");
 }
 
 #[test]

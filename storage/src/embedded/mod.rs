@@ -19,6 +19,7 @@ use crate::{Claim, Commit, Epoch, Error, Filter, Page, Part, Record, Stage, Stor
 pub struct Embedded {
     database: Database,
     id: String,
+    restored: Option<Time>,
     epoch: Epoch,
 }
 
@@ -37,6 +38,7 @@ impl Embedded {
     pub(crate) fn create_from(
         path: &Path,
         id: &str,
+        now: Time,
         mut next: impl FnMut() -> Result<Option<Record>, Error>,
     ) -> Result<(), Error> {
         if path.exists() {
@@ -46,6 +48,7 @@ impl Embedded {
         let partial = tempfile::TempPath::try_from_path(partial).map_err(Error::file(path))?;
         Database::open(&partial, Arc::new(RealDisk))?.write_now(|tables| {
             tables.take_over(id)?;
+            tables.mark_restored(now)?;
             while let Some(record) = next()? {
                 tables.import(&record)?;
             }
@@ -63,6 +66,10 @@ impl Embedded {
 impl Store for Embedded {
     fn id(&self) -> &str {
         &self.id
+    }
+
+    fn restored(&self) -> Option<Time> {
+        self.restored
     }
 
     async fn binding(&self, name: &str) -> Result<Option<Binding>, Error> {

@@ -20,9 +20,10 @@ impl Embedded {
     ) -> Result<(Self, Option<String>), Error> {
         let database = Database::open(path, disk)?;
         let new_id = uuid::Uuid::new_v4().simple().to_string();
-        let ((id, epoch), moved_to) =
-            database.write_now(|tables| Ok((tables.take_over(&new_id)?, tables.moved_to()?)))?;
-        Ok((Self { database, id, epoch }, moved_to))
+        let ((id, epoch), restored, moved_to) = database.write_now(|tables| {
+            Ok((tables.take_over(&new_id)?, tables.restored()?, tables.moved_to()?))
+        })?;
+        Ok((Self { database, id, restored, epoch }, moved_to))
     }
 
     pub(crate) async fn mark_moved(&self, to: &str) -> Result<(), Error> {

@@ -11,7 +11,7 @@ pub type Json = &'static [u8];
 /// The reply and the receipt.
 pub type Ending = (Option<&'static str>, Option<&'static str>);
 
-/// `format`, `id`, `epoch` and perhaps `moved_to`.
+/// `format`, `id`, `epoch` and perhaps `restored` and `moved_to`.
 pub const META: TableDefinition<&str, Json> = TableDefinition::new("meta");
 pub const BINDINGS: TableDefinition<&str, Json> = TableDefinition::new("bindings");
 pub const CALLERS: TableDefinition<&str, Json> = TableDefinition::new("callers");

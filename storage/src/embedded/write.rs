@@ -60,6 +60,14 @@ impl<'a> Tables<'a> {
         Ok((id, Epoch(epoch)))
     }
 
+    pub fn restored(&self) -> Result<Option<Time>, Error> {
+        get(&self.meta, "restored")
+    }
+
+    pub fn mark_restored(&mut self, now: Time) -> Result<(), Error> {
+        put(&mut self.meta, "restored", &now)
+    }
+
     pub fn moved_to(&self) -> Result<Option<String>, Error> {
         get(&self.meta, "moved_to")
     }
@@ -124,7 +132,7 @@ impl<'a> Tables<'a> {
             Err(refusal::binding_changed(&binding.name))
         } else if self.count(&caller_facet(&key.caller))? >= limit {
             Err(refusal::caller_limit(&key.caller, limit))
-        } else if self.count(&lane_facet(&new))? >= limits::LANE_EXCHANGES {
+        } else if self.count(&lane_facet(&new))? >= limits::lane_room(&new) {
             Err(refusal::lane_full())
         } else {
             new.sequence = self.exchanges.last()?.map_or(0, |(last, _)| last.value()) + 1;

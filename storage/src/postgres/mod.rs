@@ -17,6 +17,8 @@ mod upkeep;
 
 use std::time::Duration;
 
+use relay_rules::Time;
+
 pub use self::{
     address::{Address, AddressError},
     lease::Work,
@@ -44,6 +46,7 @@ pub struct Postgres {
     /// This coordinator's number.
     me: i32,
     id: String,
+    restored: Option<Time>,
 }
 
 impl Postgres {
@@ -52,7 +55,9 @@ impl Postgres {
         let connections = Connections::new(&membership.address, membership.connections)?;
         schema::migrate(&connections).await?;
         let (me, lease) = Lease::take(membership).await?;
-        let id = connections.one("SELECT id FROM store", &[]).await?.try_get(0)?;
-        Ok(Self { address: membership.address.clone(), connections, lease, me, id })
+        let store = connections.one("SELECT id, restored FROM store", &[]).await?;
+        let (id, restored): (_, Option<i64>) = (store.try_get(0)?, store.try_get(1)?);
+        let restored = restored.map(|millis| Time(millis.unsigned_abs()));
+        Ok(Self { address: membership.address.clone(), connections, lease, me, id, restored })
     }
 }

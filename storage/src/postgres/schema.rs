@@ -5,7 +5,7 @@ use crate::Error;
 
 /// Once released, a migration never changes. A new [`crate::FORMAT`] needs one too, even an empty
 /// one, since that is what stops the older coordinators.
-const MIGRATIONS: &[&str] = &[include_str!("migrations/1.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("migrations/1.sql"), include_str!("migrations/2.sql")];
 const VERSION: i32 = MIGRATIONS.len() as i32;
 
 /// Creates only what is missing, so that a user who was given the schema needs no further right.

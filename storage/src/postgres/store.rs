@@ -64,6 +64,10 @@ impl Store for Postgres {
         &self.id
     }
 
+    fn restored(&self) -> Option<Time> {
+        self.restored
+    }
+
     async fn binding(&self, name: &str) -> Result<Option<Binding>, Error> {
         Ok(self.bodies("SELECT body FROM bindings WHERE name = $1", &[&sought(name)]).await?.pop())
     }
@@ -131,7 +135,7 @@ impl Store for Postgres {
             &binding.grants.read,
             &binding.grants.send,
             &i64::try_from(limit).ok(),
-            &signed(limits::LANE_EXCHANGES),
+            &signed(limits::lane_room(&new)),
             &signed(new.revision),
             &json(&new)?,
             &request.as_bytes(),

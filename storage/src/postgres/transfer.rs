@@ -4,7 +4,7 @@ use std::{path::Path, pin::pin, time::Duration};
 
 use deadpool_postgres::ClientWrapper as Client;
 use futures_util::TryStreamExt;
-use relay_rules::{Binding, Digest, Exchange};
+use relay_rules::{Binding, Digest, Exchange, Time};
 use tokio::sync::mpsc;
 use tokio_postgres::Row;
 
@@ -89,7 +89,10 @@ impl Postgres {
 
         let sent = tally(|records| source.export(records), Some(&client)).await?;
         client.batch_execute(FINISH_IMPORT).await?;
-        client.execute("UPDATE store SET id = $1", &[&source.id()]).await?;
+        let restored = source.restored().map(|time| signed(time.0));
+        client
+            .execute("UPDATE store SET id = $1, restored = $2", &[&source.id(), &restored])
+            .await?;
         this.inherit_unsynced(&client, &source).await?;
         if tally(|records| export(&client, records), None).await? != sent {
             return Err(Error::Failed(
@@ -106,10 +109,11 @@ impl Postgres {
         membership: &Membership,
         file: &Path,
         scratch: &Path,
+        now: Time,
     ) -> Result<Restored, Error> {
         let folder = tempfile::tempdir_in(scratch).map_err(Error::file(scratch))?;
         let path = folder.path().join("store.redb");
-        backup::restore(file, &path)?;
+        backup::restore(file, &path, now)?;
         Self::migrate(membership, &path).await
     }
 

@@ -32,7 +32,7 @@ impl Backend for Folder {
     }
 
     async fn restore(&self, backup: &Path) -> Result<Restored, Error> {
-        backup::restore(backup, &self.file())
+        backup::restore(backup, &self.file(), crate::sample::RESTORED)
     }
 }
 
@@ -52,12 +52,12 @@ async fn a_newer_format_is_refused_untouched() {
     let database = redb::Database::open(folder.file()).unwrap();
     let transaction = database.begin_write().unwrap();
     let meta = redb::TableDefinition::<&str, &[u8]>::new("meta");
-    transaction.open_table(meta).unwrap().insert("format", b"2".as_slice()).unwrap();
+    transaction.open_table(meta).unwrap().insert("format", b"99".as_slice()).unwrap();
     transaction.commit().unwrap();
     drop(database);
 
     let before = fs::read(folder.file()).unwrap();
-    assert!(matches!(Embedded::open(&folder.file()), Err(Error::NewerFormat(2))));
+    assert!(matches!(Embedded::open(&folder.file()), Err(Error::NewerFormat(99))));
     assert!(fs::read(folder.file()).unwrap() == before);
 }
 

@@ -47,7 +47,8 @@ impl Backend for Shared {
 
     async fn restore(&self, backup: &Path) -> Result<Restored, Error> {
         let scratch = tempfile::tempdir().unwrap();
-        Postgres::restore(&self.membership("home"), backup, scratch.path()).await
+        Postgres::restore(&self.membership("home"), backup, scratch.path(), crate::sample::RESTORED)
+            .await
     }
 }
 

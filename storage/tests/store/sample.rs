@@ -9,6 +9,8 @@ use relay_rules::{
 use relay_storage::{Commit, Epoch, Error, Part, Record, Store};
 
 pub const NO_LIMIT: u64 = u64::MAX;
+/// When every backup is restored.
+pub const RESTORED: Time = Time(7);
 
 pub fn target(name: &str) -> Target {
     Target::parse(&format!("test:{name}"), None).unwrap()
@@ -27,6 +29,7 @@ pub fn binding(name: &str) -> Binding {
             observed: "idle".into(),
             carrier: "test".into(),
             at: Time(1),
+            end: None,
         },
     }
 }
@@ -69,6 +72,7 @@ pub fn frozen(binding_name: &str, id: &str) -> Frozen {
         pin: None,
         send_by: Time(1 << 50),
         resend: Resend::Auto,
+        unless_already_asked: false,
         adoption: None,
         annotations: [("note".to_owned(), format!("{id}\0%_"))].into(),
         traceparent: String::new(),

@@ -46,7 +46,7 @@ impl Conversation {
         id
     }
 
-    /// Ends the running turn, if there is one, after adding `answer` to it.
+    /// Ends the running turn, if there is one, after adding `answer` to it. A failure is passing.
     pub(super) fn end(&mut self, answer: Option<&str>, end: TurnEnd, witness: Witness) {
         if let Some(answer) = answer.filter(|_| self.running().is_some()) {
             self.add(Role::Assistant, answer, "");
@@ -54,6 +54,7 @@ impl Conversation {
         if let Some(turn) = self.running() {
             turn.set_end(end);
             turn.set_witness(witness);
+            turn.failure_is_passing = end == TurnEnd::Failed;
             self.revision += 1;
         }
     }

@@ -8,6 +8,7 @@ mod crashes;
 mod failures;
 mod host;
 mod refusals;
+mod restoring;
 mod rig;
 mod sharing;
 mod steering;

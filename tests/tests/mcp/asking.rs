@@ -161,3 +161,26 @@ async fn the_first_call_starts_the_stack_which_outlives_the_server() -> Result<(
     stack.json(&["status"]).await?;
     Ok(())
 }
+
+#[tokio::test]
+async fn of_two_servers_that_ask_the_same_at_once_only_one_sends() -> Result<()> {
+    let relay = Bound::start().await?;
+    relay.host.reply_manually();
+    let (mut one, mut other) =
+        tokio::try_join!(Agent::start(&relay, &[]), Agent::start(&relay, &[]))?;
+    let texts: Vec<_> = (0..8).map(|round| format!("Round {round}.")).collect();
+    for (round, text) in texts.iter().enumerate() {
+        let ask = |name| with(ask(&format!("{name}{round}"), text), "wait_seconds", 0);
+        tokio::try_join!(
+            one.raw("relay_ask", ask("a"), 60_000),
+            other.raw("relay_ask", ask("b"), 60_000)
+        )?;
+    }
+
+    relay_tests::wait_until("the first send", async || !relay.host.sent().is_empty()).await?;
+    relay.host.reply_with(|_| Some("Fine.".into()));
+    relay.host.finish(&relay.target, "Fine.");
+    relay.json(&["ask", "a", "Last."]).await?;
+    assert_eq!(relay.host.sent(), [texts, vec!["Last.".into()]].concat());
+    Ok(())
+}

@@ -310,3 +310,20 @@ async fn an_agent_has_no_say_in_another_callers_exchange() -> Result<()> {
     assert_eq!((copies(&lent.chat, TEXT), copies(&lent.chat, "mine")), (1, 1));
     Ok(())
 }
+
+#[tokio::test]
+async fn a_refused_ask_leaves_no_tools_on_offer() -> Result<()> {
+    let mut lent = Lent::start(&[]).await?;
+    let ask =
+        |id: &str| json!({ "binding": "chat", "id": id, "text": TEXT, "host_tools": [READ, SEND] });
+    lent.stack.json(&["ask", "chat", TEXT, "--id", "first", "--no-wait"]).await?;
+    for (id, code) in [("second", "already_asked"), ("no spaces", "invalid_id")] {
+        let mut ask = ask(id);
+        ask["repeat"] = (code == "invalid_id").into();
+        assert_eq!(lent.agent.refused("relay_ask", ask).await?["code"], code);
+        let read = lent.stack.relay(&["--json", "read", "chat", "--via", "host"]).await?.json()?;
+        assert_eq!(read["reason"], "carrier_unavailable");
+        says(&read["detail"], "no agent");
+    }
+    Ok(())
+}

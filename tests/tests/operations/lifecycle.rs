@@ -144,3 +144,21 @@ async fn a_carrier_may_start_late_restart_and_move() -> Result<()> {
     assert_eq!(rig.host.sent(), ["one", "two"]);
     Ok(())
 }
+
+#[tokio::test]
+async fn a_pause_of_the_whole_machine_does_not_use_up_the_grace_period() -> Result<()> {
+    const GRACE: Duration = Duration::from_secs(6);
+    let mut rig = Bound::start_with_env(&[("RELAY_GRACE_PERIOD", "6s")]).await?;
+    rig.host.set(|switches| switches.lose_message = true);
+    rig.begin("x").await?;
+    rig.reaches("x", "delivery", "acknowledged").await?;
+    rig.stack.process(Service::All)?.signal(Signal::STOP)?;
+    tokio::time::sleep(GRACE + Duration::from_secs(1)).await;
+    rig.stack.process(Service::All)?.signal(Signal::CONT)?;
+
+    assert_eq!(rig.json(&["inspect", "x"]).await?["state"], "sending");
+    rig.arrive_late();
+    rig.host.finish(&rig.target, "late");
+    assert_eq!(rig.json(&["wait", "x"]).await?["remote_assistant_text"], "late");
+    Ok(())
+}

@@ -52,19 +52,61 @@ async fn a_restore_keeps_what_was_finished_and_only_looks_for_the_rest() -> Resu
 }
 
 #[tokio::test]
-async fn an_id_newer_than_the_backup_is_stopped_by_the_carriers_journal() -> Result<()> {
-    let mut rig = Bound::start_with_env(&[SHORT_GRACE]).await?;
+async fn an_id_newer_than_the_backup_is_looked_up_at_its_host() -> Result<()> {
+    let mut rig = Bound::start().await?;
     rig.stack.json(&["backup", "backup"]).await?;
-    let ask = ["ask", "a", "newer", "--id", "newer"];
-    rig.stack.json(&ask).await?;
+    let other = rig.host.conversation();
+    rig.stack.bind("newer", &other).await?;
+    let asks: [&[&str]; 3] = [
+        &["ask", "a", "pinned", "--id", "pinned", "--after", ""],
+        &["ask", "a", "plain", "--id", "plain"],
+        &["ask", "newer", "elsewhere", "--id", "elsewhere"],
+    ];
+    for ask in asks {
+        rig.stack.json(ask).await?;
+    }
+    let steer = ["steer", "a", "left", "--key", "k"];
+    rig.host.reply_manually();
+    rig.host.say(&rig.target, "someone's work");
+    rig.stack.json(&steer).await?;
+    rig.host.finish(&rig.target, "done");
+    rig.begin("running").await?;
+    rig.reaches("running", "state", "awaiting").await?;
 
-    rig.stack.json(&["down"]).await?;
-    rig.stack.lose_store()?;
-    fs::remove_dir_all(rig.stack.home().join("evidence"))?;
-    rig.stack.json(&["restore", "backup"]).await?;
+    restore(&mut rig).await?;
+    rig.stack.bind("newer", &other).await?;
+    rig.begin("running").await?;
+    assert_ne!(rig.stack.json(&["cancel", "running"]).await?["delivery"], "not_sent");
+    for ask in asks {
+        let again = rig.stack.json(ask).await?;
+        assert_eq!(again["remote_assistant_text"], format!("re: {}", ask[2]));
+        assert_eq!(again["transport_evidence"]["match_grade"], "client_id");
+    }
+    assert_eq!(rig.stack.json(&steer).await?["reason"], "steer_seen");
+    assert_eq!(rig.host.sent(), ["pinned", "plain", "elsewhere", "left", "running"]);
+    assert_eq!(rig.host.submits(), 5);
+    Ok(())
+}
+
+#[tokio::test]
+async fn where_no_ids_are_stored_the_text_since_the_backup_is_held_in_doubt() -> Result<()> {
+    let rig = Bound::prepare(&[]).await?;
+    rig.host.set(|switches| switches.route.stores_attempt_id = false);
+    let mut rig = rig.launch().await?;
+    rig.stack.json(&["ask", "a", "older"]).await?;
+    rig.stack.json(&["backup", "backup"]).await?;
+    let newer = ["--json", "ask", "a", "newer", "--id", "newer"];
+    rig.stack.relay(&newer).await?.ok()?;
+
+    restore(&mut rig).await?;
+    for text in ["older", "since", "since"] {
+        rig.stack.json(&["ask", "a", text]).await?;
+    }
     rig.stack.restart(Service::All).await?;
-    rig.stack.relay(&ask).await?.exits(4)?;
-    assert_eq!(rig.host.submits(), 1);
+    let held = rig.stack.relay(&newer).await?.exits(4)?.json()?;
+    assert_eq!([&held["reason"], &held["delivery"]], ["restored", "unknown"]);
+    assert_eq!(rig.stack.json(&["cancel", "newer"]).await?["delivery"], "unknown");
+    assert_eq!(rig.host.sent(), ["older", "newer", "older", "since", "since"]);
     Ok(())
 }
 

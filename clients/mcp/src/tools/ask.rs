@@ -84,23 +84,19 @@ impl Tool for Ask {
             after_message_id: self.after,
             via: self.via,
             resend: resend.into(),
+            unless_already_asked: !self.repeat,
             annotations: labels(call, self.note),
             ..Default::default()
         };
-        let hands = arrive(&client, &self.host_tools, &target, &request).await?;
-        let started = {
-            let _one_at_a_time = call.server.freezing.lock().await;
-            if !self.repeat {
-                refuse_repeat(&client, &target, &request).await?;
-            }
-            client.start(request).await?
-        };
-        standing::wait(call, &client, started, hands.as_ref(), call.deadline(self.wait_seconds))
-            .await
+        if !self.repeat {
+            refuse_repeat(&client, &target, &request).await?;
+        }
+        start(call, &client, request, &target, &self.host_tools, self.wait_seconds).await
     }
 }
 
-/// An agent that has lost its context tends to ask again under a fresh id.
+/// An agent that has lost its context tends to ask again under a fresh id. Refusing it here leaves
+/// that id unused. Of two calls that pass this together, the coordinator fails the second unsent.
 async fn refuse_repeat(client: &Client, target: &str, request: &StartExchangeRequest) -> Outcome {
     let digest = hex::encode(Sha256::digest(&request.request));
     let pending = client.exchanges(unfinished(), usize::MAX).await?;
@@ -179,23 +175,16 @@ pub(super) async fn start(
     tools: &[HostTool],
     wait_seconds: Option<u32>,
 ) -> Outcome<Standing> {
-    let hands = arrive(client, tools, target, &request).await?;
-    let started = client.start(request).await?;
-    standing::wait(call, client, started, hands.as_ref(), call.deadline(wait_seconds)).await
-}
-
-async fn arrive(
-    client: &Client,
-    tools: &[HostTool],
-    target: &str,
-    request: &StartExchangeRequest,
-) -> Outcome<Option<Hands>> {
     let (binding, id) = (request.binding.clone(), request.exchange_id.clone());
     let hands = Hands::lend(tools, target, Purpose::Exchange { binding, id });
     if let Some(hands) = &hands {
         hands.arrive(client).await?;
     }
-    Ok(hands)
+    let started = client.start(request).await;
+    if let (Err(_), Some(hands)) = (&started, &hands) {
+        hands.leave(client).await;
+    }
+    standing::wait(call, client, started?, hands.as_ref(), call.deadline(wait_seconds)).await
 }
 
 pub(super) fn labels(call: &Call, note: Option<String>) -> BTreeMap<String, String> {

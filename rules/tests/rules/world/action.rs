@@ -1,10 +1,12 @@
 //! Everything that can happen next: the one usual thing, and every departure from it.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use relay_rules::{Event, Operation, Reason, TurnEnd};
 
-use super::{Author, BRIEF, GRACE, LONG, Move, NATIVE, Order, PAGE, TEXT, World, carrier::Journal};
+use super::{
+    Author, BRIEF, GRACE, LONG, Move, NATIVE, Order, Other, PAGE, TEXT, World, carrier::Journal,
+};
 
 /// A number is the index of a call on its way, of a carrier, or of an order.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -35,6 +37,12 @@ pub enum Action {
     Wipe(usize),
     CopyJournal(usize),
     RollBack(usize),
+
+    Backup,
+    /// From the last backup, or from one made when there was no exchange yet.
+    Restore,
+    /// Likewise, into a home whose carriers have new journals.
+    RestoreElsewhere,
 
     Wall(Reason),
     Think,
@@ -67,10 +75,24 @@ const MISHAPS: [Mishap; 8] = {
     [DiesBefore, DiesAfter, Lost, Lags(BRIEF), Lags(LONG), Raced, passing, stop]
 };
 
-const MOVES: [Move; 9] = {
-    use {Move::*, TurnEnd::*};
-    let [silent, failed, stopped] = [End(Completed), End(Failed), End(Interrupted)];
-    [Answer, Comment, Draft, UseTool, silent, failed, stopped, End(Crashed), End(Truncated)]
+const MOVES: [Move; 14] = {
+    use {Move::*, Other::*, TurnEnd::*};
+    [
+        Answer,
+        Comment,
+        Draft,
+        UseTool,
+        AnswerAndGoOn,
+        Add(Command),
+        Add(NewText),
+        Add(NewMark),
+        End(Completed),
+        End(Failed),
+        FailForGood,
+        End(Interrupted),
+        End(Crashed),
+        End(Truncated),
+    ]
 };
 
 impl Action {
@@ -81,6 +103,7 @@ impl Action {
             || matches!(self, DelayAnswer(_) | LoseAnswer(_) | DelayCall(_) | Repeat(_))
             || matches!(self, Crash | CrashInCommit(_))
             || matches!(self, Model(Move::Answer | Move::Comment | Move::Draft | Move::UseTool))
+            || matches!(self, Model(Move::Add(Other::NewMark)) | Backup)
     }
 }
 
@@ -122,6 +145,9 @@ impl World {
             }
         }
         all.extend((self.store.len() < self.orders.len()).then_some(Start));
+        if !self.store.is_empty() {
+            all.extend([Backup, Restore, RestoreElsewhere]);
+        }
         let unfinished = (0..self.store.len()).filter(|at| self.store[*at].ending.is_none());
         let unfinished: Vec<_> = unfinished.collect();
         if !unfinished.is_empty() {
@@ -198,6 +224,13 @@ impl World {
             Action::CopyJournal(at) => self.carriers[at].copy = self.carriers[at].journal.clone(),
             Action::RollBack(at) => self.carriers[at].journal = self.carriers[at].copy.clone(),
 
+            Action::Backup => self.backup = Arc::new((self.store.clone(), self.memory.clone())),
+            Action::Restore => self.restore(),
+            Action::RestoreElsewhere => {
+                [NATIVE, PAGE].into_iter().for_each(|at| self.apply(Action::Wipe(at)));
+                self.restore();
+            }
+
             Action::Wall(reason) => self.wall = Some((now + LONG, reason)),
             Action::Think => self.thinking_until = now + LONG,
             Action::Stranger(text) => self.host.say(Author::Stranger, text),
@@ -207,6 +240,7 @@ impl World {
             Action::Abandon(at) => self.step(Event::Cancel { key: Order::key(at), abandon: true }),
             Action::Inspect(at) => self.step(Event::Inspect(Order::key(at))),
             Action::Recover => {
+                self.judge.waived = self.restored.is_some();
                 let token = self.lane.hold().expect("a holder").token;
                 self.step(Event::Recover { token });
             }

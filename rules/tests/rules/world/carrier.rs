@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use relay_rules::{
-    Activity, Boundary, Fate, JournalPosition, Message, Mode, Observation, Outcome, Reason, Role,
-    TextForm, Time, Turn, Window, Witness, route::Route,
+    Activity, Boundary, Fate, Item, ItemClass, JournalPosition, Message, Mode, Observation,
+    Outcome, Reason, Role, TextForm, Time, Turn, TurnEnd, Window, Witness, route::Route,
 };
 
 use super::{
     TARGET, Tamper,
-    host::{self, Author, Said},
+    host::{self, Author, Other, Said},
 };
 
 /// Stores attempt ids, gets events, and has the host's own word for a turn's end.
@@ -104,21 +104,23 @@ impl Carrier {
 
     fn turn(&self, turn: &host::Turn, skipped: usize) -> Turn {
         let native = self.index == NATIVE;
+        let messages = turn.said[skipped..].iter().filter(|said| said.is_message());
         Turn {
             id: turn.id.clone(),
-            messages: turn.said[skipped..].iter().map(|said| self.message(said)).collect(),
+            messages: messages.map(|said| self.message(said)).collect(),
             holds_boundary: skipped > 0,
             end: turn.end,
             witness: turn.end.map(|_| if native { Witness::Host } else { Witness::Page }),
             ran_tools: native.then_some(turn.ran_tools),
-            failure_is_passing: true,
+            failure_is_passing: turn.end == Some(TurnEnd::Failed) && !turn.fails_for_good,
+            other_items: turn.said.iter().filter_map(item).collect(),
             ..Turn::default()
         }
     }
 
     fn message(&self, said: &Said) -> Message {
         let native = self.index == NATIVE;
-        let by_model = matches!(said.author, Author::Commentary | Author::Answer);
+        let by_model = !said.is_request();
         Message {
             id: said.id.clone(),
             client_id: match &said.author {
@@ -129,9 +131,20 @@ impl Carrier {
             },
             role: if by_model { Role::Assistant } else { Role::User },
             commentary: said.author == Author::Commentary,
+            concludes: said.author == Author::LastWord,
             text: said.text.clone(),
             form: if native || by_model { TextForm::Source } else { TextForm::RenderedPlain },
             ..Message::default()
         }
     }
+}
+
+fn item(said: &Said) -> Option<Item> {
+    let (kind, class) = match said.author {
+        Author::Other(Other::Command) => ("command", ItemClass::Input),
+        Author::Other(Other::NewText) => ("new text", ItemClass::Unknown),
+        Author::Other(Other::NewMark) => ("new mark", ItemClass::Harmless),
+        _ => return None,
+    };
+    Some(Item { kind: kind.into(), class })
 }

@@ -13,12 +13,14 @@ pub struct Host {
     pub version: u32,
 }
 
-#[derive(Clone, Debug, Hash)]
+#[derive(Clone, Debug, Default, Hash)]
 pub struct Turn {
     pub id: String,
     pub said: Vec<Said>,
     pub end: Option<TurnEnd>,
     pub ran_tools: bool,
+    /// It failed for a cause that a second try would meet again.
+    pub fails_for_good: bool,
 }
 
 #[derive(Clone, Debug, Hash)]
@@ -30,10 +32,30 @@ pub struct Said {
 
 #[derive(Clone, Debug, PartialEq, Hash)]
 pub enum Author {
-    Order { index: usize, attempt: String },
+    Order {
+        index: usize,
+        attempt: String,
+    },
     Stranger,
     Commentary,
+    /// A part of the answer.
     Answer,
+    /// A part that the host marks as the model's last word.
+    LastWord,
+    Other(Other),
+}
+
+/// What a turn can hold besides messages.
+#[derive(Clone, Copy, Debug, PartialEq, Hash)]
+pub enum Other {
+    /// A person's input that shows as an item.
+    Command,
+    /// A person's input that no carrier can see.
+    Unseen,
+    /// Answer text of a kind that no carrier knows.
+    NewText,
+    /// A new kind of item that holds no text.
+    NewMark,
 }
 
 #[derive(Clone, Debug, Hash)]
@@ -49,11 +71,15 @@ pub struct Pending {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Move {
     Comment,
-    /// An answer, with the turn going on.
+    /// A part of the answer, with the turn going on.
     Draft,
     UseTool,
     Answer,
+    /// It gives its last word, and the turn goes on with input that had been waiting unseen.
+    AnswerAndGoOn,
+    Add(Other),
     End(TurnEnd),
+    FailForGood,
 }
 
 impl Host {
@@ -62,7 +88,7 @@ impl Host {
     }
 
     pub fn end(&self) -> Boundary {
-        let last = self.turns.last().and_then(|turn| turn.said.last());
+        let last = self.turns.iter().flat_map(|turn| &turn.said).rfind(|it| it.is_message());
         last.map_or(Boundary::Start, |said| Boundary::After(said.id.clone()))
     }
 
@@ -93,14 +119,20 @@ impl Host {
             Move::Draft | Move::Answer | Move::End(TurnEnd::Truncated) => {
                 self.add(Author::Answer, &words);
             }
-            Move::UseTool | Move::End(_) => self.version += 1,
+            Move::AnswerAndGoOn => {
+                self.add(Author::LastWord, &words);
+                self.add(Author::Other(Other::Unseen), "");
+            }
+            Move::Add(other) => self.add(Author::Other(other), &words),
+            Move::UseTool | Move::End(_) | Move::FailForGood => self.version += 1,
         }
         let turn = self.turns.last_mut().expect("a running turn");
         match step {
             Move::UseTool => turn.ran_tools = true,
             Move::Answer => turn.end = Some(TurnEnd::Completed),
             Move::End(end) => turn.end = Some(end),
-            Move::Comment | Move::Draft => {}
+            Move::FailForGood => (turn.end, turn.fails_for_good) = (Some(TurnEnd::Failed), true),
+            Move::Comment | Move::Draft | Move::AnswerAndGoOn | Move::Add(_) => {}
         }
     }
 
@@ -114,7 +146,7 @@ impl Host {
         self.version += 1;
         if self.running().is_none() {
             let id = format!("t{}", self.version);
-            self.turns.push(Turn { id, said: Vec::new(), end: None, ran_tools: false });
+            self.turns.push(Turn { id, ..Turn::default() });
         }
         let said = Said { id: format!("m{}", self.version), author, text: text.into() };
         self.turns.last_mut().expect("a turn").said.push(said);
@@ -126,10 +158,42 @@ impl Turn {
         self.said.iter().find(|said| said.id == id)
     }
 
-    /// The reply, if the turn ran to its end and gave one.
-    pub fn reply(&self) -> Option<&Said> {
-        let answer = self.said.iter().rfind(|said| said.author == Author::Answer);
-        answer.filter(|_| self.end == Some(TurnEnd::Completed))
+    pub fn holds(&self, other: Other) -> bool {
+        self.said.iter().any(|said| said.author == Author::Other(other))
+    }
+
+    /// The newest run of answer text that no message interrupts.
+    pub fn answer(&self) -> Vec<&Said> {
+        let newest_first = self.said.iter().rev().skip_while(|said| !said.is_answer());
+        let run = newest_first.take_while(|said| !said.is_request());
+        let mut parts: Vec<_> = run.filter(|said| said.is_answer()).collect();
+        parts.reverse();
+        parts
+    }
+
+    /// The whole reply, if the turn ran to its end and gave one.
+    pub fn reply(&self) -> Option<String> {
+        let parts: Vec<_> = self.answer().into_iter().map(|said| said.text.as_str()).collect();
+        (self.end == Some(TurnEnd::Completed) && !parts.is_empty()).then(|| parts.join("\n\n"))
+    }
+}
+
+impl Said {
+    pub fn is_message(&self) -> bool {
+        !matches!(self.author, Author::Other(_))
+    }
+
+    pub fn is_request(&self) -> bool {
+        matches!(self.author, Author::Order { .. } | Author::Stranger)
+    }
+
+    pub fn is_answer(&self) -> bool {
+        matches!(self.author, Author::Answer | Author::LastWord | Author::Other(Other::NewText))
+    }
+
+    /// Its place among all that the host ever had.
+    pub fn number(&self) -> u32 {
+        self.id[1..].parse().unwrap()
     }
 }
 

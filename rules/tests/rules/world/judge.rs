@@ -6,7 +6,7 @@ use relay_rules::{
 };
 
 use super::{
-    Author, World,
+    Author, Other, World,
     carrier::NAMES,
     host::{Said, Turn},
 };
@@ -38,6 +38,12 @@ pub struct Judge {
     saw_idle: Vec<usize>,
     /// Something happened that may rightly cost an exchange its reply.
     pub harmed: bool,
+    /// The sends that a restore made the store forget.
+    forgotten: Vec<usize>,
+    /// The host's version at that restore.
+    restored_at: u32,
+    /// An operator recovered a lane since, and so took the risk of a second send.
+    pub waived: bool,
     pub broken: Option<(Promise, &'static str)>,
 }
 
@@ -49,7 +55,19 @@ impl Judge {
     }
 
     pub fn sends_of(&self, order: usize) -> usize {
+        self.forgotten.iter().chain(&self.sends).filter(|it| **it == order).count()
+    }
+
+    /// Those that the store has no excuse to forget.
+    fn known_sends_of(&self, order: usize) -> usize {
         self.sends.iter().filter(|it| **it == order).count()
+    }
+
+    /// The backup holds the first `known` orders.
+    pub(super) fn note_restore(&mut self, known: usize, version: u32) {
+        self.forgotten.extend(self.sends.extract_if(.., |order| *order >= known));
+        self.stopped.clear();
+        self.restored_at = version;
     }
 }
 
@@ -100,8 +118,8 @@ impl World {
     pub(super) fn judge_send(&mut self, index: usize, attempt: &Attempt) {
         let (order, stored) = (&self.orders[index], &self.store[index]);
         let inherited = order.adoption.as_ref().map_or(0, |it| 1 + it.resends_used as usize);
-        let allowed = match self.judge.sends_of(index) + inherited {
-            _ if stored.restored => false,
+        let allowed = match self.judge.known_sends_of(index) + inherited {
+            _ if stored.restored || self.shows_forgotten_send(index) => false,
             0 => true,
             1 => self.may_resend(index),
             _ => false,
@@ -123,6 +141,13 @@ impl World {
         self.judge.sends.push(index);
     }
 
+    /// One that was lost or reverted cannot be found, and so may be made again.
+    fn shows_forgotten_send(&self, index: usize) -> bool {
+        let mut said = self.host.turns.iter().flat_map(|turn| &turn.said);
+        let older = |it: &Said| it.number() <= self.judge.restored_at;
+        !self.judge.waived && said.any(|it| it.author.order() == Some(index) && older(it))
+    }
+
     fn may_resend(&self, index: usize) -> bool {
         let order = &self.orders[index];
         let Some(turn) = self.host.turns.last().filter(|_| !order.is_steer()) else { return false };
@@ -132,11 +157,15 @@ impl World {
             Resend::Auto => {
                 order.adoption.is_none()
                     && !turn.ran_tools
-                    && turn.end != Some(TurnEnd::Interrupted)
+                    && turn.answer().is_empty()
+                    && matches!(turn.end, Some(TurnEnd::Crashed | TurnEnd::Failed))
+                    && !turn.fails_for_good
             }
         };
         let ours = turn.said.iter().any(|said| self.passes_for(said, &self.store[index]));
-        by_policy && ours && turn.end.is_some() && turn.reply().is_none()
+        let understood =
+            ![Other::Command, Other::NewText, Other::NewMark].iter().any(|it| turn.holds(*it));
+        by_policy && ours && understood && turn.end.is_some() && turn.reply().is_none()
     }
 
     /// Without an id to go by, a stranger's message with the very same text cannot be told apart.
@@ -156,7 +185,8 @@ impl World {
         let (open, newer) = (before.ending.is_none(), before.revision < exchange.revision);
         self.judge.require(open, Promise::OneReceipt, "a final exchange that changed");
         self.judge.require(newer, Promise::OneReceipt, "a change with no new revision");
-        let unsent = exchange.delivery() != Delivery::NotSent || self.judge.sends_of(index) == 0;
+        let sent = self.judge.known_sends_of(index) > 0 || self.shows_forgotten_send(index);
+        let unsent = exchange.delivery() != Delivery::NotSent || !sent;
         self.judge.require(unsent, Promise::NotSentIsTrue, "not_sent after a send");
 
         let request = exchange.sighting().and_then(|seen| {
@@ -168,7 +198,13 @@ impl World {
         let answered = match exchange.state() {
             State::Completed if exchange.is_steer() => ours.is_some(),
             State::Completed => ours.is_some_and(|(turn, said)| self.answers(turn, said, reply)),
-            _ => reply.is_none() || exchange.standing.reason == Reason::Interleaved,
+            _ => {
+                reply.is_none()
+                    || matches!(
+                        exchange.standing.reason,
+                        Reason::Interleaved | Reason::UnrecognisedItem
+                    )
+            }
         };
         self.judge.require(right, Promise::RightBinding, "another's message taken for the request");
         self.judge.require(answered, Promise::RightBinding, "a reply that is not the request's");
@@ -198,11 +234,16 @@ impl World {
             _ if said.id == request.id => false,
             Author::Order { index, .. } => !self.orders[index].is_steer(),
             Author::Stranger => twin_of(&lost, said).map(|at| lost.remove(at)).is_none(),
-            Author::Commentary | Author::Answer => false,
+            Author::Other(Other::Command) => true,
+            // The model's answer to it, if it gave one, is not ours.
+            Author::Other(Other::Unseen) => {
+                let answer = restart.unwrap_or(turn).answer();
+                let is_before = |part: &&Said| part.number() < said.number();
+                answer.iter().any(is_before) && !answer.iter().all(is_before)
+            }
+            Author::Commentary | Author::Answer | Author::LastWord | Author::Other(_) => false,
         };
-        reply.is_some()
-            && restart.unwrap_or(turn).reply().map(|it| &*it.text) == reply
-            && !said.any(foreign)
+        reply.is_some() && restart.unwrap_or(turn).reply().as_deref() == reply && !said.any(foreign)
     }
 
     /// Why this is not yet a state to rest in.

@@ -16,10 +16,10 @@ use relay_rules::{Context, Effects, Event, Exchange, Lane, Memory, Reason, Time}
 pub use self::{
     action::{Action, Mishap},
     carrier::{NATIVE, PAGE},
-    host::{Author, Move},
+    host::{Author, Move, Other},
     judge::Promise,
     order::{Order, TEXT},
-    script::{AtCall, DONE, Tamper, one},
+    script::{AtCall, DONE, Outcome, Tamper, one},
 };
 use self::{carrier::Carrier, host::Host, judge::Judge, network::Flight};
 
@@ -43,6 +43,8 @@ pub struct World {
     pub store: Vec<Exchange>,
     pub memory: Memory,
     pub lane: Lane,
+    backup: Arc<(Vec<Exchange>, Memory)>,
+    restored: Option<Time>,
     flights: Vec<Flight>,
     /// Gives journal ids and positions, none of them twice.
     counter: u64,
@@ -65,6 +67,8 @@ impl World {
             store: Vec::new(),
             memory: Memory::default(),
             lane: Lane::new(Memory::default()),
+            backup: Arc::default(),
+            restored: None,
             flights: Vec::new(),
             counter: 0,
             last_trouble: Time(0),
@@ -87,6 +91,17 @@ impl World {
         self.load(self.store.iter().filter(|it| it.ending.is_none()).cloned().collect());
     }
 
+    /// The old coordinator is gone, and this takes long enough for its calls to be gone too.
+    fn restore(&mut self) {
+        (self.flights, self.lane) = (Vec::new(), Lane::new(Memory::default()));
+        self.pass_time(self.now + LONG);
+        (self.store, self.memory) = (*self.backup).clone();
+        self.store.iter_mut().filter(|it| it.ending.is_none()).for_each(Exchange::restore);
+        (self.restored, self.last_trouble) = (Some(self.now), self.now);
+        self.judge.note_restore(self.store.len(), self.host.version);
+        self.restart();
+    }
+
     fn load(&mut self, exchanges: Vec<Exchange>) {
         let effects = self.think(|lane, context, effects| lane.load(exchanges, context, effects));
         self.commit(effects);
@@ -100,7 +115,8 @@ impl World {
     fn think(&mut self, act: impl FnOnce(&mut Lane, &Context, &mut Effects)) -> Effects {
         let routes = &self.carriers.each_ref().map(Carrier::route);
         let mut effects = Effects::default();
-        let context = Context { now: self.now, grace: GRACE, store: "store", routes };
+        let (now, restored) = (self.now, self.restored);
+        let context = Context { now, grace: GRACE, store: "store", restored, routes };
         act(&mut self.lane, &context, &mut effects);
         effects
     }

@@ -17,12 +17,15 @@ pub struct Order {
     pub text: &'static str,
     pub kind: Kind,
     pub resend: Resend,
+    pub unless_already_asked: bool,
     pub pin: Option<Boundary>,
     pub send_within: Duration,
     /// `None` allows both carriers.
     pub reader: Option<usize>,
     pub sender: Option<usize>,
     pub adoption: Option<Adoption>,
+    /// When its binding was made.
+    pub bound: Time,
 }
 
 impl Order {
@@ -31,11 +34,13 @@ impl Order {
             text: TEXT,
             kind: Kind::Message,
             resend: Resend::Auto,
+            unless_already_asked: false,
             pin: None,
             send_within: Duration::from_secs(86_400),
             reader: None,
             sender: None,
             adoption: None,
+            bound: Time(0),
         }
     }
 
@@ -64,7 +69,8 @@ impl Order {
             stated: String::new(),
             observed: String::new(),
             carrier: NAMES[0].into(),
-            at: Time(0),
+            at: self.bound,
+            end: Some(Boundary::After("m2".into())),
         };
         let target = Target::parse(TARGET, None).expect("a valid target");
         Frozen {
@@ -78,6 +84,7 @@ impl Order {
             pin: self.pin.clone(),
             send_by: now + self.send_within,
             resend: self.resend,
+            unless_already_asked: self.unless_already_asked,
             adoption: self.adoption.clone(),
             annotations: Default::default(),
             traceparent: String::new(),

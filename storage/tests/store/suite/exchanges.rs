@@ -1,6 +1,9 @@
 //! Freezing.
 
-use relay_rules::{Binding, Frozen, Key, Reason, State, limits::LANE_EXCHANGES};
+use relay_rules::{
+    Binding, Frozen, Key, Kind, Reason, State, SteerReason,
+    limits::{LANE_EXCHANGES, LANE_STEERS},
+};
 use relay_storage::Part;
 use tokio::task::JoinSet;
 
@@ -99,4 +102,13 @@ pub async fn a_lane_stays_within_its_limit(backend: impl Backend) {
     freeze(&*store, "b", "elsewhere").await;
     finish(&*store, &first, State::Completed, 5).await;
     freeze(&*store, "a", "next").await;
+
+    let steer = |id: u64| Frozen {
+        kind: Kind::Steer(SteerReason::Corrective),
+        ..frozen("a", &format!("s{id}"))
+    };
+    for id in 0..LANE_STEERS {
+        try_freeze(&*store, steer(id), NO_LIMIT).await.unwrap();
+    }
+    assert_eq!(refusal(try_freeze(&*store, steer(LANE_STEERS), NO_LIMIT).await), Reason::LaneFull);
 }

@@ -3,7 +3,7 @@
 use std::fs;
 
 use relay_rules::{Reason, State, Time};
-use relay_storage::{Error, Filter, Part, Record, Stage, Store, backup};
+use relay_storage::{Error, FORMAT, Filter, Part, Record, Stage, Store, backup};
 use tempfile::NamedTempFile;
 
 use super::Backend;
@@ -87,6 +87,7 @@ pub async fn a_backup_restores_everything_and_sends_nothing<B: Backend>(backend:
     }
     let copy = elsewhere.open().await;
     assert_eq!((copy.id(), export(&*copy).await), (store.id(), expected));
+    assert_eq!((store.restored(), copy.restored()), (None, Some(RESTORED)));
     assert_eq!(ids(&copy.unsynced(0, 9).await.unwrap()), ["pruned", "done", "open"]);
     assert_eq!(refusal(try_freeze(&*copy, frozen("a", "new"), 1).await), Reason::CallerLimit);
     freeze(&*copy, "a", "new").await;
@@ -104,8 +105,8 @@ pub async fn a_damaged_backup_restores_nothing<B: Backend>(backend: B) {
         let refused = elsewhere.restore(file.path()).await;
         assert!(matches!(refused, Err(Error::BadBackup(_))), "{refused:?}");
     }
-    fs::write(&file, whole.replacen("\"relay_backup\":1", "\"relay_backup\":2", 1)).unwrap();
-    assert!(matches!(elsewhere.restore(file.path()).await, Err(Error::NewerFormat(2))));
+    fs::write(&file, whole.replacen(&format!(":{FORMAT},"), ":99,", 1)).unwrap();
+    assert!(matches!(elsewhere.restore(file.path()).await, Err(Error::NewerFormat(99))));
 
     fs::write(&file, whole).unwrap();
     elsewhere.restore(file.path()).await.unwrap();

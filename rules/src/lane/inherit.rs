@@ -1,0 +1,180 @@
+//! Requests that were sent, or may have been, without this store's knowledge: by another owner, or
+//! by the store itself after the backup that it was restored from. They are looked for, not sent.
+
+use std::{collections::HashSet, time::Duration};
+
+use super::{
+    driver::{Driver, Read},
+    gap::Finding,
+};
+use crate::{
+    Activity, Attempt, Boundary, Fate, JournalPosition, Outcome, Reason, limits, route::Route,
+};
+
+/// A turn that runs this soon after a restore may be older than it, and keep a steer back.
+const KEPT_BACK: Duration = Duration::from_secs(3600);
+
+const FOUND: &str = "the host has it, from after the backup was made";
+const QUEUED: &str = "it may have been sent after the backup was made";
+const SAME_TEXT: &str = "a message with this text was sent after the backup was made, and the \
+                         host stores no id to tell whose it is";
+const UNREAD: &str = "the messages since the backup was made cannot all be read, so this \
+                      request may be among them";
+
+impl Driver<'_> {
+    /// Where to read from, if this exchange must not begin before the gap of a restore is read.
+    pub fn unread_gap(&self) -> Option<Boundary> {
+        let from = self.memory.gap.as_ref()?.unread_from.clone();
+        from.filter(|_| self.exchange.frozen.adoption.is_none())
+    }
+
+    fn finding(&self) -> Finding {
+        let Some(gap) = &self.memory.gap else { return Finding::Absent };
+        gap.find(self.possible_ids(), &self.exchange.frozen.request)
+    }
+
+    /// Every id that an attempt of this exchange can have had, newest first.
+    fn possible_ids(&self) -> impl Iterator<Item = String> {
+        (1..=limits::ATTEMPTS).rev().map(|number| self.attempt_id(number))
+    }
+
+    /// A request that nobody vouched for becomes known by the id that the host has stored with it.
+    pub fn learn_stored_id(&mut self, read: &Read) {
+        if self.exchange.unvouched().is_none() {
+            return;
+        }
+        let stored = read.observation.messages().filter_map(|it| it.client_id.as_ref());
+        let stored: HashSet<_> = stored.collect();
+        let found = self.possible_ids().find(|id| stored.contains(id));
+        if let (Some(id), Some(attempt)) = (found, self.exchange.current_mut()) {
+            (attempt.id, attempt.stores_id) = (id, true);
+        }
+    }
+
+    /// For a recovered lane: what kept this request back no longer keeps another back.
+    pub fn waive_gap(&mut self) {
+        let (frozen, unvouched) = (&self.exchange.frozen, self.exchange.unvouched().is_some());
+        // One that the backup held unfinished was kept back by that alone.
+        let gap =
+            self.memory.gap.as_mut().filter(|gap| unvouched && gap.restored <= frozen.created);
+        if let Some(gap) = gap {
+            gap.waive(&frozen.request);
+        }
+    }
+
+    /// Whether the store may have sent it before a restore, as far as is known yet.
+    pub fn may_be_forgotten(&self) -> bool {
+        self.exchange.attempts.is_empty()
+            && self.exchange.frozen.adoption.is_none()
+            && !matches!(self.finding(), Finding::Absent)
+    }
+
+    /// Records the send that was made without this store, if there was or may have been one.
+    pub fn inherit(&mut self) {
+        if let Some(adoption) = self.exchange.frozen.adoption.clone() {
+            let outcome =
+                if adoption.acknowledged { Outcome::Acknowledged } else { Outcome::Unknown };
+            let proof = "another owner's word";
+            return self.adopt(adoption.client_id, adoption.boundary, outcome, proof);
+        }
+        match self.finding() {
+            Finding::Sent(id, boundary) => {
+                self.exchange.never_send();
+                self.adopt(Some(id), Some(boundary), Outcome::Unknown, FOUND);
+            }
+            Finding::SameText => self.adopt_in_doubt(SAME_TEXT),
+            Finding::Absent | Finding::Unread if self.exchange.restored => {
+                self.adopt(None, self.memory.last_sent(), Outcome::Unknown, QUEUED);
+            }
+            Finding::Absent | Finding::Unread => {}
+        }
+    }
+
+    /// Takes in a read of the conversation from `from` on, which was made for the gap.
+    pub fn read_gap(&mut self, read: &Read, from: &Boundary) {
+        let (now, observation) = (self.context.now, read.observation);
+        let unlabelled = |it: &Route| it.can_send && !it.stores_attempt_id;
+        let by_text = !read.reader.stores_attempt_id || self.context.routes.iter().any(unlabelled);
+        let gap = self.memory.gap.as_mut().filter(|gap| gap.unread_from.as_ref() == Some(from));
+        // Another exchange's read came first.
+        let Some(gap) = gap else { return self.read_now() };
+        if !observation.boundary_seen && *from != Boundary::Start {
+            gap.unread_from = Some(Boundary::Start);
+            return self.read_now();
+        }
+
+        let whole = gap.record(from, observation, by_text);
+        let running = observation.turns.last().filter(|turn| turn.ended().is_none());
+        let running = running.filter(|_| observation.activity != Activity::Idle);
+        let running = running.filter(|_| now.since(gap.restored) < KEPT_BACK);
+        if whole && running.is_none() {
+            gap.unread_from = None;
+        }
+        if !matches!(self.finding(), Finding::Unread) {
+            self.note(read, Reason::Restored.code());
+            self.run.passed_readers.clear();
+            self.run.lacking_since = None;
+            return self.read_now();
+        }
+
+        if let Some(stop) = observation.stop() {
+            self.obstructed(read, stop.clone());
+        } else if whole {
+            self.await_older_turn(read, running.map(|turn| turn.id.clone()));
+        } else if now.since(*self.run.lacking_since.get_or_insert(now)) < self.context.grace {
+            self.pass_over(&read.reader.carrier, Reason::Restored.because(UNREAD), None);
+        } else {
+            self.adopt_in_doubt(UNREAD);
+        }
+    }
+
+    /// Only the end of a turn shows all the steers that its host has kept back.
+    fn await_older_turn(&mut self, read: &Read, turn: Option<String>) {
+        let paused = read.observation.activity == Activity::Paused;
+        self.await_turn(read, if paused { Reason::Paused } else { Reason::TargetBusy });
+        if self.exchange.is_steer() {
+            self.exchange.turn = self.exchange.turn.take().or(turn);
+            self.exchange.standing = Reason::TargetBusy.because(
+                "this turn may be older than the restore of the store, and its host may still \
+                 keep this very steer back, so it is not steered",
+            );
+        }
+    }
+
+    fn adopt_in_doubt(&mut self, why: &str) {
+        self.exchange.never_send();
+        self.adopt(None, None, Outcome::Unknown, why);
+        (self.exchange.doubt, self.exchange.standing) = (true, Reason::Restored.because(why));
+    }
+
+    /// `stored_id` is what the host stores with the message, if that is known.
+    fn adopt(
+        &mut self,
+        stored_id: Option<String>,
+        boundary: Option<Boundary>,
+        outcome: Outcome,
+        proof: &str,
+    ) {
+        self.exchange.attempts.push(Attempt {
+            stores_id: stored_id.is_some(),
+            id: stored_id.unwrap_or_else(|| self.next_attempt_id()),
+            carrier: None,
+            journal: JournalPosition::default(),
+            at: self.context.now,
+            boundary,
+            turn: None,
+            resend: false,
+            host_trims: false,
+            rivalled: false,
+            earlier: Vec::new(),
+            rivals: Vec::new(),
+            until: None,
+            fate: Some(Fate { outcome, obstacle: None, proof: proof.into() }),
+            seen: None,
+        });
+        self.exchange.blocked_by = None;
+        self.exchange.standing = Reason::Sending.into();
+        self.run.passed_readers.clear();
+        self.read_now();
+    }
+}

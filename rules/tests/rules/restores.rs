@@ -1,0 +1,168 @@
+//! A store that was restored from a backup, and so has forgotten some of what it sent.
+
+use std::time::Duration;
+
+use relay_rules::{
+    Boundary,
+    Delivery::*,
+    Reason::{self, *},
+    State::{self, *},
+    Time, TurnEnd,
+};
+
+use crate::world::{
+    Action::{self, *},
+    DONE, LONG, Mishap, Move, NATIVE, Order, PAGE, TEXT, World, one,
+};
+
+const IN_DOUBT: crate::world::Outcome = (Uncertain, Unknown, Restored, 0);
+
+fn settled(orders: impl Into<std::sync::Arc<[Order]>>) -> World {
+    let mut world = World::new(orders);
+    world.settle();
+    world
+}
+
+fn saying(text: &'static str) -> Order {
+    Order { text, ..Order::message().via(PAGE) }
+}
+
+#[test]
+fn what_a_backup_holds_unfinished_is_never_sent() {
+    let mut backup = one();
+    backup.then(Start).then(Backup);
+    assert_eq!(backup.clone().then(Restore).end(0), IN_DOUBT);
+    assert_eq!(backup.clone().until_answer().then(Restore).end(0), DONE);
+
+    let mut world = backup.clone();
+    world.mishap(Mishap::Refused(TargetBusy)).until_answer();
+    assert_eq!(world.then(Restore).end(0), DONE, "it is found under its second attempt's id");
+
+    let mut world = backup.clone();
+    world.until_answer().then(Model(Move::End(TurnEnd::Failed)));
+    assert_eq!(world.then(Restore).end(0), (Failed, Delivered, TurnFailed, 1));
+    assert_eq!(
+        backup.clone().then(Stranger(TEXT)).then(Restore).end(0),
+        IN_DOUBT,
+        "a twin's reply"
+    );
+
+    // A seal proves that one attempt never ran, but not that no later one did.
+    assert_eq!(backup.until_submit().then(Backup).then(Restore).end(0).1, Unknown);
+}
+
+#[test]
+fn a_forgotten_id_gets_the_reply_that_the_host_has() {
+    let pinned = Order { pin: Some(Boundary::After("m2".into())), ..Order::message() };
+    for restore in [Restore, RestoreElsewhere] {
+        for order in [Order::message(), pinned.clone()] {
+            let mut world = settled([order]);
+            world.then(Stranger("later")).then(Model(Move::Answer));
+            assert_eq!(world.then(restore).end(0), DONE);
+        }
+        assert_eq!(one().until_answer().then(restore).end(0), DONE, "its turn still runs");
+    }
+
+    let mut world = one();
+    world
+        .mishap(Mishap::Refused(TargetBusy))
+        .until_answer()
+        .then(Model(Move::End(TurnEnd::Crashed)));
+    world.settle();
+    assert_eq!(world.then(RestoreElsewhere).end(0), (Completed, Delivered, ReplyBound, 2));
+}
+
+#[test]
+fn a_forgotten_steer_is_found_even_if_its_host_still_keeps_it_back() {
+    let steered = (Completed, Delivered, SteerSeen, 1);
+    let mut world = settled([Order::message(), Order::steer()]);
+    assert_eq!(world.then(RestoreElsewhere).end(1), steered);
+
+    let mut world = World::new([Order::steer()]);
+    world.then(Stranger("work")).mishap(Mishap::Lags(LONG * 3)).thinking_until =
+        world.now + LONG * 4;
+    assert_eq!(world.then(RestoreElsewhere).end(0), steered);
+
+    let mut world = World::new([Order::steer()]);
+    world.then(RestoreElsewhere).then(Stranger("work")).then(Think);
+    assert_eq!(world.clone().end(0), (Failed, NotSent, NotGenerating, 0), "it cannot be told");
+    world.now = world.now + Duration::from_secs(3600);
+    assert_eq!(world.then(Think).end(0), steered, "no turn keeps a steer back for that long");
+}
+
+#[test]
+fn nothing_is_called_unsent_before_it_was_looked_up() {
+    let endings: [&[Action]; 3] = [&[Cancel(0)], &[Abandon(0)], &[Wall(LoginRequired)]];
+    for ending in endings {
+        let mut world = settled([Order::message()]);
+        world.then(RestoreElsewhere).then(Start);
+        ending.iter().for_each(|action| world.apply(*action));
+        assert_eq!(world.end(0).1, Unknown, "{ending:?}");
+        assert_eq!(world.store[0].missing_proof(), ["that the request arrived"]);
+    }
+
+    let mut world = World::new([Order::message(), Order::message()]);
+    world.then(RestoreElsewhere).until_answer().then(Cancel(1));
+    assert_eq!(world.end(1), (State::Cancelled, NotSent, Reason::Cancelled, 0));
+}
+
+#[test]
+fn without_ids_only_the_same_text_between_backup_and_restore_counts() {
+    let mut world = settled([saying("again")]);
+    assert_eq!(world.then(RestoreElsewhere).end(0), (Uncertain, Unknown, Restored, 1));
+    assert_eq!(world.then(Cancel(0)).end(0).1, Unknown);
+
+    // The conversation opens with `TEXT`, and "again" is said twice after the first read.
+    let mut world = World::new([saying(TEXT), saying("again"), saying("again")]);
+    world.then(Stranger("hi")).then(Model(Move::Answer)).then(RestoreElsewhere);
+    assert_eq!([0, 1, 2].map(|order| world.end(order)), [DONE; 3]);
+
+    let mut world = World::new([saying("again"), saying("again")]);
+    world.until(|world| world.store.first().is_some_and(|it| it.ending.is_some())).then(Cancel(1));
+    world.settle();
+    world.orders = [saying("again"), saying("again"), saying("again")].into();
+    assert_eq!(world.then(Backup).then(RestoreElsewhere).end(2), DONE, "the backup knows that one");
+
+    let mut world = World::new([Order::message().via(NATIVE)]);
+    world.carriers[PAGE].read_only = true;
+    world.then(Stranger(TEXT)).then(Model(Move::Answer)).then(RestoreElsewhere);
+    assert_eq!(world.end(0), DONE, "where ids are stored, a twin is known to be someone else's");
+}
+
+#[test]
+fn only_recovering_the_lane_lets_such_a_request_go_out_under_another_id() {
+    let twin = |world: &mut World| {
+        world.then(Stranger("again")).then(Model(Move::Answer));
+    };
+    let unreadable = |world: &mut World| {
+        world.tamper(PAGE, |seen| seen.cut_off |= seen.turns.len() > 1 && seen.turns[0].id == "t1");
+        world.then(Stranger("hi")).then(Model(Move::Answer));
+    };
+    for trouble in [twin, unreadable] {
+        let mut world = World::new([saying("again"), saying("again"), saying("again")]);
+        trouble(&mut world);
+        assert_eq!(world.then(RestoreElsewhere).end(0), IN_DOUBT);
+        assert_eq!(world.then(Cancel(0)).end(1), IN_DOUBT);
+        assert_eq!(world.then(Recover).end(2), DONE);
+    }
+}
+
+#[test]
+fn a_conversation_that_the_backup_does_not_know_is_read_from_its_start() {
+    let bound_later = Order { bound: Time(u64::MAX), ..saying(TEXT) };
+    assert_eq!(World::new([bound_later]).then(RestoreElsewhere).end(0), IN_DOUBT);
+
+    let mut world = World::new([Order::message()]);
+    world.then(Revert).settle();
+    assert_eq!(world.then(RestoreElsewhere).end(0), DONE, "the gap's start is gone");
+}
+
+#[test]
+fn a_second_restore_keeps_what_the_first_one_found() {
+    let mut world = World::new([saying("new"), saying("old")]);
+    world.then(Stranger("old")).then(Model(Move::Answer)).then(RestoreElsewhere);
+    world.orders = [saying("new")].into();
+    assert_eq!(world.end(0), DONE);
+    world.orders = [saying("new"), saying("old")].into();
+    assert_eq!(world.then(Backup).then(RestoreElsewhere).end(1), IN_DOUBT);
+}
