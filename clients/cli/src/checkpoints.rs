@@ -106,10 +106,13 @@ impl Checkpoints {
             }
             Self::Watch { name } => return watch(&name, out).await,
             Self::Correct(Correct { name, source, key }) => {
-                let (client, text) = send::prepare(source, &name, &[], out).await?;
+                let (client, text) = send::prepare(source.read(out)?, &name, &[], out).await?;
                 refuse_own_thread(&client, &name, own_thread().as_deref()).await?;
-                let request = AddCorrectionRequest { binding: name, key, request: text.into() };
-                client.add_correction(request).await?
+                text.freeze(|request| {
+                    let (binding, key) = (name.clone(), key.clone());
+                    client.add_correction(AddCorrectionRequest { binding, key, request })
+                })
+                .await?
             }
             Self::Stop { name } => connect(out).await?.stop_checkpoints(&name).await?,
         };
@@ -123,7 +126,7 @@ impl Start {
         let client = connect(out).await?;
         refuse_own_thread(&client, &self.name, own_thread().as_deref()).await?;
         let text = match file {
-            Some(file) => file.fit(&client, &self.name, &[], out).await?,
+            Some(file) => file.fit(&client, &self.name, &[], out).await?.text,
             None => self.text.unwrap_or_default(),
         };
         let request = StartCheckpointsRequest {

@@ -13,7 +13,7 @@ use relay_sdk::{
 };
 use relay_service::text::{self, NotText};
 
-use crate::{Failure, Outcome, Output};
+use crate::{Failure, Outcome, Output, Secrets, redact};
 
 /// The most that is read: what the largest request takes as UTF-16 with CRLF line ends. The
 /// coordinator applies the exact limit; this one keeps an endless input from being read for ever.
@@ -42,6 +42,13 @@ pub(crate) struct Source {
 pub(crate) struct Request {
     text: String,
     decoded_from: Option<PathBuf>,
+}
+
+/// A text that fits its target.
+pub(crate) struct Fitted {
+    pub text: String,
+    /// The same file with its line ends treated the other way.
+    other_form: Option<String>,
 }
 
 impl Source {
@@ -83,6 +90,10 @@ impl Request {
         Self::new(&name, text, (!exact).then(|| path.to_owned()))
     }
 
+    pub(crate) fn redacted(self, secrets: &Secrets, out: &Output) -> Outcome<Self> {
+        Ok(Self { text: redact::request(&self.text, secrets, out)?, ..self })
+    }
+
     /// The text to freeze for `binding`.
     pub(crate) async fn fit(
         self,
@@ -90,34 +101,54 @@ impl Request {
         binding: &str,
         via: &[String],
         out: &Output,
-    ) -> Outcome<String> {
+    ) -> Outcome<Fitted> {
         let Some(path) = self.decoded_from.filter(|_| self.text.contains("\r\n")) else {
-            return Ok(self.text);
+            return Ok(Fitted { text: self.text, other_form: None });
         };
+        let with_lf = self.text.replace("\r\n", "\n");
         let (binding, carriers) = tokio::try_join!(client.binding(binding), client.carriers())?;
         if carries_cr(&binding, via, &carriers) {
-            return Ok(self.text);
+            return Ok(Fitted { text: self.text, other_form: Some(with_lf) });
         }
         out.note(format_args!(
-            "{}: turned CRLF into LF, since {} cannot carry CR",
+            "{}: turned CRLF into LF, since {} is not known to carry CR",
             path.display(),
             binding.target
         ));
-        Ok(self.text.replace("\r\n", "\n"))
+        Ok(Fitted { text: with_lf, other_form: Some(self.text) })
     }
 }
 
-/// Health plays no part, so that repeating a command freezes the same bytes.
+impl Fitted {
+    /// Hands the text to `start`. When the same command first ran, other carriers may have been
+    /// known, so an id that is taken gets a second try with the other line ends. That try can only
+    /// find the first exchange, since a taken id never starts another.
+    pub(crate) async fn freeze<T, F>(self, start: impl Fn(Vec<u8>) -> F) -> relay_sdk::Result<T>
+    where
+        F: Future<Output = relay_sdk::Result<T>>,
+    {
+        match (start(self.text.into_bytes()).await, self.other_form) {
+            (Err(taken), Some(other)) if taken.reason() == "id_conflict" => {
+                start(other.into_bytes()).await.map_err(|_| taken)
+            }
+            (started, _) => started,
+        }
+    }
+}
+
+/// Whether a carrier that may send to the target has answered, and none of them refuses CR.
 fn carries_cr(binding: &Binding, via: &[String], carriers: &[Carrier]) -> bool {
     let kind = binding.target.split(':').next().unwrap_or_default();
     let allows = |names: &[String], name| names.is_empty() || names.contains(name);
-    !carriers
+    let mut routes = carriers
         .iter()
         .filter(|carrier| {
             allows(&binding.send_carriers, &carrier.name) && allows(via, &carrier.name)
         })
         .flat_map(|carrier| &carrier.routes)
-        .any(|route| route.target_kind == kind && route.forbidden_characters.contains('\r'))
+        .filter(|route| route.target_kind == kind)
+        .peekable();
+    routes.peek().is_some() && routes.all(|route| !route.forbidden_characters.contains('\r'))
 }
 
 fn bounded(source: io::Result<impl Read>, name: &Path) -> Outcome<Vec<u8>> {
@@ -168,5 +199,6 @@ mod tests {
         assert!(carries_cr(&bound("codex:t"), &[], &carriers));
         assert!(!carries_cr(&bound("chatgpt:c"), &[], &carriers));
         assert!(carries_cr(&bound("chatgpt:c"), &["other".into()], &carriers));
+        assert!(!carries_cr(&bound("codex:t"), &[], &carriers[1..]));
     }
 }

@@ -9,8 +9,8 @@ use relay_sdk::{
 };
 
 use crate::{
-    Outcome, Output, Secrets, Waiting, connect, own_thread, redact, refuse_own_thread,
-    request::Source,
+    Outcome, Output, Secrets, Waiting, connect, own_thread, refuse_own_thread,
+    request::{Fitted, Request, Source},
     values::{self, Resend, SteerReason},
 };
 
@@ -149,19 +149,21 @@ impl Adopt {
 impl Steer {
     pub(crate) async fn run(self, out: &Output) -> Outcome {
         let Message { name, source, via, annotate, waiting } = self.message;
-        let (client, text) = prepare(source, &name, &via, out).await?;
+        let (client, text) = prepare(source.read(out)?, &name, &via, out).await?;
         refuse_own_thread(&client, &name, own_thread().as_deref()).await?;
         let id = format!("steer:{}", self.key);
-        let request = SteerRequest {
+        let steer = SteerRequest {
             binding: name,
             key: self.key,
-            request: text.into_bytes(),
+            request: Vec::new(),
             reason: self.reason.into(),
             via,
             send_within: Some(span(self.send_by)),
             annotations: annotate.into_iter().collect(),
         };
-        waiting.follow(&client, &id, client.steer(request), out).await
+        let started =
+            text.freeze(|request| client.steer(SteerRequest { request, ..steer.clone() }));
+        waiting.follow(&client, &id, started, out).await
     }
 }
 
@@ -173,10 +175,11 @@ impl Message {
         secrets: Option<Secrets>,
         out: &Output,
     ) -> Outcome {
-        let (client, mut text) = prepare(self.source, &self.name, &self.via, out).await?;
+        let mut request = self.source.read(out)?;
         if let Some(secrets) = secrets {
-            text = redact::request(&text, &secrets, out)?;
+            request = request.redacted(&secrets, out)?;
         }
+        let (client, text) = prepare(request, &self.name, &self.via, out).await?;
         if rest.adopt.is_none() {
             refuse_own_thread(&client, &self.name, own_thread().as_deref()).await?;
         }
@@ -185,26 +188,26 @@ impl Message {
             out.note(format_args!("exchange {id}"));
             id
         });
-        let request = StartExchangeRequest {
+        let start = StartExchangeRequest {
             exchange_id: id.clone(),
             binding: self.name,
-            request: text.into_bytes(),
             via: self.via,
             annotations: self.annotate.into_iter().collect(),
             ..rest
         };
-        self.waiting.follow(&client, &id, client.start(request), out).await
+        let started =
+            text.freeze(|request| client.start(StartExchangeRequest { request, ..start.clone() }));
+        self.waiting.follow(&client, &id, started, out).await
     }
 }
 
-/// Reads the text first, so that a bad file starts nothing.
+/// Takes a text that has been read already, so that a bad file starts nothing.
 pub(crate) async fn prepare(
-    source: Source,
+    request: Request,
     binding: &str,
     via: &[String],
     out: &Output,
-) -> Outcome<(Client, String)> {
-    let request = source.read(out)?;
+) -> Outcome<(Client, Fitted)> {
     let client = connect(out).await?;
     let text = request.fit(&client, binding, via, out).await?;
     Ok((client, text))

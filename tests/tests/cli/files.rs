@@ -3,7 +3,7 @@
 use std::fs;
 
 use anyhow::Result;
-use relay_tests::{Bound, says};
+use relay_tests::{Bound, Service, says};
 
 use crate::{piped, refused};
 
@@ -71,6 +71,27 @@ async fn crlf_becomes_lf_only_for_a_target_that_cannot_carry_cr() -> Result<()> 
     refused(&relay, &["ask", "a", "-f", "q.txt", "--exact"], 1, "unsupported_text").await?;
     refused(&relay, &["ask", "a", TEXT], 1, "unsupported_text").await?;
     assert_eq!(relay.host.sent(), [TEXT.replace("\r\n", "\n")]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_repeated_file_with_crlf_names_its_first_bytes_whichever_carriers_have_answered()
+-> Result<()> {
+    for (forbidden, sent) in [("", TEXT.to_owned()), ("\r", TEXT.replace("\r\n", "\n"))] {
+        let mut relay =
+            Bound::start_with("test", |_, host| host.route.forbidden_characters = forbidden.into())
+                .await?;
+        fs::write(relay.dir().join("q.txt"), TEXT)?;
+        let ask = ["ask", "a", "-f", "q.txt", "--id", "x"];
+        let first = relay.json(&ask).await?;
+
+        relay.carrier("test")?.stop().await?;
+        relay.restart(Service::All).await?;
+        assert_eq!(relay.json(&ask).await?["request_sha256"], first["request_sha256"]);
+        fs::write(relay.dir().join("q.txt"), "Another\r\ntext")?;
+        refused(&relay, &ask, 1, "id_conflict").await?;
+        assert_eq!(relay.host.sent(), [sent]);
+    }
     Ok(())
 }
 
