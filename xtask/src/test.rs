@@ -15,7 +15,7 @@ const ON_BOTH_STORES: [&str; 2] = ["spine", "operations"];
 /// The tests that run once more on a host's oldest version: their group, the variable that picks
 /// the program, and filters for their names.
 const ON_OLDEST_HOST: &[(&str, &str, &[&str])] =
-    &[("codex", "TEST_CODEX", &["conformance::", "host::reading::", "host::sending::"])];
+    &[("codex", "TEST_CODEX", &["answers::", "conformance::", "host::schema::", "input::"])];
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -4,12 +4,17 @@
 //! or doubtful is read as "not known", never as "finished".
 
 use relay_proto::carrier::{
-    Activity, Message, Observation, Obstacle, ObstacleCode, Role, TextForm, Turn, TurnEnd, Witness,
+    Activity, ItemClass, Message, Observation, Obstacle, ObstacleCode, Role, TextForm, Turn,
+    TurnEnd, Witness,
 };
 use serde_json::Value;
 
 use super::unavailable;
-use crate::{boundary::drop_through, conversation_id};
+use crate::{
+    boundary::drop_through,
+    codex::item::{self, Body, Item, Phase},
+    conversation_id,
+};
 
 /// The largest `turnLimit` and `maxOutputCharsPerItem` that `read_thread` takes.
 pub(super) const MAX_TURNS: u32 = 10;
@@ -133,17 +138,32 @@ fn payload(raw: &str) -> Option<Value> {
 }
 
 fn turn(json: &Value) -> Option<Turn> {
-    let mut messages = Vec::new();
+    let (mut messages, mut other_items, mut answered) = (Vec::new(), Vec::new(), false);
     for item in json["items"].as_array()? {
-        match item["type"].as_str()? {
-            "userMessage" => messages.push(message(item, Role::User)?),
-            "agentMessage" => messages.push(message(item, Role::Assistant)?),
-            _ => {}
+        let kind = item["type"].as_str()?;
+        match kind {
+            "userMessage" => {
+                messages.push(message(item, Role::User)?);
+                answered = false;
+            }
+            "agentMessage" | "plan" => {
+                let (phase, doubt) = item::phase(item);
+                let (commentary, concludes) = (phase == Phase::Commentary, phase == Phase::Final);
+                let said = Message { commentary, concludes, ..message(item, Role::Assistant)? };
+                // The status cannot be trusted, so a part that more may follow does not end a turn.
+                answered = (concludes || phase == Phase::Unmarked) && !said.text.trim().is_empty();
+                messages.push(said);
+                other_items.extend(doubt);
+            }
+            _ => other_items.extend(match Item::from(item.clone()) {
+                Item { body: Body::Input { .. }, .. } => Some(item::report(kind, ItemClass::Input)),
+                Item { body: Body::Output { .. }, .. } => {
+                    Some(item::report(kind, ItemClass::Unspecified))
+                }
+                Item { report, .. } => report,
+            }),
         }
     }
-    let answered = messages.last().is_some_and(|last| {
-        last.role() == Role::Assistant && !last.commentary && !last.text.trim().is_empty()
-    });
     let end = match json["status"].as_str()? {
         // A turn reads as completed before it has its answer, and as interrupted while it runs.
         "completed" if answered && json["error"].is_null() => TurnEnd::Completed,
@@ -154,6 +174,7 @@ fn turn(json: &Value) -> Option<Turn> {
     Some(Turn {
         id: json["id"].as_str()?.to_owned(),
         messages,
+        other_items,
         end: end.into(),
         witness: Witness::Agent.into(),
         ..Turn::default()
@@ -169,7 +190,6 @@ fn message(item: &Value, role: Role) -> Option<Message> {
     Some(Message {
         id: item["id"].as_str().filter(|id| !id.is_empty())?.to_owned(),
         role: role.into(),
-        commentary: matches!(item["phase"].as_str(), Some("commentary" | "partial_answer")),
         form: TextForm::Source.into(),
         cut_off: flagged || text.encode_utf16().count() >= MAYBE_CUT,
         text,

@@ -75,6 +75,24 @@ fn cut_off_empty_paged_and_unfinished_reads_prove_no_reply() {
 }
 
 #[test]
+fn parts_of_an_answer_are_kept_and_an_unknown_item_is_reported() {
+    let part =
+        json!({ "type": "agentMessage", "id": "p", "text": "One.", "phase": "partial_answer" });
+    let mut json = thread(&[2, 1]);
+    let items = json["turns"][0]["items"].as_array_mut().unwrap();
+    items.splice(1..1, [part, json!({ "type": "canvas", "id": "c", "body": "Two." })]);
+    let seen = after_a1(&json);
+    let turn = &seen.turns[1];
+    assert!(proves_a_reply(&seen) && turn.messages.iter().all(|message| !message.commentary));
+    let reported: Vec<_> =
+        turn.other_items.iter().map(|it| (it.kind.as_str(), it.class())).collect();
+    assert_eq!(reported, [("canvas", relay_proto::carrier::ItemClass::Unspecified)]);
+
+    json["turns"][0]["items"].as_array_mut().unwrap().pop();
+    assert!(!proves_a_reply(&after_a1(&json)));
+}
+
+#[test]
 fn another_conversation_or_a_summary_is_not_a_read() {
     let code = |raw: &str, target| Page::parse(raw, target).unwrap_err().code();
     assert_eq!(code(&thread(&[1]).to_string(), "chatgpt:c2"), ObstacleCode::IdentityChanged);

@@ -3,28 +3,26 @@
 use std::{
     collections::HashMap,
     sync::{
-        Arc, Mutex, Weak,
-        atomic::{AtomicU64, Ordering},
+        Arc, Mutex, OnceLock, Weak,
+        atomic::{AtomicBool, AtomicU64, Ordering},
     },
     time::Duration,
 };
 
 use futures_util::{SinkExt, StreamExt};
-use serde::{
-    Deserialize,
-    de::{DeserializeOwned, IgnoredAny},
-};
+use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json, value::RawValue};
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     sync::{Notify, Semaphore, mpsc, oneshot},
-    time::timeout,
+    time::{Instant, timeout},
 };
 use tokio_tungstenite::{WebSocketStream, tungstenite::Message};
 use tokio_util::sync::CancellationToken;
 
 use super::{
     error::{CallError, Refusal},
+    prompt::{TOOL_CALL, tool_unavailable},
     watch::Watch,
 };
 use crate::lock;
@@ -58,7 +56,11 @@ pub enum Link {
 }
 
 pub struct Connection {
-    outbox: mpsc::Sender<Message>,
+    /// The server's, as it gave it.
+    pub version: String,
+    opened: Instant,
+    deadline: Duration,
+    outbox: mpsc::Sender<Outgoing>,
     inbox: Arc<Inbox>,
     in_flight: Semaphore,
     last_id: AtomicU64,
@@ -70,16 +72,33 @@ pub struct Connection {
 struct Inbox {
     calls: Mutex<HashMap<u64, oneshot::Sender<Answer>>>,
     watches: Mutex<HashMap<String, Weak<Watch>>>,
+    fails_tool_calls: AtomicBool,
+    closed_at: OnceLock<Instant>,
+}
+
+struct Outgoing {
+    frame: Value,
+    /// The id, if it is a request. One that nobody waits for any more is not sent.
+    call: Option<u64>,
+}
+
+/// A request's place in the inbox, for as long as its caller waits.
+struct Awaited<'a>(&'a Inbox, u64);
+
+impl Drop for Awaited<'_> {
+    fn drop(&mut self) {
+        lock(&self.0.calls).remove(&self.1);
+    }
 }
 
 type Answer = Result<Box<RawValue>, Refusal>;
 
 #[derive(Deserialize)]
-struct Frame<'a> {
+struct Frame {
     id: Option<Value>,
     method: Option<String>,
-    #[serde(borrow)]
-    params: Option<&'a RawValue>,
+    #[serde(default)]
+    params: Value,
     result: Option<Box<RawValue>>,
     error: Option<Refusal>,
 }
@@ -90,7 +109,10 @@ impl Connection {
         S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
     {
         let (outbox, queued) = mpsc::channel(MOST_IN_FLIGHT);
-        let connection = Self {
+        let mut connection = Self {
+            version: String::new(),
+            opened: Instant::now(),
+            deadline: DEADLINE,
             outbox,
             inbox: Arc::default(),
             in_flight: Semaphore::new(MOST_IN_FLIGHT),
@@ -100,7 +122,7 @@ impl Connection {
         tokio::spawn(pump(
             socket,
             link,
-            queued,
+            (connection.outbox.downgrade(), queued),
             connection.inbox.clone(),
             connection.closed.clone(),
         ));
@@ -110,8 +132,11 @@ impl Connection {
             // Reading a thread's queue is experimental.
             "capabilities": {"experimentalApi": true, "optOutNotificationMethods": UNWANTED},
         });
-        connection.call::<IgnoredAny>("initialize", hello).await?;
-        connection.send(json!({"method": "initialized"})).await?;
+        let welcome: Value = connection.call("initialize", hello).await?;
+        // It reads "<first client>/<version> (<system>) ...".
+        let agent = welcome["userAgent"].as_str().and_then(|it| it.split(" (").next());
+        connection.version = agent.and_then(|it| it.rsplit('/').next()).unwrap_or_default().into();
+        connection.send(json!({"method": "initialized"}), None).await?;
         Ok(connection)
     }
 
@@ -123,24 +148,38 @@ impl Connection {
         params: Value,
     ) -> Result<T, CallError> {
         let _permit = self.in_flight.acquire().await.map_err(|_| CallError::NotSent)?;
+        let Ok(result) = timeout(self.deadline, self.request(method, params)).await else {
+            // Other threads use this connection, so it is given up only if nothing gets through.
+            let probe = self.request("thread/loaded/list", json!({"limit": 1}));
+            if timeout(self.deadline / 6, probe).await.is_err() {
+                self.closed.cancel();
+            }
+            return Err(CallError::Unanswered(method));
+        };
+        serde_json::from_str(result?.get()).map_err(|_| CallError::Unreadable(method))
+    }
+
+    async fn request(
+        &self,
+        method: &'static str,
+        params: Value,
+    ) -> Result<Box<RawValue>, CallError> {
         let id = self.last_id.fetch_add(1, Ordering::Relaxed);
         let (answered, answer) = oneshot::channel();
         lock(&self.inbox.calls).insert(id, answered);
+        let _awaited = Awaited(&self.inbox, id);
+        self.send(json!({"id": id, "method": method, "params": params}), Some(id)).await?;
+        tokio::select! {
+            biased;
+            Ok(answer) = answer => answer.map_err(CallError::Refused),
+            () = self.closed.cancelled() => Err(CallError::Unanswered(method)),
+        }
+    }
 
-        let exchange = async {
-            self.send(json!({"id": id, "method": method, "params": params})).await?;
-            tokio::select! {
-                biased;
-                Ok(answer) = answer => answer.map_err(CallError::Refused),
-                () = self.closed.cancelled() => Err(CallError::Unanswered(method)),
-            }
-        };
-        let result = timeout(DEADLINE, exchange).await.unwrap_or_else(|_| {
-            // Hanging up drops whatever is still queued, so nothing leaves after we have given up.
-            self.closed.cancel();
-            Err(CallError::Unanswered(method))
-        })?;
-        serde_json::from_str(result.get()).map_err(|_| CallError::Unreadable(method))
+    /// For a server on which no other client can be counted on. A call of a client's tool would
+    /// hold up its turn there for ever.
+    pub fn fail_tool_calls(&self) {
+        self.inbox.fails_tool_calls.store(true, Ordering::Relaxed);
     }
 
     /// Passes the thread's events to the returned watch for as long as that is kept.
@@ -156,11 +195,19 @@ impl Connection {
         !self.closed.is_cancelled()
     }
 
-    async fn send(&self, frame: Value) -> Result<(), CallError> {
+    pub fn age(&self) -> Duration {
+        self.opened.elapsed()
+    }
+
+    pub fn closed_within(&self, time: Duration) -> bool {
+        !self.is_open() && self.inbox.closed_at.get().is_none_or(|at| at.elapsed() < time)
+    }
+
+    async fn send(&self, frame: Value, call: Option<u64>) -> Result<(), CallError> {
         if !self.is_open() {
             return Err(CallError::NotSent);
         }
-        self.outbox.send(Message::text(frame.to_string())).await.map_err(|_| CallError::NotSent)
+        self.outbox.send(Outgoing { frame, call }).await.map_err(|_| CallError::NotSent)
     }
 }
 
@@ -168,24 +215,34 @@ impl Connection {
 async fn pump<S: AsyncRead + AsyncWrite + Unpin>(
     socket: WebSocketStream<S>,
     link: Link,
-    mut queued: mpsc::Receiver<Message>,
+    (outbox, mut queued): (mpsc::WeakSender<Outgoing>, mpsc::Receiver<Outgoing>),
     inbox: Arc<Inbox>,
     closed: CancellationToken,
 ) {
     let (mut sink, mut stream) = socket.split();
     let heard = Notify::new();
     let write = async {
-        while let Some(frame) = tokio::select! {
-            biased;
-            frame = queued.recv() => frame,
-            () = heard.notified(), if link == Link::Tcp => Some(Message::Pong(Default::default())),
-        } && sink.send(frame).await.is_ok()
-        {}
+        loop {
+            let message = tokio::select! {
+                biased;
+                next = queued.recv() => match next {
+                    None => break,
+                    Some(Outgoing { call: Some(id), .. }) if !inbox.awaits(id) => continue,
+                    Some(Outgoing { frame, .. }) => Message::text(frame.to_string()),
+                },
+                () = heard.notified(), if link == Link::Tcp => Message::Pong(Default::default()),
+            };
+            if sink.send(message).await.is_err() {
+                break;
+            }
+        }
     };
     let read = async {
         while let Some(Ok(message)) = stream.next().await {
             if let Message::Text(text) = message {
-                inbox.deliver(&text);
+                if let Some((frame, outbox)) = inbox.deliver(&text).zip(outbox.upgrade()) {
+                    outbox.send(Outgoing { frame, call: None }).await.ok();
+                }
                 heard.notify_one();
             }
         }
@@ -196,36 +253,69 @@ async fn pump<S: AsyncRead + AsyncWrite + Unpin>(
         () = read => {}
         () = write => {}
     }
+    inbox.closed_at.get_or_init(Instant::now);
     closed.cancel();
 }
 
 impl Inbox {
-    fn deliver(&self, text: &str) {
-        let Ok(frame) = serde_json::from_str::<Frame>(text) else { return };
-        match (frame.id, frame.method) {
-            // A prompt for a person, whose id may equal one of ours. Any answer would settle it,
-            // even an error, so it gets none.
-            (Some(_), Some(_)) | (None, None) => {}
-            (None, Some(method)) => self.notify(&method, frame.params.map_or("", RawValue::get)),
-            (Some(id), None) => {
-                if let Some(caller) = id.as_u64().and_then(|id| lock(&self.calls).remove(&id)) {
-                    let result = frame.result.unwrap_or_default();
-                    caller.send(frame.error.map_or(Ok(result), Err)).ok();
-                }
-            }
-        }
+    fn awaits(&self, call: u64) -> bool {
+        lock(&self.calls).contains_key(&call)
     }
 
-    fn notify(&self, method: &str, params: &str) {
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct About {
-            thread_id: String,
+    /// Returns the frame to answer with, if any.
+    fn deliver(&self, text: &str) -> Option<Value> {
+        let Frame { id, method, params, result, error } = serde_json::from_str(text).ok()?;
+        let watch = || lock(&self.watches).get(params["threadId"].as_str()?)?.upgrade();
+        match (id, method.as_deref()) {
+            (Some(id), Some(TOOL_CALL)) if self.fails_tool_calls.load(Ordering::Relaxed) => {
+                return Some(json!({"id": id, "result": tool_unavailable()}));
+            }
+            // A prompt for a person, whose id may equal one of ours. Any answer would settle it,
+            // even an error, so it gets none.
+            (Some(id), Some(method)) => watch()?.hear_request(&id, method, &params),
+            (None, Some(method)) => watch()?.hear(method, &params),
+            (Some(id), None) => {
+                let caller = lock(&self.calls).remove(&id.as_u64()?)?;
+                caller.send(error.map_or(Ok(result.unwrap_or_default()), Err)).ok();
+            }
+            (None, None) => {}
         }
-        let Ok(About { thread_id }) = serde_json::from_str(params) else { return };
-        let watch = lock(&self.watches).get(&thread_id).and_then(Weak::upgrade);
-        if let Some(watch) = watch {
-            watch.hear(method, params);
+        None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio_tungstenite::tungstenite::protocol::Role;
+
+    use super::*;
+
+    /// A connection to a server that answers every request except those of the `ignored` methods.
+    async fn connect(ignored: &'static [&str]) -> Connection {
+        let (ours, theirs) = tokio::io::duplex(1 << 16);
+        tokio::spawn(async move {
+            let mut server = WebSocketStream::from_raw_socket(theirs, Role::Server, None).await;
+            while let Some(Ok(Message::Text(text))) = server.next().await {
+                let frame: Value = serde_json::from_str(&text).unwrap();
+                if ignored.iter().all(|method| frame["method"] != *method) {
+                    let answer = json!({"id": frame["id"], "result": {}});
+                    server.send(Message::text(answer.to_string())).await.unwrap();
+                }
+            }
+        });
+        let socket = WebSocketStream::from_raw_socket(ours, Role::Client, None).await;
+        Connection::open(socket, Link::Unix).await.unwrap()
+    }
+
+    #[tokio::test]
+    async fn an_unanswered_call_closes_the_connection_only_if_the_server_is_silent() {
+        for (ignored, stays_open) in [(&["a"][..], true), (&["a", "thread/loaded/list"], false)] {
+            let mut connection = connect(ignored).await;
+            connection.deadline = Duration::from_secs(2);
+            let unanswered = connection.call::<Value>("a", Value::Null).await;
+            assert!(matches!(unanswered, Err(CallError::Unanswered("a"))));
+            assert_eq!(connection.call::<Value>("b", Value::Null).await.is_ok(), stays_open);
+            assert!(lock(&connection.inbox.calls).is_empty());
         }
     }
 }

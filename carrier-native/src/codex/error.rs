@@ -1,12 +1,13 @@
-//! What Codex's errors mean. Most share one code, so they are told apart by their text.
+//! What Codex's refusals of a call mean. Most share one code, so they are told apart by their text.
 
 use relay_proto::carrier::{Obstacle, ObstacleCode as Code};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::wire::TurnError;
+use crate::version::CODEX;
 
 const OVERLOADED: i64 = -32001;
+const INTERNAL: i64 = -32603;
 
 /// Why a request has no result.
 #[derive(Debug, thiserror::Error)]
@@ -15,9 +16,10 @@ pub enum CallError {
     NotSent,
     #[error("Codex did not answer {0}")]
     Unanswered(&'static str),
-    #[error("Codex's answer to {0} has an unknown shape; this version may not be supported")]
+    #[error("Codex's answer to {0} has an unknown shape")]
     Unreadable(&'static str),
-    #[error("Codex said: {:.300}", .0.message)]
+    /// Later lines may quote a configuration file, secrets and all.
+    #[error("Codex said: {:.300}", .0.message.lines().next().unwrap_or_default())]
     Refused(Refusal),
 }
 
@@ -35,13 +37,22 @@ impl CallError {
         matches!(self, Self::Refused(refusal) if refusal.message.contains(words))
     }
 
+    pub fn is_internal(&self) -> bool {
+        matches!(self, Self::Refused(Refusal { code: INTERNAL, .. }))
+    }
+
+    /// Whether the server turned the call away at the door, and will take it again later.
+    fn is_turned_away(&self) -> bool {
+        matches!(self, Self::NotSent | Self::Refused(Refusal { code: OVERLOADED, .. }))
+            || self.says("Server is draining")
+            || self.says("Workspace change in progress")
+    }
+
     /// For a failed `turn/start` or `turn/steer`: the obstacle, if the error proves that Codex
     /// took nothing. Only errors known to come before the input is queued do.
     pub fn proves_refusal(&self) -> Option<Obstacle> {
         let code = match self {
-            Self::NotSent => Code::Unavailable,
-            Self::Unanswered(_) | Self::Unreadable(_) => return None,
-            Self::Refused(Refusal { code: OVERLOADED, .. }) => Code::Unavailable,
+            _ if self.is_turned_away() => Code::Unavailable,
             Self::Refused(refusal) if refusal.data["input_error_code"] == "input_too_large" => {
                 Code::UnsupportedText
             }
@@ -50,39 +61,48 @@ impl CallError {
             _ if self.says("no active turn to steer") => Code::NotGenerating,
             _ if self.says("expected active turn id") => Code::NotGenerating,
             _ if self.says("cannot steer") => Code::SteerRefused,
-            Self::Refused(_) => return None,
+            _ => return None,
         };
         Some(Obstacle::new(code, self.to_string()))
     }
-}
 
-impl From<CallError> for Obstacle {
-    fn from(error: CallError) -> Self {
+    pub fn obstacle(&self) -> Obstacle {
         let missing = ["thread not loaded", "no rollout found", "invalid thread id"];
-        if missing.iter().any(|words| error.says(words)) {
-            return Self::new(
+        if missing.iter().any(|words| self.says(words)) {
+            return Obstacle::new(
                 Code::TargetNotFound,
                 "Codex has no such thread. `/status` in Codex shows a thread's id; Relay must use \
                  the same CODEX_HOME, and a thread with no turn yet exists only while it is open",
             );
         }
-        if error.says("is archived") {
+        if self.says("is archived") {
             return archived();
         }
-        if error.says("already has an active writer") {
-            return Self::new(
+        if self.says("already has an active writer") {
+            return Obstacle::new(
                 Code::OwnedElsewhere,
                 "another Codex process has this thread open. Close it there, reopen it with a plain \
                  `codex resume` so that it runs on the shared daemon, or set RELAY_CODEX_URL to \
                  the server that has it",
             );
         }
-        let code = match &error {
-            CallError::NotSent | CallError::Unanswered(_) => Code::Unavailable,
-            CallError::Refused(Refusal { code: OVERLOADED, .. }) => Code::Unavailable,
-            CallError::Refused(_) | CallError::Unreadable(_) => Code::HostError,
-        };
-        Self::new(code, error.to_string())
+        if matches!(self, Self::Unreadable(_)) || self.says("Invalid request: unknown variant") {
+            let (oldest, newest) = (CODEX.oldest, CODEX.newest);
+            let fix = format!("Relay is tested with Codex {oldest} to {newest}");
+            return Obstacle::new(
+                Code::UnsupportedVersion,
+                format!("{:.120}. {fix}", self.to_string()),
+            );
+        }
+        let passes = self.is_turned_away() || matches!(self, Self::Unanswered(_));
+        let code = if passes { Code::Unavailable } else { Code::HostError };
+        Obstacle::new(code, self.to_string())
+    }
+}
+
+impl From<CallError> for Obstacle {
+    fn from(error: CallError) -> Self {
+        error.obstacle()
     }
 }
 
@@ -90,52 +110,8 @@ pub fn archived() -> Obstacle {
     Obstacle::new(Code::TargetArchived, "the thread is archived; `codex unarchive ID` restores it")
 }
 
-impl TurnError {
-    pub fn is_truncation(&self) -> bool {
-        self.message.contains("reason: max_output_tokens")
-    }
-
-    /// The provider's message may quote the conversation, so it is sorted but never passed on.
-    pub fn obstacle(&self) -> Obstacle {
-        let (name, http_status) = match &self.codex_error_info {
-            Value::String(name) => (name.as_str(), None),
-            Value::Object(info) => info.iter().next().map_or(("other", None), |(name, more)| {
-                (name.as_str(), more["httpStatusCode"].as_u64())
-            }),
-            _ => ("other", None),
-        };
-        // Codex gives these refusals no name of their own.
-        let message = self.message.to_lowercase();
-        let refusals = ["content_filter", "invalid prompt", "flagged", "safety", "usage polic"];
-        let refused = refusals.iter().any(|words| message.contains(words));
-
-        let (code, what) = match (name, http_status) {
-            ("unauthorized", _) | (_, Some(401 | 403)) => {
-                (Code::LoginRequired, "the model provider refused the login; run `codex login`")
-            }
-            ("usageLimitExceeded" | "rateLimitExceeded" | "sessionBudgetExceeded", _)
-            | (_, Some(429)) => (Code::RateLimited, "a rate or usage limit was reached"),
-            ("contextWindowExceeded", _) => {
-                (Code::LengthLimit, "the thread no longer fits the model's context; compact it")
-            }
-            ("cyberPolicy" | "misalignmentPolicyViolation", _) => {
-                (Code::SafetyRefusal, "the provider's policy refused the turn")
-            }
-            ("inferenceHookDenied" | "tooManyDenials", _) => {
-                (Code::Denied, "Codex's own policy stopped the turn")
-            }
-            _ if refused => (Code::SafetyRefusal, "the provider's policy refused the turn"),
-            _ => (Code::HostError, "the turn failed; the thread in Codex shows the error"),
-        };
-        let http_status = http_status.map(|status| format!(", HTTP {status}")).unwrap_or_default();
-        Obstacle::new(code, format!("{what} (Codex: {name}{http_status})"))
-    }
-}
-
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]
@@ -149,6 +125,7 @@ mod tests {
             (refused(-32600, "thread not found: x"), Some(Code::Unavailable)),
             (refused(-32603, "failed to submit: ActiveTurnNotSteerable"), Some(Code::Busy)),
             (refused(-32600, "no active turn to steer"), Some(Code::NotGenerating)),
+            (refused(-32600, "Workspace change in progress; retry"), Some(Code::Unavailable)),
             (refused(-32600, "something new"), None),
             (refused(-32603, "internal error"), None),
             (CallError::Unanswered("turn/start"), None),
@@ -156,14 +133,5 @@ mod tests {
         ] {
             assert_eq!(error.proves_refusal().map(|obstacle| obstacle.code()), proved, "{error}");
         }
-    }
-
-    #[test]
-    fn the_providers_words_are_not_passed_on() {
-        let info = json!({"httpConnectionFailed": {"httpStatusCode": 400}});
-        let error =
-            TurnError { message: "cannot parse 'my secret'".into(), codex_error_info: info };
-        let detail = error.obstacle().detail;
-        assert!(detail.contains("HTTP 400") && !detail.contains("secret"), "{detail}");
     }
 }

@@ -1,6 +1,7 @@
 //! Reading the end of a thread. Reads neither load nor lock it.
 
 use relay_proto::carrier::observe_request::Window;
+use serde::de::IgnoredAny;
 use serde_json::json;
 
 use super::{
@@ -49,6 +50,16 @@ fn split_message_id(id: &str) -> Option<(&str, &str)> {
 pub async fn thread(connection: &Connection, id: &str) -> Result<Thread, CallError> {
     let answer: ThreadAnswer = connection.call("thread/read", json!({"threadId": id})).await?;
     Ok(answer.thread)
+}
+
+/// Has Codex write what it could not write before, as on a full disk, and says whether it could.
+/// It does not retry by itself while the thread is idle, but does before a read of the whole thread.
+pub async fn save(connection: &Connection, id: &str) -> Result<bool, CallError> {
+    let params = json!({"threadId": id, "includeTurns": true});
+    match connection.call::<IgnoredAny>("thread/read", params).await {
+        Err(error) if error.is_internal() => Ok(false),
+        read => read.map(|_| true),
+    }
 }
 
 /// The turns that `window` asks for, whole. Where its boundary is gone, some of the last turns.

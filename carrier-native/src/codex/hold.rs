@@ -3,7 +3,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use relay_proto::carrier::{Cleanup, Obstacle, observe_request::Window};
+use relay_proto::carrier::{Cleanup, Obstacle, ObstacleCode, observe_request::Window};
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use tokio::{
@@ -26,6 +26,9 @@ use crate::lock;
 const PATIENCE: Duration = Duration::from_secs(10);
 const PAUSE: Duration = Duration::from_millis(5);
 
+/// A load can take half a minute to fail, and some versions of Codex load nothing else meanwhile.
+const TIME_BETWEEN_FAILED_LOADS: Duration = Duration::from_secs(300);
+
 pub struct Hold {
     pub server: Server,
     pub watch: Arc<Watch>,
@@ -34,11 +37,13 @@ pub struct Hold {
     displaced: Displaced,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(PartialEq)]
 enum Subscription {
     None,
     /// It lasts while the thread's count of unloads stays at this.
     Since(u64),
+    /// The thread could not be loaded then.
+    Failed(Instant, Obstacle),
     Released,
 }
 
@@ -72,6 +77,7 @@ impl Hold {
         let deadline = Instant::now() + PATIENCE;
         // Read once only, since a load with the wrong sandbox overwrites the record.
         let mut sandbox = None;
+        let mut has_failed = false;
         let displaced = lock(&self.displaced).get(&self.thread).cloned();
         loop {
             let unloads = self.watch.heard().unloads;
@@ -86,6 +92,12 @@ impl Hold {
             };
             if thread.is_archived() {
                 return Err(archived());
+            }
+            if let Subscription::Failed(at, failure) = &*subscription
+                && thread.status == Status::NotLoaded
+                && at.elapsed() < TIME_BETWEEN_FAILED_LOADS
+            {
+                return Err(failure.clone());
             }
             // A loaded thread is joined as it is: overrides would make Codex restart it.
             if thread.status == Status::NotLoaded && sandbox.is_none() {
@@ -120,8 +132,33 @@ impl Hold {
                 {
                     sleep(PAUSE).await;
                 }
+                (Err(error), Some(_)) if self.is_failed_load(&error) => {
+                    let was_slow = matches!(error, CallError::Unanswered(_))
+                        || error.says("Failed to initialize session");
+                    if was_slow || std::mem::replace(&mut has_failed, true) {
+                        let failure = Obstacle::new(ObstacleCode::LoadFailed, error.to_string());
+                        *subscription = Subscription::Failed(Instant::now(), failure.clone());
+                        return Err(failure);
+                    }
+                }
                 (Err(error), _) => return Err(error.into()),
             }
+        }
+    }
+
+    /// Whether the fault lies with the thread or its project, and has no obstacle of its own.
+    fn is_failed_load(&self, error: &CallError) -> bool {
+        match error {
+            CallError::Unanswered(_) => self.server.connection.is_open(),
+            error => error.obstacle().code() == ObstacleCode::HostError,
+        }
+    }
+
+    /// Has the next [`Hold::take`] subscribe again.
+    pub async fn doubt_subscription(&self) {
+        let mut subscription = self.subscription.lock().await;
+        if matches!(*subscription, Subscription::Since(_)) {
+            *subscription = Subscription::None;
         }
     }
 

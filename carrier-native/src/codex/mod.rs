@@ -1,11 +1,15 @@
 //! Codex threads, through `codex app-server`.
 
+mod audit;
 mod connection;
 mod error;
+mod failure;
 mod history;
 mod hold;
+pub(crate) mod item;
 mod observe;
 mod options;
+mod prompt;
 mod rollout;
 mod sandbox;
 mod server;
@@ -17,16 +21,19 @@ mod wire;
 use std::{
     collections::HashMap,
     sync::{Arc, Mutex},
+    time::Duration,
 };
 
 use relay_carrier::{Action, Host};
 use relay_proto::{
     carrier::{
-        Cleanup, Fate, Observation, ObserveRequest, Obstacle, Route, observe_request::Window,
+        Activity, Cleanup, Fate, Observation, ObserveRequest, Obstacle, ObstacleCode, Route,
+        observe_request::Window,
     },
     time::duration,
 };
 use relay_service::{Error, Settings};
+use tokio::time::timeout;
 
 use self::{
     hold::Hold,
@@ -40,6 +47,8 @@ const KIND: &str = "codex";
 
 /// Codex's own limit on one input.
 const MOST_CHARACTERS: u64 = 1 << 20;
+
+const TIME_TO_READ_UNLOADED: Duration = Duration::from_secs(10);
 
 pub struct CodexHost {
     servers: Servers,
@@ -65,6 +74,7 @@ impl CodexHost {
         if let Some(hold) = self.held(thread) {
             return Ok(hold);
         }
+        self.servers.check_daemon_is_not_restarting().await?;
         let server = self.servers.choose(thread).await?;
         let mut holds = lock(&self.holds);
         holds.retain(|_, hold| hold.server.connection.is_open());
@@ -83,7 +93,15 @@ impl CodexHost {
         let thread = conversation_id(&request.target);
         let window = request.window.unwrap_or(Window::LastTurns(1));
         if !request.hold {
-            return observe(&self.server(thread).await?, thread, &window, Events::None, None).await;
+            let server = self.server(thread).await?;
+            let mut seen = observe(&server, thread, &window, Events::None, None).await?;
+            if let Some(prompt) =
+                self.held(thread).and_then(|hold| hold.watch.heard().prompts.text())
+            {
+                seen.set_activity(Activity::Paused);
+                seen.pending_prompt = prompt;
+            }
+            return Ok(seen);
         }
 
         let mut hold = self.hold(thread).await?;
@@ -101,7 +119,14 @@ impl CodexHost {
             Err(refusal) => (Events::None, Some(refusal)),
         };
         // What keeps us from holding a thread seldom keeps us from reading it.
-        let mut observation = observe(&hold.server, thread, &window, events, early).await?;
+        let seen = observe(&hold.server, thread, &window, events, early);
+        let mut observation = match &refusal {
+            // Codex answers nothing about a thread for as long as it tries to load it.
+            Some(failure) if failure.code() == ObstacleCode::LoadFailed => {
+                timeout(TIME_TO_READ_UNLOADED, seen).await.map_err(|_| failure.clone())??
+            }
+            _ => seen.await?,
+        };
         observation.obstacle = observation.obstacle.or(refusal);
         Ok(observation)
     }

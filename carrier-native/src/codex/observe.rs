@@ -3,29 +3,35 @@
 use std::time::Duration;
 
 use relay_proto::carrier::{
-    Activity, Mode, Observation, Obstacle, ObstacleCode, Role, ToolUse, Turn, TurnEnd, Witness,
+    Activity, Mode, Observation, Obstacle, ObstacleCode, Turn, TurnEnd, Witness,
     observe_request::Window,
 };
 use tokio::time::sleep;
 
 use super::{
     KIND,
+    audit::audit,
     error::archived,
     history::{self, Tail},
     hold::Hold,
-    rollout::Rollout,
-    server::Server,
+    server::{Kind, Server},
     turn::translate,
-    watch::{Heard, Rest, Watch},
+    watch::{Heard, Watch},
     wire::{Status, Thread},
 };
-use crate::boundary::{keep_after, last_message};
+use crate::{boundary::keep_after, version::CODEX};
 
 /// The pauses between reads that have not settled.
 const PAUSES: [Duration; 4] = [ms(2), ms(10), ms(50), ms(200)];
 
 /// A turn looks crashed for an instant as it starts and as it ends, so it must do so this long.
 const TIME_TO_CONFIRM_A_CRASH: Duration = ms(200);
+
+/// A daemon that has just started may yet go on with a turn that its restart cut off.
+const TIME_FOR_A_DAEMON_TO_CONTINUE: Duration = Duration::from_secs(5);
+
+const UNSAVED: &str = "Codex reports the thread as idle, but has not saved how its last turn ended. \
+                       Its disk may be full";
 
 const fn ms(millis: u64) -> Duration {
     Duration::from_millis(millis)
@@ -47,6 +53,14 @@ pub struct Snapshot {
     tail: Tail,
 }
 
+/// Why the history of an idle thread lacks the end of its last turn.
+#[derive(Clone, Copy, PartialEq)]
+enum Gap {
+    Crash,
+    /// The turn ended, and Codex could not write that down.
+    Unsaved,
+}
+
 /// `early` is from [`take_and_read`], and spares the first read if it still holds.
 pub async fn observe(
     server: &Server,
@@ -55,68 +69,68 @@ pub async fn observe(
     events: Events<'_>,
     early: Option<Snapshot>,
 ) -> Result<Observation, Obstacle> {
-    let watch = match events {
-        Events::None => None,
-        Events::StatusOnly(watch) | Events::All(watch) => Some(watch),
-    };
-    let read = || Snapshot::read(server, id, window, watch);
-    let mut snapshot = match (early, events) {
-        (Some(early), Events::All(watch)) if watch.is_unchanged_since(&early.heard) => early,
+    let (snapshot, gap) = settle(server, id, window, events, early).await?;
+    let mut observation = snapshot.describe(server, window, events, gap);
+    audit(&server.connection, &snapshot.thread, &mut observation.turns).await;
+    Ok(observation)
+}
+
+/// Reads where the thread ends and whether it is idle, with nothing slow after the read.
+pub async fn glance(
+    server: &Server,
+    id: &str,
+    events: Events<'_>,
+) -> Result<Observation, Obstacle> {
+    let window = Window::LastTurns(1);
+    let (snapshot, gap) = settle(server, id, &window, events, None).await?;
+    Ok(snapshot.describe(server, &window, events, gap))
+}
+
+/// Reads until the history agrees with the events and the status, or it is clear why it does not.
+async fn settle(
+    server: &Server,
+    id: &str,
+    window: &Window,
+    events: Events<'_>,
+    early: Option<Snapshot>,
+) -> Result<(Snapshot, Option<Gap>), Obstacle> {
+    let read = || Snapshot::read(server, id, window, events.watch());
+    let Events::All(watch) = events else { return Ok((read().await?, None)) };
+    let mut snapshot = match early {
+        Some(early) if watch.is_unchanged_since(&early.heard) => early,
         _ => read().await?,
     };
-    let mut crashed = false;
-    if let Events::All(watch) = events {
-        for pause in PAUSES {
-            if !snapshot.trails_events() {
-                break;
-            }
-            sleep(pause).await;
-            snapshot = read().await?;
+    for pause in PAUSES {
+        if !snapshot.trails_events() {
+            break;
         }
-        if snapshot.looks_crashed() {
-            let cursor = watch.cursor(&snapshot.heard);
-            watch.wait(&cursor, TIME_TO_CONFIRM_A_CRASH).await;
-            snapshot = read().await?;
-            crashed = snapshot.looks_crashed() && watch.cursor(&watch.heard()) == cursor;
-        }
+        sleep(pause).await;
+        snapshot = read().await?;
+    }
+    if !snapshot.has_gap() {
+        return Ok((snapshot, None));
     }
 
-    let settled = match events {
-        Events::None => false,
-        Events::StatusOnly(_) => snapshot.thread.status == Status::Idle,
-        Events::All(_) => !snapshot.trails_events() && snapshot.looks_crashed() == crashed,
+    let heard = snapshot.heard;
+    let patience = match server.kind {
+        Kind::Daemon => TIME_FOR_A_DAEMON_TO_CONTINUE.saturating_sub(server.connection.age()),
+        Kind::Configured | Kind::Private => Duration::ZERO,
     };
-    let subscribed = matches!(events, Events::All(_));
-    let mut turns = snapshot.turns(subscribed, crashed);
-    if let Some(last) = turns.last_mut().filter(|last| lacks_reply(last)) {
-        last.set_tools(tool_use(server, &snapshot.thread, last).await);
+    watch.wait(&watch.cursor(&heard), patience.max(TIME_TO_CONFIRM_A_CRASH)).await;
+    let saved = watch.is_unchanged_since(&heard) && history::save(&server.connection, id).await?;
+    let snapshot = read().await?;
+    let lasts = snapshot.has_gap() && watch.is_unchanged_since(&heard);
+    let gap = if saved && snapshot.looks_crashed() { Gap::Crash } else { Gap::Unsaved };
+    Ok((snapshot, lasts.then_some(gap)))
+}
+
+impl<'a> Events<'a> {
+    fn watch(self) -> Option<&'a Watch> {
+        match self {
+            Self::None => None,
+            Self::StatusOnly(watch) | Self::All(watch) => Some(watch),
+        }
     }
-    let boundary_seen = match window {
-        Window::LastTurns(_) => false,
-        Window::After(boundary) if boundary.message_id.is_empty() => !snapshot.tail.cut_off,
-        Window::After(boundary) => keep_after(&mut turns, &boundary.message_id),
-    };
-    let (activity, obstacle) =
-        (snapshot.activity(subscribed && !crashed), obstacle(&snapshot.thread));
-    if let (Events::All(watch), Window::LastTurns(_), Activity::Idle, None, true) =
-        (events, window, activity, &obstacle, settled)
-    {
-        let last_message = last_message(&turns).map(String::from);
-        let rest = Rest { last_message, file: snapshot.thread.path };
-        watch.note_rest(&snapshot.heard, rest);
-    }
-    Ok(Observation {
-        identity: format!("{KIND}:{}", snapshot.thread.id),
-        mode: Mode::Agent.into(),
-        mode_evidence: format!("a Codex thread, read through {}", server.describe()),
-        activity: activity.into(),
-        boundary_seen,
-        turns,
-        cut_off: snapshot.tail.cut_off,
-        obstacle,
-        cursor: watch.filter(|_| settled).map(|w| w.cursor(&snapshot.heard)).unwrap_or_default(),
-        ..Observation::default()
-    })
 }
 
 /// Takes the hold, as [`Hold::take`] does. Subscribing is the slowest call of an exchange, so the
@@ -191,6 +205,10 @@ impl Snapshot {
         self.tail.turns.last().is_some_and(|turn| turn.is_open())
     }
 
+    fn has_gap(&self) -> bool {
+        self.thread.status == Status::Idle && (self.last_is_open() || self.trails_events())
+    }
+
     fn looks_crashed(&self) -> bool {
         self.thread.status == Status::Idle
             && self.last_is_open()
@@ -198,18 +216,74 @@ impl Snapshot {
             && !self.trails_events()
     }
 
-    /// `open_is_live`: an open turn would have been found out by now if it had crashed.
-    fn activity(&self, open_is_live: bool) -> Activity {
+    fn describe(
+        &self,
+        server: &Server,
+        window: &Window,
+        events: Events<'_>,
+        gap: Option<Gap>,
+    ) -> Observation {
+        let crashed = gap == Some(Gap::Crash);
+        let (subscribed, settled) = match events {
+            Events::None => (false, false),
+            Events::StatusOnly(_) => (false, self.thread.status == Status::Idle),
+            Events::All(_) => (true, !self.trails_events() && self.has_gap() == crashed),
+        };
+        let mut turns = self.turns(subscribed, crashed);
+        let boundary_seen = match window {
+            Window::LastTurns(_) => false,
+            Window::After(boundary) if boundary.message_id.is_empty() => !self.tail.cut_off,
+            Window::After(boundary) => keep_after(&mut turns, &boundary.message_id),
+        };
+        let activity = self.activity(subscribed, gap);
+        let unsaved =
+            (gap == Some(Gap::Unsaved)).then(|| Obstacle::new(ObstacleCode::HostError, UNSAVED));
+        let cursor = events.watch().filter(|_| settled).map(|watch| watch.cursor(&self.heard));
+        Observation {
+            identity: format!("{KIND}:{}", self.thread.id),
+            mode: Mode::Agent.into(),
+            mode_evidence: format!("a Codex thread, read through {}", server.describe()),
+            activity: activity.into(),
+            boundary_seen,
+            turns,
+            cut_off: self.tail.cut_off,
+            obstacle: obstacle(&self.thread).or(unsaved),
+            cursor: cursor.unwrap_or_default(),
+            pending_prompt: if activity == Activity::Paused {
+                self.prompt()
+            } else {
+                String::new()
+            },
+            host_warning: CODEX.warning(&server.connection.version),
+        }
+    }
+
+    fn activity(&self, subscribed: bool, gap: Option<Gap>) -> Activity {
         match &self.thread.status {
+            Status::Active { .. } if self.heard.prompts.has_tool_call() => Activity::Paused,
             Status::Active { active_flags } if active_flags.is_empty() => Activity::Generating,
             Status::Active { .. } => Activity::Paused,
-            Status::Idle if self.last_is_open() && open_is_live => Activity::Generating,
+            Status::Idle if gap == Some(Gap::Unsaved) => Activity::Unspecified,
+            // The turn is just starting or ending, or the gap would have been explained.
+            Status::Idle if self.last_is_open() && subscribed && gap.is_none() => {
+                Activity::Generating
+            }
+            // Its output would go to whichever turn runs when it ends.
+            Status::Idle if !self.heard.commands.is_empty() => Activity::Generating,
             Status::Idle => Activity::Idle,
             // Without the lock, a crashed turn reads exactly like one live in another process.
             Status::NotLoaded if self.last_is_open() => Activity::Unspecified,
             Status::NotLoaded => Activity::Idle,
             Status::Unknown => Activity::Unspecified,
         }
+    }
+
+    /// Only a subscriber is told what is being asked. Anyone else sees which kind of thing it is.
+    fn prompt(&self) -> String {
+        let wants_approval = matches!(&self.thread.status, Status::Active { active_flags }
+            if active_flags.iter().any(|flag| flag == "waitingOnApproval"));
+        let kind = if wants_approval { "an approval" } else { "an answer" };
+        self.heard.prompts.text().unwrap_or_else(|| format!("Codex waits for {kind}"))
     }
 
     fn turns(&self, subscribed: bool, last_crashed: bool) -> Vec<Turn> {
@@ -224,31 +298,6 @@ impl Snapshot {
             turn
         });
         turns.collect()
-    }
-}
-
-/// Whether the turn is over without an answer, so that it may be sent again if it ran no tool.
-fn lacks_reply(turn: &Turn) -> bool {
-    match turn.end() {
-        TurnEnd::Unspecified => false,
-        TurnEnd::Completed => {
-            !turn.messages.iter().any(|m| m.role() == Role::Assistant && !m.commentary)
-        }
-        _ => true,
-    }
-}
-
-async fn tool_use(server: &Server, thread: &Thread, turn: &Turn) -> ToolUse {
-    if turn.tools() == ToolUse::Some {
-        return ToolUse::Some;
-    }
-    let Some(rollout) = Rollout::open(&server.connection, thread).await else {
-        return ToolUse::Unspecified;
-    };
-    match rollout.called_tools(&turn.id).await {
-        Some(true) => ToolUse::Some,
-        Some(false) => ToolUse::None,
-        None => ToolUse::Unspecified,
     }
 }
 
@@ -268,7 +317,7 @@ mod tests {
 
     fn snapshot(events: &[(&str, serde_json::Value)], turns: serde_json::Value) -> Snapshot {
         let watch = Watch::new(tokio_util::sync::CancellationToken::new());
-        events.iter().for_each(|(method, params)| watch.hear(method, &params.to_string()));
+        events.iter().for_each(|(method, params)| watch.hear(method, params));
         let thread = json!({"id": "t", "status": {"type": "idle"}, "historyMode": "paginated"});
         Snapshot {
             heard: watch.heard(),

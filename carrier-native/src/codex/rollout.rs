@@ -1,12 +1,14 @@
-//! A thread's rollout file, for the two things that the protocol does not tell: the sandbox of a
-//! thread that is not loaded, and tool calls that left no item in the history.
+//! A thread's rollout file, for what the protocol does not tell: the sandbox of a thread that is
+//! not loaded, and whatever left no item in the history.
 
 use std::{
     fs::File,
-    io::{self, Cursor, Read, Seek, SeekFrom},
+    io::{self, BufReader, Cursor, Read, Seek, SeekFrom},
+    path::PathBuf,
 };
 
 use base64::{Engine, engine::general_purpose::STANDARD};
+use ruzstd::decoding::StreamingDecoder;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::task::spawn_blocking;
@@ -14,6 +16,9 @@ use tokio::task::spawn_blocking;
 use super::{connection::Connection, wire::Thread};
 
 const CHUNK: u64 = 64 << 10;
+
+/// A compressed file cannot be read from its end, so it is unpacked in memory, up to this size.
+const LARGEST_UNPACKED: u64 = 1 << 30;
 
 /// One line of the file.
 #[derive(Deserialize)]
@@ -27,6 +32,7 @@ pub struct Record {
 pub struct Rollout {
     source: Box<dyn Source>,
     length: u64,
+    compressed: bool,
 }
 
 trait Source: Read + Seek + Send + Sync {}
@@ -35,8 +41,10 @@ impl<T: Read + Seek + Send + Sync> Source for T {}
 impl Rollout {
     /// The file, if the server shares our disk.
     pub fn local(thread: &Thread) -> Option<Self> {
-        let file = File::open(thread.path.as_ref().filter(|path| path.is_file())?).ok()?;
-        Some(Self { length: file.metadata().ok()?.len(), source: Box::new(file) })
+        places(thread).filter(|(path, _)| path.is_file()).find_map(|(path, compressed)| {
+            let file = File::open(path).ok()?;
+            Some(Self { length: file.metadata().ok()?.len(), source: Box::new(file), compressed })
+        })
     }
 
     /// The file, fetched whole through the server if need be.
@@ -44,9 +52,14 @@ impl Rollout {
         if let Some(local) = Self::local(thread) {
             return Some(local);
         }
-        let answer: Value =
-            connection.call("fs/readFile", json!({"path": thread.path})).await.ok()?;
-        STANDARD.decode(answer["dataBase64"].as_str()?).ok().map(Self::from)
+        for (path, compressed) in places(thread) {
+            if let Ok(answer) = connection.call::<Value>("fs/readFile", json!({"path": path})).await
+            {
+                let bytes = STANDARD.decode(answer["dataBase64"].as_str()?).ok()?;
+                return Some(Self { compressed, ..bytes.into() });
+            }
+        }
+        None
     }
 
     /// The first thing that `judge` makes of the records, newest first. It gets `None` for a line
@@ -55,8 +68,41 @@ impl Rollout {
         self,
         mut judge: impl FnMut(Option<Record>) -> Option<T> + Send + 'static,
     ) -> Option<T> {
-        let search = move || self.search(|line| judge(serde_json::from_slice(line).ok()));
+        let search =
+            move || self.unpacked()?.search(|line| judge(serde_json::from_slice(line).ok()));
         spawn_blocking(search).await.ok()?.ok()?
+    }
+
+    /// All that `read` makes of the records, oldest first, from the newest one that `is_first` on.
+    pub async fn since<T: Send + 'static>(
+        self,
+        read: fn(Option<Record>) -> Option<T>,
+        is_first: impl Fn(&T) -> bool + Send + 'static,
+    ) -> Option<Vec<T>> {
+        let collect = move || {
+            let mut found = Vec::new();
+            self.unpacked()?.search(|line| {
+                found.push(read(serde_json::from_slice(line).ok())?);
+                found.last().is_some_and(&is_first).then_some(())
+            })?;
+            found.reverse();
+            io::Result::Ok(found)
+        };
+        spawn_blocking(collect).await.ok()?.ok()
+    }
+
+    fn unpacked(self) -> io::Result<Self> {
+        if !self.compressed {
+            return Ok(self);
+        }
+        let (mut packed, mut bytes) = (BufReader::new(self.source), Vec::new());
+        let decoder = StreamingDecoder::new(&mut packed).map_err(io::Error::other)?;
+        decoder.take(LARGEST_UNPACKED).read_to_end(&mut bytes)?;
+        // Without its end, an old record would pass for the last one.
+        match packed.read(&mut [0])? {
+            0 => Ok(bytes.into()),
+            _ => Err(io::ErrorKind::FileTooLarge.into()),
+        }
     }
 
     fn search<T>(mut self, mut judge: impl FnMut(&[u8]) -> Option<T>) -> io::Result<Option<T>> {
@@ -82,29 +128,21 @@ impl Rollout {
         }
         Ok(None)
     }
+}
 
-    /// Whether the model called a tool in `turn`, which must be the last. A command that was cut
-    /// off by a crash, and several of Codex's own tools, show nowhere else.
-    pub async fn called_tools(self, turn: &str) -> Option<bool> {
-        let turn = turn.to_owned();
-        let judge = move |record: Option<Record>| {
-            let Some(Record { kind, payload }) = record else { return Some(None) };
-            match (kind.as_str(), payload["type"].as_str()?) {
-                ("response_item", "message" | "reasoning" | "compaction") => None,
-                ("response_item", _) => Some(Some(true)),
-                ("event_msg", "task_started") => {
-                    Some((payload["turn_id"] == turn).then_some(false))
-                }
-                _ => None,
-            }
-        };
-        self.find(judge).await?
-    }
+/// Where the file may be, and whether it is compressed there. Codex goes on naming the plain file
+/// after it has compressed it.
+fn places(thread: &Thread) -> impl Iterator<Item = (PathBuf, bool)> + use<> {
+    let named = thread.path.clone().into_iter();
+    named.flat_map(|path| match path.extension().is_some_and(|it| it == "zst") {
+        true => vec![(path, true)],
+        false => vec![(path.clone(), false), (path.with_added_extension("zst"), true)],
+    })
 }
 
 impl From<Vec<u8>> for Rollout {
     fn from(bytes: Vec<u8>) -> Self {
-        Self { length: bytes.len() as u64, source: Box::new(Cursor::new(bytes)) }
+        Self { length: bytes.len() as u64, source: Box::new(Cursor::new(bytes)), compressed: false }
     }
 }
 
@@ -122,22 +160,5 @@ mod tests {
             None::<()>
         });
         assert_eq!((none.unwrap(), seen), (None, lengths.to_vec()));
-    }
-
-    #[tokio::test]
-    async fn no_tools_is_claimed_only_for_a_turn_read_back_to_its_start() {
-        let started = r#"{"type":"event_msg","payload":{"type":"task_started","turn_id":"u"}}"#;
-        let said = r#"{"type":"response_item","payload":{"type":"message"}}"#;
-        let called = r#"{"type":"response_item","payload":{"type":"function_call"}}"#;
-        for (lines, turn, expected) in [
-            (vec![called, started, said], "u", Some(false)),
-            (vec![started, called, said], "u", Some(true)),
-            (vec![started, said, r#"{"type":"response_it"#], "u", None),
-            (vec![started, said], "an earlier turn", None),
-            (vec![said], "u", None),
-        ] {
-            let rollout = Rollout::from(lines.join("\n").into_bytes());
-            assert_eq!(rollout.called_tools(turn).await, expected, "{lines:?}");
-        }
     }
 }

@@ -30,6 +30,14 @@ use super::{
 
 const TIME_TO_CONNECT: Duration = Duration::from_secs(20);
 const TIME_TO_START: Duration = Duration::from_secs(60);
+/// How long a daemon that has gone is expected back, as after an update.
+const TIME_TO_RESTART: Duration = Duration::from_secs(15);
+
+/// How long an idle server takes to end.
+const TIME_TO_LEAVE: Duration = Duration::from_secs(10);
+
+/// In the private server's folder: the link to its socket.
+const SOCKET: &str = "socket";
 
 /// A page of turns carries its tools' output too.
 const LARGEST_FRAME: usize = 256 << 20;
@@ -95,13 +103,27 @@ impl Servers {
         Ok(daemon)
     }
 
+    /// To be called before a thread is loaded. On the private server it would be locked against
+    /// the daemon as that returns, and against the person who has it open there.
+    pub async fn check_daemon_is_not_restarting(&self) -> Result<(), Obstacle> {
+        let last = self.connections[Kind::Daemon as usize].lock().await.clone();
+        if last.is_some_and(|connection| connection.closed_within(TIME_TO_RESTART)) {
+            let socket = self.options.daemon_socket();
+            let gone = "Codex's shared daemon has just stopped, and is given a moment to return";
+            self.reuse(Kind::Daemon, dial_unix(&socket))
+                .await
+                .map_err(|_| unavailable(gone.into()))?;
+        }
+        Ok(())
+    }
+
     async fn reuse(
         &self,
         kind: Kind,
         dial: impl Future<Output = Result<Connection, Obstacle>>,
     ) -> Result<Server, Obstacle> {
         let mut last = self.connections[kind as usize].lock().await;
-        let connection = match last.take().filter(|connection| connection.is_open()) {
+        let connection = match last.clone().filter(|connection| connection.is_open()) {
             Some(connection) => connection,
             None => Arc::new(dial.await?),
         };
@@ -113,7 +135,30 @@ impl Servers {
         self.reuse(Kind::Private, self.start_private()).await
     }
 
+    /// Codex keeps its socket in the temporary folder, where a cleaner may remove it. That server
+    /// can never be reached again, so it is told to finish its turns and leave.
+    async fn retire_unreachable(&self) -> Result<(), Obstacle> {
+        let link = self.private.dir().join(SOCKET);
+        if !link.is_symlink() || link.exists() {
+            return Ok(());
+        }
+        let deadline = Instant::now() + TIME_TO_LEAVE;
+        self.private
+            .hang_up()
+            .map_err(|error| unavailable(format!("cannot end Codex: {error}")))?;
+        while matches!(self.private.running(), Ok(Some(_))) {
+            if Instant::now() > deadline {
+                let why = "the socket of Relay's private Codex server was deleted. A new server \
+                           takes its place once the turns that it runs have ended";
+                return Err(unavailable(why.into()));
+            }
+            sleep(Duration::from_millis(20)).await;
+        }
+        Ok(())
+    }
+
     async fn start_private(&self) -> Result<Connection, Obstacle> {
+        self.retire_unreachable().await?;
         let contact = self.private.ensure(|| Ok(self.launch())).await.map_err(|error| {
             let program = self.options.program.display();
             unavailable(format!(
@@ -124,6 +169,7 @@ impl Servers {
         let deadline = Instant::now() + TIME_TO_START;
         loop {
             if let Ok(connection) = self.dial(&contact.address).await {
+                connection.fail_tool_calls();
                 return Ok(connection);
             }
             if Instant::now() > deadline || !matches!(self.private.running(), Ok(Some(_))) {
@@ -135,7 +181,10 @@ impl Servers {
     }
 
     fn launch(&self) -> (Command, Contact) {
-        let address = format!("unix://{}", self.private.dir().join("socket").display());
+        let link = self.private.dir().join(SOCKET);
+        // The last server's link would make this one look unreachable while it starts.
+        std::fs::remove_file(&link).ok();
+        let address = format!("unix://{}", link.display());
         let mut command = Command::new(&self.options.program);
         command.args(["app-server", "--listen", &address]);
         // By default an unsubscribed thread stays locked against its owner for a minute or more.

@@ -1,17 +1,12 @@
 //! The one place where text is sent to Codex.
 
 use relay_carrier::{Action, Placement};
-use relay_proto::carrier::{
-    Activity, Fate, Obstacle, ObstacleCode as Code, observe_request::Window,
-};
+use relay_proto::carrier::{Activity, Fate, Obstacle, ObstacleCode as Code};
 use serde_json::{Value, json};
 
 use super::{
-    history,
     hold::Hold,
-    observe::{Events, observe},
-    watch::Rest,
-    wire::Status,
+    observe::{Events, glance},
 };
 use crate::boundary::last_message;
 
@@ -44,7 +39,13 @@ pub async fn submit(hold: &Hold, thread: &str, action: Action) -> Fate {
             Fate::acknowledged(format!("{method} returned turn {}", turn.unwrap_or("(no id)")))
         }
         Err(error) => match error.proves_refusal() {
-            Some(obstacle) => Fate::not_accepted(obstacle, format!("{method} failed: {error}")),
+            Some(obstacle) => {
+                // A server that is draining refuses a subscription too, which costs no attempt.
+                if obstacle.code() == Code::Unavailable {
+                    hold.doubt_subscription().await;
+                }
+                Fate::not_accepted(obstacle, format!("{method} failed: {error}"))
+            }
             None => Fate::unknown(error.into(), format!("{method} was sent, to no known effect")),
         },
     }
@@ -56,18 +57,9 @@ async fn check(hold: &Hold, thread: &str, placement: &Placement) -> Result<(), O
     let subscribed = hold.take().await?;
     let Placement::After(expected) = placement else { return Ok(()) };
 
-    // If no event has come since the last read, the history need not be read again. Asking for the
-    // status also makes sure that no event is still on its way.
-    if subscribed && hold.watch.heard().rest.is_some() {
-        let now = history::thread(&hold.server.connection, thread).await?;
-        let rest = Rest { last_message: expected.clone(), file: now.path };
-        if now.status == Status::Idle && hold.watch.heard().rest == Some(rest) {
-            return Ok(());
-        }
-    }
     let events =
         if subscribed { Events::All(&hold.watch) } else { Events::StatusOnly(&hold.watch) };
-    let seen = observe(&hold.server, thread, &Window::LastTurns(1), events, None).await?;
+    let seen = glance(&hold.server, thread, events).await?;
     if let Some(obstacle) = seen.obstacle {
         return Err(obstacle);
     }

@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 
 use relay_proto::carrier::{Generation, Message, Role, TextForm, ToolUse, Turn, TurnEnd, Witness};
-use serde_json::Value;
 
 use super::{
+    failure::TurnError,
     history::message_id,
-    wire::{self, Body, Item, TurnError, TurnStatus},
+    item::{Body, Item, Phase},
+    wire::{self, TurnStatus},
 };
 
 /// Reports only what the turn itself proves: never a crash, and never that no tool ran.
@@ -25,9 +26,11 @@ pub fn translate(turn: &wire::Turn, generations: &HashMap<String, Generation>) -
     let witness = if end == TurnEnd::Unspecified { Witness::Unspecified } else { Witness::Host };
     let last_tool = turn.items.iter().rposition(|item| matches!(item.body, Body::Tool));
     let opener = turn.items.iter().position(|item| item.body.is_input());
+    let last_output = turn.items.iter().rposition(|item| matches!(item.body, Body::Output { .. }));
+    let error = turn.error.as_ref().filter(|_| end == TurnEnd::Failed);
 
     let messages = turn.items.iter().enumerate().filter_map(|(index, item)| {
-        let mut message = message(item, last_tool > Some(index))?;
+        let mut message = message(item, last_tool > Some(index), last_output > Some(index))?;
         message.id = message_id(&turn.id, &item.id);
         if item.body.is_input() && opener != Some(index) {
             let key = if message.client_id.is_empty() { &item.id } else { &message.client_id };
@@ -43,53 +46,53 @@ pub fn translate(turn: &wire::Turn, generations: &HashMap<String, Generation>) -
         end: end.into(),
         witness: witness.into(),
         tools: last_tool.map_or(ToolUse::Unspecified, |_| ToolUse::Some).into(),
-        failure: turn.error.as_ref().filter(|_| end == TurnEnd::Failed).map(TurnError::obstacle),
+        failure: error.map(TurnError::obstacle),
+        failure_is_passing: error.is_some_and(TurnError::is_passing),
+        other_items: turn.items.iter().filter_map(|item| item.report.clone()).collect(),
         ..Turn::default()
     }
 }
 
-fn message(item: &Item, tool_follows: bool) -> Option<Message> {
-    let from = |role: Role, text| Message {
+fn message(item: &Item, tool_follows: bool, output_follows: bool) -> Option<Message> {
+    let from = |role: Role, text: &str| Message {
         role: role.into(),
-        text,
+        text: text.into(),
         form: TextForm::Source.into(),
         ..Message::default()
     };
-    Some(match &item.body {
-        Body::UserMessage { client_id, content } => Message {
+    match &item.body {
+        Body::Input { client_id, text, has_more } => Some(Message {
             client_id: client_id.clone().unwrap_or_default(),
-            cut_off: content.iter().any(|part| part.text.is_none()),
-            ..from(Role::User, content.iter().filter_map(|part| part.text.as_deref()).collect())
-        },
-        Body::FunctionCallOutput { output: Value::String(text) } => from(Role::User, text.clone()),
-        Body::FunctionCallOutput { output } => from(Role::User, output.to_string()),
-        Body::AgentMessage { text, phase } => Message {
-            commentary: match phase.as_deref() {
-                Some("final_answer") => false,
-                Some("commentary" | "partial_answer") => true,
+            cut_off: *has_more,
+            ..from(Role::User, text)
+        }),
+        Body::Output { text, phase } => Some(Message {
+            commentary: match phase {
+                Phase::Commentary => true,
+                Phase::Part | Phase::Final => false,
                 // Many providers give no phase, and what leads up to a tool call is a preamble.
-                _ => tool_follows,
+                Phase::Unmarked => tool_follows,
+                Phase::Review => output_follows,
             },
-            ..from(Role::Assistant, text.clone())
-        },
-        Body::Reasoning | Body::ContextCompaction | Body::Tool => return None,
-    })
+            concludes: *phase == Phase::Final,
+            ..from(Role::Assistant, text)
+        }),
+        Body::Reasoning | Body::Tool | Body::PersonsCommand | Body::Other => None,
+    }
 }
 
 /// What the history alone says of a mid-turn message, from the item before it.
 fn generation_after(previous: &Item, opened_the_turn: bool) -> Generation {
     match &previous.body {
         _ if opened_the_turn => Generation::Restarted,
-        Body::AgentMessage { phase: Some(phase), .. } if phase == "final_answer" => {
-            Generation::Continued
-        }
+        Body::Output { phase: Phase::Final, .. } => Generation::Continued,
         _ => Generation::Unspecified,
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     use super::*;
 
@@ -110,17 +113,20 @@ mod tests {
     #[test]
     fn a_message_without_a_phase_is_an_answer_unless_a_tool_follows() {
         let said = |id| json!({"type": "agentMessage", "id": id, "text": id, "phase": null});
-        let items = json!([said("a"), {"type": "aToolFromTheFuture", "id": "t"}, said("b")]);
+        let items = json!([said("a"), {"type": "webSearch", "id": "t"}, said("b")]);
         let turn = turn("completed", Some(1), items);
         let seen: Vec<_> = turn.messages.iter().map(|m| (m.id.as_str(), m.commentary)).collect();
         assert_eq!((seen, turn.tools()), (vec![("u/a", true), ("u/b", false)], ToolUse::Some));
     }
 
     #[test]
-    fn a_partial_answer_is_not_the_answer() {
-        let items =
-            json!([{"type": "agentMessage", "id": "a", "text": "a", "phase": "partial_answer"}]);
-        assert!(turn("completed", Some(1), items).messages[0].commentary);
+    fn a_review_is_answer_text_once() {
+        let review = json!({"type": "exitedReviewMode", "id": "r", "review": "Fine."});
+        let repeated = json!({"type": "agentMessage", "id": "a", "text": "Fine."});
+        for items in [json!([review]), json!([review, repeated])] {
+            let messages = turn("completed", Some(1), items).messages;
+            assert_eq!(messages.iter().filter(|message| !message.commentary).count(), 1);
+        }
     }
 
     #[test]

@@ -1,14 +1,22 @@
 //! What a held thread's events say. They are never evidence of a message or of a turn's end: they
 //! tell a waiter when to read, and a reader whether the history has caught up.
 
-use std::{collections::HashMap, path::PathBuf, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
 
 use relay_proto::carrier::Generation;
 use serde::Deserialize;
+use serde_json::Value;
 use tokio::{sync::watch, time::timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::wire::{Body, Item, Status};
+use super::{
+    item::{Body, Item},
+    prompt::Prompts,
+    wire::Status,
+};
 
 /// How long a change inside a running turn waits for the turn's end, so that one read covers both.
 const GATHER: Duration = Duration::from_millis(200);
@@ -39,17 +47,11 @@ pub struct Heard {
     streaming: bool,
     /// What each mid-turn message did to the reply, by item id and by client id.
     pub generations: HashMap<String, Generation>,
-    /// Where a read found the idle thread to end, until anything changes.
-    pub rest: Option<Rest>,
+    /// The commands that a person began and that still run. One may outlast its turn.
+    pub commands: HashSet<String>,
+    pub prompts: Prompts,
     /// We have sent a message, and no read has followed it yet.
     sent: bool,
-}
-
-#[derive(Clone, PartialEq)]
-pub struct Rest {
-    pub last_message: Option<String>,
-    /// A revert moves the thread to a new file.
-    pub file: Option<PathBuf>,
 }
 
 #[derive(Default, Deserialize)]
@@ -72,13 +74,20 @@ impl Watch {
         Self { id, heard: watch::Sender::default(), ended }
     }
 
-    pub fn hear(&self, method: &str, params: &str) {
-        let event = serde_json::from_str(params).unwrap_or_default();
+    pub fn hear(&self, method: &str, params: &Value) {
+        let event = Event::deserialize(params).unwrap_or_default();
         self.heard.send_if_modified(|heard| {
-            let changed = heard.take_in(method, event);
+            let changed = heard.take_in(method, event) | heard.prompts.hear(method, params);
             heard.changes += u64::from(changed);
-            heard.rest.take_if(|_| changed);
             changed
+        });
+    }
+
+    /// Notes a request of Codex's, which is some other client's to answer.
+    pub fn hear_request(&self, request: &Value, method: &str, params: &Value) {
+        self.heard.send_modify(|heard| {
+            heard.prompts.add(request, method, params);
+            heard.changes += 1;
         });
     }
 
@@ -93,11 +102,6 @@ impl Watch {
 
     pub fn is_unchanged_since(&self, heard: &Heard) -> bool {
         self.heard.borrow().changes == heard.changes
-    }
-
-    /// Keeps what a read that began at `then` found, unless that is already out of date.
-    pub fn note_rest(&self, then: &Heard, rest: Rest) {
-        self.heard.send_modify(|now| now.rest = (now.changes == then.changes).then_some(rest));
     }
 
     /// Gives a turn that we have just started a moment, so that one read covers a quick one whole.
@@ -133,7 +137,7 @@ impl Watch {
 
     /// To be called just before a message is sent.
     pub fn expect_turn(&self) {
-        self.heard.send_modify(|heard| (heard.rest, heard.sent) = (None, true));
+        self.heard.send_modify(|heard| heard.sent = true);
     }
 
     /// To be called just before a steer is sent.
@@ -153,6 +157,7 @@ impl Heard {
                 if event.status == Some(Status::NotLoaded) {
                     self.unloads += 1;
                     (self.running, self.ended, self.message) = (None, None, None);
+                    self.commands.clear();
                 }
             }
             "turn/started" => self.running = event.turn.map(|turn| turn.id),
@@ -164,8 +169,9 @@ impl Heard {
             "thread/reverted" => (self.ended, self.message) = (None, None),
             "thread/archived" | "thread/deleted" | "thread/closed" => {}
             "item/started" => {
+                let commands = self.commands.len();
                 event.item.into_iter().for_each(|item| self.start(item));
-                return false;
+                return self.commands.len() != commands;
             }
             "item/completed" => {
                 if let Some((turn, item)) = event.turn_id.zip(event.item) {
@@ -190,8 +196,9 @@ impl Heard {
     /// Codex either lets the work in hand finish before it takes in a steer, or drops it.
     fn start(&mut self, item: Item) {
         match item.body {
-            Body::AgentMessage { .. } | Body::Reasoning => self.streaming = true,
-            Body::UserMessage { client_id, .. } => {
+            Body::Output { .. } | Body::Reasoning => self.streaming = true,
+            Body::PersonsCommand => drop(self.commands.insert(item.id)),
+            Body::Input { client_id, .. } => {
                 let waited = client_id.as_ref().and_then(|id| self.waiting_steers.remove(id));
                 let generation = match (std::mem::take(&mut self.streaming), waited) {
                     (true, _) | (false, Some(false)) => Generation::Restarted,
@@ -205,10 +212,12 @@ impl Heard {
     }
 
     fn finish(&mut self, turn: String, item: Item) {
-        if matches!(item.body, Body::AgentMessage { .. } | Body::Reasoning) {
+        if matches!(item.body, Body::Output { .. } | Body::Reasoning) {
             self.streaming = false;
         }
-        if !item.body.is_input() {
+        if matches!(item.body, Body::PersonsCommand) {
+            self.commands.remove(&item.id);
+        } else if !item.body.is_input() {
             self.note_finished_work();
         }
         if item.body.is_message() {
@@ -224,6 +233,7 @@ impl Heard {
 #[cfg(test)]
 mod tests {
     use futures_util::FutureExt;
+    use serde_json::json;
 
     use super::*;
 
@@ -233,10 +243,10 @@ mod tests {
     async fn a_change_between_read_and_wait_is_not_missed() {
         let watch = Watch::new(CancellationToken::new());
         let cursor = watch.cursor(&watch.heard());
-        watch.hear("item/agentMessage/delta", r#"{"delta":"x"}"#);
+        watch.hear("item/agentMessage/delta", &json!({"delta": "x"}));
         assert!(watch.wait(&cursor, LONG).now_or_never().is_none());
 
-        watch.hear("turn/completed", r#"{"turn":{"id":"u"}}"#);
+        watch.hear("turn/completed", &json!({"turn": {"id": "u"}}));
         assert!(watch.wait(&cursor, LONG).now_or_never().is_some());
     }
 

@@ -1,10 +1,11 @@
-//! The parts of Codex's app-server protocol that Relay reads. Unknown fields and kinds are
+//! The parts of Codex's app-server protocol that Relay reads. Unknown fields are
 //! tolerated, since Codex adds to them with every release.
 
 use std::path::PathBuf;
 
 use serde::Deserialize;
-use serde_json::Value;
+
+use super::{failure::TurnError, item::Item};
 
 #[derive(Deserialize)]
 pub struct ThreadAnswer {
@@ -88,63 +89,4 @@ pub enum TurnStatus {
     Failed,
     #[serde(other)]
     InProgress,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct TurnError {
-    pub message: String,
-    /// A name, or an object whose one key is the name.
-    #[serde(default)]
-    pub codex_error_info: Value,
-}
-
-#[derive(Deserialize)]
-pub struct Item {
-    pub id: String,
-    #[serde(flatten)]
-    pub body: Body,
-}
-
-#[derive(Deserialize)]
-#[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
-pub enum Body {
-    UserMessage {
-        client_id: Option<String>,
-        content: Vec<Part>,
-    },
-    /// In plan mode the plan is the answer.
-    #[serde(alias = "plan")]
-    AgentMessage {
-        text: String,
-        phase: Option<String>,
-    },
-    /// Input that a client passed off as a tool's output, as one thread does to message another.
-    FunctionCallOutput {
-        #[serde(default)]
-        output: Value,
-    },
-    Reasoning,
-    /// Also Codex's other bookkeeping, which is neither a message nor a tool.
-    #[serde(alias = "hookPrompt", alias = "enteredReviewMode", alias = "exitedReviewMode")]
-    ContextCompaction,
-    /// Whatever we do not know may have had effects.
-    #[serde(other)]
-    Tool,
-}
-
-impl Body {
-    pub fn is_input(&self) -> bool {
-        matches!(self, Self::UserMessage { .. } | Self::FunctionCallOutput { .. })
-    }
-
-    pub fn is_message(&self) -> bool {
-        self.is_input() || matches!(self, Self::AgentMessage { .. })
-    }
-}
-
-/// A piece of a user's message. Images and the like have no text.
-#[derive(Deserialize)]
-pub struct Part {
-    pub text: Option<String>,
 }

@@ -100,6 +100,12 @@ impl PrivateServer {
         Ok(record.contact)
     }
 
+    /// Sends SIGHUP to the server alone, if it is running. Codex then ends once its turns have.
+    pub fn hang_up(&self) -> io::Result<()> {
+        let pid = self.live_record()?.and_then(|it| Pid::from_raw(it.pid?.try_into().ok()?));
+        pid.map_or(Ok(()), |pid| Ok(rustix::process::kill_process(pid, Signal::HUP)?))
+    }
+
     /// Ends the server, and says whether one was running.
     async fn end(&self) -> io::Result<bool> {
         let _guard = self.guard().await?;

@@ -148,6 +148,20 @@ impl Client {
         Ok(turn)
     }
 
+    /// Runs a command as a person's `!command` does, and returns its item's id once it has begun.
+    pub async fn shell(&self, thread: &str, command: &str) -> Result<String> {
+        let from = self.heard.borrow().len();
+        self.call("thread/shellCommand", json!({"threadId": thread, "command": command})).await?;
+        let begins = |frame: &Value| {
+            frame["method"] == "item/started" && frame["params"]["item"]["source"] == "userShell"
+        };
+        text(&self.find(from, begins).await?["params"]["item"]["id"])
+    }
+
+    pub async fn item_ended(&self, item: &str) -> Result<()> {
+        self.event("item/completed", |params| params["item"]["id"] == item).await.map(drop)
+    }
+
     pub async fn turn_ended(&self, turn: &str) -> Result<()> {
         self.event("turn/completed", |params| params["turn"]["id"] == turn).await.map(drop)
     }

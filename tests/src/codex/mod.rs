@@ -1,8 +1,10 @@
 //! The real `codex app-server`, in a scratch home with no account, on the scripted model.
 
 mod client;
+mod rollout;
 mod server;
 mod tap;
+mod terminal;
 
 use std::{
     ffi::OsString,
@@ -18,6 +20,7 @@ use serde_json::json;
 pub use server::{Listen, Server};
 pub use tap::Tap;
 use tempfile::TempDir;
+pub use terminal::Terminal;
 use tokio::process::Command;
 
 use crate::{
@@ -106,7 +109,11 @@ impl Home {
 
     /// `codex`, with nothing from our own environment but the PATH.
     pub fn command(&self) -> Command {
-        let mut command = Command::new(&self.program);
+        self.other_command(&self.program)
+    }
+
+    fn other_command(&self, program: &Path) -> Command {
+        let mut command = Command::new(program);
         command.env_clear().envs(self.variables());
         command.envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
         command.current_dir(self.workspace()).stdin(Stdio::null()).kill_on_drop(true);
@@ -118,6 +125,11 @@ impl Reply {
     /// Has Codex run a shell command.
     pub fn run(self, command: &str) -> Self {
         self.tool("exec_command", json!({"cmd": command, "login": false, "yield_time_ms": 30_000}))
+    }
+
+    /// Puts a question to the person without waiting for the answer. Not every model may.
+    pub fn ask_aside(self, question: &str) -> Self {
+        self.tool("request_user_input_async", json!({"questions": [{"title": question}]}))
     }
 
     /// Has Codex ask a person for leave to run a command, in a thread whose policy is `on-request`.

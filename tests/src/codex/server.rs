@@ -7,7 +7,8 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
+use rustix::process::{Pid, Signal, kill_process};
 use tokio::{
     process::Child,
     time::{Instant, sleep},
@@ -77,10 +78,30 @@ impl Server {
         Ok(())
     }
 
+    /// SIGTERM, upon which it takes no new work, and ends once its turns have.
+    pub fn drain(&self) -> Result<()> {
+        Ok(kill_process(self.pid()?, Signal::TERM)?)
+    }
+
+    /// Makes its writes to files fail, as on a full disk, or work again.
+    #[cfg(target_os = "linux")]
+    pub fn set_disk_full(&self, full: bool) -> Result<()> {
+        use rustix::process::{Resource, Rlimit, prlimit};
+        let limit = Rlimit { current: full.then_some(1), maximum: None };
+        Ok(prlimit(Some(self.pid()?), Resource::Fsize, limit).map(drop)?)
+    }
+
+    fn pid(&self) -> Result<Pid> {
+        let id = self.child.as_ref().and_then(Child::id).context("Codex is not running")?;
+        Pid::from_raw(id.try_into()?).context("no process id")
+    }
+
     pub(super) async fn restart(&mut self) -> Result<()> {
         self.kill().await?;
         let log = File::create(&self.log)?;
-        let mut command = self.home.command();
+        // A write beyond the limit on a file's size is to fail, not to end the process.
+        let mut command = self.home.other_command("sh".as_ref());
+        command.args(["-c", r#"trap '' XFSZ; exec "$0" "$@""#]).arg(self.home.program());
         command.args(["app-server", "--listen", &self.url]).args(&self.flags);
         let mut child = command.stdout(log.try_clone()?).stderr(log).spawn()?;
 

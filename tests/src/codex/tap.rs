@@ -32,7 +32,10 @@ struct State {
     held_answers: HashMap<String, Gate>,
     cut: CancellationToken,
     ignored: Vec<&'static str>,
+    rewrite: Option<Rewrite>,
 }
+
+type Rewrite = Arc<dyn Fn(&mut Value) + Send + Sync>;
 
 impl Tap {
     pub async fn start(upstream: &str) -> Result<Self> {
@@ -72,6 +75,19 @@ impl Tap {
     /// Keeps these parameters from reaching Codex, as if it did not know them.
     pub fn ignore(&self, parameters: &[&'static str]) {
         self.shared.lock().ignored = parameters.to_vec();
+    }
+
+    /// Changes every frame from Codex from now on, as another version might have written it.
+    pub fn rewrite(&self, change: impl Fn(&mut Value) + Send + Sync + 'static) {
+        self.shared.lock().rewrite = Some(Arc::new(change));
+    }
+
+    /// As [`Tap::rewrite`], for each finished turn in a page of history.
+    pub fn rewrite_turns(&self, change: impl Fn(&mut Value) + Send + Sync + 'static) {
+        self.rewrite(move |frame| {
+            let page = frame.pointer_mut("/result/data").and_then(Value::as_array_mut);
+            page.into_iter().flatten().filter(|it| it["completedAt"].is_number()).for_each(&change);
+        });
     }
 
     /// Breaks every connection, losing whatever is held. New ones can be made.
@@ -117,7 +133,7 @@ impl Shared {
                         gate.pass().await;
                     }
                 }
-                to_relay.send(message).await?;
+                to_relay.send(self.rewritten(message)?).await?;
             }
             anyhow::Ok(())
         };
@@ -125,6 +141,14 @@ impl Shared {
             ended = calls => ended,
             ended = answers => ended,
         }
+    }
+
+    fn rewritten(&self, message: Message) -> Result<Message> {
+        let rewrite = self.lock().rewrite.clone();
+        let Some(rewrite) = rewrite.filter(|_| message.is_text()) else { return Ok(message) };
+        let mut frame = serde_json::from_str(message.to_text()?)?;
+        rewrite(&mut frame);
+        Ok(Message::text(frame.to_string()))
     }
 
     fn without_ignored(&self, message: Message) -> Result<Message> {

@@ -58,6 +58,11 @@ impl Reply {
         self.stream(text).then(Step::Finish { phase: "final_answer" })
     }
 
+    /// Answer text that more may follow.
+    pub fn partial_answer(self, text: &str) -> Self {
+        self.stream(text).then(Step::Finish { phase: "partial_answer" })
+    }
+
     pub fn commentary(self, text: &str) -> Self {
         self.stream(text).then(Step::Finish { phase: "commentary" })
     }

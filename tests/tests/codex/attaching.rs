@@ -3,32 +3,13 @@
 use anyhow::Result;
 use relay_tests::{
     Service, Stack,
-    codex::{Client, Codex, Listen, Server},
+    codex::{Codex, Listen, Server},
     gate::Gate,
     model::Reply,
 };
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::rig::*;
-
-/// A Relay with no address set, for a user of this Codex home.
-fn unconfigured(codex: &Codex) -> Result<Stack> {
-    let mut stack = Stack::new()?;
-    stack.env("CODEX_HOME", codex.home.path()).env("RELAY_CODEX_PROGRAM", codex.home.program());
-    Ok(stack)
-}
-
-/// A thread that nobody has open.
-async fn closed_thread(codex: &Codex, stack: &Stack, params: Value) -> Result<String> {
-    let thread = codex.client.thread_with(params).await?;
-    codex.client.unload(&thread).await?;
-    bind(stack, thread).await
-}
-
-async fn join_private_server(codex: &Codex, stack: &Stack) -> Result<Client> {
-    let socket = format!("unix://{}/servers/codex/socket", stack.home().display());
-    Client::connect(&socket, None, &codex.home).await
-}
 
 /// Asks, and returns what was read back on letting go, which names the server.
 async fn ask(stack: &Stack, thread: &str, prompt: &str) -> Result<String> {

@@ -6,6 +6,8 @@ use serde_json::json;
 
 use crate::rig::*;
 
+const SPEND_LIMIT: &str = "project_spend_limit_exceeded";
+
 #[tokio::test]
 async fn only_a_turn_that_died_by_accident_is_resent_and_only_once() -> Result<()> {
     let rig = Rig::start().await?;
@@ -21,6 +23,18 @@ async fn only_a_turn_that_died_by_accident_is_resent_and_only_once() -> Result<(
         ("Cut after a tool, once.", "once", vec![tool(), cut()], "reply_bound", 2),
         ("Unauthorized.", "once", vec![Reply::http_error(401)], "login_required", 1),
         ("Commentary alone.", "never", vec![aside()], "reply_missing", 1),
+        ("Overloaded.", "auto", vec![Reply::http_error(503)], "reply_bound", 2),
+        ("Bad request.", "auto", vec![Reply::http_error(400)], "turn_failed", 1),
+        ("No such model.", "auto", vec![Reply::http_error(404)], "turn_failed", 1),
+        ("A new error.", "auto", vec![Reply::new().fail("brand_new")], "turn_failed", 1),
+        ("Spent.", "auto", vec![Reply::new().fail(SPEND_LIMIT)], "rate_limited", 1),
+        (
+            "Cut after a part.",
+            "auto",
+            vec![Reply::new().partial_answer("One.").cut()],
+            "turn_failed",
+            1,
+        ),
     ] {
         replies.into_iter().for_each(|reply| rig.model.on(prompt, reply));
         let (code, state, answer) = match reason {

@@ -1,14 +1,18 @@
 //! Relay on the real `codex app-server`. Only the model behind it is scripted.
 
+mod answers;
 mod asking;
 mod attaching;
 mod checkpoints;
 mod conformance;
 mod crashes;
+mod dead_ends;
 mod failures;
 mod host;
+mod input;
 mod refusals;
 mod restoring;
 mod rig;
 mod sharing;
 mod steering;
+mod terminal;

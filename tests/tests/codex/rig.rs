@@ -4,15 +4,18 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use futures_util::future::try_join_all;
+use relay_proto::v1::Exchange;
 use relay_tests::{
     Run, Service, Stack,
     codex::{Client, Codex, Listen, Tap},
     gate::Gate,
     model::{Model, Reply},
+    wait_for_exchange,
 };
 use serde_json::Value;
 
 pub const COMPLETED: [&str; 3] = ["completed", "delivered", "reply_bound"];
+pub const INTERLEAVED: [&str; 3] = ["failed", "delivered", "interleaved"];
 pub const UNLOAD_AT_ONCE: &str = "thread_unload_delay_secs=0";
 
 pub struct Rig {
@@ -114,6 +117,33 @@ pub async fn serve_apart(stack: &mut Stack) -> Result<()> {
 /// Binds a thread under its own id, and returns that.
 pub async fn bind(stack: &Stack, thread: String) -> Result<String> {
     stack.bind(&thread, &format!("codex:{thread}")).await.map(|_| thread)
+}
+
+/// A Relay with no address set, for a user of this Codex home.
+pub fn unconfigured(codex: &Codex) -> Result<Stack> {
+    let mut stack = Stack::new()?;
+    stack.env("CODEX_HOME", codex.home.path()).env("RELAY_CODEX_PROGRAM", codex.home.program());
+    Ok(stack)
+}
+
+/// A thread that nobody has open.
+pub async fn closed_thread(codex: &Codex, stack: &Stack, params: Value) -> Result<String> {
+    let thread = codex.client.thread_with(params).await?;
+    codex.client.unload(&thread).await?;
+    bind(stack, thread).await
+}
+
+pub async fn join_private_server(codex: &Codex, stack: &Stack) -> Result<Client> {
+    let socket = format!("unix://{}/servers/codex/socket", stack.home().display());
+    Client::connect(&socket, None, &codex.home).await
+}
+
+/// Waits until the exchange is paused, and shows `words` as what a person is being asked.
+pub async fn pending_prompt(stack: &Stack, id: &str, words: &str) -> Result<()> {
+    let shows =
+        |it: &Exchange| it.waiting.as_ref().is_some_and(|it| it.pending_prompt.contains(words));
+    wait_for_exchange(&stack.client().await?, id, shows).await?;
+    stack.reaches(id, "reason", "paused").await.map(drop)
 }
 
 pub async fn exits(stack: &Stack, code: i32, args: &[&str]) -> Result<Value> {

@@ -6,8 +6,6 @@ use serde_json::json;
 
 use crate::rig::*;
 
-const INTERLEAVED: [&str; 3] = ["failed", "delivered", "interleaved"];
-
 #[tokio::test]
 async fn someone_elses_turn_is_waited_for() -> Result<()> {
     let rig = Rig::start().await?;
@@ -109,7 +107,7 @@ async fn an_approval_prompt_shows_as_paused_and_is_left_to_the_person() -> Resul
     // Codex puts the prompt again to each connection that joins.
     rig.tap.cut();
     rig.stack.json(&["inspect", "a"]).await?;
-    rig.stack.reaches("a", "reason", "paused").await?;
+    pending_prompt(&rig.stack, "a", "Allow this command?").await?;
     assert_eq!(rig.stack.json(&["read", &thread]).await?["activity"], "paused");
     assert_eq!(rig.owner().count("serverRequest/resolved"), 0);
 

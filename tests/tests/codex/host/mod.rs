@@ -2,6 +2,7 @@
 
 mod loading;
 mod reading;
+mod schema;
 mod sending;
 
 use std::time::Duration;

@@ -83,15 +83,15 @@ async fn whatever_happens_between_the_read_and_the_send_is_noticed() -> Result<(
 }
 
 #[tokio::test]
-async fn an_unchanged_thread_is_not_read_again_before_the_send() -> Result<()> {
+async fn the_history_is_read_before_every_send_though_no_event_came() -> Result<()> {
     let codex = Codex::start().await?;
     let thread = codex.client.thread().await?;
     let tap = Tap::start(&codex.server.url).await?;
     let probe = Probe::new(&tap.url, &thread)?;
     probe.hold().await;
-    let (end, before) = (Placement::After(probe.boundary().await), tap.calls().len());
-    assert_eq!(probe.submit("Go.", end).await.outcome(), Outcome::Acknowledged);
-    assert_eq!(tap.calls()[before..], ["thread/read", "turn/start"]);
+    let end = Placement::After(probe.boundary().await);
+    tap.rewrite_turns(|turn| turn["items"][1]["id"] = "changed".into());
+    assert_eq!(refusal(&probe.submit("Go.", end).await), Some(ObstacleCode::BoundaryMoved));
     Ok(())
 }
 

@@ -47,6 +47,32 @@ fn codex_messages_come_once_in_every_generation_but_a_repeated_yes_is_real() -> 
 }
 
 #[test]
+fn a_codex_reply_comes_once_whatever_was_cut_out_of_it() -> Result<()> {
+    let planned = "I propose:\n<proposed_plan>\nIndex.\n</proposed_plan>";
+    let cited = "Yes.<oai-mem-citation>notes</oai-mem-citation>";
+    let rows = json!([
+        completed("Plan", &["Index.\n"]),
+        completed("AgentMessage", &["I propose:\n"]),
+        item("assistant", planned),
+        completed("AgentMessage", &["Yes."]),
+        item("assistant", cited),
+    ]);
+    assert_eq!(first(rollout(rows))?.0, [&format!("assistant: {planned}"), "assistant: Yes."]);
+
+    let said = |kind, text| json!({ "type": kind, "text": text });
+    let review = |text| json!({ "type": "exitedReviewMode", "review": text });
+    let thread = json!({ "thread": { "id": "t", "turns": [
+        { "id": "1", "items": [said("plan", "Index."), said("agentMessage", "I propose.")] },
+        { "id": "2", "items": [review("Fine."), said("agentMessage", "Fine.")] },
+        { "id": "3", "items": [review("Flawed.")] },
+    ]}});
+    let expected =
+        ["Index.", "I propose.", "Fine.", "Flawed."].map(|it| format!("assistant: {it}"));
+    assert_eq!(first(thread)?.0, expected);
+    Ok(())
+}
+
+#[test]
 fn typed_words_survive_a_tag_before_them() -> Result<()> {
     let asks = "<skill> is a tag that I saw; what is it?";
     assert_eq!(first(rollout(json!([event("user_message", asks)])))?.0, [format!("user: {asks}")]);

@@ -23,8 +23,12 @@ const NOT_TYPED: &[&str] = &[
     "<recommended_plugins>",
     "<subagent_notification>",
 ];
+/// The tags of what Codex cuts out of a reply before it shows the rest.
+const PLAN: (&str, &str) = ("<proposed_plan>", "</proposed_plan>");
+const CITATION: (&str, &str) = ("<oai-mem-citation>", "</oai-mem-citation>");
 /// How many messages back a message's other copy may be.
 const NEIGHBOURS: usize = 8;
+const SECOND_COPY: &str = "second copy of a message";
 
 #[derive(Default)]
 pub struct Rollout {
@@ -84,6 +88,11 @@ impl Rollout {
                 match item["type"].keyword().as_str() {
                     "usermessage" => (Stream::Events, Role::User, item, content),
                     "agentmessage" => (Stream::Events, Role::Assistant, item, content),
+                    // The item that was sent to the model has it, with the words around it.
+                    "plan" => {
+                        report.skip(SECOND_COPY);
+                        return Ok(());
+                    }
                     kind => return skip(kind, report),
                 }
             }
@@ -146,14 +155,17 @@ impl Rollout {
             earlier.take_while(|m| m.role != Role::Assistant).for_each(|m| m.hidden = true);
         }
         if let Some(at) = self.other_copy(&message, stream) {
-            report.skip("second copy of a message");
+            report.skip(SECOND_COPY);
             self.only_in[at] = None;
             let kept = &mut self.transcript.history.messages[at];
             if stream == Stream::Items {
                 std::mem::swap(kept, &mut message);
             }
             // `kept` is now the item and `message` the event.
-            (kept.text, kept.hidden) = (message.text, false);
+            if kept.role != Role::Assistant || !kept.text.contains(PLAN.0) {
+                kept.text = message.text;
+            }
+            kept.hidden = false;
             kept.turn_id = message.turn_id.or(kept.turn_id.take());
             return Ok(());
         }
@@ -165,14 +177,16 @@ impl Rollout {
     /// Only neighbours from different streams are copies: a second "yes" is a message of its own.
     fn other_copy(&self, message: &Message, stream: Stream) -> Option<usize> {
         let messages = &self.transcript.history.messages;
-        let words = |text| str::split_whitespace(text).flat_map(str::bytes);
+        let words = |text: &str| -> String {
+            without(&without(text, PLAN), CITATION).split_whitespace().collect()
+        };
         (0..messages.len())
             .rev()
             .take(if message.hidden { 0 } else { NEIGHBOURS })
             .take_while(|at| messages[*at].hidden || messages[*at].role == message.role)
             .filter(|at| self.only_in[*at].is_some_and(|seen_in| seen_in != stream))
             .filter(|at| messages[*at].role == message.role)
-            .find(|at| words(&messages[*at].text).eq(words(&message.text)))
+            .find(|at| words(&messages[*at].text) == words(&message.text))
     }
 
     pub fn finish(self, report: &mut Report) -> History {
@@ -203,6 +217,13 @@ fn skip(kind: &str, report: &mut Report) -> Result<()> {
         _ => report.skip_type(kind),
     }
     Ok(())
+}
+
+/// `text` less its spans in these tags. One that is never closed runs to the end.
+fn without(text: &str, (opening, closing): (&str, &str)) -> String {
+    let mut pieces = text.split(opening);
+    let first = pieces.next().into_iter();
+    first.chain(pieces.filter_map(|piece| Some(piece.split_once(closing)?.1))).collect()
 }
 
 /// A tag that is never closed is one that the user is talking about.

@@ -7,13 +7,16 @@ use crate::{History, Message, Result, Role, SourceKind};
 
 pub fn read(thread: &Json, uri: &Option<String>, report: &mut Report) -> Result<History> {
     let mut transcript = Transcript::titled(&thread["id"], thread.any(&["name", "preview"]));
+    let mut unnumbered = 0;
     for turn in thread["turns"].items() {
         if !matches!(turn["itemsView"].keyword().as_str(), "" | "full") {
             report.warn("some turns were read without all of their items");
         }
-        for item in turn["items"].items() {
-            let Some(role) = speaker(item, report) else { continue };
-            let message = Message {
+        let is_message = |item: &Json| item["type"].keyword() == "agentmessage";
+        let last_message = turn["items"].items().iter().rposition(is_message);
+        for (at, item) in turn["items"].items().iter().enumerate() {
+            let Some(role) = speaker(item, last_message > Some(at), report) else { continue };
+            let mut message = Message {
                 thread_id: thread["id"].name(),
                 turn_id: turn["id"].name(),
                 message_id: item["id"].name(),
@@ -24,6 +27,11 @@ pub fn read(thread: &Json, uri: &Option<String>, report: &mut Report) -> Result<
                 hidden: role == Role::Tool,
                 ..Message::default()
             };
+            // Context Relay skips a plan or a review, so neither takes a place in its numbering.
+            if role == Role::Assistant && !is_message(item) {
+                unnumbered += 1;
+                message.local_id = format!("import-e{unnumbered:06}");
+            }
             agrees(item, &message, uri, report)?;
             if transcript.push(message, report)?.is_some() && role == Role::Tool {
                 report.skip(TOOL_TRAFFIC);
@@ -33,10 +41,12 @@ pub fn read(thread: &Json, uri: &Option<String>, report: &mut Report) -> Result<
     Ok(transcript.history)
 }
 
-fn speaker(item: &Json, report: &mut Report) -> Option<Role> {
+fn speaker(item: &Json, message_follows: bool, report: &mut Report) -> Option<Role> {
     match item["type"].keyword().as_str() {
         "usermessage" => return Some(Role::User),
-        "agentmessage" => return Some(Role::Assistant),
+        "agentmessage" | "plan" => return Some(Role::Assistant),
+        // Codex usually repeats a review in a message.
+        "exitedreviewmode" if !message_follows => return Some(Role::Assistant),
         "commandexecution" | "mcptoolcall" | "dynamictoolcall" | "functioncalloutput" => {
             return Some(Role::Tool);
         }
@@ -47,6 +57,7 @@ fn speaker(item: &Json, report: &mut Report) -> Option<Role> {
 }
 
 fn words(item: &Json) -> String {
-    let own = item.any(&["contentItems", "text", "content", "aggregatedOutput", "output"]);
+    let own =
+        item.any(&["contentItems", "text", "content", "aggregatedOutput", "output", "review"]);
     text_parts(if own.exists() { own } else { &item["result"]["content"] }).join("\n")
 }
