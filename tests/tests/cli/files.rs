@@ -85,8 +85,8 @@ async fn a_repeated_file_with_crlf_names_its_first_bytes_whichever_carriers_have
         let ask = ["ask", "a", "-f", "q.txt", "--id", "x"];
         let first = relay.json(&ask).await?;
 
-        relay.carrier("test")?.stop().await?;
-        relay.restart(Service::All).await?;
+        relay.stack.carrier("test")?.stop().await?;
+        relay.stack.restart(Service::All).await?;
         assert_eq!(relay.json(&ask).await?["request_sha256"], first["request_sha256"]);
         fs::write(relay.dir().join("q.txt"), "Another\r\ntext")?;
         refused(&relay, &ask, 1, "id_conflict").await?;
