@@ -69,6 +69,7 @@ impl Host for BrowserHost {
     fn routes(&self) -> Vec<Route> {
         vec![Route {
             target_kind: "chatgpt".into(),
+            takes_env_file: false,
             can_observe: true,
             can_send: true,
             can_steer: true,

@@ -6,29 +6,59 @@ pub mod agent;
 mod boundary;
 mod codex;
 mod opencode;
+mod private;
 pub mod version;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
-use relay_carrier::{Action, Host};
-pub use relay_private_server::end_private_servers;
-use relay_proto::carrier::{
-    Cleanup, Fate, Observation, ObserveRequest, Obstacle, ObstacleCode, Route,
+use std::{
+    path::{Path, PathBuf},
+    sync::{Mutex, MutexGuard, PoisonError},
 };
-use relay_service::{Error, Settings};
+
+pub use private::{PrivateHost, Work, host_variables};
+use relay_carrier::{Action, Host, Placement};
+pub use relay_opencode::PRINT_ENV_FILE;
+pub use relay_private_server::{IN_NEW_SESSION, Origin, Stopping, end_with_home};
+use relay_proto::carrier::{
+    Activity, Cleanup, Fate, Observation, ObserveRequest, Obstacle, ObstacleCode, Route,
+    observe_request::Window,
+};
+use relay_service::{Error, Settings, env_file};
 
 const HOW_TO_OPEN: &str = "run `relay attach {binding}`";
 
 /// Every host that is reached through an API of its own.
 pub struct NativeHost {
     hosts: Vec<Box<dyn Host>>,
+    home: PathBuf,
 }
 
 impl NativeHost {
     /// Checks the settings. Nothing is started or connected to before it is needed.
     pub fn new(settings: &Settings) -> Result<Self, Error> {
         let codex = Box::new(codex::CodexHost::new(settings)?);
-        Ok(Self { hosts: vec![codex, Box::new(opencode::OpenCodeHost::new(settings)?)] })
+        let opencode = Box::new(opencode::OpenCodeHost::new(settings)?);
+        Ok(Self { hosts: vec![codex, opencode], home: settings.home().path().to_owned() })
+    }
+
+    /// Keeps new turns waiting while `relay down` or `restart` deals with those that are running.
+    fn stopping(&self, code: ObstacleCode) -> Option<Obstacle> {
+        let detail = "Relay is stopping, and begins no turn until it is started again";
+        Stopping::is_under_way(&self.home).then(|| Obstacle::new(code, detail))
+    }
+
+    fn admit(&self, action: &Action) -> Result<&dyn Host, Obstacle> {
+        if let Placement::After(_) = action.placement
+            && let Some(stopping) = self.stopping(ObstacleCode::Busy)
+        {
+            return Err(stopping);
+        }
+        if let Some(file) = &action.env_file {
+            read_env_file(file)?;
+            relay_private_server::note_env_file(&self.home, file).map_err(|cause| {
+                environment_failed(format!("cannot note the file for redaction: {cause}"))
+            })?;
+        }
+        self.host(&action.target)
     }
 
     fn host(&self, target: &str) -> Result<&dyn Host, Obstacle> {
@@ -47,14 +77,27 @@ impl Host for NativeHost {
     }
 
     async fn observe(&self, request: ObserveRequest) -> Observation {
-        match self.host(&request.target) {
+        let seeks_boundary = request.hold && matches!(request.window, Some(Window::LastTurns(_)));
+        let mut seen = match self.host(&request.target) {
             Ok(host) => host.observe(request).await,
-            Err(obstacle) => obstacle.into(),
+            Err(obstacle) => return obstacle.into(),
+        };
+        if let Err(cause) = private::explain_interruptions(&self.home, &mut seen.turns) {
+            let detail = format!("cannot read which turns `relay down` ended: {cause}");
+            return Obstacle::new(ObstacleCode::Unavailable, detail).into();
         }
+        if seeks_boundary
+            && seen.activity() == Activity::Idle
+            && let Some(stopping) = self.stopping(ObstacleCode::Unavailable)
+        {
+            seen.obstacle.get_or_insert(stopping);
+            seen.cursor.clear();
+        }
+        seen
     }
 
     async fn submit(&self, action: Action) -> Fate {
-        match self.host(&action.target) {
+        match self.admit(&action) {
             Ok(host) => host.submit(action).await,
             Err(obstacle) => Fate::not_accepted(obstacle, "no host was called"),
         }
@@ -66,6 +109,14 @@ impl Host for NativeHost {
             Err(obstacle) => Cleanup { released: true, proof: obstacle.detail },
         }
     }
+}
+
+fn read_env_file(file: &Path) -> Result<env_file::Variables, Obstacle> {
+    env_file::read(file).map_err(environment_failed)
+}
+
+fn environment_failed(cause: impl ToString) -> Obstacle {
+    Obstacle::new(ObstacleCode::EnvironmentFailed, cause.to_string())
 }
 
 /// The host's own id for a target: what follows its kind.

@@ -1,7 +1,6 @@
 //! `relay up --detach`
 
 use std::{
-    env,
     fs::{self, File},
     io,
     os::unix::fs::OpenOptionsExt,
@@ -11,7 +10,7 @@ use std::{
 };
 
 use relay_cli::{Failure, Outcome, Output};
-use relay_service::{Error, Home, Running};
+use relay_service::{Error, Home, Running, program};
 use serde_json::{Value, json};
 use tokio::{
     io::{AsyncBufReadExt, BufReader},
@@ -29,14 +28,19 @@ const MAX_LOG_BYTES: u64 = 8 << 20;
 /// Returns once a coordinator serves the home, whoever started it.
 pub async fn start(flags: &Flags, out: &Output) -> Outcome {
     let home = Home::locate().map_err(failure::service)?;
-    let late = || start_failed(&home, format!("Relay is not serving after {PATIENCE:?}"));
     let (Running { url, pid }, started) =
-        timeout(PATIENCE, ensure_running(&home, flags)).await.map_err(|_| late())??;
+        serving(&home, &flags.to_args().collect::<Vec<_>>()).await?;
     let path = home.path().display().to_string();
     out.result(json!({ "url": url, "pid": pid, "home": path, "started": started }), || {
         let already = if started { "" } else { "already " };
         format!("Relay is {already}serving at {url} (pid {pid}). `relay down` stops it.")
     })
+}
+
+/// The home's coordinator, and whether it had to be started, with these flags.
+pub async fn serving(home: &Home, flags: &[String]) -> Outcome<(Running, bool)> {
+    let late = || start_failed(home, format!("Relay is not serving after {PATIENCE:?}"));
+    timeout(PATIENCE, ensure_running(home, flags)).await.map_err(|_| late())?
 }
 
 /// Puts the background process beyond the reach of the terminal's Ctrl-C and hang-up.
@@ -45,7 +49,7 @@ pub fn leave_terminal() {
     let _ = rustix::process::setsid();
 }
 
-async fn ensure_running(home: &Home, flags: &Flags) -> Outcome<(Running, bool)> {
+async fn ensure_running(home: &Home, flags: &[String]) -> Outcome<(Running, bool)> {
     let mut started = false;
     loop {
         if let Some(running) = home.running() {
@@ -61,7 +65,7 @@ async fn ensure_running(home: &Home, flags: &Flags) -> Outcome<(Running, bool)> 
 }
 
 /// False if another process claimed the home first.
-async fn launch(home: &Home, flags: &Flags) -> Outcome<bool> {
+async fn launch(home: &Home, flags: &[String]) -> Outcome<bool> {
     home.create().map_err(failure::service)?;
     let path = home.log_file();
     let log = open_log(&path).map_err(Error::file("open", &path)).map_err(failure::service)?;
@@ -78,10 +82,10 @@ async fn launch(home: &Home, flags: &Flags) -> Outcome<bool> {
 }
 
 /// The one JSON object in which the new process says that it is serving, or why not.
-async fn first_line(flags: &Flags, log: File) -> io::Result<String> {
-    let mut child = Command::new(env::current_exe()?)
+async fn first_line(flags: &[String], log: File) -> io::Result<String> {
+    let mut child = Command::new(program::own())
         .args(["up", "--detached", "--json"])
-        .args(flags.to_args())
+        .args(flags)
         .env_remove("TRACEPARENT")
         .stdin(Stdio::null())
         .stdout(Stdio::piped())

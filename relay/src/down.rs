@@ -1,39 +1,110 @@
 //! `relay down`
 
-use std::time::Duration;
+use std::{collections::HashSet, time::Duration};
 
-use relay_carrier_native::end_private_servers;
+use relay_carrier_native::{PrivateHost, Stopping};
 use relay_cli::{Failure, Outcome, Output};
 use relay_service::Home;
 use rustix::{
     io::Errno,
     process::{Pid, Signal, kill_process},
 };
-use serde_json::json;
+use serde_json::{Map, json};
 use tokio::time::{Instant, sleep};
 
-use crate::failure;
+use crate::{
+    failure,
+    running::{self, Turn},
+};
 
 /// Room for a send in flight to reach its host's deadline.
 const PATIENCE: Duration = Duration::from_secs(180);
 
-pub async fn run(out: &Output) -> Outcome {
-    let home = Home::locate().map_err(failure::service)?;
-    let console = stop(&relay_console::home(&home), "console").await?;
-    let stopped = stop(&home, "coordinator").await?;
-    let servers = end_private_servers(home.path())
-        .await
-        .map_err(|error| Failure::new("stop_failed", error.to_string(), "End it by hand."))?;
-    out.result(json!({ "stopped": stopped, "console": console, "host_servers": servers }), || {
-        let first = if stopped { "Relay has stopped." } else { "Relay was not running." };
-        let ended = servers.iter().map(|name| format!("\nEnded the private {name} server."));
-        let ended = ended.chain(console.then(|| "\nThe console has stopped.".to_owned()));
-        ended.fold(first.to_owned(), |all, line| all + &line)
+const LOOK_EVERY: Duration = Duration::from_millis(500);
+
+#[derive(clap::Args)]
+pub struct Down {
+    /// Let running turns finish first; no new one begins meanwhile
+    #[arg(long)]
+    wait: bool,
+    /// Interrupt running turns; their exchanges fail, and are never sent again
+    #[arg(long, conflicts_with = "wait")]
+    force: bool,
+}
+
+impl Down {
+    pub async fn run(self, out: &Output) -> Outcome {
+        let home = Home::locate().map_err(failure::service)?;
+        let _stopping = Stopping::begin(home.path()).await;
+        let mut turns = self.deal_with_turns(&home, "Nothing was stopped.", out).await?;
+        running::let_conclude(&home, &turns).await;
+        let console = stop(&relay_console::home(&home), "console").await?;
+        let stopped = stop(&home, "coordinator").await?;
+        // A send that was in flight may have begun one more.
+        let late = self.deal_with_turns(&home, "Only their servers are left running.", out).await?;
+        turns.extend(late);
+        let mut servers = Vec::new();
+        for host in PrivateHost::ALL {
+            servers.extend(end(&home, host).await?.then_some(host.name()));
+        }
+
+        // A turn that was slow to stop has been met twice.
+        let mut met = HashSet::new();
+        turns.retain(|turn| self.force && met.insert(turn.place().to_owned()));
+        let result = json!({
+            "stopped": stopped, "console": console, "host_servers": servers,
+            "interrupted": running::json(&turns),
+        });
+        out.result(result, || {
+            let first = if stopped { "Relay has stopped." } else { "Relay was not running." };
+            let lines = (turns.iter().map(|turn| format!("\nInterrupted {turn}.")))
+                .chain(servers.iter().map(|name| format!("\nEnded the private {name} server.")))
+                .chain(console.then(|| "\nThe console has stopped.".to_owned()));
+            lines.fold(first.to_owned(), |all, line| all + &line)
+        })
+    }
+
+    /// Refuses, waits or interrupts, and returns the turns that it met. `left` is for a refusal.
+    async fn deal_with_turns(&self, home: &Home, left: &str, out: &Output) -> Outcome<Vec<Turn>> {
+        let work = running::work(home).await;
+        let turns = running::name(home, &work).await;
+        if self.force {
+            for work in work {
+                work.interrupt().await.map_err(|cause| {
+                    let detail = format!("cannot record which turns are to be ended: {cause}");
+                    Failure::new("stop_failed", detail, "Free some disk space, or use --wait.")
+                })?;
+            }
+        } else if self.wait && !turns.is_empty() {
+            out.note(format_args!("waiting for running turns: {}", running::list(&turns)));
+            while !running::work(home).await.is_empty() {
+                sleep(LOOK_EVERY).await;
+            }
+        } else if !turns.is_empty() {
+            let detail = format!("this would end running turns: {}", running::list(&turns));
+            let remedy = format!(
+                "{left} `relay down --wait` lets them finish, and `--force` interrupts them. \
+                 `relay restart` keeps them running."
+            );
+            let result = Map::from_iter([("running_turns".to_owned(), running::json(&turns))]);
+            return Err(Failure::new("turns_running", detail, remedy).with_result(result));
+        }
+        Ok(turns)
+    }
+}
+
+/// Ends a private server, and says whether it was running.
+pub async fn end(home: &Home, host: PrivateHost) -> Outcome<bool> {
+    let server = host.server(home.path());
+    server.end().await.map_err(|cause| {
+        let record = server.dir().display();
+        let detail = format!("cannot end the private server recorded in {record}: {cause}");
+        Failure::new("stop_failed", detail, "End it by hand.")
     })
 }
 
 /// Returns once the process has let go of the home, and says whether there was one.
-async fn stop(home: &Home, name: &str) -> Outcome<bool> {
+pub async fn stop(home: &Home, name: &str) -> Outcome<bool> {
     let deadline = Instant::now() + PATIENCE;
     let mut asked = None;
     while home.is_claimed() {

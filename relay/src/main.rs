@@ -1,20 +1,27 @@
 //! The one installed program. It only joins the services and the clients.
 
 mod carriers;
+mod checks;
 mod coordinator;
 mod detach;
 mod down;
 mod failure;
+mod instance;
+mod internal;
+mod restart;
+mod running;
 mod serve;
 mod spelling;
 mod status;
 mod store;
 mod up;
+mod variables;
 
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use relay_cli::{Outcome, Output};
+use relay_service::Settings;
 
 /// Sends exact bytes once to an existing model conversation and proves the reply.
 #[derive(Parser)]
@@ -37,8 +44,12 @@ enum Command {
     /// Run the coordinator and the carriers in one process
     Up(up::Up),
     /// Stop this home's coordinator and console, and the host servers that Relay started
-    Down,
-    /// Say whether Relay is serving, and how its carriers are; starts nothing
+    ///
+    /// It refuses while a turn is running on one of those servers.
+    Down(down::Down),
+    /// Take up new settings or a new program; running turns go on
+    Restart(restart::Restart),
+    /// Say whether Relay is serving, in which version, and how its carriers are; starts nothing
     Status,
     /// Run one service
     Serve(serve::Serve),
@@ -64,6 +75,8 @@ enum Command {
     #[command(subcommand)]
     Plugin(relay_mcp::Plugin),
     Completions(relay_cli::Completions),
+    #[command(flatten)]
+    Internal(internal::Internal),
 }
 
 impl Command {
@@ -73,19 +86,26 @@ impl Command {
             Self::Restore(restore) => restore.run(out).await,
             Self::Store(command) => command.run(out).await,
             Self::Up(up) => up.run(out).await,
-            Self::Down => down::run(out).await,
+            Self::Down(down) => down.run(out).await,
+            Self::Restart(restart) => restart.run(out).await,
+            Self::Internal(command) => command.run(out),
             Self::Status => status::run(out).await,
             Self::Serve(serve) => serve.run(out).await,
             Self::Health(health) => health.run(out).await,
             Self::Doctor { doctor, browser } => {
-                doctor.run(out, async |settings| browser.examine(settings).await).await
+                let more = async |settings: &Settings| {
+                    let mut checks = checks::of_stack(settings).await;
+                    checks.extend(browser.examine(settings).await);
+                    checks
+                };
+                doctor.run(out, more).await
             }
             Self::Browser(command) => command.run(out).await,
             Self::Pack(command) => command.run(out).await,
             Self::Console(command) => command.run(out).await,
             Self::Loop(command) => command.run(out).await,
             Self::Mcp(mcp) => mcp.run().await,
-            Self::Plugin(plugin) => plugin.run(out),
+            Self::Plugin(plugin) => plugin.run(&variables::read_by_relay(&Settings::load()?), out),
             Self::Completions(completions) => completions.run(Cli::command(), out),
         }
     }
@@ -97,6 +117,9 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[tokio::main]
 async fn main() -> ExitCode {
+    relay_service::program::own();
+    // A background process would keep its caller's locks and pipes open for as long as it runs.
+    close_fds::set_fds_cloexec_threadsafe(3, &[]);
     match relay_cli::parse::<Cli>() {
         Ok(Cli { out, command }) => {
             spelling::warn(&out);

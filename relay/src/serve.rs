@@ -9,6 +9,7 @@ use serde_json::json;
 use crate::{
     carriers::{self, BuiltIn},
     coordinator, failure,
+    instance::Instance,
 };
 
 #[derive(clap::Args)]
@@ -76,6 +77,7 @@ impl Serve {
     async fn coordinator(&self, out: &Output) -> Outcome {
         as_service("relay-coordinator", &self.flags, async |settings, shutdown| {
             let claim = settings.home().claim().map_err(failure::service)?;
+            Instance::record(settings.home(), None);
             let listener = listen(settings, "listen", loopback(coordinator::PORT)).await?;
             let mut channels = carriers::configured(settings)?;
             if channels.is_empty() {

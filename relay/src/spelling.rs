@@ -26,7 +26,7 @@ fn nearest(key: &str) -> Option<&'static str> {
 }
 
 /// The names in code type in the first column of the reference's tables.
-fn known() -> impl Iterator<Item = &'static str> {
+pub fn known() -> impl Iterator<Item = &'static str> {
     let cells = REFERENCE.lines().filter_map(|line| line.strip_prefix('|')?.split('|').next());
     cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).filter(|name| !name.starts_with('-'))
 }

@@ -8,7 +8,7 @@ use relay_sdk::Connector;
 use relay_service::{Channel, Settings, Trust};
 use serde_json::json;
 
-use crate::failure;
+use crate::{failure, instance::Version};
 
 const HEALTH_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -23,10 +23,21 @@ pub async fn run(out: &Output) -> Outcome {
     let home = local.as_ref().map(|_| settings.home().path().display().to_string());
     let pid = local.map(|running| running.pid);
     let described: Vec<_> = carriers.iter().map(object).collect();
-    out.result(json!({ "url": url, "pid": pid, "home": home, "carriers": described }), || {
+    let version = Version::of(&client, settings.home()).await?;
+    let result = json!({
+        "url": url, "pid": pid, "home": home, "version": version.running,
+        "version_differs": version.difference.is_some(), "carriers": described,
+    });
+    out.result(result, || {
         let place = pid.zip(home).map(|(pid, home)| format!(" (pid {pid}, home {home})"));
         let lines: String = carriers.iter().map(describe).collect();
-        format!("Relay is serving at {url}{}.{lines}", place.unwrap_or_default())
+        let runs =
+            format!("It runs {}. {}", version.name(), version.difference.unwrap_or_default());
+        format!(
+            "Relay is serving at {url}{}.\n{}{lines}",
+            place.unwrap_or_default(),
+            runs.trim_end()
+        )
     })
 }
 

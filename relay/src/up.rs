@@ -1,13 +1,20 @@
 //! `relay up`: the coordinator and the built-in carriers in one process.
 
-use relay_cli::{Outcome, Output};
+use std::time::Duration;
+
+use relay_carrier_native::end_with_home;
+use relay_cli::{Exit, Outcome, Output};
 use relay_service::{CancellationToken, Claim, Listener, Settings};
 
 use crate::{
     carriers::{self, BuiltIn},
     coordinator, detach, failure,
+    instance::Instance,
     serve::{Flags, as_service, listen, loopback},
 };
+
+/// How long the stack of a deleted home may still hold the address that is set.
+const TIME_TO_LEAVE: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 pub struct Up {
@@ -29,14 +36,30 @@ impl Up {
         if self.detached {
             detach::leave_terminal();
         }
-        as_service("relay", &self.flags, async |settings, stop| serve(settings, stop, out).await)
-            .await
+        as_service("relay", &self.flags, async |settings, stop| {
+            let home = settings.home();
+            let claim = home.claim().map_err(failure::service)?;
+            Instance::record(home, self.detached.then(|| self.flags.to_args().collect()));
+            tokio::select! {
+                served = serve(settings, &claim, stop, out) => served,
+                () = end_with_home(home.path(), || claim.is_lost()) => {
+                    tracing::error!("the home was deleted or moved");
+                    // An orderly end would write into whichever home is next at that path.
+                    std::process::exit(Exit::Failed as i32)
+                }
+            }
+        })
+        .await
     }
 }
 
-async fn serve(settings: &Settings, shutdown: CancellationToken, out: &Output) -> Outcome {
-    let claim = settings.home().claim().map_err(failure::service)?;
-    let listener = front_door(settings, &claim).await?;
+async fn serve(
+    settings: &Settings,
+    claim: &Claim,
+    shutdown: CancellationToken,
+    out: &Output,
+) -> Outcome {
+    let listener = front_door(settings, claim).await?;
     let mut channels = carriers::configured(settings)?;
 
     // These hops begin and end in this process, at an address that no certificate names.
@@ -54,7 +77,7 @@ async fn serve(settings: &Settings, shutdown: CancellationToken, out: &Output) -
     let carriers_stop = CancellationToken::new();
     let coordinating = async {
         let _then = carriers_stop.drop_guard_ref();
-        coordinator::serve(settings, &claim, listener, channels, shutdown.clone(), out).await
+        coordinator::serve(settings, claim, listener, channels, shutdown.clone(), out).await
     };
     let carrying =
         async { carriers::serve(ready, &carriers_stop).await.inspect_err(|_| shutdown.cancel()) };
@@ -69,6 +92,9 @@ async fn front_door(settings: &Settings, claim: &Claim) -> Outcome<Listener> {
         if let Ok(listener) = listen(settings, "listen", loopback(port)).await {
             return Ok(listener);
         }
+    }
+    if settings.text("listen").is_some() && claim.previous_url().is_none() {
+        tokio::time::sleep(TIME_TO_LEAVE).await;
     }
     listen(settings, "listen", loopback(0)).await
 }

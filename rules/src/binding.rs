@@ -10,6 +10,9 @@ pub struct Binding {
     pub target: Target,
     pub grants: Grants,
     pub readiness: Readiness,
+    /// The path, on the carrier's machine, of a file of variables for the commands of its turns.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub env_file: Option<String>,
 }
 
 /// An empty list of carriers allows all of them.

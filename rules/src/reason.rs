@@ -156,6 +156,10 @@ reasons! {
         ChoiceRequired "choice_required" "a person must choose between two replies" "Choose one.",
         OwnedElsewhere "owned_elsewhere" "another process holds the conversation"
             "Close it there, and reopen it on the server that Relay uses.",
+        EnvironmentFailed "environment_failed" "the binding's environment file cannot be read or applied"
+            "Mend what the detail names, or bind again without `--env-file`.",
+        InterruptedByDown "interrupted_by_down" "`relay down --force` ended the turn"
+            "Check what the turn had done.",
         SandboxMismatch "sandbox_mismatch" "loading the conversation would change what its tools may do"
             "Open it first on the server that Relay uses.",
         UnsupportedVersion "unsupported_version" "Relay cannot work with this version of the host"
@@ -220,8 +224,10 @@ impl Reason {
             TargetNotFound | TargetArchived | IdentityChanged | ModeChanged | LoginRequired
             | Challenge | ConsentRequired | UnknownNotice | SafetyRefusal | RateLimited
             | LengthLimit | ChoiceRequired | OwnedElsewhere | SandboxMismatch
-            | UnsupportedVersion | LoadFailed | Denied | DigestMismatch | CleanupFailed
-            | NotGenerating | SteerRefused | AlreadyAsked => Severity::Stop,
+            | UnsupportedVersion | LoadFailed | Denied | DigestMismatch | EnvironmentFailed
+            | InterruptedByDown | CleanupFailed | NotGenerating | SteerRefused | AlreadyAsked => {
+                Severity::Stop
+            }
             CarrierIncapable | UnknownLayout | AmbiguousTab | DraftPresent | UnsupportedText => {
                 Severity::Unfit
             }

@@ -133,7 +133,7 @@ impl Host for AgentHost {
 
     async fn submit(&self, action: Action) -> Fate {
         const NOT_HANDED_OUT: &str = "the send was never handed to an agent";
-        let Action { target, attempt_id, text, placement } = action;
+        let Action { target, attempt_id, text, placement, .. } = action;
         let checked = match placement {
             Placement::After(boundary) => self.check(&target, boundary.as_deref()).await,
             Placement::Steer { .. } => {

@@ -110,8 +110,13 @@ fn attended(tools: &[Tool], patience: Duration) -> Arc<Desk> {
 fn submit(desk: &Arc<Desk>) -> JoinHandle<Fate> {
     let host = AgentHost { desk: desk.clone() };
     let placement = Placement::After(Some("a1".into()));
-    let action =
-        Action { target: TARGET.into(), attempt_id: "0".repeat(32), text: "hi".into(), placement };
+    let action = Action {
+        target: TARGET.into(),
+        attempt_id: "0".repeat(32),
+        text: "hi".into(),
+        placement,
+        env_file: None,
+    };
     tokio::spawn(async move { host.submit(action).await })
 }
 

@@ -4,6 +4,7 @@
 use std::{sync::Arc, time::Duration};
 
 use relay_proto::carrier::{Cleanup, Obstacle, ObstacleCode, observe_request::Window};
+use relay_service::env_file::Variables;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use tokio::{
@@ -12,6 +13,7 @@ use tokio::{
 };
 
 use super::{
+    environment::COMMAND_VARIABLES,
     error::{CallError, archived},
     history,
     rollout::Rollout,
@@ -20,7 +22,7 @@ use super::{
     watch::Watch,
     wire::{Page, Status, Thread, Turn},
 };
-use crate::lock;
+use crate::{environment_failed, lock};
 
 /// How long to wait for something that Codex is about to do by itself, and how often to look.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -35,6 +37,8 @@ pub struct Hold {
     thread: String,
     subscription: Mutex<Subscription>,
     displaced: Displaced,
+    /// What a load by this hold adds to the environment of the thread's commands.
+    variables: std::sync::Mutex<Option<Variables>>,
 }
 
 #[derive(PartialEq)]
@@ -57,6 +61,7 @@ impl Hold {
             thread: thread.into(),
             subscription: Mutex::new(Subscription::None),
             displaced,
+            variables: Default::default(),
         }
     }
 
@@ -162,6 +167,44 @@ impl Hold {
         }
     }
 
+    /// Sees to it that the next [`Hold::take`] loads the thread with these variables.
+    ///
+    /// Codex takes them only as it loads a thread, and ignores them in silence otherwise. So the
+    /// thread must be seen to unload, which only our own server does at once.
+    pub async fn set_environment(&self, variables: Option<Variables>) -> Result<(), Obstacle> {
+        if variables.is_none() && lock(&self.variables).is_none() {
+            return Ok(());
+        }
+        if self.server.kind != Kind::Private {
+            return Err(environment_failed(format!(
+                "only Relay's private server takes an environment file, and the thread is on {}",
+                self.server.describe()
+            )));
+        }
+        let mut subscription = self.subscription.lock().await;
+        *subscription = Subscription::None;
+        self.unsubscribe().await?;
+        let deadline = Instant::now() + PATIENCE;
+        loop {
+            match history::thread(&self.server.connection, &self.thread).await?.status {
+                Status::NotLoaded => break,
+                Status::Active { .. } if self.has_open_turn().await? => {
+                    let busy = "a turn is running in the thread";
+                    return Err(Obstacle::new(ObstacleCode::Busy, busy));
+                }
+                _ if Instant::now() > deadline => {
+                    return Err(environment_failed(
+                        "Codex changes a thread's environment only as it loads it, and another \
+                         client has it open. Close it there",
+                    ));
+                }
+                _ => sleep(PAUSE).await,
+            }
+        }
+        *lock(&self.variables) = variables;
+        Ok(())
+    }
+
     async fn finish_loading(&self, sandbox: &Sandbox, resumed: &Value) -> Result<(), Obstacle> {
         if let Err(mismatch) = sandbox.confirm(resumed) {
             lock(&self.displaced).insert(self.thread.clone(), sandbox.clone());
@@ -177,6 +220,9 @@ impl Hold {
         let mut params = json!({"threadId": self.thread, "excludeTurns": true});
         if let Some(sandbox) = sandbox {
             sandbox.restore(&mut params);
+            if let Some(variables) = &*lock(&self.variables) {
+                params["config"][COMMAND_VARIABLES] = json!(variables);
+            }
         }
         self.server.connection.call("thread/resume", params).await
     }

@@ -2,6 +2,7 @@
 
 mod audit;
 mod connection;
+mod environment;
 mod error;
 mod failure;
 mod history;
@@ -9,6 +10,7 @@ mod hold;
 pub(crate) mod item;
 mod observe;
 mod options;
+mod private;
 mod prompt;
 mod rollout;
 mod sandbox;
@@ -35,6 +37,10 @@ use relay_proto::{
 use relay_service::{Error, Settings};
 use tokio::time::timeout;
 
+pub(crate) use self::{
+    environment::needs,
+    private::{began, running_turns},
+};
 use self::{
     hold::Hold,
     observe::{Events, observe, take_and_read},
@@ -70,12 +76,15 @@ impl CodexHost {
     }
 
     /// The thread's hold, which keeps to one server until it is released or that server goes.
-    async fn hold(&self, thread: &str) -> Result<Arc<Hold>, Obstacle> {
+    async fn hold(&self, thread: &str, needs_environment: bool) -> Result<Arc<Hold>, Obstacle> {
         if let Some(hold) = self.held(thread) {
             return Ok(hold);
         }
         self.servers.check_daemon_is_not_restarting().await?;
-        let server = self.servers.choose(thread).await?;
+        let server = match needs_environment {
+            true => self.servers.choose_for_environment(thread).await?,
+            false => self.servers.choose(thread).await?,
+        };
         let mut holds = lock(&self.holds);
         holds.retain(|_, hold| hold.server.connection.is_open());
         let new = || Arc::new(Hold::new(server, thread, self.displaced.clone()));
@@ -104,12 +113,12 @@ impl CodexHost {
             return Ok(seen);
         }
 
-        let mut hold = self.hold(thread).await?;
+        let mut hold = self.hold(thread, request.needs_environment).await?;
         let wait = request.wait.as_ref().and_then(duration).unwrap_or_default();
         hold.watch.gather_own_turn().await;
         hold.watch.wait(&request.cursor, wait).await;
         if !hold.server.connection.is_open() {
-            hold = self.hold(thread).await?;
+            hold = self.hold(thread, request.needs_environment).await?;
         }
         let (taken, early) = take_and_read(&hold, thread, &window).await;
         let (events, refusal) = match taken {
@@ -143,6 +152,7 @@ impl Host for CodexHost {
             cost: 1,
             gets_events: true,
             stores_attempt_id: true,
+            takes_env_file: true,
             max_characters: MOST_CHARACTERS,
             how_to_open: HOW_TO_OPEN.into(),
             ..Route::default()
@@ -155,7 +165,7 @@ impl Host for CodexHost {
 
     async fn submit(&self, action: Action) -> Fate {
         let thread = conversation_id(&action.target).to_owned();
-        match self.hold(&thread).await {
+        match self.hold(&thread, action.env_file.is_some()).await {
             Ok(hold) => submit::submit(&hold, &thread, action).await,
             Err(obstacle) => Fate::not_accepted(obstacle, submit::NOT_CALLED),
         }

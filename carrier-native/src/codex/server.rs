@@ -2,7 +2,7 @@
 
 use std::{io, path::Path, sync::Arc, time::Duration};
 
-use relay_private_server::{Contact, PrivateServer};
+use relay_private_server::{Contact, Environment, Needs, PrivateServer};
 use relay_proto::carrier::{Obstacle, ObstacleCode as Code};
 use relay_service::{Error, Settings};
 use tokio::{
@@ -42,11 +42,6 @@ const SOCKET: &str = "socket";
 /// A page of turns carries its tools' output too.
 const LARGEST_FRAME: usize = 256 << 20;
 
-/// What Codex tells the commands that it runs about themselves. A Relay started by one of them
-/// must not hand that down to every other thread.
-const AGENT_VARIABLES: [&str; 3] =
-    ["CODEX_THREAD_ID", "CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED"];
-
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
     Configured,
@@ -73,6 +68,7 @@ impl Server {
 pub struct Servers {
     options: Options,
     private: PrivateServer,
+    needs: Needs,
     /// The last connection made, for each kind.
     connections: [Mutex<Option<Arc<Connection>>>; 3],
 }
@@ -80,7 +76,12 @@ pub struct Servers {
 impl Servers {
     pub fn new(settings: &Settings) -> Result<Self, Error> {
         let private = PrivateServer::new(settings.home().path(), "codex");
-        Ok(Self { options: Options::read(settings)?, private, connections: Default::default() })
+        Ok(Self {
+            options: Options::read(settings)?,
+            private,
+            needs: super::needs(settings),
+            connections: Default::default(),
+        })
     }
 
     /// The server for a thread that is not held. The daemon comes and goes, so this is asked anew
@@ -117,6 +118,11 @@ impl Servers {
         Ok(())
     }
 
+    /// As [`Servers::choose`], but never the daemon, which cannot be given a thread's variables.
+    pub async fn choose_for_environment(&self, thread: &str) -> Result<Server, Obstacle> {
+        if self.options.url.is_some() { self.choose(thread).await } else { self.private().await }
+    }
+
     async fn reuse(
         &self,
         kind: Kind,
@@ -135,37 +141,16 @@ impl Servers {
         self.reuse(Kind::Private, self.start_private()).await
     }
 
-    /// Codex keeps its socket in the temporary folder, where a cleaner may remove it. That server
-    /// can never be reached again, so it is told to finish its turns and leave.
-    async fn retire_unreachable(&self) -> Result<(), Obstacle> {
-        let link = self.private.dir().join(SOCKET);
-        if !link.is_symlink() || link.exists() {
-            return Ok(());
-        }
-        let deadline = Instant::now() + TIME_TO_LEAVE;
-        self.private
-            .hang_up()
-            .map_err(|error| unavailable(format!("cannot end Codex: {error}")))?;
-        while matches!(self.private.running(), Ok(Some(_))) {
-            if Instant::now() > deadline {
-                let why = "the socket of Relay's private Codex server was deleted. A new server \
-                           takes its place once the turns that it runs have ended";
-                return Err(unavailable(why.into()));
-            }
-            sleep(Duration::from_millis(20)).await;
-        }
-        Ok(())
-    }
-
     async fn start_private(&self) -> Result<Connection, Obstacle> {
-        self.retire_unreachable().await?;
-        let contact = self.private.ensure(|| Ok(self.launch())).await.map_err(|error| {
-            let program = self.options.program.display();
-            unavailable(format!(
-                "cannot start `{program}`: {error}. Install Codex, name it in \
+        retire_unreachable(&self.private).await?;
+        let contact =
+            self.private.ensure(&self.needs, |it| self.launch(it)).await.map_err(|error| {
+                let program = self.options.program.display();
+                unavailable(format!(
+                    "cannot start `{program}`: {error}. Install Codex, name it in \
                  RELAY_CODEX_PROGRAM, or set RELAY_CODEX_URL to a running `codex app-server`"
-            ))
-        })?;
+                ))
+            })?;
         let deadline = Instant::now() + TIME_TO_START;
         loop {
             if let Ok(connection) = self.dial(&contact.address).await {
@@ -180,22 +165,19 @@ impl Servers {
         }
     }
 
-    fn launch(&self) -> (Command, Contact) {
+    fn launch(&self, environment: &Environment) -> io::Result<(Command, Contact)> {
         let link = self.private.dir().join(SOCKET);
         // The last server's link would make this one look unreachable while it starts.
         std::fs::remove_file(&link).ok();
         let address = format!("unix://{}", link.display());
-        let mut command = Command::new(&self.options.program);
+        let mut command = environment.command(&self.options.program)?;
         command.args(["app-server", "--listen", &address]);
         // By default an unsubscribed thread stays locked against its owner for a minute or more.
         command.args(["-c", "thread_unload_delay_secs=0"]);
         // Its folder must not lend a project's configuration to the threads of other projects.
         command.current_dir(self.private.dir());
         command.envs(self.options.home.iter().map(|home| ("CODEX_HOME", home)));
-        for name in AGENT_VARIABLES {
-            command.env_remove(name);
-        }
-        (command, Contact { address, secret: None })
+        Ok((command, Contact { address, secret: None }))
     }
 
     async fn dial(&self, url: &str) -> Result<Connection, Obstacle> {
@@ -205,6 +187,41 @@ impl Servers {
             None => dial_tcp(url, self.options.token.as_deref()).await,
         }
     }
+}
+
+/// Codex keeps its socket in the temporary folder, where a cleaner may remove it. That server
+/// can never be reached again, so it is told to finish its turns and leave.
+async fn retire_unreachable(server: &PrivateServer) -> Result<(), Obstacle> {
+    let link = server.dir().join(SOCKET);
+    if !link.is_symlink() || link.exists() {
+        return Ok(());
+    }
+    let deadline = Instant::now() + TIME_TO_LEAVE;
+    server.hang_up().map_err(|error| unavailable(format!("cannot end Codex: {error}")))?;
+    while matches!(server.running(), Ok(Some(_))) {
+        if Instant::now() > deadline {
+            let why = "the socket of Relay's private Codex server was deleted. A new server \
+                       takes its place once the turns that it runs have ended";
+            return Err(unavailable(why.into()));
+        }
+        sleep(Duration::from_millis(20)).await;
+    }
+    Ok(())
+}
+
+/// Connects to the private server if it is running, and starts none.
+pub async fn join_private(server: &PrivateServer) -> Result<Option<Connection>, Obstacle> {
+    retire_unreachable(server).await?;
+    let is_starting =
+        || server.started().is_ok_and(|at| at.elapsed().is_ok_and(|age| age < TIME_TO_CONNECT));
+    while let Ok(Some(contact)) = server.running() {
+        match dial_unix(Path::new(contact.address.trim_start_matches("unix://"))).await {
+            Ok(connection) => return Ok(Some(connection)),
+            Err(_) if is_starting() => sleep(Duration::from_millis(20)).await,
+            Err(_) => return Err(unavailable("nothing answers at its socket".into())),
+        }
+    }
+    Ok(None)
 }
 
 async fn dial_unix(path: &Path) -> Result<Connection, Obstacle> {

@@ -13,7 +13,7 @@ use crate::boundary::last_message;
 pub const NOT_CALLED: &str = "the checks before sending failed, so nothing was sent to Codex";
 
 pub async fn submit(hold: &Hold, thread: &str, action: Action) -> Fate {
-    if let Err(obstacle) = check(hold, thread, &action.placement).await {
+    if let Err(obstacle) = check(hold, thread, &action).await {
         return Fate::not_accepted(obstacle, NOT_CALLED);
     }
     // No overrides: Codex would keep them for every later turn.
@@ -53,9 +53,11 @@ pub async fn submit(hold: &Hold, thread: &str, action: Action) -> Fate {
 
 /// Codex itself checks a steer's turn, and atomically. It has no such check for `turn/start`, which
 /// joins whatever turn is running, so the thread is read once more just before.
-async fn check(hold: &Hold, thread: &str, placement: &Placement) -> Result<(), Obstacle> {
+async fn check(hold: &Hold, thread: &str, action: &Action) -> Result<(), Obstacle> {
+    let Placement::After(expected) = &action.placement else { return hold.take().await.map(drop) };
+    let variables = action.env_file.as_deref().map(crate::read_env_file).transpose()?;
+    hold.set_environment(variables).await?;
     let subscribed = hold.take().await?;
-    let Placement::After(expected) = placement else { return Ok(()) };
 
     let events =
         if subscribed { Events::All(&hold.watch) } else { Events::StatusOnly(&hold.watch) };

@@ -6,6 +6,7 @@
 
 mod message;
 mod observe;
+mod private;
 mod read;
 mod submit;
 mod turns;
@@ -49,6 +50,7 @@ impl Host for OpenCodeHost {
             cost: 1,
             gets_events: true,
             stores_attempt_id: true,
+            takes_env_file: true,
             how_to_open: crate::HOW_TO_OPEN.into(),
             ..Route::default()
         }]

@@ -41,6 +41,12 @@ impl OpenCodeHost {
         }
 
         let is_steer = matches!(action.placement, Placement::Steer { .. });
+        if !is_steer
+            && let Err(cause) =
+                self.server.set_env_file(&reading.session.id, action.env_file.as_deref())
+        {
+            return Ok(Fate::not_accepted(crate::environment_failed(cause), NOTHING_POSTED));
+        }
         let after = (!is_steer).then(|| reading.newest.unwrap_or_default());
         let mark = Mark { format: MARK_FORMAT, server: self.server_mark.clone(), after };
         let prompt = Prompt::new(&reading.session, &id, &action.text, mark);

@@ -4,6 +4,7 @@ use relay_proto::json;
 use relay_sdk::v1::{
     Binding, CreateBindingRequest, Message, ReadConversationRequest, ReadConversationResponse,
 };
+use relay_service::{Settings, env_file};
 use serde_json::json;
 
 use crate::{
@@ -46,6 +47,10 @@ pub struct Bind {
     /// Your own reason to think the conversation ready, kept in its receipts
     #[arg(long, value_name = "TEXT")]
     evidence: Option<String>,
+
+    /// A file of NAME=value lines for the commands of its turns; read for each turn, and never stored
+    #[arg(long, value_name = "PATH", value_parser = crate::values::absolute_path)]
+    env_file: Option<String>,
 }
 
 impl Bind {
@@ -56,6 +61,12 @@ impl Bind {
             }
             self.allow_read = vec![carrier];
         }
+        // With a coordinator elsewhere, the file is on that side too.
+        if let Some(file) = &self.env_file
+            && Settings::load()?.text("url").is_none()
+        {
+            env_file::read(file.as_ref())?;
+        }
         let request = CreateBindingRequest {
             name: self.name,
             target: self.target,
@@ -64,6 +75,7 @@ impl Bind {
             allow_send: self.allow_send.is_some(),
             send_carriers: self.allow_send.unwrap_or_default(),
             evidence: self.evidence.unwrap_or_default(),
+            env_file: self.env_file.unwrap_or_default(),
         };
         let binding = connect(out).await?.bind(request).await.map_err(|error| {
             let mut failure = Failure::from(error);

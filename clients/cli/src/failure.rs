@@ -115,3 +115,9 @@ impl From<relay_service::Error> for Failure {
         relay_sdk::Error::from(error).into()
     }
 }
+
+impl From<relay_service::env_file::Error> for Failure {
+    fn from(error: relay_service::env_file::Error) -> Self {
+        Self::new("environment_failed", error.to_string(), "Mend the file, or name another.")
+    }
+}

@@ -40,6 +40,7 @@ impl Secrets {
         for (name, value) in env::vars_os() {
             secrets.known.add_variable(&name.to_string_lossy(), &value.to_string_lossy());
         }
+        secrets.add_workers(settings.home().path())?;
         for key in SECRET_SETTINGS {
             secrets.add(&settings.secret(key)?.unwrap_or_default());
         }
@@ -50,6 +51,23 @@ impl Secrets {
         Self::dotenv_files(folder)?.iter().for_each(|text| secrets.add_dotenv(text));
         // A bad pattern is reported now, before any work depends on it.
         secrets.redactor().map(|_| secrets)
+    }
+
+    /// Adds what a turn on one of the home's private servers can see now: that server's variables,
+    /// and the environment files of bindings.
+    pub fn add_workers(&mut self, home: &Path) -> Outcome {
+        let unreadable = |cause| Failure::unreadable(&home.join("servers"), &cause);
+        for (name, value) in relay_private_server::visible_variables(home).map_err(unreadable)? {
+            self.known.add_variable(&name, &value.to_string_lossy());
+        }
+        for file in relay_private_server::env_files(home).map_err(unreadable)? {
+            self.add_dotenv_file(&file)?;
+        }
+        Ok(())
+    }
+
+    pub fn add_dotenv_file(&mut self, path: &Path) -> Outcome {
+        text_of(path).map(|text| self.add_dotenv(&text))
     }
 
     pub fn add(&mut self, value: &str) {

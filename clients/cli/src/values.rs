@@ -82,6 +82,12 @@ choices!(State => ExchangeState {
     Cancelled,
 });
 
+/// A path that means the same to a process in another folder.
+pub fn absolute_path(text: &str) -> Result<String, String> {
+    let path = std::path::absolute(text).map_err(|cause| cause.to_string())?;
+    path.into_os_string().into_string().map_err(|_| "its folder's name is not UTF-8".to_owned())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,9 +1,9 @@
 //! Finding a home's console, and starting one in the background.
 
-use std::{env, io, process::Stdio, time::Duration};
+use std::{io, process::Stdio, time::Duration};
 
 use relay_cli::{Failure, Outcome};
-use relay_service::{Home, Settings, Token};
+use relay_service::{Home, Settings, Token, program};
 use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, BufReader};
 
@@ -60,7 +60,7 @@ impl Console {
 
 /// Returns the one line that `relay console --json` prints, once it serves or has failed.
 async fn start(settings: &Settings, port: Option<u16>) -> io::Result<Value> {
-    let mut child = tokio::process::Command::new(env::current_exe()?)
+    let mut child = tokio::process::Command::new(program::own())
         .args(["console", "--json"])
         .args(port.map(|port| format!("--port={port}")))
         .env("RELAY_HOME", settings.home().path())

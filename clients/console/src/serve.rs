@@ -65,7 +65,10 @@ async fn serve(settings: Settings, port: Option<u16>, claim: &Claim, out: &Outpu
     announce(&console, out)?;
     // Nothing needs draining: a save is one rename, and the coordinator owns every send.
     let serving = shutdown.run_until_cancelled(axum::serve(listener, site).into_future());
-    serving.await.transpose().map(drop).map_err(failed)
+    tokio::select! {
+        served = serving => served.transpose().map(drop).map_err(failed),
+        () = claim.lost() => Ok(()),
+    }
 }
 
 /// Unless a port is named, the last one comes first, so that links and open windows go on working.

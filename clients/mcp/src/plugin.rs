@@ -1,6 +1,7 @@
 //! `relay plugin export`: one folder that Codex and Claude Code can both install.
 
 use std::{
+    collections::BTreeSet,
     fs,
     path::{Path, PathBuf},
 };
@@ -10,25 +11,6 @@ use serde_json::{Value, json};
 
 const SKILL: &str = include_str!("../plugin/SKILL.md");
 const DESCRIPTION: &str = "Ask another model conversation once, and get the reply to that message";
-
-/// Codex gives a server none of the user's variables but those listed. The local stack inherits
-/// them when the server is the one to start it.
-const VARIABLES: [&str; 14] = [
-    "RELAY_HOME",
-    "RELAY_URL",
-    "RELAY_TOKEN",
-    "RELAY_TOKEN_FILE",
-    "RELAY_TLS_CA",
-    "RELAY_DATABASE_URL",
-    "RELAY_DATABASE_URL_FILE",
-    "RELAY_DATABASE_TLS_CA",
-    "RELAY_CODEX_URL",
-    "RELAY_OPENCODE_URL",
-    "RELAY_OPENCODE_PASSWORD",
-    "RELAY_BROWSER_CDP_URL",
-    "CODEX_HOME",
-    "XDG_DATA_HOME",
-];
 
 /// Package the MCP server and its Skill for Codex and Claude Code
 #[derive(Debug, clap::Subcommand)]
@@ -43,10 +25,12 @@ pub enum Plugin {
 }
 
 impl Plugin {
-    pub fn run(self, out: &Output) -> Outcome {
+    /// `variables` are all that Relay reads. Codex gives a server only those that are listed, and
+    /// the local stack inherits them when the server is the one to start it.
+    pub fn run(self, variables: &BTreeSet<String>, out: &Output) -> Outcome {
         let Self::Export { dir } = self;
         refuse_foreign(&dir)?;
-        let files = files();
+        let files = files(variables);
         for (name, content) in &files {
             let path = dir.join(name);
             (path.parent().map_or(Ok(()), fs::create_dir_all))
@@ -79,7 +63,7 @@ fn refuse_foreign(dir: &Path) -> Outcome {
     Err(Failure::new("file_exists", detail, "Name a new or empty folder."))
 }
 
-fn files() -> Vec<(&'static str, String)> {
+fn files(variables: &BTreeSet<String>) -> Vec<(&'static str, String)> {
     let version = env!("CARGO_PKG_VERSION");
     let manifests = [
         (
@@ -97,7 +81,7 @@ fn files() -> Vec<(&'static str, String)> {
         (
             ".codex-plugin/mcp.json",
             json!({ "mcpServers": {
-                "relay": { "command": "relay", "args": ["mcp"], "env_vars": VARIABLES },
+                "relay": { "command": "relay", "args": ["mcp"], "env_vars": variables },
             } }),
         ),
         (

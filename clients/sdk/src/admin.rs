@@ -34,6 +34,12 @@ impl Client {
         Ok(self.call(ListCarriersRequest {}, rpc!(list_carriers)).await?.carriers)
     }
 
+    /// The coordinator's version of Relay. The first release does not tell it.
+    pub async fn version(&self) -> Result<Option<String>> {
+        let told = self.call(ListCarriersRequest {}, rpc!(list_carriers)).await?;
+        Ok(Some(told.coordinator_version).filter(|version| !version.is_empty()))
+    }
+
     /// A consistent copy of the store, in pieces. It is whole only if the stream ends without error.
     pub async fn backup(&self) -> Result<impl Stream<Item = Result<Vec<u8>>> + Send + use<>> {
         let pieces = self.for_whole_store().call(BackupRequest {}, rpc!(backup)).await?;

@@ -2,7 +2,7 @@
 
 use std::{env, fmt, process::Stdio, sync::Arc, time::Duration};
 
-use relay_service::{Channel, Settings, Token, Trust};
+use relay_service::{Channel, Settings, Token, Trust, program};
 use tokio::process::Command;
 
 use crate::{Client, Error, Result};
@@ -130,15 +130,11 @@ impl Connector {
         let home = self.settings.home();
         let see_log =
             || format!("See {}, or run `relay up` to watch it.", home.log_file().display());
-        let run = async {
-            Command::new(env::current_exe()?)
-                .args(["up", "--detach", "--json"])
-                .env("RELAY_HOME", home.path())
-                .stdin(Stdio::null())
-                .output()
-                .await
-        };
-        let output = run
+        let output = Command::new(program::own())
+            .args(["up", "--detach", "--json"])
+            .env("RELAY_HOME", home.path())
+            .stdin(Stdio::null())
+            .output()
             .await
             .map_err(|cause| Error::StartFailed { detail: cause.to_string(), remedy: see_log() })?;
         // Another client may have won the race to start it.

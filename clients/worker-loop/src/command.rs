@@ -50,6 +50,10 @@ pub struct Command {
     #[arg(long, value_name = "PATH", required = true)]
     dir: Option<PathBuf>,
 
+    /// A file of NAME=value lines for the worker's commands; read each time, and never stored
+    #[arg(long, value_name = "PATH", value_parser = relay_cli::absolute_path)]
+    env_file: Option<String>,
+
     /// Stop after this many rounds
     #[arg(long, value_name = "N", default_value_t = 20, value_parser = clap::value_parser!(u32).range(1..))]
     max_rounds: u32,
@@ -116,6 +120,9 @@ impl Command {
         let name = self.advisor.clone().unwrap_or_default();
         let dir = absolute_folder(&self.dir.clone().unwrap_or_default())?;
         let secrets = Secrets::around(Path::new(&dir))?;
+        if let Some(file) = &self.env_file {
+            relay_service::env_file::read(file.as_ref())?;
+        }
         let server = Server::new(settings)?;
         let connector = Connector::new(settings.clone()).start_local().patience(Duration::MAX);
         let client = connector.on_notice(move |notice| out.note(notice)).connect().await?;
@@ -128,7 +135,8 @@ impl Command {
         state.begin_run(&advisor, dir, self.from_newest)?;
         folder.save(&state)?;
 
-        let worker = Worker { server, client: client.clone(), out };
+        let (home, env_file) = (settings.home().clone(), self.env_file.clone());
+        let worker = Worker { server, home, env_file, client: client.clone(), out };
         let person = Person::new(out, self.confirm);
         Ok(Loop { client, advisor, worker, person, secrets, state, folder, _locks: locks })
     }

@@ -228,6 +228,10 @@ impl Loop {
 
     /// The worker can quote a value long after it has changed or deleted the file that held it.
     fn learn_secrets(&mut self) -> Outcome {
+        self.secrets.add_workers(self.worker.home.path())?;
+        if let Some(file) = &self.worker.env_file {
+            self.secrets.add_dotenv_file(Path::new(file))?;
+        }
         let present = Secrets::dotenv_files(Path::new(&self.state.dir))?;
         for text in self.folder.remember_dotenv(present)? {
             self.secrets.add_dotenv(&text);

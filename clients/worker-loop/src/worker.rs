@@ -13,10 +13,12 @@ use crate::{exchange::patiently, person::Person, state::State};
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 
 const SAME_SERVER: &str = "Relay reads RELAY_OPENCODE_URL when it starts. If that has changed, \
-                           run `relay down`, and start the loop again.";
+                           run `relay restart`, and start the loop again.";
 
 pub struct Worker {
     pub server: Server,
+    pub home: relay_service::Home,
+    pub env_file: Option<String>,
     pub client: Client,
     pub out: Output,
 }
@@ -51,6 +53,7 @@ impl Worker {
             name: binding(session),
             target: format!("opencode:{session}"),
             allow_send: true,
+            env_file: self.env_file.clone().unwrap_or_default(),
             evidence: "made by `relay loop` for its worker".to_owned(),
             ..Default::default()
         };

@@ -41,8 +41,9 @@ pub(crate) fn action(
         (SubmitKind::Steer, _) => return Err(malformed("a steer needs expected_turn_id")),
         (SubmitKind::Unspecified, _) => return Err(malformed("kind must be set")),
     };
-    let SubmitRequest { target, attempt_id, text, sha256, .. } = request;
-    let action = Action { target, attempt_id, text, placement };
+    let SubmitRequest { target, attempt_id, text, sha256, env_file, .. } = request;
+    let env_file = (!env_file.is_empty()).then(|| env_file.into());
+    let action = Action { target, attempt_id, text, placement, env_file };
     let refusal = check(routes, &action, &sha256).err();
     Ok((action, refusal))
 }
@@ -102,7 +103,7 @@ mod tests {
             sha256: hex::encode(Sha256::digest(text)),
             expected_boundary: Some(Boundary::default()),
             expected_turn_id: "turn".into(),
-            journal_seen: None,
+            ..SubmitRequest::default()
         };
         action(vec![route], request).unwrap().1.map(|obstacle| obstacle.code())
     }

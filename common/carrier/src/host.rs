@@ -1,5 +1,7 @@
 //! What a carrier's author writes: the physical work on one family of hosts.
 
+use std::path::PathBuf;
+
 use relay_proto::carrier::{Cleanup, Fate, Observation, ObserveRequest, Route};
 
 /// The physical side of a carrier. The shell around it does the journalling, digests, tokens and
@@ -36,6 +38,8 @@ pub struct Action {
     pub attempt_id: String,
     pub text: String,
     pub placement: Placement,
+    /// Variables for the commands of the turn that this starts, for a route that `takes_env_file`.
+    pub env_file: Option<PathBuf>,
 }
 
 /// Where the text must land.

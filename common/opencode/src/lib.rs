@@ -5,13 +5,16 @@
 //! busy, or what it is asking.
 
 mod api;
+mod environment;
 mod error;
 mod events;
+mod running;
 mod server;
 mod waiting;
 pub mod wire;
 
 pub use api::{Api, Page};
+pub use environment::{PRINT_ENV_FILE, needs};
 pub use error::Error;
 pub use events::Events;
 pub use server::Server;

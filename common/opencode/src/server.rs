@@ -8,13 +8,13 @@ use std::{
     time::Duration,
 };
 
-use relay_private_server::{Contact, PrivateServer};
+use relay_private_server::{Contact, Environment, Needs, PrivateServer};
 use relay_service::{Settings, Token, causes};
 use reqwest::{Client, redirect, retry};
 use tokio::{process::Command, time};
 use url::Url;
 
-use crate::{Api, Error};
+use crate::{Api, Error, environment};
 
 /// Earlier builds order messages by id, and then answer a caller's id twice or for ever.
 pub(crate) const OLDEST_VERSION: &str = "1.18.33";
@@ -26,6 +26,7 @@ const TIME_TO_GREET: Duration = Duration::from_secs(5);
 /// Where OpenCode is served. Making one contacts and starts nothing.
 pub struct Server {
     place: Place,
+    needs: Needs,
     http: OnceLock<Client>,
 }
 
@@ -48,7 +49,7 @@ impl Server {
                 program: settings.program("opencode"),
             },
         };
-        Ok(Self { place, http: OnceLock::new() })
+        Ok(Self { place, needs: environment::needs(settings), http: OnceLock::new() })
     }
 
     /// Stays the same across the server's restarts, though a private one changes its port.
@@ -64,6 +65,19 @@ impl Server {
         match &self.place {
             Place::Attached { .. } => None,
             Place::Private { server, .. } => Some(server.record_path()),
+        }
+    }
+
+    /// Gives the commands of `session` the variables in `file`, or no more than the server's.
+    /// The server must have been asked about that session's folder, which loads its plugins.
+    pub fn set_env_file(&self, session: &str, file: Option<&Path>) -> io::Result<()> {
+        match (&self.place, file) {
+            (Place::Private { server, .. }, _) => environment::assign(server.dir(), session, file),
+            (Place::Attached { .. }, None) => Ok(()),
+            (Place::Attached { .. }, Some(_)) => Err(io::Error::other(
+                "only Relay's private server takes an environment file, and RELAY_OPENCODE_URL \
+                 names another",
+            )),
         }
     }
 
@@ -86,7 +100,8 @@ impl Server {
     async fn start(&self, server: &PrivateServer, program: &Path) -> Result<(Api, String), Error> {
         let failed =
             |cause: io::Error| Error::Start { cause: format!("{}: {cause}", program.display()) };
-        let contact = server.ensure(|| launch(server, program)).await.map_err(failed)?;
+        let contact =
+            server.ensure(&self.needs, |it| launch(server, program, it)).await.map_err(failed)?;
         let url = contact.address.parse().map_err(io::Error::other).map_err(failed)?;
         let api = Api::new(self.http(&url)?, url, DEFAULT_USER, contact.secret);
         let deadline = time::Instant::now() + TIME_TO_START;
@@ -127,10 +142,17 @@ impl Server {
 }
 
 /// The server keeps the user's own configuration, logins and sessions.
-fn launch(server: &PrivateServer, program: &Path) -> io::Result<(Command, Contact)> {
+fn launch(
+    server: &PrivateServer,
+    program: &Path,
+    given: &Environment,
+) -> io::Result<(Command, Contact)> {
     let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port();
     let password = Token::generate().map_err(io::Error::other)?.expose().to_owned();
-    let mut command = Command::new(program);
+    let mut command = given.command(program)?;
+    if let Some(config) = environment::install_plugin(server.dir(), given)? {
+        command.env(environment::INLINE_CONFIG, config);
+    }
     command
         .args(["serve", "--hostname", "127.0.0.1", "--port", &port.to_string()])
         .current_dir(server.dir())

@@ -5,20 +5,31 @@
 //! `alive`, locked: the lock lasts exactly as long as the server does, which tells a live server
 //! from a stale record without trusting a process id that may have been reused.
 
+mod environment;
+mod login;
+mod orphans;
+mod stopping;
+mod visible;
+
 use std::{
-    env,
     fs::{self, DirBuilder, File, TryLockError},
     io::{self, Write},
     os::unix::fs::{DirBuilderExt, OpenOptionsExt},
     path::{Path, PathBuf},
-    time::Duration,
+    time::{Duration, SystemTime},
 };
 
+pub use environment::{AWS_LOGIN, Environment, Needs, Origin, Variables};
+pub use login::IN_NEW_SESSION;
+pub use orphans::end_with_home;
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde::{Deserialize, Serialize};
+pub use stopping::{Interrupted, Stopping};
 use tokio::{process::Command, task::spawn_blocking, time};
+pub use visible::{env_files, note_env_file, visible_variables};
 
 const SERVERS: &str = "servers";
+const ALIVE: &str = "alive";
 const FORMAT: u32 = 1;
 
 /// How long a server is given to obey each signal.
@@ -39,6 +50,14 @@ struct Record {
     contact: Contact,
     /// Also its process group. Absent only for the moment in which it is being started.
     pid: Option<u32>,
+    /// The first release recorded none.
+    origin: Option<Origin>,
+}
+
+impl Record {
+    fn group(&self) -> Option<Pid> {
+        Pid::from_raw(self.pid?.try_into().ok()?)
+    }
 }
 
 /// The place of one private server, running or not.
@@ -49,6 +68,11 @@ pub struct PrivateServer {
 impl PrivateServer {
     pub fn new(home: &Path, name: &str) -> Self {
         Self { dir: home.join(SERVERS).join(name) }
+    }
+
+    fn all(home: &Path) -> impl Iterator<Item = Self> {
+        let places = fs::read_dir(home.join(SERVERS)).into_iter().flatten().flatten();
+        places.map(|place| Self { dir: place.path() }).filter(|server| server.dir.is_dir())
     }
 
     /// A folder that only the user can enter. It exists once the server has been started.
@@ -66,29 +90,35 @@ impl PrivateServer {
         Ok(self.live_record()?.map(|record| record.contact))
     }
 
+    /// Where the running server's environment came from.
+    pub fn origin(&self) -> Option<Origin> {
+        self.live_record().ok()??.origin
+    }
+
+    /// When the server was last started.
+    pub fn started(&self) -> io::Result<SystemTime> {
+        self.record_path().metadata()?.modified()
+    }
+
     /// Starts the server as `launch` says, unless it is running. It may not be listening yet.
-    ///
-    /// None of our `RELAY_*` variables reach it, since it passes its environment on to every
-    /// command that a model runs.
     pub async fn ensure(
         &self,
-        launch: impl FnOnce() -> io::Result<(Command, Contact)>,
+        needs: &Needs,
+        launch: impl FnOnce(&Environment) -> io::Result<(Command, Contact)>,
     ) -> io::Result<Contact> {
         let _guard = self.guard().await?;
         if let Some(contact) = self.running()? {
             return Ok(contact);
         }
-        let (mut command, contact) = launch()?;
-        let mut record = Record { format: FORMAT, contact, pid: None };
+        let needs = needs.clone();
+        let environment = spawn_blocking(move || Environment::gather(&needs)).await?;
+        let (mut command, contact) = launch(&environment)?;
+        let origin = Some(environment.origin);
+        let mut record = Record { format: FORMAT, contact, pid: None, origin };
         self.write(&record)?;
 
-        for (name, _) in env::vars_os() {
-            if name.as_encoded_bytes().starts_with(b"RELAY_") {
-                command.env_remove(name);
-            }
-        }
-        File::create(self.dir.join("alive"))?;
-        let alive = File::open(self.dir.join("alive"))?;
+        File::create(self.dir.join(ALIVE))?;
+        let alive = File::open(self.dir.join(ALIVE))?;
         alive.lock()?;
         let log = create_private(&self.log())?;
         // In a group of its own, the Ctrl-C that stops Relay does not reach it.
@@ -102,15 +132,18 @@ impl PrivateServer {
 
     /// Sends SIGHUP to the server alone, if it is running. Codex then ends once its turns have.
     pub fn hang_up(&self) -> io::Result<()> {
-        let pid = self.live_record()?.and_then(|it| Pid::from_raw(it.pid?.try_into().ok()?));
+        let pid = self.live_record()?.and_then(|record| record.group());
         pid.map_or(Ok(()), |pid| Ok(rustix::process::kill_process(pid, Signal::HUP)?))
     }
 
-    /// Ends the server, and says whether one was running.
-    async fn end(&self) -> io::Result<bool> {
+    /// Ends the server and any turn that it runs, and says whether one was running.
+    pub async fn end(&self) -> io::Result<bool> {
+        if !self.dir.exists() {
+            return Ok(false);
+        }
         let _guard = self.guard().await?;
         let Some(record) = self.live_record()? else { return Ok(false) };
-        let group = record.pid.and_then(|pid| Pid::from_raw(pid.try_into().ok()?));
+        let group = record.group();
         let group = group.ok_or_else(|| io::Error::other("its process id was never recorded"))?;
         for signal in [Signal::TERM, Signal::KILL] {
             // It may have just ended by itself; the lock is the judge.
@@ -134,14 +167,9 @@ impl PrivateServer {
     }
 
     fn is_alive(&self) -> io::Result<bool> {
-        let alive = match File::open(self.dir.join("alive")) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(false),
-            opened => opened?,
-        };
-        match alive.try_lock_shared() {
-            Ok(()) => Ok(false),
-            Err(TryLockError::WouldBlock) => Ok(true),
-            Err(TryLockError::Error(error)) => Err(error),
+        match File::open(self.dir.join(ALIVE)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
+            opened => is_locked(&opened?),
         }
     }
 
@@ -172,32 +200,19 @@ fn create_private(path: &Path) -> io::Result<File> {
     File::options().write(true).create(true).truncate(true).mode(0o600).open(path)
 }
 
-/// A private server that is still running after `relay down`.
-#[derive(Debug, thiserror::Error)]
-#[error("cannot end the private server recorded in {}: {source}", dir.display())]
-pub struct EndError {
-    dir: PathBuf,
-    source: io::Error,
-}
-
-/// Ends every private server started under `home`, and names those that were running. A turn that
-/// is still running a few seconds later dies with its server.
-pub async fn end_private_servers(home: &Path) -> Result<Vec<String>, EndError> {
-    let places = fs::read_dir(home.join(SERVERS)).into_iter().flatten().flatten();
-    let endings = places.filter(|place| place.path().is_dir()).map(async |place| {
-        let server = PrivateServer { dir: place.path() };
-        let ran = server.end().await.map_err(|source| EndError { dir: server.dir, source })?;
-        Ok(ran.then(|| place.file_name().to_string_lossy().into_owned()))
-    });
-    futures_util::future::join_all(endings)
-        .await
-        .into_iter()
-        .filter_map(Result::transpose)
-        .collect()
+/// Whether someone else holds the file's exclusive lock.
+fn is_locked(file: &File) -> io::Result<bool> {
+    match file.try_lock_shared() {
+        Ok(()) => file.unlock().map(|()| false),
+        Err(TryLockError::WouldBlock) => Ok(true),
+        Err(TryLockError::Error(error)) => Err(error),
+    }
 }
 
 #[cfg(test)]
 mod tests {
+    use relay_service::{Home, Settings};
+
     use super::*;
 
     fn sleeper(address: &str) -> io::Result<(Command, Contact)> {
@@ -210,12 +225,13 @@ mod tests {
     async fn a_running_server_is_found_again_and_ended() {
         let home = tempfile::tempdir().unwrap();
         let place = || PrivateServer::new(home.path(), "sleeper");
-        place().ensure(|| sleeper("first")).await.unwrap();
-        assert_eq!(place().ensure(|| sleeper("second")).await.unwrap().address, "first");
+        let needs = Needs::new(&Settings::new(Home::at(home.path())), |_| Vec::new());
+        place().ensure(&needs, |_| sleeper("first")).await.unwrap();
+        assert_eq!(place().ensure(&needs, |_| sleeper("second")).await.unwrap().address, "first");
 
-        assert_eq!(end_private_servers(home.path()).await.unwrap(), ["sleeper"]);
+        assert!(place().end().await.unwrap());
         assert!(place().running().unwrap().is_none());
-        assert!(end_private_servers(home.path()).await.unwrap().is_empty());
+        assert!(!place().end().await.unwrap());
     }
 
     #[tokio::test]
@@ -225,10 +241,12 @@ mod tests {
         let (mut command, contact) = sleeper("stale").unwrap();
         let mut bystander = command.process_group(0).kill_on_drop(true).spawn().unwrap();
         drop(server.guard().await.unwrap());
-        server.write(&Record { format: FORMAT, contact, pid: bystander.id() }).unwrap();
-        File::create(server.dir.join("alive")).unwrap();
+        server
+            .write(&Record { format: FORMAT, contact, pid: bystander.id(), origin: None })
+            .unwrap();
+        File::create(server.dir.join(ALIVE)).unwrap();
 
-        assert!(end_private_servers(home.path()).await.unwrap().is_empty());
+        assert!(!server.end().await.unwrap());
         assert!(bystander.try_wait().unwrap().is_none());
     }
 }

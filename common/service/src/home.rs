@@ -10,10 +10,11 @@ use std::{
     time::Duration,
 };
 
-use crate::{Error, Token};
+use crate::{Error, Token, is_gone};
 
 const LOCK: &str = "coordinator.lock";
 const ADDRESS: &str = "coordinator.json";
+const LOOK_EVERY: Duration = Duration::from_millis(250);
 
 /// `RELAY_HOME`, by default `relay` in the platform's data directory.
 #[derive(Clone, Debug)]
@@ -31,7 +32,7 @@ pub struct Running {
 pub struct Claim {
     home: Home,
     previous: Option<Running>,
-    _lock: File,
+    lock: File,
 }
 
 impl Home {
@@ -111,7 +112,7 @@ impl Home {
                     if address.exists() {
                         fs::remove_file(&address).map_err(Error::file("remove", &address))?;
                     }
-                    return Ok(Claim { home: self.clone(), previous, _lock: lock });
+                    return Ok(Claim { home: self.clone(), previous, lock });
                 }
                 Err(TryLockError::WouldBlock) => thread::sleep(Duration::from_millis(10)),
                 Err(TryLockError::Error(cause)) => return Err(Error::file("lock", &path)(cause)),
@@ -132,6 +133,18 @@ impl Claim {
     /// Where the home's last coordinator listened.
     pub fn previous_url(&self) -> Option<&str> {
         self.previous.as_ref().map(|running| running.url.as_str())
+    }
+
+    /// Whether the home has been deleted or moved, also if another has taken its place.
+    pub fn is_lost(&self) -> bool {
+        is_gone(&self.lock, &self.home.0.join(LOCK))
+    }
+
+    /// Returns once [`Claim::is_lost`].
+    pub async fn lost(&self) {
+        while !self.is_lost() {
+            tokio::time::sleep(LOOK_EVERY).await;
+        }
     }
 
     /// Tells this home's clients where to connect.

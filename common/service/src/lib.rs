@@ -1,9 +1,12 @@
 //! What every Relay service shares: settings, tokens, TLS, tracing, health and shutdown.
 
 mod channel;
+pub mod env_file;
 mod error;
 mod home;
 mod logs;
+mod opened;
+pub mod program;
 mod server;
 mod settings;
 mod signals;
@@ -17,6 +20,7 @@ pub mod trace;
 pub use channel::{Channel, explain};
 pub use error::{Error, causes};
 pub use home::{Claim, Home, Running};
+pub use opened::is_gone;
 pub use server::Listener;
 pub use settings::Settings;
 pub use signals::shutdown_on_signal;

@@ -22,7 +22,8 @@ impl Rpc {
         &self,
         _: ListCarriersRequest,
     ) -> Result<ListCarriersResponse> {
-        Ok(ListCarriersResponse { carriers: self.core.carriers.list().await })
+        let coordinator_version = env!("CARGO_PKG_VERSION").to_owned();
+        Ok(ListCarriersResponse { carriers: self.core.carriers.list().await, coordinator_version })
     }
 
     pub(super) async fn backup(&self, _: BackupRequest) -> Result<Stream<BackupResponse>> {

@@ -13,6 +13,7 @@ use crate::{
 };
 
 const EVIDENCE_BYTES: usize = 4 << 10;
+const PATH_BYTES: usize = 4 << 10;
 const DEFAULT_TURNS: u32 = 20;
 const MOST_TURNS: u32 = 10_000;
 
@@ -51,6 +52,14 @@ impl Rpc {
             }
             Some(_) => {}
         }
+        let env_file = Some(request.env_file).filter(|path| !path.is_empty());
+        if let Some(path) = &env_file
+            && existing.as_ref().is_none_or(|old| old.env_file != env_file)
+        {
+            // Nor may it be a way to any file on the carrier's machine.
+            self.caller.require(Right::Admin, Caller::EVERY_BINDING)?;
+            self.check_env_file(path, &target).await?;
+        }
         let kept = existing.as_ref().map(|old| &old.readiness).filter(|old| {
             mode.is_none_or(|mode| old.mode_stated && mode == old.mode)
                 && (request.evidence.is_empty() || request.evidence == old.stated)
@@ -63,7 +72,7 @@ impl Rpc {
             (Err(_), Some(old)) => (old.clone(), String::new()),
             (Err(refusal), None) => return Err(refusal),
         };
-        let binding = Binding { name, target, grants, readiness };
+        let binding = Binding { name, target, grants, readiness, env_file };
         if existing.as_ref() != Some(&binding) {
             core.store.put_binding(binding.clone()).await?;
         }
@@ -84,6 +93,22 @@ impl Rpc {
             Some(stop) => Err(stop.clone().into()),
             None => Ok((Readiness::judge(mode, stated, carrier, &seen, now())?, seen.host_warning)),
         }
+    }
+
+    /// The file itself is on the carrier's machine, and is first read for a turn.
+    async fn check_env_file(&self, path: &str, target: &Target) -> Result<()> {
+        if !path.starts_with('/') || path.contains(char::is_control) || path.len() > PATH_BYTES {
+            let rule = format!("an absolute path of up to {PATH_BYTES} bytes, on one line");
+            return Err(invalid(format!("env_file must be {rule}")));
+        }
+        let carriers = &self.core.carriers;
+        let routes = carriers.routes_after_asking(target).await;
+        let mut named = routes.iter().filter_map(|route| carriers.get(&route.carrier));
+        if !routes.is_empty() && !named.any(|it| it.takes_env_file(target)) {
+            let detail = format!("no carrier gives an environment to {}: targets", target.kind());
+            return Err(Reason::EnvironmentFailed.because(detail).into());
+        }
+        Ok(())
     }
 
     fn carrier_set(&self, mut names: Vec<String>) -> Result<Vec<String>> {

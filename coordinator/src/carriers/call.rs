@@ -35,6 +35,7 @@ impl Carrier {
         target: &Target,
         window: &Window,
         hold: bool,
+        needs_environment: bool,
         wait: Option<Wait>,
     ) -> Result<(Observation, JournalPosition), Cause> {
         let (cursor, at_most) = wait.map(|wait| (wait.cursor, wait.at_most)).unwrap_or_default();
@@ -42,6 +43,7 @@ impl Carrier {
             target: target.to_string(),
             window: Some(wire::window(window)),
             hold,
+            needs_environment,
             cursor,
             wait: Some(span(at_most)),
         };
@@ -62,7 +64,15 @@ impl Carrier {
     ) -> Result<Answer, Cause> {
         let kind =
             if exchange.is_steer() { pb::SubmitKind::Steer } else { pb::SubmitKind::Message };
+        // A steer joins a turn that has its environment already.
+        let env_file = exchange.frozen.binding.env_file.clone().filter(|_| !exchange.is_steer());
+        if env_file.is_some() && !self.takes_env_file(exchange.target()) {
+            let detail = format!("carrier {} cannot apply an environment file", self.name);
+            let obstacle = pb::Obstacle::new(pb::ObstacleCode::EnvironmentFailed, detail);
+            return self.fate(Some(pb::Fate::not_accepted(obstacle, "the carrier was not called")));
+        }
         let request = pb::SubmitRequest {
+            env_file: env_file.unwrap_or_default(),
             target: exchange.target().to_string(),
             attempt_id: attempt.id.clone(),
             journal_seen: Some(wire::cite(&attempt.journal)),

@@ -221,6 +221,12 @@ impl Carriers {
 }
 
 impl Carrier {
+    pub fn takes_env_file(&self, target: &Target) -> bool {
+        let takes =
+            |route: &carrier::Route| route.target_kind == target.kind() && route.takes_env_file;
+        lock(&self.known).routes.iter().flatten().any(takes)
+    }
+
     fn learn(&self, change: impl FnOnce(&mut Known)) {
         let mut known = lock(&self.known);
         let before = known.clone();

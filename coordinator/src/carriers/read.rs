@@ -23,7 +23,7 @@ impl Carriers {
         let (mut partial, mut causes) = (None, Vec::new());
         for route in route::candidates(&routes, Need::Observe, allowed) {
             let Some(carrier) = self.get(&route.carrier) else { continue };
-            let read = carrier.observe(target, window, false, None).await;
+            let read = carrier.observe(target, window, false, false, None).await;
             match read.and_then(|(seen, _)| usable(seen, target, window)) {
                 Ok(seen) if !seen.cut_off && seen.messages().all(|message| !message.cut_off) => {
                     return Ok((route.carrier.clone(), seen));

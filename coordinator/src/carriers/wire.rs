@@ -209,6 +209,8 @@ fn cause(obstacle: pb::Obstacle) -> Cause {
         Code::UnsupportedVersion => Reason::UnsupportedVersion,
         Code::LoadFailed => Reason::LoadFailed,
         Code::UnknownNotice => Reason::UnknownNotice,
+        Code::EnvironmentFailed => Reason::EnvironmentFailed,
+        Code::InterruptedByDown => Reason::InterruptedByDown,
     };
     reason.because(brief(obstacle.detail))
 }

@@ -52,10 +52,15 @@ pub fn perform(
         return Box::pin(async { Err(gone) });
     };
     match operation {
-        Operation::Observe { window, hold, wait } => Box::pin(async move {
-            let (observation, journal) = carrier.observe(&target, &window, hold, wait).await?;
-            Ok(Answer::Observed(Box::new(observation), journal))
-        }),
+        Operation::Observe { window, hold, wait } => {
+            let starts_turn = !exchange.is_steer() && exchange.frozen.adoption.is_none();
+            let needs_environment = starts_turn && exchange.frozen.binding.env_file.is_some();
+            Box::pin(async move {
+                let read = carrier.observe(&target, &window, hold, needs_environment, wait);
+                let (observation, journal) = read.await?;
+                Ok(Answer::Observed(Box::new(observation), journal))
+            })
+        }
         Operation::Describe => {
             Box::pin(async move { carrier.describe(true).await.map(Answer::Described) })
         }

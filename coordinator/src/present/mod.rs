@@ -170,6 +170,7 @@ pub fn binding(binding: Binding) -> v1::Binding {
         allow_send: binding.grants.send.is_some(),
         send_carriers: binding.grants.send.unwrap_or_default(),
         evidence: Some(evidence),
+        env_file: binding.env_file.unwrap_or_default(),
     }
 }
 

@@ -78,7 +78,7 @@ impl Store for Postgres {
     }
 
     async fn put_binding(&self, binding: Binding) -> Result<(), Error> {
-        let Binding { name, target, grants, readiness } = &binding;
+        let Binding { name, target, grants, readiness, .. } = &binding;
         let (mode, body) = (format!("{:?}", readiness.mode), json(&binding)?);
         let values: Values = &[name, &target.as_str(), &mode, &grants.read, &grants.send, &body];
         let put = self.connections.one(transfer::PUT_BINDING, values).await?;

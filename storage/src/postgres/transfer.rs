@@ -162,7 +162,7 @@ async fn import(client: &Client, record: &Record) -> Result<(), Error> {
         Ok::<_, Error>(())
     };
     match record {
-        Record::Binding(binding @ Binding { name, target, grants, readiness }) => {
+        Record::Binding(binding @ Binding { name, target, grants, readiness, .. }) => {
             let (mode, body) = (format!("{:?}", readiness.mode), json(binding)?);
             run(PUT_BINDING, &[name, &target.as_str(), &mode, &grants.read, &grants.send, &body])
                 .await

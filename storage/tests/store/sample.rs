@@ -19,6 +19,7 @@ pub fn target(name: &str) -> Target {
 /// To the target of the same name.
 pub fn binding(name: &str) -> Binding {
     Binding {
+        env_file: None,
         name: name.into(),
         target: target(name),
         grants: Grants { read: Vec::new(), send: Some(Vec::new()) },

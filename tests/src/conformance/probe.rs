@@ -37,7 +37,7 @@ pub fn attempt(target: &str, text: &str, boundary: &str, seen: JournalPosition) 
         text: text.to_owned(),
         sha256: hex::encode(Sha256::digest(text)),
         expected_boundary: Some(Boundary { message_id: boundary.to_owned() }),
-        expected_turn_id: String::new(),
+        ..SubmitRequest::default()
     }
 }
 

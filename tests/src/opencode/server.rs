@@ -41,6 +41,9 @@ impl Home {
         fs::create_dir_all(config.join("node_modules"))?;
         let lock = json!({"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}});
         fs::write(config.join("package-lock.json"), lock.to_string())?;
+        // A private server takes its PATH from the login shell, and fetches `rg` if that has none.
+        let path = env::var("PATH")?.replace('\'', r"'\''");
+        fs::write(home.0.path().join(".profile"), format!("export PATH='{path}'\n"))?;
         Ok(home)
     }
 

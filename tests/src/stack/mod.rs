@@ -88,7 +88,7 @@ impl Stack {
             folder,
         };
         let dir = stack.dir().to_owned();
-        stack.env("HOME", &dir).env("RELAY_HOME", dir.join("home"));
+        stack.env("HOME", &dir).env("SHELL", "/bin/bash").env("RELAY_HOME", dir.join("home"));
         Ok(stack)
     }
 
@@ -318,7 +318,7 @@ impl Drop for Stack {
     fn drop(&mut self) {
         self.processes.clear();
         // For a stack that a command started in the background, and for private host servers.
-        let _ = self.program(&self.binary).arg("down").output();
+        let _ = self.program(&self.binary).args(["down", "--force"]).output();
         let services = [Service::All, Service::Coordinator, Service::Native, Service::Browser];
         for service in services.into_iter().filter(|_| !self.quiet) {
             let log = self.log(service);

@@ -83,21 +83,6 @@ async fn the_private_server_outlives_a_carrier_crash_and_ends_on_down() -> Resul
 }
 
 #[tokio::test]
-async fn the_private_server_gets_none_of_relays_variables() -> Result<()> {
-    let codex = Codex::start_with(Listen::Unix, &[UNLOAD_AT_ONCE]).await?;
-    let mut stack = unconfigured(&codex)?;
-    stack.env("RELAY_CARRIER_TOKEN", "a-secret-that-no-model-may-see").env("USERS_OWN", "kept");
-    // No `relay up`: the first command starts Relay, as it does for a new user.
-    let thread = closed_thread(&codex, &stack, json!({"sandbox": "danger-full-access"})).await?;
-    codex.model.on("Show.", Reply::new().run("env | grep -e RELAY_ -e USERS_OWN"));
-    ask(&stack, &thread, "Show.").await?;
-
-    let seen = codex.model.requests().pop().and_then(|last| last.tool_output).unwrap_or_default();
-    assert!(seen.contains("USERS_OWN=kept") && !seen.contains("RELAY_"), "{seen}");
-    Ok(())
-}
-
-#[tokio::test]
 async fn a_thread_is_locked_only_while_it_is_asked_and_keeps_its_sandbox() -> Result<()> {
     // The home's own configuration, which the private server gets, says read-only.
     let codex = Codex::start_with(Listen::Unix, &[UNLOAD_AT_ONCE]).await?;

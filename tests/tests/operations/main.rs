@@ -8,6 +8,7 @@ mod compose;
 mod conformance;
 mod formats;
 mod lifecycle;
+mod local;
 mod locks;
 mod settings;
 mod shell;

@@ -74,7 +74,7 @@ async fn call(
         text: "hello".into(),
         sha256: hex::encode(Sha256::digest("hello")),
         expected_boundary: Some(Boundary::default()),
-        expected_turn_id: String::new(),
+        ..SubmitRequest::default()
     };
     shell.submit(Request::new(request)).await.ok()?.into_inner().fate
 }

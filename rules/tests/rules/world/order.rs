@@ -75,7 +75,13 @@ impl Order {
         let target = Target::parse(TARGET, None).expect("a valid target");
         Frozen {
             key: Self::key(index),
-            binding: Binding { name: "b".into(), target, grants: Grants::default(), readiness },
+            binding: Binding {
+                name: "b".into(),
+                target,
+                grants: Grants::default(),
+                readiness,
+                env_file: None,
+            },
             kind: self.kind,
             request: Fingerprint::of(self.text),
             readers: only(self.reader),

@@ -37,7 +37,14 @@ impl Probe {
     async fn observe(&self, window: Window, hold: bool, cursor: &str) -> Observation {
         let (target, window, wait) = (self.target.clone(), Some(window), Some(span(PATIENCE * 2)));
         self.host
-            .observe(ObserveRequest { target, window, hold, cursor: cursor.into(), wait })
+            .observe(ObserveRequest {
+                target,
+                window,
+                hold,
+                cursor: cursor.into(),
+                wait,
+                needs_environment: false,
+            })
             .await
     }
 
@@ -56,7 +63,9 @@ impl Probe {
     async fn submit(&self, text: &str, placement: Placement) -> Fate {
         let attempt_id = uuid::Uuid::new_v4().simple().to_string();
         let target = self.target.clone();
-        self.host.submit(Action { target, attempt_id, text: text.into(), placement }).await
+        self.host
+            .submit(Action { target, attempt_id, text: text.into(), placement, env_file: None })
+            .await
     }
 
     /// Sends at the thread's end, and returns that boundary.

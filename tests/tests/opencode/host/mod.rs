@@ -52,6 +52,7 @@ impl Probe {
 
     async fn observe(&self, window: Window, cursor: &str) -> Observation {
         let request = ObserveRequest {
+            needs_environment: false,
             target: format!("opencode:{}", self.session),
             window: Some(window),
             hold: true,
@@ -68,6 +69,7 @@ impl Probe {
     fn action(&self, text: &str, placement: Placement) -> Action {
         let attempt_id = uuid::Uuid::new_v4().simple().to_string();
         Action {
+            env_file: None,
             target: format!("opencode:{}", self.session),
             attempt_id,
             text: text.into(),

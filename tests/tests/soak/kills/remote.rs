@@ -30,7 +30,9 @@ impl CarrierService for Served {
         let SubmitRequest { target, attempt_id, text, expected_boundary, .. } =
             request.into_inner();
         let placement = Placement::After(expected_boundary.map(|it| it.message_id));
-        let fate = Some(self.0.submit(Action { target, attempt_id, text, placement }).await);
+        let fate = Some(
+            self.0.submit(Action { target, attempt_id, text, placement, env_file: None }).await,
+        );
         Ok(Response::new(SubmitResponse { fate, journal: None }))
     }
 

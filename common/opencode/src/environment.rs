@@ -1,0 +1,110 @@
+//! What a private OpenCode server needs in its environment, and how one session gets more.
+//!
+//! OpenCode has no setting for a session's variables, but lets a plugin add some to each command.
+//! Ours looks up the session in `env-files/`, and has `relay` read the file that is named there.
+
+use std::{
+    ffi::OsStr,
+    fs, io,
+    path::{Path, PathBuf},
+};
+
+use relay_private_server::{AWS_LOGIN, Environment, Needs, Variables};
+use relay_service::{Settings, program};
+use serde_json::{Value, json};
+use url::Url;
+
+/// The hidden command of `relay` that prints an environment file as JSON.
+pub const PRINT_ENV_FILE: &str = "print-env-file";
+
+pub(crate) const INLINE_CONFIG: &str = "OPENCODE_CONFIG_CONTENT";
+
+const PLUGIN: &str = include_str!("env-file-plugin.js");
+const PLUGIN_FILE: &str = "env-file-plugin.js";
+const PLUGIN_LOADED: &str = "plugin-loaded";
+const ENV_FILES: &str = "env-files";
+
+/// Keys that open nothing but a model. OpenCode also reads such as `GITHUB_TOKEN`, which do.
+const NEEDED: &str = "OPENCODE_CONFIG OPENCODE_CONFIG_DIR OPENCODE_CONFIG_CONTENT OPENCODE_API_KEY \
+    OPENCODE_PERMISSION AI_GATEWAY_API_KEY ANTHROPIC_API_KEY ANTHROPIC_BASE_URL \
+    AWS_BEARER_TOKEN_BEDROCK AWS_REGION AZURE_API_KEY AZURE_RESOURCE_NAME BASETEN_API_KEY \
+    CEREBRAS_API_KEY CHUTES_API_KEY COHERE_API_KEY DASHSCOPE_API_KEY DEEPINFRA_API_KEY \
+    DEEPSEEK_API_KEY FIREWORKS_API_KEY GEMINI_API_KEY GOOGLE_GENERATIVE_AI_API_KEY GROQ_API_KEY \
+    HELICONE_API_KEY KIMI_API_KEY LMSTUDIO_API_KEY MINIMAX_API_KEY MISTRAL_API_KEY \
+    MOONSHOT_API_KEY NEBIUS_API_KEY NOVITA_API_KEY NVIDIA_API_KEY OLLAMA_API_KEY OPENAI_API_KEY \
+    OPENAI_BASE_URL OPENROUTER_API_KEY PERPLEXITY_API_KEY REQUESTY_API_KEY SAMBANOVA_API_KEY \
+    SILICONFLOW_API_KEY TOGETHER_API_KEY VENICE_API_KEY XAI_API_KEY ZHIPU_API_KEY";
+
+/// What else a provider needs, if the configuration names it.
+const OF_PROVIDER: [(&str, &str); 2] = [
+    ("amazon-bedrock", AWS_LOGIN),
+    (
+        "google-vertex",
+        "GOOGLE_APPLICATION_CREDENTIALS GOOGLE_CLOUD_PROJECT GOOGLE_VERTEX_PROJECT \
+         GOOGLE_VERTEX_LOCATION VERTEX_LOCATION",
+    ),
+];
+
+pub fn needs(settings: &Settings) -> Needs {
+    Needs::new(settings, |variables| {
+        let config = user_config(variables);
+        let quoted = config.split("{env:").skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
+        let providers = OF_PROVIDER.into_iter().filter(|(provider, _)| config.contains(provider));
+        let own = variables.keys().map(String::as_str).filter(|name| name.starts_with("OPENCODE_"));
+        let listed =
+            providers.map(|(_, names)| names).chain([NEEDED]).flat_map(str::split_whitespace);
+        listed.chain(quoted).chain(own).map(String::from).collect()
+    })
+}
+
+/// The text of every configuration that holds for all projects.
+fn user_config(variables: &Variables) -> String {
+    let path = |name| variables.get(name).filter(|it| !it.is_empty()).map(PathBuf::from);
+    let base = path("XDG_CONFIG_HOME").or_else(|| Some(path("HOME")?.join(".config")));
+    let folders =
+        base.map(|base| base.join("opencode")).into_iter().chain(path("OPENCODE_CONFIG_DIR"));
+    let files = folders
+        .flat_map(|dir| ["config.json", "opencode.json", "opencode.jsonc"].map(|it| dir.join(it)))
+        .chain(path("OPENCODE_CONFIG"));
+    let inline = variables.get(INLINE_CONFIG).map(|text| text.to_string_lossy().into_owned());
+    files.filter_map(|file| relay_service::read_text(&file).ok()).chain(inline).collect()
+}
+
+/// Writes the plugin for a server that is about to start, and returns the inline configuration that
+/// loads it. The user's own is kept; if it is not plain JSON, the plugin is left out.
+pub(crate) fn install_plugin(dir: &Path, environment: &Environment) -> io::Result<Option<String>> {
+    let file = dir.join(PLUGIN_FILE);
+    fs::write(&file, PLUGIN)?;
+    remove(&dir.join(PLUGIN_LOADED))?;
+    let with_plugin = || {
+        let own = environment.get(INLINE_CONFIG).filter(|text| !text.is_empty());
+        let mut config: Value =
+            serde_json::from_str(own.map_or(Some("{}"), OsStr::to_str)?).ok()?;
+        let plugins = config.as_object_mut()?.entry("plugin").or_insert(json!([]));
+        plugins.as_array_mut()?.push(Url::from_file_path(&file).ok()?.as_str().into());
+        Some(config.to_string())
+    };
+    Ok(with_plugin())
+}
+
+/// Says which file the commands of `session` get their variables from, until this is called again.
+pub(crate) fn assign(dir: &Path, session: &str, file: Option<&Path>) -> io::Result<()> {
+    let entry = dir.join(ENV_FILES).join(session);
+    let Some(file) = file else { return remove(&entry) };
+    if !dir.join(PLUGIN_LOADED).exists() {
+        return Err(io::Error::other(
+            "OpenCode has not loaded Relay's plugin. Unset OPENCODE_PURE, keep \
+             OPENCODE_CONFIG_CONTENT to plain JSON, and run `relay restart`",
+        ));
+    }
+    fs::create_dir_all(dir.join(ENV_FILES))?;
+    let command = (program::own(), PRINT_ENV_FILE, file);
+    fs::write(entry, serde_json::to_vec(&command)?)
+}
+
+fn remove(file: &Path) -> io::Result<()> {
+    match fs::remove_file(file) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        removed => removed,
+    }
+}

@@ -1,0 +1,50 @@
+//! What the commands of a turn can see, and so what has to be redacted from a worker's words.
+//! No value is written down for this: each is read again from where it is.
+
+use std::{
+    collections::BTreeSet,
+    ffi::OsString,
+    fs::{self, DirBuilder, File},
+    io::{self, Write},
+    os::unix::fs::DirBuilderExt,
+    path::{Path, PathBuf},
+};
+
+use crate::{PrivateServer, SERVERS, login};
+
+/// One path a line.
+const ENV_FILES: &str = "env-files.txt";
+
+/// The variables of every private server that is running.
+pub fn visible_variables(home: &Path) -> io::Result<Vec<(String, OsString)>> {
+    let mut variables = Vec::new();
+    for server in PrivateServer::all(home) {
+        let Some(pid) = server.live_record()?.and_then(|record| record.pid) else { continue };
+        match fs::read(format!("/proc/{pid}/environ")) {
+            Ok(all) => variables.extend(all.split(|&byte| byte == 0).filter_map(login::variable)),
+            // Only Linux shows them. If the login shell fails now, it gave the server nothing either.
+            Err(_) => variables.extend(login::variables().unwrap_or_default()),
+        }
+    }
+    Ok(variables)
+}
+
+/// Every environment file that a turn has been given.
+pub fn env_files(home: &Path) -> io::Result<BTreeSet<PathBuf>> {
+    use io::ErrorKind::{NotADirectory, NotFound};
+    match fs::read_to_string(home.join(SERVERS).join(ENV_FILES)) {
+        Err(error) if matches!(error.kind(), NotFound | NotADirectory) => Ok(BTreeSet::new()),
+        list => Ok(list?.lines().map(PathBuf::from).collect()),
+    }
+}
+
+/// To be called before a turn is given `file`.
+pub fn note_env_file(home: &Path, file: &Path) -> io::Result<()> {
+    if env_files(home)?.contains(file) {
+        return Ok(());
+    }
+    let folder = home.join(SERVERS);
+    DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+    let mut list = File::options().create(true).append(true).open(folder.join(ENV_FILES))?;
+    list.write_all(format!("{}\n", file.display()).as_bytes())
+}

@@ -1,0 +1,74 @@
+//! `relay restart`
+
+use relay_carrier_native::{PrivateHost, Stopping};
+use relay_cli::{Failure, Outcome, Output};
+use relay_console::Console;
+use relay_service::{Running, Settings};
+use serde_json::json;
+
+use crate::{
+    detach,
+    down::{self, stop},
+    failure,
+    instance::Instance,
+    running,
+    serve::Flags,
+};
+
+#[derive(clap::Args)]
+pub struct Restart {
+    #[command(flatten)]
+    flags: Flags,
+}
+
+impl Restart {
+    pub async fn run(self, out: &Output) -> Outcome {
+        let settings = Settings::load().map_err(failure::service)?;
+        let home = settings.home();
+        let mut flags: Vec<_> = self.flags.to_args().collect();
+        match Instance::find(home).map(|instance| instance.background_flags) {
+            Some(None) => {
+                let detail = "Relay runs in the foreground, or under a service manager";
+                let remedy = "Stop and start it there, which loses no turn either.";
+                return Err(Failure::new("not_in_background", detail, remedy));
+            }
+            Some(Some(last)) if flags.is_empty() => flags = last,
+            _ => {}
+        }
+
+        let stopping = Stopping::begin(home.path()).await;
+        let had_console = stop(&relay_console::home(home), "console").await?;
+        let stopped = stop(home, "coordinator").await?;
+        // An idle server is ended, so that the next one has the new settings and environment.
+        let (mut ended, mut work) = (Vec::new(), Vec::new());
+        for host in PrivateHost::ALL {
+            match host.work(home).await {
+                Some(busy) => work.push(busy),
+                None if down::end(home, host).await? => ended.push(host.name()),
+                None => {}
+            }
+        }
+        drop(stopping);
+        let (Running { url, pid }, _) = detach::serving(home, &flags).await?;
+        if had_console {
+            Console::ensure(&settings, None).await?;
+        }
+
+        let (turns, version) = (running::name(home, &work).await, env!("CARGO_PKG_VERSION"));
+        let result = json!({
+            "url": url, "pid": pid, "version": version, "stopped": stopped, "host_servers": ended,
+            "running_turns": running::json(&turns),
+        });
+        out.result(result, || {
+            let mut text = format!("Relay {version} is serving at {url} (pid {pid}).");
+            if !turns.is_empty() {
+                text += &format!(
+                    "\nThese turns go on: {}.\nTheir server keeps its program and its environment \
+                     until a restart finds it idle.",
+                    running::list(&turns)
+                );
+            }
+            text
+        })
+    }
+}
