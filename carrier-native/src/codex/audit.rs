@@ -4,7 +4,7 @@
 //! that a person began in an earlier turn, and some tool calls. It also shows the work that the
 //! daemon takes up again after its restart as a turn that nobody asked for.
 
-use relay_proto::carrier::{ItemClass, Role, ToolUse, Turn, TurnEnd};
+use relay_proto::carrier::{ItemClass, Role, ToolUse, Turn, TurnEnd, Witness};
 use serde_json::Value;
 
 use super::{
@@ -64,14 +64,7 @@ pub async fn audit(connection: &Connection, thread: &Thread, turns: &mut Vec<Tur
     while index < turns.len() {
         if is_due(&turns[index]) {
             let section = section(&entries, &turns[index].id);
-            for entry in section.unwrap_or_default() {
-                if let Entry::Continuation(id) = entry
-                    && turns.get(index + 1).is_some_and(|next| next.id == *id)
-                {
-                    let next = turns.remove(index + 1);
-                    carry_on(&mut turns[index], next);
-                }
-            }
+            join_continuations(turns, index, section.unwrap_or_default());
             complete(&mut turns[index], section);
         }
         index += 1;
@@ -95,7 +88,8 @@ fn entry(record: Option<Record>) -> Option<Entry> {
         }
         ("event_msg", "task_complete" | "turn_aborted") => Entry::End,
         ("response_item", "message") if payload["role"] == "assistant" => {
-            return (payload["phase"] == "final_answer").then_some(Entry::FinalAnswer);
+            let is_final = payload["phase"] == "final_answer" || payload["phase"].is_null();
+            return is_final.then_some(Entry::FinalAnswer);
         }
         ("response_item", "message") => return told(&payload),
         ("response_item", "agent_message") => Entry::Notice,
@@ -140,6 +134,24 @@ fn section<'a>(entries: &'a [Entry], turn: &str) -> Option<&'a [Entry]> {
     let last_part = rest.iter().rposition(|it| matches!(it, Entry::Continuation(_))).unwrap_or(0);
     let end = rest[last_part..].iter().position(|entry| *entry == Entry::End);
     Some(end.map_or(rest, |end| &rest[..last_part + end]))
+}
+
+fn join_continuations(turns: &mut Vec<Turn>, index: usize, section: &[Entry]) {
+    for entry in section {
+        let Entry::Continuation(id) = entry else { continue };
+        match turns.get(index + 1) {
+            Some(next) if next.id == *id => {
+                let next = turns.remove(index + 1);
+                carry_on(&mut turns[index], next);
+            }
+            Some(_) => {}
+            // It began after the history was read, so the work is not over.
+            None => {
+                turns[index].set_end(TurnEnd::Unspecified);
+                turns[index].set_witness(Witness::Unspecified);
+            }
+        }
+    }
 }
 
 /// Makes one turn of the two. It goes by the later one's id, which is the one to steer.
@@ -197,6 +209,13 @@ fn keep_last_conclusions(turn: &mut Turn) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_turn_is_not_over_while_the_history_lacks_its_continuation() {
+        let mut turns = vec![Turn { end: TurnEnd::Interrupted.into(), ..Turn::default() }];
+        join_continuations(&mut turns, 0, &[Entry::End, Entry::Continuation("later".into())]);
+        assert_eq!(turns[0].end(), TurnEnd::Unspecified);
+    }
 
     #[tokio::test]
     async fn no_tools_is_claimed_only_for_a_turn_read_back_to_its_start() {

@@ -74,7 +74,7 @@ fn message(item: &Item, tool_follows: bool, output_follows: bool) -> Option<Mess
                 Phase::Unmarked => tool_follows,
                 Phase::Review => output_follows,
             },
-            concludes: *phase == Phase::Final,
+            concludes: *phase == Phase::Final || (*phase == Phase::Unmarked && !tool_follows),
             ..from(Role::Assistant, text)
         }),
         Body::Reasoning | Body::Tool | Body::PersonsCommand | Body::Other => None,
@@ -116,6 +116,7 @@ mod tests {
         let items = json!([said("a"), {"type": "webSearch", "id": "t"}, said("b")]);
         let turn = turn("completed", Some(1), items);
         let seen: Vec<_> = turn.messages.iter().map(|m| (m.id.as_str(), m.commentary)).collect();
+        assert!(turn.messages.iter().all(|message| message.concludes != message.commentary));
         assert_eq!((seen, turn.tools()), (vec![("u/a", true), ("u/b", false)], ToolUse::Some));
     }
 

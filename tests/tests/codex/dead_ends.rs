@@ -131,6 +131,28 @@ async fn a_thread_that_cannot_load_fails_unsent_with_the_cause() -> Result<()> {
     Ok(())
 }
 
+/// Codex 0.169.0 itself loads nothing else while one load hangs, so this holds only for later ones.
+#[tokio::test]
+async fn a_thread_whose_load_hangs_holds_up_no_other() -> Result<()> {
+    let rig = Rig::new(&[UNLOAD_AT_ONCE]).await?.up().await?;
+    let (stuck, other) = (rig.thread().await?, rig.thread().await?);
+    rig.owner().unload(&stuck).await?;
+    rig.owner().unload(&other).await?;
+    let config = rig.codex.home.path().join("config.toml");
+    let sound = fs::read_to_string(&config)?;
+    let silent = "[mcp_servers.silent]\ncommand = 'sh'\nrequired = true\nstartup_timeout_sec = 600\n\
+                  args = ['-c', 'touch begun; cat >/dev/null']";
+    fs::write(&config, format!("{sound}\n{silent}"))?;
+    rig.begin(&stuck, "a", "Go.").await?;
+    let begun = rig.codex.home.workspace().join("begun");
+    wait_until("the load has begun", async || begun.exists()).await?;
+    fs::write(&config, sound)?;
+
+    assert_eq!(standing(&rig.stack.json(&["ask", &other, "Other."]).await?), COMPLETED);
+    assert_eq!(rig.stack.json(&["show", "a"]).await?["state"], "queued");
+    Ok(())
+}
+
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn a_turn_that_ended_on_a_full_disk_is_neither_generating_nor_crashed() -> Result<()> {

@@ -52,6 +52,20 @@ async fn input_of_any_form_in_our_turn_is_interleaved() -> Result<()> {
     inject().await?;
     ends_interleaved(gate, "injected").await?;
 
+    let gate = begin_with_a_tool(&rig, &thread, "approved").await?;
+    let action = json!({"type": "command", "source": "shell", "command": "true", "cwd": "/"});
+    let event = json!({"id": "g", "turn_id": "u", "started_at_ms": 1, "status": "denied", "action": action});
+    let approval = json!({"threadId": thread, "event": event});
+    owner.call("thread/approveGuardianDeniedAction", approval).await?;
+    ends_interleaved(gate, "approved").await?;
+
+    let gate = begin_with_a_tool(&rig, &thread, "goal").await?;
+    for objective in ["One.", "Two."] {
+        owner.call("thread/goal/set", json!({"threadId": thread, "objective": objective})).await?;
+    }
+    owner.call("thread/goal/clear", json!({"threadId": thread})).await?;
+    ends_interleaved(gate, "goal").await?;
+
     // Codex files this command under the turn that it began in, and gives its output to ours.
     let (theirs, turn) = rig.occupy(&thread, "Mine.").await?;
     let command = owner.shell(&thread, &runs_until("late")).await?;

@@ -9,7 +9,7 @@ use relay_tests::{
     codex::{Home, Terminal},
     gate::Gate,
     model::{Model, Reply},
-    wait_until,
+    wait_for, wait_until,
 };
 use serde_json::Value;
 
@@ -194,10 +194,15 @@ impl Scene {
         self.home.model.on("restart", Reply::new().partial_answer("Before.").wait(&never));
         self.begin("restart").await?;
         self.terminal.screen.shows("Before.").await?;
-        self.home.model.next(Reply::new().answer("After."));
         self.terminal.restart_daemon().await?;
-        self.completes("restart", "Before.\n\nAfter.").await?;
-        self.terminal.screen.shows("After.").await
+        let notice = wait_for("the daemon tells the model to go on", async || {
+            let requests = self.home.model.requests().into_iter();
+            let mut prompts = requests.map(|request| request.prompt().to_owned());
+            Ok(prompts.find(|prompt| prompt.contains("daemon_recovery")))
+        });
+        let rest = Model::echo(&notice.await?);
+        self.completes("restart", &format!("Before.\n\n{rest}")).await?;
+        self.terminal.screen.shows("The server restarted").await
     }
 
     async fn quits(&mut self) -> Result<()> {
