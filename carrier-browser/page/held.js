@@ -5,13 +5,16 @@ import { isStop, isUnknownInSlot } from "./composer.js";
 import { beginCall, selectors, within } from "./dom.js";
 import { readThread } from "./thread.js";
 
-/** @import { Exchange } from "./types.d.ts" */
+/** @import { Exchange, Thread } from "./types.d.ts" */
 
 /**
  * @typedef {object} Hold
  * @property {AbortController} listening
  * @property {Set<string>} seenRunning the exchanges that were still running under this hold
  * @property {Set<string> | null} beforeSend the ids of the messages that were there when we first sent
+ * @property {string | null} running the lasting id of the exchange that was last seen running
+ * @property {{ address: string, earlier: Set<string> } | null} unplacedStop a Stop that was pressed
+ *   while its exchange had no lasting id or was out of the DOM, and the exchanges that it cannot be for
  */
 
 /** @type {Hold | null} */
@@ -30,7 +33,7 @@ const stopped = (/** @type {any} */ (globalThis).relay_stops_1 ??= new Map());
 
 export function beginHold() {
   if (hold) return;
-  hold = { listening: new AbortController(), seenRunning: new Set(), beforeSend: null };
+  hold = { listening: new AbortController(), seenRunning: new Set(), beforeSend: null, running: null, unplacedStop: null };
   const options = { capture: true, signal: hold.listening.signal };
   addEventListener("click", noteStop, options);
   addEventListener("freeze", () => (frozen = true), options);
@@ -48,14 +51,31 @@ export function endHold() {
  * @param {Set<string>} earlier the ids of the messages before it
  */
 export function noteSend(earlier) {
-  if (hold) hold.beforeSend ??= earlier;
+  if (hold) hold = { ...hold, beforeSend: hold.beforeSend ?? earlier, running: null, unplacedStop: null };
 }
 
-/** @param {Exchange | undefined} newest */
-export function noteProgress(newest) {
+/** @param {Exchange} exchange */
+const isRunning = ({ busy, finished }) => busy || !finished;
+
+/**
+ * Whether the last exchange in the DOM has a lasting id, and there is no sign of a later one.
+ * @param {Thread} thread
+ */
+const showsNewest = ({ exchanges, hidesEnd }) => !hidesEnd && exchanges.at(-1)?.parts[0]?.provisional === false;
+
+/** @param {Thread} thread */
+export function noteProgress(thread) {
+  const newest = thread.exchanges.at(-1);
   if (!newest) return;
-  const running = newest.busy || !newest.finished;
+  const running = isRunning(newest);
   if (running) hold?.seenRunning.add(newest.id);
+  if (hold && showsNewest(thread)) {
+    if (running) hold.running = newest.id;
+    if (hold.unplacedStop?.address === location.pathname && !hold.unplacedStop.earlier.has(newest.id)) {
+      hold.unplacedStop = null;
+      markStopped(newest);
+    }
+  }
   const stop = stopped.get(newest.id);
   // A reply that runs again after it has ended is another one, which Retry began.
   if (stop?.ended && running) stopped.delete(newest.id);
@@ -82,9 +102,19 @@ function noteStop({ target }) {
   if (!(target instanceof Element) || !within(target, ["form"])) return;
   beginCall(selectors);
   const button = target.closest("button") ?? target;
-  const newest = readThread().exchanges.at(-1);
+  const thread = readThread();
+  const newest = thread.exchanges.at(-1);
   // While a reply is being written, the button in Send's place can only be Stop.
-  if (!newest || !(isStop(button) || (newest.busy && isUnknownInSlot(button)))) return;
-  const answer = newest.parts.findLast((part) => part.kind === "answer" && !part.provisional)?.id;
-  stopped.set(newest.id, { answer, ended: false });
+  if (!hold || !newest || !(isStop(button) || (newest.busy && isUnknownInSlot(button)))) return;
+  const { running } = hold;
+  const unmounted = running !== null && !thread.exchanges.some(({ id }) => id === running);
+  if (showsNewest(thread) && (newest.busy || !unmounted)) return markStopped(newest);
+  const over = thread.exchanges.filter((exchange) => !isRunning(exchange) && exchange.id !== running);
+  hold.unplacedStop = { address: location.pathname, earlier: new Set(over.map(({ id }) => id)) };
+}
+
+/** @param {Exchange} exchange */
+function markStopped({ id, parts }) {
+  const answer = parts.findLast((part) => part.kind === "answer" && !part.provisional)?.id;
+  stopped.set(id, { answer, ended: false });
 }

@@ -1,6 +1,7 @@
 // What the page itself says, as opposed to what a message says.
 
 import { is, isRendered, mentions, selectors, shown, textOf, within } from "./dom.js";
+import { bodyOf } from "./markdown.js";
 
 /** @import { Exchange, Notice, Thread } from "./types.d.ts" */
 
@@ -9,7 +10,8 @@ import { is, isRendered, mentions, selectors, shown, textOf, within } from "./do
  * @param {Thread} thread
  * @returns {Notice | null}
  */
-export function noticeOn({ exchanges }) {
+export function noticeOn(thread) {
+  const { exchanges } = thread;
   const { notice } = selectors;
   const history = exchanges.slice(0, -1).flatMap(({ containers }) => containers);
   const quoted = [...history, ...bodiesOf(exchanges.at(-1))];
@@ -25,8 +27,18 @@ export function noticeOn({ exchanges }) {
   if (present(notice.rate_limit).length > 0 || mentions(announced, notice.rate_limit_words)) return "rate_limit";
   if (mentions(ownWords(document.body, quoted), notice.length_limit_words)) return "length_limit";
   if (present(notice.choice).length > 0) return "choice";
-  if (shown(document, notice.consent).some((card) => !history.some((old) => old.contains(card)))) return "consent";
+  if (consentAskedOn(thread) !== null) return "consent";
   return dialogs.length > 0 ? "dialog" : null;
+}
+
+/**
+ * The words on the consent card that waits for an answer, if one does.
+ * @param {Thread} thread
+ */
+export function consentAskedOn({ exchanges }) {
+  const history = exchanges.slice(0, -1).flatMap(({ containers }) => containers);
+  const card = shown(document, selectors.notice.consent).find((it) => !history.some((old) => old.contains(it)));
+  return card ? bodyOf(card) : null;
 }
 
 /** @param {Exchange} exchange */

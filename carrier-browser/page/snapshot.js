@@ -3,7 +3,7 @@
 import { findComposer, hasDraft, showsStop } from "./composer.js";
 import { all, first, mentions, selectors, shown, within } from "./dom.js";
 import { frozen, noteProgress, wasStopped, wasWatched } from "./held.js";
-import { noticeOn, says, showsError } from "./notices.js";
+import { consentAskedOn, noticeOn, says, showsError } from "./notices.js";
 import { contentOf } from "./parts.js";
 import { isOrdinary, showsUnknownLabel } from "./status.js";
 import { generations } from "./steer.js";
@@ -23,11 +23,12 @@ export function snapshot({ from, last, ...place }) {
   const holders = from.map((wanted) => exchanges.findIndex(({ parts }) => parts.some(({ id }) => id === wanted)));
   const start = Math.max(0, Math.min(exchanges.length - last, ...holders));
   const composer = findComposer();
-  noteProgress(exchanges.at(-1));
+  noteProgress({ ...thread, exchanges });
   return {
     location,
     loading: document.readyState !== "complete",
     notice: noticeOn(thread),
+    prompt: consentAskedOn(thread) ?? "",
     exchanges: exchanges.slice(start).map(describe),
     shows_start: thread.showsStart && start === 0,
     hides_end: thread.hidesEnd,

@@ -225,6 +225,7 @@ fn cursor_of(observation: &Observation) -> String {
         observation;
     let mut hasher = DefaultHasher::new();
     (identity, mode, activity, boundary_seen, cut_off, obstacle).hash(&mut hasher);
+    observation.pending_prompt.hash(&mut hasher);
     for turn in &observation.turns {
         (&turn.id, turn.end, &turn.other_items, &turn.missing_proof).hash(&mut hasher);
         for message in &turn.messages {

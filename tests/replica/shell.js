@@ -45,7 +45,7 @@ export function shellThread(view, composer) {
  * @param {number} position in the mounted window, so it shifts as the window does
  */
 function exchange(view, turn, position) {
-  const turnKey = turn.pending ? "pending-chatgpt-submit" : turn.id;
+  const turnKey = turn.pending || (view.page.confirms_late && turn.look !== "finished") ? "pending-chatgpt-submit" : turn.id;
   const slot = `fallback-turn-${position}`;
   const state = turn.look === "finished" ? "complete" : "in_progress";
   const [opening, ...rest] = turn.items.map((item, n) => h("div", { key: item.id }, block(view, turn, item, `${slot}:${n}`)));

@@ -13,6 +13,7 @@ export interface Page {
   scrolled_up: boolean;
   paints_on_frames: boolean;
   shows_pending: boolean;
+  confirms_late: boolean;
   remounts: boolean;
   hydrated: boolean;
   marks_pastes: boolean;

@@ -9,6 +9,8 @@ pub(crate) struct Snapshot {
     pub location: Location,
     pub loading: bool,
     pub notice: Option<Notice>,
+    /// What a consent card asks. Empty if there is none.
+    pub prompt: String,
     /// Those asked for, of those mounted. Empty if no known layout is rendered.
     pub exchanges: Vec<Exchange>,
     /// There is certainly nothing before the first of them.

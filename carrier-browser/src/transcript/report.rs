@@ -47,7 +47,7 @@ impl Transcript {
             turns: reported,
             cut_off: lacks_more || turns.iter().skip(1).any(|turn| turn.shown.after_gap),
             obstacle: self.page.notice.map(Obstacle::from).or_else(|| self.scrolled_away(window)),
-            cursor: String::new(),
+            pending_prompt: self.page.prompt.clone(),
             ..Observation::default()
         }
     }

@@ -25,6 +25,8 @@ pub struct Page {
     pub paints_on_frames: bool,
     /// A message is drawn before the server has taken it.
     pub shows_pending: bool,
+    /// The shell leaves a turn its pending key until the reply ends.
+    pub confirms_late: bool,
     /// A pending turn is replaced by a new element rather than renamed.
     pub remounts: bool,
     /// Until then a plain `textarea` stands in for the composer.
@@ -68,6 +70,7 @@ impl Page {
             scrolled_up: false,
             paints_on_frames: false,
             shows_pending: true,
+            confirms_late: false,
             remounts: false,
             hydrated: true,
             marks_pastes: true,

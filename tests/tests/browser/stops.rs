@@ -46,6 +46,10 @@ async fn stops(rig: &Rig, layout: Layout, notice: Notice, reason: &str) -> Resul
     chat.play([Step::write("The first half"), appears()]).await;
     asked.is_uncertain(reason).await?;
     rig.stack.relay(&["wait", &asked.id]).await?.exits(4)?;
+    if notice == Notice::Consent {
+        let read = rig.stack.relay(&["read", &chat.id(), "--json"]).await?.json()?;
+        assert_eq!(read["pending_prompt"], "Let ChatGPT use this connector?", "{read}");
+    }
 
     chat.play([fixed(), Step::write(" and the rest."), Step::Finish]).await;
     assert_eq!(rig.recover(&asked).await?, "The first half and the rest.");

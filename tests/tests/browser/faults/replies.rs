@@ -11,6 +11,8 @@ use relay_tests::{
 
 use crate::scenarios::Scenario;
 
+const PRESS_STOP: &str = "document.querySelector('form button[aria-label^=Stop]').click()";
+
 pub fn all(rig: &Rig) -> Vec<Scenario<'_>> {
     // The benchmark plays the longest flicker known, which a busy machine could stretch too far.
     let traps = Trap::all(800).into_iter();
@@ -25,6 +27,9 @@ pub fn all(rig: &Rig) -> Vec<Scenario<'_>> {
         a_report_in_a_frame_is_cut_off(rig),
         a_reply_that_a_person_stopped(rig, Page::of(Shell), true),
         a_reply_that_a_person_stopped(rig, Page::of(Classic), false),
+        a_stop_while_the_turn_is_unmounted(rig, Page::of(Shell)),
+        a_stop_while_the_turn_is_unmounted(rig, Page::of(Classic)),
+        a_stop_before_the_turn_has_an_id(rig),
         an_image_alone(rig, Page::of(Shell)),
         an_image_alone(rig, Page::of(Classic)),
     ];
@@ -142,7 +147,7 @@ async fn a_reply_that_a_person_stopped(rig: &Rig, page: Page, reload: bool) -> R
     let asked = rig.running(&chat, "Count").await?;
     chat.play([Step::write("One, two")]).await;
     chat.sync().await?;
-    tab.eval("document.querySelector('form button[aria-label^=Stop]').click()").await?;
+    tab.eval(PRESS_STOP).await?;
     assert_eq!(asked.is_uncertain("interrupted").await?.remote_assistant_text, None);
     if reload {
         tab.navigate(&chat.url()).await?;
@@ -155,6 +160,28 @@ async fn a_reply_that_a_person_stopped(rig: &Rig, page: Page, reload: bool) -> R
     assert_eq!(rig.recover(&asked).await?, "One, two, three");
     assert_eq!(chat.log().await?.received, ["Count"]);
     Ok(())
+}
+
+async fn a_stop_while_the_turn_is_unmounted(rig: &Rig, page: Page) -> Result<()> {
+    let (chat, tab) = rig.bound(Page { mounted_turns: Some(1), ..page }).await?;
+    let asked = rig.running(&chat, "Count").await?;
+    chat.play([Step::write("One, two")]).await;
+    chat.change(|page| page.scrolled_up = true);
+    chat.sync().await?;
+    tab.eval(PRESS_STOP).await?;
+    chat.until(|turns| turns.iter().all(|turn| !turn.running)).await?;
+    chat.change(|page| page.scrolled_up = false);
+    asked.is_uncertain("interrupted").await.map(drop)
+}
+
+/// The server has begun the reply, and the page still shows the request as pending.
+async fn a_stop_before_the_turn_has_an_id(rig: &Rig) -> Result<()> {
+    let (chat, tab) = rig.bound(Page { confirms_late: true, ..Page::default() }).await?;
+    chat.script([Step::write("One, two")]);
+    let asked = rig.ask(&chat, "Count").await?;
+    tab.until("document.body.textContent.includes('One, two')").await?;
+    tab.eval(PRESS_STOP).await?;
+    asked.is_uncertain("interrupted").await.map(drop)
 }
 
 async fn an_image_alone(rig: &Rig, page: Page) -> Result<()> {
