@@ -53,12 +53,7 @@ impl Doctor {
         if let Err(error) = selectors::load(&config) {
             return vec![Check::failed(NAME, error.to_string(), "Correct it, or remove it.")];
         }
-        let cdp = async {
-            let cdp = Cdp::new(config.clone());
-            Some(examine_tabs(&config, cdp.tabs().await?, structure).await)
-        };
-        let (cdp, extension) = tokio::join!(cdp, Extensions::examine(config.clone(), structure));
-        let examinations: Vec<_> = [cdp, extension].into_iter().flatten().collect();
+        let examinations = examine_browsers(&config, structure).await;
         let tabs: Vec<_> = examinations.iter().flatten().flatten().collect();
         let reached = examinations.iter().any(Result::is_ok);
 
@@ -77,6 +72,22 @@ impl Doctor {
         checks.extend(self.save_page.as_deref().map(|path| save(path, &tabs)));
         checks
     }
+}
+
+/// The verdict on the tab that shows `conversation`, if any does.
+pub(crate) async fn examine_conversation(settings: &Settings, conversation: &str) -> Option<Check> {
+    let examinations = examine_browsers(&Arc::new(Config::new(settings).ok()?), false).await;
+    let tabs: Vec<_> = examinations.iter().flatten().flatten().collect();
+    tabs.iter().find(|tab| tab.conversation == conversation).map(|tab| judge(tab, &tabs))
+}
+
+async fn examine_browsers(config: &Arc<Config>, structure: bool) -> Vec<Examination> {
+    let cdp = async {
+        let cdp = Cdp::new(config.clone());
+        Some(examine_tabs(config, cdp.tabs().await?, structure).await)
+    };
+    let (cdp, extension) = tokio::join!(cdp, Extensions::examine(config.clone(), structure));
+    [cdp, extension].into_iter().flatten().collect()
 }
 
 pub(crate) async fn examine_tabs(

@@ -55,6 +55,8 @@ LibreWolf and Firefox ESR, for good:
 Chrome, Edge and Brave:
   open chrome://extensions, turn on Developer mode, choose Load unpacked, and pick
   {chrome}
+A browser installed as a snap cannot read hidden folders. For one, name a folder that it can read:
+  relay browser extension ~/snap/chromium/common/relay-extension
 
 Then open a conversation at {origin} and run `relay doctor`.
 The extension has rights on that site only, and dials Relay at {address}.
@@ -82,7 +84,7 @@ impl Package {
         Self(modules.chain(made).collect())
     }
 
-    fn unpack(&self, folder: &Path) -> io::Result<()> {
+    pub fn unpack(&self, folder: &Path) -> io::Result<()> {
         self.0
             .iter()
             .try_for_each(|(name, text)| write_private(&folder.join(name), text.as_bytes()))

@@ -1,7 +1,9 @@
-//! `relay browser …`. None of these needs the coordinator.
+//! `relay browser …`. Only `check` needs the coordinator.
 
+mod check;
 mod extension;
 mod open;
+mod process;
 
 use std::path::PathBuf;
 
@@ -21,6 +23,8 @@ pub enum Command {
     },
     /// Start a browser on a separate profile, for you to sign in to
     Open(open::Open),
+    /// Send one harmless message to a conversation, and give a verdict on each step
+    Check(check::LiveCheck),
     /// Print the built-in selector file, whose entries you can override
     Selectors,
 }
@@ -31,6 +35,7 @@ impl Command {
         match self {
             Self::Extension { folder } => extension::run(&config().map_err(failure)?, folder, out),
             Self::Open(open) => open.run(&config().map_err(failure)?, out).await,
+            Self::Check(check) => check.run(out).await,
             Self::Selectors => {
                 let text = selectors::BUILT_IN;
                 out.result(json!({ "selectors": text }), || text.to_owned())

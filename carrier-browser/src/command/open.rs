@@ -1,43 +1,56 @@
 //! `relay browser open`
+//!
+//! Every browser is reached through the extension. A DevTools port would let any user of the
+//! machine into the signed-in session. A DevTools pipe would not, but it makes Chromium tell every
+//! page that it is automated, and sign-in pages turn such a browser away.
 
 use std::{
-    env, io,
-    net::{Ipv4Addr, TcpListener},
-    os::unix::process::CommandExt,
+    env,
+    fs::{self, DirBuilder, File},
+    io::{self, Read},
+    os::unix::{ffi::OsStrExt, fs::DirBuilderExt, net::UnixStream},
     path::{Path, PathBuf},
-    process::{Child, Command, Stdio},
+    process::Command,
     time::Duration,
 };
 
 use relay_cli::{Failure, Outcome, Output};
 use serde_json::json;
-use tokio::time::{Instant, sleep};
-use url::Url;
+use sha2::{Digest, Sha256};
 
 use super::{
     extension::{FIREFOX_ID, Flavour, Package},
     failure,
+    process::{Process, not_found},
 };
 use crate::{
     config::{Config, write_private},
-    transport::{Opened, Pairing},
+    transport::Pairing,
 };
 
-/// In order of preference: DevTools keeps a hidden tab drawing, and needs no extension.
+/// In order of preference. Google Chrome comes last, since it needs a step by hand.
 const PROGRAMS: &[&str] = &[
     "chromium",
     "chromium-browser",
-    "google-chrome",
     "microsoft-edge",
     "brave-browser",
-    "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
     "/Applications/Chromium.app/Contents/MacOS/Chromium",
     "librewolf",
     "firefox-esr",
+    "google-chrome",
+    "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
 ];
-const STARTING: Duration = Duration::from_secs(60);
-/// Firefox gives no sign of being ready, but one that cannot start has ended by then.
-const FIREFOX_STARTING: Duration = Duration::from_secs(2);
+/// How long Chromium may take to claim its profile.
+const CLAIMING: Duration = Duration::from_secs(60);
+/// No browser gives a sign of being ready, but one that cannot start has ended by then.
+const STARTING: Duration = Duration::from_secs(2);
+
+/// Where Chromium's extension is kept, in the profile.
+const EXTENSION: &str = "relay-extension";
+/// Where the browser's output goes. It is in the profile too, since a snap may write there.
+const LOG: &str = "relay.log";
+/// More than a script that only starts a snap has.
+const SCRIPT_BYTES: u64 = 64 * 1024;
 
 /// Release builds of Firefox ignore the first, and so will not load the extension.
 const FIREFOX_PREFERENCES: &str = r#"user_pref("xpinstall.signatures.required", false);
@@ -49,6 +62,9 @@ pub struct Open {
     /// The browser to run: Chromium or one like it, LibreWolf, or Firefox ESR [default: the first found]
     #[arg(long, value_name = "PROGRAM")]
     browser: Option<PathBuf>,
+    /// Where to keep the profile [default: under browser in RELAY_HOME; for a snap, under ~/snap]
+    #[arg(long, value_name = "FOLDER")]
+    profile: Option<PathBuf>,
     /// More arguments for the browser
     #[arg(last = true)]
     arguments: Vec<String>,
@@ -56,102 +72,126 @@ pub struct Open {
 
 impl Open {
     pub(super) async fn run(self, config: &Config, out: &Output) -> Outcome {
-        let program = self.browser.or_else(installed);
-        let program = program.ok_or_else(|| not_found("Chromium, LibreWolf or Firefox ESR"))?;
+        let program = match self.browser {
+            Some(named) if named.components().count() == 1 => on_path(&named).unwrap_or(named),
+            Some(path) => path,
+            None => (PROGRAMS.iter().find_map(|name| on_path(name.as_ref())))
+                .ok_or_else(|| not_found("Chromium, Chrome, LibreWolf or Firefox ESR"))?,
+        };
         let name = program.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
         let firefox = name.contains("firefox") || name.contains("librewolf");
-        config.home.create().map_err(failure)?;
-        let profile =
-            config.state_path(if firefox { "firefox-profile" } else { "chromium-profile" });
+        let pairing = Pairing::read_or_create(config).map_err(failure)?;
+        let folder = if firefox { "firefox-profile" } else { "chromium-profile" };
+        let profile = (self.profile)
+            .or_else(|| Some(snap_folder(&program, config)?.join(folder)))
+            .unwrap_or_else(|| config.state_path(folder));
+        let profile = std::path::absolute(&profile).unwrap_or(profile);
+        let created = DirBuilder::new().recursive(true).mode(0o700).create(&profile);
+        created.map_err(|cause| Failure::unwritable(&profile, &cause))?;
+
         let mut command = Command::new(&program);
         command.args(&self.arguments);
         let pid = if firefox {
-            Some(start_firefox(command, &profile, config).await?)
-        } else if Opened::is_running(config).await {
-            None
+            Some(start_firefox(command, &profile, config, &pairing).await?)
         } else {
-            Some(start_chromium(command, &profile, config).await?)
+            start_chromium(command, &profile, config, &pairing).await?
         };
-        if !firefox && config.cdp_url.is_some() {
-            out.note("RELAY_BROWSER_CDP_URL is set, so Relay will not use this browser.");
+        if name.contains("chrome") {
+            out.note(format_args!(
+                "Google Chrome 137 and later load the extension only by hand, once: open \
+                 chrome://extensions, turn on Developer mode, choose Load unpacked, and pick {}",
+                profile.join(EXTENSION).display()
+            ));
         }
         let profile = profile.display().to_string();
         out.result(json!({ "pid": pid, "profile": profile }), || {
-            let state = if pid.is_some() { "Started" } else { "Already running:" };
+            let (state, upgrade) = match pid {
+                Some(_) => ("Started", ""),
+                None => {
+                    ("Already running:", "\nAfter upgrading Relay, close it and run this again.")
+                }
+            };
             format!(
                 "{state} {name} on the profile {profile}\nSign in there, open a conversation, and \
-                 bind its address: relay bind NAME URL --allow-send"
+                 bind its address: relay bind NAME URL --allow-send{upgrade}"
             )
         })
     }
 }
 
-fn installed() -> Option<PathBuf> {
-    let folders: Vec<_> = env::split_paths(&env::var_os("PATH")?).collect();
-    let mut paths = PROGRAMS.iter().flat_map(|name| folders.iter().map(move |dir| dir.join(name)));
-    paths.find(|path| path.is_file())
+fn on_path(name: &Path) -> Option<PathBuf> {
+    env::split_paths(&env::var_os("PATH")?).map(|dir| dir.join(name)).find(|path| path.is_file())
 }
 
-async fn start_chromium(mut command: Command, profile: &Path, config: &Config) -> Outcome<u32> {
-    let free = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).and_then(|socket| socket.local_addr());
-    let free = free.map_err(not_started)?;
-    let address = Url::parse(&format!("http://{free}")).map_err(not_started)?;
+/// A snap may not use the hidden folders in the user's home, where `RELAY_HOME` is by default, so
+/// each `RELAY_HOME` gets a folder among the snap's own.
+fn snap_folder(program: &Path, config: &Config) -> Option<PathBuf> {
+    let home = hex::encode(&Sha256::digest(config.home.path().as_os_str().as_bytes())[..4]);
+    let snap = env::home_dir()?.join("snap").join(snap_name(program)?);
+    Some(snap.join(format!("common/relay-{home}")))
+}
+
+/// A snap's program is a link to `snap`. Ubuntu also has scripts in `/usr/bin` that run such a link.
+fn snap_name(program: &Path) -> Option<String> {
+    if fs::canonicalize(program).ok()?.ends_with("snap") {
+        return Some(program.file_stem()?.to_str()?.to_owned());
+    }
+    let script = io::read_to_string(File::open(program).ok()?.take(SCRIPT_BYTES)).ok()?;
+    let (_, command) = script.split_once("exec /snap/bin/")?;
+    Some(command.split_whitespace().next()?.to_owned())
+}
+
+/// `None` if a browser was running on the profile already.
+async fn start_chromium(
+    mut command: Command,
+    profile: &Path,
+    config: &Config,
+    pairing: &Pairing,
+) -> Outcome<Option<u32>> {
+    // A running Chromium listens here for later starts of itself.
+    let socket = fs::read_link(profile.join("SingletonSocket"));
+    if socket.and_then(UnixStream::connect).is_ok() {
+        return Ok(None);
+    }
+    let extension = profile.join(EXTENSION);
+    let written = Package::new(Flavour::Chrome, config, pairing).unpack(&extension);
+    written.map_err(|cause| Failure::unwritable(&extension, &cause))?;
     command.arg(format!("--user-data-dir={}", profile.display()));
-    command.arg(format!("--remote-debugging-port={}", free.port()));
+    command.arg(format!("--load-extension={}", extension.display()));
+    // The front tab goes on drawing while other windows cover it.
+    command.arg("--disable-backgrounding-occluded-windows");
     command.args(["--no-first-run", "--no-default-browser-check"]);
     if rustix::process::geteuid().is_root() {
         // Chromium will not run as root otherwise.
         command.arg("--no-sandbox");
     }
-    let mut browser = spawn(command.arg(&config.origin))?;
-    let deadline = Instant::now() + STARTING;
-    while let Err(problem) = Opened::note(config, &address).await {
-        ensure_alive(&mut browser)?;
-        if Instant::now() > deadline {
-            return Err(not_started(problem));
-        }
-        sleep(Duration::from_millis(100)).await;
+
+    // This link names the process that has the profile. A running snap is found only in this way,
+    // since its socket is in a temporary folder of its own.
+    let owner = || fs::read_link(profile.join("SingletonLock")).ok();
+    let before = owner();
+    let mut browser = Process::spawn(command.arg(&config.origin), &profile.join(LOG))?;
+    browser.watch(CLAIMING, || owner().is_some_and(|now| Some(now) != before)).await?;
+    let ended = browser.watch(STARTING, || false).await?;
+    match owner() {
+        None if ended => Err(browser.failure("it ended at once")),
+        now => Ok((!ended || now != before).then(|| browser.id())),
     }
-    Ok(browser.id())
 }
 
-async fn start_firefox(mut command: Command, profile: &Path, config: &Config) -> Outcome<u32> {
-    let pairing = Pairing::read_or_create(config).map_err(failure)?;
+async fn start_firefox(
+    mut command: Command,
+    profile: &Path,
+    config: &Config,
+    pairing: &Pairing,
+) -> Outcome<u32> {
     let xpi = profile.join(format!("extensions/{FIREFOX_ID}.xpi"));
-    Package::new(Flavour::Firefox, config, &pairing)
+    Package::new(Flavour::Firefox, config, pairing)
         .pack(&xpi)
         .and_then(|()| write_private(&profile.join("user.js"), FIREFOX_PREFERENCES.as_bytes()))
         .map_err(|cause| Failure::unwritable(profile, &cause))?;
-    let mut browser = spawn(command.arg("--profile").arg(profile).arg(&config.origin))?;
-    sleep(FIREFOX_STARTING).await;
-    ensure_alive(&mut browser)?;
+    command.arg("--profile").arg(profile).arg(&config.origin);
+    let mut browser = Process::spawn(&mut command, &profile.join(LOG))?;
+    browser.watch(STARTING, || false).await?;
     Ok(browser.id())
-}
-
-/// In a process group of its own, so that it outlives this command and its Ctrl-C.
-fn spawn(command: &mut Command) -> Outcome<Child> {
-    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
-    let program = command.get_program().display().to_string();
-    command.spawn().map_err(|cause| match cause.kind() {
-        io::ErrorKind::NotFound => not_found(&format!("program {program}")),
-        _ => not_started(format!("{program}: {cause}")),
-    })
-}
-
-/// A launcher that has handed over to the browser proper ends with success.
-fn ensure_alive(browser: &mut Child) -> Outcome {
-    match browser.try_wait().map_err(not_started)? {
-        Some(status) if !status.success() => Err(not_started(format!("it ended with {status}"))),
-        _ => Ok(()),
-    }
-}
-
-fn not_found(what: &str) -> Failure {
-    let remedy = "Name a browser with --browser, or use yours with `relay browser extension`.";
-    Failure::new("browser_not_found", format!("found no {what}"), remedy)
-}
-
-fn not_started(cause: impl std::fmt::Display) -> Failure {
-    let remedy = "It needs a display, and a profile that is not in use. --browser names another.";
-    Failure::new("browser_not_started", format!("cannot start the browser: {cause}"), remedy)
 }

@@ -12,7 +12,7 @@ use async_trait::async_trait;
 
 pub(crate) use self::{
     browsers::{Browsers, NOT_SET_UP},
-    cdp::{Cdp, Opened},
+    cdp::Cdp,
     extension::Extensions,
     pairing::Pairing,
 };

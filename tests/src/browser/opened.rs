@@ -1,6 +1,6 @@
 //! A browser that `relay browser open` starts, kept headless and on loopback.
 
-use std::fs;
+use std::{fs, path::Path};
 
 use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal, kill_process_group};
@@ -21,17 +21,35 @@ impl Opened {
 
     /// Runs the command, and returns what it prints.
     pub async fn run(stack: &Stack, engine: Engine) -> Result<Value> {
-        let (name, flags) = match engine {
-            Engine::Chromium => ("chromium", launch::CHROMIUM_FLAGS),
+        let flags = match engine {
+            Engine::Chromium => launch::CHROMIUM_FLAGS,
             Engine::Firefox => {
                 let profile = stack.home().join("browser/firefox-profile");
                 fs::create_dir_all(&profile)?;
                 fs::write(profile.join("prefs.js"), launch::FIREFOX_PREFERENCES)?;
-                ("firefox", &["--headless"][..])
+                &["--headless"][..]
             }
         };
-        let program = launch::program(name).display().to_string();
+        let program = Self::program(engine);
         stack.json(&[&["browser", "open", "--browser", &program, "--"], flags].concat()).await
+    }
+
+    pub fn program(engine: Engine) -> String {
+        let name = if engine == Engine::Chromium { "chromium" } else { "firefox" };
+        launch::program(name).display().to_string()
+    }
+
+    /// The TCP addresses on which the browser's main process listens, as the kernel writes them.
+    pub fn listening_ports(&self) -> Result<Vec<String>> {
+        const LISTENING: &str = "0A";
+        let process = Path::new("/proc").join(self.0.as_raw_nonzero().to_string());
+        let descriptors = fs::read_dir(process.join("fd"))?.flatten();
+        let open: Vec<_> = descriptors.filter_map(|it| fs::read_link(it.path()).ok()).collect();
+        let tables = fs::read_to_string(process.join("net/tcp"))?
+            + &fs::read_to_string(process.join("net/tcp6")).unwrap_or_default();
+        let rows = tables.lines().map(|line| line.split_whitespace().collect::<Vec<_>>());
+        let ours = |row: &Vec<&str>| open.contains(&format!("socket:[{}]", row[9]).into());
+        Ok(rows.filter(|row| row[3] == LISTENING && ours(row)).map(|row| row[1].into()).collect())
     }
 }
 

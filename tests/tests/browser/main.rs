@@ -5,6 +5,7 @@
 #[macro_use]
 mod scenarios;
 
+mod check;
 mod conformance;
 mod exchanges;
 mod faults;

@@ -1,6 +1,9 @@
 //! `relay browser` and `relay doctor`, in the order in which a new user meets them.
 
-use std::fs;
+use std::{
+    fs,
+    os::unix::fs::{PermissionsExt, symlink},
+};
 
 use anyhow::{Context, Result};
 use relay_tests::{
@@ -34,23 +37,57 @@ async fn from_nothing_to_a_reply(engine: Engine) -> Result<()> {
     let refused = stack.relay(&bind).await?.exits(1)?;
     assert!(refused.stderr.contains("relay browser open"), "{refused:?}");
 
-    let _browser = Opened::start(&stack, engine).await?;
+    let browser = Opened::start(&stack, engine).await?;
     chat.until_loaded(1).await?;
     wait_for("the tab to be found", async || Ok(stack.relay(&bind).await?.ok().ok())).await?;
     assert_eq!(stack.relay(&["ask", "plan", "What is left?"]).await?.ok()?.stdout, "Reply 2.");
     assert!(about(&stack, &chat, &[]).await?.starts_with("ok"));
+    assert_eq!(browser.listening_ports()?, [""; 0]);
+
+    stack.relay(&["down"]).await?.ok()?;
+    assert_eq!(stack.relay(&["ask", "plan", "And now?"]).await?.ok()?.stdout, "Reply 3.");
     if engine == Engine::Chromium {
         assert!(Opened::run(&stack, engine).await?["pid"].is_null(), "it started a second one");
     }
-    chat.has_received(&["What is left?"]).await
+    chat.has_received(&["What is left?", "And now?"]).await
 }
 
 #[tokio::test]
-async fn a_browser_that_cannot_start_is_named() -> Result<()> {
-    let stack = Stack::new()?;
-    for (program, reason) in [("./absent", "browser_not_found"), ("false", "browser_not_started")] {
+async fn a_browser_that_cannot_start_is_named_and_quoted() -> Result<()> {
+    let (replica, mut stack) = (Replica::start().await?, Stack::new()?);
+    stack.env("RELAY_BROWSER_ORIGIN", replica.origin());
+    stack.env("DISPLAY", "").env("WAYLAND_DISPLAY", "").env("XDG_SESSION_TYPE", "x11");
+    let chromium = Opened::program(Engine::Chromium);
+    for (program, words) in [
+        ("./absent", "browser_not_found"),
+        ("false", "browser_not_started"),
+        ("true", "browser_not_started"),
+        (&chromium, "Missing X server"),
+    ] {
         let run = stack.relay(&["browser", "open", "--browser", program]).await?.exits(1)?;
-        assert!(run.stderr.contains(reason), "{run:?}");
+        assert!(run.stderr.contains(words), "{run:?}");
+    }
+    Ok(())
+}
+
+/// Scripts stand in for `snap` and for Ubuntu's wrapper, and say what they were asked to use.
+#[tokio::test]
+async fn a_snap_is_given_folders_that_it_may_use() -> Result<()> {
+    let mut stack = Stack::new()?;
+    let (snap, user) = (stack.dir().join("snap"), stack.dir().join("user"));
+    fs::write(&snap, "#!/bin/sh\necho \"$@\"\nexit 1\n")?;
+    fs::set_permissions(&snap, fs::Permissions::from_mode(0o700))?;
+    symlink(&snap, stack.dir().join("chromium"))?;
+    let wrapper = stack.dir().join("chromium-browser");
+    fs::write(&wrapper, "#!/bin/sh\necho \"$@\"\nexit 1\nexec /snap/bin/chromium \"$@\"\n")?;
+    fs::set_permissions(&wrapper, fs::Permissions::from_mode(0o700))?;
+    stack.env("HOME", &user);
+    for program in ["./chromium", "./chromium-browser"] {
+        let run = stack.relay(&["browser", "open", "--browser", program]).await?.exits(1)?;
+        for flag in ["--user-data-dir", "--load-extension"] {
+            let expected = format!("{flag}={}/snap/chromium/common/relay-", user.display());
+            assert!(run.stderr.contains(&expected), "{run:?}");
+        }
     }
     Ok(())
 }

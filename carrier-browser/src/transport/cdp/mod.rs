@@ -14,7 +14,7 @@ use futures_util::{
 };
 use relay_proto::MAX_MESSAGE_BYTES;
 use relay_service::causes;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::{net::TcpStream, time::timeout};
 use tokio_tungstenite::tungstenite::{self, Message, protocol::WebSocketConfig};
@@ -28,6 +28,9 @@ use crate::config::Config;
 const APPROVAL: Duration = Duration::from_secs(300);
 /// How long an operation waits for a connection that is being made.
 const DIALLING: Duration = Duration::from_secs(5);
+/// Chrome 136 and later ignore the port on the default profile.
+const START_IT: &str = "start it with both --remote-debugging-port and a --user-data-dir of its \
+                        own, or check RELAY_BROWSER_CDP_URL";
 
 type Dial = Shared<BoxFuture<'static, Result<Arc<Link>, Error>>>;
 
@@ -37,40 +40,13 @@ pub(crate) struct Cdp {
     dial: Mutex<Option<Dial>>,
 }
 
-/// The browser that `relay browser open` last started.
-#[derive(Deserialize, Serialize)]
-pub(crate) struct Opened {
-    cdp_url: String,
-}
-
-impl Opened {
-    const FILE: &str = "opened.json";
-
-    /// Notes the browser at `address` once it answers. Its socket's path is random, so the note
-    /// cannot lead to some later program on the same port.
-    pub async fn note(config: &Config, address: &Url) -> Result<(), String> {
-        let path = socket_path(address).await?;
-        let cdp_url = format!("ws://{}{path}", address.authority());
-        config.write_state(Self::FILE, &Self { cdp_url }).map_err(|error| error.to_string())
-    }
-
-    pub async fn is_running(config: &Config) -> bool {
-        let Some(url) = Self::url(config) else { return false };
-        ask_socket_path(&url).await.is_ok_and(|path| path == url.path())
-    }
-
-    fn url(config: &Config) -> Option<Url> {
-        config.read_state::<Self>(Self::FILE).ok()??.cdp_url.parse().ok()
-    }
-}
-
 impl Cdp {
     pub fn new(config: Arc<Config>) -> Self {
         Self { config, dial: Mutex::new(None) }
     }
 
     pub async fn tabs(&self) -> Listing {
-        let url = self.config.cdp_url.clone().or_else(|| Opened::url(&self.config))?;
+        let url = self.config.cdp_url.clone()?;
         let list = async {
             let link = timeout(DIALLING, self.dial(url)).await.map_err(|_| {
                 let hint = "the browser has not accepted the connection; allow it if it asks";
@@ -91,14 +67,10 @@ impl Cdp {
         current.take_if(|dial| {
             dial.peek().is_some_and(|ended| !ended.as_ref().is_ok_and(|link| link.is_open()))
         });
-        let remedy = match self.config.cdp_url {
-            Some(_) => "start it with --remote-debugging-port, or check RELAY_BROWSER_CDP_URL",
-            None => "start it again with `relay browser open`",
-        };
         let connect = async move {
             connect(&url).await.map(Arc::new).map_err(|cause| {
                 let address = format!("{}:{}", url.host_str().unwrap_or_default(), port(&url));
-                Error::Unreachable(format!("no browser answers at {address} ({cause}); {remedy}"))
+                Error::Unreachable(format!("no browser answers at {address} ({cause}); {START_IT}"))
             })
         };
         current.get_or_insert_with(|| connect.boxed().shared()).clone()
@@ -115,10 +87,9 @@ fn host_header(url: &Url) -> String {
 }
 
 async fn socket_path(url: &Url) -> Result<String, String> {
-    if url.scheme() == "ws" { Ok(url.path().to_owned()) } else { ask_socket_path(url).await }
-}
-
-async fn ask_socket_path(url: &Url) -> Result<String, String> {
+    if url.scheme() == "ws" {
+        return Ok(url.path().to_owned());
+    }
     let ask = async {
         let request = http_client()?.get(format!("http://{}/json/version", url.authority()));
         request.header("host", host_header(url)).timeout(PROMPTLY).send().await

@@ -57,7 +57,7 @@ impl Check {
         Self { status: Status::Failed, remedy: fix.into(), ..Self::ok(name, detail) }
     }
 
-    fn of(name: impl Into<String>, failure: impl Into<Failure>) -> Self {
+    pub fn of(name: impl Into<String>, failure: impl Into<Failure>) -> Self {
         let Failure { reason, detail, remedy, .. } = failure.into();
         Self::failed(name, format!("{detail} [{reason}]"), remedy)
     }
@@ -78,7 +78,18 @@ impl Doctor {
             Ok(settings) => examine(&settings, out, more).await,
             Err(error) => vec![Check::of("settings", error)],
         };
-        out.text(&lines(&checks))?;
+        Check::report(&checks, out)
+    }
+}
+
+impl Check {
+    pub fn has_failed(&self) -> bool {
+        self.status == Status::Failed
+    }
+
+    /// Prints a line for each, and fails if any of them did.
+    pub fn report(checks: &[Self], out: &Output) -> Outcome {
+        out.text(&lines(checks))?;
         let objects = checks.iter().map(|Check { name, status, detail, remedy }| {
             json!({ "name": name, "status": word(status), "detail": detail, "remedy": remedy })
         });
