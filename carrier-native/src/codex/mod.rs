@@ -15,6 +15,7 @@ mod prompt;
 mod rollout;
 mod sandbox;
 mod server;
+mod snapshot;
 mod submit;
 mod turn;
 mod watch;
@@ -43,9 +44,10 @@ pub(crate) use self::{
 };
 use self::{
     hold::Hold,
-    observe::{Events, observe, take_and_read},
+    observe::{observe, take_and_read},
     sandbox::Displaced,
     server::{Server, Servers},
+    snapshot::Events,
 };
 use crate::{HOW_TO_OPEN, conversation_id, lock};
 

@@ -4,10 +4,7 @@ use relay_carrier::{Action, Placement};
 use relay_proto::carrier::{Activity, Fate, Obstacle, ObstacleCode as Code};
 use serde_json::{Value, json};
 
-use super::{
-    hold::Hold,
-    observe::{Events, glance},
-};
+use super::{hold::Hold, observe::glance, snapshot::Events};
 use crate::boundary::last_message;
 
 pub const NOT_CALLED: &str = "the checks before sending failed, so nothing was sent to Codex";

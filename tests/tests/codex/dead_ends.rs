@@ -156,7 +156,7 @@ async fn a_thread_whose_load_hangs_holds_up_no_other() -> Result<()> {
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn a_turn_that_ended_on_a_full_disk_is_neither_generating_nor_crashed() -> Result<()> {
-    let rig = Rig::start().await?;
+    let rig = Rig::new(&[]).await?.impatient().up().await?;
     let thread = rig.thread().await?;
     let gate = rig.stall("Go.");
     rig.begin(&thread, "a", "Go.").await?;
@@ -171,10 +171,16 @@ async fn a_turn_that_ended_on_a_full_disk_is_neither_generating_nor_crashed() ->
         rig.stack.relay(&["inspect", "a"]).await?;
     }
     rig.stack.reaches("a", "reason", "end_unproven").await?;
+    let names_the_disk = async || {
+        let shown = rig.stack.json(&["show", "a"]).await;
+        shown.is_ok_and(|it| it["missing_proof"].to_string().contains("disk may be full"))
+    };
+    wait_until("the exchange names the likely cause", names_the_disk).await?;
 
     rig.codex.server.set_disk_full(false)?;
     let result = rig.finished("a").await?;
     assert_eq!((standing(&result), reply(&result)), (COMPLETED, "Done."));
+    assert_eq!(result["missing_proof"], json!([]));
     assert_eq!(rig.codex.home.inputs(&thread)?, [["Hello."], ["Go."]]);
     Ok(())
 }
