@@ -4,12 +4,12 @@ use std::{fs, io::Write};
 
 use anyhow::Result;
 use relay_tests::{
-    Run, Stack,
+    Bound, Run, Stack,
     codex::{Codex, Listen, Server},
     model::{Model, Reply},
     relay_binary, says,
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{OpenCodeUser, check, closed_thread, codex_user, refusal, standing};
 use crate::support::{files, holds, program};
@@ -118,7 +118,7 @@ async fn the_providers_key_arrives_when_codex_starts_relay_over_mcp() -> Result<
         if id == "login" {
             fs::write(stack.dir().join(".profile"), "export SCRIPTED_KEY=from-login\n")?;
         }
-        let call = serde_json::json!({ "binding": "reviewer", "id": id, "text": id });
+        let call = json!({ "binding": "reviewer", "id": id, "text": id });
         codex.model.on("Consult.", Reply::new().tool("mcp__relay/relay_ask", call));
         let mut agent = codex.home.command();
         let ours = stack.program("relay");
@@ -174,6 +174,15 @@ async fn a_codex_bindings_file_is_read_for_each_of_its_turns_and_kept_nowhere() 
         says(&failed["detail"], "b.env, line 2");
     }
 
+    // By default Codex runs a command in a login shell, or a snapshot of one, which sets a PATH too.
+    let config = codex.home.path().join("config.toml");
+    let as_shipped = fs::read_to_string(&config)?.replace("shell_snapshot = false\n", "");
+    fs::write(config, as_shipped)?;
+    fs::write(&file, "PATH=/b/venv/bin:/usr/bin:/bin\n")?;
+    let call = json!({ "cmd": "printenv PATH", "yield_time_ms": 30_000 });
+    let in_login_shell = Reply::new().tool("exec_command", call);
+    says(&seen_by(&stack, &codex.model, "b", in_login_shell).await?, "/b/venv/bin:/usr/bin");
+
     // The shared daemon cannot take the variables, so the turn runs on the private server.
     fs::write(&file, "B_TOKEN=changed\n")?;
     let _daemon = Server::start(&codex.home, Listen::AsDaemon, &[]).await?;
@@ -183,6 +192,31 @@ async fn a_codex_bindings_file_is_read_for_each_of_its_turns_and_kept_nowhere() 
     assert_eq!(standing(&failed), ["failed", "not_sent", "environment_failed"]);
     assert_eq!(codex.model.sends("Never."), 0);
     no_file_holds(&stack, PROJECT_TOKEN)
+}
+
+#[tokio::test]
+async fn a_host_starts_though_only_the_starting_shell_finds_it_and_its_interpreter() -> Result<()> {
+    let (codex, mut stack, target) = codex_user().await?;
+    let install = r#"mkdir bin && ln -s /bin/sh bin/runtime &&
+        printf '#!/usr/bin/env runtime\nexec "%s" "$@"\n' "$0" > bin/codex && chmod +x bin/codex"#;
+    Run::of(program(&stack, "sh").args(["-c", install]).arg(codex.home.program())).await?.ok()?;
+    let path = format!("{}/bin:{}", stack.dir().display(), std::env::var("PATH")?);
+    stack.env("PATH", path).env("RELAY_CODEX_PROGRAM", "").bind("a", &target).await?;
+    assert_eq!(stack.json(&["down"]).await?["host_servers"], json!(["codex"]));
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_file_is_named_only_by_a_full_admin_and_for_a_host_that_takes_one() -> Result<()> {
+    let relay = Bound::start().await?;
+    fs::write(relay.dir().join("a.env"), "A=1\n")?;
+    let bind = ["--json", "bind", "a", &relay.target, "--env-file", "a.env"];
+    let made = relay.json(&["token", "create", "ci", "--admin", "a"]).await?;
+    let mut as_ci = relay.command(&bind);
+    as_ci.env("RELAY_TOKEN", made["secret"].as_str().unwrap());
+    assert_eq!(Run::of(&mut as_ci).await?.exits(1)?.json()?["reason"], "permission_denied");
+    assert_eq!(refusal(&relay, &bind[1..]).await?["reason"], "environment_failed");
+    Ok(())
 }
 
 #[tokio::test]
@@ -208,6 +242,11 @@ async fn an_opencode_worker_sees_only_its_own_and_the_loop_redacts_that() -> Res
     }
     let seen = env("other").await?;
     assert!(seen.contains(LOGIN_TOKEN) && !seen.contains(PROJECT_TOKEN), "{seen}");
+
+    let task = json!({ "description": "look", "prompt": "Look.", "subagent_type": "general" });
+    project.model.on("Look.", Reply::new().bash("printenv B_TOKEN > seen-by-subagent"));
+    seen_by(&stack, &project.model, "b", Reply::new().tool("task", task)).await?;
+    assert_eq!(fs::read_to_string(project.file("seen-by-subagent"))?.trim(), PROJECT_TOKEN);
 
     // The loop's own shell has none of the three.
     let conversation = advisor.conversation();
