@@ -26,12 +26,16 @@ pub struct Evidence {
     unwritten: Mutex<HashSet<Key>>,
     /// Final in the store, or about to be, with files still to come.
     finishing: Mutex<HashSet<Key>>,
+    /// Shared from reading a text out of the store to writing its file, and held alone to remove
+    /// files. So a text that was read just before its prune does not come back.
+    copying: tokio::sync::RwLock<()>,
 }
 
 impl Evidence {
     pub fn new(store: Arc<dyn Store>, files: Files, shared: bool) -> Result<Self, StoreError> {
-        let (unsynced, unwritten, finishing) = Default::default();
-        Ok(Self { store, files, clerk: Clerk::start()?, shared, unsynced, unwritten, finishing })
+        let (unsynced, unwritten, finishing, copying) = Default::default();
+        let clerk = Clerk::start()?;
+        Ok(Self { store, files, clerk, shared, unsynced, unwritten, finishing, copying })
     }
 
     /// Writes again whatever the last run had not synced.
@@ -50,6 +54,7 @@ impl Evidence {
 
     /// Makes an exchange's files what the store says: all there, or gone if it was pruned.
     async fn rewrite(&self, exchange: Exchange) {
+        let _copying = self.copying.read().await;
         let mut texts = Vec::new();
         for part in Part::ALL {
             match self.store.text(exchange.sequence, part).await {
@@ -62,6 +67,25 @@ impl Evidence {
 
     pub async fn write_or_retry(&self, exchange: Exchange, texts: Vec<(Part, String)>) {
         self.note(self.write(&exchange, texts).await, &exchange);
+    }
+
+    /// Removes a pruned exchange's files, or else has that done later.
+    pub async fn remove(&self, exchange: &Exchange) {
+        let _alone = self.copying.write().await;
+        self.note(self.write(exchange, Vec::new()).await, exchange);
+    }
+
+    /// Fails if the files of any pruned exchange still cannot be removed.
+    pub async fn retry_removals(&self) -> Result<(), StoreError> {
+        let mut after = 0;
+        loop {
+            let batch = self.store.unsynced(after, BATCH).await?;
+            let Some(last) = batch.last() else { return Ok(()) };
+            after = last.sequence;
+            for exchange in batch.iter().filter(|exchange| exchange.pruned) {
+                self.write(exchange, Vec::new()).await?;
+            }
+        }
     }
 
     /// Makes a draft the request's file, or else has that written later.
@@ -97,6 +121,7 @@ impl Evidence {
     /// With a shared store, writes those of the parts that are not here. A changed file stays.
     pub async fn mirror(&self, exchange: &Exchange, parts: &[Part]) -> Result<(), StoreError> {
         for &part in parts.iter().filter(|part| self.shared && self.files.lacks(exchange, **part)) {
+            let _copying = self.copying.read().await;
             if let Some(text) = self.store.text(exchange.sequence, part).await? {
                 self.write(exchange, vec![(part, text)]).await?;
             }

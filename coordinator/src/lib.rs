@@ -14,6 +14,7 @@ mod lanes;
 mod metrics;
 mod place;
 mod present;
+mod prune;
 mod refusal;
 mod schedules;
 mod sleep;
@@ -67,6 +68,7 @@ struct Core {
     intake: Intake,
     lanes: Lanes,
     schedules: Schedules,
+    pruning: prune::Pruning,
     /// Tells those who wait for an exchange that it has changed.
     board: Board<Key, Arc<Stored>>,
     metrics: Metrics,
@@ -130,6 +132,7 @@ impl Coordinator {
             intake: Intake::default(),
             lanes: Lanes::default(),
             schedules: Schedules::default(),
+            pruning: prune::Pruning::new(settings.home()),
             board: Board::default(),
             metrics: Metrics::new(),
             grace,
@@ -178,6 +181,7 @@ impl Coordinator {
                 () = core.stopping.cancelled() => shutdown.cancel(),
                 () = core.evidence.keep_synced() => {}
                 () = core.sleep.keep_beating() => {}
+                () = core.pruning.keep_reserve() => {}
             }
         };
         let (served, ()) = tokio::join!(serving, working);

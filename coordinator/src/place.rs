@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use relay_service::{Settings, Token};
+use relay_service::{Home, Settings, Token};
 use relay_storage::{
     Embedded, Store,
     postgres::{Address, AddressError, Membership, Postgres},
@@ -75,6 +75,14 @@ pub async fn migrate(settings: &Settings) -> Result<Restored, Error> {
     let renamed = fs::rename(&file, file.with_file_name(MOVED_FILE));
     renamed.map_err(|cause| Error::Store { path: file, cause: cause.into() })?;
     Ok(moved)
+}
+
+/// Removes the file that [`migrate`] left. It holds every text as of the move, and cannot be used.
+pub fn remove_moved_store(home: &Home) -> Result<(), StoreError> {
+    match fs::remove_file(home.path().join(MOVED_FILE)) {
+        Err(cause) if cause.kind() != std::io::ErrorKind::NotFound => Err(cause.into()),
+        _ => Ok(()),
+    }
 }
 
 impl Place {

@@ -37,6 +37,8 @@ struct Cli {
 enum Command {
     #[command(flatten)]
     Client(relay_cli::Command),
+    /// Erase old exchanges' requests, replies and receipts; their ids stay spent
+    Prune(relay_cli::Prune),
     /// Make the home's store from a backup; nothing unfinished in it is ever sent
     Restore(store::Restore),
     #[command(subcommand)]
@@ -83,6 +85,7 @@ impl Command {
     async fn run(self, out: &Output) -> Outcome {
         match self {
             Self::Client(command) => command.run(out).await,
+            Self::Prune(prune) => prune.run(out, store::prune_copies).await,
             Self::Restore(restore) => restore.run(out).await,
             Self::Store(command) => command.run(out).await,
             Self::Up(up) => up.run(out).await,

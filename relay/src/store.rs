@@ -65,3 +65,10 @@ impl Store {
         )
     }
 }
+
+/// Deletes the copies of conversation text that the clients have kept in the home for `age`.
+pub fn prune_copies(home: &relay_service::Home, age: std::time::Duration) -> Outcome {
+    relay_worker_loop::prune(home, age)?;
+    relay_mcp::prune_prepared(home, age)?;
+    relay_pack::prune_imports(home, age)
+}

@@ -18,6 +18,8 @@ pub enum Error {
     NewerFormat(u64),
     #[error("the disk is full")]
     DiskFull,
+    #[error("a copy of the store needs {} MiB more than the disk has free", .0.div_ceil(1 << 20))]
+    NoRoomForCopy(u64),
     #[error("the store is damaged: {0}")]
     Damaged(String),
     #[error("it is not a whole Relay backup: {0}")]
@@ -84,4 +86,4 @@ macro_rules! from_redb {
     )*};
 }
 
-from_redb!(CommitError, DatabaseError, StorageError, TableError, TransactionError);
+from_redb!(CommitError, CompactionError, DatabaseError, StorageError, TableError, TransactionError);

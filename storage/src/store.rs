@@ -47,6 +47,8 @@ pub trait Store: Send + Sync + 'static {
     async fn list(&self, filter: Filter, before: u64, limit: usize) -> Result<Page, Error>;
     /// Deletes the content of up to `limit` exchanges that finished by `until`, and returns them.
     async fn prune(&self, until: Time, limit: usize) -> Result<Vec<Exchange>, Error>;
+    /// Clears the bytes of all that has been deleted out of the store's files, as far as it can.
+    async fn erase_deleted(&self) -> Result<(), Error>;
 
     /// The targets that have unfinished exchanges.
     async fn open_lanes(&self) -> Result<Vec<Target>, Error>;

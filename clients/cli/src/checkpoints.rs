@@ -214,13 +214,14 @@ impl Reports {
 
 fn heading(checkpoint: &Checkpoint) -> String {
     format!(
-        "\n#{} {} {}, {}: {} [{}]\n",
+        "\n#{} {} {}, {}: {} [{}]{}\n",
         checkpoint.number,
         word(checkpoint.reason()),
         word(checkpoint.kind()),
         when(checkpoint.send_time.as_ref()),
         word(checkpoint.delivery()),
-        checkpoint.exchange_id
+        checkpoint.exchange_id,
+        if checkpoint.pruned { ", pruned" } else { "" }
     )
 }
 

@@ -89,8 +89,6 @@ pub enum Command {
     Token(tokens::Token),
     /// Copy the store to a file, while it is serving
     Backup(store::Backup),
-    /// Delete old exchanges' requests, replies and receipts; their ids stay spent
-    Prune(store::Prune),
 }
 
 impl Command {
@@ -115,7 +113,6 @@ impl Command {
             Self::Lock(lock) => lock.run(out).await,
             Self::Token(token) => token.run(out).await,
             Self::Backup(backup) => backup.run(out).await,
-            Self::Prune(prune) => prune.run(out).await,
         }
     }
 }

@@ -31,6 +31,7 @@ pub use output::{Output, harmless, parse};
 pub use own_thread::{own_thread, refuse_own_thread};
 use relay_sdk::{Client, Connector};
 pub use secrets::Secrets;
+pub use store::Prune;
 pub use values::{absolute_path, duration};
 
 /// Connects as every client command does, starting the local stack if there is no other.

@@ -9,6 +9,7 @@ use std::{
 };
 
 use futures_util::TryStreamExt;
+use relay_service::Home;
 use serde_json::json;
 use tempfile::NamedTempFile;
 
@@ -57,8 +58,14 @@ pub struct Prune {
 }
 
 impl Prune {
-    pub(crate) async fn run(self, out: &Output) -> Outcome {
+    /// `copies` deletes what the clients have kept in the home for at least that long.
+    pub async fn run(
+        self,
+        out: &Output,
+        copies: impl FnOnce(&Home, Duration) -> Outcome,
+    ) -> Outcome {
         let pruned = connect(out).await?.prune(self.older_than).await?;
+        copies(&Home::locate()?, self.older_than)?;
         out.result(json!({ "pruned": pruned }), || format!("Pruned {}.", count(pruned, "exchange")))
     }
 }

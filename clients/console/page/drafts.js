@@ -15,7 +15,7 @@ function row({ id, label, quotes, saved_at }) {
   const about = h(
     "p",
     {},
-    `“${label}” and the conversations that only it uses are deleted from this machine.`,
+    `“${label}”, its exports in Relay's home and the conversations that only it uses are deleted.`,
   );
   const remove = () =>
     dialog("Delete this draft?", [about], { label: "Delete", run, danger: true });

@@ -12,3 +12,4 @@ mod tools;
 
 pub use plugin::Plugin;
 pub use server::Mcp;
+pub use tools::prune_prepared;

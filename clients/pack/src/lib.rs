@@ -10,6 +10,8 @@ mod source;
 
 use relay_cli::{Outcome, Output};
 
+pub use self::open::prune_imports;
+
 /// Carry chosen parts of one conversation to another, as a ContextPack
 ///
 /// Only `send`, `open-thread` and --thread need a coordinator.

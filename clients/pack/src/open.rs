@@ -1,11 +1,11 @@
 //! `relay pack open` and `relay pack open-thread`
 
-use std::path::PathBuf;
+use std::{path::PathBuf, time::Duration};
 
 use relay_cli::{Outcome, Output};
 use relay_console::Console;
 use relay_context::{Draft, Saved, Store};
-use relay_service::Settings;
+use relay_service::{Home, Settings};
 use serde_json::json;
 
 use crate::source;
@@ -48,4 +48,9 @@ fn store() -> Outcome<Store> {
 async fn show(Saved { id, .. }: Saved, out: &Output) -> Outcome {
     let url = Console::ensure(&Settings::load()?, None).await?.link(Some(&id));
     out.result(json!({ "draft": id, "url": url }), || url.clone())
+}
+
+/// Deletes the conversations that were imported at least `age` ago, and that no draft uses.
+pub fn prune_imports(home: &Home, age: Duration) -> Outcome {
+    Ok(Store::existing(home.path())?.map_or(Ok(()), |store| store.prune(age))?)
 }

@@ -79,6 +79,10 @@ impl Folder {
         self.replace(&self.0.join(STATE), |file| file.write_all(&serde_json::to_vec_pretty(state)?))
     }
 
+    pub fn state_path(&self) -> PathBuf {
+        self.0.join(STATE)
+    }
+
     pub fn path(&self, text: Text) -> PathBuf {
         self.0.join(match text {
             Text::Instruction => "instruction.md",

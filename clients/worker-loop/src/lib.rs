@@ -13,12 +13,14 @@ mod handover;
 mod instruction;
 mod lock;
 mod person;
+mod prune;
 mod round;
 mod state;
 mod status;
 mod worker;
 
 pub use command::Command;
+pub use prune::prune;
 use sha2::{Digest, Sha256};
 
 fn sha256(text: &str) -> String {

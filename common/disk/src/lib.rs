@@ -3,8 +3,9 @@
 pub mod faulty;
 
 use std::{
-    fs::File,
+    fs::{self, File},
     io::{self, ErrorKind},
+    os::unix::fs::{MetadataExt, OpenOptionsExt},
     path::{Path, PathBuf},
     sync::Arc,
     thread,
@@ -12,7 +13,7 @@ use std::{
 };
 
 use redb::{Builder, Database, DatabaseError, ReadOnlyDatabase, backends::FileBackend};
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, TempPath};
 
 /// What a database reads and writes its file through.
 pub trait Disk: Send + Sync {
@@ -64,17 +65,73 @@ impl DatabaseFile {
                 _ => {}
             }
         }
-        Ok(sync_folder(&self.path)?)
+        Ok(())
     }
 
     /// Opens it to write. A file that has gone or been emptied is not quietly begun anew.
     pub fn open(&self) -> Result<Database, DatabaseError> {
         let file = File::options().read(true).write(true).open(&self.path)?;
-        if file.metadata()?.len() == 0 {
+        let opened = file.metadata()?;
+        if opened.len() == 0 {
             return Err(io::Error::new(ErrorKind::InvalidData, "the file is empty").into());
         }
-        self.disk.open(Builder::new().set_cache_size(self.cache_bytes), file)
+        let database = self.disk.open(Builder::new().set_cache_size(self.cache_bytes), file)?;
+        // Its holder may have replaced it since we opened it, and so have let go of its lock.
+        if self.path.metadata()?.ino() != opened.ino() {
+            return Err(DatabaseError::DatabaseAlreadyOpen);
+        }
+        // A crash may have left a copy, or a name that is not yet durable.
+        let real = self.real_path()?;
+        match fs::remove_file(copy_path(&real)) {
+            Err(cause) if cause.kind() != ErrorKind::NotFound => Err(cause)?,
+            _ => sync_folder(&real)?,
+        }
+        Ok(database)
     }
+
+    /// Makes an empty database beside this one, to take its place. The caller must have this one open.
+    pub fn begin_replacement(&self) -> Result<Replacement, DatabaseError> {
+        let target = self.real_path()?;
+        let path = copy_path(&target);
+        let file =
+            File::options().read(true).write(true).create_new(true).mode(0o600).open(&path)?;
+        let path = TempPath::try_from_path(path)?;
+        let database = self.disk.open(Builder::new().set_cache_size(self.cache_bytes), file)?;
+        Ok(Replacement { database, path, target })
+    }
+
+    /// How many more bytes its file system can take.
+    pub fn free_bytes(&self) -> io::Result<u64> {
+        let space = rustix::fs::statvfs(&self.path)?;
+        Ok(space.f_bavail.saturating_mul(space.f_frsize))
+    }
+
+    /// Replacing a link would leave the file that it leads to.
+    fn real_path(&self) -> io::Result<PathBuf> {
+        if self.path.is_symlink() { self.path.canonicalize() } else { Ok(self.path.clone()) }
+    }
+}
+
+/// A new database under a temporary name. Its file is removed unless it is installed.
+pub struct Replacement {
+    pub database: Database,
+    path: TempPath,
+    target: PathBuf,
+}
+
+impl Replacement {
+    /// Gives it the old file's name. It stays open and locked, so nobody else can get in between.
+    ///
+    /// After an error the name may lead to either file, so both must be closed.
+    pub fn install(self) -> io::Result<Database> {
+        self.path.persist(&self.target)?;
+        sync_folder(&self.target)?;
+        Ok(self.database)
+    }
+}
+
+fn copy_path(file: &Path) -> PathBuf {
+    file.with_added_extension("new")
 }
 
 /// Lets more writes queue up for the next commit, if the last one served several.

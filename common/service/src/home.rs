@@ -107,6 +107,7 @@ impl Home {
         for _ in 0..50 {
             match lock.try_lock() {
                 Ok(()) => {
+                    crate::Reserve::of(self).release_for_start();
                     let previous = self.last_address();
                     let address = self.0.join(ADDRESS);
                     if address.exists() {

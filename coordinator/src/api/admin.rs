@@ -2,7 +2,7 @@
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use relay_proto::v1::*;
-use relay_rules::{Reason, Time};
+use relay_rules::Time;
 use relay_storage::{Filter, Part, backup::Encoder};
 use tokio::sync::mpsc;
 
@@ -92,22 +92,7 @@ impl Rpc {
         let age = fields::duration("older_than", request.older_than)?;
         let age = age.ok_or_else(|| invalid("older_than is required"))?;
         let until = Time(now().0.saturating_sub(age.as_millis() as u64));
-        self.detached(|core| async move {
-            let mut pruned = 0;
-            while !core.stopping.is_cancelled() {
-                let batch = core.store.prune(until, BATCH).await?;
-                if batch.is_empty() {
-                    return Ok(PruneResponse { pruned });
-                }
-                pruned += batch.len() as u64;
-                for exchange in batch {
-                    // Files that are still being written would come back after their removal.
-                    core.existing(exchange.key()).await?;
-                    core.evidence.write_or_retry(exchange, Vec::new()).await;
-                }
-            }
-            Err(Reason::ShuttingDown.into())
-        })
-        .await
+        self.detached(|core| async move { Ok(PruneResponse { pruned: core.prune(until).await? }) })
+            .await
     }
 }

@@ -49,9 +49,11 @@ impl Core {
             after = batch.last().map_or(0, |last| last.sequence);
             if batch.is_empty() {
                 tokio::time::sleep(REMOVAL_INTERVAL).await;
+            } else if let Err(error) = crate::place::remove_moved_store(&self.pruning.home) {
+                tracing::warn!("cannot remove the store that was moved: {error}");
             }
             for exchange in batch {
-                self.evidence.write_or_retry(exchange, Vec::new()).await;
+                self.evidence.remove(&exchange).await;
             }
         }
     }

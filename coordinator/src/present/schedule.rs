@@ -56,5 +56,6 @@ fn checkpoint(checkpoint: Checkpoint) -> v1::Checkpoint {
         send_time: time(checkpoint.at),
         report: report.collect(),
         report_complete: checkpoint.report_complete,
+        pruned: checkpoint.pruned,
     }
 }

@@ -100,6 +100,9 @@ pub struct Checkpoint {
     pub message_id: Option<String>,
     pub report: Vec<Line>,
     pub report_complete: bool,
+    /// Its report was deleted with its exchange.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub pruned: bool,
 }
 
 /// One of the assistant's messages in a report.
@@ -190,6 +193,17 @@ impl Schedule {
         (self.flight, self.reason) = (None, Some(reason));
         self.corrections.clear();
         self.checkpoints.iter_mut().for_each(|checkpoint| checkpoint.report_complete = true);
+    }
+
+    /// Drops the reports on the exchanges with these ids. If it began by `until` and has nothing
+    /// left to send or show, its own text goes too.
+    pub fn prune(&mut self, exchange_ids: &[String], until: Time) {
+        for it in self.checkpoints.iter_mut().filter(|it| exchange_ids.contains(&it.exchange_id)) {
+            (it.report, it.report_complete, it.pruned) = (Vec::new(), true, true);
+        }
+        if self.is_done() && self.created <= until && self.checkpoints.iter().all(|it| it.pruned) {
+            self.settings.text.clear();
+        }
     }
 
     pub fn is_done(&self) -> bool {

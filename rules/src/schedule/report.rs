@@ -13,7 +13,7 @@ impl Schedule {
     /// Takes a read of what follows the message `after`, or the reason why there is none.
     pub fn reported(&mut self, after: &str, seen: Result<&Observation, Reason>, now: Time) {
         let overdue = self.settings.interval_max.max(LONGEST_RETRY_GAP);
-        let is_it = |it: &&mut Checkpoint| it.message_id.as_deref() == Some(after);
+        let is_it = |it: &&mut Checkpoint| !it.pruned && it.message_id.as_deref() == Some(after);
         let Some(checkpoint) = self.checkpoints.iter_mut().find(is_it) else { return };
         // A report that will never be whole must not keep later ones waiting.
         let patience = match seen {

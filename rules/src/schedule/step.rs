@@ -140,6 +140,7 @@ impl Schedule {
             message_id,
             report: Vec::new(),
             report_complete: false,
+            pruned: false,
         });
     }
 

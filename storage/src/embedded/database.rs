@@ -35,8 +35,8 @@ pub struct Database {
 }
 
 /// redb refuses all work after one I/O error, so a failure closes it until it is next needed.
-struct File {
-    place: DatabaseFile,
+pub struct File {
+    pub place: DatabaseFile,
     open: RwLock<Option<redb::Database>>,
 }
 
@@ -58,9 +58,16 @@ impl Database {
         &self,
         read: impl FnOnce(&ReadTransaction) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
+        self.with_file(|file| file.with(|database| read(&database.begin_read()?))).await
+    }
+
+    /// Runs `work` on a thread that may block.
+    pub async fn with_file<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&File) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
         let file = self.file.clone();
-        let read = move || file.with(|database| read(&database.begin_read()?));
-        tokio::task::spawn_blocking(read).await.map_err(|_| closed())?
+        tokio::task::spawn_blocking(move || work(&file)).await.map_err(|_| closed())?
     }
 
     /// For a read by key, which costs less than handing it to another thread.
@@ -107,7 +114,10 @@ impl Drop for Database {
 }
 
 impl File {
-    fn with<T>(&self, work: impl FnOnce(&redb::Database) -> Result<T, Error>) -> Result<T, Error> {
+    pub fn with<T>(
+        &self,
+        work: impl FnOnce(&redb::Database) -> Result<T, Error>,
+    ) -> Result<T, Error> {
         loop {
             if let Some(database) = &*self.open.read().unwrap_or_else(PoisonError::into_inner) {
                 return work(database);
@@ -119,14 +129,32 @@ impl File {
         }
     }
 
+    /// Keeps all other work waiting. `work` returns the database to go on with.
+    pub fn alone(
+        &self,
+        work: impl FnOnce(redb::Database) -> Result<redb::Database, Error>,
+    ) -> Result<(), Error> {
+        let mut open = self.open.write().unwrap_or_else(PoisonError::into_inner);
+        let database = open.take().map_or_else(|| self.place.open(), Ok)?;
+        *open = Some(work(database)?);
+        Ok(())
+    }
+
+    /// One transaction on `database`, which is this file or its replacement.
+    pub fn commit<T>(
+        &self,
+        database: &redb::Database,
+        write: impl FnOnce(&mut Tables) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let mut transaction = database.begin_write()?;
+        transaction.set_quick_repair(self.place.path().metadata()?.len() >= QUICK_REPAIR_FROM);
+        let written = write(&mut Tables::open(&transaction)?)?;
+        transaction.commit()?;
+        Ok(written)
+    }
+
     fn transact<T>(&self, write: impl FnOnce(&mut Tables) -> Result<T, Error>) -> Result<T, Error> {
-        let result = self.with(|database| {
-            let mut transaction = database.begin_write()?;
-            transaction.set_quick_repair(self.place.path().metadata()?.len() >= QUICK_REPAIR_FROM);
-            let written = write(&mut Tables::open(&transaction)?)?;
-            transaction.commit()?;
-            Ok(written)
-        });
+        let result = self.with(|database| self.commit(database, write));
         if result.is_err() {
             *self.open.write().unwrap_or_else(PoisonError::into_inner) = None;
         }

@@ -1,6 +1,7 @@
 //! The store in one redb file. Its lock is the proof that there is a single coordinator.
 
 mod database;
+mod erase;
 mod moving;
 mod read;
 mod tables;
@@ -11,7 +12,7 @@ use std::{io::ErrorKind, path::Path, sync::Arc};
 use redb::ReadableTable;
 use relay_disk::{Disk, RealDisk};
 use relay_rules::{Binding, Caller, Exchange, Key, Schedule, Target, Time};
-use tokio::sync::mpsc;
+use tokio::sync::{RwLock, mpsc};
 
 use self::{database::Database, tables::*};
 use crate::{Claim, Commit, Epoch, Error, Filter, Page, Part, Record, Stage, Store};
@@ -21,6 +22,9 @@ pub struct Embedded {
     id: String,
     restored: Option<Time>,
     epoch: Epoch,
+    /// Held alone while the file is copied. A prune would change what has been copied already, and
+    /// a slow backup would hold up the change of files, and all other work behind it.
+    copying: Arc<RwLock<()>>,
 }
 
 impl Embedded {
@@ -137,7 +141,14 @@ impl Store for Embedded {
     }
 
     async fn prune(&self, until: Time, limit: usize) -> Result<Vec<Exchange>, Error> {
-        self.database.write(move |tables| tables.prune(until, limit)).await
+        let no_copy = self.copying.clone().read_owned().await;
+        let prune = move |tables: &mut write::Tables| Ok((tables.prune(until, limit)?, no_copy));
+        Ok(self.database.write(prune).await?.0)
+    }
+
+    async fn erase_deleted(&self) -> Result<(), Error> {
+        let alone = self.copying.clone().write_owned().await;
+        self.database.with_file(move |file| (erase::rewrite(file), alone).0).await
     }
 
     async fn open_lanes(&self) -> Result<Vec<Target>, Error> {
@@ -188,6 +199,7 @@ impl Store for Embedded {
     }
 
     async fn export(&self, records: mpsc::Sender<Record>) -> Result<(), Error> {
+        let _no_copy = self.copying.read().await;
         self.database.read(move |snapshot| read::export(snapshot, &records)).await
     }
 }

@@ -93,6 +93,13 @@ pub fn text(
     Ok(if part == Part::Reply { reply } else { receipt }.map(str::to_owned))
 }
 
+/// An exchange with its texts.
+pub fn whole(snapshot: &ReadTransaction, sequence: u64) -> Result<Record, Error> {
+    let exchange = tables::exchange(&snapshot.open_table(EXCHANGES)?, sequence)?;
+    let [request, reply, receipt] = Part::ALL.map(|part| text(snapshot, sequence, part));
+    Ok(Record::Exchange(Box::new(exchange), [request?, reply?, receipt?]))
+}
+
 pub fn export(snapshot: &ReadTransaction, records: &mpsc::Sender<Record>) -> Result<(), Error> {
     let bindings = values(snapshot, BINDINGS, "", usize::MAX)?.into_iter().map(Record::Binding);
     let callers = values(snapshot, CALLERS, "", usize::MAX)?.into_iter().map(Record::Caller);
@@ -102,12 +109,7 @@ pub fn export(snapshot: &ReadTransaction, records: &mpsc::Sender<Record>) -> Res
         let (name, memory) = entry?;
         Ok(Record::Lane(target(name.value().to_owned())?, serde_json::from_slice(memory.value())?))
     });
-    let exchanges = exchanges.iter()?.map(|entry| -> Result<_, Error> {
-        let (sequence, json) = entry?;
-        let [request, reply, receipt] =
-            Part::ALL.map(|part| text(snapshot, sequence.value(), part));
-        Ok(Record::Exchange(serde_json::from_slice(json.value())?, [request?, reply?, receipt?]))
-    });
+    let exchanges = exchanges.iter()?.map(|entry| whole(snapshot, entry?.0.value()));
     for record in bindings.chain(callers).chain(schedules).map(Ok).chain(lanes).chain(exchanges) {
         if records.blocking_send(record?).is_err() {
             break;

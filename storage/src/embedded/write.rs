@@ -1,7 +1,7 @@
 //! Every change to the tables. A refusal comes before the first change, since others share the
 //! transaction.
 
-use redb::{ReadableTable, Table, WriteTransaction};
+use redb::{ReadTransaction, ReadableTable, Table, WriteTransaction};
 use relay_rules::{Binding, Caller, Exchange, Reason, State, Time, limits};
 use serde::Serialize;
 
@@ -210,6 +210,28 @@ impl<'a> Tables<'a> {
                 self.add(exchange)
             }
         }
+    }
+
+    /// Makes every table that does not follow from the exchanges what it is in `old`.
+    pub fn copy_other_tables(&mut self, old: &ReadTransaction) -> Result<(), Error> {
+        for (definition, table) in [
+            (META, &mut self.meta),
+            (BINDINGS, &mut self.bindings),
+            (CALLERS, &mut self.callers),
+            (SCHEDULES, &mut self.schedules),
+            (LANES, &mut self.lanes),
+        ] {
+            for entry in old.open_table(definition)?.iter()? {
+                let (key, value) = entry?;
+                table.insert(key.value(), value.value())?;
+            }
+        }
+        self.unsynced.retain(|_, _| false)?;
+        for entry in old.open_table(UNSYNCED)?.iter()? {
+            let (sequence, stage) = entry?;
+            self.unsynced.insert(sequence.value(), stage.value())?;
+        }
+        Ok(())
     }
 
     fn add(&mut self, exchange: &Exchange) -> Result<(), Error> {

@@ -172,6 +172,10 @@ impl Store for Postgres {
         self.prune_batch(until, limit).await
     }
 
+    async fn erase_deleted(&self) -> Result<(), Error> {
+        self.vacuum().await
+    }
+
     /// Less those that another coordinator has taken.
     async fn open_lanes(&self) -> Result<Vec<Target>, Error> {
         let sql = "SELECT target FROM lanes WHERE owner IN (0, $1)";

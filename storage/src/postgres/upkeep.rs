@@ -1,5 +1,7 @@
 //! Lists, pruning, and the record of each coordinator's unsynced files.
 
+use std::time::Duration;
+
 use relay_rules::{Exchange, Time};
 
 use super::{
@@ -35,6 +37,12 @@ const PRUNE: &str = "
     )
     INSERT INTO unsynced SELECT coordinators.number, won.number, 2 FROM coordinators, won
     WHERE coordinators.number > 0";
+
+/// The tables that hold what callers and models wrote.
+const TEXT_TABLES: &str = "exchanges, texts, schedules";
+/// Rewriting a table stops every coordinator. Up to this size, that is over in about a second.
+const REWRITE_UP_TO: i64 = 64 << 20;
+const VACUUM_DEADLINE: Duration = Duration::from_secs(3600);
 
 const UNSYNCED: &str = "
     SELECT sequence, (SELECT body FROM exchanges WHERE sequence = marked.sequence) FROM (
@@ -96,6 +104,26 @@ impl Postgres {
             }
         }
         Ok(Page { exchanges, next: None })
+    }
+
+    /// Rewrites small tables without their deleted rows. In large or busy ones, it only has the
+    /// database give those rows' space to new ones.
+    pub(super) async fn vacuum(&self) -> Result<(), Error> {
+        let sql = "SELECT sum(pg_total_relation_size(name))::bigint
+            FROM unnest(string_to_array($1, ', ')) AS name";
+        let size: i64 = self.connections.one(sql, &[&TEXT_TABLES]).await?.try_get(0)?;
+        let client = self.connections.take().await?;
+        let vacuum = async {
+            client.batch_execute("SET statement_timeout = '1h'; SET lock_timeout = '1s'").await?;
+            let rewritten = size <= REWRITE_UP_TO
+                && client.batch_execute(&format!("VACUUM FULL {TEXT_TABLES}")).await.is_ok();
+            if !rewritten {
+                client.batch_execute(&format!("VACUUM (SKIP_LOCKED) {TEXT_TABLES}")).await?;
+            }
+            Ok(())
+        };
+        let late = |_| Error::Failed("the database did not finish VACUUM within an hour".into());
+        tokio::time::timeout(VACUUM_DEADLINE, vacuum).await.map_err(late)?
     }
 
     /// A finished exchange changes in no other way, so it is safe to read first and write later.

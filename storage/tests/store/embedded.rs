@@ -72,3 +72,16 @@ async fn a_file_that_is_no_store_is_refused_untouched() {
         assert!(fs::read_to_string(folder.file()).unwrap() == text);
     }
 }
+
+#[tokio::test]
+async fn erasing_keeps_the_lock_and_a_link_and_leaves_no_copy() {
+    let (folder, elsewhere) = (Folder::new().await, Folder::new().await);
+    drop(elsewhere.open().await);
+    std::os::unix::fs::symlink(elsewhere.file(), folder.file()).unwrap();
+    fs::write(elsewhere.file().with_added_extension("new"), "left by a crash").unwrap();
+    let store = folder.open().await;
+    store.erase_deleted().await.unwrap();
+    assert!(matches!(Embedded::open(&elsewhere.file()), Err(Error::InUse)));
+    assert!(folder.file().is_symlink());
+    assert_eq!(fs::read_dir(&elsewhere.0).unwrap().count(), 1);
+}

@@ -4,7 +4,7 @@ use std::{fs, os::unix::fs::symlink};
 
 use anyhow::Result;
 use relay_context::{Edit, Store};
-use relay_tests::Stack;
+use relay_tests::{Bound, Stack, assert_gone, files_holding};
 use serde_json::{Value, json};
 
 use crate::{agent::Agent, says};
@@ -53,6 +53,28 @@ async fn a_pack_is_made_exported_and_checked_with_no_coordinator() -> Result<()>
         assert_eq!(agent.call("relay_check_sources", check).await?["sources"][0]["status"], status);
     }
     assert!(!stack.home().join("token").exists());
+    Ok(())
+}
+
+#[tokio::test]
+async fn what_the_tools_stored_goes_with_its_draft_or_with_a_prune() -> Result<()> {
+    let relay = Bound::start().await?;
+    let mut agent = Agent::start(&relay, &[]).await?;
+    let export = format!("{}\n{}", transcript("use redb"), transcript("use redb for lunch"));
+    let imported = agent.call("relay_import", json!({ "text": export })).await?;
+    let history = &imported["conversations"][0]["history"];
+    let make = json!({ "history": history, "selections": [{ "quote": "use redb" }] });
+    let draft = agent.call("relay_pack", make).await?["draftId"].take();
+    agent.call("relay_export", json!({ "pack": draft, "format": "json" })).await?;
+    agent.call("relay_prepare", json!({ "pack": draft, "targetThreadId": "a" })).await?;
+    assert_eq!(files_holding(&relay.home(), "use redb")?.len(), 5);
+    Store::open(&relay.home())?.delete(draft.as_str().unwrap())?;
+    assert_gone(&relay.home(), "use redb");
+
+    relay.json(&["ask", "a", "walrus"]).await?;
+    agent.call("relay_read_thread", json!({ "threadId": "a" })).await?;
+    relay.json(&["prune", "--older-than", "0s"]).await?;
+    assert_gone(&relay.home(), "walrus");
     Ok(())
 }
 

@@ -6,6 +6,7 @@ mod access;
 mod clients;
 mod compose;
 mod conformance;
+mod erasing;
 mod formats;
 mod lifecycle;
 mod local;

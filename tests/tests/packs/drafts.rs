@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, fs, path::PathBuf, thread};
 
 use anyhow::{Context, Result};
 use relay_context::{Code, Edit, Import, Saved, Selection, Store};
+use relay_tests::{Stack, assert_gone, files_holding};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -72,6 +73,62 @@ fn a_history_is_stored_once_and_goes_with_its_last_draft() -> Result<()> {
     assert_eq!(desk.copies_of_the_history()?, 0);
     assert_eq!(code(desk.store.load(&second.id)), Some(Code::DraftMissing));
     assert_eq!(code(desk.store.load("../objects")), Some(Code::DraftMissing));
+    Ok(())
+}
+
+fn export(texts: &[&str]) -> Import {
+    let lines = texts.iter().map(|text| json!({ "messages": [{ "role": "user", "text": text }] }));
+    Import::bytes(lines.map(|line| format!("{line}\n")).collect::<String>())
+}
+
+#[test]
+fn a_deleted_draft_takes_its_whole_past_along_and_nothing_of_the_others() -> Result<()> {
+    let mut desk = Desk::new()?;
+    let (other, _) = desk.store.import_draft(export(&["heron talk"]))?;
+    desk.store.edit(&other.id, &other.revision, question("heron question"))?;
+    let (unused, _) = desk.store.import(export(&["heron import"]))?;
+
+    desk.edit(question("walrus question"))?;
+    desk.edit(Edit::Note { memory: None, note: note("walrus note") })?;
+    for texts in [["walrus one", "walrus two"], ["walrus three", "walrus four"]] {
+        desk.edit(Edit::Offer { catalog: desk.store.import(export(&texts))?.0 })?;
+    }
+    desk.edit(question("walrus again"))?;
+    fs::write(desk.home.path().join("context/objects/.tmpcrash"), "walrus, half written")?;
+    assert_eq!(files_holding(desk.home.path(), UNSELECTED)?.len(), 1);
+    let quote = desk.saved.draft.basket().excerpts[0].exact_text.clone();
+
+    desk.store.delete(&desk.saved.id)?;
+    for text in ["walrus", UNSELECTED, &quote] {
+        assert_gone(desk.home.path(), text);
+    }
+    desk.store.history(&desk.store.catalog(&unused)?[0].history)?;
+    assert!(desk.store.edit(&other.id, &other.revision, question("From a stale window"))?.branched);
+    Ok(())
+}
+
+#[test]
+fn a_draft_that_cannot_be_read_loses_nothing_and_holds_up_no_deletion() -> Result<()> {
+    let desk = Desk::new()?;
+    let (other, _) = desk.store.import_draft(export(&["heron"]))?;
+    let file = desk.home.path().join("context/drafts").join(&other.id);
+    let whole = fs::read_to_string(&file)?;
+    fs::write(&file, whole.replace(r#""format":1"#, r#""format":2"#))?;
+    fs::remove_file(desk.home.path().join("context/traces").join(&other.id))?;
+    desk.store.delete(&desk.saved.id)?;
+    assert_gone(desk.home.path(), UNSELECTED);
+    fs::write(&file, whole)?;
+    assert_eq!(desk.store.load(&other.id)?, other);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_failed_import_leaves_nothing() -> Result<()> {
+    let stack = Stack::new()?;
+    fs::write(stack.dir().join("cut.json"), format!("[{},\n{{\"messages\": [", chat()))?;
+    let failed = stack.relay(&["--json", "pack", "open", "cut.json"]).await?.exits(1)?;
+    assert_eq!(failed.json()?["code"], "INVALID_HISTORY");
+    assert_gone(&stack.home(), UNSELECTED);
     Ok(())
 }
 

@@ -4,7 +4,7 @@ use std::fs;
 
 use anyhow::Result;
 use relay_proto::v1::{ExchangeState::*, *};
-use relay_tests::{Service::Coordinator, Stack};
+use relay_tests::{Service::Coordinator, Stack, assert_gone, files_holding, wait_for, wait_until};
 
 use crate::rig::{Node, Rig};
 
@@ -60,7 +60,25 @@ async fn a_home_moves_with_its_work_under_way_and_cannot_go_back() -> Result<()>
 
     stack.env("RELAY_DATABASE_URL", &rig.database.url).start(Coordinator).await?;
     assert_eq!(old.client.exchange("done").await?.receipt_path, done.receipt_path);
-    Ok(())
+
+    // A prune reaches the file that was left behind, in whichever home it is asked for.
+    assert!(stack.home().join("store.moved.redb").exists());
+    let in_tables = || {
+        let search = "SELECT count(*) FROM unnest('{relay.texts, relay.exchanges}'::regclass[]) AS name
+            WHERE position('at last'::bytea IN pg_read_binary_file(pg_relation_filepath(name))) > 0";
+        rig.database.sql("CHECKPOINT").and_then(|_| rig.database.sql(search))
+    };
+    assert_eq!(in_tables()?, "1");
+    assert_eq!(new.stack.json(&["prune", "--older-than", "0s"]).await?["pruned"], 3);
+    assert_gone(&new.stack.home(), "at last");
+    let is_gone = async || files_holding(&stack.home(), "re: done").is_ok_and(|it| it.is_empty());
+    wait_until("the other home to follow", is_gone).await?;
+    // A statement that began before the prune keeps its rows through one rewrite.
+    wait_for("the tables to be rewritten", async || {
+        new.stack.json(&["prune", "--older-than", "0s"]).await?;
+        Ok((in_tables()? == "0").then_some(()))
+    })
+    .await
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -1,5 +1,6 @@
 //! `relay doctor`: each link from this shell to each bound conversation, with the fix.
 
+mod disk;
 mod hosts;
 
 use std::{fs, io, os::unix::fs::PermissionsExt, path::Path, time::Duration};
@@ -115,6 +116,7 @@ async fn examine(
     let mut checks = Vec::new();
     if local {
         checks.extend(private("home", settings.home().path(), "700"));
+        checks.extend(disk::check(settings.home().path()));
         checks.extend(private("token file", &settings.home().local_token_file(), "600"));
     }
     let mut bindings = Vec::new();

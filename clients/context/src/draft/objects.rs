@@ -1,18 +1,18 @@
 //! Immutable JSON files, each named by its digest.
 
-use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use tempfile::NamedTempFile;
+use tempfile::{Builder, NamedTempFile};
 
 use crate::error::ensure;
 use crate::text::{is_sha256, sha256};
 use crate::{Code, Error, Result};
+
+const STAGED: &str = ".tmp";
 
 /// Names a stored history, catalog or draft revision. Being a digest, it is safe in a path.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -40,14 +40,14 @@ pub struct Objects(pub PathBuf);
 impl Objects {
     /// Does not sync, as an export can hold thousands of conversations. See [`Self::sync`].
     pub fn put(&self, value: &impl Serialize) -> Result<Handle> {
-        let bytes = serde_json::to_vec(value).map_err(io::Error::from)?;
-        let handle = Handle(sha256(&bytes));
+        self.put_json(&serde_json::to_vec(value).map_err(io::Error::from)?)
+    }
+
+    pub fn put_json(&self, bytes: &[u8]) -> Result<Handle> {
+        let handle = Handle(sha256(bytes));
         let path = self.path(&handle);
-        if fs::read(&path).is_ok_and(|stored| stored == bytes) {
-            // Marks it as in use, for `sweep`.
-            File::options().append(true).open(&path)?.set_modified(SystemTime::now())?;
-        } else {
-            staged(&self.0, &bytes)?.persist(&path).map_err(io::Error::from)?;
+        if !fs::read(&path).is_ok_and(|stored| stored == bytes) {
+            staged(&self.0, bytes)?.persist(&path).map_err(io::Error::from)?;
         }
         Ok(handle)
     }
@@ -71,34 +71,47 @@ impl Objects {
         Ok(File::open(&self.0)?.sync_all()?)
     }
 
-    /// Removes every object that `doomed` picks by its handle and age, other than those to keep.
-    pub fn sweep(
-        &self,
-        keep: &HashSet<Handle>,
-        doomed: impl Fn(&Handle, Duration) -> bool,
-    ) -> Result<()> {
-        for entry in fs::read_dir(&self.0)? {
-            let entry = entry?;
-            let Ok(handle) = Handle::try_from(entry.file_name().to_string_lossy().into_owned())
-            else {
-                continue;
-            };
-            let age = entry.metadata()?.modified()?.elapsed().unwrap_or_default();
-            if !keep.contains(&handle) && doomed(&handle, age) {
-                fs::remove_file(entry.path())?;
+    /// Removes the objects that `is_unwanted` picks. The caller must hold the store's lock.
+    pub fn remove(&self, is_unwanted: impl Fn(&Handle) -> bool) -> Result<()> {
+        remove_staged(&self.0)?;
+        for (handle, path) in named_by_handle(&self.0)? {
+            if is_unwanted(&handle) {
+                fs::remove_file(path)?;
             }
         }
-        Ok(())
+        Ok(File::open(&self.0)?.sync_all()?)
     }
 
-    fn path(&self, handle: &Handle) -> PathBuf {
+    pub fn path(&self, handle: &Handle) -> PathBuf {
         self.0.join(&handle.0)
     }
 }
 
 /// A file that only its owner can read, ready to be renamed into place.
 pub fn staged(folder: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
-    let mut file = NamedTempFile::new_in(folder)?;
+    let mut file = Builder::new().prefix(STAGED).tempfile_in(folder)?;
     file.write_all(bytes)?;
     Ok(file)
+}
+
+/// Removes what a crash has left of [`staged`] files. The caller must hold the store's lock.
+pub fn remove_staged(folder: &Path) -> io::Result<()> {
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        if entry.file_name().as_encoded_bytes().starts_with(STAGED.as_bytes()) {
+            fs::remove_file(entry.path())?;
+        }
+    }
+    Ok(())
+}
+
+/// The files in `folder` whose name is a handle.
+pub fn named_by_handle(folder: &Path) -> io::Result<Vec<(Handle, PathBuf)>> {
+    let mut found = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        let handle = Handle::try_from(entry.file_name().to_string_lossy().into_owned());
+        found.extend(handle.map(|handle| (handle, entry.path())));
+    }
+    Ok(found)
 }

@@ -7,6 +7,7 @@ mod host;
 mod packs;
 mod worker;
 
+pub use self::packs::deliver::prune_prepared;
 use self::packs::{deliver, import, lock, make, messages};
 use crate::tool::Entry;
 

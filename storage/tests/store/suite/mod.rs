@@ -40,6 +40,7 @@ macro_rules! suite {
             lanes::a_finished_exchange_is_never_written_again
             lists::every_filter_pages_through_exactly_what_it_admits
             upkeep::pruning_drops_content_and_keeps_the_id
+            upkeep::erasing_changes_no_record_and_loses_no_write
             upkeep::files_stay_unsynced_until_marked_at_their_stage
             upkeep::a_backup_restores_everything_and_sends_nothing
             upkeep::a_damaged_backup_restores_nothing

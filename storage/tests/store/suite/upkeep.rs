@@ -69,6 +69,39 @@ async fn fill(store: &dyn Store) -> Vec<u8> {
     bytes
 }
 
+pub async fn erasing_changes_no_record_and_loses_no_write(backend: impl Backend) {
+    let store = backend.open().await;
+    fill(&*store).await;
+    store.mark_synced(vec![(2, Stage::Finished)]).await.unwrap();
+    let contents = async |store: &dyn Store| {
+        let listed = store.list(Filter::default(), u64::MAX, 99).await.unwrap().exchanges;
+        (export(store).await, listed, store.unsynced(0, 99).await.unwrap())
+    };
+    let before = contents(&*store).await;
+    store.erase_deleted().await.unwrap();
+    assert!(contents(&*store).await == before);
+
+    let (writing, mut written) = (std::cell::Cell::new(true), Vec::new());
+    let write = async {
+        for id in (0..20).map(|number| format!("meanwhile {number}")) {
+            finish(&*store, &freeze(&*store, "a", &id).await, State::Completed, 9).await;
+            written.push(id);
+        }
+        writing.set(false);
+    };
+    let erase = async {
+        while writing.get() {
+            store.erase_deleted().await.unwrap();
+        }
+    };
+    tokio::join!(write, erase);
+    drop(store);
+    let store = backend.open().await;
+    assert_eq!(ids(&store.unfinished(&target("a"), 0).await.unwrap()), ["open"]);
+    assert_eq!(refusal(try_freeze(&*store, frozen("a", "new"), 1).await), Reason::CallerLimit);
+    assert_eq!(ids(&store.prune(Time(9), 99).await.unwrap())[1..], written);
+}
+
 pub async fn a_backup_restores_everything_and_sends_nothing<B: Backend>(backend: B) {
     let (store, file) = (backend.open().await, NamedTempFile::new().unwrap());
     fs::write(&file, fill(&*store).await).unwrap();

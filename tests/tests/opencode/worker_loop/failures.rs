@@ -71,10 +71,15 @@ async fn a_handover_that_did_not_leave_is_kept_and_posted_by_the_next_run() -> R
     let kept = fs::read_to_string(status["handover_path"].as_str().context("no handover")?)?;
     assert_eq!((kept.as_str(), &status["step"]), ("You said: Work.", &json!("posting")));
 
+    // A prune leaves the handover for as long as it is owed, and no longer.
+    let prune = ["prune", "--older-than", "0s"];
+    desk.stack.json(&prune).await?;
     desk.advisor.set(|switches| switches.refuse_sends = None);
     desk.round("advisor").await?.ok()?;
     assert_eq!(desk.advisor.sent(), ["You said: Work."]);
     assert_eq!(desk.instructions().await?, ["Work."]);
+    desk.stack.json(&prune).await?;
+    relay_tests::assert_gone(&desk.stack.home(), "Work.");
     Ok(())
 }
 

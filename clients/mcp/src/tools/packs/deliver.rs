@@ -8,6 +8,7 @@ use relay_sdk::{
     Client,
     v1::{Exchange, StartExchangeRequest},
 };
+use relay_service::Home;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -26,6 +27,7 @@ use crate::{
 };
 
 const FORMAT: u32 = 1;
+const FOLDER: &str = "prepared";
 /// How long a pack stays prepared without being sent.
 const KEPT: Duration = Duration::from_secs(7 * 24 * 3600);
 
@@ -44,7 +46,7 @@ pub(super) enum Receipt {
 }
 
 fn folder(call: &Call) -> PathBuf {
-    call.server.settings.home().path().join("prepared")
+    call.server.settings.home().path().join(FOLDER)
 }
 
 fn file_name(id: &str) -> String {
@@ -67,14 +69,15 @@ impl Receipt {
     }
 }
 
-/// Best effort: what cannot be removed now is tried again with the next pack.
-fn sweep(call: &Call) {
-    for entry in fs::read_dir(folder(call)).into_iter().flatten().flatten() {
-        let written = entry.metadata().and_then(|file| file.modified());
-        if written.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > KEPT)) {
-            let _ = fs::remove_file(entry.path());
+/// Removes the packs that were prepared at least `age` ago.
+pub fn prune_prepared(home: &Home, age: Duration) -> Outcome {
+    for entry in fs::read_dir(home.path().join(FOLDER)).into_iter().flatten().flatten() {
+        let (path, written) = (entry.path(), entry.metadata().and_then(|file| file.modified()));
+        if written.is_ok_and(|time| time.elapsed().unwrap_or_default() >= age) {
+            fs::remove_file(&path).map_err(|cause| Failure::unwritable(&path, &cause))?;
         }
     }
+    Ok(())
 }
 
 /// Fix a pack's text and its target, and get the preview and the `receiptId` for relay_send. Sends
@@ -108,6 +111,7 @@ impl Tool for Prepare {
     type Output = Ready;
 
     async fn run(self, call: &Call<'_>) -> Outcome<Ready> {
+        let draft_id = self.pack.draft_id();
         let pack = with_store(call, |store| self.pack.load(store)).await?;
         if !self.allow_secrets {
             let remedy = "Quote around it; or, if the user wants it sent, set `allow_secrets`.";
@@ -130,8 +134,10 @@ impl Tool for Prepare {
             Err(unknown) if unknown.is_not_found() => {
                 let (target, pack) = (target.clone(), json!(pack.outgoing()));
                 let prepared = Prepared { format: FORMAT, binding: name, target, pack };
-                sweep(call);
-                keep(&folder(call), &file_name(&id), &json!(prepared).to_string())?;
+                // What cannot be removed now is tried again with the next pack.
+                let _ = prune_prepared(call.server.settings.home(), KEPT);
+                let path = keep(&folder(call), &file_name(&id), &json!(prepared).to_string())?;
+                super::note_copy(call, draft_id, &path).await?;
                 "Show the user the preview. If they want it sent, call relay_send."
             }
             Err(error) => return Err(error.into()),

@@ -166,17 +166,16 @@ impl Tool for Export {
     type Output = Exported;
 
     async fn run(self, call: &Call<'_>) -> Outcome<Exported> {
+        let draft_id = self.pack.draft_id();
         let pack = with_store(call, |store| self.pack.load(store)).await?;
         let (content, extension) = match self.format {
             Format::Json => (pack.to_json(), "json"),
             Format::Md => (pack.to_markdown(), "md"),
         };
         let name = format!("{}.pack.{extension}", hex::encode(&Sha256::digest(&content)[..8]));
-        Ok(Exported {
-            path: keep(&call.server.settings.home().path().join("exports"), &name, &content)?,
-            warnings: warnings(&pack),
-            content: Page::of(&content, self.offset)?,
-        })
+        let path = keep(&call.server.settings.home().path().join("exports"), &name, &content)?;
+        super::note_copy(call, draft_id, &path).await?;
+        Ok(Exported { path, warnings: warnings(&pack), content: Page::of(&content, self.offset)? })
     }
 }
 

@@ -45,6 +45,13 @@ enum PackRef {
 }
 
 impl PackRef {
+    fn draft_id(&self) -> Option<String> {
+        match self {
+            Self::Draft(id) => Some(id.clone()),
+            Self::Whole(_) => None,
+        }
+    }
+
     fn load(self, store: &Store) -> relay_context::Result<Pack> {
         match self {
             Self::Draft(id) => store.load(&id)?.draft.pack(),
@@ -113,6 +120,12 @@ async fn bound(client: &Client, thread: &str) -> Outcome<Binding> {
             "Use a name from relay_bindings, or ask the user to run `relay bind NAME TARGET`.",
         )
     })
+}
+
+/// Has the file at `path` deleted with the draft that it was made from, if there is one.
+async fn note_copy(call: &Call<'_>, draft_id: Option<String>, path: &str) -> Outcome {
+    let (Some(id), path) = (draft_id, Path::new(path).to_owned()) else { return Ok(()) };
+    with_store(call, move |store| store.note_copy(&id, &path)).await
 }
 
 /// Puts a whole file in place that only the user can read.

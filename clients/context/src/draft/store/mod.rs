@@ -2,19 +2,20 @@
 //!
 //! `objects/` holds histories, catalogs, baskets and revisions, none of which ever changes. A
 //! revision is the question plus three handles, so saving a question writes nothing else of size.
-//! `drafts/<id>` names a draft's present revision.
+//! `drafts/<id>` names a draft's present revision. `deletion` says how long each object stays.
 
-use std::collections::HashSet;
+mod deletion;
+
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, BufRead, BufReader, BufWriter, Seek, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use self::deletion::Trace;
 use super::objects::{Objects, staged};
 use super::{Backup, Draft, Edit, Handle};
 use crate::error::ensure;
@@ -22,14 +23,16 @@ use crate::import::Report;
 use crate::{Code, History, Import, MemoryStatus, Result, text};
 
 const FORMAT: u32 = 1;
-/// How long an object is kept after it was last stored, even if no draft uses it: a stale window
-/// or an agent may hold its handle.
-const GRACE: Duration = Duration::from_secs(7 * 24 * 3600);
 
 /// Safe to share between threads and processes.
 #[derive(Debug, Clone)]
 pub struct Store {
+    home: PathBuf,
     drafts: PathBuf,
+    /// For each draft, a list of what it has left in the home.
+    traces: PathBuf,
+    /// An empty file for each recent import, named by its catalog.
+    imports: PathBuf,
     objects: Objects,
     /// The history last selected from, so that each click does not read all of it again.
     recent: Arc<Mutex<Option<Recent>>>,
@@ -75,14 +78,41 @@ struct Revision {
     question: String,
 }
 
+/// The conversations of an import that may still fail.
+struct Pending {
+    /// One on each line. The file has no name, so nothing stays of it even if the process is killed.
+    file: BufWriter<File>,
+    /// The id, label and message count of each.
+    entries: Vec<(Option<String>, String, usize)>,
+}
+
+impl Pending {
+    fn add(&mut self, history: &History) -> Result<()> {
+        let messages = history.dialogue().count();
+        if messages > 0 {
+            serde_json::to_writer(&mut self.file, history).map_err(io::Error::from)?;
+            self.file.write_all(b"\n")?;
+            self.entries.push((history.id.clone(), history.label(), messages));
+        }
+        Ok(())
+    }
+}
+
 impl Store {
     /// Opens the store under Relay's home folder.
     pub fn open(home: &Path) -> Result<Self> {
-        let (drafts, objects) = (home.join("context/drafts"), home.join("context/objects"));
-        for folder in [&drafts, &objects] {
+        let [drafts, traces, imports, objects] =
+            ["drafts", "traces", "imports", "objects"].map(|name| home.join("context").join(name));
+        for folder in [&drafts, &traces, &imports, &objects] {
             fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
         }
-        Ok(Self { drafts, objects: Objects(objects), recent: Arc::default() })
+        let (home, objects) = (home.to_owned(), Objects(objects));
+        Ok(Self { home, drafts, traces, imports, objects, recent: Arc::default() })
+    }
+
+    /// Opens the store only if the home has one.
+    pub fn existing(home: &Path) -> Result<Option<Self>> {
+        home.join("context").exists().then(|| Self::open(home)).transpose()
     }
 
     pub fn history(&self, handle: &Handle) -> Result<History> {
@@ -93,42 +123,63 @@ impl Store {
         self.objects.get(handle)
     }
 
-    /// Stores each conversation as it is read, and returns their catalog. No draft is touched.
+    /// Stores the conversations, all or none, and returns their catalog. No draft is touched.
     pub fn import(&self, import: Import) -> Result<(Handle, Report)> {
-        let mut catalog = Catalog::new();
-        let report = import.each(|history| self.add_to(&mut catalog, &history))?;
-        Ok((self.objects.put(&catalog)?, report))
+        let mut pending = self.pending()?;
+        let report = import.each(|history| pending.add(&history))?;
+        Ok((self.all_or_nothing(|| self.accept(pending))?, report))
     }
 
     /// The draft that an import begins: what a pack or backup restores, or else an empty one.
     pub fn import_draft(&self, import: Import) -> Result<(Saved, Report)> {
-        let (catalog, mut report) = self.import(import)?;
-        Ok((self.create(report.restored.take().unwrap_or_default(), Some(catalog))?, report))
+        let mut pending = self.pending()?;
+        let mut report = import.each(|history| pending.add(&history))?;
+        let draft = report.restored.take().unwrap_or_default();
+        let create = || self.create_locked(draft, Some(self.put_pending(pending)?));
+        Ok((self.all_or_nothing(create)?, report))
     }
 
     /// The catalog of a single conversation.
     pub fn put_catalog(&self, history: &History) -> Result<Handle> {
+        let mut pending = self.pending()?;
+        pending.add(history)?;
+        ensure!(!pending.entries.is_empty(), EmptyHistory, "the conversation has no messages");
+        self.all_or_nothing(|| self.accept(pending))
+    }
+
+    fn pending(&self) -> Result<Pending> {
+        let file = BufWriter::new(tempfile::tempfile_in(&self.imports)?);
+        Ok(Pending { file, entries: Vec::new() })
+    }
+
+    /// Stores an import that no draft uses yet.
+    fn accept(&self, pending: Pending) -> Result<Handle> {
+        let catalog = self.put_pending(pending)?;
+        let mark = self.imports.join(catalog.to_string());
+        File::create(mark)?.set_modified(std::time::SystemTime::now())?;
+        Ok(catalog)
+    }
+
+    fn put_pending(&self, Pending { file, entries }: Pending) -> Result<Handle> {
+        let mut file = file.into_inner().map_err(io::IntoInnerError::into_error)?;
+        file.rewind()?;
         let mut catalog = Catalog::new();
-        self.add_to(&mut catalog, history)?;
-        ensure!(!catalog.is_empty(), EmptyHistory, "the conversation has no messages");
+        for (json, (id, label, messages)) in BufReader::new(file).split(b'\n').zip(entries) {
+            let history = self.objects.put_json(&json?)?;
+            catalog.push(CatalogEntry { history, id, label, messages });
+        }
         self.objects.put(&catalog)
     }
 
-    fn add_to(&self, catalog: &mut Catalog, history: &History) -> Result<()> {
-        let messages = history.dialogue().count();
-        if messages > 0 {
-            let (id, label) = (history.id.clone(), history.label());
-            catalog.push(CatalogEntry { history: self.objects.put(history)?, id, label, messages });
-        }
-        Ok(())
+    /// Saves `draft` under a new id, offering the conversations of `catalog`.
+    pub fn create(&self, draft: Draft, catalog: Option<Handle>) -> Result<Saved> {
+        self.all_or_nothing(|| self.create_locked(draft, catalog))
     }
 
-    /// Saves `draft` under a new id, offering the conversations of `catalog`.
-    pub fn create(&self, mut draft: Draft, catalog: Option<Handle>) -> Result<Saved> {
+    fn create_locked(&self, mut draft: Draft, catalog: Option<Handle>) -> Result<Saved> {
         if let Some(catalog) = catalog {
             self.apply(&mut draft, Edit::Offer { catalog })?;
         }
-        let _lock = self.lock()?;
         self.commit(Uuid::new_v4().to_string(), draft)
     }
 
@@ -172,38 +223,6 @@ impl Store {
         let mut drafts: Vec<_> = self.ids()?.iter().flat_map(|id| self.summary(id)).collect();
         drafts.sort_by(|a, b| b.saved_at.cmp(&a.saved_at));
         Ok(drafts)
-    }
-
-    /// Deletes a draft, and at once the conversations that only it used.
-    pub fn delete(&self, id: &str) -> Result<()> {
-        let _lock = self.lock()?;
-        let its_own = self.used_by(id).unwrap_or_default();
-        fs::remove_file(self.path(id)?)?;
-        self.sweep_with(&its_own)
-    }
-
-    /// Deletes the objects that no draft uses and that were last stored over a week ago.
-    pub fn sweep(&self) -> Result<()> {
-        let _lock = self.lock()?;
-        self.sweep_with(&HashSet::new())
-    }
-
-    fn sweep_with(&self, released: &HashSet<Handle>) -> Result<()> {
-        let mut keep = HashSet::new();
-        for id in self.ids()? {
-            // An unreadable draft may need any object.
-            let Ok(used) = self.used_by(&id) else { return Ok(()) };
-            keep.extend(used);
-        }
-        self.objects.sweep(&keep, |handle, age| age > GRACE || released.contains(handle))
-    }
-
-    fn used_by(&self, id: &str) -> Result<HashSet<Handle>> {
-        let revision = self.summary(id)?.revision;
-        let Revision { catalog, history, basket, .. } = self.objects.get(&revision)?;
-        let entries = catalog.as_ref().map(|catalog| self.catalog(catalog)).transpose()?;
-        let offered = entries.into_iter().flatten().map(|entry| entry.history);
-        Ok(offered.chain([revision, basket]).chain(catalog).chain(history).collect())
     }
 
     fn apply(&self, draft: &mut Draft, edit: Edit) -> Result<()> {
@@ -271,6 +290,7 @@ impl Store {
             label: self.label(&draft)?,
             quotes: draft.basket.excerpts.len(),
         };
+        self.add_trace(&id, &Trace::Revision(revision.clone()))?;
         let file = staged(&self.drafts, serde_json::json!(summary).to_string().as_bytes())?;
         file.as_file().sync_all()?;
         file.persist(self.path(&id)?).map_err(io::Error::from)?;

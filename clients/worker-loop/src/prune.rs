@@ -1,0 +1,31 @@
+//! Deleting the loops' own copies of instructions and handovers.
+
+use std::{fs, path::Path, time::Duration};
+
+use relay_cli::{Failure, Outcome};
+use relay_service::Home;
+
+use crate::{
+    folder::{Folder, Text},
+    state::Step,
+};
+
+/// Removes the texts that were written at least `age` ago, unless an open step needs them.
+pub fn prune(home: &Home, age: Duration) -> Outcome {
+    let written = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
+    for folder in Folder::all(home)? {
+        let saved = written(&folder.state_path());
+        let Some(state) = folder.load()? else { continue };
+        for (text, step) in [(Text::Instruction, Step::Working), (Text::Handover, Step::Posting)] {
+            let path = folder.path(text);
+            // A text that is newer than the state belongs to a step that is just beginning.
+            let is_old = written(&path).is_some_and(|time| {
+                Some(time) < saved && time.elapsed().unwrap_or_default() >= age
+            });
+            if is_old && state.step != step {
+                fs::remove_file(&path).map_err(|cause| Failure::unwritable(&path, &cause))?;
+            }
+        }
+    }
+    Ok(())
+}

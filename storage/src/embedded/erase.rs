@@ -1,0 +1,93 @@
+//! Erases what was deleted, by copying everything else into a new file that replaces the old one.
+//!
+//! redb never overwrites a page that it frees, so deleted text would stay in the file until the page
+//! happened to be used again. Finished exchanges are nearly all of a store and no longer change, so
+//! they are copied while other work goes on. That work waits only while the rest is copied.
+
+use std::collections::BTreeSet;
+
+use redb::{
+    CompactionMode, ReadTransaction, ReadableDatabase, ReadableTable, ReadableTableMetadata,
+};
+
+use super::{database::File, read, tables::*, write::Tables};
+use crate::{Error, Stage};
+
+/// The exchanges that the first pass leaves to the second.
+struct Remaining {
+    unfinished: BTreeSet<u64>,
+    /// The newest sequence that the first pass saw.
+    newest: u64,
+}
+
+/// Blocks. Nothing may be pruned meanwhile. After a failure or a crash, one whole file is in place.
+pub fn rewrite(file: &File) -> Result<(), Error> {
+    make_room(file)?;
+    let copy = file.with(|_| Ok(file.place.begin_replacement()?))?;
+    let remaining = file.with(|old| {
+        file.commit(&copy.database, |tables| copy_finished(&old.begin_read()?, tables))
+    })?;
+    file.alone(|old| {
+        file.commit(&copy.database, |tables| copy_rest(&old.begin_read()?, &remaining, tables))?;
+        Ok(copy.install()?)
+    })
+}
+
+/// A copy that cannot fit is not begun, as it would fill the disk for every other program too.
+fn make_room(file: &File) -> Result<(), Error> {
+    if missing_bytes(file)? == 0 {
+        return Ok(());
+    }
+    // This gives the pruned pages back to the disk, but may leave some of their bytes in the file.
+    file.alone(|mut database| {
+        database.compact(CompactionMode::Balanced)?;
+        Ok(database)
+    })?;
+    match missing_bytes(file)? {
+        0 => Ok(()),
+        bytes => Err(Error::NoRoomForCopy(bytes)),
+    }
+}
+
+fn missing_bytes(file: &File) -> Result<u64, Error> {
+    let free = file.place.free_bytes()?;
+    // The exact figure takes a walk through the whole file.
+    if free >= file.place.path().metadata()?.len() {
+        return Ok(0);
+    }
+    file.with(|database| {
+        let (snapshot, mut needed) = (database.begin_read()?, 0);
+        for table in snapshot.list_tables()? {
+            let size = snapshot.open_untyped_table(table)?.stats()?;
+            needed += size.stored_bytes() + size.metadata_bytes() + size.fragmented_bytes();
+        }
+        Ok(needed.saturating_sub(free))
+    })
+}
+
+fn copy_finished(old: &ReadTransaction, new: &mut Tables) -> Result<Remaining, Error> {
+    let mut remaining = Remaining { unfinished: BTreeSet::new(), newest: 0 };
+    for entry in old.open_table(OPEN)?.iter()? {
+        remaining.unfinished.insert(entry?.0.value().1);
+    }
+    for entry in old.open_table(EXCHANGES)?.iter()? {
+        let sequence = entry?.0.value();
+        remaining.newest = sequence;
+        if !remaining.unfinished.contains(&sequence) {
+            new.import(&read::whole(old, sequence)?)?;
+            // Or the second pass would have one mark to take back for every exchange.
+            new.mark_synced(&[(sequence, Stage::Finished), (sequence, Stage::Pruned)])?;
+        }
+    }
+    Ok(remaining)
+}
+
+fn copy_rest(old: &ReadTransaction, remaining: &Remaining, new: &mut Tables) -> Result<(), Error> {
+    for sequence in &remaining.unfinished {
+        new.import(&read::whole(old, *sequence)?)?;
+    }
+    for entry in old.open_table(EXCHANGES)?.range(remaining.newest + 1..)? {
+        new.import(&read::whole(old, entry?.0.value())?)?;
+    }
+    new.copy_other_tables(old)
+}
