@@ -3,22 +3,20 @@
 //! The comparison leans towards the peer. It has found a secret if it names any of its lines, while
 //! Relay has to remove every byte.
 
-use std::{collections::BTreeSet, fs, hint::black_box, ops::Range, path::Path, time::Instant};
+use std::{collections::BTreeSet, fs, hint::black_box, path::Path, time::Instant};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, ensure};
 use relay_redact::{KnownValues, Redactor};
-use relay_tests::Run;
+use relay_tests::{
+    Run,
+    labelled::{HANDOVERS, Passage, Score},
+};
 use tokio::process::Command;
 
 use crate::report::{Report, Samples};
 
-const HANDOVERS: &str = include_str!("../data/handovers.txt");
-
-/// How many times the set is filled with fresh random characters.
-const FILLINGS: u64 = 5;
-
 /// Each is repeated to fill a text: cues without end, and secrets that never close.
-const HOSTILE: [&str; 14] = [
+const HOSTILE: [&str; 20] = [
     "a",
     "key",
     "password=",
@@ -33,30 +31,23 @@ const HOSTILE: [&str; 14] = [
     "/home/",
     "-----BEGIN PRIVATE\x20KEY-----\n",
     "known-value-",
+    "password,a\n",
+    "name: password\n",
+    " a:5432:a:a:${",
+    "INSERT INTO t (password) VALUES (",
+    "connect(",
+    "\x1b[m",
 ];
 
 pub async fn run(report: &mut Report) -> Result<()> {
-    let mut passages = Vec::new();
-    for seed in 0..FILLINGS {
-        let mut random = fastrand::Rng::with_seed(seed);
-        for template in HANDOVERS.split("\n=== ").skip(1) {
-            let (_title, body) = template.split_once('\n').context("an empty passage")?;
-            passages.push(Passage::fill(body, &mut random)?);
-        }
-    }
+    let passages = Passage::all(HANDOVERS)?;
     accuracy(&passages, report).await?;
     speed(&passages, report)
 }
 
 async fn accuracy(passages: &[Passage], report: &mut Report) -> Result<()> {
-    let (mut ours, mut theirs) = (Score::default(), Score::default());
+    let (ours, mut theirs) = (Score::of_relay(passages), Score::default());
     for (passage, peers_lines) in passages.iter().zip(detect_secrets(passages).await?) {
-        let mut findings = Redactor::default().find(&passage.text);
-        findings.retain(|finding| finding.is_secret());
-        let lines = findings.iter().flat_map(|finding| passage.lines(&finding.span)).collect();
-        ours.add(passage, &lines, |secret| {
-            findings.iter().any(|f| f.span.start <= secret.start && secret.end <= f.span.end)
-        });
         theirs.add(passage, &peers_lines, |secret| {
             passage.lines_around(secret).any(|line| peers_lines.contains(&line))
         });
@@ -121,92 +112,4 @@ async fn detect_secrets(passages: &[Passage]) -> Result<Vec<BTreeSet<usize>>> {
         hits.filter_map(|hit| Some(hit["line_number"].as_u64()? as usize - 1)).collect()
     };
     Ok((0..passages.len()).map(lines).collect())
-}
-
-#[derive(Default)]
-struct Score {
-    found: usize,
-    flagged: usize,
-}
-
-impl Score {
-    fn add(
-        &mut self,
-        passage: &Passage,
-        lines: &BTreeSet<usize>,
-        is_found: impl Fn(&Range<usize>) -> bool,
-    ) {
-        self.found += passage.secrets.iter().filter(|secret| is_found(secret)).count();
-        self.flagged += passage.clean_lines().intersection(lines).count();
-    }
-}
-
-#[derive(Default)]
-struct Passage {
-    text: String,
-    secrets: Vec<Range<usize>>,
-}
-
-impl Passage {
-    /// The data file's first lines explain the marks.
-    fn fill(template: &str, random: &mut fastrand::Rng) -> Result<Self> {
-        let (mut passage, mut start) = (Self::default(), 0);
-        let mut characters = template.chars();
-        while let Some(character) = characters.next() {
-            match character {
-                '«' => start = passage.text.len(),
-                '»' => passage.secrets.push(start..passage.text.len()),
-                '⟨' => {
-                    let class: String = characters.by_ref().take_while(|&c| c != '⟩').collect();
-                    passage.text.push_str(&noise(&class, random)?);
-                }
-                _ => passage.text.push(character),
-            }
-        }
-        passage.text.push('\n');
-        Ok(passage)
-    }
-
-    /// The lines that `span` touches, counted from 0.
-    fn lines(&self, span: &Range<usize>) -> Range<usize> {
-        let line = |at: usize| self.text[..at].matches('\n').count();
-        line(span.start)..line(span.end) + 1
-    }
-
-    /// As [`Passage::lines`], with a private key's header and footer.
-    fn lines_around(&self, secret: &Range<usize>) -> Range<usize> {
-        let lines = self.lines(secret);
-        let is_armour = |line| self.text.lines().nth(line).is_some_and(|l| l.ends_with("KEY-----"));
-        let header = lines.start.checked_sub(1).filter(|&line| is_armour(line));
-        header.unwrap_or(lines.start)..lines.end + usize::from(is_armour(lines.end))
-    }
-
-    fn clean_lines(&self) -> BTreeSet<usize> {
-        let is_clean =
-            |line: &usize| !self.secrets.iter().any(|s| self.lines_around(s).contains(line));
-        (0..self.text.lines().count()).filter(is_clean).collect()
-    }
-}
-
-fn noise(class: &str, random: &mut fastrand::Rng) -> Result<String> {
-    const ALL: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
-    let (name, length) = class.split_once(' ').unwrap_or((class, "0"));
-    let alphabet = match name {
-        "" => return Ok(String::new()),
-        "uuid" => {
-            return Ok(uuid::Builder::from_random_bytes(random.u128(..).to_le_bytes())
-                .into_uuid()
-                .to_string());
-        }
-        "hex" => [&ALL[26..32], &ALL[52..]].concat(),
-        "digit" => ALL[52..].to_owned(),
-        "upper" => [&ALL[..26], "234567"].concat(),
-        "lower" => ALL[26..].to_owned(),
-        "alnum" => ALL.to_owned(),
-        "url" => [ALL, "-_"].concat(),
-        "b64" => [ALL, "+/"].concat(),
-        _ => bail!("no class {name}"),
-    };
-    let pick = |_| char::from(alphabet.as_bytes()[random.usize(..alphabet.len())]);
-    Ok((0..length.parse::<usize>()?).map(pick).collect())
 }

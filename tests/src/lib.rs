@@ -8,6 +8,7 @@ pub mod collector;
 pub mod conformance;
 pub mod console;
 pub mod gate;
+pub mod labelled;
 mod local_carrier;
 pub mod model;
 pub mod opencode;

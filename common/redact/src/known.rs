@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::Redactor;
-use crate::assignment::Name;
+use crate::name::Name;
 use crate::value::{is_identifier, is_placeholder, is_random};
 
 /// A variable's value is ignored below this length: it would match all over any text.

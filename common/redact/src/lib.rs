@@ -5,10 +5,18 @@
 //! The crate does no I/O, and neither its errors nor its findings hold a secret.
 
 mod assignment;
+mod column;
+mod credential_file;
+mod escapes;
 mod known;
+mod name;
+mod pair;
 mod private_key;
+mod prose;
 mod providers;
 mod rules;
+mod sql;
+mod usage;
 mod value;
 
 use std::collections::BTreeMap;
@@ -74,6 +82,25 @@ impl Redactor {
     pub fn find(&self, text: &str) -> Vec<Finding> {
         static RULES: LazyLock<Vec<rules::Rule>> = LazyLock::new(rules::built_in);
 
+        let stripped = escapes::Stripped::of(text);
+        let plain = stripped.as_ref().map_or(text, |stripped| &stripped.text);
+        let mut found = self.find_by_shape(plain);
+        for rule in RULES.iter() {
+            rule.find(plain.as_bytes(), &mut found);
+        }
+        if let Some(stripped) = &stripped {
+            found.retain(|finding| !finding.span.is_empty());
+            for finding in &mut found {
+                finding.span = stripped.original(finding.span.clone());
+            }
+            // A sequence may be all that parts a key from the word before it, or be part of a value.
+            found.extend(self.find_by_shape(text));
+        }
+        merge(found)
+    }
+
+    /// What is known for a secret wherever it stands.
+    fn find_by_shape(&self, text: &str) -> Vec<Finding> {
         let mut found = providers::find(text);
         for hit in self.known.iter().flat_map(|known| known.find_overlapping_iter(text)) {
             if hit.len() >= DISTINCTIVE_LENGTH || is_whole_word(text, hit.range()) {
@@ -83,10 +110,7 @@ impl Redactor {
         for hit in self.patterns.iter().flat_map(|pattern| pattern.find_iter(text)) {
             found.push(Finding { rule: "own_pattern", span: hit.range() });
         }
-        for rule in RULES.iter() {
-            rule.find(text.as_bytes(), &mut found);
-        }
-        merge(found)
+        found
     }
 
     /// Replaces each secret with `[REDACTED:rule]` and each home folder with `~`.
@@ -118,7 +142,7 @@ fn compile((pattern, number): (&String, usize)) -> Result<Regex, Error> {
     })
 }
 
-/// Compiles one of this crate's own patterns. They are ASCII, and a test compiles each.
+/// Compiles one of this crate's own patterns. They match bytes, and a test compiles each.
 fn ascii_regex(pattern: &str) -> regex::bytes::Regex {
     let regex = regex::bytes::RegexBuilder::new(pattern).unicode(false).build();
     regex.expect("built-in patterns are valid")

@@ -5,14 +5,16 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-use crate::value::{Value, is_code, is_mixed, is_placeholder, is_random, run, run_back};
-use crate::{Finding, ascii_regex, assignment, private_key};
+use crate::value::{Value, is_mixed, is_placeholder, is_random, run, run_back};
+use crate::{
+    Finding, ascii_regex, assignment, column, credential_file, name, pair, private_key, sql, usage,
+};
 
 pub(crate) const HOME_PATH: &str = "home_path";
 
-/// Says which bytes near a cue are secret. To keep a search linear, it reads a bounded stretch
-/// beyond the cue and the bytes that it returns.
-type Locate = fn(text: &[u8], cue: Range<usize>) -> Option<Range<usize>>;
+/// Says which bytes near a cue are secret, in order. To keep a search linear, it reads a bounded
+/// stretch beyond the cue and the bytes that it returns.
+type Locate = Box<dyn Fn(&[u8], Range<usize>) -> Vec<Range<usize>> + Send + Sync>;
 
 pub(crate) struct Rule {
     name: &'static str,
@@ -21,11 +23,20 @@ pub(crate) struct Rule {
 }
 
 impl Rule {
+    fn new<Spans: IntoIterator<Item = Range<usize>> + 'static>(
+        name: &'static str,
+        cue: &str,
+        locate: fn(&[u8], Range<usize>) -> Spans,
+    ) -> Self {
+        let locate = Box::new(move |text: &[u8], cue| locate(text, cue).into_iter().collect());
+        Self { name, cue: ascii_regex(cue), locate }
+    }
+
     pub fn find(&self, text: &[u8], found: &mut Vec<Finding>) {
         let mut at = 0;
         while let Some(cue) = self.cue.find_at(text, at) {
             at = cue.end();
-            if let Some(span) = (self.locate)(text, cue.range()) {
+            for span in (self.locate)(text, cue.range()) {
                 at = at.max(span.end);
                 found.push(Finding { rule: self.name, span });
             }
@@ -34,19 +45,32 @@ impl Rule {
 }
 
 pub(crate) fn built_in() -> Vec<Rule> {
-    let rule = |name, cue: &str, locate: Locate| Rule { name, cue: ascii_regex(cue), locate };
     let command = COMMAND.replace('~', r"(?:[\x20\t]|\\\r?\n)+");
     vec![
-        rule("private_key", private_key::CUE, private_key::secret),
-        rule("jwt", r"eyJ[\w-]{8,}\.[\w-]{8,}(?:\.[\w-]+){0,3}", |_, cue| Some(cue)),
-        rule("url_password", "://", url_password),
-        rule("webhook", WEBHOOK, webhook),
-        rule("authorization", AUTHORIZATION, authorization),
-        rule("cookie", r#"(?i)cookie[\\"'*]{0,2}:[ *]{0,4}[\\"'`]{0,2}[\w.-]{1,64}="#, cookie),
-        rule("command_password", &command, argument),
-        rule("assignment", assignment::CUE, assignment::secret),
-        rule(HOME_PATH, r"(?:/home/|/Users/|[A-Z]:(?:\\{1,2}|/)Users(?:\\{1,2}|/))", home_path),
+        Rule::new("private_key", private_key::CUE, private_key::secret),
+        Rule::new("jwt", r"eyJ[\w-]{8,}\.[\w-]{8,}(?:\.[\w-]+){0,3}", |_, cue| Some(cue)),
+        Rule::new("url_password", "://", url_password),
+        Rule::new("webhook", WEBHOOK, webhook),
+        Rule::new("authorization", AUTHORIZATION, authorization),
+        Rule::new("cookie", r#"(?i)cookie[\\"'*]{0,2}:[ *]{0,4}[\\"'`]{0,2}[\w.-]{1,64}="#, cookie),
+        Rule::new("command_password", &command, argument),
+        Rule::new("credential_file", credential_file::CUE, credential_file::secret),
+        Rule::new("sql_password", sql::CUE, sql::secrets),
+        Rule::new("assignment", &name::cue(), named),
+        Rule::new("column", &column::cue(), column::secrets),
+        Rule::new("credential_use", usage::SENTENCE_CUE, usage::in_sentence),
+        Rule::new("credential_use", usage::CALL_CUE, usage::in_call),
+        Rule::new(
+            HOME_PATH,
+            r"(?:/home/|/Users/|[A-Z]:(?:\\{1,2}|/)Users(?:\\{1,2}|/))",
+            home_path,
+        ),
     ]
+}
+
+fn named(text: &[u8], cue: Range<usize>) -> Option<Range<usize>> {
+    let name = name::around(text, cue);
+    pair::secret(text, name.clone()).or_else(|| assignment::secret(text, name))
 }
 
 /// How far a URL is searched for the end of a password that holds a slash.
@@ -60,11 +84,16 @@ const AUTHORIZATION: &str = r#"(?ix)
         (?:[a-z][\w-]{2,20}[\x20\t]+)?
   | bearer[\x20\t]+"#;
 
-/// Programs that take a password under a one-letter flag. `~` is the gap between two arguments.
+/// Programs that take a password under a flag that does not name it. `~` is the gap between two arguments.
 const COMMAND: &str = r"(?x)
     (?:mysql|mariadb)[\w-]{0,8} (?:~[^\s|;&]+){0,12}? ~-p
   | sshpass~-p(?:~)?
   | (?:docker|podman)~login (?:~[^\s|;&]+){0,12}? ~-p~
+  | (?:mongo(?:sh|dump|restore|export|import)?|az~login) (?:~[^\s|;&]+){0,12}? ~-p~
+  | (?:sqlcmd|ipmitool|mosquitto_[ps]ub) (?:~[^\s|;&]+){0,12}? ~-P~
+  | ldap[a-z]{3,6} (?:~[^\s|;&]+){0,12}? ~-w~
+  | -pass(?:in|out)?~pass:
+  | ConvertTo-SecureString~(?:-String~)?
   | redis-cli (?:~[^\s|;&]+){0,12}? ~-a~
   | curl (?:~[^\s|;&]+){0,12}? ~(?:-u|--user)~['\x22]?[\w.@-]{0,60}:";
 
@@ -127,7 +156,7 @@ fn authorization(text: &[u8], cue: Range<usize>) -> Option<Range<usize>> {
     let certain =
         has_scheme(&["basic", "bearer", "token"]) && (sample.len() >= 8 || is_mixed(sample));
     let likely = is_random(sample) || (is_mixed(sample) && sample.len() >= 12);
-    ((certain || likely) && !is_placeholder(sample) && !is_code(sample)).then(|| value.span())
+    ((certain || likely) && !is_placeholder(sample) && !value.is_code()).then(|| value.span())
 }
 
 /// Everything from the first cookie's value to the end of the header.

@@ -6,9 +6,28 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 
 use crate::ascii_regex;
+use crate::name::Name;
+use crate::prose::{is_label, is_ordinary_word};
 
 /// A value is judged by this many bytes, so that turning one down takes bounded time.
 const SAMPLE: usize = 96;
+
+/// How much of its line is looked at before a name.
+const LINE_REACH: usize = 120;
+
+/// Quotes that are more than one ASCII character, each with what closes it.
+const QUOTES: [(&str, &str); 10] = [
+    ("\"\"\"", "\"\"\""),
+    ("'''", "'''"),
+    ("\\\"", "\\\""),
+    ("<![CDATA[", "]]>"),
+    ("&quot;", "&quot;"),
+    ("“", "”"),
+    ("„", "“"),
+    ("‘", "’"),
+    ("«", "»"),
+    ("「", "」"),
+];
 
 /// The value that begins at some place in a text, in quotes or bare.
 pub(crate) struct Value<'t> {
@@ -20,23 +39,85 @@ pub(crate) struct Value<'t> {
     stops: &'static [u8],
     /// Whether it is on a line of its own, as in `.env`, where no quote is open for it to close.
     pub stands_alone: bool,
+    /// Whether a backslash and a line break came before it.
+    pub is_continued: bool,
+    /// Whether it is all that is left of `text`, spaces included.
+    fills_cell: bool,
 }
 
 impl<'t> Value<'t> {
     pub fn at(text: &'t [u8], at: usize, stops: &'static [u8]) -> Self {
-        let at = at + continuation(&text[at..]);
-        let quote = match &text[at..] {
-            [b'\\', b'"', ..] => 2,
-            [b'"' | b'\'' | b'`', ..] => 1,
-            [b'*', b'*', next, ..] if *next != b'*' => 2,
-            _ => 0,
+        let skipped = continuation(&text[at..]);
+        let (at, rest) = (at + skipped, &text[at + skipped..]);
+        let long = QUOTES.iter().find(|(opener, _)| rest.starts_with(opener.as_bytes()));
+        let (opener, closer) = match (long, rest) {
+            (Some((opener, closer)), _) => (opener.len(), closer.as_bytes()),
+            (_, [b'"' | b'\'' | b'`', ..]) => (1, &rest[..1]),
+            // A string's prefix, as in Python's `b"…"` and SQL's `N'…'`.
+            (_, [b'b' | b'r' | b'u' | b'E' | b'L' | b'N' | b'@', b'"' | b'\'', ..]) => {
+                (2, &rest[1..2])
+            }
+            (_, [b'*', b'*', next, ..]) if *next != b'*' => (2, &rest[..2]),
+            _ => (0, &rest[..0]),
         };
-        Self { text, start: at + quote, closer: &text[at..at + quote], stops, stands_alone: false }
+        let (start, is_continued) = (at + opener, skipped > 0);
+        Self { text, start, closer, stops, stands_alone: false, is_continued, fills_cell: false }
     }
 
-    /// Whether it is in a programming language's quotes, and not bare or in Markdown's.
+    /// The value that is the whole of a table's cell.
+    pub fn cell(text: &'t [u8], cell: Range<usize>) -> Self {
+        Self { fills_cell: true, ..Self::at(&text[..cell.end], cell.start, b"") }
+    }
+
+    pub fn is_quoted(&self) -> bool {
+        !self.closer.is_empty()
+    }
+
+    /// Whether it is in a language's quotes, and not bare or in Markdown's.
     pub fn is_string(&self) -> bool {
-        matches!(self.closer, [.., b'"' | b'\''])
+        !matches!(self.closer, [] | b"`" | b"**")
+    }
+
+    /// Whether it is a secret, in a place where nothing but `name`'s value or code can stand.
+    pub fn is_data_for(&self, name: Name) -> bool {
+        let sample = self.sample();
+        let is_data = !is_placeholder(sample)
+            && !is_label(sample)
+            && (self.is_string() || !(self.is_code() || is_ordinary_word(sample)));
+        is_data && (name != Name::Related || (is_random(sample) && !is_identifier(sample)))
+    }
+
+    /// Whether it reads as an expression or a type.
+    pub fn is_code(&self) -> bool {
+        static CODE: LazyLock<Regex> = LazyLock::new(|| {
+            ascii_regex(
+                r"(?x) ^[&*]?(?:
+                    [a-z_][A-Za-z_]*(?:(?:\??\.|::|->)[A-Za-z_]+\d{0,3})+[?!]?$ | [A-Za-z]\w*(?:::[A-Za-z]\w*)+$
+                  | [A-Z][A-Za-z]+(?:\.[A-Z][A-Za-z_]+)+$
+                  | [a-z]+\d{0,3}(?:_[a-z]+\d{0,3})*_[a-z]+$ | [A-Z]+(?:_[A-Z0-9]+)+$ | [a-z]+://
+                ) | ^&(?:'?[a-z_]+)$",
+            )
+        });
+        // A generated password may hold a bracket too, but seldom closes it or ends with it.
+        static BRACKET: LazyLock<Regex> = LazyLock::new(|| {
+            ascii_regex(
+                r"^[&*]?(?:[(\[{]|[A-Za-z_][\w.:?]*!?[(\[<])(?:.*(?:[)\]}>](?:$|[\s,;.?:)\[(!])|[(\[{,]$)|$|.*\x20)",
+            )
+        });
+        let has_bracket = self.sample().iter().any(|b| b"([{<".contains(b));
+        CODE.is_match(self.sample()) || (has_bracket && BRACKET.is_match(self.line()))
+    }
+
+    /// Its first bytes with whatever follows them on the line.
+    pub fn line(&self) -> &'t [u8] {
+        let rest = &self.text[self.start..self.text.len().min(self.start + SAMPLE)];
+        rest[..run(rest, |b| !b"\r\n".contains(b))].trim_ascii_end()
+    }
+
+    /// The bytes that come next after the sample and its closing quote.
+    pub fn rest(&self) -> &'t [u8] {
+        let after = self.start + self.sample().len() + self.closer.len();
+        &self.text[after.min(self.text.len())..self.text.len().min(after + SAMPLE)]
     }
 
     /// Its first bytes, less a sentence's punctuation.
@@ -46,8 +127,7 @@ impl<'t> Value<'t> {
 
     /// Whether nothing follows the sample on its line, or in its XML element.
     pub fn ends_line(&self) -> bool {
-        let after = self.start + self.sample().len() + self.closer.len();
-        matches!(self.text.get(after), None | Some(b'\r' | b'\n' | b'<'))
+        matches!(self.rest().first(), None | Some(b'\r' | b'\n' | b'<'))
     }
 
     pub fn span(&self) -> Range<usize> {
@@ -56,21 +136,29 @@ impl<'t> Value<'t> {
 
     fn end(&self, limit: usize) -> usize {
         let rest = &self.text[self.start..limit.min(self.text.len())];
+        if self.closer.is_empty() && self.fills_cell {
+            return self.start + rest.len();
+        }
         if self.closer.is_empty() {
             let ends = |&at: &usize| match rest[at] {
                 b'"' | b'\'' | b'`' => self.ends_at_quote(self.start + at),
                 byte => byte.is_ascii_whitespace() || self.stops.contains(&byte),
             };
             let length = (0..rest.len()).find(ends).unwrap_or(rest.len());
-            let punctuation = run_back(&rest[..length], |b| b".,;)\\".contains(b));
+            let opens = self.stands_alone || rest[..length].iter().any(|b| b"[{".contains(b));
+            let marks: &[u8] = if opens { b".,;:)\\" } else { b".,;:)\\]}" };
+            let punctuation = run_back(&rest[..length], |b| marks.contains(b));
             return self.start + length - punctuation;
         }
         let mut length = 0;
-        while length < rest.len()
-            && !rest[length..].starts_with(self.closer)
-            && !b"\r\n".contains(&rest[length])
-        {
-            length += if rest[length..].starts_with(b"\\\"") { 2 } else { 1 };
+        while length < rest.len() && !b"\r\n".contains(&rest[length]) {
+            length += match &rest[length..] {
+                // SQL and YAML write a quote twice to keep it.
+                [b'\'', b'\'', ..] if self.closer == b"'" && length > 0 => 2,
+                next if next.starts_with(self.closer) => break,
+                [b'\\', b'"', ..] => 2,
+                _ => 1,
+            };
         }
         self.start + length
     }
@@ -94,6 +182,12 @@ fn continuation(bytes: &[u8]) -> usize {
     length + run(&bytes[length..], |b| b" \t".contains(b))
 }
 
+/// What stands before `at` on its line, or the end of that if it is long.
+pub(crate) fn line_before(text: &[u8], at: usize) -> &[u8] {
+    let before = &text[at.saturating_sub(LINE_REACH)..at];
+    &before[before.len() - run_back(before, |b| *b != b'\n')..]
+}
+
 /// How many bytes at the start of `bytes` pass `test`.
 pub(crate) fn run(bytes: &[u8], test: impl Fn(&u8) -> bool) -> usize {
     bytes.iter().take_while(|b| test(b)).count()
@@ -111,25 +205,13 @@ pub(crate) fn is_placeholder(value: &[u8]) -> bool {
             r"(?x) ^(?:
                 \$[{(] | \$[A-Za-z_]+$ | \$[A-Z_][A-Z0-9_]*$ | %\w+%$ | %s$ | \{\{ | \{[\w.]*\}$
               | <[A-Za-z_\x20-]+(?:>|$) | \[REDACTED | (?:[a-z_-]*[_-])?(?:[*.]*|[xX]{3,})$
-              | (?:~|\.{0,2})/[a-z0-9_./-]*$ | --[a-z]
+              | (?:~|\.{0,2})/[a-z0-9_./-]*$ | --[a-z] | \$\d$ | \?$ | :[a-z_]+$ | %\(\w+\)s | \#\{ | <%
+              | ![A-Z][a-z]+$ | (?u:[•●…]+)$
               | (?i: your[_\x20-] | (?:true|false|yes|no|on|off|null|nil|none|undefined|0|1)$ )
             )",
         )
     });
     PLACEHOLDER.is_match(value)
-}
-
-/// Whether `value` reads as an expression or a type.
-pub(crate) fn is_code(value: &[u8]) -> bool {
-    static CODE: LazyLock<Regex> = LazyLock::new(|| {
-        ascii_regex(
-            r"(?x) ^[&*]?(?:
-                [(\[{] | [A-Za-z_][\w.:?]*!?[(\[<] | [a-z_]+(?:(?:\.|::|->)[A-Za-z_]+\d{0,3})+$
-              | [a-z]+\d{0,3}(?:_[a-z]+\d{0,3})*_[a-z]+$ | [A-Z]+(?:_[A-Z0-9]+)+$ | [a-z]+://
-            )",
-        )
-    });
-    CODE.is_match(value)
 }
 
 /// Whether `value` is short lower-case words joined by dashes or underscores.
@@ -147,7 +229,8 @@ pub(crate) fn is_mixed(value: &[u8]) -> bool {
         && !value.contains(&b' ')
 }
 
-/// Whether `value` looks generated: it is long, and keeps changing between kinds of character.
+/// Whether `value` looks generated: it is long, and hexadecimal or keeps changing between kinds of
+/// character.
 pub(crate) fn is_random(value: &[u8]) -> bool {
     let changes = value.windows(2).filter(|pair| {
         let [a, b] = [pair[0], pair[1]];
@@ -156,7 +239,8 @@ pub(crate) fn is_random(value: &[u8]) -> bool {
             && (a.is_ascii_digit() != b.is_ascii_digit()
                 || (a.is_ascii_lowercase() && b.is_ascii_uppercase()))
     });
-    value.len() >= 16 && !value.contains(&b' ') && changes.count() * 5 >= value.len()
+    let is_hex = value.len() >= 32 && value.iter().all(u8::is_ascii_hexdigit);
+    is_hex || (value.len() >= 16 && !value.contains(&b' ') && changes.count() * 5 >= value.len())
 }
 
 /// Whether `value` has the shape of a UUID, a commit hash or a SHA-256 digest.

@@ -181,6 +181,29 @@ fn a_name_gives_away_even_a_weak_value() {
 }
 
 #[test]
+fn a_password_of_letters_goes_wherever_a_name_is_set_to_it() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let places = ["  password: @@\n", "password = @@", "user=a password=@@ port=1", "密码：@@。"];
+    for _ in 0..250 {
+        let password: String = (0..16).map(|_| random.alphabetic()).collect();
+        assert_removed("assignment", &password, &places);
+    }
+}
+
+#[test]
+fn colours_hide_nothing_and_stay() {
+    let places = [
+        "DB_\x1b[01;31m\x1b[KPASSWORD\x1b[m\x1b[K=@@\n",
+        "\x1b[34m\"password\"\x1b[0m: \x1b[32m\"@@\"\x1b[0m",
+        r"\u001b[2mpassword\u001b[0m=\u001b[1m@@\u001b[0m",
+    ];
+    assert_removed("assignment", "swordfish", &places);
+    assert_removed("github_token", &format!("ghp_\x1b[m\x1b[K{}", noise(36)), &["\x1b[31m@@."]);
+    let switch = "password: \x1b[33mfalse\x1b[0m";
+    assert_eq!(redact(switch), switch);
+}
+
+#[test]
 fn a_home_folder_becomes_a_tilde() {
     let text =
         r"See /home/zoë/app, `/Users/j.doe` and C:\Users\jo\app, not example.com/home/about.";
@@ -262,7 +285,8 @@ fn a_bad_pattern_is_an_error_that_does_not_quote_it() {
 fn any_jumble_of_cues_gives_ordered_findings_on_character_boundaries() {
     let pieces: Vec<_> =
         "password|TOKEN|key|=|: | |\"|'|`|\\|**|\n|é|😀|://|@|/home/|Cookie: a=|sk-\
-        |Bearer |eyJ|.|--|a1B2c3D4e5F6g7H8|mysql -p|-----BEGIN |PRIVATE KEY-----|<|>|&|;"
+        |Bearer |eyJ|.|--|a1B2c3D4e5F6g7H8|mysql -p|-----BEGIN |PRIVATE KEY-----|<|>|&|;\
+        |密码|：|Пароль|«|\x1b[1m|name: |value: |,|\t|(|)|connect(|:5432:a:a:|IDENTIFIED BY |\r\n  "
             .split('|')
             .collect();
     let mut random = fastrand::Rng::with_seed(6);

@@ -1,5 +1,6 @@
 //! `relay redact` and `relay ask --redact`. The rules themselves are tested in their crate.
 
+mod accuracy;
 mod files;
 
 use std::fs::{self, File};

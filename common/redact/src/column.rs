@@ -1,0 +1,108 @@
+//! The values under a heading that names a secret: in Markdown, a database's output, CSV and TSV.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+
+use crate::ascii_regex;
+use crate::name::{self, Name};
+use crate::value::{Value, run, run_back};
+
+/// A longer line is no heading.
+const LONGEST_HEADING: usize = 512;
+
+/// A name at the end of a cell.
+pub(crate) fn cue() -> String {
+    format!(r#"(?:{})(?i:word|wd|phrase)?["`*]{{0,2}}\x20*(?:[|,;\t\r\n])"#, name::cue())
+}
+
+/// The secrets in the table whose heading holds `cue`, if it is in one.
+pub(crate) fn secrets(text: &[u8], cue: Range<usize>) -> Vec<Range<usize>> {
+    let from = cue.start.saturating_sub(LONGEST_HEADING);
+    let start = cue.start - run_back(&text[from..cue.start], |b| *b != b'\n');
+    let near = &text[..text.len().min(start + LONGEST_HEADING + 2)];
+    let mut found = Vec::new();
+    let Some(heading) = lines(near, start).next().filter(|line| line.len() <= LONGEST_HEADING)
+    else {
+        return found;
+    };
+    let Some(separator) = separator(text, heading.clone()) else { return found };
+    let headings = cells(text, heading, separator);
+    let names = names(text, &headings);
+    if names.iter().all(Option::is_none) {
+        return found;
+    }
+    for line in lines(text, start).skip(1 + usize::from(separator == b'|')) {
+        let row = cells(text, line.clone(), separator);
+        // The next heading has a search of its own, and no row is to be read for both.
+        let is_heading = self::separator(text, line).is_some()
+            && self::names(text, &row).iter().any(Option::is_some);
+        if row.len() != headings.len() {
+            break;
+        }
+        let before = found.len();
+        found.extend(secrets_in_row(text, &names, row));
+        if is_heading && found.len() == before {
+            break;
+        }
+    }
+    found
+}
+
+/// What each heading says of its column, where that is more than being related to a secret.
+pub(crate) fn names(text: &[u8], headings: &[Range<usize>]) -> Vec<Option<Name>> {
+    let name = |cell: &Range<usize>| Name::of(Value::cell(text, cell.clone()).sample());
+    headings.iter().map(|cell| name(cell).filter(|name| *name != Name::Related)).collect()
+}
+
+pub(crate) fn secrets_in_row(
+    text: &[u8],
+    names: &[Option<Name>],
+    row: Vec<Range<usize>>,
+) -> impl Iterator<Item = Range<usize>> {
+    names.iter().zip(row).filter_map(|(name, cell)| {
+        let value = Value::cell(text, cell);
+        value.is_data_for((*name)?).then(|| value.span())
+    })
+}
+
+/// Splits `row`, but not inside a cell's quotes. The cells come without the space around them.
+pub(crate) fn cells(text: &[u8], row: Range<usize>, separator: u8) -> Vec<Range<usize>> {
+    let (mut cells, mut at, text) = (Vec::new(), row.start, &text[..row.end]);
+    while at <= row.end {
+        let start = at + run(&text[at..], |b| b.is_ascii_whitespace() && *b != separator);
+        let quoted = match text.get(start) {
+            Some(quote @ (b'"' | b'\'')) => 1 + run(&text[start + 1..], |b| b != quote),
+            _ => 0,
+        };
+        let end = start + quoted + run(&text[start + quoted..], |b| *b != separator);
+        cells.push(start..start + text[start..end].trim_ascii_end().len());
+        at = end + 1;
+    }
+    cells
+}
+
+/// What parts the cells, if `line` is a table's heading.
+fn separator(text: &[u8], line: Range<usize>) -> Option<u8> {
+    static RULE: LazyLock<Regex> = LazyLock::new(|| ascii_regex(r"^\r?\n[\x20|+:]{0,8}---"));
+    // With a space after the comma, it is a list in code or in a sentence.
+    static LABELS: LazyLock<Regex> = LazyLock::new(|| {
+        let label = r#""?[A-Za-z_\x80-\xFF][\w\x20\x80-\xFF-]*"?"#;
+        ascii_regex(&format!(r"^{label}(?:[,;\t]{label})+$"))
+    });
+    let heading = &text[line.clone()];
+    if heading.contains(&b'|') {
+        return RULE.is_match(&text[line.end..]).then_some(b'|');
+    }
+    heading.iter().copied().find(|b| b",;\t".contains(b)).filter(|_| LABELS.is_match(heading))
+}
+
+/// The lines from `start` on, without their line ends.
+fn lines(text: &[u8], mut start: usize) -> impl Iterator<Item = Range<usize>> {
+    text[start..].split(|&b| b == b'\n').map(move |line| {
+        let span = start..start + line.strip_suffix(b"\r").unwrap_or(line).len();
+        start += line.len() + 1;
+        span
+    })
+}

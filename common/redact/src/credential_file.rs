@@ -1,0 +1,46 @@
+//! Files in which a password is known by its place.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+
+use crate::ascii_regex;
+use crate::value::{Value, is_placeholder, line_before, run};
+
+/// The port of a `.pgpass` line, and the keyword that begins an entry of `.netrc`.
+pub(crate) const CUE: &str = r":(?:\d{4,5}|\*):|machine\s|default\s";
+
+pub(crate) fn secret(text: &[u8], cue: Range<usize>) -> Option<Range<usize>> {
+    if text[cue.start] == b':' { pgpass(text, cue) } else { netrc(text, cue) }
+}
+
+/// `host:port:database:user:password`. The database and user have letters, which sets it apart from
+/// an IPv6 address, a time and a compiler's `file:line:column`.
+fn pgpass(text: &[u8], port: Range<usize>) -> Option<Range<usize>> {
+    static HOST: LazyLock<Regex> =
+        LazyLock::new(|| ascii_regex(r#"(?:^|[\s"'`]|pgpass:(?:\d+:)?)(?:[\w./-]+|\*)$"#));
+    static NAMES: LazyLock<Regex> =
+        LazyLock::new(|| ascii_regex(r"^(?:(?:[A-Za-z_][\w.@-]{0,62}|\*):){2}[^\s:]"));
+    static IPV6: LazyLock<Regex> = LazyLock::new(|| ascii_regex(r"^(?:[[:xdigit:]]{1,4}:){3}"));
+    let (line, rest) = (line_before(text, port.start), &text[port.end..]);
+    let names = NAMES.find(rest).filter(|_| HOST.is_match(line) && !IPV6.is_match(rest))?;
+    let start = port.end + names.end() - 1;
+    let quote = line.iter().rfind(|b| b"\"'`".contains(b));
+    let length = || run(&text[start..], |b| !b.is_ascii_whitespace() && Some(b) != quote);
+    (!is_placeholder(Value::at(text, start, b"").sample())).then(|| start..start + length())
+}
+
+/// `machine HOST login USER password VALUE`, on one line or several.
+fn netrc(text: &[u8], keyword: Range<usize>) -> Option<Range<usize>> {
+    static ENTRY: LazyLock<Regex> = LazyLock::new(|| {
+        // `~` is a gap. The host or a login sets an entry apart from a sentence.
+        let pattern = r"(?x) ^(?: machine~[\w-]{1,63}\.\S{1,100}~
+                                | (?:machine~\S{1,100}|default)~(?:login|user)~\S{1,100}~ )
+            (?:(?:login|user|port|account)~\S{1,100}~){0,3} password~";
+        ascii_regex(&pattern.replace('~', r"\s{1,20}"))
+    });
+    let entry = ENTRY.find(&text[keyword.start..])?;
+    let value = Value::at(text, keyword.start + entry.end(), b"");
+    (!is_placeholder(value.sample())).then(|| value.span())
+}
