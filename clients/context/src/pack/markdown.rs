@@ -18,7 +18,12 @@ const FOREIGN_TITLE: &str = "ContextPack v1";
 
 pub fn write(pack: &Pack) -> String {
     let block = URL_SAFE_NO_PAD.encode(json!(pack.outgoing()).to_string());
-    format!("{}\n{OPEN}\n{block}\n{CLOSE}\n", pack.prompt())
+    format!("{}\n{OPEN}\n{block}\n{CLOSE}\n", readable_text(pack))
+}
+
+/// A text file with a NUL would be refused, so only the block keeps one.
+fn readable_text(pack: &Pack) -> String {
+    pack.prompt().replace('\0', "␀")
 }
 
 pub fn has_block(bytes: &[u8]) -> bool {
@@ -39,7 +44,7 @@ pub fn read(bytes: &[u8]) -> Result<Pack> {
     let agrees = if lines(readable).next().is_some_and(|title| title.ends_with(FOREIGN_TITLE)) {
         shows_the_same_words(readable, &pack)
     } else {
-        lines(readable).eq(lines(&pack.prompt()))
+        lines(readable).eq(lines(&readable_text(&pack)))
     };
     ensure!(agrees, MarkdownTampered, "the readable text differs from the pack encoded below it");
     Ok(pack)
