@@ -63,7 +63,7 @@ async fn coordinators_that_start_together_make_one_schema() {
         starts.spawn(async move { Postgres::open(&membership).await.unwrap().id().to_owned() });
     }
     let id = starts.join_all().await;
-    assert_eq!(id, vec![shared.0.sql("TABLE relay.store").unwrap(); 6]);
+    assert_eq!(id, vec![shared.0.sql("SELECT id FROM relay.store").unwrap(); 6]);
 }
 
 #[tokio::test]
