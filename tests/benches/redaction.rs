@@ -16,7 +16,7 @@ use tokio::process::Command;
 use crate::report::{Report, Samples};
 
 /// Each is repeated to fill a text: cues without end, and secrets that never close.
-const HOSTILE: [&str; 20] = [
+const HOSTILE: [&str; 24] = [
     "a",
     "key",
     "password=",
@@ -36,6 +36,10 @@ const HOSTILE: [&str; 20] = [
     " a:5432:a:a:${",
     "INSERT INTO t (password) VALUES (",
     "connect(",
+    "password:\\n",
+    "PASSWORD  A\n",
+    "passwords: [",
+    "echo | chpasswd",
     "\x1b[m",
 ];
 

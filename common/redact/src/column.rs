@@ -6,19 +6,23 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 
 use crate::ascii_regex;
-use crate::name::{self, Name};
+use crate::name::Name;
 use crate::value::{Value, run, run_back};
 
 /// A longer line is no heading.
 const LONGEST_HEADING: usize = 512;
 
-/// A name at the end of a cell.
-pub(crate) fn cue() -> String {
-    format!(r#"(?:{})(?i:word|wd|phrase)?["`*]{{0,2}}\x20*(?:[|,;\t\r\n])"#, name::cue())
-}
+/// The line under a heading.
+static RULE: LazyLock<Regex> = LazyLock::new(|| ascii_regex(r"^\r?\n[\x20|+:]{0,8}---"));
 
 /// The secrets in the table whose heading holds `cue`, if it is in one.
 pub(crate) fn secrets(text: &[u8], cue: Range<usize>) -> Vec<Range<usize>> {
+    static CELL_END: LazyLock<Regex> = LazyLock::new(|| {
+        ascii_regex(r#"^(?i:word|wd|phrase)?["`*]{0,2}(?:\x20?[|,;\t\r\n]|\x20\x20)"#)
+    });
+    if !CELL_END.is_match(&text[cue.end..]) {
+        return Vec::new();
+    }
     let from = cue.start.saturating_sub(LONGEST_HEADING);
     let start = cue.start - run_back(&text[from..cue.start], |b| *b != b'\n');
     let near = &text[..text.len().min(start + LONGEST_HEADING + 2)];
@@ -28,12 +32,13 @@ pub(crate) fn secrets(text: &[u8], cue: Range<usize>) -> Vec<Range<usize>> {
         return found;
     };
     let Some(separator) = separator(text, heading.clone()) else { return found };
-    let headings = cells(text, heading, separator);
+    let (heading_end, headings) = (heading.end, cells(text, heading, separator));
     let names = names(text, &headings);
     if names.iter().all(Option::is_none) {
         return found;
     }
-    for line in lines(text, start).skip(1 + usize::from(separator == b'|')) {
+    let is_ruled = RULE.is_match(&text[heading_end..]);
+    for line in lines(text, start).skip(1 + usize::from(is_ruled)) {
         let row = cells(text, line.clone(), separator);
         // The next heading has a search of its own, and no row is to be read for both.
         let is_heading = self::separator(text, line).is_some()
@@ -68,7 +73,13 @@ pub(crate) fn secrets_in_row(
 }
 
 /// Splits `row`, but not inside a cell's quotes. The cells come without the space around them.
+/// Where the separator is a space, it takes two.
 pub(crate) fn cells(text: &[u8], row: Range<usize>, separator: u8) -> Vec<Range<usize>> {
+    static SPACED: LazyLock<Regex> = LazyLock::new(|| ascii_regex(r"\S+(?:\x20\S+)*"));
+    if separator == b' ' {
+        let place = |cell: regex::bytes::Match| row.start + cell.start()..row.start + cell.end();
+        return SPACED.find_iter(&text[row.clone()]).map(place).collect();
+    }
     let (mut cells, mut at, text) = (Vec::new(), row.start, &text[..row.end]);
     while at <= row.end {
         let start = at + run(&text[at..], |b| b.is_ascii_whitespace() && *b != separator);
@@ -85,7 +96,9 @@ pub(crate) fn cells(text: &[u8], row: Range<usize>, separator: u8) -> Vec<Range<
 
 /// What parts the cells, if `line` is a table's heading.
 fn separator(text: &[u8], line: Range<usize>) -> Option<u8> {
-    static RULE: LazyLock<Regex> = LazyLock::new(|| ascii_regex(r"^\r?\n[\x20|+:]{0,8}---"));
+    static CAPITALS: LazyLock<Regex> = LazyLock::new(|| {
+        ascii_regex(r"^[A-Z]+(?:[\x20_-][A-Z]+)?(?:\x20{2,}[A-Z]+(?:[\x20_-][A-Z]+)?)+\x20*$")
+    });
     // With a space after the comma, it is a list in code or in a sentence.
     static LABELS: LazyLock<Regex> = LazyLock::new(|| {
         let label = r#""?[A-Za-z_\x80-\xFF][\w\x20\x80-\xFF-]*"?"#;
@@ -94,6 +107,10 @@ fn separator(text: &[u8], line: Range<usize>) -> Option<u8> {
     let heading = &text[line.clone()];
     if heading.contains(&b'|') {
         return RULE.is_match(&text[line.end..]).then_some(b'|');
+    }
+    let is_spaced = heading.trim_ascii().windows(2).any(|pair| pair == b"  ");
+    if is_spaced && (CAPITALS.is_match(heading) || RULE.is_match(&text[line.end..])) {
+        return Some(b' ');
     }
     heading.iter().copied().find(|b| b",;\t".contains(b)).filter(|_| LABELS.is_match(heading))
 }

@@ -8,16 +8,25 @@ use regex::bytes::Regex;
 use crate::ascii_regex;
 use crate::value::{Value, is_placeholder, line_before, run};
 
-/// The port of a `.pgpass` line, and the keyword that begins an entry of `.netrc`.
-pub(crate) const CUE: &str = r":(?:\d{4,5}|\*):|machine\s|default\s";
+pub(crate) const PGPASS_CUE: &str = r":(?:\d{4,5}|\*):";
+pub(crate) const SASL_CUE: &str = r"\]:\d{2,4}\s";
+pub(crate) const NETRC_CUE: &str = r"machine\s|default\s";
 
-pub(crate) fn secret(text: &[u8], cue: Range<usize>) -> Option<Range<usize>> {
-    if text[cue.start] == b':' { pgpass(text, cue) } else { netrc(text, cue) }
+/// Postfix's `[host]:port user:password`. The host has a dot, which sets it apart from an IPv6 address.
+pub(crate) fn sasl_passwd(text: &[u8], port: Range<usize>) -> Option<Range<usize>> {
+    static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
+        [r"^\[[\w-]+(?:\.[\w-]+)+$", r"^[\x20\t]{0,40}[\w.@+-]{1,80}:"].map(ascii_regex)
+    });
+    let [host, user] = &*PATTERNS;
+    let user =
+        user.find(&text[port.end..]).filter(|_| host.is_match(line_before(text, port.start)))?;
+    let value = Value::at(text, port.end + user.end(), b"");
+    (value.ends_line() && !is_placeholder(value.sample())).then(|| value.span())
 }
 
 /// `host:port:database:user:password`. The database and user have letters, which sets it apart from
 /// an IPv6 address, a time and a compiler's `file:line:column`.
-fn pgpass(text: &[u8], port: Range<usize>) -> Option<Range<usize>> {
+pub(crate) fn pgpass(text: &[u8], port: Range<usize>) -> Option<Range<usize>> {
     static HOST: LazyLock<Regex> =
         LazyLock::new(|| ascii_regex(r#"(?:^|[\s"'`]|pgpass:(?:\d+:)?)(?:[\w./-]+|\*)$"#));
     static NAMES: LazyLock<Regex> =
@@ -32,7 +41,7 @@ fn pgpass(text: &[u8], port: Range<usize>) -> Option<Range<usize>> {
 }
 
 /// `machine HOST login USER password VALUE`, on one line or several.
-fn netrc(text: &[u8], keyword: Range<usize>) -> Option<Range<usize>> {
+pub(crate) fn netrc(text: &[u8], keyword: Range<usize>) -> Option<Range<usize>> {
     static ENTRY: LazyLock<Regex> = LazyLock::new(|| {
         // `~` is a gap. The host or a login sets an entry apart from a sentence.
         let pattern = r"(?x) ^(?: machine~[\w-]{1,63}\.\S{1,100}~

@@ -6,9 +6,12 @@
 
 mod assignment;
 mod column;
+mod command;
 mod credential_file;
 mod escapes;
+mod form;
 mod known;
+mod list;
 mod name;
 mod pair;
 mod private_key;
@@ -26,6 +29,7 @@ use std::sync::LazyLock;
 use aho_corasick::AhoCorasick;
 use regex::Regex;
 
+use escapes::Visible;
 pub use known::KnownValues;
 
 /// A known value shorter than this counts only as a whole word, so "test" leaves "tests" alone.
@@ -80,23 +84,27 @@ impl Redactor {
 
     /// Everything that [`Redactor::redact`] would replace, in order and without overlaps.
     pub fn find(&self, text: &str) -> Vec<Finding> {
-        static RULES: LazyLock<Vec<rules::Rule>> = LazyLock::new(rules::built_in);
-
-        let stripped = escapes::Stripped::of(text);
-        let plain = stripped.as_ref().map_or(text, |stripped| &stripped.text);
-        let mut found = self.find_by_shape(plain);
-        for rule in RULES.iter() {
-            rule.find(plain.as_bytes(), &mut found);
-        }
-        if let Some(stripped) = &stripped {
-            found.retain(|finding| !finding.span.is_empty());
-            for finding in &mut found {
-                finding.span = stripped.original(finding.span.clone());
-            }
-            // A sequence may be all that parts a key from the word before it, or be part of a value.
-            found.extend(self.find_by_shape(text));
-        }
+        let Some(visible) = Visible::of(text) else { return merge(self.find_in_visible(text)) };
+        let mut found = visible.in_original(self.find_in_visible(&visible.text), 0);
+        // A sequence may be all that parts a key from the word before it, or be part of a value.
+        found.extend(self.find_by_shape(text));
         merge(found)
+    }
+
+    fn find_in_visible(&self, text: &str) -> Vec<Finding> {
+        static LINE_BREAK: LazyLock<regex::bytes::Regex> = LazyLock::new(|| ascii_regex(r"\\n"));
+        let mut found = self.find_by_shape(text);
+        found.extend(rules::find(text));
+        let mut end = 0;
+        while let Some(escape) = LINE_BREAK.find_at(text.as_bytes(), end).map(|it| it.start()) {
+            let start = text[..escape].rfind('\n').map_or(0, |at| at + 1);
+            end = text[escape..].find('\n').map_or(text.len(), |at| escape + at);
+            let file = Visible::of_string(&text[start..end]);
+            // A Windows path such as `C:\Users\nina` is no string with a line break.
+            let secrets = rules::find(&file.text).into_iter().filter(Finding::is_secret);
+            found.extend(file.in_original(secrets.collect(), start));
+        }
+        found
     }
 
     /// What is known for a secret wherever it stands.

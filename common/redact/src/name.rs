@@ -4,17 +4,18 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::bytes::Regex;
+use regex_automata::{Input, meta, util::syntax};
 
 use crate::ascii_regex;
 use crate::value::{run, run_back};
 
 /// "Password" in other languages.
-const PASSWORDS: &str = "(?iu:passwort|kennwort|wachtwoord|mot[ _]de[ _]passe|contrase[ñn]a|senha\
+const PASSWORDS: &str = "(?iu:passwort|kennwort|wachtwoord|mot[ _-]?de[ _-]?passe|contrase[ñn]a|senha\
     |palavra-passe|l[öo]senord|adgangskode|passord|salasana|has[łl]o|heslo|jelsz[óo]|şifre|sifre\
     |lozinka|пароль|парола|κωδικός|mật khẩu|kata sandi|密码|密碼|口令|パスワード|暗証番号|비밀번호|암호\
     |كلمة المرور|كلمة السر|رمز عبور|סיסמה|पासवर्ड|รหัสผ่าน)";
 /// "Token" and "key" in other languages, and words that mean a password only at times.
-const TOKENS: &str = "(?iu:schlüssel|clave|chave|chiave|clé|jeton|parola|sleutel|токен|ключ|секрет\
+const TOKENS: &str = "(?iu:schlüssel|clave|chave|chiave|clé(?: d.| )api|clé|jeton|parola|sleutel|токен|ключ|секрет\
     |令牌|密钥|金鑰|トークン|シークレット|APIキー|토큰)";
 /// What stands before "code" in the name of one that lets someone in.
 const CODES: &str =
@@ -25,7 +26,7 @@ const LONGEST_NAME: usize = 64;
 /// Every name of interest holds one of these.
 pub(crate) fn cue() -> String {
     format!(
-        "{PASSWORDS}|{TOKENS}|(?i:{CODES}|pass|pwd|pw\\b|psk|secret|token|key|credential|auth|sig|pin|salt)"
+        "{PASSWORDS}|{TOKENS}|(?i:{CODES}|pass|pwd|pw\\b|mdp|psk|secret|token|key|credential|auth|sig|pin|salt)"
     )
 }
 
@@ -56,7 +57,7 @@ pub(crate) enum Name {
 
 impl Name {
     pub fn of(name: &[u8]) -> Option<Self> {
-        static KINDS: LazyLock<[(Regex, Option<Name>); 9]> = LazyLock::new(|| {
+        static KINDS: LazyLock<(meta::Regex, [Option<Name>; 9])> = LazyLock::new(|| {
             let reference =
                 r"(?i)(?:existing|pull|tls|has|is|use|show|hide)[_-]?(?:secret|password)$";
             let password = r"(?x)
@@ -66,7 +67,7 @@ impl Name {
                        | (?:root|bind|admin|db)pw | masterauth )
                      (?: [_-]? (?:\d+|prod|production|live|staging|stage|dev|test|qa|local|old|new) )*
                    | _pin\d? )$
-              | ^(?:-*pass|P?[Pp]wd|PIN)$";
+              | ^(?:-*pass|P?[Pp]wd|PIN|[Pp]w|PW|mdp|MDP)$ | (?i:_mdp)$";
             let password = format!("(?:{password})|(?:{PASSWORDS}|(?i:{CODES}))$");
             let about_one = r"(?ix) (?:passw(?:or)?d|passphrase|secret) (?:[_-]\w+)* [_-] (?:
                 len|length|min|max|size|bytes|bits|chars|count|limit|age|ttl|timeout|expiry|expires
@@ -85,20 +86,26 @@ impl Name {
             let harmless_ending = r"(?i)(?:id|hash|path|file|dir|url|name|sock)$";
             let harmless = r"(?i)pub|cache|idempot|author(?:$|[^i])";
             let related = r"(?i)password|secret|token|key|credential|(?:auth|sig|signature|salt)$";
-            [
-                (ascii_regex(reference), Some(Name::Related)),
-                (ascii_regex(&password), Some(Name::Password)),
-                (ascii_regex(&token), Some(Name::Token)),
-                (ascii_regex(harmless_ending), None),
-                (ascii_regex(about_one), Some(Name::Related)),
-                (ascii_regex(variable), Some(Name::Password)),
+            let kinds = [
+                (reference, Some(Name::Related)),
+                (&password, Some(Name::Password)),
+                (&token, Some(Name::Token)),
+                (harmless_ending, None),
+                (about_one, Some(Name::Related)),
+                (variable, Some(Name::Password)),
                 // In lower case it is as often a name in code, so its value has more to prove.
-                (ascii_regex(suffixed), Some(Name::Token)),
-                (ascii_regex(harmless), None),
-                (ascii_regex(related), Some(Name::Related)),
-            ]
+                (suffixed, Some(Name::Token)),
+                (harmless, None),
+                (related, Some(Name::Related)),
+            ];
+            // Each is tried from the name's start, so that the first in the list wins wherever it matches.
+            let patterns = kinds.map(|(pattern, _)| format!("^.*(?:{pattern})"));
+            let ascii = syntax::Config::new().unicode(false).utf8(false);
+            let any = meta::Regex::builder().syntax(ascii).build_many(&patterns);
+            (any.expect("built-in patterns are valid"), kinds.map(|(_, kind)| kind))
         });
-        KINDS.iter().find(|(pattern, _)| pattern.is_match(name))?.1
+        let (any, kinds) = &*KINDS;
+        kinds[any.search_half(&Input::new(name))?.pattern().as_usize()]
     }
 }
 

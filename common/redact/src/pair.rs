@@ -11,15 +11,24 @@ use crate::name::Name;
 use crate::value::{Value, line_before};
 
 /// The field that holds the name, and any path that the name ends.
-const NAME_FIELD: &str = r#"(?i:name|key|variable|id)[\\"']{0,2}(?:\x20*(?:=>|[:=>])\x20*|\x20)[\\"']{0,2}(?:[\w./:-]*[/:])?$"#;
+const NAME_FIELD: &str = r#"(?i:name|key|variable|id|<input\x20type)[\\"']{0,2}(?:\x20*(?:=>|[:=>])\x20*|\x20)[\\"']{0,2}(?:[\w./:-]*[/:])?$"#;
 
-/// From the end of the name to its value. Only fields that describe the same entry may lie
-/// between, and the mark that a diff or `grep` puts before a line.
-const VALUE_FIELD: &str = r#"(?x) ^[\\"']{0,2} (?: > | (?:</[\w-]{1,20}>)? [\s,;{\\]{0,80}
-    (?: (?:[+>|\#]|-\x20|\S{0,80}\d[-:]) \x20{1,80} )?
-    (?: [\\"'-]{0,2} (?i:type|description|sensitive|secret|enabled|scope) \b [^\n]{1,80}? [\s,\\]{1,80} ){0,3}?
+/// From the end of the name to its value. Only remarks and fields that describe the same entry may
+/// lie between, and the mark or number that a diff, `grep` or a file viewer puts before a line.
+const VALUE_FIELD: &str = r#"(?x) ^[\\"']{0,2} (?: (?:</[\w-]{1,20}>|(?:\x20\w{1,20}="[^"\n]{0,40}")?>)? [\s,;{\\]{0,80}
+    (?: \#[^\n]{0,120}\n \x20{0,80} ){0,2}
+    (?: (?:[+>|\#]|-\x20|\S{0,80}\d[-:]|\d{1,6}(?:[|\t]|(?u:→))) \x20{1,80} )?
+    (?: [\\"'-]{0,2} (?i:type|description|sensitive|secret|enabled|scope|name=|id=) [^\n]{1,80}? [\s,\\]{1,80} ){0,3}?
     (?: <string> | [<\\"'-]{0,2} (?i:(?:param(?:eter)?|secret)?[_-]?value|default|secret-string)
-        [\\"']{0,2} (?:\x20*(?:=>|[:=>])\x20*|\x20) ) )"#;
+        [\\"']{0,2} (?:\x20*(?:=>|[:=>])\x20*|\x20) (?:[|>][+-]?\r?\n\x20{1,80})? )
+    | > )"#;
+
+/// From a name to the first field of the object under it, if that is its value.
+const NESTED_VALUE: &str =
+    r#"^["']?:(?:\x20?\{\s{0,80}|\r?\n\x20{1,80})["']?(?:value|default)["']?:\x20?"#;
+
+/// From one item of a list or a tuple to the next.
+const NEXT_ITEM: &str = r#"^(?:["'],\s{0,40}|["']?\r?\n\x20{0,80}-\x20)"#;
 
 /// An entry that begins with its value, up to the name.
 const VALUE_FIRST: &str = r#"(?x) (?:\{\s*|-\x20|<\w+\x20[^<>]*?) [\\"']{0,2} (?i:value) [\\"']{0,2} \x20*[:=]\x20*
@@ -34,10 +43,10 @@ const REACH: usize = 256;
 
 /// The secret that is paired with the name at `at`, if there is one.
 pub(crate) fn secret(text: &[u8], at: Range<usize>) -> Option<Range<usize>> {
-    static PATTERNS: LazyLock<[Regex; 5]> = LazyLock::new(|| {
-        [NAME_FIELD, VALUE_FIELD, VALUE_FIRST, CALL, r#"^["'],\s{0,40}"#].map(ascii_regex)
+    static PATTERNS: LazyLock<[Regex; 6]> = LazyLock::new(|| {
+        [NAME_FIELD, VALUE_FIELD, VALUE_FIRST, NESTED_VALUE, NEXT_ITEM, CALL].map(ascii_regex)
     });
-    let [name_field, value_field, value_first, call, comma] = &*PATTERNS;
+    let [name_field, value_field, value_first, nested_value, next_item, call] = &*PATTERNS;
     let (line, rest) = (line_before(text, at.start), &text[at.end..]);
     let value = if name_field.is_match(line) {
         let earlier = || {
@@ -46,9 +55,30 @@ pub(crate) fn secret(text: &[u8], at: Range<usize>) -> Option<Range<usize>> {
         };
         let start = value_field.find(rest).map(|link| at.end + link.end()).or_else(earlier)?;
         Value::at(text, start, if text[start - 1] == b'>' { b"<" } else { b"" })
+    } else if let Some(link) = nested_value.find(rest) {
+        Value::at(text, at.end + link.end(), b"")
     } else {
-        let comma = comma.find(rest).filter(|_| call.is_match(line) && text[at.start] != b'-')?;
-        Some(Value::at(text, at.end + comma.end(), b"")).filter(Value::is_string)?
+        let value = Value::at(text, at.end + next_item.find(rest)?.end(), b"");
+        let is_flag = text[at.clone()].starts_with(b"--");
+        // A parser's declaration of a flag is followed by its help or by another flag.
+        let is_argument = is_flag && !line.ends_with(b"(\"") && !line.ends_with(b"('");
+        let is_certain = match is_argument {
+            true => !value.sample().starts_with(b"-") && !value.sample().contains(&b' '),
+            false => !is_flag && (call.is_match(line) || is_row(line, &text[at.clone()], &value)),
+        };
+        let is_literal = value.is_string() || (is_flag && line.ends_with(b"- "));
+        let name =
+            Name::of(&text[at.clone()]).filter(|name| is_certain || *name != Name::Related)?;
+        let is_secret = is_literal && (is_certain || value.looks_generated(name));
+        is_secret.then_some(value)?
     };
     value.is_data_for(Name::of(&text[at])?).then(|| value.span())
+}
+
+/// Whether a variable's name and `value` are all of a tuple, or a setting's are all of a row in SQL.
+fn is_row(line: &[u8], name: &[u8], value: &Value) -> bool {
+    let is_variable = |word: &[u8]| !word.iter().any(u8::is_ascii_lowercase);
+    let is_pair = matches!(line, [.., b'(' | b'[', _]) && matches!(value.rest(), [b')' | b']', ..]);
+    let is_setting = is_variable(name) || line.to_ascii_lowercase().ends_with(b"values ('");
+    is_pair && is_setting && !is_variable(value.sample())
 }

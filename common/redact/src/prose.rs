@@ -22,8 +22,9 @@ const DESCRIPTIONS: &str = "absent ask auto bad blank correct default empty ente
 
 /// Whether `word` is English that is likely to follow the name of a secret, or has no letters.
 pub(crate) fn is_ordinary_word(word: &[u8]) -> bool {
-    is_among(GRAMMAR, word)
-        || is_among(DESCRIPTIONS, word)
+    static DESCRIBING: LazyLock<Regex> = LazyLock::new(|| one_of(DESCRIPTIONS));
+    is_grammar(word)
+        || DESCRIBING.is_match(word)
         || (word.ends_with(b"ed") && is_inflected(word))
         || word.iter().all(|b| b.is_ascii() && !b.is_ascii_alphanumeric())
 }
@@ -39,7 +40,7 @@ pub(crate) fn is_inflected(word: &[u8]) -> bool {
 pub(crate) fn is_label(value: &[u8]) -> bool {
     let words = || value.split(|b| b" ,.:!?".contains(b)).filter(|word| !word.is_empty());
     let is_sentence = value.trim_ascii().contains(&b' ')
-        && words().any(|word| is_among(GRAMMAR, word) || names_a_secret(word))
+        && words().any(|word| is_grammar(word) || names_a_secret(word))
         && (value[0].is_ascii_uppercase() || words().any(names_a_secret));
     // The last is what lies between two strings in code.
     is_sentence
@@ -53,7 +54,7 @@ pub(crate) fn is_passphrase(value: &[u8]) -> bool {
     let is_plain = |word: &[u8]| !word.is_empty() && word.iter().all(u8::is_ascii_lowercase);
     let is_odd = |word: &[u8]| is_mixed(word) && !word.iter().any(|b| b"#:=,;<>()[]{}".contains(b));
     let fits = |word: &&[u8]| {
-        (is_plain(word) || is_odd(word)) && !is_among(GRAMMAR, word) && !names_a_secret(word)
+        (is_plain(word) || is_odd(word)) && !is_grammar(word) && !names_a_secret(word)
     };
     let fewest = if words.iter().all(|word| is_odd(word)) { 2 } else { 3 };
     (fewest..=8).contains(&words.len())
@@ -76,6 +77,11 @@ pub(crate) fn is_gibberish(value: &[u8]) -> bool {
             || value.iter().filter(|b| is_vowel(b)).count() * 6 < value.len())
 }
 
-fn is_among(words: &str, word: &[u8]) -> bool {
-    words.split(' ').any(|known| known.as_bytes().eq_ignore_ascii_case(word))
+fn is_grammar(word: &[u8]) -> bool {
+    static WORDS: LazyLock<Regex> = LazyLock::new(|| one_of(GRAMMAR));
+    WORDS.is_match(word)
+}
+
+fn one_of(words: &str) -> Regex {
+    ascii_regex(&format!("(?i)^(?:{})$", words.replace(' ', "|")))
 }

@@ -5,9 +5,10 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-use crate::value::{Value, is_mixed, is_placeholder, is_random, run, run_back};
+use crate::value::{Value, is_mixed, is_placeholder, is_random, line_before, run, run_back};
 use crate::{
-    Finding, ascii_regex, assignment, column, credential_file, name, pair, private_key, sql, usage,
+    Finding, ascii_regex, assignment, column, command, credential_file, list, name, pair,
+    private_key, sql, usage,
 };
 
 pub(crate) const HOME_PATH: &str = "home_path";
@@ -16,10 +17,10 @@ pub(crate) const HOME_PATH: &str = "home_path";
 /// stretch beyond the cue and the bytes that it returns.
 type Locate = Box<dyn Fn(&[u8], Range<usize>) -> Vec<Range<usize>> + Send + Sync>;
 
-pub(crate) struct Rule {
-    name: &'static str,
+/// A cue, and each named way to find a secret near it.
+struct Rule {
     cue: Regex,
-    locate: Locate,
+    ways: Vec<(&'static str, Locate)>,
 }
 
 impl Rule {
@@ -28,24 +29,44 @@ impl Rule {
         cue: &str,
         locate: fn(&[u8], Range<usize>) -> Spans,
     ) -> Self {
-        let locate = Box::new(move |text: &[u8], cue| locate(text, cue).into_iter().collect());
-        Self { name, cue: ascii_regex(cue), locate }
+        Self { cue: ascii_regex(cue), ways: Vec::new() }.and(name, locate)
     }
 
-    pub fn find(&self, text: &[u8], found: &mut Vec<Finding>) {
-        let mut at = 0;
+    fn and<Spans: IntoIterator<Item = Range<usize>> + 'static>(
+        mut self,
+        name: &'static str,
+        locate: fn(&[u8], Range<usize>) -> Spans,
+    ) -> Self {
+        let locate = Box::new(move |text: &[u8], cue| locate(text, cue).into_iter().collect());
+        self.ways.push((name, locate));
+        self
+    }
+
+    fn find(&self, text: &[u8], found: &mut Vec<Finding>) {
+        // Each way passes over the cues that lie before the end of what it has found.
+        let (mut at, mut ends) = (0, vec![0; self.ways.len()]);
         while let Some(cue) = self.cue.find_at(text, at) {
-            at = cue.end();
-            for span in (self.locate)(text, cue.range()) {
-                at = at.max(span.end);
-                found.push(Finding { rule: self.name, span });
+            for ((rule, locate), end) in self.ways.iter().zip(&mut ends) {
+                if cue.start() >= *end {
+                    for span in locate(text, cue.range()) {
+                        *end = span.end.max(*end);
+                        found.push(Finding { rule, span });
+                    }
+                }
             }
+            at = cue.end().max(ends.iter().copied().min().unwrap_or_default());
         }
     }
 }
 
-pub(crate) fn built_in() -> Vec<Rule> {
-    let command = COMMAND.replace('~', r"(?:[\x20\t]|\\\r?\n)+");
+pub(crate) fn find(text: &str) -> Vec<Finding> {
+    static RULES: LazyLock<Vec<Rule>> = LazyLock::new(built_in);
+    let mut found = Vec::new();
+    RULES.iter().for_each(|rule| rule.find(text.as_bytes(), &mut found));
+    found
+}
+
+fn built_in() -> Vec<Rule> {
     vec![
         Rule::new("private_key", private_key::CUE, private_key::secret),
         Rule::new("jwt", r"eyJ[\w-]{8,}\.[\w-]{8,}(?:\.[\w-]+){0,3}", |_, cue| Some(cue)),
@@ -53,24 +74,26 @@ pub(crate) fn built_in() -> Vec<Rule> {
         Rule::new("webhook", WEBHOOK, webhook),
         Rule::new("authorization", AUTHORIZATION, authorization),
         Rule::new("cookie", r#"(?i)cookie[\\"'*]{0,2}:[ *]{0,4}[\\"'`]{0,2}[\w.-]{1,64}="#, cookie),
-        Rule::new("command_password", &command, argument),
-        Rule::new("credential_file", credential_file::CUE, credential_file::secret),
+        Rule::new("url_password", ADDRESS, address_password),
+        Rule::new("command_password", &command::argument_cue(), command::argument),
+        Rule::new("command_password", command::READER_CUE, command::piped),
+        Rule::new("credential_file", credential_file::PGPASS_CUE, credential_file::pgpass),
+        Rule::new("credential_file", credential_file::SASL_CUE, credential_file::sasl_passwd),
+        Rule::new("credential_file", credential_file::NETRC_CUE, credential_file::netrc),
         Rule::new("sql_password", sql::CUE, sql::secrets),
-        Rule::new("assignment", &name::cue(), named),
-        Rule::new("column", &column::cue(), column::secrets),
+        Rule::new("assignment", &name::cue(), named).and("column", column::secrets),
         Rule::new("credential_use", usage::SENTENCE_CUE, usage::in_sentence),
         Rule::new("credential_use", usage::CALL_CUE, usage::in_call),
-        Rule::new(
-            HOME_PATH,
-            r"(?:/home/|/Users/|[A-Z]:(?:\\{1,2}|/)Users(?:\\{1,2}|/))",
-            home_path,
-        ),
+        Rule::new(HOME_PATH, r"/home/|/Users/|:(?:\\{1,2}|/)Users(?:\\{1,2}|/)", home_path),
     ]
 }
 
-fn named(text: &[u8], cue: Range<usize>) -> Option<Range<usize>> {
+fn named(text: &[u8], cue: Range<usize>) -> Vec<Range<usize>> {
     let name = name::around(text, cue);
-    pair::secret(text, name.clone()).or_else(|| assignment::secret(text, name))
+    match pair::secret(text, name.clone()).or_else(|| assignment::secret(text, name.clone())) {
+        Some(secret) => vec![secret],
+        None => list::secrets(text, name),
+    }
 }
 
 /// How far a URL is searched for the end of a password that holds a slash.
@@ -84,18 +107,22 @@ const AUTHORIZATION: &str = r#"(?ix)
         (?:[a-z][\w-]{2,20}[\x20\t]+)?
   | bearer[\x20\t]+"#;
 
-/// Programs that take a password under a flag that does not name it. `~` is the gap between two arguments.
-const COMMAND: &str = r"(?x)
-    (?:mysql|mariadb)[\w-]{0,8} (?:~[^\s|;&]+){0,12}? ~-p
-  | sshpass~-p(?:~)?
-  | (?:docker|podman)~login (?:~[^\s|;&]+){0,12}? ~-p~
-  | (?:mongo(?:sh|dump|restore|export|import)?|az~login) (?:~[^\s|;&]+){0,12}? ~-p~
-  | (?:sqlcmd|ipmitool|mosquitto_[ps]ub) (?:~[^\s|;&]+){0,12}? ~-P~
-  | ldap[a-z]{3,6} (?:~[^\s|;&]+){0,12}? ~-w~
-  | -pass(?:in|out)?~pass:
-  | ConvertTo-SecureString~(?:-String~)?
-  | redis-cli (?:~[^\s|;&]+){0,12}? ~-a~
-  | curl (?:~[^\s|;&]+){0,12}? ~(?:-u|--user)~['\x22]?[\w.@-]{0,60}:";
+/// The addresses of Oracle and of Go's MySQL driver, which have no `://`.
+const ADDRESS: &str = r"(?x)
+    (?: jdbc:oracle:\w{3,4}: | (?:sqlplus|expdp|impdp)\x20(?:-\w\x20)? ) \w{1,40}/[^\s@]{1,100}@
+  | @(?:tcp|unix)\(";
+
+fn address_password(text: &[u8], cue: Range<usize>) -> Option<Range<usize>> {
+    let (user, end, separator) = match text[cue.start] {
+        b'@' => {
+            let in_login = |b: &u8| in_url(b) && *b != b'\'';
+            (cue.start - run_back(line_before(text, cue.start), in_login), cue.start, b':')
+        }
+        _ => (cue.start, cue.end - 1, b'/'),
+    };
+    let start = user + 1 + text[user..end].iter().position(|&b| b == separator)?;
+    (!is_placeholder(&text[start..end])).then_some(start..end)
+}
 
 /// The password in `scheme://user:password@host`, or a token that stands in the user's place.
 fn url_password(text: &[u8], cue: Range<usize>) -> Option<Range<usize>> {
@@ -169,13 +196,12 @@ fn cookie(text: &[u8], cue: Range<usize>) -> Option<Range<usize>> {
     Some(cue.end..cue.end + length)
 }
 
-fn argument(text: &[u8], cue: Range<usize>) -> Option<Range<usize>> {
-    let value = Value::at(text, cue.end, b"");
-    (!is_placeholder(value.sample())).then(|| value.span())
-}
-
 /// A home folder, up to and including the user's name.
-fn home_path(text: &[u8], cue: Range<usize>) -> Option<Range<usize>> {
+fn home_path(text: &[u8], mut cue: Range<usize>) -> Option<Range<usize>> {
+    // A drive's letter is no part of the cue, which is found much faster without it.
+    if text[cue.start] == b':' {
+        cue.start = cue.start.checked_sub(1).filter(|&drive| text[drive].is_ascii_uppercase())?;
+    }
     let before = &text[cue.start.saturating_sub(8)..cue.start];
     let word = run_back(before, |b| b.is_ascii_alphanumeric() || b"._~".contains(b));
     // Otherwise it is the middle of a URL or of another path.

@@ -1,5 +1,6 @@
 //! Where a value ends, and whether it looks like a secret.
 
+use std::cell::OnceCell;
 use std::ops::Range;
 use std::sync::LazyLock;
 
@@ -7,7 +8,7 @@ use regex::bytes::Regex;
 
 use crate::ascii_regex;
 use crate::name::Name;
-use crate::prose::{is_label, is_ordinary_word};
+use crate::prose::{is_gibberish, is_label, is_ordinary_word};
 
 /// A value is judged by this many bytes, so that turning one down takes bounded time.
 const SAMPLE: usize = 96;
@@ -38,17 +39,19 @@ pub(crate) struct Value<'t> {
     /// What ends a bare value, besides white space and quotes.
     stops: &'static [u8],
     /// Whether it is on a line of its own, as in `.env`, where no quote is open for it to close.
-    pub stands_alone: bool,
+    stands_alone: bool,
     /// Whether a backslash and a line break came before it.
     pub is_continued: bool,
     /// Whether it is all that is left of `text`, spaces included.
     fills_cell: bool,
+    sample_end: OnceCell<usize>,
 }
 
 impl<'t> Value<'t> {
     pub fn at(text: &'t [u8], at: usize, stops: &'static [u8]) -> Self {
         let skipped = continuation(&text[at..]);
-        let (at, rest) = (at + skipped, &text[at + skipped..]);
+        let at = at + skipped + wrapping(&text[at + skipped..]);
+        let rest = &text[at..];
         let long = QUOTES.iter().find(|(opener, _)| rest.starts_with(opener.as_bytes()));
         let (opener, closer) = match (long, rest) {
             (Some((opener, closer)), _) => (opener.len(), closer.as_bytes()),
@@ -61,12 +64,26 @@ impl<'t> Value<'t> {
             _ => (0, &rest[..0]),
         };
         let (start, is_continued) = (at + opener, skipped > 0);
-        Self { text, start, closer, stops, stands_alone: false, is_continued, fills_cell: false }
+        Self {
+            text,
+            start,
+            closer,
+            stops,
+            stands_alone: false,
+            is_continued,
+            fills_cell: false,
+            sample_end: OnceCell::new(),
+        }
     }
 
     /// The value that is the whole of a table's cell.
     pub fn cell(text: &'t [u8], cell: Range<usize>) -> Self {
         Self { fills_cell: true, ..Self::at(&text[..cell.end], cell.start, b"") }
+    }
+
+    /// The same value, taken to be on a line of its own.
+    pub fn alone(self) -> Self {
+        Self { stands_alone: true, sample_end: OnceCell::new(), ..self }
     }
 
     pub fn is_quoted(&self) -> bool {
@@ -87,15 +104,26 @@ impl<'t> Value<'t> {
         is_data && (name != Name::Related || (is_random(sample) && !is_identifier(sample)))
     }
 
+    /// Whether it looks like a secret in itself, in a place where other things stand as well.
+    pub fn looks_generated(&self, name: Name) -> bool {
+        let sample = self.sample();
+        let is_chosen = sample.len() >= if name == Name::Password { 8 } else { 12 }
+            && (is_gibberish(sample) || (is_mixed(sample) && !is_slug(sample)))
+            && !sample.iter().any(|b| b"./:{".contains(b));
+        (is_random(sample) || (name != Name::Related && is_chosen))
+            && self.is_data_for(name)
+            && !self.is_code()
+    }
+
     /// Whether it reads as an expression or a type.
     pub fn is_code(&self) -> bool {
         static CODE: LazyLock<Regex> = LazyLock::new(|| {
             ascii_regex(
                 r"(?x) ^[&*]?(?:
-                    [a-z_][A-Za-z_]*(?:(?:\??\.|::|->)[A-Za-z_]+\d{0,3})+[?!]?$ | [A-Za-z]\w*(?:::[A-Za-z]\w*)+$
+                    [a-z_][A-Za-z_]*(?:(?:\??\.|::|->)[A-Za-z_]+\d{0,3})+[?!]?$ | [A-Za-z]\w*(?:::[A-Za-z_]\w*)+(?:$|\#)
                   | [A-Z][A-Za-z]+(?:\.[A-Z][A-Za-z_]+)+$
                   | [a-z]+\d{0,3}(?:_[a-z]+\d{0,3})*_[a-z]+$ | [A-Z]+(?:_[A-Z0-9]+)+$ | [a-z]+://
-                ) | ^&(?:'?[a-z_]+)$",
+                ) | ^&(?:'?[a-z_]+|[A-Z][a-z]+)$",
             )
         });
         // A generated password may hold a bracket too, but seldom closes it or ends with it.
@@ -122,7 +150,7 @@ impl<'t> Value<'t> {
 
     /// Its first bytes, less a sentence's punctuation.
     pub fn sample(&self) -> &'t [u8] {
-        &self.text[self.start..self.end(self.start + SAMPLE)]
+        &self.text[self.start..*self.sample_end.get_or_init(|| self.end(self.start + SAMPLE))]
     }
 
     /// Whether nothing follows the sample on its line, or in its XML element.
@@ -182,6 +210,26 @@ fn continuation(bytes: &[u8]) -> usize {
     length + run(&bytes[length..], |b| b" \t".contains(b))
 }
 
+/// The length of what only gives the value after it a type or a digest, as `Some(`, `MD5(` and YAML's
+/// anchors and tags do.
+fn wrapping(bytes: &[u8]) -> usize {
+    static WRAPPING: LazyLock<Regex> = LazyLock::new(|| {
+        ascii_regex(
+            r#"(?x) ^(?:
+                ( (?: (?: Some | (?:new\x20)?String(?:::from)? | Secret(?:Str|String|Box)?(?:::new|::from)?
+                        | \[\]byte | (?:\w{1,12}\.)?(?i:md5|sha\d{0,3}|b?crypt|hashpw|b64encode|btoa) ) \( ){1,3} ) b?["']
+              | ( (?:&[\w-]{1,40}|!!str)\x20 ) (?:"[^"\n]{1,96}"|[\w@\#$%^+!-]{8,96}) \r?(?:\n|$)
+            )"#,
+        )
+    });
+    let is_reference = bytes.starts_with(b"&mut ") || bytes.starts_with(b"&dyn ");
+    if is_reference || !WRAPPING.is_match(bytes) {
+        return 0;
+    }
+    let captures = WRAPPING.captures(bytes);
+    captures.and_then(|it| it.get(1).or(it.get(2))).map_or(0, |wrapping| wrapping.len())
+}
+
 /// What stands before `at` on its line, or the end of that if it is long.
 pub(crate) fn line_before(text: &[u8], at: usize) -> &[u8] {
     let before = &text[at.saturating_sub(LINE_REACH)..at];
@@ -203,11 +251,11 @@ pub(crate) fn is_placeholder(value: &[u8]) -> bool {
     static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
         ascii_regex(
             r"(?x) ^(?:
-                \$[{(] | \$[A-Za-z_]+$ | \$[A-Z_][A-Z0-9_]*$ | %\w+%$ | %s$ | \{\{ | \{[\w.]*\}$
+                \$[{(] | \$[A-Za-z_]+$ | \$[A-Z_][A-Z0-9_]*$ | %\w+%$ | %s$ | \{\{ | \{(?:[a-z_.]*|[A-Z_]+|\d|[a-z]+(?:[A-Z][a-z]+)+)(?::\#?\?|!r)?\}?$
               | <[A-Za-z_\x20-]+(?:>|$) | \[REDACTED | (?:[a-z_-]*[_-])?(?:[*.]*|[xX]{3,})$
               | (?:~|\.{0,2})/[a-z0-9_./-]*$ | --[a-z] | \$\d$ | \?$ | :[a-z_]+$ | %\(\w+\)s | \#\{ | <%
               | ![A-Z][a-z]+$ | (?u:[•●…]+)$
-              | (?i: your[_\x20-] | (?:true|false|yes|no|on|off|null|nil|none|undefined|0|1)$ )
+              | (?i: your[_\x20-] | (?:true|false|yes|no|on|off|null|nil|none|undefined|0|1)(?:$|\\[rn]) )
             )",
         )
     });
