@@ -1,6 +1,10 @@
 //! What one stored message is.
 
-use relay_opencode::wire::{Mark, Message, Part};
+use relay_opencode::{
+    names::{Finish, PartKind, Role},
+    part::Part,
+    wire::{Mark, Message},
+};
 
 /// A message's id is this and its attempt's id, so no two attempts or sessions share one. OpenCode
 /// takes a repeated id as an order to overwrite, and may then run the prompt again.
@@ -14,30 +18,48 @@ const REFUSALS: [&str; 2] = [
 
 pub trait Stored {
     fn is_prompt(&self) -> bool;
-    fn part(&self, kind: &str) -> Option<&Part>;
+    fn is_step(&self) -> bool;
+    fn compaction(&self) -> Option<&Part>;
+    fn is_auto_compaction(&self) -> bool;
     /// Present on a prompt that Relay sent, and not on OpenCode's copy of one.
     fn mark(&self) -> Option<&Mark>;
     fn is_steer(&self) -> bool;
-    /// Whether OpenCode wrote all of this prompt itself.
+    /// Whether nobody typed any of this prompt.
     fn is_synthetic(&self) -> bool;
+    /// Whether this step holds a tool call of any kind, even one that never ran.
+    fn has_tool(&self) -> bool;
+    /// Whether this step holds a call whose result OpenCode gives to the model in another step.
+    fn awaits_tool(&self) -> bool;
     /// Whether this is a step after which the model had nothing more to do.
     fn is_answer(&self) -> bool;
+    /// Whether this step broke off without an error, so that OpenCode asks the model again.
+    fn was_cut(&self) -> bool;
     /// Whether this is a step at which a person stopped the run by saying no.
     fn was_refused(&self) -> bool;
+    /// The parts of a step's last try. A step that was retried begins again in the same message.
+    fn last_try(&self) -> &[Part];
     fn text(&self) -> String;
 }
 
 impl Stored for Message {
     fn is_prompt(&self) -> bool {
-        self.info.role == "user"
+        self.info.role == Role::User
     }
 
-    fn part(&self, kind: &str) -> Option<&Part> {
-        self.parts.iter().find(|part| part.kind == kind)
+    fn is_step(&self) -> bool {
+        self.info.role == Role::Assistant
+    }
+
+    fn compaction(&self) -> Option<&Part> {
+        self.parts.iter().find(|part| part.kind == PartKind::Compaction)
+    }
+
+    fn is_auto_compaction(&self) -> bool {
+        self.compaction().is_some_and(|part| part.auto)
     }
 
     fn mark(&self) -> Option<&Mark> {
-        let mark = self.parts.first()?.metadata.as_ref()?.relay.as_ref();
+        let mark = self.parts.first()?.metadata.relay.as_ref();
         mark.filter(|_| self.info.id.starts_with(ID_PREFIX))
     }
 
@@ -47,29 +69,46 @@ impl Stored for Message {
 
     fn is_synthetic(&self) -> bool {
         self.is_prompt()
-            && self.parts.iter().all(|part| part.synthetic || part.kind == "compaction")
+            && self.parts.iter().all(|part| part.synthetic || part.kind == PartKind::Compaction)
+    }
+
+    fn has_tool(&self) -> bool {
+        self.parts.iter().any(|part| part.kind == PartKind::Tool)
+    }
+
+    /// This is the test that OpenCode's own loop makes.
+    fn awaits_tool(&self) -> bool {
+        let mut calls = self.parts.iter().filter(|part| part.kind == PartKind::Tool);
+        calls.any(|call| !call.metadata.provider_executed && !call.state.metadata.interrupted)
     }
 
     fn is_answer(&self) -> bool {
         self.info.time.completed.is_some()
             && self.info.error.is_none()
-            && self.info.finish.as_deref() == Some("stop")
+            && self.info.finish == Some(Finish::Stop)
             && !self.info.summary
-            && self.part("tool").is_none()
+            && !self.awaits_tool()
+    }
+
+    fn was_cut(&self) -> bool {
+        self.info.time.completed.is_some()
+            && self.info.error.is_none()
+            && matches!(self.info.finish, None | Some(Finish::Unknown))
     }
 
     fn was_refused(&self) -> bool {
-        let mut calls = self.parts.iter().filter_map(|part| part.state.as_ref());
-        calls.any(|call| REFUSALS.contains(&call.error.as_str()))
+        self.parts.iter().any(|part| REFUSALS.contains(&part.state.error.as_str()))
+    }
+
+    fn last_try(&self) -> &[Part] {
+        let start = self.parts.iter().rposition(|part| part.kind == PartKind::StepStart);
+        &self.parts[start.unwrap_or(0)..]
     }
 
     fn text(&self) -> String {
-        // A step that was retried begins again within the same message.
-        let retry = self.parts.iter().rposition(|part| part.kind == "step-start").unwrap_or(0);
         let all_synthetic = self.is_synthetic();
-        let parts = self.parts[retry..].iter();
-        let written =
-            parts.filter(|part| part.kind == "text" && (all_synthetic || !part.synthetic));
+        let texts = self.last_try().iter().filter(|part| part.kind == PartKind::Text);
+        let written = texts.filter(|part| all_synthetic || !part.synthetic);
         written.map(|part| part.text.as_str()).collect()
     }
 }

@@ -4,6 +4,8 @@
 //! [`submit`] makes the checks that it does not, and [`turns`] works out from the stored messages
 //! which belong together and how they ended.
 
+mod dialogue;
+mod items;
 mod message;
 mod observe;
 mod private;
@@ -78,7 +80,7 @@ fn obstacle(error: &Error) -> Obstacle {
         | Error::Broken { .. } => ObstacleCode::Unavailable,
         Error::Unauthorized => ObstacleCode::Denied,
         Error::NotFound => ObstacleCode::TargetNotFound,
-        Error::TooOld { .. } => ObstacleCode::Incapable,
+        Error::TooOld { .. } | Error::TooNew { .. } => ObstacleCode::UnsupportedVersion,
         Error::Status(_) | Error::Unrecognised | Error::TooLarge { .. } => ObstacleCode::HostError,
     };
     Obstacle::new(code, error.to_string())

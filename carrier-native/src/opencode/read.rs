@@ -7,7 +7,7 @@ use std::{
 };
 
 use relay_opencode::{
-    Api, Error,
+    Api, Ask, Error,
     wire::{Message, Session},
 };
 use relay_proto::carrier::{
@@ -15,8 +15,13 @@ use relay_proto::carrier::{
     observe_request::Window,
 };
 
-use super::{KIND, OpenCodeHost, message::Stored, turns, verdict};
-use crate::{boundary::keep_after, lock};
+use super::{
+    KIND, OpenCodeHost, dialogue, items,
+    message::Stored,
+    turns,
+    verdict::{self, Ending},
+};
+use crate::{boundary::keep_after, lock, version};
 
 const FIRST_PAGE: usize = 12;
 const LARGEST_PAGE: usize = 200;
@@ -71,17 +76,18 @@ impl OpenCodeHost {
         let unfinished = !running && !last.is_empty() && verdict::recorded(last).is_none();
         let stalled = self.stalls.note(id, newest.as_deref().filter(|_| unfinished));
         let in_step =
-            last.iter().rfind(|m| !m.is_prompt()).is_some_and(|m| m.info.time.completed.is_none());
+            last.iter().rfind(|m| m.is_step()).is_some_and(|m| m.info.time.completed.is_none());
         let is_dead =
             session.revert.is_some() || (stalled >= STALL && (self.started(last) || !in_step));
+        let asks = if is_running { api.asks(&session).await? } else { Vec::new() };
         let activity = match () {
-            () if is_running && !api.asks(&session).await?.is_empty() => Activity::Paused,
+            () if !asks.is_empty() => Activity::Paused,
             () if is_running => Activity::Generating,
             () if was_running || (unfinished && !is_dead) => Activity::Unspecified,
             () => Activity::Idle,
         };
         if let Some(turn) = turns.last_mut().filter(|_| activity != Activity::Idle) {
-            (turn.end, turn.witness, turn.failure) = Default::default();
+            (turn.end, turn.witness, turn.failure, turn.failure_is_passing) = Default::default();
         }
 
         let boundary_seen = cut(&mut turns, window);
@@ -93,6 +99,8 @@ impl OpenCodeHost {
             boundary_seen,
             turns,
             obstacle: hindrance(api, &session, history.is_empty()).await?,
+            pending_prompt: asks.iter().map(pending).collect::<Vec<_>>().join("\n"),
+            host_warning: version::OPENCODE.warning(api.version()),
             ..Observation::default()
         };
         Ok(Reading { session, observation, newest })
@@ -108,19 +116,29 @@ impl OpenCodeHost {
 /// Describes a turn as if it were no longer running. It has ended only if OpenCode recorded that:
 /// time that passes proves nothing, and an end can lead to a resend.
 fn over(turn: &[Message]) -> Turn {
-    let (end, failure) = verdict::recorded(turn).unwrap_or_default();
-    let ran_tools = turn.iter().any(|message| message.part("tool").is_some());
+    let Ending { end, failure, is_passing } = verdict::recorded(turn).unwrap_or_default();
+    let ran_tools = turn.iter().any(Stored::has_tool);
+    let messages = dialogue::of(turn);
+    let unproven = dialogue::has_cut_answer(turn, &messages).then(|| {
+        "that no text is missing where the model provider's stream ended early".to_owned()
+    });
     let witness = if end == TurnEnd::Unspecified { Witness::Unspecified } else { Witness::Host };
     Turn {
         id: turn.first().map(|message| message.info.id.clone()).unwrap_or_default(),
-        messages: turns::dialogue(turn),
+        messages,
         holds_boundary: false,
         end: end.into(),
         witness: witness.into(),
         tools: if ran_tools { ToolUse::Some } else { ToolUse::None }.into(),
         failure,
-        ..Turn::default()
+        failure_is_passing: is_passing,
+        other_items: items::of(turn),
+        missing_proof: unproven.into_iter().collect(),
     }
+}
+
+fn pending(ask: &Ask) -> String {
+    format!("OpenCode asks {}: {}", ask.subject(), ask.details())
 }
 
 /// Pages backwards until `window` is covered, and says whether that took the whole history.
@@ -145,13 +163,11 @@ async fn history(
         }
         let turns = whole_turns(&history, false, running);
         let covered = match window {
-            Window::After(boundary) => turns
-                .iter()
-                .copied()
-                .flatten()
-                .any(|message| message.info.id == boundary.message_id),
+            Window::After(boundary) => {
+                turns.iter().copied().flatten().any(|message| message.holds(&boundary.message_id))
+            }
             Window::LastTurns(count) => {
-                let shown = turns.iter().filter(|turn| !turns::dialogue(turn).is_empty());
+                let shown = turns.iter().filter(|turn| !dialogue::of(turn).is_empty());
                 shown.count() >= (*count).max(1) as usize
             }
         };

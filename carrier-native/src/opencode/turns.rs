@@ -3,10 +3,9 @@
 //! A turn is one run of OpenCode's loop. The parent links do not show it: each step points at the
 //! newest prompt, which may be a steer, a stranger's or the one that follows a compaction.
 
-use relay_opencode::wire::Message;
-use relay_proto::carrier::{self, Generation, Role, TextForm};
+use relay_opencode::{names::Finish, wire::Message};
 
-use super::message::{ID_PREFIX, Stored};
+use super::message::Stored;
 
 /// How soon after a step that leaves work to do the loop has surely begun its next one.
 const BETWEEN_STEPS_MS: u64 = 5_000;
@@ -32,16 +31,19 @@ fn joins(turn: &[Message], rest: &[Message], running: bool) -> bool {
     if prompt.mark().is_some_and(|mark| mark.after.as_ref() == Some(&previous.info.id)) {
         return false;
     }
-    let compaction = |message: &Message| message.part("compaction").is_some_and(|part| part.auto);
     // Until its parts are stored, a prompt may yet turn out to be a compaction.
     let is_arriving = running && rest.len() == 1 && prompt.parts.is_empty();
-    if is_arriving || compaction(prompt) || resumes_after_compaction(turn) {
+    if is_arriving || prompt.is_auto_compaction() || resumes_after_compaction(turn) {
         return true;
     }
-    let Some(step) = turn.iter().rfind(|message| !message.is_prompt()) else { return true };
+    let Some(step) = turn.iter().rfind(|message| message.is_step()) else { return true };
+    // Another process can store a step of its own, such as a shell command, while ours is open.
+    if turn.iter().any(|message| message.info.time.completed > Some(prompt.info.time.created)) {
+        return true;
+    }
     let (waiting, later) = rest.split_at(rest.iter().take_while(|m| m.is_prompt()).count());
     // A steer starts no run, so whatever took it up was running already.
-    let only_steers = waiting.iter().all(|prompt| prompt.is_steer() || compaction(prompt));
+    let only_steers = waiting.iter().all(|prompt| prompt.is_steer() || prompt.is_auto_compaction());
     if only_steers && (running || !later.is_empty()) {
         return true;
     }
@@ -52,19 +54,19 @@ fn joins(turn: &[Message], rest: &[Message], running: bool) -> bool {
     let had_more_to_do = step.info.error.is_none()
         && !step.was_refused()
         && !step.info.summary
-        && (step.part("tool").is_some() && step.info.finish.is_some()
-            || step.info.finish.as_deref() == Some("unknown"));
-    prompt.info.time.created < completed + if had_more_to_do { BETWEEN_STEPS_MS } else { 0 }
+        && (step.awaits_tool() && step.info.finish.is_some()
+            || matches!(step.info.finish, Some(Finish::ToolCalls | Finish::Unknown)));
+    had_more_to_do && prompt.info.time.created < completed + BETWEEN_STEPS_MS
 }
 
 /// Whether the next prompt is the one with which OpenCode goes on after an automatic compaction.
 /// If the provider had refused the request as too large, that is an unmarked copy of the last one.
-fn resumes_after_compaction(turn: &[Message]) -> bool {
+pub fn resumes_after_compaction(turn: &[Message]) -> bool {
     let [.., request, summary] = turn else { return false };
     summary.info.summary
         && summary.info.error.is_none()
         && summary.info.time.completed.is_some()
-        && request.part("compaction").is_some_and(|part| part.auto)
+        && request.is_auto_compaction()
 }
 
 /// The part of `turn` that answers its prompts.
@@ -73,51 +75,11 @@ fn resumes_after_compaction(turn: &[Message]) -> bool {
 /// that leads to more work, what the model says to it does not replace the answer.
 pub fn without_afterthought(turn: &[Message]) -> &[Message] {
     let is_idle_talk = |message: &Message| {
-        message.part("tool").is_none() && (!message.is_prompt() || message.is_synthetic())
+        !message.awaits_tool() && (!message.is_prompt() || message.is_synthetic())
     };
     let talk = turn.len() - turn.iter().rev().take_while(|message| is_idle_talk(message)).count();
-    let answer = turn[talk..].windows(2).position(|pair| {
-        pair[0].is_answer() && pair[1].part("compaction").is_some_and(|part| part.auto)
-    });
+    let answer = turn[talk..]
+        .windows(2)
+        .position(|pair| pair[0].is_answer() && pair[1].is_auto_compaction());
     answer.map_or(turn, |answer| &turn[..=talk + answer])
-}
-
-/// The turn's dialogue: its prompts, and the steps that said something or ended it.
-pub fn dialogue(turn: &[Message]) -> Vec<carrier::Message> {
-    let answering = without_afterthought(turn).len();
-    let messages = turn.iter().enumerate().filter_map(|(at, message)| {
-        let text = message.text();
-        let common = carrier::Message {
-            id: message.info.id.clone(),
-            form: TextForm::Source.into(),
-            ..carrier::Message::default()
-        };
-        if !message.is_prompt() {
-            let commentary = at >= answering
-                || message.info.summary
-                || message.part("tool").is_some()
-                || message.info.finish.as_deref() == Some("unknown");
-            let role = Role::Assistant.into();
-            let is_shown = !text.is_empty() || message.is_answer();
-            return is_shown.then_some(carrier::Message { role, commentary, text, ..common });
-        }
-        // A prompt's parts are stored a moment after it.
-        if message.parts.is_empty() || message.part("compaction").is_some() {
-            return None;
-        }
-        let is_copy = resumes_after_compaction(&turn[..at])
-            && turn[at - 2].part("compaction").is_some_and(|part| part.overflow)
-            && turn[..at].iter().any(|earlier| earlier.is_prompt() && earlier.text() == text);
-        let client_id = message.info.id.strip_prefix(ID_PREFIX).unwrap_or_default().to_owned();
-        Some(carrier::Message {
-            role: Role::User.into(),
-            synthetic: message.is_synthetic() || (is_copy && client_id.is_empty()),
-            // The step in progress always runs to its end.
-            generation: if at > 0 { Generation::Continued } else { Generation::Unspecified }.into(),
-            client_id,
-            text,
-            ..common
-        })
-    });
-    messages.collect()
 }

@@ -1,22 +1,50 @@
 //! What the stored messages say of how a turn ended, given that it is no longer running here.
 
-use relay_opencode::wire::{Message, StepError};
+use relay_opencode::{
+    names::{ErrorName, Finish},
+    wire::{Message, StepError},
+};
 use relay_proto::carrier::{Obstacle, ObstacleCode, TurnEnd};
 
 use super::{message::Stored, turns::without_afterthought};
 
+/// A timeout, and the faults of a provider's servers that a second try may not meet.
+const PASSING_STATUSES: [u16; 6] = [408, 500, 502, 503, 504, 529];
+
+const FILTERED: &str = "the model provider's content filter blocked the reply";
+const CALL_FAILED: &str = "the model call failed; OpenCode shows the error";
+
+#[derive(Default)]
+pub struct Ending {
+    pub end: TurnEnd,
+    pub failure: Option<Obstacle>,
+    pub is_passing: bool,
+}
+
+impl From<TurnEnd> for Ending {
+    fn from(end: TurnEnd) -> Self {
+        Self { end, ..Self::default() }
+    }
+}
+
+impl Ending {
+    fn failed(code: ObstacleCode, detail: impl Into<String>) -> Self {
+        Self { failure: Some(Obstacle::new(code, detail)), ..TurnEnd::Failed.into() }
+    }
+}
+
 /// The end that OpenCode recorded, if it did.
-pub fn recorded(turn: &[Message]) -> Option<(TurnEnd, Option<Obstacle>)> {
+pub fn recorded(turn: &[Message]) -> Option<Ending> {
     let answering = without_afterthought(turn);
     if answering.len() < turn.len() {
         // However the afterthought ended, the answer stands.
-        return last_step(turn).map(|_| (TurnEnd::Completed, None));
+        return last_step(turn).map(|_| TurnEnd::Completed.into());
     }
     last_step(turn)
 }
 
-fn last_step(turn: &[Message]) -> Option<(TurnEnd, Option<Obstacle>)> {
-    let step = turn.iter().rfind(|message| !message.is_prompt())?;
+fn last_step(turn: &[Message]) -> Option<Ending> {
+    let step = turn.iter().rfind(|message| message.is_step())?;
     let newest_prompt = turn.iter().rfind(|message| message.is_prompt());
     step.info.time.completed?;
     // These end the run, and leave any prompt that is still waiting unanswered.
@@ -25,45 +53,55 @@ fn last_step(turn: &[Message]) -> Option<(TurnEnd, Option<Obstacle>)> {
     }
     if step.was_refused() {
         let detail = "a person refused the permission or the question that OpenCode asked for";
-        return Some((TurnEnd::Interrupted, Some(Obstacle::new(ObstacleCode::Denied, detail))));
+        return Some(Ending {
+            end: TurnEnd::Interrupted,
+            ..Ending::failed(ObstacleCode::Denied, detail)
+        });
     }
     let prompt =
         newest_prompt.filter(|prompt| Some(&prompt.info.id) == step.info.parent_id.as_ref())?;
-    let end = match step.info.finish.as_deref() {
-        _ if step.is_answer() => TurnEnd::Completed,
+    Some(match &step.info.finish {
         // A compaction or a shell command that a person asked for takes a single step.
-        _ if step.info.summary && prompt.part("compaction").is_some_and(|part| !part.auto) => {
-            TurnEnd::Completed
+        _ if step.info.summary && prompt.compaction().is_some_and(|part| !part.auto) => {
+            TurnEnd::Completed.into()
         }
-        None if turn.len() == 2 && prompt.is_synthetic() => TurnEnd::Completed,
-        _ if step.info.summary || step.part("tool").is_some() => return None,
-        None | Some("tool-calls" | "unknown") => return None,
-        Some("length") => TurnEnd::Truncated,
-        Some(_) => TurnEnd::Failed,
-    };
-    Some((end, None))
+        None if turn.len() == 2 && prompt.is_synthetic() => TurnEnd::Completed.into(),
+        _ if step.info.summary || step.awaits_tool() => return None,
+        None | Some(Finish::ToolCalls | Finish::Unknown) => return None,
+        Some(Finish::Stop) => TurnEnd::Completed.into(),
+        Some(Finish::Length) => TurnEnd::Truncated.into(),
+        Some(Finish::ContentFilter) => Ending::failed(ObstacleCode::SafetyRefusal, FILTERED),
+        Some(Finish::Error | Finish::Other(_)) => {
+            Ending::failed(ObstacleCode::HostError, CALL_FAILED)
+        }
+    })
 }
 
 /// Says what kind of error it was in our own words. The provider's may quote a key or the request.
-fn failure(error: &StepError) -> (TurnEnd, Option<Obstacle>) {
-    let (code, what) = match (error.name.as_str(), error.data.status) {
-        ("MessageAbortedError", _) => return (TurnEnd::Interrupted, None),
-        ("MessageOutputLengthError", _) => return (TurnEnd::Truncated, None),
-        ("ProviderAuthError", _) | (_, Some(401 | 403)) => (
+fn failure(error: &StepError) -> Ending {
+    let status = error.data.status;
+    let (code, what) = match (&error.name, status) {
+        (ErrorName::Aborted, _) => return TurnEnd::Interrupted.into(),
+        (ErrorName::OutputLength, _) => return TurnEnd::Truncated.into(),
+        (ErrorName::ProviderAuth, _) | (ErrorName::Api, Some(401 | 403)) => (
             ObstacleCode::LoginRequired,
             "the model provider refused OpenCode's credentials; run `opencode auth login`",
         ),
-        (_, Some(402 | 429)) => {
+        (ErrorName::Api, Some(402 | 429)) => {
             (ObstacleCode::RateLimited, "the model provider's rate or usage limit was reached")
         }
-        ("ContextOverflowError", _) => {
+        (ErrorName::ContextOverflow, _) => {
             (ObstacleCode::LengthLimit, "the session no longer fits the model's context")
         }
-        ("ContentFilterError", _) => {
-            (ObstacleCode::SafetyRefusal, "the model provider's content filter blocked the reply")
-        }
-        _ => (ObstacleCode::HostError, "the model call failed; OpenCode shows the error"),
+        (ErrorName::ContentFilter, _) => (ObstacleCode::SafetyRefusal, FILTERED),
+        (
+            ErrorName::Api | ErrorName::StructuredOutput | ErrorName::Unknown | ErrorName::Other(_),
+            _,
+        ) => (ObstacleCode::HostError, CALL_FAILED),
     };
-    let status = error.data.status.map(|status| format!(" (HTTP {status})")).unwrap_or_default();
-    (TurnEnd::Failed, Some(Obstacle::new(code, format!("{what}{status}"))))
+    // With no status, OpenCode's own mark tells a broken connection from a refusal in the stream.
+    let is_passing = error.name == ErrorName::Api
+        && status.map_or(error.data.is_retryable, |status| PASSING_STATUSES.contains(&status));
+    let status = status.map(|status| format!(" (HTTP {status})")).unwrap_or_default();
+    Ending { is_passing, ..Ending::failed(code, format!("{what}{status}")) }
 }

@@ -10,6 +10,7 @@ use url::Url;
 
 use crate::{
     Error,
+    names::Status,
     wire::{Message, Prompt, Session},
 };
 
@@ -22,6 +23,7 @@ pub struct Api {
     url: Url,
     user: String,
     password: Option<String>,
+    version: String,
 }
 
 /// Part of a session's history, oldest first.
@@ -33,7 +35,7 @@ pub struct Page {
 
 impl Api {
     pub(crate) fn new(http: Client, url: Url, user: &str, password: Option<String>) -> Self {
-        Self { http, url, user: user.to_owned(), password }
+        Self { http, url, user: user.to_owned(), password, version: String::new() }
     }
 
     pub fn url(&self) -> &Url {
@@ -45,15 +47,28 @@ impl Api {
         self.password.as_deref()
     }
 
-    pub(crate) async fn version(&self) -> Result<String, Error> {
+    pub fn version(&self) -> &str {
+        &self.version
+    }
+
+    /// Makes the health check, which gives the version.
+    pub(crate) async fn greet(&mut self) -> Result<(), Error> {
         #[derive(Deserialize)]
-        struct Health {
+        struct Info {
             version: String,
         }
-        match self.read::<Health>(self.get(&["global", "health"])).await {
-            Err(Error::NotFound) => Err(Error::Unrecognised),
-            health => Ok(health?.version),
+        match self.read::<Info>(self.get(&["global", "health"])).await {
+            Ok(info) => self.version = info.version,
+            // OpenCode 2 serves a web page there, and has its version elsewhere.
+            Err(Error::NotFound | Error::Unrecognised) => {
+                let info = self.read::<Info>(self.get(&["api", "info"])).await;
+                return Err(
+                    info.map_or(Error::Unrecognised, |it| Error::TooNew { found: it.version })
+                );
+            }
+            Err(error) => return Err(error),
         }
+        Ok(())
     }
 
     pub async fn session(&self, id: &str) -> Result<Session, Error> {
@@ -75,13 +90,13 @@ impl Api {
     /// the directory, it would call them all idle.
     pub async fn running_beside(&self, session: &Session) -> Result<Vec<String>, Error> {
         #[derive(Deserialize)]
-        struct Status {
+        struct Entry {
             #[serde(rename = "type")]
-            kind: String,
+            status: Status,
         }
-        let all: HashMap<String, Status> =
+        let all: HashMap<String, Entry> =
             self.read(self.get_beside(session, &["session", "status"])).await?;
-        Ok(all.into_iter().filter(|(_, status)| status.kind != "idle").map(|(id, _)| id).collect())
+        Ok(all.into_iter().filter(|(_, it)| it.status != Status::Idle).map(|(id, _)| id).collect())
     }
 
     /// The newest `limit` messages, or the newest before an earlier page's `older`.

@@ -41,4 +41,9 @@ pub enum Error {
         "OpenCode {found} can answer one prompt twice; upgrade it to {OLDEST_VERSION} or later"
     )]
     TooOld { found: String },
+    #[error(
+        "OpenCode {found:.40} has another API than OpenCode 1; install that with `npm install -g \
+         opencode-ai`, and name it in RELAY_OPENCODE_PROGRAM"
+    )]
+    TooNew { found: String },
 }

@@ -83,32 +83,29 @@ impl Server {
 
     /// Starts the private server if need be, and checks that the version is safe to prompt.
     pub async fn connect(&self) -> Result<Api, Error> {
-        let (api, version) = match &self.place {
+        let api = match &self.place {
             Place::Attached { url, user, password } => {
-                let api = Api::new(self.http(url)?, url.clone(), user, password.clone());
-                let version = api.version().await?;
-                (api, version)
+                let mut api = Api::new(self.http(url)?, url.clone(), user, password.clone());
+                api.greet().await?;
+                api
             }
             Place::Private { server, program } => self.start(server, program).await?,
         };
-        if numbers(&version) < numbers(OLDEST_VERSION) {
-            return Err(Error::TooOld { found: version });
-        }
-        Ok(api)
+        check_version(api.version()).map(|()| api)
     }
 
-    async fn start(&self, server: &PrivateServer, program: &Path) -> Result<(Api, String), Error> {
+    async fn start(&self, server: &PrivateServer, program: &Path) -> Result<Api, Error> {
         let failed =
             |cause: io::Error| Error::Start { cause: format!("{}: {cause}", program.display()) };
         let contact =
             server.ensure(&self.needs, |it| launch(server, program, it)).await.map_err(failed)?;
         let url = contact.address.parse().map_err(io::Error::other).map_err(failed)?;
-        let api = Api::new(self.http(&url)?, url, DEFAULT_USER, contact.secret);
+        let mut api = Api::new(self.http(&url)?, url, DEFAULT_USER, contact.secret);
         let deadline = time::Instant::now() + TIME_TO_START;
         while time::Instant::now() < deadline && server.running().map_err(failed)?.is_some() {
-            match time::timeout(TIME_TO_GREET, api.version()).await {
+            match time::timeout(TIME_TO_GREET, api.greet()).await {
                 Ok(Err(Error::Unreachable { .. } | Error::Broken { .. })) | Err(_) => {}
-                Ok(version) => return Ok((api, version?)),
+                Ok(greeted) => return greeted.map(|()| api),
             }
             time::sleep(Duration::from_millis(100)).await;
         }
@@ -174,6 +171,15 @@ fn parse_url(text: &str) -> Result<Url, &'static str> {
     }
 }
 
+/// Fails for a version that Relay cannot work with.
+pub fn check_version(version: &str) -> Result<(), Error> {
+    match numbers(version) {
+        found if found < numbers(OLDEST_VERSION) => Err(Error::TooOld { found: version.into() }),
+        found if found.first() != Some(&1) => Err(Error::TooNew { found: version.into() }),
+        _ => Ok(()),
+    }
+}
+
 /// A version's leading numbers, which compare as versions do.
 fn numbers(version: &str) -> Vec<u32> {
     version.split(['.', '-', '+']).map_while(|number| number.parse().ok()).collect()
@@ -185,9 +191,9 @@ mod tests {
 
     #[test]
     fn versions_compare_by_number_and_an_unreadable_one_is_too_old() {
-        let is_safe = |version| numbers(version) >= numbers(OLDEST_VERSION);
-        assert!(["1.18.33", "1.18.100", "1.100.0-beta.1", "2.0.0"].into_iter().all(is_safe));
-        assert!(!["1.17.18", "1.18.4", "1.9.99", "local", ""].into_iter().any(is_safe));
+        let is_safe = |version| check_version(version).is_ok();
+        assert!(["1.18.33", "1.18.100", "1.100.0-beta.1"].into_iter().all(is_safe));
+        assert!(!["1.17.18", "1.18.4", "1.9.99", "2.0.0", "local", ""].into_iter().any(is_safe));
     }
 
     #[test]

@@ -8,6 +8,11 @@ use std::fmt;
 use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::value::RawValue;
 
+use crate::{
+    names::{ErrorName, Finish, Role},
+    part::{self, Part},
+};
+
 #[derive(Debug, Deserialize)]
 pub struct Session {
     pub id: String,
@@ -56,18 +61,26 @@ pub struct Model {
 #[derive(Debug, Deserialize)]
 pub struct Message {
     pub info: Info,
+    #[serde(deserialize_with = "part::list")]
     pub parts: Vec<Part>,
+}
+
+impl Message {
+    /// Whether `id` is its own, or that of one of its parts.
+    pub fn holds(&self, id: &str) -> bool {
+        self.info.id == id || self.parts.iter().any(|part| part.id == id)
+    }
 }
 
 #[derive(Debug, Deserialize)]
 pub struct Info {
     pub id: String,
-    pub role: String,
+    pub role: Role,
     /// For a step: the newest prompt when it began.
     #[serde(rename = "parentID")]
     pub parent_id: Option<String>,
     pub time: Time,
-    pub finish: Option<String>,
+    pub finish: Option<Finish>,
     pub error: Option<StepError>,
     /// A prompt has an object under the same name.
     #[serde(default, deserialize_with = "is_true")]
@@ -84,7 +97,7 @@ pub struct Time {
 /// The provider's own words, headers and address are deliberately not read.
 #[derive(Debug, Deserialize)]
 pub struct StepError {
-    pub name: String,
+    pub name: ErrorName,
     #[serde(default)]
     pub data: ErrorData,
 }
@@ -93,35 +106,8 @@ pub struct StepError {
 pub struct ErrorData {
     #[serde(rename = "statusCode")]
     pub status: Option<u16>,
-}
-
-#[derive(Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct Part {
-    #[serde(rename = "type")]
-    pub kind: String,
-    #[serde(deserialize_with = "lossy")]
-    pub text: String,
-    pub synthetic: bool,
-    pub metadata: Option<Metadata>,
-    /// For a tool call.
-    pub state: Option<ToolState>,
-    /// For a compaction: OpenCode began it by itself.
-    pub auto: bool,
-    /// For a compaction: the provider had refused the request as too large.
-    pub overflow: bool,
-}
-
-#[derive(Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct ToolState {
-    #[serde(deserialize_with = "lossy")]
-    pub error: String,
-}
-
-#[derive(Debug, Deserialize, Serialize)]
-pub struct Metadata {
-    pub relay: Option<Mark>,
+    #[serde(default, rename = "isRetryable", deserialize_with = "is_true")]
+    pub is_retryable: bool,
 }
 
 /// What Relay knew when it sent a prompt. It is stored with the text and not shown to the model.
@@ -156,7 +142,12 @@ struct TextPart<'a> {
     #[serde(rename = "type")]
     kind: &'static str,
     text: &'a str,
-    metadata: Metadata,
+    metadata: Marked,
+}
+
+#[derive(Serialize)]
+struct Marked {
+    relay: Mark,
 }
 
 impl<'a> Prompt<'a> {
@@ -166,7 +157,7 @@ impl<'a> Prompt<'a> {
         let variant = session.model.as_ref().and_then(|model| model.variant.as_deref());
         Self {
             message_id,
-            parts: [TextPart { kind: "text", text, metadata: Metadata { relay: Some(mark) } }],
+            parts: [TextPart { kind: "text", text, metadata: Marked { relay: mark } }],
             agent: session.agent.as_deref(),
             model: session.model.as_ref(),
             variant: variant.filter(|variant| *variant != "default"),
@@ -175,12 +166,12 @@ impl<'a> Prompt<'a> {
     }
 }
 
-fn is_true<'de, D: Deserializer<'de>>(json: D) -> Result<bool, D::Error> {
+pub(crate) fn is_true<'de, D: Deserializer<'de>>(json: D) -> Result<bool, D::Error> {
     Ok(<&RawValue>::deserialize(json)?.get() == "true")
 }
 
 /// Reads a string, with U+FFFD for each lone surrogate.
-fn lossy<'de, D: Deserializer<'de>>(json: D) -> Result<String, D::Error> {
+pub(crate) fn lossy<'de, D: Deserializer<'de>>(json: D) -> Result<String, D::Error> {
     struct Text;
 
     impl de::Visitor<'_> for Text {

@@ -81,7 +81,9 @@ async fn play(number: usize, reply: Reply, emit: impl Fn(Value)) {
             // This API has one message to a reply, and no phases.
             Step::Finish { .. } => {}
             Step::Tool { name, arguments } => {
-                let function = json!({"name": name, "arguments": arguments.to_string()});
+                let arguments =
+                    if arguments.is_null() { "{".into() } else { arguments.to_string() };
+                let function = json!({"name": name, "arguments": arguments});
                 let id = format!("call_{number}_{calls}");
                 delta(json!({"tool_calls": [{"index": calls, "id": id, "function": function}]}));
                 (finish, calls) = ("tool_calls".into(), calls + 1);

@@ -1,4 +1,4 @@
-//! OpenAI's Responses API, as much of it as Codex needs.
+//! OpenAI's Responses API, as much of it as Codex needs, and OpenCode for text.
 
 use std::convert::Infallible;
 
@@ -23,13 +23,9 @@ pub struct Body {
 #[derive(Deserialize)]
 struct Input {
     role: Option<String>,
-    content: Option<Vec<Part>>,
+    #[serde(default)]
+    content: Value,
     output: Option<Value>,
-}
-
-#[derive(Deserialize)]
-struct Part {
-    text: Option<String>,
 }
 
 impl Input {
@@ -38,7 +34,8 @@ impl Input {
     }
 
     fn into_text(self) -> String {
-        self.content.into_iter().flatten().filter_map(|part| part.text).collect()
+        let parts = self.content.as_array().into_iter().flatten();
+        parts.filter_map(|part| part["text"].as_str()).collect()
     }
 }
 
@@ -55,7 +52,10 @@ pub async fn serve(State(script): State<Script>, Json(Body { input }): Json<Body
     }
     let (events, stream) = mpsc::unbounded_channel();
     tokio::spawn(play(number, reply, move |event| drop(events.send(event))));
-    let frame = |event: Value| Ok::<_, Infallible>(Event::default().data(event.to_string()));
+    let frame = |mut event: Value| {
+        event["output_index"] = 0.into();
+        Ok::<_, Infallible>(Event::default().data(event.to_string()))
+    };
     Sse::new(UnboundedReceiverStream::new(stream).map(frame)).into_response()
 }
 
@@ -68,14 +68,14 @@ async fn play(number: usize, reply: Reply, emit: impl Fn(Value)) {
     for (index, step) in reply.steps.into_iter().enumerate() {
         match step {
             Step::Stream(delta) => {
-                let (_, text) = open.get_or_insert_with(|| {
+                let (id, text) = open.get_or_insert_with(|| {
                     let id = format!("msg_{number}_{index}");
                     let item = message(&id, "", None);
                     emit(json!({"type": "response.output_item.added", "item": item}));
                     (id, String::new())
                 });
                 text.push_str(&delta);
-                emit(json!({"type": "response.output_text.delta", "delta": delta}));
+                emit(json!({"type": "response.output_text.delta", "item_id": id, "delta": delta}));
             }
             Step::Finish { phase } => {
                 let (id, text) = open.take().unwrap_or_default();

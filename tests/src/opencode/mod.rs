@@ -31,13 +31,18 @@ pub struct Project {
 impl Project {
     /// The shell command `touch guarded` needs a person's permission here.
     pub async fn new() -> Result<Self> {
+        Self::with_provider("@ai-sdk/openai-compatible").await
+    }
+
+    /// `package` is one of the provider packages that OpenCode bundles.
+    pub async fn with_provider(package: &str) -> Result<Self> {
         let project = Self { model: Model::start().await?, folder: TempDir::new()? };
         let model =
             json!({"tool_call": true, "limit": {"context": CONTEXT_TOKENS, "output": 4096}});
         let config = json!({
             "permission": {"bash": {"*": "allow", "touch guarded*": "ask"}},
             "provider": {"scripted": {
-                "npm": "@ai-sdk/openai-compatible",
+                "npm": package,
                 "options": {"baseURL": project.model.url(), "apiKey": "none"},
                 "models": {"m": model, "other": model},
             }},
@@ -145,5 +150,10 @@ impl Reply {
     /// Has OpenCode run a shell command.
     pub fn bash(self, command: &str) -> Self {
         self.tool("bash", json!({"command": command, "description": "scripted"}))
+    }
+
+    /// Begins a tool call whose arguments never end.
+    pub fn unfinished_call(self) -> Self {
+        self.tool("bash", Value::Null)
     }
 }

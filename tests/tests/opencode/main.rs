@@ -5,4 +5,6 @@
 mod conformance;
 mod exchanges;
 mod host;
+mod schema;
+mod unknown;
 mod worker_loop;

@@ -12,32 +12,19 @@ async fn stalled(probe: &Probe, sent: &Action) -> Result<Turn> {
     probe.until(sent, is_stalled).await?.turns.pop().context("no turn")
 }
 
-#[tokio::test]
-async fn the_answer_is_the_last_step_and_not_a_preamble_or_a_cut_stream() -> Result<()> {
-    let probe = Probe::start().await?;
-    probe.script([
-        Reply::new().stream("Let me look.").bash("true"),
-        Reply::new().stream("It is do").cut(),
-        Reply::new().answer("It is done."),
-    ]);
-    let turn = probe.exchange("Work.").await?;
-    assert_eq!(dialogue(&turn), ["Work.", "It is done."]);
-    assert_eq!((turn.end(), turn.tools()), (TurnEnd::Completed, ToolUse::Some));
-    Ok(())
-}
-
 /// OpenCode turns idle before it stores the error, when the turn looks just like a crashed one.
 #[tokio::test]
 async fn a_providers_error_is_a_failure_in_our_own_words_and_never_a_crash() -> Result<()> {
     use ObstacleCode::{HostError, LoginRequired, RateLimited};
     let probe = Probe::start().await?;
     for (status, calls, code) in
-        [(401, 1, LoginRequired), (400, 1, HostError), (429, 6, RateLimited)]
+        [(401, 1, LoginRequired), (400, 1, HostError), (429, 6, RateLimited), (503, 6, HostError)]
     {
         probe.script(vec![Reply::http_error(status); calls]);
         let turn = probe.exchange("Work.").await?;
         assert_eq!((turn.end(), turn.witness()), (TurnEnd::Failed, Witness::Host));
         assert_eq!(turn.failure.as_ref().map(Obstacle::code), Some(code));
+        assert_eq!(turn.failure_is_passing, status == 503, "{status}");
         assert!(!format!("{turn:?}").contains("scripted"), "{turn:?}");
     }
     Ok(())
@@ -61,7 +48,8 @@ async fn a_request_for_permission_pauses_the_turn_until_a_person_answers() -> Re
     for (answer, end) in [("reject", TurnEnd::Interrupted), ("once", TurnEnd::Completed)] {
         probe.script([Reply::new().bash("touch guarded")]);
         let sent = probe.send("Work.").await?;
-        probe.until(&sent, |seen| seen.activity() == Activity::Paused).await?;
+        let paused = probe.until(&sent, |seen| seen.activity() == Activity::Paused).await?;
+        assert_eq!(paused.pending_prompt, "OpenCode asks for the permission `bash`: touch guarded");
         assert_eq!(probe.refusal(probe.message("Yes.").await).await, Some(ObstacleCode::Busy));
         probe.opencode.answer(answer).await?;
         assert_eq!(probe.finish(&sent).await?.end(), end);

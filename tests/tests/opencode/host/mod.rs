@@ -1,5 +1,6 @@
 //! The OpenCode host by itself: what it does and reports in each state that a session can be in.
 
+mod answers;
 mod compaction;
 mod endings;
 mod sending;

@@ -13,7 +13,8 @@ async fn a_question_pauses_the_turn_too() -> Result<()> {
     let question = json!({"question": "Which way?", "header": "Way", "options": options});
     probe.script([Reply::new().tool("question", json!({"questions": [question]}))]);
     let sent = probe.send("Work.").await?;
-    probe.until(&sent, is_paused).await?;
+    let paused = probe.until(&sent, is_paused).await?;
+    assert_eq!(paused.pending_prompt, "OpenCode asks a question: Which way?\n1. Left: One way");
 
     let id = probe.opencode.get("/question").await?[0]["id"].take();
     let path = format!("/question/{}/reject", id.as_str().context("no question")?);
