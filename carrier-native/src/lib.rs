@@ -14,6 +14,7 @@ use std::{
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
+pub use codex::{attach::interface as codex_interface, doctor::running_version as codex_version};
 pub use private::{PrivateHost, Work, host_variables};
 use relay_carrier::{Action, Host, Placement};
 pub use relay_opencode::PRINT_ENV_FILE;

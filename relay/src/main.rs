@@ -1,11 +1,13 @@
 //! The one installed program. It only joins the services and the clients.
 
+mod attach;
 mod carriers;
 mod checks;
 mod coordinator;
 mod detach;
 mod down;
 mod failure;
+mod hosts;
 mod instance;
 mod internal;
 mod restart;
@@ -37,6 +39,7 @@ struct Cli {
 enum Command {
     #[command(flatten)]
     Client(relay_cli::Command),
+    Attach(attach::Attach),
     /// Erase old exchanges' requests, replies and receipts; their ids stay spent
     Prune(relay_cli::Prune),
     /// Make the home's store from a backup; nothing unfinished in it is ever sent
@@ -85,6 +88,7 @@ impl Command {
     async fn run(self, out: &Output) -> Outcome {
         match self {
             Self::Client(command) => command.run(out).await,
+            Self::Attach(attach) => attach.run(out).await,
             Self::Prune(prune) => prune.run(out, store::prune_copies).await,
             Self::Restore(restore) => restore.run(out).await,
             Self::Store(command) => command.run(out).await,
@@ -98,6 +102,7 @@ impl Command {
             Self::Doctor { doctor, browser } => {
                 let more = async |settings: &Settings| {
                     let mut checks = checks::of_stack(settings).await;
+                    checks.extend(hosts::check(settings).await);
                     checks.extend(browser.examine(settings).await);
                     checks
                 };

@@ -33,6 +33,7 @@ pub struct Observation {
     pub cursor: Option<String>,
     pub pending_prompt: String,
     pub host_warning: String,
+    pub host_address: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

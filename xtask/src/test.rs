@@ -14,19 +14,22 @@ const ON_BOTH_STORES: [&str; 2] = ["spine", "operations"];
 
 /// The tests that run once more on a host's oldest version: their group, the variable that picks
 /// the program, and filters for their names.
-const ON_OLDEST_HOST: &[(&str, &str, &[&str])] = &[(
-    "codex",
-    "TEST_CODEX",
-    &[
-        "answers::",
-        "conformance::",
-        "host::reading::",
-        "host::schema::",
-        "host::sending::",
-        "input::",
-        "terminal::",
-    ],
-)];
+const ON_OLDEST_HOST: &[(&str, &str, &[&str])] = &[
+    (
+        "codex",
+        "TEST_CODEX",
+        &[
+            "answers::",
+            "conformance::",
+            "host::reading::",
+            "host::schema::",
+            "host::sending::",
+            "input::",
+            "terminal::",
+        ],
+    ),
+    ("opencode", "TEST_OPENCODE", &["conformance::", "host::answers::", "schema::", "terminal::"]),
+];
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -1,7 +1,9 @@
 //! Codex threads, through `codex app-server`.
 
+pub(crate) mod attach;
 mod audit;
 mod connection;
+pub(crate) mod doctor;
 mod environment;
 mod error;
 mod failure;

@@ -52,6 +52,8 @@ pub enum Kind {
 #[derive(Clone)]
 pub struct Server {
     pub kind: Kind,
+    /// As `codex --remote` takes it.
+    pub address: String,
     pub connection: Arc<Connection>,
 }
 
@@ -104,6 +106,14 @@ impl Servers {
         Ok(daemon)
     }
 
+    /// The configured server, or else the daemon if it runs. This never starts one.
+    pub async fn of_the_user(&self) -> Result<Option<Server>, Obstacle> {
+        match &self.options.url {
+            Some(url) => self.reuse(Kind::Configured, self.dial(url)).await.map(Some),
+            None => Ok(self.reuse(Kind::Daemon, self.dial("unix://")).await.ok()),
+        }
+    }
+
     /// To be called before a thread is loaded. On the private server it would be locked against
     /// the daemon as that returns, and against the person who has it open there.
     pub async fn check_daemon_is_not_restarting(&self) -> Result<(), Obstacle> {
@@ -134,7 +144,17 @@ impl Servers {
             None => Arc::new(dial.await?),
         };
         *last = Some(connection.clone());
-        Ok(Server { kind, connection })
+        Ok(Server { kind, address: self.address(kind), connection })
+    }
+
+    fn address(&self, kind: Kind) -> String {
+        match (kind, self.options.url.as_deref()) {
+            (Kind::Private, _) => format!("unix://{}", self.private.dir().join(SOCKET).display()),
+            (Kind::Configured, Some(url)) if url != "unix://" => url.into(),
+            (Kind::Configured | Kind::Daemon, _) => {
+                format!("unix://{}", self.options.daemon_socket().display())
+            }
+        }
     }
 
     async fn private(&self) -> Result<Server, Obstacle> {

@@ -151,6 +151,7 @@ impl Snapshot {
             } else {
                 String::new()
             },
+            host_address: server.address.clone(),
             host_warning: CODEX.warning(&server.connection.version),
         }
     }

@@ -5,6 +5,7 @@
 //! which belong together and how they ended.
 
 mod dialogue;
+mod interfaces;
 mod items;
 mod message;
 mod observe;

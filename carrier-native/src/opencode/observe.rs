@@ -8,7 +8,7 @@ use relay_proto::carrier::{Activity, Observation, ObserveRequest, observe_reques
 use sha2::{Digest, Sha256};
 use tokio::time::{self, Instant};
 
-use super::{OpenCodeHost, read::Reading};
+use super::{OpenCodeHost, interfaces, read::Reading};
 use crate::conversation_id;
 
 /// How long a read of unknown activity is repeated before it is reported so.
@@ -23,7 +23,19 @@ impl OpenCodeHost {
         let window = request.window.clone().unwrap_or(Window::LastTurns(1));
         let wait: Duration = request.wait.and_then(|wait| wait.try_into().ok()).unwrap_or_default();
         if request.cursor.is_empty() || wait.is_zero() {
-            return Ok(with_cursor(self.settled(&api, id, &window).await?));
+            let reading = self.settled(&api, id, &window).await?;
+            let interface =
+                if request.hold { None } else { interfaces::beside(&api, &reading.session).await };
+            let mut observation = with_cursor(reading);
+            // As an obstacle it would bar the binding that `relay attach` needs.
+            if let Some(interface) = interface {
+                let warning = &mut observation.host_warning;
+                *warning += if warning.is_empty() { "" } else { "; " };
+                *warning += &format!(
+                    "{interface}. Nothing is sent until you quit it; `relay attach` reopens it"
+                );
+            }
+            return Ok(observation);
         }
         let started = Instant::now();
         let mut events = api.events(&api.session(id).await?, wait + SAFETY_READ).await?;

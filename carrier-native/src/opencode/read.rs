@@ -101,6 +101,7 @@ impl OpenCodeHost {
             obstacle: hindrance(api, &session, history.is_empty()).await?,
             pending_prompt: asks.iter().map(pending).collect::<Vec<_>>().join("\n"),
             host_warning: version::OPENCODE.warning(api.version()),
+            host_address: api.url().to_string(),
             ..Observation::default()
         };
         Ok(Reading { session, observation, newest })

@@ -12,7 +12,7 @@ use relay_proto::carrier::{
 };
 use tokio::time;
 
-use super::{OpenCodeHost, message::ID_PREFIX, obstacle};
+use super::{OpenCodeHost, interfaces, message::ID_PREFIX, obstacle};
 use crate::{boundary::last_message, conversation_id};
 
 const MARK_FORMAT: u32 = 1;
@@ -31,16 +31,22 @@ impl OpenCodeHost {
     async fn check_and_post(&self, action: &Action) -> Result<Fate, Error> {
         let (api, session) = (self.server.connect().await?, conversation_id(&action.target));
         let id = format!("{ID_PREFIX}{}", action.attempt_id);
-        api.session(session).await?;
+        let stored = api.session(session).await?;
         if api.message(session, &id).await?.is_some() {
             return Ok(Fate::acknowledged("OpenCode already holds this attempt's message"));
+        }
+        let is_steer = matches!(action.placement, Placement::Steer { .. });
+        // A steer joins a turn that is running here already.
+        if !is_steer && let Some(interface) = interfaces::beside(&api, &stored).await {
+            let detail = format!("{interface}, and both servers would run its next message");
+            let obstacle = Obstacle::new(ObstacleCode::OwnedElsewhere, detail);
+            return Ok(Fate::not_accepted(obstacle, NOTHING_POSTED));
         }
         let reading = self.settled(&api, session, &Window::LastTurns(1)).await?;
         if let Some(obstacle) = objection(&reading.observation, &action.placement) {
             return Ok(Fate::not_accepted(obstacle, NOTHING_POSTED));
         }
 
-        let is_steer = matches!(action.placement, Placement::Steer { .. });
         if !is_steer
             && let Err(cause) =
                 self.server.set_env_file(&reading.session.id, action.env_file.as_deref())

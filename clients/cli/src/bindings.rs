@@ -77,13 +77,17 @@ impl Bind {
             evidence: self.evidence.unwrap_or_default(),
             env_file: self.env_file.unwrap_or_default(),
         };
-        let binding = connect(out).await?.bind(request).await.map_err(|error| {
+        let made = connect(out).await?.create_binding(request).await.map_err(|error| {
             let mut failure = Failure::from(error);
             if ["invalid_target", "target_not_found"].contains(&failure.reason.as_str()) {
                 failure.remedy = TARGETS.to_owned();
             }
             failure
         })?;
+        if !made.host_warning.is_empty() {
+            out.note(format_args!("warning: {}", made.host_warning));
+        }
+        let binding = made.binding.unwrap_or_default();
         out.result(json::object(&binding), || {
             let Binding { name, target, .. } = &binding;
             let bound = format!("Bound {name} to {target} ({} mode)", word(binding.mode()));

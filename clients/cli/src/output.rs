@@ -54,6 +54,12 @@ impl Output {
         let _ = writeln!(io::stderr(), "{}", harmless(&line.to_string()));
     }
 
+    /// Prints someone else's text to stderr. Each line is marked, so that it cannot pass for ours.
+    pub fn quote(&self, heading: &str, text: &str) {
+        let lines: String = text.lines().map(|line| format!("\n  | {line}")).collect();
+        self.note(format_args!("{heading}{lines}"));
+    }
+
     /// Reports a failure, if it is one, and gives the exit code.
     pub fn finish(&self, outcome: Outcome) -> ExitCode {
         let Err(failure) = outcome else { return ExitCode::SUCCESS };

@@ -6,7 +6,15 @@ use crate::{Client, Result, client::rpc};
 
 impl Client {
     pub async fn bind(&self, request: CreateBindingRequest) -> Result<Binding> {
-        Ok(self.call(request, rpc!(create_binding)).await?.binding.unwrap_or_default())
+        Ok(self.create_binding(request).await?.binding.unwrap_or_default())
+    }
+
+    /// As [`Client::bind`], with what a person should know of the host.
+    pub async fn create_binding(
+        &self,
+        request: CreateBindingRequest,
+    ) -> Result<CreateBindingResponse> {
+        self.call(request, rpc!(create_binding)).await
     }
 
     pub async fn binding(&self, name: &str) -> Result<Binding> {

@@ -93,7 +93,7 @@ impl Loop {
         let handover = handover::redact(&report, &self.secrets)?;
         self.folder.keep(Text::Handover, &handover)?;
         self.enter(Step::Posting)?;
-        self.person.show(&format!("round {}: handover", self.state.round), &handover);
+        self.person.out.quote(&format!("round {}: handover", self.state.round), &handover);
         Ok(())
     }
 

@@ -1,16 +1,13 @@
 //! The worker's session: making it, binding it, and what it asks of a person.
 
-use std::time::Duration;
+use std::io::{self, IsTerminal};
 
 use relay_cli::{Failure, Outcome, Output};
-use relay_opencode::{Api, Ask, Error, Server, wire::Session};
+use relay_opencode::{Api, Error, LOOK_EVERY, Server};
 use relay_sdk::{Client, v1::CreateBindingRequest};
 use tokio::time::sleep;
 
 use crate::{exchange::patiently, person::Person, state::State};
-
-/// How often a waiting worker is looked at, since it can also be answered in OpenCode itself.
-const LOOK_EVERY: Duration = Duration::from_millis(500);
 
 const SAME_SERVER: &str = "Relay reads RELAY_OPENCODE_URL when it starts. If that has changed, \
                            run `relay restart`, and start the loop again.";
@@ -44,8 +41,7 @@ impl Worker {
                 Err(error) => return Err(unavailable(error)),
             }
         }
-        let title = format!("relay loop {}", state.advisor);
-        Ok(api.create_session(&state.dir, &title).await.map_err(unavailable)?.id)
+        Ok(api.create_worker(&state.dir, &state.advisor).await.map_err(unavailable)?.id)
     }
 
     pub async fn bind(&self, api: &Api, session: &str, is_new: bool) -> Outcome {
@@ -86,32 +82,22 @@ impl Worker {
     async fn put_prompts(&self, session: &str, person: &mut Person) -> Result<(), Error> {
         let api = self.server.connect().await?;
         let session = api.session(session).await?;
-        let mut elsewhere = format!("opencode attach {} --session {}", api.url(), session.id);
-        if let Some(record) = self.server.record() {
-            elsewhere +=
-                &format!("\n  OPENCODE_SERVER_PASSWORD is the `secret` in {}", record.display());
-        }
         loop {
             let Some(ask) = api.asks(&session).await?.into_iter().next() else {
                 sleep(LOOK_EVERY).await;
                 continue;
             };
-            tokio::select! {
-                allow = person.permit(&ask, &elsewhere) => match api.answer(&session, &ask, allow).await {
-                    Ok(()) | Err(Error::NotFound) => {}
-                    Err(error) => return Err(error),
-                },
-                answered = until_answered(&api, &session, &ask) => answered?,
+            self.out.quote(&format!("the worker asks {}", ask.subject()), &ask.details());
+            // Input from a pipe was written before the question was known.
+            let is_settled = io::stdin().is_terminal()
+                && api.put(&session, &ask, async |it| person.keyboard.ask(it).await).await?;
+            if !is_settled {
+                let name = binding(&session.id);
+                self.out.note(format_args!("To answer it, run `relay attach {name}`."));
+                api.until_answered(&session, &ask).await?;
             }
         }
     }
-}
-
-async fn until_answered(api: &Api, session: &Session, ask: &Ask) -> Result<(), Error> {
-    while api.asks(session).await?.iter().any(|open| open.id == ask.id) {
-        sleep(LOOK_EVERY).await;
-    }
-    Ok(())
 }
 
 fn unavailable(error: Error) -> Failure {

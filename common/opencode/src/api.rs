@@ -1,6 +1,6 @@
 //! The calls. Each has a deadline, and none is ever repeated.
 
-use std::{collections::HashMap, time::Duration};
+use std::{collections::HashMap, path::Path, process::Command, time::Duration};
 
 use relay_service::causes;
 use reqwest::{Client, Method, RequestBuilder, Response, StatusCode};
@@ -11,7 +11,7 @@ use url::Url;
 use crate::{
     Error,
     names::Status,
-    wire::{Message, Prompt, Session},
+    wire::{Message, Prompt, Rule, Session, WORKER_TITLE},
 };
 
 const DEADLINE: Duration = Duration::from_secs(60);
@@ -51,6 +51,17 @@ impl Api {
         &self.version
     }
 
+    /// OpenCode's own terminal interface, showing `session` and working through this server.
+    pub fn interface(&self, program: &Path, session: &Session) -> Command {
+        let mut command = Command::new(program);
+        command.args(["attach", self.url.as_str().trim_end_matches('/')]);
+        command.args(["--session", &session.id, "--dir", &session.directory]);
+        // Every user of the machine can read a command's arguments.
+        command.env("OPENCODE_SERVER_USERNAME", &self.user);
+        command.env("OPENCODE_SERVER_PASSWORD", self.password().unwrap_or_default());
+        command
+    }
+
     /// Makes the health check, which gives the version.
     pub(crate) async fn greet(&mut self) -> Result<(), Error> {
         #[derive(Deserialize)]
@@ -79,10 +90,11 @@ impl Api {
         self.read(self.get(&["session", id])).await
     }
 
-    /// Makes a session whose model puts its questions into its reply, not into a dialog.
-    pub async fn create_session(&self, directory: &str, title: &str) -> Result<Session, Error> {
-        let no_questions = json!({ "permission": "question", "pattern": "*", "action": "deny" });
-        let body = json!({ "title": title, "permission": [no_questions] });
+    /// Makes the session of the loop's worker, whose model puts its questions into its reply and
+    /// not into a dialog.
+    pub async fn create_worker(&self, directory: &str, advisor: &str) -> Result<Session, Error> {
+        let title = format!("{WORKER_TITLE}{advisor}");
+        let body = json!({ "title": title, "permission": [Rule::no_questions()] });
         self.read(self.post(&["session"]).query(&[("directory", directory)]).json(&body)).await
     }
 

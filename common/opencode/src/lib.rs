@@ -20,4 +20,4 @@ pub use environment::{PRINT_ENV_FILE, needs};
 pub use error::Error;
 pub use events::Events;
 pub use server::{Server, check_version};
-pub use waiting::{Ask, LOOK_EVERY, Question};
+pub use waiting::{Ask, LOOK_EVERY};

@@ -52,19 +52,28 @@ impl Server {
         Ok(Self { place, needs: environment::needs(settings), http: OnceLock::new() })
     }
 
+    /// The server at `address`, which is never started. It is given a password only if that is
+    /// known to be its own: the private server's, or the settings' if they name no other server.
+    pub fn at(address: Url, settings: &Settings) -> Result<Self, relay_service::Error> {
+        let is_there = |text: &str| parse_url(text).is_ok_and(|url| url == address);
+        let private = PrivateServer::new(settings.home().path(), "opencode").running();
+        let (user, password) = match private.ok().flatten().filter(|it| is_there(&it.address)) {
+            Some(contact) => (None, contact.secret),
+            None if settings.text("opencode_url").is_none_or(is_there) => {
+                (settings.text("opencode_username"), settings.secret("opencode_password")?)
+            }
+            None => (None, None),
+        };
+        let user = user.unwrap_or(DEFAULT_USER).to_owned();
+        let place = Place::Attached { url: address, user, password };
+        Ok(Self { place, needs: environment::needs(settings), http: OnceLock::new() })
+    }
+
     /// Stays the same across the server's restarts, though a private one changes its port.
     pub fn name(&self) -> String {
         match &self.place {
             Place::Attached { url, .. } => url.as_str().replacen("//localhost", "//127.0.0.1", 1),
             Place::Private { server, .. } => server.dir().display().to_string(),
-        }
-    }
-
-    /// The file that holds a private server's address and password.
-    pub fn record(&self) -> Option<PathBuf> {
-        match &self.place {
-            Place::Attached { .. } => None,
-            Place::Private { server, .. } => Some(server.record_path()),
         }
     }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json, value::RawValue};
 use tokio::time::sleep;
 
 use crate::{Api, Error, wire::Session};
@@ -14,27 +14,29 @@ pub const LOOK_EVERY: Duration = Duration::from_millis(500);
 /// A request for permission, or a question.
 #[derive(Debug, Deserialize)]
 pub struct Ask {
-    pub id: String,
+    id: String,
     #[serde(rename = "sessionID")]
     session_id: String,
     /// What is to be permitted, such as `bash`. A question has none.
-    pub permission: Option<String>,
+    permission: Option<String>,
     /// The commands or paths that it is for.
     #[serde(default)]
-    pub patterns: Vec<String>,
+    patterns: Vec<String>,
     #[serde(default)]
-    pub questions: Vec<Question>,
+    questions: Vec<Question>,
+    /// Each tool has its own fields here.
+    metadata: Option<Box<RawValue>>,
     tool: Option<Call>,
 }
 
 #[derive(Debug, Deserialize)]
-pub struct Question {
+struct Question {
     #[serde(rename = "question")]
     text: String,
     options: Vec<Choice>,
     /// More than one of the options may be chosen.
     #[serde(default)]
-    pub multiple: bool,
+    multiple: bool,
 }
 
 #[derive(Debug, Deserialize)]
@@ -54,13 +56,38 @@ impl Ask {
 
     /// The commands, paths or questions, line by line.
     pub fn details(&self) -> String {
-        let questions = self.questions.iter().map(Question::with_options);
-        self.patterns.iter().cloned().chain(questions).collect::<Vec<_>>().join("\n")
+        let metadata = self.metadata.as_ref().and_then(|it| serde_json::from_str(it.get()).ok());
+        let metadata: Value = metadata.unwrap_or_default();
+        let mut lines = self.patterns.clone();
+        // The patterns name only the pieces that need permission, but a yes allows all of this.
+        let whole = ["command", "diff"].into_iter().filter_map(|name| metadata[name].as_str());
+        lines.extend(whole.filter(|whole| self.patterns != [*whole]).map(String::from));
+        lines.extend(self.questions.iter().map(Question::with_options));
+        lines.join("\n")
+    }
+
+    /// The body of the reply, from the lines that a person types. A yes holds for this once.
+    async fn reply(&self, mut typed: impl AsyncFnMut(&str) -> Option<String>) -> Option<Value> {
+        if self.permission.is_some() {
+            let line = typed("Allow it this once? [y/N]").await?;
+            let allows = ["y", "yes"].contains(&line.trim().to_lowercase().as_str());
+            return Some(json!({ "reply": if allows { "once" } else { "reject" } }));
+        }
+        let mut answers = Vec::new();
+        while let Some(question) = self.questions.get(answers.len()) {
+            let how = if question.multiple { "numbers with commas" } else { "a number" };
+            let (number, count) = (answers.len() + 1, self.questions.len());
+            let line = typed(&format!("Answer {number} of {count}, as {how} or in words:")).await?;
+            if !line.trim().is_empty() {
+                answers.push(question.answer(line.trim()));
+            }
+        }
+        Some(json!({ "answers": answers }))
     }
 }
 
 impl Question {
-    pub fn with_options(&self) -> String {
+    fn with_options(&self) -> String {
         let options =
             self.options.iter().zip(1..).map(|(Choice { label, description }, number)| {
                 format!("\n{number}. {label}: {description}")
@@ -69,7 +96,7 @@ impl Question {
     }
 
     /// The labels of the options that `typed` gives by number, or else `typed` as it is.
-    pub fn answer(&self, typed: &str) -> Vec<String> {
+    fn answer(&self, typed: &str) -> Vec<String> {
         let label = |number: &str| {
             let at = number.trim().parse::<usize>().ok()?.checked_sub(1)?;
             Some(self.options.get(at)?.label.clone())
@@ -101,23 +128,25 @@ impl Api {
         Ok(asks)
     }
 
-    /// Passes on a person's answer to a request for permission. A yes holds for this once.
-    pub async fn answer(&self, session: &Session, ask: &Ask, allow: bool) -> Result<(), Error> {
-        let request = self.post(&["permission", &ask.id, "reply"]);
-        let body = json!({ "reply": if allow { "once" } else { "reject" } });
-        self.send(request.query(&[("directory", &session.directory)]).json(&body)).await.map(drop)
-    }
-
-    /// Passes on a person's answers to the questions, in their order.
-    pub async fn reply(
+    /// Has a person answer `ask`, and passes that on. `typed` shows a question and gives their
+    /// line. False if it has none to give, which leaves `ask` open.
+    pub async fn put(
         &self,
         session: &Session,
         ask: &Ask,
-        answers: &[Vec<String>],
-    ) -> Result<(), Error> {
-        let request = self.post(&["question", &ask.id, "reply"]);
-        let body = json!({ "answers": answers });
-        self.send(request.query(&[("directory", &session.directory)]).json(&body)).await.map(drop)
+        typed: impl AsyncFnMut(&str) -> Option<String>,
+    ) -> Result<bool, Error> {
+        let reply = tokio::select! {
+            reply = ask.reply(typed) => reply,
+            answered = self.until_answered(session, ask) => return answered.map(|()| true),
+        };
+        let Some(reply) = reply else { return Ok(false) };
+        let kind = if ask.permission.is_some() { "permission" } else { "question" };
+        let request = self.post(&[kind, &ask.id, "reply"]).json(&reply);
+        match self.send(request.query(&[("directory", &session.directory)])).await {
+            Ok(_) | Err(Error::NotFound) => Ok(true),
+            Err(error) => Err(error),
+        }
     }
 
     /// Returns once `ask` waits no longer, as when it was answered in OpenCode itself.

@@ -13,9 +13,17 @@ use crate::{
     part::{self, Part},
 };
 
+/// The title of a session that the loop made is this and the advisor's name.
+pub(crate) const WORKER_TITLE: &str = "relay loop ";
+
 #[derive(Debug, Deserialize)]
 pub struct Session {
     pub id: String,
+    #[serde(default, deserialize_with = "lossy")]
+    title: String,
+    /// Its own rules, beside those of the configuration.
+    #[serde(default)]
+    permission: Vec<Rule>,
     pub directory: String,
     /// Set on a subagent's session.
     #[serde(rename = "parentID")]
@@ -30,6 +38,25 @@ pub struct Session {
 impl Session {
     pub fn is_archived(&self) -> bool {
         self.time.archived.is_some_and(|time| time > 0.0)
+    }
+
+    /// Whether it stands as the loop made it. A person's fork or renamed copy does not.
+    pub fn is_loop_worker(&self) -> bool {
+        self.title.strip_prefix(WORKER_TITLE).is_some_and(|advisor| !advisor.contains(' '))
+            && self.permission.contains(&Rule::no_questions())
+    }
+}
+
+#[derive(Debug, Deserialize, PartialEq, Serialize)]
+pub(crate) struct Rule {
+    permission: String,
+    pattern: String,
+    action: String,
+}
+
+impl Rule {
+    pub(crate) fn no_questions() -> Self {
+        Self { permission: "question".into(), pattern: "*".into(), action: "deny".into() }
     }
 }
 

@@ -191,7 +191,7 @@ impl PrivateServer {
     }
 
     /// Holds its [`Contact`], as JSON.
-    pub fn record_path(&self) -> PathBuf {
+    fn record_path(&self) -> PathBuf {
         self.dir.join("server.json")
     }
 }

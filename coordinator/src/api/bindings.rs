@@ -173,7 +173,9 @@ impl Rpc {
             self.core.carriers.read(&binding.target, &readers, &window).await?;
         let obstacle = seen.obstacle.take().map(|cause| (cause.reason.code().into(), cause.detail));
         let (reason, detail) = obstacle.unwrap_or_default();
+        let is_admin = self.caller.may(Right::Admin, &binding.name);
         Ok(ReadConversationResponse {
+            host_address: if is_admin { seen.host_address.clone() } else { String::new() },
             target: binding.target.to_string(),
             activity: present::activity(seen.activity),
             carrier,

@@ -97,6 +97,7 @@ pub fn observation(seen: pb::Observation) -> Observation {
         cursor: Some(seen.cursor).filter(|cursor| !cursor.is_empty()),
         pending_prompt: brief(seen.pending_prompt),
         host_warning: brief(seen.host_warning),
+        host_address: brief(seen.host_address),
     }
 }
 

@@ -62,6 +62,25 @@ impl Home {
         ];
         own.into_iter().map(|(name, value)| (name.to_owned(), value)).chain(off).collect()
     }
+
+    /// `opencode` in `folder`, with nothing from our own environment but the PATH.
+    pub fn command(&self, folder: &str) -> Result<tokio::process::Command> {
+        let mut command = tokio::process::Command::new(program()?);
+        command.env_clear().envs(env::var_os("PATH").map(|path| ("PATH", path)));
+        command.envs(self.variables()).current_dir(folder).stdin(Stdio::null());
+        Ok(command)
+    }
+
+    /// Makes `stack`'s user one who has this home, and the program on the PATH.
+    pub fn install(&self, stack: &mut Stack) -> Result<()> {
+        let (program, path) = (program()?, env::var_os("PATH").unwrap_or_default());
+        let folders = program.parent().map(Into::into).into_iter();
+        stack.env("PATH", env::join_paths(folders.chain(env::split_paths(&path)))?);
+        for (name, value) in self.variables() {
+            stack.env(&name, value);
+        }
+        Ok(())
+    }
 }
 
 /// The newest pinned `opencode`, or the tool that `TEST_OPENCODE` names, such as `opencode-oldest`.

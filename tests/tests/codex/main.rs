@@ -10,6 +10,7 @@ mod dead_ends;
 mod failures;
 mod host;
 mod input;
+mod opening;
 mod refusals;
 mod restoring;
 mod rig;

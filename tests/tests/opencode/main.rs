@@ -2,9 +2,12 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod attaching;
 mod conformance;
 mod exchanges;
 mod host;
 mod schema;
+mod terminal;
 mod unknown;
+mod versions;
 mod worker_loop;

@@ -112,3 +112,18 @@ async fn only_a_harmless_unknown_completes_and_none_allows_a_resend() -> Result<
     }
     Ok(())
 }
+
+#[tokio::test]
+async fn a_newer_version_works_and_bind_and_doctor_say_that_it_is_untested() -> Result<()> {
+    let opencode = OpenCode::start().await?;
+    let (stack, _) = proxied(&opencode).await?;
+    let target = format!("opencode:{}", opencode.session().await?);
+    let warning = "warning: OpenCode 1.99.0 is newer than any";
+    let bound = stack.relay(&["bind", "worker", &target]).await?.ok()?;
+    assert!(bound.stderr.starts_with(warning), "{bound:?}");
+    for name in ["host opencode", "binding worker"] {
+        let found = crate::versions::check(&stack, name, &[]).await?;
+        assert!(found.starts_with("ok: ") && found.contains(warning), "{found}");
+    }
+    Ok(())
+}

@@ -1,7 +1,6 @@
 //! `relay doctor`: each link from this shell to each bound conversation, with the fix.
 
 mod disk;
-mod hosts;
 
 use std::{fs, io, os::unix::fs::PermissionsExt, path::Path, time::Duration};
 
@@ -56,6 +55,14 @@ impl Check {
         fix: impl Into<String>,
     ) -> Self {
         Self { status: Status::Failed, remedy: fix.into(), ..Self::ok(name, detail) }
+    }
+
+    /// Adds what is worth knowing although it is no fault. An empty `warning` adds nothing.
+    pub fn with_warning(mut self, warning: &str) -> Self {
+        if !warning.is_empty() {
+            self.detail += &format!("; warning: {warning}");
+        }
+        self
     }
 
     pub fn of(name: impl Into<String>, failure: impl Into<Failure>) -> Self {
@@ -135,9 +142,6 @@ async fn examine(
         }
         Err(failure) => checks.push(Check::of("coordinator", failure)),
     }
-    if local {
-        checks.extend(hosts::check(settings).await);
-    }
     checks.extend(more(settings).await);
     checks.extend(bindings);
     checks
@@ -191,7 +195,8 @@ async fn binding(client: &Client, binding: &Binding) -> Check {
         }
         Ok(Ok((read, _))) => {
             let activity = word(read.activity());
-            Check::ok(name, format!("{} is {activity}, read through {}", read.target, read.carrier))
+            let detail = format!("{} is {activity}, read through {}", read.target, read.carrier);
+            Check::ok(name, detail).with_warning(&read.host_warning)
         }
         Ok(Err(error)) => Check::of(name, error),
         Err(_) => {

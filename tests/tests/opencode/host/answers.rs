@@ -50,10 +50,15 @@ async fn a_finished_answer_after_a_stream_dropped_in_a_tool_call_is_bound() -> R
 async fn a_provider_that_labels_its_texts_is_believed() -> Result<()> {
     let project = Project::with_provider("@ai-sdk/openai").await?;
     let probe = Probe::on(OpenCode { server: Server::shared().await?, project }, json!({})).await?;
-    probe.script([Reply::new().commentary("Thinking.").answer("One.").answer("Two.")]);
+    // OpenCode takes this API's last event only with a count of tokens.
+    let counted = || Reply::new().input_tokens(1);
+    probe.script([
+        counted().commentary("Thinking.").answer("One.").answer("Two."),
+        counted().answer("Three."),
+    ]);
     let turn = probe.exchange("Work.").await?;
     assert_eq!((turn.end(), dialogue(&turn)), (TurnEnd::Completed, vec!["Work.", "One.", "Two."]));
     // The boundary is now a text in the middle of a step.
-    assert_eq!(dialogue(&probe.exchange("Next.").await?), ["Next.", "You said: Next."]);
+    assert_eq!(dialogue(&probe.exchange("Next.").await?), ["Next.", "Three."]);
     Ok(())
 }

@@ -75,7 +75,7 @@ async fn a_permission_prompt_is_shown_and_piped_input_does_not_answer_it() -> Re
     let desk = Desk::start("Work.").await?;
     desk.opencode.model().next(Reply::new().bash("touch guarded"));
     let mut running = desk.spawn_piped(&["--max-rounds", "1"], "y\ny\n").await?;
-    running.says("Answer it in OpenCode: opencode attach").await?;
+    running.says("To answer it, run `relay attach loop-ses_").await?;
     assert!(running.log().contains("the permission `bash`\n  | touch guarded\n"));
 
     desk.opencode.answer("reject").await?;
