@@ -14,6 +14,8 @@ pub fn interface(settings: &Settings, address: &str, thread: &str) -> Result<Com
     let options = Options::read(settings)?;
     let mut command = Command::new(&options.program);
     command.args(["resume", "--remote", address]);
+    // Otherwise Codex offers to move the thread to the folder in which the person happens to be.
+    command.args(["-c", "tui.resume_cwd=session"]);
     // The token is not shown to a server other than the one that it was set for.
     let takes_token = address.starts_with("ws://") && options.url.is_none_or(|url| url == address);
     if let Some(token) = options.token.filter(|_| takes_token) {

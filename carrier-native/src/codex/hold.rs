@@ -1,7 +1,10 @@
 //! Holding a thread: having it loaded in a server, which takes its writer lock, and being
 //! subscribed to its events.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use relay_proto::carrier::{Cleanup, Obstacle, ObstacleCode, observe_request::Window};
 use relay_service::env_file::Variables;
@@ -37,6 +40,8 @@ pub struct Hold {
     thread: String,
     subscription: Mutex<Subscription>,
     displaced: Displaced,
+    /// The thread was loaded and idle before we took it, so some other client has it open.
+    was_open: OnceLock<bool>,
     /// What a load by this hold adds to the environment of the thread's commands.
     variables: std::sync::Mutex<Option<Variables>>,
 }
@@ -61,6 +66,7 @@ impl Hold {
             thread: thread.into(),
             subscription: Mutex::new(Subscription::None),
             displaced,
+            was_open: OnceLock::new(),
             variables: Default::default(),
         }
     }
@@ -95,6 +101,7 @@ impl Hold {
                 Some((then, thread)) if then == unloads => thread,
                 _ => history::thread(&self.server.connection, &self.thread).await?,
             };
+            self.was_open.get_or_init(|| thread.status == Status::Idle);
             if thread.is_archived() {
                 return Err(archived());
             }
@@ -266,9 +273,9 @@ impl Hold {
 
     async fn give_back(&self) -> Result<(bool, &'static str), CallError> {
         // Unconditional, since a resume may have gone through after its caller hung up.
-        if self.server.kind != Kind::Private {
-            // The server is someone else's, and so is the choice of when to unload. Whichever of
-            // the two calls it takes second is the read-back.
+        if self.server.kind != Kind::Private || self.was_open.get() == Some(&true) {
+            // When to unload is someone else's choice: the server's owner's, or that of a person who
+            // has attached. Whichever of the two calls Codex takes second is the read-back.
             let (one, other) = tokio::try_join!(self.unsubscribe(), self.unsubscribe())?;
             let is_free =
                 |it: &Value| it["status"] == "notSubscribed" || it["status"] == "notLoaded";

@@ -24,9 +24,13 @@ async fn approves_and_watches(codex: &Codex, stack: &Stack) -> Result<()> {
     command.env_remove("RELAY_CODEX_URL");
     let screen = Screen::start(command)?;
     screen.shows("Yes, proceed").await?;
-    screen.press("y")?;
+    // The prompt can be on the screen before Codex takes keys, so the person presses until it goes.
+    let is_taken = |shown: &str| !shown.contains("Yes, proceed") || screen.press("y").is_err();
+    screen.until("the approval is taken", is_taken).await?;
+    screen.shows("It ran.").await?;
     assert_eq!(reply(&stack.json(&["wait", "work"]).await?), "It ran.");
-    stack.json(&["ask", &thread, "Watch this."]).await?;
+    let watched = stack.json(&["ask", &thread, "Watch this."]).await?;
+    assert_eq!(watched["cleanup_evidence"][0]["released"], true, "{watched:#}");
     screen.shows(&Model::echo("Watch this.")).await?;
     assert_eq!(codex.model.sends("Work."), 1);
     Ok(())

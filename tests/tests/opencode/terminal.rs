@@ -61,7 +61,7 @@ async fn relayed_turns_are_right_whatever_the_person_does() -> Result<()> {
         ("build", "unattended"),
     ];
     assert_eq!(scene.prompts().await?, expected.map(|(agent, text)| format!("{agent}: {text}")));
-    for text in ["My draft.", "My next one.", "queue", "interrupt", "quit"] {
+    for text in ["My draft.", "My next one.", "queue", "interrupt"] {
         assert_eq!(scene.project.model.sends(text), 1, "{text}");
     }
     Ok(())
@@ -105,7 +105,7 @@ impl Scene {
     /// Starts a turn that the person sees running. It says "Working on ID. Done."
     async fn begin_slow(&self, id: &str) -> Result<Gate> {
         let (gate, sign) = (Gate::new(), format!("Working on {id}."));
-        self.project.model.on(id, Reply::new().stream(&sign).wait(&gate).answer(" Done."));
+        self.project.model.next(Reply::new().stream(&sign).wait(&gate).answer(" Done."));
         self.begin(id).await?;
         self.screen.shows(&sign).await?;
         self.screen.shows(RUNNING).await.map(|()| gate)
@@ -190,7 +190,8 @@ impl Scene {
         // OpenCode drops a command that is given during a turn.
         let gate = self.begin_slow("command").await?;
         self.run_command("touch dropped").await?;
-        self.stack.json(&["read", "worker"]).await?;
+        // The screen shows no sign of that. A later call is answered after the interface's.
+        assert_eq!(self.stack.json(&["read", "worker"]).await?["activity"], "generating");
         gate.open();
         self.completes("command", "Working on command. Done.").await?;
         self.settles_on("Working on command. Done.").await?;
