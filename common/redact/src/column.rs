@@ -11,9 +11,13 @@ use crate::value::{Value, run, run_back};
 
 /// A longer line is no heading.
 const LONGEST_HEADING: usize = 512;
+/// A table ends at this many lines in a row that do not fit it.
+const MISFITS: usize = 3;
+/// How far a quoted cell with line breaks in it is followed.
+const LONGEST_QUOTE: usize = 2048;
 
 /// The line under a heading.
-static RULE: LazyLock<Regex> = LazyLock::new(|| ascii_regex(r"^\r?\n[\x20|+:]{0,8}---"));
+static RULE: LazyLock<Regex> = LazyLock::new(|| ascii_regex(r"^(?:\r?\n|\r)[\x20|+:]{0,8}---"));
 
 /// The secrets in the table whose heading holds `cue`, if it is in one.
 pub(crate) fn secrets(text: &[u8], cue: Range<usize>) -> Vec<Range<usize>> {
@@ -24,7 +28,7 @@ pub(crate) fn secrets(text: &[u8], cue: Range<usize>) -> Vec<Range<usize>> {
         return Vec::new();
     }
     let from = cue.start.saturating_sub(LONGEST_HEADING);
-    let start = cue.start - run_back(&text[from..cue.start], |b| *b != b'\n');
+    let start = cue.start - run_back(&text[from..cue.start], |b| !b"\r\n".contains(b));
     let near = &text[..text.len().min(start + LONGEST_HEADING + 2)];
     let mut found = Vec::new();
     let Some(heading) = lines(near, start).next().filter(|line| line.len() <= LONGEST_HEADING)
@@ -38,17 +42,24 @@ pub(crate) fn secrets(text: &[u8], cue: Range<usize>) -> Vec<Range<usize>> {
         return found;
     }
     let is_ruled = RULE.is_match(&text[heading_end..]);
+    let (mut misfits, mut is_unbroken) = (0, true);
     for line in lines(text, start).skip(1 + usize::from(is_ruled)) {
         let row = cells(text, line.clone(), separator);
         // The next heading has a search of its own, and no row is to be read for both.
         let is_heading = self::separator(text, line).is_some()
             && self::names(text, &row).iter().any(Option::is_some);
-        if row.len() != headings.len() {
-            break;
-        }
         let before = found.len();
-        found.extend(secrets_in_row(text, &names, row));
-        if is_heading && found.len() == before {
+        if row.len() == headings.len() {
+            misfits = 0;
+            // After a gap it may be other text that happens to fit, so the value has to show more.
+            let is_sure = |cell: &Range<usize>| {
+                is_unbroken || Value::cell(text, cell.clone()).looks_generated(Name::Password)
+            };
+            found.extend(secrets_in_row(text, &names, row).filter(is_sure));
+        } else {
+            (misfits, is_unbroken) = (misfits + 1, false);
+        }
+        if misfits == MISFITS || (is_heading && found.len() == before) {
             break;
         }
     }
@@ -99,10 +110,11 @@ fn separator(text: &[u8], line: Range<usize>) -> Option<u8> {
     static CAPITALS: LazyLock<Regex> = LazyLock::new(|| {
         ascii_regex(r"^[A-Z]+(?:[\x20_-][A-Z]+)?(?:\x20{2,}[A-Z]+(?:[\x20_-][A-Z]+)?)+\x20*$")
     });
-    // With a space after the comma, it is a list in code or in a sentence.
+    // A list in code is indented, and one in a sentence has more than single words between its commas.
     static LABELS: LazyLock<Regex> = LazyLock::new(|| {
         let label = r#""?[A-Za-z_\x80-\xFF][\w\x20\x80-\xFF-]*"?"#;
-        ascii_regex(&format!(r"^{label}(?:[,;\t]{label})+$"))
+        let word = r#""?[\w\x80-\xFF-]+"?"#;
+        ascii_regex(&format!(r"^(?:{label}(?:[,;\t]{label})+[,;\t]*|{word}(?:[,;]\x20{word})+)$"))
     });
     let heading = &text[line.clone()];
     if heading.contains(&b'|') {
@@ -115,11 +127,21 @@ fn separator(text: &[u8], line: Range<usize>) -> Option<u8> {
     heading.iter().copied().find(|b| b",;\t".contains(b)).filter(|_| LABELS.is_match(heading))
 }
 
-/// The lines from `start` on, without their line ends.
-fn lines(text: &[u8], mut start: usize) -> impl Iterator<Item = Range<usize>> {
-    text[start..].split(|&b| b == b'\n').map(move |line| {
-        let span = start..start + line.strip_suffix(b"\r").unwrap_or(line).len();
-        start += line.len() + 1;
-        span
+/// The lines from `start` on, without their line ends. A quoted cell of CSV may hold line breaks.
+fn lines(text: &[u8], start: usize) -> impl Iterator<Item = Range<usize>> {
+    static BROKEN_ROW: LazyLock<Regex> = LazyLock::new(|| {
+        ascii_regex(r#"^(?:(?:"(?:[^"]|"")*"|[^",;\t\r\n]*)(?:[,;\t]|(?mR:$)))+?(?mR:$)"#)
+    });
+    let line = move |start: usize| {
+        let rest = &text[start..];
+        let length = run(rest, |b| !b"\r\n".contains(b));
+        let is_open = rest[..length].iter().filter(|b| **b == b'"').count() % 2 == 1;
+        let row =
+            is_open.then(|| BROKEN_ROW.find(&rest[..rest.len().min(LONGEST_QUOTE)])).flatten();
+        start..start + row.map_or(length, |row| row.end().max(length))
+    };
+    std::iter::successors(Some(line(start)), move |last| {
+        let next = last.end + if text[last.end..].starts_with(b"\r\n") { 2 } else { 1 };
+        (next <= text.len()).then(|| line(next))
     })
 }

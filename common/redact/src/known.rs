@@ -50,10 +50,11 @@ impl KnownValues {
     pub fn add_dotenv(&mut self, file: &str) {
         static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
             let pattern = r#"(?mx) ^[\x20\t]* (?:\#[\x20\t]*)? (?:export[\x20\t]+)? ([A-Za-z0-9_.-]+)
-                [\x20\t]*=[\x20\t]* (?: "((?:[^"\\]|\\.)*)" | '([^']*)' | (.*?)(?:[\x20\t]\#.*)?$ )"#;
+                (?:[\x20\t]*=|:\x20) [\x20\t]* (?: "((?:[^"\\]|\\.)*)" | '([^']*)' | `([^`]*)` | (.*?)(?:[\x20\t]\#.*)?$ )"#;
             Regex::new(pattern).expect("built-in patterns are valid")
         });
-        for assignment in ASSIGNMENT.captures_iter(&file.replace('\r', "\n")) {
+        // Files that were joined have a byte-order mark where each began.
+        for assignment in ASSIGNMENT.captures_iter(&file.replace(['\r', '\u{feff}'], "\n")) {
             let (_, [name, written]) = assignment.extract();
             let unescaped = written.replace("\\n", "\n").replace("\\\"", "\"");
             // Line by line, since whatever shows a value may indent or number its lines.

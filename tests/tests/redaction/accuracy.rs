@@ -38,6 +38,21 @@ async fn in_every_syntax_exactly_the_secret_goes() -> Result<()> {
     Ok(())
 }
 
+#[tokio::test]
+async fn colours_and_line_ends_hide_nothing() -> Result<()> {
+    let stack = Stack::new()?;
+    for text in [
+        "DB_\x1b[01;31m\x1b[KPASSWORD\x1b[m\x1b[K=swordfish",
+        "\x1b[34;1m\"password\"\x1b[0m\x1b[1;39m: \x1b[0m\x1b[0;32m\"swordfish\"\x1b[0m",
+        "user,password\rana,swordfish\r",
+        "- name: DB_PASSWORD\r\n  value: swordfish\r\n",
+    ] {
+        let redacted = redact(&stack, &[], text).await?.ok()?.stdout;
+        assert_eq!(without_rule_names(&redacted), text.replace("swordfish", "[]"));
+    }
+    Ok(())
+}
+
 fn without_rule_names(redacted: &str) -> String {
     let parts = redacted.split("[REDACTED:").enumerate();
     let parts =

@@ -41,6 +41,7 @@ async fn known_values_and_own_patterns_are_removed_from_plain_prose() -> Result<
     stack.env("DEPLOY_TOKEN", "walrus").env("RELAY_OPENCODE_PASSWORD", "otter").env("CITY", "Oslo");
     fs::write(stack.dir().join(".env"), utf16("PORT=8080\r\nDB_PASSWORD=\"heron\"\r\n"))?;
     fs::write(stack.dir().join(".env.local"), "\u{feff}export API_KEY=badger # mine")?;
+    fs::write(stack.dir().join(".env.joined"), "A=1\n\u{feff}A_TOKEN=`stoat`\nB_TOKEN: marten")?;
     fs::write(stack.dir().join(".env.example"), "API_KEY=example")?;
     fs::create_dir(stack.home())?;
     fs::write(stack.home().join("relay.toml"), r"redact_patterns = ['CASE-\d{2,4}', '(?i)acme']")?;
@@ -48,11 +49,14 @@ async fn known_values_and_own_patterns_are_removed_from_plain_prose() -> Result<
     fs::write(stack.dir().join("url"), "postgres://relay:beaver@db.example/relay\n")?;
     stack.env("RELAY_DATABASE_URL", "").env("RELAY_DATABASE_URL_FILE", "url");
 
-    let run =
-        redact(&stack, &[], "beaver walrus otter heron badger CASE-123 Acme Oslo 8080 example")
-            .await?;
+    let run = redact(
+        &stack,
+        &[],
+        "stoat marten beaver walrus otter heron badger CASE-123 Acme Oslo 8080 example",
+    )
+    .await?;
     let (known, own) = ("[REDACTED:known_value] ", "[REDACTED:own_pattern] ");
-    assert_eq!(run.ok()?.stdout, format!("{}{}Oslo 8080 example", known.repeat(5), own.repeat(2)));
+    assert_eq!(run.ok()?.stdout, format!("{}{}Oslo 8080 example", known.repeat(7), own.repeat(2)));
     Ok(())
 }
 
