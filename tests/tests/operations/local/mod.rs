@@ -2,6 +2,7 @@
 
 mod environment;
 mod processes;
+mod pruning;
 mod stopping;
 
 use std::fs;
