@@ -7,6 +7,7 @@ use std::{
 
 use relay_cli::{Failure, Outcome, Output};
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 use url::Url;
 use zip::{ZipWriter, write::SimpleFileOptions};
 
@@ -26,7 +27,7 @@ pub(super) enum Flavour {
 }
 
 /// The extension's files, by name.
-pub(super) struct Package(Vec<(&'static str, String)>);
+pub(super) struct Package(Vec<(String, String)>);
 
 pub(super) fn run(config: &Config, folder: Option<PathBuf>, out: &Output) -> Outcome {
     let pairing = Pairing::read_or_create(config).map_err(failure)?;
@@ -81,7 +82,12 @@ impl Package {
             ("page.js", script::PAGE.clone()),
             ("clipboard.js", script::CLIPBOARD.to_owned()),
         ];
-        Self(modules.chain(made).collect())
+        let mut files: Vec<_> =
+            modules.chain(made).map(|(name, text)| (name.to_owned(), text)).collect();
+        if let Flavour::Chrome = flavour {
+            files.push((chrome_worker(), "import \"./background.js\";\n".into()));
+        }
+        Self(files)
     }
 
     pub fn unpack(&self, folder: &Path) -> io::Result<()> {
@@ -100,6 +106,18 @@ impl Package {
     }
 }
 
+/// Chromium keeps its own copy of an extension's worker, also across a restart, until both the
+/// worker's name and the extension's version change. So each build of the scripts has its own.
+fn chrome_worker() -> String {
+    format!("{}-background.js", *script::BUILD)
+}
+
+/// The last number stands for the build, for the reason given at [`chrome_worker`].
+fn chrome_version() -> String {
+    let digest = Sha256::digest(script::BUILD.as_bytes());
+    format!("{}.{}", env!("CARGO_PKG_VERSION"), u16::from_be_bytes([digest[0], digest[1]]))
+}
+
 fn manifest(flavour: Flavour, origin: &str) -> Value {
     // Firefox takes no port in a pattern, so the extension checks the whole origin itself.
     let site = Url::parse(origin)
@@ -109,6 +127,7 @@ fn manifest(flavour: Flavour, origin: &str) -> Value {
         // Version 3 would suspend the background page, and the connection with it.
         Flavour::Firefox => json!({
             "manifest_version": 2,
+            "version": env!("CARGO_PKG_VERSION"),
             "permissions": ["scripting", site],
             "background": { "scripts": ["background.js"], "type": "module" },
             "browser_specific_settings": {
@@ -122,14 +141,14 @@ fn manifest(flavour: Flavour, origin: &str) -> Value {
         }),
         Flavour::Chrome => json!({
             "manifest_version": 3,
+            "version": chrome_version(),
             "minimum_chrome_version": "121",
             "permissions": ["scripting", "alarms"],
             "host_permissions": [site],
-            "background": { "service_worker": "background.js", "type": "module" },
+            "background": { "service_worker": chrome_worker(), "type": "module" },
         }),
     };
     manifest["name"] = "Relay".into();
-    manifest["version"] = env!("CARGO_PKG_VERSION").into();
     manifest["description"] =
         "Lets Relay, on this machine, read and continue the conversations that you bind.".into();
     manifest

@@ -77,6 +77,10 @@ impl Process {
         }
     }
 
+    pub fn has_ended(&mut self) -> bool {
+        self.0.try_wait().is_ok_and(|status| status.is_some())
+    }
+
     pub fn kill(&mut self) {
         if self.0.try_wait().is_ok_and(|status| status.is_none()) {
             kill_process_group(Pid::from_child(&self.0), Signal::KILL).ok();

@@ -62,7 +62,15 @@ impl Browser {
 
     /// Chromium only: the extension's worker, in which to evaluate calls of the extension API.
     pub async fn extension_worker(&self) -> Result<Tab> {
-        Tab::worker(self.wire.clone(), "/background.js").await
+        Tab::worker(self.wire.clone(), "background.js").await
+    }
+
+    /// Chromium only: quits as from its menu, which saves the profile.
+    pub async fn quit(&mut self) -> Result<()> {
+        // It may be gone before it answers.
+        self.wire.call("Browser.close", serde_json::json!({})).await.ok();
+        crate::wait_for("the browser to end", async || Ok(self.process.has_ended().then_some(())))
+            .await
     }
 
     /// Kills it and starts it again with the same profile, port and extension, and no tabs.

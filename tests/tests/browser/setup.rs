@@ -115,6 +115,40 @@ async fn an_extension_with_another_token_is_turned_away() -> Result<()> {
     .await
 }
 
+/// Chromium would go on running its own copy of the old extension's worker.
+#[tokio::test(flavor = "multi_thread")]
+async fn an_upgraded_extension_runs_once_the_browser_has_restarted() -> Result<()> {
+    let (replica, mut stack) = (Replica::start().await?, Stack::new()?);
+    stack.env("RELAY_BROWSER_ORIGIN", replica.origin());
+    let folder = stack.dir().join("out/chrome");
+    let old = serde_json::json!({
+        "manifest_version": 3,
+        "name": "Relay",
+        "version": env!("CARGO_PKG_VERSION"),
+        "background": { "service_worker": "background.js", "type": "module" },
+    });
+    fs::create_dir_all(&folder)?;
+    fs::write(folder.join("manifest.json"), old.to_string())?;
+    fs::write(folder.join("background.js"), "chrome.runtime.onStartup.addListener(() => {});")?;
+    let mut browser = Browser::start(Engine::Chromium, Some(&folder)).await?;
+    wait_for("the old worker to be active", async || {
+        let Ok(worker) = browser.extension_worker().await else { return Ok(None) };
+        let state = worker.eval("registration.active?.state").await;
+        Ok(state.is_ok_and(|state| state == "activated").then_some(()))
+    })
+    .await?;
+    browser.quit().await?;
+
+    stack.json(&["browser", "extension", "out"]).await?;
+    browser.restart().await?;
+    let chat = replica.chat(Page::default());
+    chat.earlier("Hello", "Hello!");
+    browser.open(&chat.url()).await?;
+    let bind = ["bind", "plan", &chat.url()];
+    wait_for("the tab to be found", async || Ok(stack.relay(&bind).await?.ok().ok().map(drop)))
+        .await
+}
+
 async fn diagnoses(setup: Setup) -> Result<()> {
     let rig = &Rig::start(setup).await?;
     in_turn![
