@@ -6,6 +6,7 @@ mod attaching;
 mod conformance;
 mod exchanges;
 mod host;
+mod input;
 mod schema;
 mod terminal;
 mod unknown;
