@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use relay_opencode::Error;
 use relay_proto::carrier::{Obstacle, observe_request::Window};
 
 use super::{KIND, OpenCodeHost, obstacle};
@@ -21,6 +22,10 @@ impl OpenCodeHost {
             }
             Ok(running)
         };
-        list.await.map_err(|error| obstacle(&error))
+        match list.await {
+            // No turn is ever started on such a server.
+            Err(Error::TooOld { .. } | Error::TooNew { .. }) => Ok(Vec::new()),
+            listed => listed.map_err(|error| obstacle(&error)),
+        }
     }
 }

@@ -72,10 +72,11 @@ impl Api {
             Ok(info) => self.version = info.version,
             // OpenCode 2 serves a web page there, and has its version elsewhere.
             Err(Error::NotFound | Error::Unrecognised) => {
-                let info = self.read::<Info>(self.get(&["api", "info"])).await;
-                return Err(
-                    info.map_or(Error::Unrecognised, |it| Error::TooNew { found: it.version })
-                );
+                return Err(match self.read::<Info>(self.get(&["api", "info"])).await {
+                    Ok(info) => Error::TooNew { found: info.version },
+                    Err(Error::NotFound) => Error::Unrecognised,
+                    Err(error) => error,
+                });
             }
             Err(error) => return Err(error),
         }

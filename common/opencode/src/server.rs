@@ -114,6 +114,8 @@ impl Server {
         while time::Instant::now() < deadline && server.running().map_err(failed)?.is_some() {
             match time::timeout(TIME_TO_GREET, api.greet()).await {
                 Ok(Err(Error::Unreachable { .. } | Error::Broken { .. })) | Err(_) => {}
+                // OpenCode 2 answers so while it starts, before it says what it is.
+                Ok(Err(Error::Status(503))) => {}
                 Ok(greeted) => return greeted.map(|()| api),
             }
             time::sleep(Duration::from_millis(100)).await;

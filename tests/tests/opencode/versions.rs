@@ -1,10 +1,17 @@
 //! What `bind` and `doctor` say of a host's version. Only the unreleased versions are stand-ins.
 
-use std::{fs, os::unix::fs::PermissionsExt};
+use std::{
+    fs,
+    os::unix::fs::PermissionsExt,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+};
 
 use anyhow::{Context, Result};
-use axum::{Json, Router, response::Html, routing::get};
-use relay_tests::{Run, Stack, opencode::Home, tool};
+use axum::{Json, Router, http::StatusCode, response::Html, routing::get};
+use relay_tests::{Run, Stack, opencode::Home, tool, wait_for};
 use serde_json::json;
 
 /// The status and the detail of the check `name`, with these settings.
@@ -60,5 +67,36 @@ async fn a_server_of_opencode_2_is_named_as_one_that_cannot_work() -> Result<()>
     assert_eq!(refusal.json()?["reason"], "unsupported_version");
     let found = check(&stack, "host opencode", &[]).await?;
     assert!(found.starts_with("failed: OpenCode 2.2.5 has another API"), "{found}");
+    Ok(())
+}
+
+/// The program only says which port it was given, and the test answers there as OpenCode 2 does.
+#[tokio::test]
+async fn a_private_opencode_2_is_named_once_it_has_started_and_does_not_hold_up_down() -> Result<()>
+{
+    let mut stack = Stack::new()?;
+    let program = stack.dir().join("program");
+    fs::write(&program, "#!/bin/sh\necho \"$5\" > \"$0.port\"\nexec sleep 600\n")?;
+    fs::set_permissions(&program, fs::Permissions::from_mode(0o700))?;
+    stack.env("RELAY_OPENCODE_PROGRAM", &program);
+    let bind = stack.command(&["bind", "worker", "opencode:ses_a1", "--json"]).spawn()?;
+    let port: u16 = wait_for("the program to start", async || {
+        let written = fs::read_to_string(program.with_extension("port")).unwrap_or_default();
+        Ok(written.strip_suffix('\n').and_then(|port| port.parse().ok()))
+    })
+    .await?;
+
+    let was_asked = Arc::new(AtomicBool::new(false));
+    let info = get(move || {
+        let has_started = was_asked.swap(true, Ordering::Relaxed);
+        let status = if has_started { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
+        async move { (status, Json(json!({"version": "2.2.5"}))) }
+    });
+    let second = Router::new().route("/api/info", info).fallback(Html("<!doctype html>"));
+    let listener = tokio::net::TcpListener::bind(("127.0.0.1", port)).await?;
+    tokio::spawn(axum::serve(listener, second).into_future());
+
+    assert_eq!(Run::wait(bind).await?.exits(1)?.json()?["reason"], "unsupported_version");
+    assert_eq!(stack.json(&["down"]).await?["host_servers"], json!(["opencode"]));
     Ok(())
 }
