@@ -1,22 +1,19 @@
 //! The stored permission to use a target.
 
-use serde::{Deserialize, Serialize};
-
 use crate::{Boundary, Cause, Mode, Observation, Reason, Target, Time};
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Binding {
     pub name: String,
     pub target: Target,
     pub grants: Grants,
     pub readiness: Readiness,
     /// The path, on the carrier's machine, of a file of variables for the commands of its turns.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub env_file: Option<String>,
 }
 
 /// An empty list of carriers allows all of them.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Grants {
     pub read: Vec<String>,
     /// `None` allows no sending at all.
@@ -24,7 +21,7 @@ pub struct Grants {
 }
 
 /// Why a target was taken to be ready.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Readiness {
     pub mode: Mode,
     /// The caller vouched for the mode, so a carrier need not be able to tell it.
@@ -34,7 +31,6 @@ pub struct Readiness {
     pub carrier: String,
     pub at: Time,
     /// Where the conversation ended then. After a restore, no message before it can be ours.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub end: Option<Boundary>,
 }
 

@@ -5,14 +5,15 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use serde::{Deserialize, Serialize};
-
 use crate::{
-    Activity, Attempt, Binding, Boundary, Cause, Digest, Fingerprint, Key, Outcome, Reason,
-    Sighting, Target, TextForm, Time, pace::Estimate,
+    Activity, Attempt, Binding, Boundary, Cause, Digest, Fate, Fingerprint, Key, Observation,
+    Outcome, Reason, Severity, Sighting, Target, TextForm, Time, pace::Estimate,
 };
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+/// How many observations an exchange lists at most.
+const NOTES: usize = 200;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Exchange {
     /// Its place in the store, and so in its lane.
     pub sequence: u64,
@@ -25,10 +26,8 @@ pub struct Exchange {
     pub notes: Vec<Note>,
     pub steers: Vec<SteerRecord>,
     /// The kinds of item in the request's turn that its carrier does not recognise.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unrecognised: Vec<String>,
     /// What that carrier could not establish about the turn.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unproven: Vec<String>,
     pub waiting: Option<Waiting>,
     /// The outcome cannot be proved.
@@ -43,7 +42,7 @@ pub struct Exchange {
     /// For a steer: the turn that it is meant for, once it has seen one or waited for a steer of one.
     pub turn: Option<String>,
     /// The carrier and the id of a reply of which only a part could be read.
-    pub glimpse: Option<(String, String)>,
+    pub partial_reply: Option<(String, String)>,
     /// The carriers that may hold the target for it.
     pub holders: Vec<String>,
     pub cleanups: Vec<Cleanup>,
@@ -53,7 +52,7 @@ pub struct Exchange {
 }
 
 /// Everything that is fixed before the first attempt.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Frozen {
     pub key: Key,
     pub binding: Binding,
@@ -68,7 +67,6 @@ pub struct Frozen {
     pub send_by: Time,
     pub resend: Resend,
     /// It gives way to an earlier unfinished exchange of its caller with the same bytes.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unless_already_asked: bool,
     pub adoption: Option<Adoption>,
     pub annotations: BTreeMap<String, String>,
@@ -76,22 +74,19 @@ pub struct Frozen {
     pub created: Time,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
     Message,
     Steer(SteerReason),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum SteerReason {
     Corrective,
     Checkpoint,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Resend {
     Auto,
     Once,
@@ -99,7 +94,7 @@ pub enum Resend {
 }
 
 /// Another owner's evidence.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Adoption {
     pub boundary: Option<Boundary>,
     pub acknowledged: bool,
@@ -107,8 +102,7 @@ pub struct Adoption {
     pub client_id: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum State {
     Queued,
     Sending,
@@ -119,8 +113,7 @@ pub enum State {
     Cancelled,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Delivery {
     Pending,
     NotSent,
@@ -130,7 +123,7 @@ pub enum Delivery {
 }
 
 /// An observation that decided something.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Note {
     pub carrier: String,
     pub at: Time,
@@ -139,14 +132,14 @@ pub struct Note {
 }
 
 /// One of our own steers, seen in the request's turn.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct SteerRecord {
     pub key: Key,
     pub message_id: String,
     pub request: Digest,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Waiting {
     pub observed: Option<(Time, Activity)>,
     pub next_check: Time,
@@ -154,11 +147,10 @@ pub struct Waiting {
     /// Only where the reply has to be polled for.
     pub estimate: Option<Estimate>,
     /// While paused: what the person is being asked.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub prompt: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Cleanup {
     pub carrier: String,
     pub at: Time,
@@ -166,19 +158,18 @@ pub struct Cleanup {
     pub proof: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Ending {
     pub state: State,
     pub at: Time,
     pub reply: Option<Reply>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Reply {
     /// The id of its last part.
     pub message_id: String,
     /// The ids of the parts before that one, in order.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub earlier_ids: Vec<String>,
     pub digest: Digest,
     pub form: TextForm,
@@ -210,7 +201,7 @@ impl Exchange {
             restored: false,
             cancelling: false,
             turn: None,
-            glimpse: None,
+            partial_reply: None,
             holders: Vec::new(),
             cleanups: Vec::new(),
             ending: None,
@@ -257,6 +248,19 @@ impl Exchange {
 
     pub(crate) fn is_in_flight(&self) -> bool {
         !self.lapsed && self.current().is_some_and(|attempt| attempt.seen.is_none())
+    }
+
+    /// When it gives up unsent. One that is only looked for never does.
+    pub(crate) fn send_by(&self) -> Time {
+        if self.is_inherited() { Time(u64::MAX) } else { self.frozen.send_by }
+    }
+
+    /// An exchange that will never send has no business with the host's lock. Nor has a steer
+    /// until it has found a running turn, as taking the lock can set one off.
+    pub(crate) fn needs_hold(&self) -> bool {
+        let is_looking = self.is_steer() && self.turn.is_none();
+        let may_send = self.frozen.adoption.is_none() || self.frozen.resend == Resend::Once;
+        may_send && !is_looking && !self.lapsed
     }
 
     pub fn state(&self) -> State {
@@ -309,6 +313,60 @@ impl Exchange {
         let kept = self.cleanups.iter().filter(|cleanup| !cleanup.released);
         missing.extend(kept.map(|it| format!("cleanup by carrier {}: {}", it.carrier, it.proof)));
         missing
+    }
+
+    /// The one place where doubt ends: the exchange stands for a reason that is proven.
+    pub(crate) fn stand_firm(&mut self, cause: Cause) {
+        (self.standing, self.doubt) = (cause, false);
+    }
+
+    pub(crate) fn add_attempt(&mut self, attempt: Attempt) {
+        // Most exchanges make one, and then wait long.
+        self.attempts.reserve_exact(1);
+        self.attempts.push(attempt);
+        (self.waiting, self.partial_reply, self.blocked_by) = (None, None, None);
+        self.stand_firm(Reason::Sending.into());
+    }
+
+    /// Writes the fate into the open attempt, and returns that attempt's carrier.
+    pub(crate) fn record_fate(&mut self, fate: Fate) -> Option<String> {
+        let attempt = self.current_mut().filter(|attempt| attempt.fate.is_none())?;
+        let stop = fate.obstacle.clone().filter(|cause| cause.reason.severity() == Severity::Stop);
+        attempt.fate = Some(fate);
+        let carrier = attempt.carrier.clone();
+        if attempt.is_refused() {
+            // Whatever had its text was someone else's.
+            (attempt.seen, self.lapsed) = (None, false);
+            self.stand_firm(self.standing.clone());
+        }
+        self.stop = self.stop.take().or(stop);
+        carrier
+    }
+
+    pub(crate) fn record_sighting(&mut self, sighting: Sighting) {
+        if let Some(attempt) = self.current_mut() {
+            attempt.seen = Some(sighting);
+        }
+        self.stand_firm(Reason::Generating.into());
+    }
+
+    pub(crate) fn add_holder(&mut self, carrier: &str) {
+        if !self.holders.iter().any(|holder| holder == carrier) {
+            self.holders.push(carrier.to_owned());
+        }
+    }
+
+    /// Adds to the evidence. A finding that only repeats the one before it adds nothing.
+    pub(crate) fn note(&mut self, carrier: &str, seen: &Observation, outcome: &str, at: Time) {
+        let last = self.notes.iter().rfind(|note| note.carrier == carrier);
+        if last.is_some_and(|note| note.outcome == outcome) {
+            return;
+        }
+        if self.notes.len() == NOTES {
+            self.notes.remove(NOTES / 2);
+        }
+        let (carrier, outcome) = (carrier.to_owned(), outcome.to_owned());
+        self.notes.push(Note { carrier, at, outcome, agent_reported: seen.is_agent_reported() });
     }
 
     /// Readies an unfinished exchange from a backup to be looked for and never sent.

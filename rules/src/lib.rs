@@ -9,9 +9,9 @@ mod binding;
 mod digest;
 mod exchange;
 mod lane;
+mod ledger;
 pub mod limits;
 mod markdown;
-mod matching;
 mod names;
 mod observation;
 pub mod pace;
@@ -32,9 +32,10 @@ pub use exchange::{
     SteerReason, SteerRecord, Waiting,
 };
 pub use lane::{
-    Answer, Call, CallId, Context, Effects, Event, Finished, Hold, Lane, Memory, Operation, Seal,
-    Wait,
+    Answer, Call, CallId, Context, Effects, Event, Finished, Gap, Lane, Lock, LongPoll, Memory,
+    Operation, Seal,
 };
+pub use ledger::{ByText, LedgerEntry, Purpose, Seen};
 pub use names::{Key, Target, check_name};
 pub use observation::{
     Activity, Boundary, Generation, Item, ItemClass, Message, Mode, Observation, Role, TextForm,

@@ -24,6 +24,9 @@ pub(crate) const ADOPTION_TURNS: u32 = 20;
 /// The messages between a backup and its restore that one lane can remember.
 pub(crate) const GAP_MESSAGES: usize = 5_000;
 
+/// The ended attempts that one lane remembers since the last turn that it opened.
+pub const LEDGER_ENTRIES: usize = 256;
+
 /// How many unfinished exchanges its lane may hold before `exchange` is refused.
 pub fn lane_room(exchange: &Exchange) -> u64 {
     LANE_EXCHANGES + if exchange.is_steer() { LANE_STEERS } else { 0 }

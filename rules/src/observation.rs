@@ -1,12 +1,9 @@
 //! What a carrier saw. `relay/carrier/v1/observation.proto` describes each field.
 
-use serde::{Deserialize, Serialize};
-
 use crate::{Cause, Reason, Severity, Target};
 
 /// A place in a conversation.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Boundary {
     Start,
     After(String),
@@ -36,16 +33,14 @@ pub struct Observation {
     pub host_address: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Mode {
     Chat,
     Work,
     Agent,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Activity {
     Idle,
     Generating,
@@ -124,8 +119,7 @@ pub enum Role {
     Assistant,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum TextForm {
     #[default]
     Source,
@@ -133,8 +127,7 @@ pub enum TextForm {
     RenderedMarkdown,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Generation {
     Continued,
     Restarted,

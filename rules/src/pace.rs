@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
 use crate::Time;
 
 /// One read is worth this many seconds of noticing late.
@@ -17,7 +15,7 @@ const PRIOR_MEDIAN: f64 = 20.0;
 const SHARPNESS: i32 = 8;
 
 /// The quartiles of when a reply will end, given that it has not yet.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Estimate {
     pub early: Time,
     pub expected: Time,

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 /// A reason with its particulars, which never hold conversation text.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, thiserror::Error)]
 #[error("{detail}")]
 pub struct Cause {
     pub reason: Reason,

@@ -1,22 +1,9 @@
 //! Reading the request's turn: whose messages it holds, and what its answer is.
 
-use serde::{Deserialize, Serialize};
-
 use crate::{
-    Boundary, Fingerprint, Item, ItemClass, Key, Message, Role, SteerRecord, TextForm, Turn,
+    Cause, Item, ItemClass, LedgerEntry, Message, Reason, Role, SteerRecord, TextForm, Turn,
     TurnEnd,
 };
-
-/// A steer of ours that may be in the conversation.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) struct SteerClaim {
-    pub key: Key,
-    pub attempt_id: String,
-    pub request: Fingerprint,
-    pub stores_id: bool,
-    pub boundary: Boundary,
-    pub message_id: Option<String>,
-}
 
 /// The request's turn, followed through any restart that our own steers caused.
 pub(crate) struct Reading<'a> {
@@ -25,16 +12,25 @@ pub(crate) struct Reading<'a> {
     pub is_last_turn: bool,
     /// The messages that make up the reply, in order.
     pub parts: Vec<&'a Message>,
-    pub interleaved: bool,
+    interleaved: bool,
+    /// Our steers in these turns that were not known before.
     pub steers: Vec<SteerRecord>,
+    /// Likewise, those that a seal may yet show never to have been sent.
+    pub unsealed_steers: Vec<SteerRecord>,
     /// Whatever else these turns hold.
     pub items: Vec<&'a Item>,
 }
 
 impl Reading<'_> {
-    /// An item that could be answer text or someone's input.
-    pub fn unknown_item(&self) -> Option<&Item> {
-        self.items.iter().copied().find(|item| item.class == ItemClass::Unknown)
+    /// Why the turn's answer, if it has one, cannot be called the whole reply to our request alone.
+    pub fn flaw(&self) -> Option<Cause> {
+        if self.interleaved {
+            return Some(Reason::Interleaved.into());
+        }
+        let kind = &self.items.iter().find(|item| item.class == ItemClass::Unknown)?.kind;
+        Some(Reason::UnrecognisedItem.because(format!(
+            "the turn holds something that could be answer text or someone's input: {kind}"
+        )))
     }
 }
 
@@ -58,56 +54,28 @@ impl Joined {
     }
 }
 
-/// Tells our steers from strangers' messages. Each claim accounts for one message.
-struct Claims<'a> {
-    known: &'a [SteerRecord],
-    open: Vec<&'a SteerClaim>,
-    shows_ids: bool,
-    /// The ids of the messages from the request's turn on.
-    order: Vec<&'a str>,
-    found: Vec<SteerRecord>,
-}
-
-impl Claims<'_> {
-    fn take(&mut self, message: &Message) -> bool {
-        if self.known.iter().any(|steer| steer.message_id == message.id) {
-            return true;
-        }
-        let by_id = |claim: &SteerClaim| claim.stores_id && self.shows_ids;
-        let named = self.open.iter().position(|claim| match &claim.message_id {
-            Some(id) => *id == message.id,
-            None => by_id(claim) && message.client_id.as_ref() == Some(&claim.attempt_id),
-        });
-        let place = |id: &str| self.order.iter().position(|it| *it == id);
-        let fits = |claim: &&SteerClaim| {
-            claim.message_id.is_none()
-                && !by_id(claim)
-                && place(claim.boundary.id()) < place(&message.id)
-                && claim.request.fits(message, true)
-        };
-        // Of two steers with one text, the earlier is the one that was lost.
-        let Some(index) = named.or_else(|| self.open.iter().rposition(fits)) else { return false };
-        let SteerClaim { key, request, .. } = self.open.remove(index);
-        if !message.provisional {
-            let message_id = message.id.clone();
-            self.found.push(SteerRecord { key: key.clone(), message_id, request: request.exact });
-        }
-        true
-    }
-}
-
-/// `first` holds the request at `index`, and `later` are the turns after it.
+/// `first` holds the request at `index`, and `later` are the turns after it. A message is a steer
+/// of ours if it is among the `known` ones, or if `steer_of` names its attempt.
 pub(crate) fn read<'a>(
     (first, index): (&'a Turn, usize),
     mut later: &'a [Turn],
     known: &[SteerRecord],
-    claims: &[SteerClaim],
-    shows_ids: bool,
+    steer_of: impl Fn(&Message) -> Option<&'a LedgerEntry>,
 ) -> Reading<'a> {
-    let open = claims.iter().filter(|claim| known.iter().all(|steer| steer.key != claim.key));
-    let messages = [first].into_iter().chain(later).flat_map(|turn| &turn.messages);
-    let order = messages.map(|message| message.id.as_str()).collect();
-    let mut claims = Claims { known, open: open.collect(), shows_ids, order, found: Vec::new() };
+    let (mut steers, mut unsealed_steers) = (Vec::new(), Vec::new());
+    let mut is_our_steer = |message: &Message| {
+        if known.iter().any(|steer| steer.message_id == message.id) {
+            return true;
+        }
+        let is_new = |entry: &&LedgerEntry| known.iter().all(|steer| steer.key != entry.key);
+        let Some(entry) = steer_of(message).filter(is_new) else { return false };
+        if !message.provisional {
+            let (key, message_id) = (entry.key.clone(), message.id.clone());
+            let list = if entry.unanswered { &mut unsealed_steers } else { &mut steers };
+            list.push(SteerRecord { key, message_id, request: entry.request.exact });
+        }
+        true
+    };
 
     // The boundary was taken in an idle conversation, so a turn that holds it is not ours.
     let mut interleaved =
@@ -116,7 +84,7 @@ pub(crate) fn read<'a>(
     loop {
         let rest = turn.messages.get(start..).unwrap_or_default();
         for message in rest.iter().filter(|message| message.is_request()) {
-            interleaved |= !claims.take(message);
+            interleaved |= !is_our_steer(message);
         }
         items.extend(&turn.other_items);
         interleaved |= turn.other_items.iter().any(|item| item.class == ItemClass::Input);
@@ -131,14 +99,22 @@ pub(crate) fn read<'a>(
                     && next.messages.first().is_some_and(|opening| {
                         opening.is_request()
                             && (opening.generation.is_some() || !answered)
-                            && claims.take(opening)
+                            && is_our_steer(opening)
                     }) =>
             {
                 (turn, start, later) = (next, 1, beyond);
             }
             _ => {
-                let (is_last_turn, steers) = (later.is_empty(), claims.found);
-                return Reading { turn, is_last_turn, parts, interleaved, steers, items };
+                let is_last_turn = later.is_empty();
+                return Reading {
+                    turn,
+                    is_last_turn,
+                    parts,
+                    interleaved,
+                    steers,
+                    unsealed_steers,
+                    items,
+                };
             }
         }
     }
@@ -181,7 +157,7 @@ fn answers_unseen_input(messages: &[Message]) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Generation, Witness};
+    use crate::{Digest, Generation, Key, Witness};
 
     /// Its text is also its id.
     fn user(text: &str) -> Message {
@@ -194,66 +170,6 @@ mod tests {
 
     fn turn(messages: impl IntoIterator<Item = Message>) -> Turn {
         Turn { messages: messages.into_iter().collect(), ..Turn::default() }
-    }
-
-    fn claim() -> SteerClaim {
-        SteerClaim {
-            key: Key { caller: "ann".into(), id: "x".into() },
-            attempt_id: "attempt".into(),
-            request: Fingerprint::of("steer"),
-            stores_id: false,
-            boundary: Boundary::After("request".into()),
-            message_id: None,
-        }
-    }
-
-    #[test]
-    fn a_steer_is_told_from_a_stranger_by_the_best_evidence_at_hand() {
-        let labelled = SteerClaim { stores_id: true, ..claim() };
-        let seen_as = |id: &str| SteerClaim { message_id: Some(id.into()), ..claim() };
-        let made_after = |id: &str| SteerClaim { boundary: Boundary::After(id.into()), ..claim() };
-        let with_id = |id: &str| Message { client_id: Some(id.into()), ..user("steer") };
-        let table = [
-            (claim(), true, user("steer"), true),
-            (claim(), true, user("other"), false),
-            (made_after("older"), true, user("steer"), true),
-            (made_after("steer"), true, user("steer"), false),
-            (labelled.clone(), false, user("steer"), true),
-            (labelled.clone(), true, with_id("attempt"), true),
-            (labelled, true, with_id("other"), false),
-            (seen_as("steer"), false, user("steer"), true),
-            (seen_as("other"), false, user("steer"), false),
-        ];
-        for (row, (claim, shows_ids, message, ours)) in table.into_iter().enumerate() {
-            let turn = turn([user("request"), message]);
-            let reading = read((&turn, 0), &[], &[], &[claim], shows_ids);
-            assert_eq!((reading.interleaved, reading.steers.len()), (!ours, ours.into()), "{row}");
-        }
-    }
-
-    #[test]
-    fn a_lost_steer_does_not_claim_the_message_of_a_later_one() {
-        let turn = turn([user("request"), user("steer")]);
-        for message_id in [None, Some("steer".to_owned())] {
-            let key = Key { caller: "bob".into(), id: "later".into() };
-            let claims = [claim(), SteerClaim { key: key.clone(), message_id, ..claim() }];
-            assert_eq!(read((&turn, 0), &[], &[], &claims, false).steers[0].key, key);
-        }
-    }
-
-    #[test]
-    fn a_steer_is_listed_once_it_has_settled_and_accounts_for_one_message() {
-        let mut turn = turn([user("request"), Message { provisional: true, ..user("steer") }]);
-        let judge = |turn: &Turn, known: &[SteerRecord]| {
-            let reading = read((turn, 0), &[], known, &[claim()], false);
-            (reading.interleaved, reading.steers)
-        };
-        assert_eq!(judge(&turn, &[]), (false, vec![]));
-        turn.messages[1].provisional = false;
-        let (_, known) = judge(&turn, &[]);
-        assert_eq!(judge(&turn, &known), (false, vec![]));
-        turn.messages.push(Message { id: "twin".into(), ..user("steer") });
-        assert_eq!(judge(&turn, &known), (true, vec![]));
     }
 
     #[test]
@@ -272,7 +188,10 @@ mod tests {
             let first = turn([user("request")].into_iter().chain(answer.map(assistant)));
             let first = Turn { witness, end: witness.map(|_| TurnEnd::Completed), ..first };
             let later = [turn([opening, assistant("later")])];
-            let reading = read((&first, 0), &later, &[], &[claim()], false);
+            let key = Key { caller: "ann".into(), id: "x".into() };
+            let steer =
+                SteerRecord { key, message_id: "steer".into(), request: Digest::of("steer") };
+            let reading = read((&first, 0), &later, &[steer], |_| None);
             let expected = if carries_on { Some("later") } else { answer };
             assert_eq!(reading.parts.last().map(|it| it.text.as_str()), expected, "{row}");
             assert_eq!(reading.is_last_turn, carries_on, "{row}");

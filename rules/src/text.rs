@@ -1,20 +1,17 @@
 //! Recognising a request without holding its text.
 
-use serde::{Deserialize, Serialize};
-
 use crate::{Digest, Message, TextForm, markdown};
 
 /// A request's digest under each way in which a host may show it.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Fingerprint {
     pub exact: Digest,
-    trimmed: Digest,
-    unspaced: Digest,
+    pub trimmed: Digest,
+    pub unspaced: Digest,
     /// Without any ASCII punctuation.
-    unmarked: Digest,
+    pub unmarked: Digest,
     /// Without Markdown's own marks. Stored records may lack it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    displayed: Option<Digest>,
+    pub displayed: Option<Digest>,
 }
 
 impl Fingerprint {

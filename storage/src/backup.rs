@@ -10,7 +10,7 @@ use relay_rules::{Reason, Time};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::{Embedded, Error, FORMAT, Record};
+use crate::{Embedded, Error, FORMAT, Record, forms::Stored};
 
 /// Room for the largest exchange with every character escaped.
 const MAX_LINE_BYTES: u64 = 1 << 30;
@@ -36,7 +36,7 @@ impl Encoder {
     }
 
     pub fn record(&mut self, record: &Record) -> Result<Vec<u8>, Error> {
-        self.line(record)
+        self.line(&record.to_form())
     }
 
     pub fn trailer(mut self) -> Result<Vec<u8>, Error> {
@@ -77,7 +77,7 @@ pub fn restore(backup: &Path, store: &Path, now: Time) -> Result<Restored, Error
                 && lines.reader.fill_buf()?.is_empty();
             return if whole { Ok(None) } else { Err(Error::BadBackup("it was changed".into())) };
         }
-        let mut record = lines.parse(&line)?;
+        let mut record = Record::from_form(lines.parse(&line)?);
         match &mut record {
             Record::Exchange(exchange, _) => {
                 restored.exchanges += 1;

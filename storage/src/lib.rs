@@ -5,6 +5,7 @@ mod embedded;
 mod error;
 mod facets;
 mod files;
+mod forms;
 pub mod postgres;
 mod refusal;
 mod store;

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use relay_rules::{Binding, Caller, Exchange, Key, Memory, Schedule, State, Target, Time};
-use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
 
 use crate::Error;
@@ -129,8 +128,7 @@ pub struct Page {
 }
 
 /// The store's content, in a form that belongs to no backend.
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, PartialEq)]
 pub enum Record {
     Binding(Binding),
     Caller(Caller),

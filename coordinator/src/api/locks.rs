@@ -1,7 +1,7 @@
-//! What holds a lane, and ending a hold that is stuck.
+//! What holds a lane, and ending a lock that is stuck.
 
 use relay_proto::v1::*;
-use relay_rules::{Hold, Reason, Right, State};
+use relay_rules::{Lock, Reason, Right, State};
 
 use super::Rpc;
 use crate::{lanes::Action, present, refusal::Result};
@@ -11,7 +11,7 @@ impl Rpc {
         &self,
         request: DiagnoseLockRequest,
     ) -> Result<DiagnoseLockResponse> {
-        let Some(Hold { exchange, waiting, token }) = self.hold(&request.binding).await? else {
+        let Some(Lock { exchange, waiting, token }) = self.lock(&request.binding).await? else {
             return Ok(DiagnoseLockResponse::default());
         };
         Ok(DiagnoseLockResponse {
@@ -30,8 +30,8 @@ impl Rpc {
         &self,
         request: RecoverLockRequest,
     ) -> Result<RecoverLockResponse> {
-        let hold = self.hold(&request.binding).await?.filter(|hold| hold.token == request.token);
-        let Hold { exchange, token, .. } = hold.ok_or(Reason::StaleToken)?;
+        let lock = self.lock(&request.binding).await?.filter(|lock| lock.token == request.token);
+        let Lock { exchange, token, .. } = lock.ok_or(Reason::StaleToken)?;
         if exchange.key().caller != self.caller.name {
             self.caller.require(Right::Admin, &exchange.frozen.binding.name)?;
         }
@@ -52,7 +52,7 @@ impl Rpc {
         }
     }
 
-    async fn hold(&self, binding: &str) -> Result<Option<Hold>> {
+    async fn lock(&self, binding: &str) -> Result<Option<Lock>> {
         let binding = self.core.binding(&self.caller, Right::Read, binding).await?;
         self.core.diagnose(&binding.target).await
     }

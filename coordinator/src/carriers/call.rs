@@ -4,7 +4,7 @@ use std::{pin::pin, time::Duration};
 
 use relay_proto::{carrier as pb, time::span};
 use relay_rules::{
-    Answer, Attempt, Cause, Exchange, JournalPosition, Observation, Reason, Seal, Target, Wait,
+    Answer, Attempt, Cause, Exchange, JournalPosition, LongPoll, Observation, Reason, Seal, Target,
     Window,
 };
 use tonic::{Code, Response, Status};
@@ -36,7 +36,7 @@ impl Carrier {
         window: &Window,
         hold: bool,
         needs_environment: bool,
-        wait: Option<Wait>,
+        wait: Option<LongPoll>,
     ) -> Result<(Observation, JournalPosition), Cause> {
         let (cursor, at_most) = wait.map(|wait| (wait.cursor, wait.at_most)).unwrap_or_default();
         let request = pb::ObserveRequest {

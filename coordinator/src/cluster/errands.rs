@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use relay_rules::{Exchange, Hold, Key, Lane, Target};
+use relay_rules::{Exchange, Key, Lock, Target};
 use relay_storage::{Store, postgres::Letter};
 
 use super::{Cluster, Hint, pause};
@@ -30,8 +30,8 @@ impl Cluster {
         Ok(())
     }
 
-    pub async fn diagnose(&self, target: &Target) -> Result<Option<Hold>> {
-        Ok(Lane::hold_among(self.database.unfinished(target, 0).await?))
+    pub async fn diagnose(&self, target: &Target) -> Result<Option<Lock>> {
+        Ok(Lock::among(self.database.unfinished(target, 0).await?.iter()))
     }
 }
 

@@ -10,7 +10,7 @@ use std::{
     sync::{Arc, Mutex, Weak},
 };
 
-use relay_rules::{Exchange, Hold, Key, Reason, Target};
+use relay_rules::{Exchange, Key, Lock, Reason, Target};
 use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
 
@@ -28,7 +28,7 @@ enum Command {
     Reroute,
     /// Answered once it has been carried out and its outcome is stored.
     Act(Box<(Key, Action)>, oneshot::Sender<()>),
-    Diagnose(oneshot::Sender<Option<Hold>>),
+    Diagnose(oneshot::Sender<Option<Lock>>),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -71,7 +71,7 @@ impl Core {
         answer
     }
 
-    pub(crate) async fn diagnose(self: &Arc<Self>, target: &Target) -> Result<Option<Hold>> {
+    pub(crate) async fn diagnose(self: &Arc<Self>, target: &Target) -> Result<Option<Lock>> {
         if let Some(cluster) = &self.cluster {
             return cluster.diagnose(target).await;
         }

@@ -163,7 +163,7 @@ impl Runner {
             Command::Diagnose(reply) => {
                 self.store_by = Some(Instant::now());
                 self.apply().await?;
-                let _ = reply.send(self.lane.hold());
+                let _ = reply.send(self.lane.lock());
             }
             Command::Act(order, done) => {
                 let (key, action) = *order;
@@ -201,7 +201,9 @@ impl Runner {
         }
         let routes = &core.carriers.routes(&self.target);
         let (grace, store, restored) = (core.grace, core.store.id(), core.store.restored());
-        act(&mut self.lane, &Context { now, grace, store, restored, routes }, &mut self.effects);
+        let ledger_capacity = relay_rules::limits::LEDGER_ENTRIES;
+        let context = Context { now, grace, store, restored, routes, ledger_capacity };
+        act(&mut self.lane, &context, &mut self.effects);
     }
 
     async fn apply(&mut self) -> Result<(), StoreError> {

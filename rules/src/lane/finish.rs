@@ -1,10 +1,12 @@
-//! From a verdict, or a cancellation, to a final state.
+//! From a verdict to a final state.
 
-use super::{
-    Operation,
-    driver::{Driver, Inspection},
+use std::mem;
+
+use super::{Seal, machine::Machine};
+use crate::{
+    Cause, Cleanup, Digest, Ending, Fate, Reason, Reply, State, SteerRecord, Time, ledger::Ledger,
+    reply::Joined,
 };
-use crate::{Cause, Cleanup, Digest, Ending, Fate, Reason, Reply, State, Time, reply::Joined};
 
 /// How an exchange will end, once its carriers have let go. After a crash it is reached anew.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -12,121 +14,58 @@ pub(super) struct Verdict {
     pub state: State,
     pub cause: Cause,
     pub reply: Option<Joined>,
+    /// The steers that the reply rests on, and that the exchange does not list yet.
+    pub steers: Vec<SteerRecord>,
     pub unnoticed_since: Option<Time>,
 }
 
 impl Verdict {
     pub fn new(state: State, cause: Cause) -> Self {
-        Self { state, cause, reply: None, unnoticed_since: None }
+        Self { state, cause, reply: None, steers: Vec::new(), unnoticed_since: None }
     }
 }
 
-impl Driver<'_> {
-    pub fn decide(&mut self, verdict: Verdict) {
-        // Whatever ends it, it must not be called unsent.
-        if self.may_be_forgotten() {
-            self.exchange.never_send();
-        }
-        self.run.verdict = Some(verdict);
-    }
-
-    pub fn fail(&mut self, cause: Cause) {
-        self.decide(Verdict::new(State::Failed, cause));
-    }
-
-    pub fn cancel(&mut self, abandon: bool) {
-        if self.run.verdict.is_none() {
-            self.exchange.cancelling = true;
-            self.run.abandon |= abandon;
-            self.drop_call();
-            self.wake();
-        }
-    }
-
-    pub fn recover(&mut self) {
-        if self.exchange.state() == State::Uncertain {
-            self.run.recovering = true;
-            self.inspect();
-        }
-    }
-
-    pub fn conclude_recovery(&mut self) {
-        let read = self.run.inspection == Inspection::None || self.exchange.cancelling;
-        if read && std::mem::take(&mut self.run.recovering) && self.exchange.doubt {
-            self.waive_gap();
-            self.cancel(true);
-        }
-    }
-
-    /// Only a seal can tell whether an attempt that was never answered for has sent anything.
-    pub fn go_on_cancelling(&mut self) {
-        let retry = self.run.sealing.map_or(self.context.now, |(_, retry)| retry);
-        match self.unsealed().filter(|_| self.exchange.is_in_flight()) {
-            None => self.decide(Verdict::new(State::Cancelled, Reason::Cancelled.into())),
-            Some(_) if self.context.now < retry => self.run.alarm = Some(retry),
-            Some((carrier, seal)) => {
-                self.call(carrier, Operation::Seal { seal, hurry: self.run.abandon });
+impl Machine<'_> {
+    /// The next carrier that is to let go of the target, and any attempt for it to seal. None is
+    /// told to if another exchange still needs the target held: that one takes the holds over.
+    pub fn next_release(&mut self) -> Option<(String, Option<Seal>)> {
+        if let Some(next) = self.others.next_holder().filter(|_| !self.exchange.holders.is_empty())
+        {
+            let carriers = mem::take(&mut self.exchange.holders);
+            for carrier in carriers.clone() {
+                self.cleaned(
+                    carrier,
+                    true,
+                    format!("the hold passed to exchange {}", next.key().id),
+                );
             }
+            self.hold_transfer = Some((next.key().clone(), carriers));
         }
-    }
-
-    pub fn cancel_without_seal(&mut self, cause: &Cause) {
-        let now = self.context.now;
-        self.run.inspection = Inspection::None;
-        if self.run.abandon {
-            return self.decide(Verdict::new(State::Cancelled, Reason::Abandoned.into()));
-        }
-        let lasted = now.since(*self.run.lacking_since.get_or_insert(now));
-        self.exchange.doubt |= lasted >= self.context.grace;
-        let detail = format!("the open attempt could not be sealed: {cause}");
-        self.exchange.standing = Reason::CancelPending.because(detail);
-    }
-
-    /// Releases one holder, and ends the exchange once there is none left.
-    pub fn let_go(&mut self) {
-        if let Some(heir) = self.neighbours.heir.clone() {
-            self.bequest = std::mem::take(&mut self.exchange.holders);
-            for carrier in self.bequest.clone() {
-                self.cleaned(carrier, true, format!("the hold passed to exchange {heir}"));
-            }
-        }
-        let Some(carrier) = self.exchange.holders.first().cloned() else { return self.end() };
+        let carrier = self.exchange.holders.first()?.clone();
         let seal = self.unsealed().filter(|(sender, _)| *sender == carrier).map(|(_, seal)| seal);
-        self.call(carrier, Operation::Release { seal });
+        Some((carrier, seal))
     }
 
-    pub fn on_released(&mut self, carrier: String, fate: Option<Fate>, done: bool, proof: String) {
+    /// Returns why the verdict is overturned, if the seal shows that nothing was sent after all.
+    pub fn on_released(
+        &mut self,
+        carrier: String,
+        fate: Option<Fate>,
+        released: bool,
+        proof: String,
+    ) -> Option<Cause> {
         self.exchange.holders.retain(|holder| *holder != carrier);
-        self.cleaned(carrier, done, proof);
-        let sealed = fate.and_then(|fate| self.record_fate(fate));
-        let refused = self.exchange.attempts.last().is_some_and(|attempt| attempt.is_refused());
-        if sealed.is_some() && refused && !self.exchange.cancelling {
+        self.cleaned(carrier, released, proof);
+        self.exchange.record_fate(fate?)?;
+        let is_unsent = self.exchange.attempts.last().is_some_and(|attempt| attempt.is_refused());
+        (is_unsent && !self.exchange.cancelling).then(|| {
             let detail = "the message that had the request's text turned out not to be ours";
-            self.fail(Reason::RivalClaimant.because(detail));
-        }
+            Reason::RivalClaimant.because(detail)
+        })
     }
 
-    fn cleaned(&mut self, carrier: String, released: bool, proof: String) {
-        let cleanups = &mut self.exchange.cleanups;
-        cleanups.retain(|earlier| earlier.carrier != carrier);
-        cleanups.push(Cleanup { carrier, at: self.context.now, released, proof });
-    }
-
-    fn end(&mut self) {
-        let Some(verdict) = &self.run.verdict else { return };
+    pub fn end(&mut self, verdict: &Verdict) {
         let now = self.context.now;
-        if let Some(attempt) = self.exchange.current() {
-            if self.exchange.is_in_flight() {
-                // An unsealed attempt may be starting at this very moment.
-                let from = if attempt.fate.is_some() { attempt.at } else { now };
-                self.memory.quiet_until = self.memory.quiet_until.max(from + self.context.grace);
-                self.memory.add_rival(self.exchange);
-            }
-            if let (Some(since), Some(_)) = (verdict.unnoticed_since, &attempt.carrier) {
-                let ended = since.max(attempt.at).0.midpoint(now.0);
-                self.memory.add_reply_time(ended.saturating_sub(attempt.at.0));
-            }
-        }
         let reply = verdict.reply.as_ref().and_then(|reply| {
             let (last, earlier) = reply.message_ids.split_last()?;
             Some(Reply {
@@ -138,6 +77,26 @@ impl Driver<'_> {
         });
         self.exchange.ending = Some(Ending { state: verdict.state, at: now, reply });
         self.exchange.standing = verdict.cause.clone();
+        self.exchange.steers.extend_from_slice(&verdict.steers);
         (self.exchange.waiting, self.exchange.blocked_by) = (None, None);
+
+        let Some(attempt) = self.exchange.current() else { return };
+        if self.exchange.is_in_flight() {
+            // An unsealed attempt may be starting at this very moment.
+            let from = if attempt.fate.is_some() { attempt.at } else { now };
+            self.memory.quiet_until = self.memory.quiet_until.max(from + self.context.grace);
+        }
+        if let (Some(since), Some(_)) = (verdict.unnoticed_since, &attempt.carrier) {
+            let ended = since.max(attempt.at).0.midpoint(now.0);
+            self.memory.add_reply_time(ended.saturating_sub(attempt.at.0));
+        }
+        Ledger::keep(&mut self.memory.past, self.exchange, self.context.ledger_capacity);
+        self.effects.memory_changed = true;
+    }
+
+    fn cleaned(&mut self, carrier: String, released: bool, proof: String) {
+        let cleanups = &mut self.exchange.cleanups;
+        cleanups.retain(|earlier| earlier.carrier != carrier);
+        cleanups.push(Cleanup { carrier, at: self.context.now, released, proof });
     }
 }

@@ -3,100 +3,156 @@
 use std::collections::BTreeSet;
 
 use super::{
-    driver::{Driver, Read},
     finish::Verdict,
+    machine::{Decision, Machine, Read},
     prepare::Plan,
+    wait::Wait,
 };
 use crate::{
-    Activity, Attempt, Cause, Grade, ItemClass, Outcome, Reason, Resend, Severity, Sighting, State,
-    Time, TurnEnd, Witness, limits,
-    matching::{Search, find_request},
+    Activity, Attempt, Cause, Digest, ItemClass, Outcome, Reason, Resend, Severity, Sighting,
+    State, Time, TurnEnd, Witness,
+    ledger::{Assignment, Found, Ledger, Match},
+    limits,
     reply::{self, Joined, Reading},
 };
 
 /// How many kinds of unrecognised item, and how many missing proofs, an exchange lists at most.
 const FINDINGS: usize = 20;
 
-impl Driver<'_> {
-    /// `last_read` is the time of the read before this one.
-    pub fn follow(&mut self, read: &Read, last_read: Option<Time>) {
-        self.learn_stored_id(read);
-        self.unmask_twins(read);
-        let Some(attempt) = self.exchange.current().cloned() else { return };
-        let observation = read.observation;
-        self.exchange.blocked_by = None;
-        let dead_before = self.run.dead_turn.take();
+impl Machine<'_> {
+    /// `last_read` is the time of the read before this one. `unanswered` is the turn that that read
+    /// showed to have ended without a reply, and is left as this read shows it.
+    pub fn follow(
+        &mut self,
+        read: &Read,
+        last_read: Option<Time>,
+        unanswered: &mut Option<(String, TurnEnd)>,
+    ) -> Decision {
+        let (observation, unanswered_before) = (read.observation, unanswered.take());
         let mode = self.exchange.frozen.binding.readiness.check(&read.reader.carrier, observation);
         let stop = mode.err().filter(|cause| cause.reason.severity() == Severity::Stop);
         self.exchange.stop = self.exchange.stop.take().or(observation.stop().cloned()).or(stop);
+        self.exchange.blocked_by = None;
 
-        if attempt.boundary.is_some() && !observation.boundary_seen {
-            return self.lack(read, Reason::BoundaryNotSeen.into());
-        }
-        let (turn, index, sighting) =
-            match find_request(self.exchange, &attempt, read.reader, observation) {
-                Search::Found(turn, index, sighting) => (turn, index, sighting),
-                Search::Provisional if observation.activity == Activity::Generating => {
-                    return self.await_turn(read, Reason::Sending);
-                }
-                Search::Provisional => return self.lack(read, Reason::RequestNotSeen.into()),
-                Search::Lacking(cause) => return self.unseen(read, &attempt, cause),
-            };
-        if attempt.seen.is_none() {
-            self.sighted(read, &attempt, sighting);
-        }
-        if self.exchange.is_steer() {
-            return self.decide(Verdict::new(State::Completed, Reason::SteerSeen.into()));
-        }
-
-        let mut reading = reply::read(
-            (&observation.turns[turn], index),
-            &observation.turns[turn + 1..],
-            &self.exchange.steers,
-            &self.memory.steers,
-            read.reader.stores_attempt_id,
-        );
-        self.exchange.steers.append(&mut reading.steers);
-        self.keep_findings(&reading);
-        let Some(end) = reading.turn.ended() else {
-            return match observation.activity {
-                Activity::Generating => self.await_turn(read, Reason::Generating),
-                Activity::Paused => self.await_turn(read, Reason::Paused),
-                Activity::Idle | Activity::Unknown => self.lack(read, Reason::EndUnproven.into()),
-            };
+        self.learn_stored_id(read);
+        let ledger = self.ledger();
+        let assignment = ledger.assign(observation, read.reader);
+        let (turn, index) = match self.find_request(read, &assignment) {
+            Ok(place) => place,
+            Err(wait) => return wait.into(),
         };
-        if observation.cut_off {
-            return self.lack(read, Reason::ReadCutOff.into());
+        if self.exchange.is_steer() {
+            return Decision::Finish(Verdict::new(State::Completed, Reason::SteerSeen.into()));
         }
-        // On a page, a steer of ours that is about to show may be why the reply stopped.
-        if self.neighbours.in_flight && !reading.turn.is_provably_over() {
-            self.stand_behind(Reason::MutationInFlight);
-            return self.pause("a steer is in flight");
-        }
-        // A page may yet replace what it shows, as a label does while the reply is being finished.
-        let flaw = flaw(&reading);
-        let unknown = flaw.as_ref().filter(|cause| cause.reason == Reason::UnrecognisedItem);
-        if let (Some(cause), false) = (unknown, reading.turn.is_provably_over()) {
-            return self.lack(read, cause.clone());
-        }
-        match flaw {
-            _ if end == TurnEnd::Completed && !reading.parts.is_empty() => {
-                self.answered(read, &reading, flaw, last_read);
+
+        let (first, later) = (&observation.turns[turn], &observation.turns[turn + 1..]);
+        let steer_of = |message: &_| assignment.steer_of(message);
+        let reading = reply::read((first, index), later, &self.exchange.steers, steer_of);
+        self.keep_findings(&reading);
+        let end = match self.proven_end(read, &reading) {
+            Ok(end) => end,
+            Err(wait) => return wait.into(),
+        };
+        match reading.flaw() {
+            flaw if end == TurnEnd::Completed && !reading.parts.is_empty() => {
+                self.answered(read, reading, flaw, last_read)
             }
             Some(cause) => {
-                self.note(read, cause.reason.code());
-                self.fail(cause);
+                self.note(Some(read), cause.reason.code());
+                Decision::fail(cause)
             }
             None => {
-                let dead = (reading.turn.id.clone(), end);
-                self.unanswered(read, &reading, end, dead_before.as_ref() == Some(&dead));
-                self.run.dead_turn = Some(dead).filter(|_| self.run.call.is_none());
+                *unanswered = Some((reading.turn.id.clone(), end));
+                self.unanswered(read, &reading, &ledger, end, *unanswered == unanswered_before)
             }
         }
     }
 
-    /// Records what the turn holds that is not recognised, and what its reader could not prove.
+    /// Where the request stands: the indexes of its turn, and of the message within it.
+    fn find_request(
+        &mut self,
+        read: &Read,
+        assignment: &Assignment,
+    ) -> Result<(usize, usize), Wait> {
+        let (key, observation) = (self.exchange.key().clone(), read.observation);
+        let Some(attempt) = self.exchange.current_mut() else { return Err(Wait::FreshRead) };
+        // Once ids have shown a message with our text to be another's, text proves nothing.
+        for twin in assignment.twins_of(&key) {
+            attempt.rivalled = true;
+            attempt.seen.take_if(|seen| seen.message_id == twin.id);
+        }
+        let attempt = attempt.clone();
+        if attempt.boundary.is_some() && !observation.boundary_seen {
+            return Err(self.lacks(read, Reason::BoundaryNotSeen.into()));
+        }
+        let cause = match (assignment.match_of(&key), &attempt.seen) {
+            (Match::Found(found), seen) => {
+                if seen.is_none() {
+                    self.sighted(read, &found);
+                }
+                return Ok(found.place);
+            }
+            (Match::Provisional, _) if observation.activity == Activity::Generating => {
+                return Err(Wait::Turn(Reason::Sending.into()));
+            }
+            (Match::Provisional, _) => return Err(self.lacks(read, Reason::RequestNotSeen.into())),
+            (Match::Gone, Some(seen)) if seen.carrier != read.reader.carrier => {
+                Reason::ObservationsDisagree.because(format!(
+                    "carrier {} does not show the request as carrier {} did",
+                    read.reader.carrier, seen.carrier
+                ))
+            }
+            (Match::Gone, _) => Reason::RequestVanished.into(),
+            (Match::Missing(cause), _) => cause,
+        };
+        Err(self.unseen(read, &attempt, cause))
+    }
+
+    fn sighted(&mut self, read: &Read, found: &Found) {
+        self.note(Some(read), "request_seen");
+        let (request, message) = (&self.exchange.frozen.request, found.message);
+        let is_trimmed = request.has_edge_space() && Digest::of(&message.text) != request.exact;
+        self.exchange.record_sighting(Sighting {
+            message_id: message.id.clone(),
+            carrier: read.reader.carrier.clone(),
+            grade: found.grade,
+            host_trimmed: found.host_trims && is_trimmed,
+            generation: message.generation,
+        });
+        self.progress.watch.proven();
+    }
+
+    /// A host may keep a steer back for as long as its turn runs, but no longer.
+    fn unseen(&self, read: &Read, attempt: &Attempt, cause: Cause) -> Wait {
+        if !self.exchange.is_steer() {
+            return self.lacks(read, cause);
+        }
+        let turn_runs = read.observation.activity != Activity::Idle
+            && read.observation.turns.last().is_none_or(|turn| {
+                turn.ended().is_none() && attempt.turn.as_ref().is_none_or(|id| *id == turn.id)
+            });
+        let may_be_kept_back = attempt.outcome() == Some(Outcome::Acknowledged)
+            && cause.reason == Reason::RequestNotSeen
+            && !self.exchange.lapsed;
+        match self.lacks(read, cause) {
+            Wait::Proof(cause) if !turn_runs => Wait::LateSteer(cause),
+            _ if may_be_kept_back => Wait::Turn(Reason::Sending.into()),
+            wait => wait,
+        }
+    }
+
+    /// The read lacks a proof. Whatever stood in its way is the better explanation.
+    fn lacks(&self, read: &Read, cause: Cause) -> Wait {
+        let met = self.exchange.current().and_then(|it| it.fate.as_ref()?.obstacle.clone());
+        let met = met.filter(|it| it.reason.severity() == Severity::Stop);
+        let met = met.filter(|_| cause.reason == Reason::RequestNotSeen);
+        Wait::Proof(read.observation.stop().cloned().or(met).unwrap_or(cause))
+    }
+
+    /// Records our steers in the turn, what it holds that is not recognised, and what its reader
+    /// could not prove.
     fn keep_findings(&mut self, reading: &Reading) {
+        self.exchange.steers.extend_from_slice(&reading.steers);
         let unrecognised = reading.items.iter().filter(|item| item.class != ItemClass::Input);
         let kinds: BTreeSet<_> = unrecognised.map(|item| &item.kind).collect();
         self.exchange.unrecognised = kinds.into_iter().take(FINDINGS).cloned().collect();
@@ -104,63 +160,27 @@ impl Driver<'_> {
             reading.turn.missing_proof.iter().take(FINDINGS).cloned().collect();
     }
 
-    /// A reader that shows ids can tell that a message with our text is someone else's. From then
-    /// on text proves nothing, whichever carrier reads it.
-    fn unmask_twins(&mut self, read: &Read) {
-        let frozen = self.exchange.frozen.clone();
-        let Some(attempt) = self.exchange.current_mut() else { return };
-        let by_id = attempt.seen.as_ref().is_some_and(|seen| seen.grade == Grade::ClientId);
-        if by_id || !attempt.stores_id || !read.reader.stores_attempt_id {
-            return;
-        }
-        for message in read.observation.messages().filter(|message| message.is_request()) {
-            if message.client_id.as_ref() != Some(&attempt.id) && frozen.request.fits(message, true)
-            {
-                attempt.rivalled = true;
-                attempt.seen.take_if(|seen| seen.message_id == message.id);
+    /// How the turn ended, once nothing that is still to come can change what it holds.
+    fn proven_end(&self, read: &Read, reading: &Reading) -> Result<TurnEnd, Wait> {
+        let end = reading.turn.ended().ok_or_else(|| match read.observation.activity {
+            Activity::Generating => Wait::Turn(Reason::Generating.into()),
+            Activity::Paused => Wait::Turn(Reason::Paused.into()),
+            Activity::Idle | Activity::Unknown => {
+                // The carrier may know why, such as a host whose disk is full.
+                let obstacle = read.observation.obstacle.as_ref();
+                let why = obstacle.filter(|it| it.reason.severity() == Severity::Passing);
+                let unproven = Reason::EndUnproven;
+                self.lacks(read, why.map_or(unproven.into(), |it| unproven.because(&it.detail)))
             }
-        }
-    }
-
-    fn sighted(&mut self, read: &Read, attempt: &Attempt, sighting: Sighting) {
-        self.note(read, "request_seen");
-        if attempt.carrier.is_some() && !self.exchange.lapsed {
-            self.memory.add_sent(sighting.message_id.clone());
-        } else {
-            self.memory.add_found(sighting.message_id.clone());
-        }
-        if let Some(claim) = self.memory.steers.iter_mut().find(|it| it.attempt_id == attempt.id) {
-            claim.message_id = Some(sighting.message_id.clone());
-        }
-        if let Some(attempt) = self.exchange.current_mut() {
-            attempt.seen = Some(sighting);
-        }
-        self.exchange.standing = Reason::Generating.into();
-        (self.exchange.doubt, self.run.lacking_since) = (false, None);
-    }
-
-    /// A host may keep a steer back for as long as its turn runs, but no longer.
-    fn unseen(&mut self, read: &Read, attempt: &Attempt, cause: Cause) {
-        let observation = read.observation;
-        if !self.exchange.is_steer() {
-            return self.lack(read, cause);
-        }
-        let running = observation.activity != Activity::Idle
-            && observation.turns.last().is_none_or(|turn| {
-                turn.ended().is_none() && attempt.turn.as_ref().is_none_or(|id| *id == turn.id)
-            });
-        let acknowledged = attempt.outcome() == Some(Outcome::Acknowledged);
-        if running
-            && acknowledged
-            && cause.reason == Reason::RequestNotSeen
-            && !self.exchange.lapsed
-        {
-            return self.await_turn(read, Reason::Sending);
-        }
-        self.lack(read, cause);
-        if !running && self.exchange.doubt && !self.exchange.lapsed {
-            self.exchange.lapsed = true;
-            self.memory.add_rival(self.exchange);
+        })?;
+        match reading.flaw() {
+            _ if read.observation.cut_off => Err(self.lacks(read, Reason::ReadCutOff.into())),
+            _ if reading.turn.is_provably_over() => Ok(end),
+            // On a page, a steer of ours that is about to show may be why the reply stopped.
+            _ if self.others.in_flight().is_some() => Err(Wait::Steer),
+            // A page may yet replace what it shows, such as a label under a reply being finished.
+            Some(cause) if cause.reason == Reason::UnrecognisedItem => Err(self.lacks(read, cause)),
+            _ => Ok(end),
         }
     }
 
@@ -168,48 +188,56 @@ impl Driver<'_> {
     fn answered(
         &mut self,
         read: &Read,
-        reading: &Reading,
+        reading: Reading,
         flaw: Option<Cause>,
         last_read: Option<Time>,
-    ) {
+    ) -> Decision {
         let (now, carrier, parts) = (self.context.now, &read.reader.carrier, &reading.parts);
-        let Some(answer) = parts.last() else { return };
-        if let Some((other, id)) = &self.exchange.glimpse
+        let last_id = parts.last().map(|part| part.id.clone()).unwrap_or_default();
+        if let Some((other, id)) = &self.exchange.partial_reply
             && other != carrier
-            && *id != answer.id
+            && *id != last_id
         {
             let detail = format!("carriers {other} and {carrier} show different replies");
-            return self.lack(read, Reason::ObservationsDisagree.because(detail));
+            return self.lacks(read, Reason::ObservationsDisagree.because(detail)).into();
         }
         if parts.iter().any(|part| part.provisional) {
-            return self.lack(read, Reason::EndUnproven.into());
+            return self.lacks(read, Reason::EndUnproven.into()).into();
         }
         if parts.iter().any(|part| part.cut_off) {
-            self.exchange.glimpse = Some((carrier.clone(), answer.id.clone()));
-            return self.lack(read, Reason::ReadCutOff.into());
+            self.exchange.partial_reply = Some((carrier.clone(), last_id));
+            return self.lacks(read, Reason::ReadCutOff.into()).into();
         }
         let reply = Joined::of(parts);
         if reply.text.len() > limits::REPLY_BYTES {
-            self.note(read, Reason::ReplyTooLarge.code());
-            return self.fail(Reason::ReplyTooLarge.into());
+            self.note(Some(read), Reason::ReplyTooLarge.code());
+            return Decision::fail(Reason::ReplyTooLarge.into());
         }
 
         let (state, cause) = match flaw {
             Some(cause) => (State::Failed, cause),
             None => (State::Completed, Reason::ReplyBound.into()),
         };
-        self.note(read, cause.reason.code());
-        let unnoticed_since = if read.pushed { now } else { last_read.unwrap_or(now) };
-        self.decide(Verdict {
+        self.note(Some(read), cause.reason.code());
+        Decision::Finish(Verdict {
+            state,
+            cause,
             reply: Some(reply),
-            unnoticed_since: Some(unnoticed_since),
-            ..Verdict::new(state, cause)
-        });
+            steers: reading.unsealed_steers,
+            unnoticed_since: Some(if read.pushed { now } else { last_read.unwrap_or(now) }),
+        })
     }
 
     /// The turn ended without a reply. `confirmed` says that the read before this one agreed.
-    fn unanswered(&mut self, read: &Read, reading: &Reading, end: TurnEnd, confirmed: bool) {
-        let turn = reading.turn;
+    fn unanswered(
+        &mut self,
+        read: &Read,
+        reading: &Reading,
+        ledger: &Ledger,
+        end: TurnEnd,
+        confirmed: bool,
+    ) -> Decision {
+        let (turn, observation) = (reading.turn, read.observation);
         let reason = match end {
             TurnEnd::Completed => Reason::ReplyMissing,
             TurnEnd::Failed => Reason::TurnFailed,
@@ -217,7 +245,7 @@ impl Driver<'_> {
             TurnEnd::Crashed => Reason::TurnCrashed,
             TurnEnd::Truncated => Reason::Truncated,
         };
-        let cause = match turn.failure.clone().or(read.observation.stop().cloned()) {
+        let cause = match turn.failure.clone().or(observation.stop().cloned()) {
             Some(stop) if stop.reason.severity() == Severity::Stop => {
                 self.exchange.stop.get_or_insert(stop.clone());
                 stop
@@ -227,22 +255,23 @@ impl Driver<'_> {
         };
         // An agent's tools show a reply late, so its absence there means little.
         if turn.witness == Some(Witness::Agent) {
-            return self.lack(read, cause);
+            return self.lacks(read, cause).into();
         }
-        self.note(read, cause.reason.code());
+        self.note(Some(read), cause.reason.code());
         if !confirmed {
-            return self.confirm();
+            return Wait::Confirmation.into();
         }
         // A person may yet press Retry on a page, and the reply would then be ours.
         if !turn.is_provably_over() && cause.reason != Reason::ReplyMissing {
-            return self.doubt(read, cause);
+            return Wait::Person(cause).into();
         }
 
-        let boundary = self.checked(read, read.observation.end()).ok();
-        match boundary.filter(|_| self.may_resend(read, reading)) {
+        match self.settled(observation, observation.end()) {
             // This read did not move the journal on, so its position is not one to cite.
-            Some(end) => self.send(Plan { resend: true, ..Plan::message(end, read) }, None),
-            None => self.fail(cause),
+            Ok(end) if !ledger.has_steered() && self.may_resend(read, reading) => {
+                self.send(Plan { resend: true, ..Plan::message(end, observation) }, None)
+            }
+            _ => Decision::fail(cause),
         }
     }
 
@@ -260,29 +289,15 @@ impl Driver<'_> {
         };
         let used = exchange.attempts.iter().any(|attempt| attempt.resend && !attempt.is_refused())
             || frozen.adoption.as_ref().is_some_and(|adoption| adoption.resends_used > 0);
-        let steered = !exchange.steers.is_empty() || !self.memory.steers.is_empty();
         allowed
             && !used
-            && !steered
+            && exchange.steers.is_empty()
             && reading.items.is_empty()
-            && !self.run.recovering
+            && !self.progress.recovering
             && exchange.stop.is_none()
             && self.context.now < frozen.send_by
             && reading.turn.is_provably_over()
             && reading.is_last_turn
             && read.observation.activity == Activity::Idle
     }
-}
-
-/// Why the turn's answer, if it has one, cannot be called the whole reply to our request alone.
-fn flaw(reading: &Reading) -> Option<Cause> {
-    if reading.interleaved {
-        return Some(Reason::Interleaved.into());
-    }
-    reading.unknown_item().map(|item| {
-        let kind = &item.kind;
-        Reason::UnrecognisedItem.because(format!(
-            "the turn holds something that could be answer text or someone's input: {kind}"
-        ))
-    })
 }

@@ -6,21 +6,19 @@ use std::{
     sync::Arc,
 };
 
-use serde::{Deserialize, Serialize};
-
 use crate::{Boundary, Digest, Fingerprint, Observation, Time, limits};
 
 /// It is kept for good, since a forgotten id can be started again at any time.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(super) struct Gap {
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Gap {
     /// When the store was restored.
     pub restored: Time,
     /// Where the gap begins, until it has been read whole.
     pub unread_from: Option<Boundary>,
     /// The attempt ids that the host stores with its messages, each with a boundary before it.
-    attempts: Arc<BTreeMap<String, Boundary>>,
+    pub attempts: Arc<BTreeMap<String, Boundary>>,
     /// The likenesses of the messages that could be ours although they carry no id.
-    texts: Arc<BTreeSet<Digest>>,
+    pub texts: Arc<BTreeSet<Digest>>,
 }
 
 /// What the gap says of an exchange that the store knows no attempt for.
@@ -35,7 +33,12 @@ pub(super) enum Finding {
 impl Gap {
     /// Takes in a read from `from` on, and returns whether that was the whole of it.
     /// With `by_text`, a message of ours need not carry its id.
-    pub fn record(&mut self, from: &Boundary, observation: &Observation, by_text: bool) -> bool {
+    pub(super) fn record(
+        &mut self,
+        from: &Boundary,
+        observation: &Observation,
+        by_text: bool,
+    ) -> bool {
         let mut whole = observation.boundary_seen && !observation.cut_off;
         let mut boundary = from.clone();
         for message in observation.messages().filter(|message| message.is_request()) {
@@ -62,7 +65,7 @@ impl Gap {
     }
 
     /// `attempt_ids` are all that the exchange can have used, newest first.
-    pub fn find(
+    pub(super) fn find(
         &self,
         mut attempt_ids: impl Iterator<Item = String>,
         request: &Fingerprint,
@@ -80,7 +83,7 @@ impl Gap {
     }
 
     /// An operator has given up on what kept `request` from being sent.
-    pub fn waive(&mut self, request: &Fingerprint) {
+    pub(super) fn waive(&mut self, request: &Fingerprint) {
         if !Arc::make_mut(&mut self.texts).remove(&request.likeness()) {
             self.unread_from = None;
         }

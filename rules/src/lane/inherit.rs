@@ -4,8 +4,9 @@
 use std::{collections::HashSet, time::Duration};
 
 use super::{
-    driver::{Driver, Read},
     gap::Finding,
+    machine::{Decision, Machine, Read},
+    wait::Wait,
 };
 use crate::{
     Activity, Attempt, Boundary, Fate, JournalPosition, Outcome, Reason, limits, route::Route,
@@ -21,7 +22,7 @@ const SAME_TEXT: &str = "a message with this text was sent after the backup was 
 const UNREAD: &str = "the messages since the backup was made cannot all be read, so this \
                       request may be among them";
 
-impl Driver<'_> {
+impl Machine<'_> {
     /// Where to read from, if this exchange must not begin before the gap of a restore is read.
     pub fn unread_gap(&self) -> Option<Boundary> {
         let from = self.memory.gap.as_ref()?.unread_from.clone();
@@ -59,6 +60,7 @@ impl Driver<'_> {
             self.memory.gap.as_mut().filter(|gap| unvouched && gap.restored <= frozen.created);
         if let Some(gap) = gap {
             gap.waive(&frozen.request);
+            self.effects.memory_changed = true;
         }
     }
 
@@ -70,37 +72,40 @@ impl Driver<'_> {
     }
 
     /// Records the send that was made without this store, if there was or may have been one.
-    pub fn inherit(&mut self) {
+    /// `None` if the exchange may read now: for that send, or else for the gap.
+    pub fn inherit(&mut self) -> Option<Decision> {
         if let Some(adoption) = self.exchange.frozen.adoption.clone() {
             let outcome =
                 if adoption.acknowledged { Outcome::Acknowledged } else { Outcome::Unknown };
-            let proof = "another owner's word";
-            return self.adopt(adoption.client_id, adoption.boundary, outcome, proof);
+            self.adopt(adoption.client_id, adoption.boundary, outcome, "another owner's word");
+            return None;
         }
         match self.finding() {
             Finding::Sent(id, boundary) => {
                 self.exchange.never_send();
                 self.adopt(Some(id), Some(boundary), Outcome::Unknown, FOUND);
             }
-            Finding::SameText => self.adopt_in_doubt(SAME_TEXT),
+            Finding::SameText => return Some(self.adopt_in_doubt(SAME_TEXT)),
             Finding::Absent | Finding::Unread if self.exchange.restored => {
-                self.adopt(None, self.memory.last_sent(), Outcome::Unknown, QUEUED);
+                self.adopt(None, self.ledger().last_sent(), Outcome::Unknown, QUEUED);
             }
             Finding::Absent | Finding::Unread => {}
         }
+        None
     }
 
     /// Takes in a read of the conversation from `from` on, which was made for the gap.
-    pub fn read_gap(&mut self, read: &Read, from: &Boundary) {
+    pub fn read_gap(&mut self, read: &Read, from: &Boundary) -> Decision {
         let (now, observation) = (self.context.now, read.observation);
         let unlabelled = |it: &Route| it.can_send && !it.stores_attempt_id;
         let by_text = !read.reader.stores_attempt_id || self.context.routes.iter().any(unlabelled);
         let gap = self.memory.gap.as_mut().filter(|gap| gap.unread_from.as_ref() == Some(from));
         // Another exchange's read came first.
-        let Some(gap) = gap else { return self.read_now() };
+        let Some(gap) = gap else { return Wait::FreshRead.into() };
+        self.effects.memory_changed = true;
         if !observation.boundary_seen && *from != Boundary::Start {
             gap.unread_from = Some(Boundary::Start);
-            return self.read_now();
+            return Wait::FreshRead.into();
         }
 
         let whole = gap.record(from, observation, by_text);
@@ -111,40 +116,42 @@ impl Driver<'_> {
             gap.unread_from = None;
         }
         if !matches!(self.finding(), Finding::Unread) {
-            self.note(read, Reason::Restored.code());
-            self.run.passed_readers.clear();
-            self.run.lacking_since = None;
-            return self.read_now();
+            self.note(Some(read), Reason::Restored.code());
+            self.progress.watch.proven();
+            return Wait::FreshRead.into();
         }
 
         if let Some(stop) = observation.stop() {
-            self.obstructed(read, stop.clone());
+            Wait::Proof(stop.clone()).into()
         } else if whole {
-            self.await_older_turn(read, running.map(|turn| turn.id.clone()));
-        } else if now.since(*self.run.lacking_since.get_or_insert(now)) < self.context.grace {
-            self.pass_over(&read.reader.carrier, Reason::Restored.because(UNREAD), None);
+            self.await_older_turn(read, running.map(|turn| turn.id.clone())).into()
+        } else if self.progress.watch.lacking_for(now) < self.context.grace {
+            Wait::AnotherReader(read.reader.carrier.clone(), Reason::Restored.because(UNREAD))
+                .into()
         } else {
-            self.adopt_in_doubt(UNREAD);
+            self.adopt_in_doubt(UNREAD)
         }
     }
 
     /// Only the end of a turn shows all the steers that its host has kept back.
-    fn await_older_turn(&mut self, read: &Read, turn: Option<String>) {
-        let paused = read.observation.activity == Activity::Paused;
-        self.await_turn(read, if paused { Reason::Paused } else { Reason::TargetBusy });
-        if self.exchange.is_steer() {
+    fn await_older_turn(&mut self, read: &Read, turn: Option<String>) -> Wait {
+        Wait::Turn(if self.exchange.is_steer() {
             self.exchange.turn = self.exchange.turn.take().or(turn);
-            self.exchange.standing = Reason::TargetBusy.because(
+            Reason::TargetBusy.because(
                 "this turn may be older than the restore of the store, and its host may still \
                  keep this very steer back, so it is not steered",
-            );
-        }
+            )
+        } else if read.observation.activity == Activity::Paused {
+            Reason::Paused.into()
+        } else {
+            Reason::TargetBusy.into()
+        })
     }
 
-    fn adopt_in_doubt(&mut self, why: &str) {
+    fn adopt_in_doubt(&mut self, why: &str) -> Decision {
         self.exchange.never_send();
         self.adopt(None, None, Outcome::Unknown, why);
-        (self.exchange.doubt, self.exchange.standing) = (true, Reason::Restored.because(why));
+        Wait::Person(Reason::Restored.because(why)).into()
     }
 
     /// `stored_id` is what the host stores with the message, if that is known.
@@ -155,26 +162,22 @@ impl Driver<'_> {
         outcome: Outcome,
         proof: &str,
     ) {
-        self.exchange.attempts.push(Attempt {
+        self.exchange.add_attempt(Attempt {
             stores_id: stored_id.is_some(),
-            id: stored_id.unwrap_or_else(|| self.next_attempt_id()),
+            id: stored_id.unwrap_or_else(|| self.attempt_id(self.exchange.attempts.len() + 1)),
+            order: self.ledger().next_order(),
             carrier: None,
             journal: JournalPosition::default(),
             at: self.context.now,
             boundary,
+            boundary_confirmed: false,
             turn: None,
             resend: false,
             host_trims: false,
             rivalled: false,
-            earlier: Vec::new(),
-            rivals: Vec::new(),
-            until: None,
             fate: Some(Fate { outcome, obstacle: None, proof: proof.into() }),
             seen: None,
         });
-        self.exchange.blocked_by = None;
-        self.exchange.standing = Reason::Sending.into();
-        self.run.passed_readers.clear();
-        self.read_now();
+        self.progress.watch.read_at_once(self.context.now);
     }
 }

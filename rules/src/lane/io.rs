@@ -18,6 +18,8 @@ pub struct Context<'a> {
     pub restored: Option<Time>,
     /// Every known route to this lane's target.
     pub routes: &'a [Route],
+    /// [`limits::LEDGER_ENTRIES`](crate::limits::LEDGER_ENTRIES), or fewer to make it overflow.
+    pub ledger_capacity: usize,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -29,7 +31,7 @@ pub enum Event {
         key: Key,
         abandon: bool,
     },
-    /// Reads for the holder that this token names, and abandons it if it is still uncertain.
+    /// Reads for the exchange whose lock this token names, and abandons it if it is still uncertain.
     Recover {
         token: String,
     },
@@ -55,7 +57,7 @@ pub enum Operation {
     Observe {
         window: Window,
         hold: bool,
-        wait: Option<Wait>,
+        wait: Option<LongPoll>,
     },
     /// Finds out whether a sender is there, and where its journal stands.
     Describe,
@@ -71,8 +73,9 @@ pub enum Operation {
     },
 }
 
+/// Asks a read to wait for a change since the read that gave `cursor`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Wait {
+pub struct LongPoll {
     pub cursor: String,
     pub at_most: Duration,
 }
@@ -116,6 +119,21 @@ pub struct Finished {
     pub reply: Option<String>,
     /// The earliest time at which a bound reply can have been there unnoticed.
     pub unnoticed_since: Option<Time>,
+}
+
+impl<'a> Context<'a> {
+    pub(super) fn route(&self, carrier: &str) -> Option<&'a Route> {
+        self.routes.iter().find(|route| route.carrier == carrier)
+    }
+}
+
+impl Effects {
+    /// Gives a changed exchange its next revision, and lists it to be stored.
+    pub(super) fn record(&mut self, exchange: &mut Exchange) {
+        exchange.revision += 1;
+        self.changed.retain(|changed| changed.sequence != exchange.sequence);
+        self.changed.push(exchange.clone());
+    }
 }
 
 impl Seal {

@@ -10,8 +10,6 @@ mod step;
 
 use std::{collections::BTreeMap, time::Duration};
 
-use serde::{Deserialize, Serialize};
-
 pub use self::step::{Step, has_left};
 use crate::{Boundary, Cause, Delivery, Digest, Reason, SteerReason, Target, TextForm, Time};
 
@@ -29,7 +27,7 @@ const WAITING_CORRECTIONS: usize = 100;
 const CORRECTION_KEYS: usize = 10_000;
 const LONGEST_RETRY_GAP: Duration = Duration::from_secs(300);
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Settings {
     pub text: String,
     pub interval_min: Duration,
@@ -39,7 +37,7 @@ pub struct Settings {
     pub end: Time,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Schedule {
     pub binding: String,
     pub target: Target,
@@ -54,19 +52,18 @@ pub struct Schedule {
     /// What last kept an intent from going out.
     pub reason: Option<Reason>,
     pub checkpoints: Vec<Checkpoint>,
-    created: Time,
-    correction_keys: BTreeMap<String, Digest>,
+    pub created: Time,
+    pub correction_keys: BTreeMap<String, Digest>,
     /// The latest time at which the last routine checkpoint can have gone out.
-    last_routine: Option<Time>,
-    tries: u64,
-    flight: Option<Flight>,
+    pub last_routine: Option<Time>,
+    pub tries: u64,
+    pub flight: Option<Flight>,
     /// Since when intents have been held up, and when to look again.
-    retry: Option<(Time, Time)>,
-    next_report: Time,
+    pub retry: Option<(Time, Time)>,
+    pub next_report: Time,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Phase {
     Running,
     /// Until a request other than this one appears, or the worker keeps going.
@@ -77,7 +74,7 @@ pub enum Phase {
 }
 
 /// An intent on its way. It is stored before its exchange is started, so the id is used once.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Flight {
     pub exchange_id: String,
     pub reason: SteerReason,
@@ -85,11 +82,11 @@ pub struct Flight {
     /// Where an idle target ended, for an ordinary message; `None` for a steer.
     pub pin: Option<Boundary>,
     pub at: Time,
-    last_request: Option<String>,
+    pub last_request: Option<String>,
 }
 
 /// An intent that went out, or may have.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Checkpoint {
     pub number: u64,
     pub reason: SteerReason,
@@ -101,12 +98,11 @@ pub struct Checkpoint {
     pub report: Vec<Line>,
     pub report_complete: bool,
     /// Its report was deleted with its exchange.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub pruned: bool,
 }
 
 /// One of the assistant's messages in a report.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Line {
     pub id: String,
     pub turn_id: String,

@@ -94,7 +94,7 @@ fn someone_elses_message_in_the_turn_is_interleaved_and_keeps_what_was_seen() {
     let mut world = one();
     assert_eq!(world.until_answer().then(Stranger("hi")).end(0), interleaved);
     let kept = world.store[0].ending.as_ref().unwrap().reply.as_ref().unwrap();
-    assert_eq!(kept.digest, Digest::of(&world.host.turns[1].reply().unwrap()));
+    assert_eq!(kept.digest, Digest::of(world.host.turns[1].reply().unwrap()));
     assert_eq!(world.store[0].missing_proof(), ["that the answer seen is to this request alone"]);
 
     let mut world = one();

@@ -5,11 +5,12 @@ use std::{env, thread};
 use relay_rules::Resend;
 use stateright::{Checker, Model, Property};
 
-use crate::world::{Action, NATIVE, Order, PAGE, Promise, World};
+use crate::world::{Action, LEDGER_CAPACITY, NATIVE, Order, PAGE, Promise, World};
 
 struct Search {
     orders: Vec<Order>,
     departures: u8,
+    faults: fn(&World) -> Vec<Action>,
 }
 
 #[derive(Clone, Debug, Hash)]
@@ -60,7 +61,7 @@ impl Model for Search {
         let usual = state.world.usual().filter(|_| state.world.now.0 < 60_000);
         steps.push(usual.filter(|_| state.departures_left > 0).map_or(Step::Settle, Step::Usual));
         if state.departures_left > 0 {
-            steps.extend(state.world.departures().into_iter().map(Step::Depart));
+            steps.extend((self.faults)(&state.world).into_iter().map(Step::Depart));
         }
     }
 
@@ -102,8 +103,12 @@ impl Model for Search {
 
 fn check(orders: &[Order]) {
     let departures = env::var("DEPARTURES").map_or(2, |count| count.parse().expect("a number"));
-    let threads = thread::available_parallelism().map_or(1, usize::from);
-    let search = Search { orders: orders.into(), departures };
+    explore(Search { orders: orders.into(), departures, faults: World::departures });
+}
+
+fn explore(search: Search) {
+    let (departures, threads) =
+        (search.departures, thread::available_parallelism().map_or(1, usize::from));
     let checker = search.checker().threads(threads).spawn_dfs().join();
     for (name, path) in checker.discoveries() {
         let broken = path.last_state().world.judge.broken;
@@ -132,4 +137,11 @@ fn one_caller_steers_the_others_turn() {
 fn one_carrier_reads_and_the_other_sends() {
     let (reader, sender) = (Some(NATIVE), Some(PAGE));
     check(&[Order { reader, sender, resend: Resend::Once, ..Order::message() }]);
+}
+
+/// It takes three faults to bind an old message: two old views, and a send that goes unchecked.
+#[test]
+fn more_exchanges_with_one_text_than_the_ledger_holds_on_a_stale_page() {
+    let orders = vec![Order::message().via(PAGE); LEDGER_CAPACITY + 1];
+    explore(Search { orders, departures: 3, faults: World::stale_page_faults });
 }

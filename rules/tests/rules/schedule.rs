@@ -69,9 +69,6 @@ impl Supervisor {
         loop {
             steps_awake += 1;
             assert!(steps_awake < 100, "it never sleeps: {:?}", self.schedule);
-            // Only what is stored survives from one step to the next.
-            let stored = serde_json::to_string(&self.schedule).unwrap();
-            self.schedule = serde_json::from_str(&stored).unwrap();
             let now = self.world.now;
             match self.schedule.next(now) {
                 Step::Look => {

@@ -3,7 +3,7 @@
 use relay_rules::{
     Activity, Adoption, Boundary,
     Delivery::*,
-    Digest, Event, Grade, Lane, Message, Mode, Operation,
+    Digest, Event, Grade, Lock, Message, Mode, Operation,
     Reason::*,
     Resend,
     State::{self, Awaiting, Completed, Failed, Uncertain},
@@ -317,11 +317,11 @@ fn a_cancellation_is_being_carried_out_while_its_seal_or_a_release_is_out() {
 }
 
 #[test]
-fn the_store_shows_the_same_exchanges_and_hold_as_the_lane() {
+fn the_store_shows_the_same_exchanges_and_lock_as_the_lane() {
     let mut world = two(Order::message());
     assert!(!world.until_answer().lane.is_empty());
     assert_eq!(world.lane.exchange(&Order::key(1)), Some(&world.store[1]));
-    let (stored, live) = (Lane::hold_among(world.store).unwrap(), world.lane.hold().unwrap());
+    let (stored, live) = (Lock::among(world.store.iter()).unwrap(), world.lane.lock().unwrap());
     assert_eq!((stored.token, stored.waiting), (live.token, live.waiting));
 }
 
@@ -358,7 +358,7 @@ fn an_unresolved_attempt_with_the_same_text_is_a_rival() {
 fn recovery_reads_and_then_ends_only_a_holder_that_is_still_uncertain() {
     let mut world = two(Order::message());
     world.until_answer();
-    let early = world.lane.hold().unwrap();
+    let early = world.lane.lock().unwrap();
     assert_eq!((early.waiting, early.exchange.sequence), (1, 1));
     assert_eq!(world.clone().then(Recover).end(0), DONE);
 

@@ -2,9 +2,16 @@
 //!
 //! In each case the carrier dies before its own check can notice, so nothing is sent.
 
-use relay_rules::{Adoption, Delivery::*, Reason::*, State::*};
+use relay_rules::{
+    Adoption,
+    Delivery::*,
+    Reason::*,
+    State::{Completed, Failed, Uncertain},
+};
 
-use crate::world::{Action::*, DONE, LONG, Mishap, Move, NATIVE, Order, PAGE, World};
+use crate::world::{
+    Action::*, DONE, LEDGER_CAPACITY, LONG, Mishap, Move, NATIVE, Order, PAGE, World,
+};
 
 fn has_ended(order: usize) -> impl Fn(&World) -> bool {
     move |world| world.store.get(order).is_some_and(|it| it.ending.is_some())
@@ -53,17 +60,23 @@ fn a_lapsed_steer_does_not_take_an_earlier_steers_message() {
     let mut world = World::new([steer.clone(), steer]);
     let old = world.then(Stranger("hi")).host.turns.clone();
     world.until(has_ended(0)).carriers[PAGE].stale = Some((world.now + LONG, old));
+    world.thinking_until = world.now + LONG * 2;
     world.mishap(Mishap::DiesBefore).wait(LONG * 20);
     assert!(world.store[1].lapsed);
     assert_eq!(world.then(Inspect(1)).end(1), (Uncertain, Unknown, RequestNotSeen, 0));
 }
 
 #[test]
-fn a_request_is_still_found_after_the_older_messages() {
+fn a_steer_waits_until_the_page_shows_the_one_before_it() {
     let steer = Order::steer().via(PAGE);
     let mut world = World::new([steer.clone(), steer]);
     let old = world.then(Stranger("hi")).host.turns.clone();
     world.until(has_ended(0)).carriers[PAGE].stale = Some((world.now + LONG, old));
+    world.thinking_until = world.now + LONG * 2;
+    assert_eq!(
+        world.wait(LONG / 2).outcome(1),
+        (relay_rules::State::Queued, Pending, BoundaryNotSeen, 0)
+    );
     assert_eq!(world.at_submit(Serve).end(1), (Completed, Delivered, SteerSeen, 1));
 }
 
@@ -80,5 +93,49 @@ fn a_stale_read_does_not_show_that_a_rival_has_lost_its_place() {
     // A later message of ours does.
     let mut world = World::new([own.clone(), Order::message(), own]);
     assert_eq!(world.mishap(Mishap::Lost).then(Cancel(0)).end(2), DONE);
-    assert_eq!(world.store[2].attempts[0].rivals, []);
+}
+
+/// The boundary comes from one old view of the conversation, and the search from a later old view.
+#[test]
+fn however_old_a_page_is_an_earlier_exchanges_request_is_not_taken() {
+    let count = LEDGER_CAPACITY * 4;
+    let mut world = World::new(vec![Order::message().via(PAGE); count + 1]);
+    let oldest = world.host.turns.clone();
+    let old = world.until(has_ended(0)).host.turns.clone();
+    world.until(has_ended(count - 1)).carriers[PAGE].stale = Some((world.now + LONG, oldest));
+    world.mishap(Mishap::DiesBefore).carriers[PAGE].stale = Some((world.now + LONG * 20, old));
+    assert_eq!(world.wait(LONG).outcome(count), (Uncertain, Unknown, BoundaryNotSeen, 0));
+}
+
+#[test]
+fn a_send_that_was_not_acknowledged_is_bound_only_after_a_confirmed_boundary() {
+    for (someone_spoke, outcome) in
+        [(false, DONE), (true, (Uncertain, Unknown, BoundaryNotSeen, 1))]
+    {
+        let mut world = World::new(vec![Order::message().via(PAGE); 2]);
+        world.until(has_ended(0));
+        if someone_spoke {
+            world.then(Stranger("hi")).then(Model(Move::Answer));
+        }
+        assert_eq!(world.clone().end(1), DONE);
+        assert_eq!(world.mishap(Mishap::DiesAfter).end(1), outcome);
+    }
+}
+
+#[test]
+fn a_turn_may_hold_more_steers_than_the_ledger() {
+    let steers = vec![Order::steer().via(PAGE); LEDGER_CAPACITY * 3];
+    let mut world = World::new([&[Order::message().via(NATIVE)], &steers[..]].concat());
+    assert_eq!(world.end(0), DONE);
+    assert_eq!(world.store[0].steers.len(), steers.len());
+}
+
+#[test]
+fn a_rival_that_the_ledger_has_dropped_still_counts() {
+    let texts = ["first", "b", "c", "d", "first"];
+    let mut world = World::new(texts.map(|text| Order { text, ..Order::message().via(PAGE) }));
+    for order in 0..LEDGER_CAPACITY {
+        world.mishap(Mishap::Lost).then(Cancel(order));
+    }
+    assert_eq!(world.end(4), (Failed, NotSent, RivalClaimant, 0));
 }

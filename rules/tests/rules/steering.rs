@@ -176,10 +176,6 @@ fn a_lapsed_steer_does_not_claim_our_next_message() {
     let mut world = steering(PAGE, &[Order { text: "go left", ..Order::message() }]);
     assert_eq!(world.mishap(Mishap::Lost).end(2), DONE);
     assert_eq!(world.then(Inspect(1)).end(1), (Uncertain, Acknowledged, RequestNotSeen, 1));
-
-    let mut world = steering(PAGE, &[Order::message()]);
-    assert_eq!(world.mishap(Mishap::Lost).end(2), DONE);
-    assert_eq!(world.store[1].attempts[0].until, None, "that had another text");
 }
 
 #[test]
@@ -192,7 +188,7 @@ fn a_lapsed_steer_that_turned_up_before_our_next_attempt_is_seen() {
     assert_eq!([world.then(Inspect(1)).end(1), world.end(2)], [SEEN, SEEN]);
 }
 
-/// A stranger's twin was listed as our steer, which the seal then showed was never sent.
+/// A stranger's twin passed for our steer, which the seal then showed was never sent.
 #[test]
 fn a_steer_that_was_never_sent_accounts_for_no_message() {
     let steer = Order { reader: Some(NATIVE), ..Order::steer().via(PAGE) };
@@ -200,8 +196,8 @@ fn a_steer_that_was_never_sent_accounts_for_no_message() {
     world.at_submit(Serve).at_submit(Serve).until_submit();
     world.thinking_until = world.now + LONG * 20;
     world.then(Outage(PAGE, BRIEF)).then(Stranger("go left"));
-    world.until(|world| world.store[0].steers.len() == 2).carriers[PAGE].down_until = None;
-    assert_eq!(world.then(Inspect(2)).store[0].steers.len(), 2, "until the seal, it may be ours");
+    world.then(Serve(0)).carriers[PAGE].down_until = None;
+    assert_eq!(world.store[0].steers.len(), 1, "until the seal, it may be another's");
     assert_eq!(world.then(Cancel(2)).end(2).1, NotSent);
     assert_eq!(world.end(0).2, Interleaved);
     assert_eq!(

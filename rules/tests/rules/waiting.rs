@@ -4,7 +4,9 @@ use std::{sync::Arc, time::Duration};
 
 use relay_rules::{Context, Effects, Event, Operation, State};
 
-use crate::world::{Action::*, BRIEF, DONE, GRACE, LONG, Mishap, Move, NATIVE, Order, PAGE, World};
+use crate::world::{
+    Action::*, BRIEF, DONE, GRACE, LEDGER_CAPACITY, LONG, Mishap, Move, NATIVE, Order, PAGE, World,
+};
 
 const HOUR: Duration = Duration::from_secs(3_600);
 
@@ -52,8 +54,14 @@ fn without_events_the_planned_check_is_stored_and_survives_a_restart() {
 #[test]
 fn an_early_alarm_leaves_nothing_to_store_or_to_call() {
     let (mut world, mut effects) = (thinking(PAGE), Effects::default());
-    let context =
-        Context { now: world.now, grace: GRACE, store: "store", restored: None, routes: &[] };
+    let context = Context {
+        now: world.now,
+        grace: GRACE,
+        store: "store",
+        restored: None,
+        routes: &[],
+        ledger_capacity: LEDGER_CAPACITY,
+    };
     world.lane.step(Event::Alarm, &context, &mut effects);
     assert!(effects.calls.is_empty() && effects.changed.is_empty() && !effects.memory_changed);
 }

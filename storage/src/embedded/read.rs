@@ -4,13 +4,15 @@ use std::ops::Bound;
 
 use redb::{ReadTransaction, ReadableTable, TableDefinition};
 use relay_rules::{Exchange, Target};
-use serde::de::DeserializeOwned;
 use tokio::sync::mpsc;
 
 use super::tables::{self, *};
-use crate::{Error, Filter, Page, Part, Record};
+use crate::{
+    Error, Filter, Page, Part, Record,
+    forms::{Stored, decode},
+};
 
-pub fn values<T: DeserializeOwned>(
+pub fn values<T: Stored>(
     snapshot: &ReadTransaction,
     table: TableDefinition<&str, Json>,
     after: &str,
@@ -18,7 +20,7 @@ pub fn values<T: DeserializeOwned>(
 ) -> Result<Vec<T>, Error> {
     let table = snapshot.open_table(table)?;
     let entries = table.range((Bound::Excluded(after), Bound::<&str>::Unbounded))?.take(limit);
-    entries.map(|entry| Ok(serde_json::from_slice(entry?.1.value())?)).collect()
+    entries.map(|entry| decode(entry?.1.value())).collect()
 }
 
 pub fn list(
@@ -107,7 +109,7 @@ pub fn export(snapshot: &ReadTransaction, records: &mpsc::Sender<Record>) -> Res
     let (lanes, exchanges) = (snapshot.open_table(LANES)?, snapshot.open_table(EXCHANGES)?);
     let lanes = lanes.iter()?.map(|entry| -> Result<_, Error> {
         let (name, memory) = entry?;
-        Ok(Record::Lane(target(name.value().to_owned())?, serde_json::from_slice(memory.value())?))
+        Ok(Record::Lane(target(name.value().to_owned())?, decode(memory.value())?))
     });
     let exchanges = exchanges.iter()?.map(|entry| whole(snapshot, entry?.0.value()));
     for record in bindings.chain(callers).chain(schedules).map(Ok).chain(lanes).chain(exchanges) {

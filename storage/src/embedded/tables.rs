@@ -2,10 +2,12 @@
 
 use redb::{ReadableTable, TableDefinition};
 use relay_rules::Exchange;
-use serde::de::DeserializeOwned;
 
-use crate::Error;
 pub use crate::facets::*;
+use crate::{
+    Error,
+    forms::{Stored, decode},
+};
 
 pub type Json = &'static [u8];
 /// The reply and the receipt.
@@ -38,14 +40,14 @@ pub const FINISHED: TableDefinition<(u64, u64), ()> = TableDefinition::new("fini
 /// Sequence to the `Stage` whose files may not be on the disk.
 pub const UNSYNCED: TableDefinition<u64, u8> = TableDefinition::new("unsynced");
 
-pub fn get<T: DeserializeOwned>(
+pub fn get<T: Stored>(
     table: &impl ReadableTable<&'static str, Json>,
     key: &str,
 ) -> Result<Option<T>, Error> {
-    Ok(table.get(key)?.map(|json| serde_json::from_slice(json.value())).transpose()?)
+    table.get(key)?.map(|json| decode(json.value())).transpose()
 }
 
 pub fn exchange(table: &impl ReadableTable<u64, Json>, sequence: u64) -> Result<Exchange, Error> {
     let missing = || Error::Damaged(format!("exchange {sequence} is indexed but missing"));
-    Ok(serde_json::from_slice(table.get(sequence)?.ok_or_else(missing)?.value())?)
+    decode(table.get(sequence)?.ok_or_else(missing)?.value())
 }

@@ -1,9 +1,9 @@
 //! Every change to the tables. A refusal comes before the first change, since others share the
 //! transaction.
 
+use crate::forms::{Stored, encode};
 use redb::{ReadTransaction, ReadableTable, Table, WriteTransaction};
 use relay_rules::{Binding, Caller, Exchange, Reason, State, Time, limits};
-use serde::Serialize;
 
 use super::tables::{self, *};
 use crate::{Commit, Epoch, Error, FORMAT, Part, Record, Stage, refusal};
@@ -25,8 +25,8 @@ pub struct Tables<'a> {
     unsynced: Table<'a, u64, u8>,
 }
 
-fn put(table: &mut Table<&str, Json>, key: &str, value: &impl Serialize) -> Result<(), Error> {
-    table.insert(key, serde_json::to_vec(value)?.as_slice())?;
+fn put(table: &mut Table<&str, Json>, key: &str, value: &impl Stored) -> Result<(), Error> {
+    table.insert(key, encode(value)?.as_slice())?;
     Ok(())
 }
 
@@ -73,7 +73,7 @@ impl<'a> Tables<'a> {
     }
 
     pub fn mark_moved(&mut self, to: &str) -> Result<(), Error> {
-        put(&mut self.meta, "moved_to", &to)
+        put(&mut self.meta, "moved_to", &to.to_owned())
     }
 
     pub fn put_binding(&mut self, binding: &Binding) -> Result<(), Error> {
@@ -252,7 +252,7 @@ impl<'a> Tables<'a> {
     }
 
     fn put_exchange(&mut self, exchange: &Exchange) -> Result<(), Error> {
-        self.exchanges.insert(exchange.sequence, serde_json::to_vec(exchange)?.as_slice())?;
+        self.exchanges.insert(exchange.sequence, encode(exchange)?.as_slice())?;
         Ok(())
     }
 

@@ -104,7 +104,7 @@ impl Postgres {
         &self,
         presence: &T,
     ) -> Result<Vec<T>, Error> {
-        let (lease, asked, presence) = (&self.lease, Instant::now(), rows::json(presence)?);
+        let (lease, asked, presence) = (&self.lease, Instant::now(), serde_json::to_vec(presence)?);
         let seconds = lease.length.as_secs_f64();
         let renewed =
             lease.connection.row(RENEW, &[&self.me, &lease.start, &seconds, &presence]).await;

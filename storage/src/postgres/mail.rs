@@ -32,7 +32,7 @@ impl Postgres {
         let sql = "INSERT INTO mail (target, errand) VALUES ($1, $2) RETURNING number";
         Ok(self
             .connections
-            .one(sql, &[&target.as_str(), &rows::json(errand)?])
+            .one(sql, &[&target.as_str(), &serde_json::to_vec(errand)?])
             .await?
             .try_get(0)?)
     }

@@ -1,18 +1,17 @@
 //! Between our values and the columns.
 
 use relay_rules::{Exchange, Target};
-use serde::{Serialize, de::DeserializeOwned};
 use tokio_postgres::Row;
 
-use crate::{Error, facets};
-
-pub fn json(value: &impl Serialize) -> Result<Vec<u8>, Error> {
-    Ok(serde_json::to_vec(value)?)
-}
+pub use crate::forms::encode as json;
+use crate::{
+    Error, facets,
+    forms::{Stored, decode},
+};
 
 /// Reads the column `body`.
-pub fn body<T: DeserializeOwned>(row: Row) -> Result<T, Error> {
-    Ok(serde_json::from_slice(row.try_get("body")?)?)
+pub fn body<T: Stored>(row: Row) -> Result<T, Error> {
+    decode(row.try_get("body")?)
 }
 
 /// Reads the columns `sequence` and `body`.

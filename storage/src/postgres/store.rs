@@ -1,7 +1,6 @@
 //! The [`Store`], one statement for each call.
 
 use relay_rules::{Binding, Caller, Digest, Exchange, Key, Reason, Schedule, Target, Time, limits};
-use serde::de::DeserializeOwned;
 use tokio::sync::mpsc;
 
 use super::{
@@ -11,7 +10,7 @@ use super::{
     transfer,
 };
 use crate::{
-    Claim, Commit, Epoch, Error, Filter, Page, Part, Record, Stage, Store, facets, refusal,
+    Claim, Commit, Epoch, Error, Filter, Page, Part, Record, Stage, Store, facets, forms, refusal,
 };
 
 const LOOK_AHEAD: &str = "
@@ -41,7 +40,7 @@ impl Postgres {
         found.iter().map(|row| Ok(row.try_get::<_, Option<_>>(0)?.map(i64::unsigned_abs))).collect()
     }
 
-    async fn bodies<T: DeserializeOwned>(
+    async fn bodies<T: forms::Stored>(
         &self,
         sql: &str,
         values: Values<'_>,
@@ -120,7 +119,7 @@ impl Store for Postgres {
     async fn look_ahead(&self, binding: &str, key: &Key) -> Result<(Option<Binding>, bool), Error> {
         let values: Values = &[&sought(binding), &sought(&key.caller), &sought(&key.id)];
         let found = self.connections.one(LOOK_AHEAD, values).await?;
-        let binding = found.try_get::<_, Option<&[u8]>>(0)?.map(serde_json::from_slice);
+        let binding = found.try_get::<_, Option<&[u8]>>(0)?.map(forms::decode);
         Ok((binding.transpose()?, found.try_get(1)?))
     }
 
@@ -187,7 +186,7 @@ impl Store for Postgres {
         let mut found =
             self.connections.rows(sql, &[&self.me, &target.as_str()]).await?.into_iter();
         let lane = found.next().ok_or(Error::Superseded)?;
-        let memory = lane.try_get::<_, Option<&[u8]>>("body")?.map(serde_json::from_slice);
+        let memory = lane.try_get::<_, Option<&[u8]>>("body")?.map(forms::decode);
         Ok(Claim {
             epoch: Epoch(rows::unsigned(&lane, "sequence")?),
             memory: memory.transpose()?.unwrap_or_default(),

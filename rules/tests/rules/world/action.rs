@@ -34,6 +34,8 @@ pub enum Action {
 
     Outage(usize, Duration),
     Stale(usize),
+    /// That carrier shows only so many of the first turns, as a tab that was left open does.
+    Rewind(usize, usize),
     Wipe(usize),
     CopyJournal(usize),
     RollBack(usize),
@@ -153,7 +155,7 @@ impl World {
         if !unfinished.is_empty() {
             all.extend([Crash, Stall, Wall(Reason::LoginRequired), Stranger("hi"), Stranger(TEXT)]);
             all.extend(unfinished.iter().flat_map(|at| [Cancel(*at), Abandon(*at), Inspect(*at)]));
-            all.extend(self.lane.hold().filter(|hold| hold.exchange.doubt).map(|_| Recover));
+            all.extend(self.lane.lock().filter(|lock| lock.exchange.doubt).map(|_| Recover));
             all.extend([NATIVE, PAGE].into_iter().flat_map(|at| self.troubles_of(at)));
             match self.host.running() {
                 Some(_) => all.extend(MOVES.map(Model).into_iter().chain([Think])),
@@ -162,6 +164,18 @@ impl World {
         }
         let usual = self.usual();
         all.retain(|action| Some(*action) != usual);
+        all
+    }
+
+    /// The faults that can make an old message pass for a new one, for long conversations.
+    pub fn stale_page_faults(&self) -> Vec<Action> {
+        use {self::Mishap::*, Action::*};
+        let mut all = self.departures();
+        all.retain(|it| matches!(it, Mishap(_, DiesBefore | DiesAfter | Lost) | Cancel(_)));
+        let is_read = |it: &super::Flight| matches!(it.call.operation, Operation::Observe { .. });
+        if self.flights.iter().any(is_read) {
+            all.extend((1..self.host.turns.len()).map(|turns| Rewind(PAGE, turns)));
+        }
         all
     }
 
@@ -218,6 +232,9 @@ impl World {
             Action::Stale(at) => {
                 self.carriers[at].stale = Some((now + LONG, self.host.turns.clone()))
             }
+            Action::Rewind(at, turns) => {
+                self.carriers[at].stale = Some((now + LONG, self.host.turns[..turns].into()));
+            }
             Action::Wipe(at) => {
                 self.carriers[at].journal = Journal { id: self.count(), ..Journal::default() };
             }
@@ -241,7 +258,7 @@ impl World {
             Action::Inspect(at) => self.step(Event::Inspect(Order::key(at))),
             Action::Recover => {
                 self.judge.waived = self.restored.is_some();
-                let token = self.lane.hold().expect("a holder").token;
+                let token = self.lane.lock().expect("a holder").token;
                 self.step(Event::Recover { token });
             }
         }

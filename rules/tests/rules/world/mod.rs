@@ -24,6 +24,8 @@ pub use self::{
 use self::{carrier::Carrier, host::Host, judge::Judge, network::Flight};
 
 pub const TARGET: &str = "test:1";
+/// So small that a few exchanges overflow it.
+pub const LEDGER_CAPACITY: usize = 3;
 pub const GRACE: Duration = Duration::from_millis(400);
 /// Troubles last either well within the grace period, or well beyond it.
 pub const BRIEF: Duration = Duration::from_millis(150);
@@ -116,7 +118,14 @@ impl World {
         let routes = &self.carriers.each_ref().map(Carrier::route);
         let mut effects = Effects::default();
         let (now, restored) = (self.now, self.restored);
-        let context = Context { now, grace: GRACE, store: "store", restored, routes };
+        let context = Context {
+            now,
+            grace: GRACE,
+            store: "store",
+            restored,
+            routes,
+            ledger_capacity: LEDGER_CAPACITY,
+        };
         act(&mut self.lane, &context, &mut effects);
         effects
     }

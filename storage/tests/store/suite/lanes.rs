@@ -8,9 +8,7 @@ use super::Backend;
 use crate::sample::*;
 
 fn memory() -> Memory {
-    let mut memory = serde_json::to_value(Memory::default()).unwrap();
-    memory["sent"] = ["message-7"].into();
-    serde_json::from_value(memory).unwrap()
+    Memory { reply_millis: vec![7], ..Memory::default() }
 }
 
 pub async fn a_lane_holds_its_targets_unfinished_exchanges_in_order(backend: impl Backend) {

@@ -61,7 +61,7 @@ impl Host for Remote {
         }
     }
 
-    async fn submit(&self, Action { target, attempt_id, text, placement }: Action) -> Fate {
+    async fn submit(&self, Action { target, attempt_id, text, placement, .. }: Action) -> Fate {
         let Placement::After(after) = placement else { panic!("the soak does not steer") };
         let expected_boundary = after.map(|message_id| Boundary { message_id });
         let request =
