@@ -57,7 +57,7 @@ choices!(Mode => Mode {
 });
 
 choices!(Resend => ResendPolicy {
-    /// Only if that turn ran no tools and was not stopped on purpose
+    /// Only if that turn ended by a passing fault, with no tools run and no answer text
     Auto,
     /// Even if it ran tools or was stopped
     Once,
