@@ -9,7 +9,7 @@ use std::{
 use relay_rules::{Digest, Exchange, Key};
 use relay_storage::{Draft, Files, Part, Stage, Store};
 
-use crate::{StoreError, clerk::Clerk, lock};
+use crate::{StoreError, file_thread::FileThread, lock};
 
 const SYNC_INTERVAL: Duration = Duration::from_secs(2);
 const BATCH: usize = 500;
@@ -17,7 +17,7 @@ const BATCH: usize = 500;
 pub struct Evidence {
     store: Arc<dyn Store>,
     pub files: Files,
-    clerk: Clerk,
+    file_thread: FileThread,
     /// Other coordinators write to the store too, so a file may never have been here.
     shared: bool,
     /// Written, but not yet known to be on the disk.
@@ -34,8 +34,8 @@ pub struct Evidence {
 impl Evidence {
     pub fn new(store: Arc<dyn Store>, files: Files, shared: bool) -> Result<Self, StoreError> {
         let (unsynced, unwritten, finishing, copying) = Default::default();
-        let clerk = Clerk::start()?;
-        Ok(Self { store, files, clerk, shared, unsynced, unwritten, finishing, copying })
+        let file_thread = FileThread::start()?;
+        Ok(Self { store, files, file_thread, shared, unsynced, unwritten, finishing, copying })
     }
 
     /// Writes again whatever the last run had not synced.
@@ -199,7 +199,7 @@ impl Evidence {
         let count = written.len();
         let (keys, marks): (Vec<_>, _) =
             written.into_iter().map(|(key, sequence, stage)| (key, (sequence, stage))).unzip();
-        // Not the clerk's job, as it waits for the disk.
+        // Not a job for the file thread, as it waits for the disk.
         let files = self.files.clone();
         let synced = tokio::task::spawn_blocking(move || files.sync(&keys)).await;
         let synced = match synced.unwrap_or_else(|error| Err(StoreError::Failed(error.to_string())))
@@ -218,6 +218,6 @@ impl Evidence {
         work: impl FnOnce(&Files) -> Result<T, StoreError> + Send + 'static,
     ) -> Result<T, StoreError> {
         let files = self.files.clone();
-        self.clerk.run(move || work(&files)).await
+        self.file_thread.run(move || work(&files)).await
     }
 }

@@ -6,7 +6,7 @@ use relay_rules::{Exchange, Key, Reason};
 
 use crate::{
     Core, STORE_RETRY,
-    board::Subscription,
+    notifier::Subscription,
     refusal::{Refusal, Result},
 };
 
@@ -26,7 +26,7 @@ pub struct Follower {
 impl Core {
     /// Begins with the exchange as it stands.
     pub(crate) async fn follow(&self, key: &Key) -> Result<Follower> {
-        let mut changes = self.board.subscribe(key);
+        let mut changes = self.notifier.subscribe(key);
         let exchange = self.store.exchange(key).await?.ok_or_else(|| no_exchange(key))?;
         // A final exchange is shown only once its files are there.
         while exchange.ending.is_some() && self.evidence.is_finishing(key) {

@@ -2,22 +2,22 @@
 
 mod access;
 mod api;
-mod board;
 mod carriers;
-mod clerk;
 mod cluster;
 mod error;
 mod evidence;
+mod file_thread;
 mod follow;
 mod intake;
 mod lanes;
 mod metrics;
-mod place;
+mod notifier;
 mod present;
 mod prune;
 mod refusal;
 mod schedules;
 mod sleep;
+mod store_location;
 
 use std::{
     sync::Arc,
@@ -37,13 +37,13 @@ use relay_storage::{Files, Store};
 use tokio_util::task::TaskTracker;
 
 use self::{
-    access::Access, api::Api, board::Board, carriers::Carriers, cluster::Cluster,
-    evidence::Evidence, follow::Stored, intake::Intake, lanes::Lanes, metrics::Metrics,
+    access::Access, api::Api, carriers::Carriers, cluster::Cluster, evidence::Evidence,
+    follow::Stored, intake::Intake, lanes::Lanes, metrics::Metrics, notifier::Notifier,
     schedules::Schedules, sleep::Sleep,
 };
 pub use self::{
     error::Error,
-    place::{migrate, restore},
+    store_location::{migrate, restore},
 };
 
 const DEFAULT_GRACE: Duration = Duration::from_secs(30);
@@ -70,7 +70,7 @@ struct Core {
     schedules: Schedules,
     pruning: prune::Pruning,
     /// Tells those who wait for an exchange that it has changed.
-    board: Board<Key, Arc<Stored>>,
+    notifier: Notifier<Key, Arc<Stored>>,
     metrics: Metrics,
     grace: Duration,
     sleep: Sleep,
@@ -88,7 +88,7 @@ impl Coordinator {
         settings: &Settings,
         carriers: impl IntoIterator<Item = (String, Channel)>,
     ) -> Result<Self, Error> {
-        let (store, cluster) = place::open(settings).await?;
+        let (store, cluster) = store_location::open(settings).await?;
         Self::assemble(store, cluster, settings, carriers).await
     }
 
@@ -116,7 +116,7 @@ impl Coordinator {
             }
         }
         let local = settings.home().local_token()?;
-        let failed = |cause| place::failed(settings, cause);
+        let failed = |cause| store_location::failed(settings, cause);
         let files = Files::new(settings.home().path().join("evidence"));
         let evidence = Evidence::new(store.clone(), files, cluster.is_some()).map_err(failed)?;
         evidence.recover().await.map_err(failed)?;
@@ -133,7 +133,7 @@ impl Coordinator {
             lanes: Lanes::default(),
             schedules: Schedules::default(),
             pruning: prune::Pruning::new(settings.home()),
-            board: Board::default(),
+            notifier: Notifier::default(),
             metrics: Metrics::new(),
             grace,
             sleep: Sleep::default(),
@@ -195,7 +195,7 @@ impl Coordinator {
 impl Core {
     async fn resume(self: Arc<Self>) {
         let resume = async || -> Result<(), StoreError> {
-            self.collect_mail().await?;
+            self.collect_forwarded().await?;
             for lanes in self.store.open_lanes().await?.chunks(RESUMED_AT_ONCE) {
                 lanes.iter().for_each(|target| self.wake_lane(target));
                 if lanes.len() == RESUMED_AT_ONCE {

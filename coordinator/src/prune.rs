@@ -7,8 +7,9 @@ use relay_service::{Home, Reserve};
 use tokio::sync::Mutex;
 
 use crate::{
-    Core, StoreError, place,
+    Core, StoreError,
     refusal::{Refusal, Result},
+    store_location,
 };
 
 /// A batch needs room in the store before its files give some back, so the first ones are small.
@@ -57,7 +58,7 @@ impl Core {
         }
         let erase = async {
             self.evidence.retry_removals().await?;
-            place::remove_moved_store(&self.pruning.home)?;
+            store_location::remove_moved_store(&self.pruning.home)?;
             self.store.erase_deleted().await
         };
         erase.await.map_err(|cause| not_erased(pruned, &cause))?;

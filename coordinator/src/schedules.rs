@@ -16,10 +16,11 @@ use tracing::Instrument;
 
 use crate::{
     Core, STORE_RETRY,
-    board::Board,
     cluster::Hint,
     intake::Order,
-    lock, now,
+    lock,
+    notifier::Notifier,
+    now,
     refusal::{Refusal, Result},
 };
 
@@ -28,7 +29,7 @@ const SEND_WITHIN: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub struct Schedules {
-    pub board: Board<String>,
+    pub notifier: Notifier<String>,
     running: Mutex<HashMap<String, Arc<Notify>>>,
     /// Held from reading a schedule to storing it.
     editing: tokio::sync::Mutex<()>,
@@ -71,7 +72,7 @@ impl Core {
                     Some(it) if it.database.advance_schedule(&schedule, epoch).await? => {}
                     Some(_) => continue,
                 }
-                self.schedules.board.post(&schedule.binding);
+                self.schedules.notifier.post(&schedule.binding);
                 self.hint(|| Hint::Schedule(schedule.binding.clone()));
             }
             return Ok((schedule, output));
@@ -82,7 +83,7 @@ impl Core {
     pub(crate) async fn unbind(&self, binding: &String) -> Result<()> {
         let _only = self.schedules.editing.lock().await;
         self.store.delete_binding(binding).await?;
-        self.schedules.board.post(binding);
+        self.schedules.notifier.post(binding);
         Ok(())
     }
 

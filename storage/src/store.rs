@@ -81,8 +81,8 @@ pub struct Claim {
     pub memory: Memory,
     /// The unfinished ones, oldest first.
     pub exchanges: Vec<Exchange>,
-    /// In a shared store: an earlier owner has left letters that ask something of it.
-    pub has_errands: bool,
+    /// In a shared store: an earlier owner has left forwarded actions undone.
+    pub has_forwarded: bool,
 }
 
 /// One step of one lane.

@@ -1,12 +1,12 @@
 //! The host route: ChatGPT conversations through the tools of an agent in the Codex desktop app.
 //!
 //! Only that agent may call `read_thread` and `send_message_to_thread`, so each read and send is
-//! put on a desk, where the agent takes it and later reports the raw result. This is a carrier of
+//! put on a queue, where the agent takes it and later reports the raw result. This is a carrier of
 //! its own, named [`NAME`], so that bindings and receipts can tell it from the native one.
 //!
 //! Codex threads have no route here: the app wraps what it sends to them in an envelope.
 
-mod desk;
+mod queue;
 mod read;
 mod service;
 #[cfg(test)]
@@ -27,7 +27,7 @@ use relay_service::{Listener, Settings};
 use serde_json::json;
 
 use self::{
-    desk::{Desk, Tool, Unanswered},
+    queue::{Queue, Tool, Unanswered},
     read::{MAX_ITEM_CHARS, MAX_TURNS, Page},
 };
 use crate::{boundary::last_message, conversation_id};
@@ -49,14 +49,14 @@ pub fn open(
     if patience.is_zero() || patience > MAX_PATIENCE {
         return Err(settings.invalid("host_patience", "it must be above 0 and at most 2m").into());
     }
-    let desk = Arc::new(Desk::new(patience));
-    let agents =
-        HostRouteServiceServer::from_arc(desk.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES);
-    Ok((Carrier::open(NAME, Arc::new(AgentHost { desk }), settings)?, listener.also(agents)))
+    let queue = Arc::new(Queue::new(patience));
+    let agents = HostRouteServiceServer::from_arc(queue.clone())
+        .max_decoding_message_size(MAX_MESSAGE_BYTES);
+    Ok((Carrier::open(NAME, Arc::new(AgentHost { queue }), settings)?, listener.also(agents)))
 }
 
 struct AgentHost {
-    desk: Arc<Desk>,
+    queue: Arc<Queue>,
 }
 
 impl AgentHost {
@@ -66,12 +66,12 @@ impl AgentHost {
             "turnLimit": turns.clamp(1, MAX_TURNS),
             "maxOutputCharsPerItem": MAX_ITEM_CHARS,
         });
-        let page = match self.desk.perform(target, Tool::Read, &arguments, None).await? {
+        let page = match self.queue.perform(target, Tool::Read, &arguments, None).await? {
             Outcome::Result(raw) => Page::parse(&raw, target)?,
             Outcome::Error(_) => return Err(unavailable("the agent's read_thread failed")),
             Outcome::Denial(_) => return Err(denied(Tool::Read)),
         };
-        self.desk.remember(target, page.clone());
+        self.queue.remember(target, page.clone());
         Ok(page)
     }
 
@@ -92,10 +92,10 @@ impl AgentHost {
 
     /// An agent that cannot read leaves the check to the carrier that observed the boundary.
     async fn check(&self, target: &str, boundary: Option<&str>) -> Result<(), Obstacle> {
-        self.desk.expect(target, Tool::Send)?;
-        let page = match self.desk.just_read(target) {
+        self.queue.expect(target, Tool::Send)?;
+        let page = match self.queue.just_read(target) {
             Some(page) => page,
-            None if self.desk.expect(target, Tool::Read).is_ok() => self.read(target, 1).await?,
+            None if self.queue.expect(target, Tool::Read).is_ok() => self.read(target, 1).await?,
             None => return Ok(()),
         };
         let seen = page.last(1);
@@ -145,7 +145,7 @@ impl Host for AgentHost {
         }
         let arguments = json!({ "threadId": conversation_id(&target), "prompt": text });
         let failed = |detail| Obstacle::new(ObstacleCode::HostError, detail);
-        match self.desk.perform(&target, Tool::Send, &arguments, Some(attempt_id)).await {
+        match self.queue.perform(&target, Tool::Send, &arguments, Some(attempt_id)).await {
             Ok(Outcome::Result(raw)) if read::acknowledges(&raw, &target) => {
                 Fate::acknowledged("the agent reported that send_message_to_thread returned")
             }
@@ -166,7 +166,7 @@ impl Host for AgentHost {
     }
 
     fn withdraw(&self, target: &str, attempt_id: &str) {
-        self.desk.withdraw(target, attempt_id);
+        self.queue.withdraw(target, attempt_id);
     }
 
     async fn release(&self, _: &str) -> Cleanup {

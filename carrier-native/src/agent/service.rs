@@ -1,4 +1,4 @@
-//! The agents' side of the desk, as the coordinator passes it on.
+//! The agents' side of the queue, as the coordinator passes it on.
 
 use std::time::Duration;
 
@@ -8,12 +8,12 @@ use relay_proto::v1::{
 };
 use tonic::{Code, Request, Response, Status};
 
-use super::desk::{Desk, Tool};
+use super::queue::{Queue, Tool};
 
 const MAX_WAIT: Duration = Duration::from_secs(60);
 
 #[async_trait::async_trait]
-impl HostRouteService for Desk {
+impl HostRouteService for Queue {
     async fn take_operation(
         &self,
         request: Request<TakeOperationRequest>,

@@ -101,14 +101,14 @@ fn another_conversation_or_a_summary_is_not_a_read() {
     }
 }
 
-fn attended(tools: &[Tool], patience: Duration) -> Arc<Desk> {
-    let desk = Arc::new(Desk::new(patience));
-    desk.declare(TARGET, tools);
-    desk
+fn attended(tools: &[Tool], patience: Duration) -> Arc<Queue> {
+    let queue = Arc::new(Queue::new(patience));
+    queue.declare(TARGET, tools);
+    queue
 }
 
-fn submit(desk: &Arc<Desk>) -> JoinHandle<Fate> {
-    let host = AgentHost { desk: desk.clone() };
+fn submit(queue: &Arc<Queue>) -> JoinHandle<Fate> {
+    let host = AgentHost { queue: queue.clone() };
     let placement = Placement::After(Some("a1".into()));
     let action = Action {
         target: TARGET.into(),
@@ -120,9 +120,9 @@ fn submit(desk: &Arc<Desk>) -> JoinHandle<Fate> {
     tokio::spawn(async move { host.submit(action).await })
 }
 
-async fn perform(desk: &Desk, tools: &[Tool], outcome: Outcome) -> HostOperation {
-    let operation = desk.take(TARGET, tools, LONG).await.unwrap();
-    assert!(desk.report(TARGET, &operation.operation_id, outcome));
+async fn perform(queue: &Queue, tools: &[Tool], outcome: Outcome) -> HostOperation {
+    let operation = queue.take(TARGET, tools, LONG).await.unwrap();
+    assert!(queue.report(TARGET, &operation.operation_id, outcome));
     operation
 }
 
@@ -139,9 +139,9 @@ async fn only_the_tools_own_success_is_an_acknowledgement() {
         (Outcome::Error("timed out".into()), (Unknown, Some(HostError))),
         (Outcome::Denial("declined".into()), (NotAccepted, Some(Denied))),
     ] {
-        let desk = attended(&[Tool::Send], LONG);
-        let fate = submit(&desk);
-        let operation = perform(&desk, &[Tool::Send], outcome).await;
+        let queue = attended(&[Tool::Send], LONG);
+        let fate = submit(&queue);
+        let operation = perform(&queue, &[Tool::Send], outcome).await;
         assert_eq!(operation.arguments_json, r#"{"threadId":"c1","prompt":"hi"}"#);
         assert_eq!(told(fate.await.unwrap()), expected);
     }
@@ -149,15 +149,15 @@ async fn only_the_tools_own_success_is_an_acknowledgement() {
 
 #[tokio::test]
 async fn a_send_is_handed_out_once_and_is_unknown_without_a_report() {
-    let desk = attended(&[], Duration::from_millis(400));
-    let (first, fate) = tokio::join!(biased; desk.take(TARGET, &[Tool::Send], LONG), async { submit(&desk).await.unwrap() });
+    let queue = attended(&[], Duration::from_millis(400));
+    let (first, fate) = tokio::join!(biased; queue.take(TARGET, &[Tool::Send], LONG), async { submit(&queue).await.unwrap() });
     assert_eq!(told(fate), (Fated::Unknown, Some(ObstacleCode::Unavailable)));
-    assert!(!desk.report(TARGET, &first.unwrap().operation_id, Outcome::Denial("late".into())));
+    assert!(!queue.report(TARGET, &first.unwrap().operation_id, Outcome::Denial("late".into())));
 
-    let desk = attended(&[Tool::Send], LONG);
-    let _fate = submit(&desk);
-    assert!(desk.take(TARGET, &[Tool::Send], LONG).await.is_some());
-    assert_eq!(desk.take(TARGET, &BOTH, Duration::ZERO).await, None);
+    let queue = attended(&[Tool::Send], LONG);
+    let _fate = submit(&queue);
+    assert!(queue.take(TARGET, &[Tool::Send], LONG).await.is_some());
+    assert_eq!(queue.take(TARGET, &BOTH, Duration::ZERO).await, None);
 }
 
 #[tokio::test]
@@ -168,30 +168,30 @@ async fn a_send_that_no_agent_took_is_withdrawn() {
         let fate = submit(&attended(tools, LONG)).await.unwrap();
         assert_eq!(told(fate), (Fated::NotAccepted, Some(code)));
     }
-    let desk = attended(&[Tool::Send], Duration::from_millis(400));
-    let fate = submit(&desk).await.unwrap();
+    let queue = attended(&[Tool::Send], Duration::from_millis(400));
+    let fate = submit(&queue).await.unwrap();
     assert_eq!(told(fate), (Fated::NotAccepted, Some(ObstacleCode::Unavailable)));
-    assert_eq!(desk.take(TARGET, &BOTH, Duration::ZERO).await, None);
+    assert_eq!(queue.take(TARGET, &BOTH, Duration::ZERO).await, None);
 }
 
 #[tokio::test]
 async fn an_agent_that_can_read_checks_the_boundary_before_it_sends() {
-    let desk = attended(&BOTH, LONG);
-    let fate = submit(&desk);
-    let check = perform(&desk, &BOTH, Outcome::Result(thread(&[2]).to_string())).await;
+    let queue = attended(&BOTH, LONG);
+    let fate = submit(&queue);
+    let check = perform(&queue, &BOTH, Outcome::Result(thread(&[2]).to_string())).await;
     assert_eq!(check.tool, "read_thread");
     assert_eq!(told(fate.await.unwrap()), (Fated::NotAccepted, Some(ObstacleCode::BoundaryMoved)));
 }
 
 #[tokio::test]
 async fn a_boundary_beyond_the_first_page_is_looked_for_in_a_longer_one() {
-    let desk = attended(&BOTH, LONG);
-    let host = AgentHost { desk: desk.clone() };
+    let queue = attended(&BOTH, LONG);
+    let host = AgentHost { queue: queue.clone() };
     let window = Some(Window::After(Boundary { message_id: "a1".into() }));
     let request = ObserveRequest { target: TARGET.into(), window, ..Default::default() };
     let (seen, second) = tokio::join!(host.observe(request), async {
-        perform(&desk, &BOTH, Outcome::Result(thread(&[3, 2]).to_string())).await;
-        perform(&desk, &BOTH, Outcome::Result(thread(&[3, 2, 1]).to_string())).await
+        perform(&queue, &BOTH, Outcome::Result(thread(&[3, 2]).to_string())).await;
+        perform(&queue, &BOTH, Outcome::Result(thread(&[3, 2, 1]).to_string())).await
     });
     assert!(second.arguments_json.contains(r#""turnLimit":10"#));
     assert!(proves_a_reply(&seen));

@@ -2,7 +2,7 @@
 
 mod call;
 mod folders;
-mod hands;
+mod host_tools;
 mod page;
 mod plugin;
 mod server;

@@ -14,7 +14,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 
 use crate::{
     call::Call,
-    hands::{Hands, Operation},
+    host_tools::{LentTools, Operation},
     page::Page,
 };
 
@@ -132,7 +132,7 @@ pub(crate) async fn wait(
     call: &Call<'_>,
     client: &Client,
     mut latest: Exchange,
-    hands: Option<&Hands>,
+    lent: Option<&LentTools>,
     deadline: Instant,
 ) -> Outcome<Standing> {
     let was_uncertain = latest.state() == ExchangeState::Uncertain;
@@ -145,22 +145,22 @@ pub(crate) async fn wait(
         }
         Ok(())
     };
-    let operation = attend(client, hands, deadline, follow).await?;
+    let operation = attend(client, lent, deadline, follow).await?;
     Ok(Standing::of(&latest, 0)?.with(operation))
 }
 
 /// Runs `work` until it is done or `deadline` has come, unless the agent is needed first.
 pub(crate) async fn attend(
     client: &Client,
-    hands: Option<&Hands>,
+    lent: Option<&LentTools>,
     deadline: Instant,
     work: impl Future<Output = Outcome>,
 ) -> Outcome<Option<Operation>> {
     let mut work = pin!(work);
     loop {
         let mut take = pin!(async {
-            match hands {
-                Some(hands) => hands.take(client, deadline).await,
+            match lent {
+                Some(lent) => lent.take(client, deadline).await,
                 None => pending().await,
             }
         });
@@ -171,13 +171,13 @@ pub(crate) async fn attend(
                 None if Instant::now() < deadline => continue,
                 taken => return Ok(taken),
             },
-            () = sleep_until(deadline), if hands.is_none() => Ok(()),
+            () = sleep_until(deadline), if lent.is_none() => Ok(()),
         };
-        let Some(hands) = hands else { return done.map(|()| None) };
+        let Some(lent) = lent else { return done.map(|()| None) };
         // Leaving ends the wait for an operation. Dropping it instead could lose a send.
         // A wait that was still on its way outlasts the leaving, which is then repeated.
         for _ in 0..LEAVINGS {
-            match tokio::join!(hands.leave(client), timeout(LAST_TAKE, &mut take)).1 {
+            match tokio::join!(lent.leave(client), timeout(LAST_TAKE, &mut take)).1 {
                 Ok(Ok(Some(operation))) => return Ok(Some(operation)),
                 Ok(_) => break,
                 Err(_) => {}

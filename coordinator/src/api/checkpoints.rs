@@ -96,7 +96,7 @@ impl Rpc {
     }
 
     async fn schedule_after(&self, binding: &String, seen: u64) -> Result<Option<Schedule>> {
-        let mut changes = self.core.schedules.board.subscribe(binding);
+        let mut changes = self.core.schedules.notifier.subscribe(binding);
         loop {
             match self.schedule(binding).await? {
                 schedule if schedule.revision > seen => return Ok(Some(schedule)),

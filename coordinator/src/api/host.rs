@@ -40,7 +40,7 @@ impl HostRouteService for Api {
 
 impl Rpc {
     async fn take_operation(&self, request: TakeOperationRequest) -> Result<Option<HostOperation>> {
-        let target = self.place(&request.binding, &request.target).await?;
+        let target = self.target_of(&request.binding, &request.target).await?;
         let agents = self.core.carriers.agents()?;
         let wait = fields::duration("wait", request.wait)?.unwrap_or_default().min(LONGEST_WAIT);
         let can_send = request.can_send && !request.binding.is_empty();
@@ -84,7 +84,7 @@ impl Rpc {
     }
 
     async fn report_operation(&self, request: ReportOperationRequest) -> Result<bool> {
-        let target = self.place(&request.binding, &request.target).await?;
+        let target = self.target_of(&request.binding, &request.target).await?;
         let agents = self.core.carriers.agents()?;
         let outcome = request.outcome.ok_or_else(|| invalid("give a result, error or denial"))?;
         // The lane may have passed on since the operation was taken. An error proves nothing, and
@@ -98,7 +98,7 @@ impl Rpc {
         Ok(agents.report(&target, request.operation_id, outcome).await?)
     }
 
-    async fn place(&self, binding: &str, target: &str) -> Result<Target> {
+    async fn target_of(&self, binding: &str, target: &str) -> Result<Target> {
         match (binding, target) {
             ("", "") => Err(invalid("give a binding or a target")),
             ("", target) => {

@@ -45,7 +45,7 @@ impl Rpc {
             adoption: request.adopt.map(adoption).transpose()?,
             annotations: request.annotations,
         };
-        let changes = self.core.board.subscribe(&key);
+        let changes = self.core.notifier.subscribe(&key);
         let (exchange, created) = self.core.start(&self.caller, order).await?;
         if let Some(wait) = wait {
             // It is frozen, and no error in the waiting may make that look doubtful.

@@ -17,8 +17,8 @@ const MOST_WAITING: usize = 10_000;
 pub enum Hint {
     Exchange(Key),
     Schedule(String),
-    /// Some lane's owner has a letter.
-    Mail,
+    /// Something was forwarded to some lane's owner.
+    Forwarded,
     /// A coordinator has come, gone, or has something new to show.
     Presence,
     /// A token was revoked.
@@ -66,9 +66,9 @@ impl Core {
 
     pub(super) async fn hear_hints(&self, cluster: &Cluster) {
         let hear = |hint| match hint {
-            Hint::Exchange(key) => self.board.post(&key),
-            Hint::Schedule(binding) => self.schedules.board.post(&binding),
-            Hint::Mail => cluster.due.mail.notify_one(),
+            Hint::Exchange(key) => self.notifier.post(&key),
+            Hint::Schedule(binding) => self.schedules.notifier.post(&binding),
+            Hint::Forwarded => cluster.due.forwarded.notify_one(),
             Hint::Presence => cluster.due.renewal.notify_one(),
             Hint::Callers => cluster.due.check.notify_one(),
         };

@@ -12,9 +12,9 @@ use relay_storage::postgres::Work;
 use serde::{Deserialize, Serialize};
 
 use super::{Cluster, Hint, pause};
-use crate::{Core, Error, StoreError, carriers::agents::Tools, place};
+use crate::{Core, Error, StoreError, carriers::agents::Tools, store_location};
 
-/// Taken in one statement, so that several heirs share a large estate.
+/// Lanes are claimed a batch at a time, so that the surviving coordinators split a dead one's.
 const TAKEOVER_BATCH: usize = 256;
 /// A statement that was given up on may still take effect, long after its failure was made good.
 const AUDIT_INTERVAL: Duration = Duration::from_secs(60);
@@ -34,7 +34,8 @@ impl Core {
     pub(crate) async fn join_peers(&self, settings: &Settings) -> Result<(), Error> {
         let Some(cluster) = &self.cluster else { return Ok(()) };
         self.carriers.greet().await;
-        let dispute = self.renew(cluster).await.map_err(|cause| place::failed(settings, cause))?;
+        let dispute =
+            self.renew(cluster).await.map_err(|cause| store_location::failed(settings, cause))?;
         if let Some(problem) = dispute {
             cluster.leave().await;
             return Err(settings.invalid("carriers", problem).into());
@@ -116,7 +117,7 @@ impl Core {
             *audited = Instant::now();
         }
         if !work.is_empty() {
-            self.collect_mail().await?;
+            self.collect_forwarded().await?;
         }
         for work in work {
             match work {

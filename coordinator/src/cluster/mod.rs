@@ -3,7 +3,7 @@
 //! Coordinators never call each other. Each reads the database at a steady pace, and sooner when
 //! it is given a hint.
 
-mod errands;
+mod forwarding;
 mod hints;
 mod lease;
 mod watch;
@@ -25,13 +25,13 @@ const LONGEST_BEAT: Duration = Duration::from_millis(500);
 pub struct Cluster {
     pub database: Arc<Postgres>,
     address: String,
-    /// How often the lease is renewed, and lapsed ones and mail are looked for.
+    /// How often the lease is renewed, and lapsed ones and forwarded actions are looked for.
     beat: Duration,
     has_peers: AtomicBool,
     /// An answer was lost that may have brought work, so all that is owned must be looked at.
     unsure: AtomicBool,
-    /// The letters whose errands are being carried out.
-    in_hand: Mutex<HashSet<i64>>,
+    /// The numbers of the forwarded actions that are being carried out.
+    being_done: Mutex<HashSet<i64>>,
     outbox: Mutex<HashSet<Hint>>,
     due: Due,
 }
@@ -40,7 +40,7 @@ pub struct Cluster {
 #[derive(Default)]
 struct Due {
     renewal: Notify,
-    mail: Notify,
+    forwarded: Notify,
     hints: Notify,
     check: Notify,
 }
@@ -53,7 +53,7 @@ impl Cluster {
             beat: LONGEST_BEAT.min(membership.lease / 4),
             has_peers: AtomicBool::default(),
             unsure: AtomicBool::default(),
-            in_hand: Mutex::default(),
+            being_done: Mutex::default(),
             outbox: Mutex::default(),
             due: Due::default(),
         }
@@ -81,7 +81,7 @@ impl Core {
         let duties = async {
             tokio::join!(
                 holding,
-                self.deliver_mail(cluster),
+                self.poll_forwarded(cluster),
                 cluster.send_hints(),
                 self.hear_hints(cluster),
                 self.check_on_waiters(cluster),

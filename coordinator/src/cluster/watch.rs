@@ -19,7 +19,7 @@ impl Core {
         loop {
             pause(CHECK_INTERVAL, &cluster.due.check).await;
             let _ = self.access.confirm_those_calling().await;
-            let schedules = &self.schedules.board;
+            let schedules = &self.schedules.notifier;
             schedules.watched().iter().for_each(|binding| schedules.post(binding));
             seen = self.post_changes(cluster, seen).await.unwrap_or_default();
         }
@@ -31,10 +31,10 @@ impl Core {
         before: HashMap<Key, Option<u64>>,
     ) -> Result<HashMap<Key, Option<u64>>, StoreError> {
         let mut seen = HashMap::new();
-        for keys in self.board.watched().chunks(BATCH) {
+        for keys in self.notifier.watched().chunks(BATCH) {
             for (key, revision) in keys.iter().zip(cluster.database.revisions(keys).await?) {
                 if before.get(key) != Some(&revision) {
-                    self.board.post(key);
+                    self.notifier.post(key);
                 }
                 seen.insert(key.clone(), revision);
             }
@@ -49,7 +49,8 @@ impl Core {
             after = batch.last().map_or(0, |last| last.sequence);
             if batch.is_empty() {
                 tokio::time::sleep(REMOVAL_INTERVAL).await;
-            } else if let Err(error) = crate::place::remove_moved_store(&self.pruning.home) {
+            } else if let Err(error) = crate::store_location::remove_moved_store(&self.pruning.home)
+            {
                 tracing::warn!("cannot remove the store that was moved: {error}");
             }
             for exchange in batch {

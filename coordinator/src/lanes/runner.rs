@@ -58,9 +58,9 @@ pub async fn run(core: Arc<Core>, target: Target, inbox: Arc<Inbox>) {
         let asked = inbox.len();
         let outcome = match Box::pin(Runner::claim(&core, &target)).await {
             Ok(mut runner) => runner.run(&inbox, asked).await,
-            // Another coordinator owns it, and has a letter about whatever was added here.
+            // Another coordinator owns it, and is told of whatever was added here.
             Err(StoreError::Superseded) => {
-                core.hint(|| Hint::Mail);
+                core.hint(|| Hint::Forwarded);
                 inbox.discard(asked);
                 if core.lanes.retire(&target, &inbox) { return } else { continue }
             }
@@ -77,10 +77,10 @@ pub async fn run(core: Arc<Core>, target: Target, inbox: Arc<Inbox>) {
 impl Runner {
     async fn claim(core: &Arc<Core>, target: &Target) -> Result<Box<Self>, StoreError> {
         let term = core.term()?;
-        let Claim { epoch, memory, exchanges, has_errands } = core.store.claim(target).await?;
+        let Claim { epoch, memory, exchanges, has_forwarded } = core.store.claim(target).await?;
         // Or the lane could send what has been cancelled.
-        if has_errands {
-            core.collect_mail().await?;
+        if has_forwarded {
+            core.collect_forwarded().await?;
         }
         let mut runner = Self {
             core: core.clone(),

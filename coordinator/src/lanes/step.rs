@@ -61,9 +61,9 @@ impl Core {
     fn announce(&self, stored: Stored, committed: bool) {
         let key = stored.exchange.key().clone();
         if committed {
-            self.board.show(&key, Arc::new(stored))
+            self.notifier.show(&key, Arc::new(stored))
         } else {
-            self.board.post(&key)
+            self.notifier.post(&key)
         }
         self.hint(|| Hint::Exchange(key));
     }

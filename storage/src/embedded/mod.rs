@@ -160,7 +160,7 @@ impl Store for Embedded {
         let read = move |snapshot: &redb::ReadTransaction| {
             let memory = get(&snapshot.open_table(LANES)?, target.as_str())?.unwrap_or_default();
             let exchanges = read::unfinished(snapshot, target.as_str(), 0)?;
-            Ok(Claim { epoch, memory, exchanges, has_errands: false })
+            Ok(Claim { epoch, memory, exchanges, has_forwarded: false })
         };
         self.database.look_up(read).await
     }

@@ -5,9 +5,9 @@
 
 mod address;
 mod connections;
+mod forwarding;
 mod hints;
 mod lease;
-mod mail;
 mod rows;
 mod schedules;
 mod schema;
@@ -21,8 +21,8 @@ use relay_rules::Time;
 
 pub use self::{
     address::{Address, AddressError},
+    forwarding::Forwarded,
     lease::Work,
-    mail::Letter,
 };
 use self::{connections::Connections, lease::Lease};
 use crate::Error;

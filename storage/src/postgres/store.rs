@@ -190,7 +190,7 @@ impl Store for Postgres {
         Ok(Claim {
             epoch: Epoch(rows::unsigned(&lane, "sequence")?),
             memory: memory.transpose()?.unwrap_or_default(),
-            has_errands: lane.try_get("errands")?,
+            has_forwarded: lane.try_get("errands")?,
             exchanges: found.map(rows::exchange).collect::<Result<_, _>>()?,
         })
     }

@@ -111,7 +111,7 @@ async fn a_lane_changes_owner_only_when_the_lease_has_lapsed() {
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
-async fn each_orphaned_lane_goes_to_one_heir() {
+async fn each_orphaned_lane_goes_to_one_survivor() {
     let shared = Shared::new().await;
     let departed = shared.join("departed").await;
     for name in (0..40).map(|n| n.to_string()) {
@@ -119,44 +119,46 @@ async fn each_orphaned_lane_goes_to_one_heir() {
         freeze(&departed, &name, &name).await;
     }
     assert_eq!(departed.take_over(99).await.unwrap().len(), 40);
-    let mut heirs = Vec::new();
+    let mut survivors = Vec::new();
     for n in 0..4 {
-        heirs.push(shared.join(&n.to_string()).await);
+        survivors.push(shared.join(&n.to_string()).await);
     }
     departed.leave().await.unwrap();
-    let taken = futures_util::future::join_all(heirs.iter().map(|heir| heir.take_over(10))).await;
-    for (heir, taken) in heirs.iter().zip(taken) {
-        assert_eq!((taken.unwrap().len(), heir.owned().await.unwrap().len()), (10, 10));
+    let taken =
+        futures_util::future::join_all(survivors.iter().map(|survivor| survivor.take_over(10)))
+            .await;
+    for (survivor, taken) in survivors.iter().zip(taken) {
+        assert_eq!((taken.unwrap().len(), survivor.owned().await.unwrap().len()), (10, 10));
     }
 }
 
 #[tokio::test]
-async fn mail_follows_the_lane_until_it_is_discarded_or_the_lane_empties() {
+async fn a_forwarded_action_follows_the_lane_until_it_is_discarded_or_the_lane_empties() {
     let (_shared, first, second) = Shared::two_with_a_binding().await;
-    let errands = async |store: &Postgres| -> Vec<Option<String>> {
-        store.collect().await.unwrap().into_iter().map(|letter| letter.errand).collect()
+    let actions = async |store: &Postgres| -> Vec<Option<String>> {
+        store.collect().await.unwrap().into_iter().map(|it| it.action).collect()
     };
     let one = freeze(&first, "a", "1").await;
     claim(&first, &target("a")).await;
     let two = freeze(&second, "a", "2").await;
-    let letter = second.post(&target("a"), &"inspect").await.unwrap();
-    assert_eq!(errands(&second).await, []);
-    assert_eq!(errands(&first).await, [None, Some("inspect".into())]);
+    let number = second.forward(&target("a"), &"inspect").await.unwrap();
+    assert_eq!(actions(&second).await, []);
+    assert_eq!(actions(&first).await, [None, Some("inspect".into())]);
 
     first.leave().await.unwrap();
-    assert!(second.claim(&target("a")).await.unwrap().has_errands);
-    assert_eq!(errands(&second).await, [Some("inspect".into())]);
-    second.discard(letter).await.unwrap();
-    assert!(!second.claim(&target("a")).await.unwrap().has_errands);
-    assert!(!first.is_pending(letter).await.unwrap());
+    assert!(second.claim(&target("a")).await.unwrap().has_forwarded);
+    assert_eq!(actions(&second).await, [Some("inspect".into())]);
+    second.discard(number).await.unwrap();
+    assert!(!second.claim(&target("a")).await.unwrap().has_forwarded);
+    assert!(!first.is_pending(number).await.unwrap());
 
-    let letter = first.post(&target("a"), &"cancel").await.unwrap();
+    let number = first.forward(&target("a"), &"cancel").await.unwrap();
     for exchange in [one, two] {
-        assert!(first.is_pending(letter).await.unwrap());
+        assert!(first.is_pending(number).await.unwrap());
         finish(&second, &exchange, State::Completed, 5).await;
     }
-    assert_eq!(errands(&first).await, []);
-    assert!(!first.is_pending(letter).await.unwrap());
+    assert_eq!(actions(&first).await, []);
+    assert!(!first.is_pending(number).await.unwrap());
 }
 
 #[tokio::test]

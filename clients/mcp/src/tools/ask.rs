@@ -14,7 +14,7 @@ use sha2::{Digest, Sha256};
 use super::exchanges::unfinished;
 use crate::{
     call::Call,
-    hands::{Hands, HostTool, Purpose},
+    host_tools::{HostTool, LentTools, Purpose},
     standing::{self, Standing},
     tool::{Effect, Tool},
 };
@@ -176,15 +176,15 @@ pub(super) async fn start(
     wait_seconds: Option<u32>,
 ) -> Outcome<Standing> {
     let (binding, id) = (request.binding.clone(), request.exchange_id.clone());
-    let hands = Hands::lend(tools, target, Purpose::Exchange { binding, id });
-    if let Some(hands) = &hands {
-        hands.arrive(client).await?;
+    let lent = LentTools::lend(tools, target, Purpose::Exchange { binding, id });
+    if let Some(lent) = &lent {
+        lent.arrive(client).await?;
     }
     let started = client.start(request).await;
-    if let (Err(_), Some(hands)) = (&started, &hands) {
-        hands.leave(client).await;
+    if let (Err(_), Some(lent)) = (&started, &lent) {
+        lent.leave(client).await;
     }
-    standing::wait(call, client, started?, hands.as_ref(), call.deadline(wait_seconds)).await
+    standing::wait(call, client, started?, lent.as_ref(), call.deadline(wait_seconds)).await
 }
 
 pub(super) fn labels(call: &Call, note: Option<String>) -> BTreeMap<String, String> {

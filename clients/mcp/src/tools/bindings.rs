@@ -1,4 +1,4 @@
-//! The tool that lists the bindings, and lends a hand with a new one.
+//! The tool that lists the bindings, and helps to read for a new one.
 
 use std::future::pending;
 
@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     call::Call,
-    hands::{Hands, HostTool, Operation, Purpose},
+    host_tools::{HostTool, LentTools, Operation, Purpose},
     standing::{self, Standing},
     tool::{Effect, Tool, invalid},
 };
@@ -52,14 +52,14 @@ impl Tool for Bindings {
         let mut standing = Standing::default();
         if let Some(target) = self.await_bind {
             let purpose = Purpose::Bind { target: target.clone() };
-            let hands = Hands::lend(&[HostTool::ReadThread], &target, purpose)
+            let lent = LentTools::lend(&[HostTool::ReadThread], &target, purpose)
                 .ok_or_else(|| invalid("`await_bind` must be chatgpt:<id>"))?;
             call.progress("waiting for the user's `relay bind`".to_owned());
             let deadline = call.deadline(None);
             standing.next =
                 "Nobody ran `relay bind` meanwhile. Call again to go on waiting.".into();
             standing =
-                standing.with(standing::attend(&client, Some(&hands), deadline, pending()).await?);
+                standing.with(standing::attend(&client, Some(&lent), deadline, pending()).await?);
         }
         let own = call.thread().map(|thread| format!("codex:{thread}"));
         let row = |binding: Binding| Row {

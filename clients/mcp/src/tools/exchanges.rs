@@ -12,7 +12,7 @@ use tokio::time::timeout_at;
 use super::ask::{NOTE, THREAD};
 use crate::{
     call::Call,
-    hands::{Hands, HostTool, Purpose},
+    host_tools::{HostTool, LentTools, Purpose},
     standing::{self, Standing, Summary},
     tool::{Effect, Tool},
 };
@@ -45,18 +45,18 @@ impl Tool for Wait {
         if exchange.is_final() {
             return Standing::of(&exchange, self.offset);
         }
-        let hands = lend(&self.host_tools, &exchange);
-        if let Some(hands) = &hands {
-            hands.arrive(&client).await?;
+        let lent = lend(&self.host_tools, &exchange);
+        if let Some(lent) = &lent {
+            lent.arrive(&client).await?;
         }
-        standing::wait(call, &client, exchange, hands.as_ref(), call.deadline(self.wait_seconds))
+        standing::wait(call, &client, exchange, lent.as_ref(), call.deadline(self.wait_seconds))
             .await
     }
 }
 
-fn lend(tools: &[HostTool], exchange: &Exchange) -> Option<Hands> {
+fn lend(tools: &[HostTool], exchange: &Exchange) -> Option<LentTools> {
     let (binding, id) = (exchange.binding.clone(), exchange.exchange_id.clone());
-    Hands::lend(tools, &exchange.target_identity, Purpose::Exchange { binding, id })
+    LentTools::lend(tools, &exchange.target_identity, Purpose::Exchange { binding, id })
 }
 
 /// Read an exchange's conversation right now and say how the exchange stands. For when you have
@@ -78,21 +78,20 @@ impl Tool for Inspect {
     async fn run(self, call: &Call<'_>) -> Outcome<Standing> {
         let client = call.client().await?;
         let mut exchange = client.exchange(&self.id).await?;
-        let hands = lend(&self.host_tools, &exchange).filter(|_| !exchange.is_final());
-        // Hands lent now could be given the send, which is not what looking is for.
-        if hands.is_some() && (exchange.delivery() == Delivery::Pending || is_with_agent(&exchange))
+        let lent = lend(&self.host_tools, &exchange).filter(|_| !exchange.is_final());
+        // Tools lent now could be given the send, which is not what looking is for.
+        if lent.is_some() && (exchange.delivery() == Delivery::Pending || is_with_agent(&exchange))
         {
             return Standing::of(&exchange, 0);
         }
-        if let Some(hands) = &hands {
-            hands.arrive(&client).await?;
+        if let Some(lent) = &lent {
+            lent.arrive(&client).await?;
         }
         let read = async {
             exchange = client.inspect(&self.id).await?;
             Ok(())
         };
-        let operation =
-            standing::attend(&client, hands.as_ref(), call.deadline(None), read).await?;
+        let operation = standing::attend(&client, lent.as_ref(), call.deadline(None), read).await?;
         Ok(Standing::of(&exchange, 0)?.with(operation))
     }
 }

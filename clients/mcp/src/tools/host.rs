@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::{
     call::Call,
-    hands::{Purpose, Ticket},
+    host_tools::{Purpose, Ticket},
     standing::{self, Standing},
     tool::{Effect, Tool, invalid},
 };
@@ -47,14 +47,14 @@ impl Tool for Report {
         };
         let client = call.client().await?;
         let accepted = ticket.report(&client, outcome).await?;
-        let mut standing = match ticket.hands.purpose() {
+        let mut standing = match ticket.lent.purpose() {
             Purpose::Exchange { id, .. } => {
                 let (exchange, deadline) =
                     (client.exchange(id).await?, call.deadline(self.wait_seconds));
-                standing::wait(call, &client, exchange, Some(&ticket.hands), deadline).await?
+                standing::wait(call, &client, exchange, Some(&ticket.lent), deadline).await?
             }
             Purpose::Bind { .. } => {
-                ticket.hands.leave(&client).await;
+                ticket.lent.leave(&client).await;
                 Standing {
                     next: "relay_bindings shows whether it is bound.".into(),
                     ..Standing::default()

@@ -13,7 +13,7 @@ use super::{
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Promise {
-    /// No delivery that rule 9 does not allow.
+    /// No delivery that the guarantees do not allow.
     Once,
     /// An attempt is stored before its carrier is called.
     Recorded,
@@ -134,7 +134,7 @@ impl World {
         let alone = !open(index) || !unseen.any(|it| it.author.order().is_some_and(open));
         let promised = stored.delivery() == Delivery::NotSent;
 
-        self.judge.require(allowed, Promise::Once, "a send that rule 9 does not allow");
+        self.judge.require(allowed, Promise::Once, "a send that the guarantees do not allow");
         self.judge.require(pinned, Promise::InTurn, "a send though the pinned boundary had moved");
         self.judge.require(alone, Promise::InTurn, "a send while another was in flight");
         self.judge.require(!promised, Promise::NotSentIsTrue, "a send after not_sent");

@@ -17,7 +17,7 @@ use sha2::{Digest, Sha256};
 use super::{PackRef, bound, keep, make::Previewed, refusal, with_store};
 use crate::{
     call::Call,
-    hands::HostTool,
+    host_tools::HostTool,
     standing::Standing,
     tool::{Effect, Tool},
     tools::{

@@ -1,4 +1,4 @@
-//! The agent as Relay's hands: its side of the host route.
+//! The tools that an agent lends to Relay: its side of the host route.
 
 use std::{fmt, str::FromStr, time::Duration};
 
@@ -36,7 +36,7 @@ pub(crate) struct Operation {
 
 /// An agent's tools, lent for one purpose.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Hands {
+pub(crate) struct LentTools {
     can_read: bool,
     can_send: bool,
     purpose: Purpose,
@@ -52,10 +52,10 @@ pub(crate) enum Purpose {
 #[derive(Debug, PartialEq)]
 pub(crate) struct Ticket {
     operation_id: String,
-    pub hands: Hands,
+    pub lent: LentTools,
 }
 
-impl Hands {
+impl LentTools {
     /// `None` without tools, and for a target that the host route does not serve.
     pub(crate) fn lend(tools: &[HostTool], target: &str, purpose: Purpose) -> Option<Self> {
         (!tools.is_empty() && target.starts_with("chatgpt:")).then(|| Self {
@@ -121,7 +121,7 @@ impl Hands {
                 "Use one version of Relay throughout.",
             )
         })?;
-        let ticket = Ticket { operation_id: taken.operation_id, hands: self.clone() };
+        let ticket = Ticket { operation_id: taken.operation_id, lent: self.clone() };
         Ok(Operation { tool: taken.tool, arguments, ticket: ticket.to_string() })
     }
 }
@@ -139,7 +139,7 @@ impl Ticket {
         client: &Client,
         outcome: report_operation_request::Outcome,
     ) -> Outcome<bool> {
-        let TakeOperationRequest { binding, target, .. } = self.hands.place();
+        let TakeOperationRequest { binding, target, .. } = self.lent.place();
         let operation_id = self.operation_id.clone();
         let report =
             ReportOperationRequest { binding, target, operation_id, outcome: Some(outcome) };
@@ -150,7 +150,7 @@ impl Ticket {
 /// No name, id or target holds a slash.
 impl fmt::Display for Ticket {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Hands { can_read, can_send, purpose } = &self.hands;
+        let LentTools { can_read, can_send, purpose } = &self.lent;
         let tools =
             [(can_read, "r"), (can_send, "s")].map(|(has, mark)| if *has { mark } else { "" });
         write!(f, "{}/{}/", self.operation_id, tools.concat())?;
@@ -175,8 +175,9 @@ impl FromStr for Ticket {
             }
             _ => return Err(invalid("`ticket` must be the operation's own, unchanged")),
         };
-        let hands = Hands { can_read: tools.contains('r'), can_send: tools.contains('s'), purpose };
-        Ok(Self { operation_id: operation_id.clone(), hands })
+        let lent =
+            LentTools { can_read: tools.contains('r'), can_send: tools.contains('s'), purpose };
+        Ok(Self { operation_id: operation_id.clone(), lent })
     }
 }
 
@@ -190,8 +191,8 @@ mod tests {
             Purpose::Exchange { binding: "chat".into(), id: "ask:1".into() },
             Purpose::Bind { target: "chatgpt:c".into() },
         ] {
-            let hands = Hands::lend(&[HostTool::ReadThread], "chatgpt:c", purpose).unwrap();
-            let ticket = Ticket { operation_id: "0f".into(), hands };
+            let lent = LentTools::lend(&[HostTool::ReadThread], "chatgpt:c", purpose).unwrap();
+            let ticket = Ticket { operation_id: "0f".into(), lent };
             assert_eq!(ticket.to_string().parse::<Ticket>().unwrap(), ticket);
         }
         assert!("0f".parse::<Ticket>().is_err());

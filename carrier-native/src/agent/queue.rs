@@ -45,15 +45,15 @@ pub(super) enum Unanswered {
     Withdrawn,
 }
 
-pub(super) struct Desk {
+pub(super) struct Queue {
     patience: Duration,
-    seats: Mutex<HashMap<String, Seat>>,
+    conversations: Mutex<HashMap<String, Conversation>>,
     changed: Notify,
 }
 
 /// One conversation.
 #[derive(Default)]
-struct Seat {
+struct Conversation {
     /// By [`Tool`].
     presence: [Presence; 2],
     operations: Vec<Posted>,
@@ -85,7 +85,7 @@ impl Posted {
     }
 }
 
-impl Seat {
+impl Conversation {
     fn has(&self, tool: Tool) -> bool {
         let Presence { waiting, until } = self.presence[tool as usize];
         waiting > 0 || until.is_some_and(|until| until > Instant::now())
@@ -115,21 +115,22 @@ impl<F: FnMut()> Drop for Finally<F> {
     }
 }
 
-impl Desk {
+impl Queue {
     pub(super) fn new(patience: Duration) -> Self {
-        Self { patience, seats: Mutex::default(), changed: Notify::new() }
+        Self { patience, conversations: Mutex::default(), changed: Notify::new() }
     }
 
-    fn seat<T>(&self, target: &str, act: impl FnOnce(&mut Seat) -> T) -> T {
-        let mut seats = lock(&self.seats);
-        seats.retain(|_, seat| {
-            !seat.operations.is_empty() || Tool::ALL.iter().any(|tool| seat.has(*tool))
+    fn conversation<T>(&self, target: &str, act: impl FnOnce(&mut Conversation) -> T) -> T {
+        let mut conversations = lock(&self.conversations);
+        conversations.retain(|_, conversation| {
+            !conversation.operations.is_empty()
+                || Tool::ALL.iter().any(|tool| conversation.has(*tool))
         });
-        act(seats.entry(target.to_owned()).or_default())
+        act(conversations.entry(target.to_owned()).or_default())
     }
 
-    fn change<T>(&self, target: &str, act: impl FnOnce(&mut Seat) -> T) -> T {
-        let done = self.seat(target, act);
+    fn change<T>(&self, target: &str, act: impl FnOnce(&mut Conversation) -> T) -> T {
+        let done = self.conversation(target, act);
         self.changed.notify_waiters();
         done
     }
@@ -140,15 +141,17 @@ impl Desk {
     }
 
     pub(super) fn expect(&self, target: &str, tool: Tool) -> Result<(), Unanswered> {
-        self.seat(target, |seat| seat.expect(tool))
+        self.conversation(target, |conversation| conversation.expect(tool))
     }
 
     pub(super) fn remember(&self, target: &str, page: Page) {
-        self.seat(target, |seat| seat.last_read = Some((Instant::now(), page)));
+        self.conversation(target, |conversation| {
+            conversation.last_read = Some((Instant::now(), page))
+        });
     }
 
     pub(super) fn just_read(&self, target: &str) -> Option<Page> {
-        let last_read = self.seat(target, |seat| seat.last_read.take());
+        let last_read = self.conversation(target, |conversation| conversation.last_read.take());
         last_read.filter(|(at, _)| at.elapsed() < FRESH).map(|(_, page)| page)
     }
 
@@ -169,31 +172,33 @@ impl Desk {
             tool: tool.name().to_owned(),
             arguments_json: arguments.to_string(),
         };
-        self.change(target, |seat| {
-            seat.operations.push(Posted { operation, tool, attempt, due: None, answer })
+        self.change(target, |conversation| {
+            conversation.operations.push(Posted { operation, tool, attempt, due: None, answer })
         });
-        let _withdraw = Finally(|| self.seat(target, |seat| seat.operations.retain(|p| !ours(p))));
+        let _withdraw = Finally(|| {
+            self.conversation(target, |conversation| conversation.operations.retain(|p| !ours(p)))
+        });
 
         loop {
             let changed = self.changed.notified();
             // Giving up and withdrawing are one step, or an agent could take it in between.
-            let look_again = self.seat(target, |seat| {
-                let Some(index) = seat.operations.iter().position(ours) else {
+            let look_again = self.conversation(target, |conversation| {
+                let Some(index) = conversation.operations.iter().position(ours) else {
                     return Ok(self.linger());
                 };
-                let verdict = match seat.operations[index].due {
+                let verdict = match conversation.operations[index].due {
                     Some(due) if due > Instant::now() => Ok(due),
                     Some(_) => Err(Unanswered::NoReport),
-                    None if seat.operations[index].is_for(&seat.sealed) => {
+                    None if conversation.operations[index].is_for(&conversation.sealed) => {
                         Err(Unanswered::Withdrawn)
                     }
-                    None => seat.expect(tool).map(|()| {
-                        let until = seat.presence[tool as usize].until;
+                    None => conversation.expect(tool).map(|()| {
+                        let until = conversation.presence[tool as usize].until;
                         until.filter(|at| *at > Instant::now()).unwrap_or_else(|| self.linger())
                     }),
                 };
                 if verdict.is_err() {
-                    seat.operations.remove(index);
+                    conversation.operations.remove(index);
                 }
                 verdict
             })?;
@@ -206,12 +211,12 @@ impl Desk {
     }
 
     pub(super) fn withdraw(&self, target: &str, attempt_id: &str) {
-        self.change(target, |seat| seat.sealed = Some(attempt_id.to_owned()));
+        self.change(target, |conversation| conversation.sealed = Some(attempt_id.to_owned()));
     }
 
     /// Notes which tools the agent has, in place of what was declared before.
     pub(super) fn declare(&self, target: &str, tools: &[Tool]) {
-        self.change(target, |seat| seat.declare(tools, self.linger()));
+        self.change(target, |conversation| conversation.declare(tools, self.linger()));
     }
 
     /// Waits for an operation that one of `tools` can perform, or until the agent leaves.
@@ -221,14 +226,14 @@ impl Desk {
         tools: &[Tool],
         wait: Duration,
     ) -> Option<HostOperation> {
-        self.change(target, |seat| {
-            seat.declare(tools, self.linger());
-            tools.iter().for_each(|tool| seat.presence[*tool as usize].waiting += 1);
+        self.change(target, |conversation| {
+            conversation.declare(tools, self.linger());
+            tools.iter().for_each(|tool| conversation.presence[*tool as usize].waiting += 1);
         });
         let _leave = Finally(|| {
-            self.change(target, |seat| {
+            self.change(target, |conversation| {
                 for tool in tools {
-                    let presence = &mut seat.presence[*tool as usize];
+                    let presence = &mut conversation.presence[*tool as usize];
                     presence.waiting -= 1;
                     // Unless the agent has left in the meantime.
                     presence.until = presence.until.map(|until| until.max(self.linger()));
@@ -238,9 +243,10 @@ impl Desk {
         let next = async {
             loop {
                 let changed = self.changed.notified();
-                let (operation, left) = self.seat(target, |seat| {
-                    let left = seat.presence.iter().all(|presence| presence.until.is_none());
-                    (self.hand_out(seat, tools), left)
+                let (operation, left) = self.conversation(target, |conversation| {
+                    let left =
+                        conversation.presence.iter().all(|presence| presence.until.is_none());
+                    (self.hand_out(conversation, tools), left)
                 });
                 if operation.is_some() || left {
                     return operation;
@@ -252,29 +258,29 @@ impl Desk {
     }
 
     /// A read is handed out again to an agent that comes back without having reported it.
-    fn hand_out(&self, seat: &mut Seat, tools: &[Tool]) -> Option<HostOperation> {
-        let posted = seat.operations.iter_mut().find(|posted| {
+    fn hand_out(&self, conversation: &mut Conversation, tools: &[Tool]) -> Option<HostOperation> {
+        let posted = conversation.operations.iter_mut().find(|posted| {
             tools.contains(&posted.tool)
-                && !posted.is_for(&seat.sealed)
+                && !posted.is_for(&conversation.sealed)
                 && (posted.due.is_none() || posted.tool == Tool::Read)
         })?;
         // A send also waits for a person's approval.
         let allowed = if posted.tool == Tool::Send { self.patience * 2 } else { self.patience };
         let due = *posted.due.get_or_insert_with(|| Instant::now() + allowed);
         let operation = posted.operation.clone();
-        seat.declare(tools, due);
+        conversation.declare(tools, due);
         Some(operation)
     }
 
     /// Whether anything was waiting for the report.
     pub(super) fn report(&self, target: &str, operation_id: &str, outcome: Outcome) -> bool {
-        self.change(target, |seat| {
+        self.change(target, |conversation| {
             let taken = |p: &Posted| p.due.is_some() && p.operation.operation_id == operation_id;
-            let Some(index) = seat.operations.iter().position(taken) else { return false };
-            for presence in &mut seat.presence {
+            let Some(index) = conversation.operations.iter().position(taken) else { return false };
+            for presence in &mut conversation.presence {
                 presence.until = presence.until.map(|_| self.linger());
             }
-            seat.operations.remove(index).answer.send(outcome).is_ok()
+            conversation.operations.remove(index).answer.send(outcome).is_ok()
         })
     }
 }

@@ -26,52 +26,53 @@ const LEASES: std::ops::RangeInclusive<Duration> =
     Duration::from_secs(1)..=Duration::from_secs(3600);
 const DEFAULT_CONNECTIONS: usize = 8;
 
-struct Place {
+struct Location {
     home: PathBuf,
     membership: Option<Membership>,
 }
 
 pub async fn open(settings: &Settings) -> Result<(Arc<dyn Store>, Option<Cluster>), Error> {
-    let place = Place::find(settings)?;
-    let Some(membership) = place.for_use(settings)? else {
-        let store = Embedded::open(&place.file()).map_err(|cause| place.failed(cause))?;
+    let location = Location::find(settings)?;
+    let Some(membership) = location.for_use(settings)? else {
+        let store = Embedded::open(&location.file()).map_err(|cause| location.failed(cause))?;
         return Ok((Arc::new(store), None));
     };
-    let database = Arc::new(Postgres::open(membership).await.map_err(|cause| place.failed(cause))?);
-    place.remember(membership)?;
+    let database =
+        Arc::new(Postgres::open(membership).await.map_err(|cause| location.failed(cause))?);
+    location.remember(membership)?;
     Ok((database.clone(), Some(Cluster::new(database, membership))))
 }
 
 /// Makes the store from a backup. No coordinator may be running, and no store exist.
 pub async fn restore(settings: &Settings, backup: &Path) -> Result<Restored, Error> {
-    let place = Place::find(settings)?;
-    let restored = match place.for_use(settings)? {
-        Some(membership) => Postgres::restore(membership, backup, &place.home, now()).await,
-        None => relay_storage::backup::restore(backup, &place.file(), now()),
+    let location = Location::find(settings)?;
+    let restored = match location.for_use(settings)? {
+        Some(membership) => Postgres::restore(membership, backup, &location.home, now()).await,
+        None => relay_storage::backup::restore(backup, &location.file(), now()),
     };
     let restored = restored.map_err(|cause| match cause {
         StoreError::BadBackup(_) | StoreError::NewerFormat(_) => {
             Error::Backup { path: backup.to_owned(), cause }
         }
-        _ => place.failed(cause),
+        _ => location.failed(cause),
     })?;
-    place.membership.iter().try_for_each(|membership| place.remember(membership))?;
+    location.membership.iter().try_for_each(|membership| location.remember(membership))?;
     Ok(restored)
 }
 
 /// Moves the home's store into the database, and returns what it held. No coordinator may be running.
 pub async fn migrate(settings: &Settings) -> Result<Restored, Error> {
-    let place = Place::find(settings)?;
+    let location = Location::find(settings)?;
     let unset = || settings.invalid("database_url", "it must name the database to move to");
-    let (membership, file) = (place.membership.as_ref().ok_or_else(unset)?, place.file());
+    let (membership, file) = (location.membership.as_ref().ok_or_else(unset)?, location.file());
     if !file.exists() {
-        return Err(Error::NothingToMove { home: place.home });
+        return Err(Error::NothingToMove { home: location.home });
     }
     let moved = Postgres::migrate(membership, &file).await.map_err(|cause| match cause {
         StoreError::Moved | StoreError::Damaged(_) => Error::Store { path: file.clone(), cause },
-        _ => place.failed(cause),
+        _ => location.failed(cause),
     })?;
-    place.remember(membership)?;
+    location.remember(membership)?;
     let renamed = fs::rename(&file, file.with_file_name(MOVED_FILE));
     renamed.map_err(|cause| Error::Store { path: file, cause: cause.into() })?;
     Ok(moved)
@@ -85,7 +86,7 @@ pub fn remove_moved_store(home: &Home) -> Result<(), StoreError> {
     }
 }
 
-impl Place {
+impl Location {
     fn find(settings: &Settings) -> Result<Self, Error> {
         let home = settings.home().create()?.to_owned();
         let Some(url) = settings.secret("database_url")? else {
@@ -157,5 +158,5 @@ impl Place {
 
 /// For a failure of the store that [`open`] gave.
 pub fn failed(settings: &Settings, cause: StoreError) -> Error {
-    Place::find(settings).map_or_else(|error| error, |place| place.failed(cause))
+    Location::find(settings).map_or_else(|error| error, |location| location.failed(cause))
 }

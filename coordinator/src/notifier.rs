@@ -10,7 +10,7 @@ use tokio::sync::watch;
 
 use crate::lock;
 
-pub struct Board<K, V = ()>(Arc<Notices<K, V>>);
+pub struct Notifier<K, V = ()>(Arc<Notices<K, V>>);
 
 type Notices<K, V> = Mutex<HashMap<K, watch::Sender<Notice<V>>>>;
 
@@ -22,25 +22,25 @@ struct Notice<V> {
 
 /// Hears of every change after the moment it was made.
 pub struct Subscription<K: Eq + Hash, V> {
-    board: Arc<Notices<K, V>>,
+    notifier: Arc<Notices<K, V>>,
     key: K,
     notices: Option<watch::Receiver<Notice<V>>>,
     posts: u64,
 }
 
-impl<K, V> Default for Board<K, V> {
+impl<K, V> Default for Notifier<K, V> {
     fn default() -> Self {
         Self(Arc::default())
     }
 }
 
-impl<K: Clone + Eq + Hash, V> Board<K, V> {
+impl<K: Clone + Eq + Hash, V> Notifier<K, V> {
     pub fn subscribe(&self, key: &K) -> Subscription<K, V> {
-        let mut board = lock(&self.0);
+        let mut notifier = lock(&self.0);
         let blank = || watch::Sender::new(Notice { posts: 0, shown: None });
-        let notices = board.entry(key.clone()).or_insert_with(blank).subscribe();
+        let notices = notifier.entry(key.clone()).or_insert_with(blank).subscribe();
         let posts = notices.borrow().posts;
-        Subscription { board: self.0.clone(), key: key.clone(), notices: Some(notices), posts }
+        Subscription { notifier: self.0.clone(), key: key.clone(), notices: Some(notices), posts }
     }
 
     pub fn watched(&self) -> Vec<K> {
@@ -66,7 +66,7 @@ impl<K: Eq + Hash, V: Clone> Subscription<K, V> {
     /// The value last shown, or `None` if the store has to be read.
     pub async fn changed(&mut self) -> Option<V> {
         let notices = self.notices.as_mut()?;
-        // The sender stays on the board for as long as any subscription lasts.
+        // The sender stays in the map for as long as any subscription lasts.
         let _ = notices.changed().await;
         let notice = notices.borrow_and_update();
         let posted = std::mem::replace(&mut self.posts, notice.posts) != notice.posts;
@@ -76,11 +76,11 @@ impl<K: Eq + Hash, V: Clone> Subscription<K, V> {
 
 impl<K: Eq + Hash, V> Drop for Subscription<K, V> {
     fn drop(&mut self) {
-        let mut board = lock(&self.board);
+        let mut notifier = lock(&self.notifier);
         // Given up under the lock, so that of two that leave together one sees itself last.
         self.notices = None;
-        if board.get(&self.key).is_some_and(watch::Sender::is_closed) {
-            board.remove(&self.key);
+        if notifier.get(&self.key).is_some_and(watch::Sender::is_closed) {
+            notifier.remove(&self.key);
         }
     }
 }
@@ -91,16 +91,16 @@ mod tests {
 
     #[tokio::test]
     async fn a_value_shown_later_does_not_hide_a_post() {
-        let board = Board::<&str, u8>::default();
-        let mut waiter = board.subscribe(&"a");
-        board.show(&"a", 1);
+        let notifier = Notifier::<&str, u8>::default();
+        let mut waiter = notifier.subscribe(&"a");
+        notifier.show(&"a", 1);
         assert_eq!(waiter.changed().await, Some(1));
-        board.post(&"a");
-        board.show(&"a", 2);
+        notifier.post(&"a");
+        notifier.show(&"a", 2);
         assert_eq!(waiter.changed().await, None);
-        board.show(&"a", 3);
+        notifier.show(&"a", 3);
         assert_eq!(waiter.changed().await, Some(3));
         drop(waiter);
-        assert!(board.watched().is_empty());
+        assert!(notifier.watched().is_empty());
     }
 }

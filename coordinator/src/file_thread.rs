@@ -12,9 +12,9 @@ const QUEUE: usize = 256;
 
 type Job = Box<dyn FnOnce() + Send>;
 
-pub struct Clerk(mpsc::Sender<Job>);
+pub struct FileThread(mpsc::Sender<Job>);
 
-impl Clerk {
+impl FileThread {
     pub fn start() -> io::Result<Self> {
         let (jobs, mut queue) = mpsc::channel::<Job>(QUEUE);
         thread::Builder::new().name("files".into()).spawn(move || {
