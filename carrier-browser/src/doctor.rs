@@ -6,7 +6,7 @@ use std::{
 };
 
 use futures_util::future::join_all;
-use relay_cli::Check;
+use relay_kit::Check;
 use relay_proto::carrier::Obstacle;
 use relay_service::Settings;
 use serde::{Deserialize, Serialize};

@@ -6,7 +6,7 @@ use std::{
     process::Command,
 };
 
-use relay_cli::{Failure, Keyboard, Outcome, Output, connect};
+use relay_kit::{Failure, Keyboard, Outcome, Output, connect};
 use relay_opencode::{Api, Error, LOOK_EVERY, Server, wire::Session};
 use relay_sdk::v1::ReadConversationRequest;
 use relay_service::Settings;

@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 use relay_carrier::{Carrier, Host};
 use relay_carrier_browser::BrowserHost;
 use relay_carrier_native::{NativeHost, agent};
-use relay_cli::Outcome;
+use relay_kit::Outcome;
 use relay_service::{CancellationToken, Channel, Listener, Settings, Token, Trust};
 
 use crate::failure;

@@ -2,7 +2,7 @@
 //! that its private servers give to turns.
 
 use relay_carrier_native::{Origin, PrivateHost};
-use relay_cli::Check;
+use relay_kit::Check;
 use relay_sdk::Connector;
 use relay_service::Settings;
 

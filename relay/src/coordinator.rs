@@ -1,7 +1,7 @@
 //! The coordinator as this program runs it.
 
-use relay_cli::{Outcome, Output};
 use relay_coordinator::Coordinator;
+use relay_kit::{Outcome, Output};
 use relay_service::{CancellationToken, Claim, Listener, Settings};
 
 use crate::{carriers::Channels, failure, serve::announce};

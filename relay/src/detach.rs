@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use relay_cli::{Failure, Outcome, Output};
+use relay_kit::{Failure, Outcome, Output};
 use relay_service::{Error, Home, Running, program};
 use serde_json::{Value, json};
 use tokio::{

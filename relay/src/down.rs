@@ -3,7 +3,7 @@
 use std::{collections::HashSet, time::Duration};
 
 use relay_carrier_native::{PrivateHost, Stopping};
-use relay_cli::{Failure, Outcome, Output};
+use relay_kit::{Failure, Outcome, Output};
 use relay_service::Home;
 use rustix::{
     io::Errno,

@@ -1,6 +1,6 @@
 //! The services' errors as a command reports them. Most hold their remedy in their one line.
 
-use relay_cli::Failure;
+use relay_kit::Failure;
 use relay_service::Error;
 
 pub const HOME_IN_USE: &str = "home_in_use";

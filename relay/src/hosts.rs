@@ -4,7 +4,7 @@
 use std::{env, io, path::Path, process::Stdio, time::Duration};
 
 use relay_carrier_native::version::{CODEX, OPENCODE, Tested};
-use relay_cli::Check;
+use relay_kit::Check;
 use relay_opencode::{Server, check_version};
 use relay_service::{Settings, program};
 use tokio::{process::Command, time::timeout};

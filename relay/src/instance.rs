@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use relay_cli::Outcome;
+use relay_kit::Outcome;
 use relay_sdk::Client;
 use relay_service::{Home, program};
 use serde::{Deserialize, Serialize};

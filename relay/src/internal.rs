@@ -8,7 +8,7 @@ use std::{
 };
 
 use relay_carrier_native::{IN_NEW_SESSION, PRINT_ENV_FILE};
-use relay_cli::{Failure, Outcome, Output};
+use relay_kit::{Failure, Outcome, Output};
 use relay_service::env_file;
 use serde_json::json;
 

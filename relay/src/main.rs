@@ -22,7 +22,7 @@ mod variables;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use relay_cli::{Outcome, Output};
+use relay_kit::{Outcome, Output};
 use relay_service::Settings;
 
 /// Sends exact bytes once to an existing model conversation and proves the reply.
@@ -73,7 +73,7 @@ enum Command {
     #[command(subcommand)]
     Browser(relay_carrier_browser::Command),
     #[command(subcommand)]
-    Pack(relay_pack::Command),
+    Pack(relay_pack_commands::Command),
     Console(relay_console::Command),
     Loop(relay_worker_loop::Command),
     Mcp(relay_mcp::Mcp),
@@ -128,7 +128,7 @@ async fn main() -> ExitCode {
     relay_service::program::own();
     // A background process would keep its caller's locks and pipes open for as long as it runs.
     close_fds::set_fds_cloexec_threadsafe(3, &[]);
-    match relay_cli::parse::<Cli>() {
+    match relay_kit::parse::<Cli>() {
         Ok(Cli { out, command }) => {
             spelling::warn(&out);
             out.finish(command.run(&out).await)

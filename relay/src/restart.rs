@@ -1,8 +1,8 @@
 //! `relay restart`
 
 use relay_carrier_native::{PrivateHost, Stopping};
-use relay_cli::{Failure, Outcome, Output};
 use relay_console::Console;
+use relay_kit::{Failure, Outcome, Output};
 use relay_service::{Running, Settings};
 use serde_json::json;
 

@@ -2,7 +2,7 @@
 
 use std::net::{Ipv4Addr, SocketAddr};
 
-use relay_cli::{Outcome, Output};
+use relay_kit::{Outcome, Output};
 use relay_service::{CancellationToken, Listener, Settings, shutdown_on_signal, telemetry};
 use serde_json::json;
 

@@ -1,6 +1,6 @@
 //! Warnings for misspelt settings, which would otherwise be ignored in silence.
 
-use relay_cli::Output;
+use relay_kit::Output;
 use relay_service::Settings;
 
 /// The reference is the one list of every crate's keys, so it cannot fall behind a second one.

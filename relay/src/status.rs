@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use relay_cli::{Failure, Outcome, Output};
+use relay_kit::{Failure, Outcome, Output};
 use relay_proto::{json::object, v1::Carrier};
 use relay_sdk::Connector;
 use relay_service::{Channel, Settings, Trust};

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use relay_cli::{Outcome, Output};
 use relay_coordinator::Restored;
+use relay_kit::{Outcome, Output};
 use relay_service::Settings;
 use serde_json::json;
 
@@ -70,5 +70,5 @@ impl Store {
 pub fn prune_copies(home: &relay_service::Home, age: std::time::Duration) -> Outcome {
     relay_worker_loop::prune(home, age)?;
     relay_mcp::prune_prepared(home, age)?;
-    relay_pack::prune_imports(home, age)
+    relay_pack_commands::prune_imports(home, age)
 }

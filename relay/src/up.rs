@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use relay_carrier_native::end_with_home;
-use relay_cli::{Exit, Outcome, Output};
+use relay_kit::{Exit, Outcome, Output};
 use relay_service::{CancellationToken, Claim, Listener, Settings};
 
 use crate::{

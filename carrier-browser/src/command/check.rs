@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use relay_cli::{Check, Failure, Outcome, Output, connect, render::word};
+use relay_kit::{Check, Failure, Outcome, Output, connect, render::word};
 use relay_proto::time;
 use relay_sdk::{
     Client,
@@ -34,7 +34,7 @@ pub struct LiveCheck {
     #[arg(long)]
     yes: bool,
     /// How long to wait for the reply
-    #[arg(long, value_name = "TIME", value_parser = relay_cli::duration, default_value = "5m")]
+    #[arg(long, value_name = "TIME", value_parser = relay_kit::duration, default_value = "5m")]
     timeout: Duration,
 }
 

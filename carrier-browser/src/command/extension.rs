@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use relay_cli::{Failure, Outcome, Output};
+use relay_kit::{Failure, Outcome, Output};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use url::Url;

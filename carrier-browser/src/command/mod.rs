@@ -7,7 +7,7 @@ mod process;
 
 use std::path::PathBuf;
 
-use relay_cli::{Failure, Outcome, Output};
+use relay_kit::{Failure, Outcome, Output};
 use relay_service::Settings;
 use serde_json::json;
 

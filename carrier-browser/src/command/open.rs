@@ -14,7 +14,7 @@ use std::{
     time::Duration,
 };
 
-use relay_cli::{Failure, Outcome, Output};
+use relay_kit::{Failure, Outcome, Output};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 

@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use relay_cli::{Failure, Outcome};
+use relay_kit::{Failure, Outcome};
 use tokio::time::{Instant, sleep};
 
 use crate::config::write_private;

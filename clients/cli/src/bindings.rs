@@ -1,5 +1,9 @@
 //! `relay bind`, `bindings`, `unbind` and `read`.
 
+use relay_kit::{
+    Failure, Outcome, Output, connect,
+    render::{table, word},
+};
 use relay_proto::json;
 use relay_sdk::v1::{
     Binding, CreateBindingRequest, Message, ReadConversationRequest, ReadConversationResponse,
@@ -7,11 +11,7 @@ use relay_sdk::v1::{
 use relay_service::{Settings, env_file};
 use serde_json::json;
 
-use crate::{
-    Failure, Outcome, Output, connect,
-    render::{table, word},
-    values::Mode,
-};
+use crate::values::Mode;
 
 pub(crate) const TARGETS: &str = "\
 Where to find the target:
@@ -49,7 +49,7 @@ pub struct Bind {
     evidence: Option<String>,
 
     /// A file of NAME=value lines for the commands of its turns; read for each turn, and never stored
-    #[arg(long, value_name = "PATH", value_parser = crate::values::absolute_path)]
+    #[arg(long, value_name = "PATH", value_parser = crate::relay_kit::absolute_path)]
     env_file: Option<String>,
 }
 

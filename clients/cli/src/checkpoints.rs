@@ -3,16 +3,19 @@
 use std::{collections::HashMap, path::PathBuf, pin::pin, time::Duration};
 
 use futures_util::{StreamExt, TryStreamExt};
+use relay_kit::{
+    Outcome, Output, connect, follow, own_thread, refuse_own_thread,
+    render::{Fields, count, length, when, word},
+};
 use relay_proto::{json, time::span};
 use relay_sdk::v1::{
     AddCorrectionRequest, Checkpoint, Schedule, ScheduleState, StartCheckpointsRequest,
 };
 
 use crate::{
-    Outcome, Output, bindings, connect, follow, own_thread, refuse_own_thread,
-    render::{Fields, count, length, when, word},
+    bindings,
     request::{Request, Source},
-    send, values,
+    send,
 };
 
 #[derive(Debug, clap::Subcommand)]
@@ -61,19 +64,19 @@ pub struct Start {
     exact: bool,
 
     /// The shortest gap between routine checkpoints [default: 20m]
-    #[arg(long, value_name = "TIME", value_parser = values::duration)]
+    #[arg(long, value_name = "TIME", value_parser = relay_kit::duration)]
     interval_min: Option<Duration>,
 
     /// The longest gap; each is drawn between the two [default: a twentieth more]
-    #[arg(long, value_name = "TIME", value_parser = values::duration)]
+    #[arg(long, value_name = "TIME", value_parser = relay_kit::duration)]
     interval_max: Option<Duration>,
 
     /// Never steer routinely sooner than this after the last checkpoint [default: 15m]
-    #[arg(long, value_name = "TIME", value_parser = values::duration)]
+    #[arg(long, value_name = "TIME", value_parser = relay_kit::duration)]
     floor: Option<Duration>,
 
     /// End the schedule after this time [default: 12h]
-    #[arg(long, value_name = "TIME", value_parser = values::duration)]
+    #[arg(long, value_name = "TIME", value_parser = relay_kit::duration)]
     run_for: Option<Duration>,
 
     /// Go on asking an idle worker instead of resting

@@ -1,8 +1,8 @@
 //! The list of client commands, with their help.
 
-use crate::{
-    Outcome, Output, bindings, checkpoints, evidence, exchanges, lock, redact, send, store, tokens,
-};
+use relay_kit::{Outcome, Output};
+
+use crate::{bindings, checkpoints, evidence, exchanges, lock, redact, send, store, tokens};
 
 macro_rules! with_exit_codes {
     ($examples:literal) => {

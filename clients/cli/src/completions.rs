@@ -1,9 +1,8 @@
 //! `relay completions`.
 
 use clap_complete::Shell;
+use relay_kit::{Outcome, Output};
 use serde_json::json;
-
-use crate::{Outcome, Output};
 
 /// Print a shell's completion script
 #[derive(Debug, clap::Args)]

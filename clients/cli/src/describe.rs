@@ -1,11 +1,10 @@
 //! One exchange in full, for a person.
 
+use relay_kit::render::{Fields, count, joined, when, word};
 use relay_sdk::{
     Progress,
     v1::{AttemptEvidence, AttemptOutcome, Exchange, Generation, MatchGrade, Waiting},
 };
-
-use crate::render::{Fields, count, joined, when, word};
 
 pub(crate) fn exchange(exchange: &Exchange) -> String {
     let mut fields = Fields::default();

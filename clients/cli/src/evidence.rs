@@ -6,18 +6,17 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use relay_kit::{
+    Exit, Failure, Outcome, Output, connect, follow,
+    render::{Fields, count},
+};
 use relay_proto::json;
 use relay_receipt::{Error, Receipt};
 use relay_sdk::{ExchangeRef, v1::EvidenceFile};
 use serde_json::{Map, Value, json};
 use tempfile::NamedTempFile;
 
-use crate::{
-    Exit, Failure, Outcome, Output, connect,
-    exchanges::Which,
-    follow,
-    render::{Fields, count},
-};
+use crate::exchanges::Which;
 
 #[derive(Debug, clap::Args)]
 pub struct Verify {

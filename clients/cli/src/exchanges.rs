@@ -2,6 +2,10 @@
 
 use std::time::Duration;
 
+use relay_kit::{
+    Exit, Failure, Outcome, Output, connect, follow,
+    render::{table, when, word},
+};
 use relay_proto::json;
 use relay_sdk::{
     ExchangeRef, Progress, UNFINISHED_STATES,
@@ -10,8 +14,7 @@ use relay_sdk::{
 use serde_json::json;
 
 use crate::{
-    Exit, Failure, Outcome, Output, connect, describe, follow,
-    render::{table, when, word},
+    describe,
     values::{self, State},
 };
 
@@ -39,7 +42,7 @@ pub struct Wait {
     which: Which,
 
     /// Stop waiting after this time, such as 90s; the exchange goes on [default: no limit]
-    #[arg(long, value_name = "TIME", value_parser = values::duration)]
+    #[arg(long, value_name = "TIME", value_parser = relay_kit::duration)]
     timeout: Option<Duration>,
 
     /// Go on waiting while the exchange is uncertain

@@ -1,12 +1,13 @@
 //! `relay lock`: what holds a lane, and freeing it.
 
+use relay_kit::{
+    Outcome, Output, connect,
+    render::{Fields, count, joined, word},
+};
 use relay_proto::json;
 use relay_sdk::v1::DiagnoseLockResponse;
 
-use crate::{
-    Outcome, Output, connect, exchanges,
-    render::{Fields, count, joined, word},
-};
+use crate::exchanges;
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Lock {

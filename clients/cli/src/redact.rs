@@ -5,11 +5,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use relay_kit::{Failure, Outcome, Output, Secrets, secrets::read};
 use relay_redact::Redacted;
 use relay_service::text::{self, NotText};
 use serde_json::json;
-
-use crate::{Failure, Outcome, Output, Secrets, secrets::read};
 
 #[derive(Debug, clap::Args)]
 pub struct Redact {

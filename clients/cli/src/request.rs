@@ -7,13 +7,14 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use relay_kit::{Failure, Outcome, Output, Secrets};
 use relay_sdk::{
     Client,
     v1::{Binding, Carrier},
 };
 use relay_service::text::{self, NotText};
 
-use crate::{Failure, Outcome, Output, Secrets, redact};
+use crate::redact;
 
 /// The most that is read: what the largest request takes as UTF-16 with CRLF line ends. The
 /// coordinator applies the exact limit; this one keeps an endless input from being read for ever.

@@ -2,6 +2,7 @@
 
 use std::{path::Path, time::Duration};
 
+use relay_kit::{Outcome, Output, Secrets, Waiting, connect, own_thread, refuse_own_thread};
 use relay_proto::time::span;
 use relay_sdk::{
     Client,
@@ -9,7 +10,6 @@ use relay_sdk::{
 };
 
 use crate::{
-    Outcome, Output, Secrets, Waiting, connect, own_thread, refuse_own_thread,
     request::{Fitted, Request, Source},
     values::{self, Resend, SteerReason},
 };
@@ -58,7 +58,7 @@ pub struct Ask {
     resend: Resend,
 
     /// Give up, unsent, if sending has not begun within this time
-    #[arg(long, value_name = "TIME", default_value = "1h", value_parser = values::duration)]
+    #[arg(long, value_name = "TIME", default_value = "1h", value_parser = relay_kit::duration)]
     send_by: Duration,
 
     /// Remove secrets from the text first, as `relay redact` does
@@ -112,7 +112,7 @@ pub struct Steer {
     reason: SteerReason,
 
     /// Give up, unsent, if sending has not begun within this time
-    #[arg(long, value_name = "TIME", default_value = "1m", value_parser = values::duration)]
+    #[arg(long, value_name = "TIME", default_value = "1m", value_parser = relay_kit::duration)]
     send_by: Duration,
 }
 

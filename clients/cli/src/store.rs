@@ -9,11 +9,10 @@ use std::{
 };
 
 use futures_util::TryStreamExt;
+use relay_kit::{Failure, Outcome, Output, connect, render::count};
 use relay_service::Home;
 use serde_json::json;
 use tempfile::NamedTempFile;
-
-use crate::{Failure, Outcome, Output, connect, render::count, values};
 
 #[derive(Debug, clap::Args)]
 pub struct Backup {
@@ -53,7 +52,7 @@ impl Backup {
 #[derive(Debug, clap::Args)]
 pub struct Prune {
     /// Only exchanges that finished at least this long ago, such as 30d
-    #[arg(long, value_name = "TIME", value_parser = values::duration_with_unit)]
+    #[arg(long, value_name = "TIME", value_parser = relay_kit::duration_with_unit)]
     older_than: Duration,
 }
 

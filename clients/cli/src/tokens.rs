@@ -1,13 +1,12 @@
 //! `relay token`: callers and their rights.
 
-use relay_proto::json;
-use relay_sdk::v1::{self, CreateTokenRequest, Grant, Right};
-use serde_json::json;
-
-use crate::{
+use relay_kit::{
     Outcome, Output, connect,
     render::{table, when, word},
 };
+use relay_proto::json;
+use relay_sdk::v1::{self, CreateTokenRequest, Grant, Right};
+use serde_json::json;
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Token {

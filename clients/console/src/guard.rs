@@ -4,7 +4,7 @@ use axum::extract::{Request, State};
 use axum::http::{HeaderName, HeaderValue, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use relay_cli::Failure;
+use relay_kit::Failure;
 use relay_service::Token;
 
 use crate::api::Refusal;

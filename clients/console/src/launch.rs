@@ -2,7 +2,7 @@
 
 use std::{io, process::Stdio, time::Duration};
 
-use relay_cli::{Failure, Outcome};
+use relay_kit::{Failure, Outcome};
 use relay_service::{Home, Settings, Token, program};
 use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, BufReader};

@@ -3,8 +3,8 @@
 use std::{io, net::Ipv4Addr, ops::RangeInclusive, time::Duration};
 
 use axum::middleware::from_fn_with_state;
-use relay_cli::{Failure, Outcome, Output};
-use relay_context::Store;
+use relay_kit::{Failure, Outcome, Output};
+use relay_packs::Store;
 use relay_service::{Claim, Error, Settings, shutdown_on_signal};
 use serde_json::json;
 use tokio::net::TcpListener;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use relay_cli::{Failure, Outcome};
+use relay_kit::{Failure, Outcome};
 use relay_sdk::Client;
 use rmcp::{RoleServer, model::ProgressNotificationParam, service::RequestContext};
 use tokio::{
@@ -42,7 +42,7 @@ impl<'a> Call<'a> {
     /// The Codex thread whose agent is calling, if one is.
     pub(crate) fn thread(&self) -> Option<String> {
         let named = |key| Some(self.context.meta.0.0.get(key)?.as_str()?.to_owned());
-        named("threadId").or_else(|| named("openai/threadId")).or_else(relay_cli::own_thread)
+        named("threadId").or_else(|| named("openai/threadId")).or_else(relay_kit::own_thread)
     }
 
     /// When to stop waiting and say how things stand.

@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use relay_cli::{Failure, Outcome};
+use relay_kit::{Failure, Outcome};
 use rustix::fs::{Mode, OFlags, openat};
 
 /// Each without links or `..`.

@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr, time::Duration};
 
-use relay_cli::{Failure, Outcome};
+use relay_kit::{Failure, Outcome};
 use relay_proto::time::span;
 use relay_sdk::{
     Client, Error,

@@ -1,6 +1,6 @@
 //! Long text in pieces that an agent's host will not cut.
 
-use relay_cli::Outcome;
+use relay_kit::Outcome;
 use schemars::JsonSchema;
 use serde::Serialize;
 

@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use relay_cli::{Failure, Outcome, Output};
+use relay_kit::{Failure, Outcome, Output};
 use serde_json::{Value, json};
 
 const SKILL: &str = include_str!("../plugin/SKILL.md");

@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use relay_cli::{Failure, Outcome};
+use relay_kit::{Failure, Outcome};
 use relay_sdk::Connector;
 use relay_service::Settings;
 use rmcp::{
@@ -39,7 +39,7 @@ pub struct Mcp {
 }
 
 fn call_limit(text: &str) -> Result<Duration, String> {
-    let limit = relay_cli::duration(text)?;
+    let limit = relay_kit::duration(text)?;
     let sensible = Duration::from_secs(5)..=Duration::from_secs(24 * 3600);
     if sensible.contains(&limit) { Ok(limit) } else { Err("it must be from 5s to 24h".to_owned()) }
 }

@@ -3,7 +3,7 @@
 use std::{future::pending, pin::pin, time::Duration};
 
 use futures_util::TryStreamExt;
-use relay_cli::{Outcome, render::word};
+use relay_kit::{Outcome, render::word};
 use relay_sdk::{
     Client, Progress,
     v1::{Exchange, ExchangeKind, ExchangeState},
@@ -103,7 +103,7 @@ impl Standing {
 
 fn advice(exchange: &Exchange) -> String {
     let (id, remedy) = (&exchange.exchange_id, &exchange.remedy);
-    let delivery = relay_cli::delivery(exchange);
+    let delivery = relay_kit::delivery(exchange);
     let sentences: &[&str] = match exchange.state() {
         ExchangeState::Completed if exchange.pruned => &["Done, but the reply has been pruned."],
         ExchangeState::Completed if exchange.kind() == ExchangeKind::Steer => &[&delivery],

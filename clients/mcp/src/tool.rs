@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
-use relay_cli::{Failure, Outcome};
+use relay_kit::{Failure, Outcome};
 use rmcp::model::{JsonObject, ToolAnnotations};
 use schemars::{JsonSchema, generate::SchemaSettings};
 use serde::{Serialize, de::DeserializeOwned};

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use relay_cli::{Failure, Outcome, Output, render::word};
+use relay_kit::{Failure, Outcome, Output, render::word};
 use relay_sdk::{
     Client, Error,
     v1::{Message, ReadConversationRequest, ReadConversationResponse, TextForm},
@@ -45,7 +45,7 @@ impl Advisor {
                 format!("`{name}` is bound for reading only, so no handover can be posted");
             return Err(Failure::new("send_not_granted", detail, "Bind it with --allow-send."));
         }
-        relay_cli::refuse_own_thread(&client, name, relay_cli::own_thread().as_deref()).await?;
+        relay_kit::refuse_own_thread(&client, name, relay_kit::own_thread().as_deref()).await?;
         Ok(Self { name: name.to_owned(), conversation: binding.target, client, out })
     }
 

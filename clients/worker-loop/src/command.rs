@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use relay_cli::{Exit, Failure, Outcome, Output, Secrets, render::count};
+use relay_kit::{Exit, Failure, Outcome, Output, Secrets, render::count};
 use relay_opencode::Server;
 use relay_sdk::Connector;
 use relay_service::{Settings, telemetry};
@@ -51,7 +51,7 @@ pub struct Command {
     dir: Option<PathBuf>,
 
     /// A file of NAME=value lines for the worker's commands; read each time, and never stored
-    #[arg(long, value_name = "PATH", value_parser = relay_cli::absolute_path)]
+    #[arg(long, value_name = "PATH", value_parser = relay_kit::absolute_path)]
     env_file: Option<String>,
 
     /// Stop after this many rounds
@@ -67,7 +67,7 @@ pub struct Command {
     from_newest: bool,
 
     /// Stop waiting after this time, such as 2h; a worker that is running goes on [default: no limit]
-    #[arg(long, value_name = "TIME", value_parser = relay_cli::duration)]
+    #[arg(long, value_name = "TIME", value_parser = relay_kit::duration)]
     timeout: Option<Duration>,
 }
 
@@ -97,7 +97,7 @@ impl Command {
         let deadline = tokio::time::sleep(self.timeout.unwrap_or(Duration::MAX));
         let ended = tokio::select! {
             biased;
-            () = relay_cli::interrupt() => None,
+            () = relay_kit::interrupt() => None,
             ended = running.rounds(self.max_rounds) => Some(ended),
             () = deadline => None,
         };

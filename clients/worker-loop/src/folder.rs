@@ -8,7 +8,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use relay_cli::{Failure, Outcome};
+use relay_kit::{Failure, Outcome};
 use relay_service::Home;
 use serde::Deserialize;
 

@@ -1,6 +1,6 @@
 //! What the advisor is told of the work.
 
-use relay_cli::{Outcome, Secrets};
+use relay_kit::{Outcome, Secrets};
 use relay_sdk::v1::{Delivery, Exchange, ExchangeState};
 
 use crate::events;

@@ -11,7 +11,7 @@ use std::{
     time::Duration,
 };
 
-use relay_cli::{Failure, Outcome};
+use relay_kit::{Failure, Outcome};
 use relay_service::Home;
 use serde::{Deserialize, Serialize};
 

@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use relay_cli::{Failure, Keyboard, Outcome, Output, render::word};
+use relay_kit::{Failure, Keyboard, Outcome, Output, render::word};
 use relay_sdk::{
     Progress,
     v1::{Exchange, ExchangeState},

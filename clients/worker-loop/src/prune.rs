@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path, time::Duration};
 
-use relay_cli::{Failure, Outcome};
+use relay_kit::{Failure, Outcome};
 use relay_service::Home;
 
 use crate::{

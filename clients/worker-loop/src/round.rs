@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use relay_cli::{Exit, Failure, Outcome, Secrets, render::word};
+use relay_kit::{Exit, Failure, Outcome, Secrets, render::word};
 use relay_sdk::{
     Client,
     v1::{Delivery, Exchange, ExchangeState},

@@ -1,6 +1,6 @@
 //! What a loop remembers of one advisor conversation.
 
-use relay_cli::{Failure, Outcome};
+use relay_kit::{Failure, Outcome};
 use serde::{Deserialize, Serialize};
 
 use crate::{advisor::Advisor, instruction::Consumed};

@@ -1,6 +1,6 @@
 //! `relay loop status`, from the loops' own files.
 
-use relay_cli::{
+use relay_kit::{
     Failure, Outcome, Output,
     render::{Fields, word},
 };

@@ -2,7 +2,7 @@
 
 use std::io::{self, IsTerminal};
 
-use relay_cli::{Failure, Outcome, Output};
+use relay_kit::{Failure, Outcome, Output};
 use relay_opencode::{Api, Error, LOOK_EVERY, Server};
 use relay_sdk::{Client, v1::CreateBindingRequest};
 use tokio::time::sleep;

@@ -1,7 +1,7 @@
 //! The reply is all of a turn's answer text, and what Relay does not know is never passed over.
 
 use anyhow::Result;
-use relay_context::{Role, import::Import};
+use relay_packs::{Role, import::Import};
 use relay_tests::{
     gate::Gate,
     model::{Model, Reply},

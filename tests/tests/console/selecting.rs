@@ -1,7 +1,7 @@
 //! From a file to a pack, and on to a reply.
 
 use anyhow::Result;
-use relay_context::Pack;
+use relay_packs::Pack;
 use relay_tests::{Stack, codex::Codex, model::Reply};
 use serde_json::json;
 

@@ -3,7 +3,7 @@
 use std::{fs, os::unix::fs::symlink};
 
 use anyhow::Result;
-use relay_context::{Edit, Store};
+use relay_packs::{Edit, Store};
 use relay_tests::{Bound, Stack, assert_gone, files_holding};
 use serde_json::{Value, json};
 

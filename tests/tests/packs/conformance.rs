@@ -3,7 +3,7 @@
 use std::{env, fs, path::Path};
 
 use anyhow::{Result, ensure};
-use relay_context::{Draft, Import, MemoryStatus, Pack, PackData, Selection, SourceStatus};
+use relay_packs::{Draft, Import, MemoryStatus, Pack, PackData, Selection, SourceStatus};
 use relay_tests::repository;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -80,7 +80,7 @@ fn generate(folder: &Path, case: &Value) -> Result<Pack> {
 /// The Markdown files also freeze the prompt's wording, which exchange ids are derived from.
 #[test]
 fn our_own_fixtures_are_current_and_pass() -> Result<()> {
-    let folder = repository().join("clients/context/fixtures");
+    let folder = repository().join("clients/pack-library/fixtures");
     let manifest = json_file(folder.join("manifest.json"))?;
     assert_eq!(items(&manifest["cases"]).len(), 3);
     for case in items(&manifest["cases"]) {

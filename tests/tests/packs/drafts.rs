@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, fs, path::PathBuf, thread};
 
 use anyhow::{Context, Result};
-use relay_context::{Code, Edit, Import, Saved, Selection, Store};
+use relay_packs::{Code, Edit, Import, Saved, Selection, Store};
 use relay_tests::{Stack, assert_gone, files_holding};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -30,7 +30,7 @@ impl Desk {
         Ok(desk)
     }
 
-    fn edit(&mut self, edit: Edit) -> relay_context::Result<()> {
+    fn edit(&mut self, edit: Edit) -> relay_packs::Result<()> {
         self.saved = self.store.edit(&self.saved.id, &self.saved.revision, edit)?;
         Ok(())
     }

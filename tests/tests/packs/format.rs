@@ -1,7 +1,7 @@
 //! The pack's rules, its prompt, its Markdown form and the check against a source.
 
 use anyhow::Result;
-use relay_context::{Code, Draft, MemoryStatus, Pack, Selection, SourceStatus};
+use relay_packs::{Code, Draft, MemoryStatus, Pack, Selection, SourceStatus};
 use serde_json::{Value, json};
 
 use crate::support::{UNSELECTED, chat, code, draft, note, one, read, utf16};

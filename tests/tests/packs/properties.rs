@@ -4,7 +4,7 @@ use std::{env, panic};
 
 use anyhow::Result;
 use fastrand::Rng;
-use relay_context::{Draft, History, MemoryStatus, Pack, Selection, SourceStatus};
+use relay_packs::{Draft, History, MemoryStatus, Pack, Selection, SourceStatus};
 use serde_json::{Value, json};
 
 use crate::import::greetings;

@@ -3,7 +3,7 @@
 use std::fs;
 
 use anyhow::Result;
-use relay_context::MemoryStatus;
+use relay_packs::MemoryStatus;
 use relay_proto::carrier::TurnEnd;
 use relay_tests::{Bound, Service, codex::Codex, model::Model, wait_until};
 use serde_json::{Value, json};
@@ -85,7 +85,7 @@ async fn a_likely_secret_is_named_before_anything_leaves() -> Result<()> {
     // The prompt names a quote's source, by its thread where it has no URI.
     let mut pack = crate::support::draft()?.pack()?.outgoing();
     pack.excerpts[0].source_thread_id = Some(key);
-    let pack = relay_context::Pack::from_value(&serde_json::to_value(pack)?)?;
+    let pack = relay_packs::Pack::from_value(&serde_json::to_value(pack)?)?;
     assert_eq!(pack.secrets()[0].to_string(), "quote 1 (github token)");
     Ok(())
 }

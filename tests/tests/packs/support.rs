@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::Result;
-use relay_context::{Code, Draft, History, Import, Note, Pack, Selection, import::Report};
+use relay_packs::{Code, Draft, History, Import, Note, Pack, Selection, import::Report};
 use relay_tests::{Stack, repository};
 use serde_json::{Value, json};
 
@@ -35,7 +35,7 @@ pub fn note(text: &str) -> Note {
     Note { kind: Default::default(), text: text.into(), quotes: vec![1] }
 }
 
-pub fn all(input: impl Into<Vec<u8>>) -> relay_context::Result<(Vec<History>, Report)> {
+pub fn all(input: impl Into<Vec<u8>>) -> relay_packs::Result<(Vec<History>, Report)> {
     let mut histories = Vec::new();
     let report = Import::bytes(input).each(|history| {
         histories.push(history);
@@ -44,7 +44,7 @@ pub fn all(input: impl Into<Vec<u8>>) -> relay_context::Result<(Vec<History>, Re
     Ok((histories, report))
 }
 
-pub fn one(input: impl Into<Vec<u8>>) -> relay_context::Result<History> {
+pub fn one(input: impl Into<Vec<u8>>) -> relay_packs::Result<History> {
     Ok(Import::bytes(input).one(None)?.0)
 }
 
@@ -53,11 +53,11 @@ pub fn said(history: &History) -> Vec<String> {
     history.dialogue().map(|message| format!("{}: {}", message.role, message.text)).collect()
 }
 
-pub fn code<T>(outcome: relay_context::Result<T>) -> Option<Code> {
+pub fn code<T>(outcome: relay_packs::Result<T>) -> Option<Code> {
     outcome.err().map(|error| error.code)
 }
 
-pub fn read(text: &str) -> relay_context::Result<Pack> {
+pub fn read(text: &str) -> relay_packs::Result<Pack> {
     Pack::read(text.as_bytes())
 }
 

@@ -5,7 +5,7 @@ use std::{
     path::Path,
 };
 
-use super::Check;
+use relay_kit::Check;
 
 /// Less than this, and the next long reply may not fit.
 const NEARLY_FULL: u64 = 4 << 20;

@@ -2,7 +2,7 @@
 
 use axum::Json;
 use axum::extract::{Path, State};
-use relay_context::{Draft, Edit, Handle, Saved, Size};
+use relay_packs::{Draft, Edit, Handle, Saved, Size};
 use serde::Deserialize;
 use serde_json::{Value, json};
 

@@ -11,8 +11,8 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use relay_cli::Failure;
-use relay_context::Store;
+use relay_kit::Failure;
+use relay_packs::Store;
 use relay_sdk::{Client, Connector};
 use relay_service::Settings;
 use serde_json::Value;
@@ -55,8 +55,8 @@ impl App {
     /// Runs `work` where it may block.
     async fn with_store<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&Store) -> relay_context::Result<T> + Send + 'static,
-    ) -> relay_context::Result<T> {
+        work: impl FnOnce(&Store) -> relay_packs::Result<T> + Send + 'static,
+    ) -> relay_packs::Result<T> {
         let store = self.store.clone();
         tokio::task::spawn_blocking(move || work(&store)).await.map_err(io::Error::from)?
     }

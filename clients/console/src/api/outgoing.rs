@@ -3,7 +3,7 @@
 
 use axum::Json;
 use axum::extract::{Path, State};
-use relay_context::{Handle, Model, Pack, bound};
+use relay_packs::{Handle, Model, Pack, bound};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -69,7 +69,7 @@ pub async fn ask_model(State(app): State<App>, Json(leaving): Json<Leaving<Task>
 }
 
 impl<T> Leaving<T> {
-    async fn pack(&self, app: &App) -> relay_context::Result<Pack> {
+    async fn pack(&self, app: &App) -> relay_packs::Result<Pack> {
         let (revision, allowed) = (self.revision.clone(), self.allow_secrets);
         let checked = app.with_store(move |store| {
             let pack = store.draft_at(&revision)?.pack()?;

@@ -6,8 +6,8 @@ use axum::Json;
 use axum::body::Body;
 use axum::extract::{Path, State};
 use futures_util::TryStreamExt;
-use relay_context::import::MAX_INPUT_BYTES;
-use relay_context::{Code, Handle, Import, bound};
+use relay_packs::import::MAX_INPUT_BYTES;
+use relay_packs::{Code, Handle, Import, bound};
 use serde::Deserialize;
 use serde_json::json;
 use tokio::io::AsyncWriteExt;
@@ -54,7 +54,7 @@ pub async fn history(State(app): State<App>, Path(handle): Path<Handle>) -> Answ
 }
 
 /// An archive is read from its end, so the upload goes to a temporary file first.
-async fn spool(body: Body) -> relay_context::Result<std::fs::File> {
+async fn spool(body: Body) -> relay_packs::Result<std::fs::File> {
     let mut file = tokio::fs::File::from_std(tempfile::tempfile()?);
     let (mut chunks, mut size) = (body.into_data_stream(), 0);
     while let Some(chunk) = chunks.try_next().await.map_err(io::Error::other)? {

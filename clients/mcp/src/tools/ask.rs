@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use relay_cli::{Failure, Outcome};
+use relay_kit::{Failure, Outcome};
 use relay_sdk::{
     Client,
     v1::{Adoption, ResendPolicy, StartExchangeRequest},
@@ -70,7 +70,7 @@ impl Tool for Ask {
 
     async fn run(self, call: &Call<'_>) -> Outcome<Standing> {
         let client = call.client().await?;
-        relay_cli::refuse_own_thread(&client, &self.binding, call.thread().as_deref()).await?;
+        relay_kit::refuse_own_thread(&client, &self.binding, call.thread().as_deref()).await?;
         let target = client.binding(&self.binding).await?.target;
         let resend = match self.resend {
             None | Some(Resend::Auto) => ResendPolicy::Auto,

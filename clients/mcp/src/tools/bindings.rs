@@ -2,7 +2,7 @@
 
 use std::future::pending;
 
-use relay_cli::{Outcome, render::word};
+use relay_kit::{Outcome, render::word};
 use relay_sdk::v1::Binding;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

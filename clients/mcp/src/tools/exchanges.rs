@@ -1,6 +1,6 @@
 //! The tools that follow, find and end exchanges.
 
-use relay_cli::Outcome;
+use relay_kit::Outcome;
 use relay_sdk::{
     Progress, UNFINISHED_STATES,
     v1::{AttemptOutcome, Delivery, Exchange, ExchangeState, ListExchangesRequest},

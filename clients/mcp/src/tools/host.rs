@@ -1,6 +1,6 @@
 //! The report that closes an operation of the host route.
 
-use relay_cli::Outcome;
+use relay_kit::Outcome;
 use relay_sdk::v1::report_operation_request::Outcome as Reported;
 use schemars::JsonSchema;
 use serde::Deserialize;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use futures_util::TryStreamExt;
-use relay_cli::{Outcome, render::word};
+use relay_kit::{Outcome, render::word};
 use relay_proto::time::span;
 use relay_sdk::v1::{
     AddCorrectionRequest, Checkpoint, Schedule, StartCheckpointsRequest, SteerReason, SteerRequest,
@@ -52,7 +52,7 @@ impl Tool for Steer {
 
     async fn run(self, call: &Call<'_>) -> Outcome<Standing> {
         let client = call.client().await?;
-        relay_cli::refuse_own_thread(&client, &self.binding, call.thread().as_deref()).await?;
+        relay_kit::refuse_own_thread(&client, &self.binding, call.thread().as_deref()).await?;
         let reason = match self.reason {
             None | Some(Reason::Corrective) => SteerReason::Corrective,
             Some(Reason::Checkpoint) => SteerReason::Checkpoint,
@@ -109,7 +109,7 @@ impl Tool for Checkpoints {
     async fn run(self, call: &Call<'_>) -> Outcome<Plan> {
         let (client, binding) = (call.client().await?, self.binding);
         if self.action != Action::Stop {
-            relay_cli::refuse_own_thread(&client, &binding, call.thread().as_deref()).await?;
+            relay_kit::refuse_own_thread(&client, &binding, call.thread().as_deref()).await?;
         }
         let seconds = |n: Option<u32>| n.map(|n| span(Duration::from_secs(n.into())));
         let schedule = match self.action {

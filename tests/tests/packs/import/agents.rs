@@ -1,7 +1,7 @@
 //! The logs of Codex, Claude Code and OpenCode.
 
 use anyhow::Result;
-use relay_context::Code;
+use relay_packs::Code;
 use serde_json::{Value, json};
 
 use super::{first, skipped};

@@ -8,7 +8,7 @@ use std::{
 };
 
 use anyhow::Result;
-use relay_context::{Code, Import, import::MAX_INPUT_BYTES};
+use relay_packs::{Code, Import, import::MAX_INPUT_BYTES};
 use ruzstd::encoding::{CompressionLevel, compress_to_vec};
 use serde_json::json;
 use zip::{ZipWriter, write::SimpleFileOptions};

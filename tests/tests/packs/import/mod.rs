@@ -5,7 +5,7 @@ mod exports;
 mod files;
 
 use anyhow::Result;
-use relay_context::import::{Format, Report};
+use relay_packs::import::{Format, Report};
 use serde_json::{Value, json};
 
 use crate::support::{all, jsonl, said};

@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::{Result, ensure};
 use fastrand::Rng;
-use relay_context::{Draft, History, Import, MemoryStatus, Note, Pack, Selection, SourceStatus};
+use relay_packs::{Draft, History, Import, MemoryStatus, Note, Pack, Selection, SourceStatus};
 use relay_redact::{KnownValues, Redactor};
 use relay_rules::{Digest, Target};
 use ruzstd::encoding::{CompressionLevel, compress_to_vec};

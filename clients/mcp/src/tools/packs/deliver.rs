@@ -2,8 +2,8 @@
 
 use std::{fs, path::PathBuf, time::Duration};
 
-use relay_cli::{Failure, Outcome};
-use relay_context::Pack;
+use relay_kit::{Failure, Outcome};
+use relay_packs::Pack;
 use relay_sdk::{
     Client,
     v1::{Exchange, StartExchangeRequest},
@@ -116,7 +116,7 @@ impl Tool for Prepare {
         if !self.allow_secrets {
             let remedy = "Quote around it; or, if the user wants it sent, set `allow_secrets`.";
             let refused =
-                |error: relay_context::Error| Failure::new(error.code.name(), error.detail, remedy);
+                |error: relay_packs::Error| Failure::new(error.code.name(), error.detail, remedy);
             pack.refuse_secrets().map_err(refused)?;
         }
         let client = call.client().await?;
@@ -126,9 +126,9 @@ impl Tool for Prepare {
             let remedy = format!("Ask the user to run `relay bind {name} {target} --allow-send`.");
             return Err(Failure::new("send_not_granted", format!("`{name}` only reads"), remedy));
         }
-        relay_cli::refuse_own_thread(&client, &name, call.thread().as_deref()).await?;
+        relay_kit::refuse_own_thread(&client, &name, call.thread().as_deref()).await?;
 
-        let id = relay_context::bound::request(&client, &pack, &name).await?.exchange_id;
+        let id = relay_packs::bound::request(&client, &pack, &name).await?.exchange_id;
         let next = match client.exchange(&id).await {
             Ok(_) => "This was handed over before and will not go again: call relay_reconcile.",
             Err(unknown) if unknown.is_not_found() => {
@@ -176,12 +176,12 @@ impl Tool for Deliver {
             let detail = format!("`{binding}` no longer names {target}, so nothing was sent");
             return Err(Failure::new("binding_changed", detail, "Call relay_prepare again."));
         }
-        relay_cli::refuse_own_thread(&client, &binding, call.thread().as_deref()).await?;
+        relay_kit::refuse_own_thread(&client, &binding, call.thread().as_deref()).await?;
         let pack = Pack::from_value(&pack).map_err(refusal)?;
         let request = StartExchangeRequest {
             exchange_id: id.clone(),
             annotations: labels(call, Some("a pack".to_owned())),
-            ..relay_context::bound::request(&client, &pack, &binding).await?
+            ..relay_packs::bound::request(&client, &pack, &binding).await?
         };
         let standing = start(call, &client, request, &target, &host_tools, wait_seconds).await?;
         // One that is left behind is swept later.

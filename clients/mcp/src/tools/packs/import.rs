@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use relay_cli::Outcome;
 use relay_console::Console;
-use relay_context::{Catalog, CatalogEntry, Draft, Handle, Import, Store};
+use relay_kit::Outcome;
+use relay_packs::{Catalog, CatalogEntry, Draft, Handle, Import, Store};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -85,7 +85,7 @@ impl Arrival {
     async fn of_thread(call: &Call<'_>, thread: &str) -> Outcome<Self> {
         let client = call.client().await?;
         let binding = bound(&client, thread).await?;
-        let history = relay_context::bound::read(&client, &binding.name).await?;
+        let history = relay_packs::bound::read(&client, &binding.name).await?;
         with_store(call, |store| {
             let catalog = store.put_catalog(&history)?;
             Ok(Self { catalog, restored: None, warnings: history.warnings })
@@ -93,7 +93,7 @@ impl Arrival {
         .await
     }
 
-    fn list(self, store: &Store, wanted: Option<String>) -> relay_context::Result<Imported> {
+    fn list(self, store: &Store, wanted: Option<String>) -> relay_packs::Result<Imported> {
         let catalog = narrow(store.catalog(&self.catalog)?, wanted);
         let only = catalog.first().filter(|_| catalog.len() == 1).map(|entry| &entry.history);
         let history = only.map(|handle| store.history(handle)).transpose()?;

@@ -1,6 +1,6 @@
 //! The tools that look at a blocked lane and free it.
 
-use relay_cli::{Outcome, render::word};
+use relay_kit::{Outcome, render::word};
 use relay_sdk::Client;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -1,7 +1,7 @@
 //! The tools that make a pack and look at it. None needs a coordinator.
 
-use relay_cli::Outcome;
-use relay_context::{Draft, Finding, MemoryKind, MemoryStatus, Note, Pack, Selection};
+use relay_kit::Outcome;
+use relay_packs::{Draft, Finding, MemoryKind, MemoryStatus, Note, Pack, Selection};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};

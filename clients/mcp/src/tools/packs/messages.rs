@@ -1,7 +1,7 @@
 //! A stored history's messages, a page at a time.
 
-use relay_cli::Outcome;
-use relay_context::History;
+use relay_kit::Outcome;
+use relay_packs::History;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

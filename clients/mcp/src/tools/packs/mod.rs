@@ -8,8 +8,8 @@ pub(super) mod messages;
 
 use std::{fs, io::Write, os::unix::fs::DirBuilderExt, path::Path};
 
-use relay_cli::{Failure, Outcome};
-use relay_context::{Code, Draft, Handle, History, MemoryStatus, Note, Pack, Store};
+use relay_kit::{Failure, Outcome};
+use relay_packs::{Code, Draft, Handle, History, MemoryStatus, Note, Pack, Store};
 use relay_sdk::{Client, v1::Binding};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -27,7 +27,7 @@ enum HistoryRef {
 }
 
 impl HistoryRef {
-    fn load(self, store: &Store) -> relay_context::Result<History> {
+    fn load(self, store: &Store) -> relay_packs::Result<History> {
         match self {
             Self::Handle(handle) => store.history(&Handle::try_from(handle)?),
             Self::Whole(history) => serde_json::from_value(history.into())
@@ -52,7 +52,7 @@ impl PackRef {
         }
     }
 
-    fn load(self, store: &Store) -> relay_context::Result<Pack> {
+    fn load(self, store: &Store) -> relay_packs::Result<Pack> {
         match self {
             Self::Draft(id) => store.load(&id)?.draft.pack(),
             Self::Whole(pack) => unconfirmed(Draft::from(&Pack::from_value(&pack.into())?))?.pack(),
@@ -61,7 +61,7 @@ impl PackRef {
 }
 
 /// An agent can write "user-confirmed" into any pack or file, so there it counts as a proposal.
-fn unconfirmed(mut draft: Draft) -> relay_context::Result<Draft> {
+fn unconfirmed(mut draft: Draft) -> relay_packs::Result<Draft> {
     let basket = draft.basket().clone();
     for memory in basket.memory.iter().filter(|it| it.status == MemoryStatus::UserConfirmed) {
         let cited = basket.excerpts.iter().filter(|it| memory.source_excerpt_ids.contains(&it.id));
@@ -89,7 +89,7 @@ fn warnings(pack: &Pack) -> Vec<String> {
 /// Runs `work` off the server's threads, since a history can be large.
 async fn with_store<T: Send + 'static>(
     call: &Call<'_>,
-    work: impl FnOnce(&Store) -> relay_context::Result<T> + Send + 'static,
+    work: impl FnOnce(&Store) -> relay_packs::Result<T> + Send + 'static,
 ) -> Outcome<T> {
     let home = call.server.settings.home().path().to_owned();
     let done = tokio::task::spawn_blocking(move || work(&Store::open(&home)?)).await;
@@ -98,7 +98,7 @@ async fn with_store<T: Send + 'static>(
 }
 
 /// With the code in capitals, as Context Relay's callers expect it.
-fn refusal(error: relay_context::Error) -> Failure {
+fn refusal(error: relay_packs::Error) -> Failure {
     Failure::new(error.code.name(), error.detail, error.code.remedy())
 }
 

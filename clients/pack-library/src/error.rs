@@ -2,7 +2,7 @@
 
 use std::io;
 
-use relay_cli::Failure;
+use relay_kit::Failure;
 use relay_service::text::NotText;
 use serde::Serialize;
 use serde_json::Map;

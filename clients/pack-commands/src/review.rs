@@ -1,8 +1,8 @@
 //! The commands that only look at a pack: `validate`, `preview`, `export` and `check`.
 
-use relay_cli::render::{count, table, word};
-use relay_cli::{Failure, Outcome, Output};
-use relay_context::{Pack, Size, SourceCheck, SourceStatus};
+use relay_kit::render::{count, table, word};
+use relay_kit::{Failure, Outcome, Output};
+use relay_packs::{Pack, Size, SourceCheck, SourceStatus};
 use serde_json::{Map, json};
 
 use crate::files::{Destination, PackFile, summary, warn_of_secrets};

@@ -56,12 +56,12 @@ pub fn count(n: u64, noun: &str) -> String {
 }
 
 /// The parts that are not empty, with `separator` between them.
-pub(crate) fn joined<const N: usize>(parts: [&str; N], separator: &str) -> String {
+pub fn joined<const N: usize>(parts: [&str; N], separator: &str) -> String {
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(separator)
 }
 
 /// "3m ago" or "in 20s"; empty for no time.
-pub(crate) fn when(time: Option<&prost_types::Timestamp>) -> String {
+pub fn when(time: Option<&prost_types::Timestamp>) -> String {
     let Some(time) = time.and_then(relay_proto::time::instant) else { return String::new() };
     relative(time.duration_since(Timestamp::now()))
 }
@@ -78,7 +78,7 @@ fn relative(ahead: SignedDuration) -> String {
 }
 
 /// "20m" or "1h 30m".
-pub(crate) fn length(span: Option<&prost_types::Duration>) -> String {
+pub fn length(span: Option<&prost_types::Duration>) -> String {
     let span = span.and_then(relay_proto::time::duration).unwrap_or(Duration::ZERO);
     format!("{:#}", SignedDuration::try_from(span).unwrap_or(SignedDuration::MAX))
 }

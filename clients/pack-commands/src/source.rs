@@ -4,9 +4,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use relay_cli::{Failure, Outcome, Output};
-use relay_context::import::Report;
-use relay_context::{Code, History, Import, bound};
+use relay_kit::{Failure, Outcome, Output};
+use relay_packs::import::Report;
+use relay_packs::{Code, History, Import, bound};
 
 /// A smaller file is read before a bar could be seen.
 const BAR_FROM_BYTES: u64 = 4 << 20;
@@ -32,7 +32,7 @@ impl Source {
     pub async fn each(
         &self,
         out: &Output,
-        mut take: impl FnMut(History) -> relay_context::Result<()>,
+        mut take: impl FnMut(History) -> relay_packs::Result<()>,
     ) -> Outcome<Report> {
         let Some(binding) = &self.thread else { return Ok(self.import()?.each(take)?) };
         let history = thread(binding, out).await?;
@@ -80,7 +80,7 @@ pub fn import(path: &Path) -> Outcome<Import> {
 }
 
 pub async fn thread(binding: &str, out: &Output) -> Outcome<History> {
-    let history = bound::read(&relay_cli::connect(out).await?, binding).await?;
+    let history = bound::read(&relay_kit::connect(out).await?, binding).await?;
     if history.dialogue().next().is_none() {
         return Err(Code::EmptyHistory.because(format!("`{binding}` has no messages yet")).into());
     }

@@ -8,7 +8,7 @@ mod open;
 mod review;
 mod source;
 
-use relay_cli::{Outcome, Output};
+use relay_kit::{Outcome, Output};
 
 pub use self::open::prune_imports;
 

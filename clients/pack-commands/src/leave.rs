@@ -1,8 +1,8 @@
 //! The commands that show a pack to a model: `send`, `answer` and `suggest`.
 
-use relay_cli::render::word;
-use relay_cli::{Failure, Outcome, Output, Waiting, own_thread, refuse_own_thread};
-use relay_context::{Model, Note, Pack, bound};
+use relay_kit::render::word;
+use relay_kit::{Failure, Outcome, Output, Waiting, own_thread, refuse_own_thread};
+use relay_packs::{Model, Note, Pack, bound};
 use relay_service::Settings;
 use serde_json::json;
 
@@ -38,7 +38,7 @@ pub struct Send {
 impl Send {
     pub async fn run(self, out: &Output) -> Outcome {
         let pack = self.leaving.cleared(out)?;
-        let client = relay_cli::connect(out).await?;
+        let client = relay_kit::connect(out).await?;
         refuse_own_thread(&client, &self.name, own_thread().as_deref()).await?;
         let request = bound::request(&client, &pack, &self.name).await?;
         let id = request.exchange_id.clone();

@@ -4,8 +4,8 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use relay_cli::{Failure, Outcome, Output, render::count};
-use relay_context::{Pack, Size};
+use relay_kit::{Failure, Outcome, Output, render::count};
+use relay_packs::{Pack, Size};
 use serde_json::json;
 
 #[derive(Debug, clap::Args)]

@@ -61,7 +61,7 @@ impl Waiting {
     }
 }
 
-pub(crate) struct Wait<'a> {
+pub struct Wait<'a> {
     pub client: &'a Client,
     pub exchange: ExchangeRef,
     pub timeout: Option<Duration>,
@@ -69,7 +69,7 @@ pub(crate) struct Wait<'a> {
 }
 
 impl Wait<'_> {
-    pub(crate) async fn run(
+    pub async fn run(
         self,
         mut latest: Exchange,
         interrupt: impl Future<Output = ()>,
@@ -227,7 +227,7 @@ pub fn delivery(exchange: &Exchange) -> String {
 }
 
 /// The arguments that name an exchange in a command.
-pub(crate) fn named(ExchangeRef { exchange_id, caller }: &ExchangeRef) -> String {
+pub fn named(ExchangeRef { exchange_id, caller }: &ExchangeRef) -> String {
     joined([exchange_id, caller], " --caller ")
 }
 

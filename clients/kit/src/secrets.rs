@@ -131,7 +131,7 @@ fn text_of(path: &Path) -> Outcome<String> {
 }
 
 /// All of `source`, up to the most that is redacted at once.
-pub(crate) fn read(source: impl Read, name: &Path) -> Outcome<Vec<u8>> {
+pub fn read(source: impl Read, name: &Path) -> Outcome<Vec<u8>> {
     let (mut bytes, limit) = (Vec::new(), MAX_MEBIBYTES << 20);
     let read = source.take(limit + 1).read_to_end(&mut bytes);
     if read.map_err(|cause| Failure::unreadable(name, &cause))? as u64 > limit {

@@ -71,7 +71,7 @@ impl Failure {
         Self::new("unwritable_file", detail, "Check the path, its permissions and the free space.")
     }
 
-    pub(crate) fn exists(path: &Path) -> Self {
+    pub fn exists(path: &Path) -> Self {
         let detail = format!("{} already exists", path.display());
         Self::new("file_exists", detail, "Choose another place, or remove it first.")
     }

@@ -3,8 +3,8 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Seek, Write};
 
-use relay_cli::{Outcome, Output, render::count, render::table};
-use relay_context::{Error, History, glimpse};
+use relay_kit::{Outcome, Output, render::count, render::table};
+use relay_packs::{Error, History, glimpse};
 use serde_json::json;
 
 use crate::source::{Source, tell};

@@ -1,8 +1,8 @@
 //! `relay pack create`
 
 use clap::{Arg, ArgAction, ArgGroup, ArgMatches};
-use relay_cli::{Outcome, Output};
-use relay_context::{Draft, History, MemoryKind, MemoryStatus, Note, Selection};
+use relay_kit::{Outcome, Output};
+use relay_packs::{Draft, History, MemoryKind, MemoryStatus, Note, Selection};
 
 use crate::files::Destination;
 use crate::source::Source;

@@ -2,9 +2,9 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use relay_cli::{Outcome, Output};
 use relay_console::Console;
-use relay_context::{Draft, Saved, Store};
+use relay_kit::{Outcome, Output};
+use relay_packs::{Draft, Saved, Store};
 use relay_service::{Home, Settings};
 use serde_json::json;
 

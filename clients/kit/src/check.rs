@@ -1,0 +1,93 @@
+//! The findings of `relay doctor` and of commands like it.
+
+use serde_json::{Map, Value, json};
+
+use crate::{
+    Failure, Outcome, Output,
+    render::{count, word},
+};
+
+/// One finding.
+pub struct Check {
+    name: String,
+    status: Status,
+    detail: String,
+    remedy: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Status {
+    Ok,
+    /// Not set up, which is no fault until a binding needs it.
+    Unused,
+    Failed,
+}
+
+impl Check {
+    pub fn ok(name: impl Into<String>, detail: impl Into<String>) -> Self {
+        Self { name: name.into(), status: Status::Ok, detail: detail.into(), remedy: String::new() }
+    }
+
+    pub fn unused(
+        name: impl Into<String>,
+        detail: impl Into<String>,
+        how: impl Into<String>,
+    ) -> Self {
+        Self { status: Status::Unused, remedy: how.into(), ..Self::ok(name, detail) }
+    }
+
+    pub fn failed(
+        name: impl Into<String>,
+        detail: impl Into<String>,
+        fix: impl Into<String>,
+    ) -> Self {
+        Self { status: Status::Failed, remedy: fix.into(), ..Self::ok(name, detail) }
+    }
+
+    /// Adds what is worth knowing although it is no fault. An empty `warning` adds nothing.
+    pub fn with_warning(mut self, warning: &str) -> Self {
+        if !warning.is_empty() {
+            self.detail += &format!("; warning: {warning}");
+        }
+        self
+    }
+
+    pub fn of(name: impl Into<String>, failure: impl Into<Failure>) -> Self {
+        let Failure { reason, detail, remedy, .. } = failure.into();
+        Self::failed(name, format!("{detail} [{reason}]"), remedy)
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.status == Status::Failed
+    }
+
+    /// Prints a line for each, and fails if any of them did.
+    pub fn report(checks: &[Self], out: &Output) -> Outcome {
+        out.text(&lines(checks))?;
+        let objects = checks.iter().map(|Check { name, status, detail, remedy }| {
+            json!({ "name": name, "status": word(status), "detail": detail, "remedy": remedy })
+        });
+        let result = Map::from_iter([("checks".to_owned(), objects.collect::<Value>())]);
+        match checks.iter().filter(|check| check.status == Status::Failed).count() {
+            0 => out.result(result, String::new),
+            n => {
+                let detail = format!("{} failed", count(n as u64, "check"));
+                let remedy = "Each one names its fix. Start with the first.";
+                Err(Failure::new("checks_failed", detail, remedy).with_result(result))
+            }
+        }
+    }
+}
+
+fn lines(checks: &[Check]) -> String {
+    let width = checks.iter().map(|check| check.name.len()).max().unwrap_or(0);
+    let mut text = String::new();
+    for Check { name, status, detail, remedy } in checks {
+        let mark = if *status == Status::Failed { "FAILED".to_owned() } else { word(status) };
+        text += &format!("{mark:6}  {name:width$}  {detail}\n");
+        for line in remedy.lines() {
+            text += &format!("{:6}  {:width$}  {line}\n", "", "");
+        }
+    }
+    text
+}

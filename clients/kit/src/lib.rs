@@ -1,0 +1,28 @@
+//! What all of Relay's commands share: failures, output, waiting, and the way to connect.
+
+mod check;
+mod failure;
+pub mod follow;
+mod keyboard;
+mod output;
+mod own_thread;
+pub mod render;
+pub mod secrets;
+mod values;
+
+pub use check::Check;
+pub use failure::{Exit, Failure, Outcome};
+pub use follow::{Waiting, delivery, interrupt};
+pub use keyboard::Keyboard;
+pub use output::{Output, harmless, parse};
+pub use own_thread::{own_thread, refuse_own_thread};
+use relay_sdk::{Client, Connector};
+pub use secrets::Secrets;
+pub use values::{absolute_path, duration, duration_with_unit};
+
+/// Connects as every client command does, starting the local stack if there is no other.
+pub async fn connect(out: &Output) -> Outcome<Client> {
+    let out = *out;
+    let connector = Connector::from_env()?.start_local().on_notice(move |notice| out.note(notice));
+    Ok(connector.connect().await?)
+}
