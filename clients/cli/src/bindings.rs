@@ -49,7 +49,7 @@ pub struct Bind {
     evidence: Option<String>,
 
     /// A file of NAME=value lines for the commands of its turns; read for each turn, and never stored
-    #[arg(long, value_name = "PATH", value_parser = crate::relay_kit::absolute_path)]
+    #[arg(long, value_name = "PATH", value_parser = relay_kit::absolute_path)]
     env_file: Option<String>,
 }
 

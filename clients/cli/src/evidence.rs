@@ -11,9 +11,9 @@ use relay_kit::{
     render::{Fields, count},
 };
 use relay_proto::json;
-use relay_receipt::{Error, Receipt};
+use relay_receipt::Receipt;
 use relay_sdk::{ExchangeRef, v1::EvidenceFile};
-use serde_json::{Map, Value, json};
+use serde_json::{Map, json};
 use tempfile::NamedTempFile;
 
 use crate::exchanges::Which;
@@ -83,26 +83,6 @@ fn report(receipt: &Receipt, out: &Output) -> Outcome {
         }
         fields.finish()
     })
-}
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        const FETCH: &str = "`relay evidence ID --out DIR` fetches the store's own copy.";
-        let (reason, remedy) = match &error {
-            Error::Changed { .. } => ("digest_mismatch", format!("Do not rely on it. {FETCH}")),
-            Error::Unreadable { .. } => (
-                "unreadable_file",
-                format!("Keep the receipt, the request and the reply in one folder. {FETCH}"),
-            ),
-            Error::NewerSchema { .. } => ("newer_format", "Upgrade Relay.".to_owned()),
-            _ => ("not_a_receipt", "`relay show ID` gives a receipt's path.".to_owned()),
-        };
-        let result = Map::from_iter([
-            ("verified".to_owned(), Value::from(false)),
-            ("path".to_owned(), error.path().display().to_string().into()),
-        ]);
-        Self::new(reason, error.to_string(), remedy).with_result(result)
-    }
 }
 
 #[derive(Debug, clap::Args)]

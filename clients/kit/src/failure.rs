@@ -121,3 +121,24 @@ impl From<relay_service::env_file::Error> for Failure {
         Self::new("environment_failed", error.to_string(), "Mend the file, or name another.")
     }
 }
+
+impl From<relay_receipt::Error> for Failure {
+    fn from(error: relay_receipt::Error) -> Self {
+        use relay_receipt::Error;
+        const FETCH: &str = "`relay evidence ID --out DIR` fetches the store's own copy.";
+        let (reason, remedy) = match &error {
+            Error::Changed { .. } => ("digest_mismatch", format!("Do not rely on it. {FETCH}")),
+            Error::Unreadable { .. } => (
+                "unreadable_file",
+                format!("Keep the receipt, the request and the reply in one folder. {FETCH}"),
+            ),
+            Error::NewerSchema { .. } => ("newer_format", "Upgrade Relay.".to_owned()),
+            _ => ("not_a_receipt", "`relay show ID` gives a receipt's path.".to_owned()),
+        };
+        let result = Map::from_iter([
+            ("verified".to_owned(), Value::from(false)),
+            ("path".to_owned(), error.path().display().to_string().into()),
+        ]);
+        Self::new(reason, error.to_string(), remedy).with_result(result)
+    }
+}

@@ -5,10 +5,7 @@ mod disk;
 use std::{fs, io, os::unix::fs::PermissionsExt, path::Path, time::Duration};
 
 use futures_util::{StreamExt, stream};
-use relay_kit::{
-    Check, Outcome, Output, connect,
-    render::{count, word},
-};
+use relay_kit::{Check, Failure, Outcome, Output, connect, render::word};
 use relay_sdk::{
     Client,
     v1::{Binding, Carrier, ReadConversationRequest},
