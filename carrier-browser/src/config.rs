@@ -1,17 +1,18 @@
 //! The browser route's settings, and its files in the home.
 
 use std::{
-    fs,
-    io::{self, Write},
+    fs, io,
     net::SocketAddr,
     path::{Path, PathBuf},
 };
 
-use relay_service::{Error, Home, Settings};
+use relay_chatgpt::ORIGIN;
+use relay_service::{
+    Error, Home, Settings,
+    settings::{FilePath, Group, Parsed},
+};
 use serde::{Serialize, de::DeserializeOwned};
 use url::Url;
-
-const DEFAULT_ORIGIN: &str = "https://chatgpt.com";
 
 /// The format of the files under `browser/` in the home.
 const STATE_VERSION: u64 = 1;
@@ -27,19 +28,30 @@ pub(crate) struct Config {
     pub home: Home,
 }
 
+#[derive(serde::Deserialize)]
+pub(crate) struct BrowserSettings {
+    browser_origin: Option<Parsed<Url>>,
+    browser_cdp_url: Option<String>,
+    browser_pairing_listen: Option<Parsed<SocketAddr>>,
+    browser_selectors: Option<FilePath>,
+}
+
+impl Group for BrowserSettings {}
+
 impl Config {
     pub fn new(settings: &Settings) -> Result<Self, Error> {
-        let origin = match settings.get::<Url>("browser_origin")? {
-            None => DEFAULT_ORIGIN.to_owned(),
+        let set: BrowserSettings = settings.read()?;
+        let origin = match set.browser_origin.map(|url| url.0) {
+            None => ORIGIN.to_owned(),
             Some(url) if matches!(url.scheme(), "http" | "https") && url.path() == "/" => {
                 url.origin().ascii_serialization()
             }
             Some(_) => {
-                let problem = format!("give an origin with no path, such as {DEFAULT_ORIGIN}");
+                let problem = format!("give an origin with no path, such as {ORIGIN}");
                 return Err(settings.invalid("browser_origin", problem));
             }
         };
-        let cdp_url = settings.text("browser_cdp_url").map(|text| {
+        let cdp_url = set.browser_cdp_url.map(|text| {
             let url = Url::parse(text.trim()).ok();
             url.filter(|url| matches!(url.scheme(), "http" | "ws")).ok_or_else(|| {
                 let problem = "give an http:// or ws:// address, such as http://127.0.0.1:9222";
@@ -49,8 +61,8 @@ impl Config {
         Ok(Self {
             origin,
             cdp_url: cdp_url.transpose()?,
-            pairing_listen: settings.get("browser_pairing_listen")?,
-            selectors: settings.path("browser_selectors"),
+            pairing_listen: set.browser_pairing_listen.map(|address| address.0),
+            selectors: set.browser_selectors.map(|path| path.relative()),
             home: settings.home().clone(),
         })
     }
@@ -99,12 +111,8 @@ impl Config {
 
 /// Replaces `path` in one step with a file that only its owner can read.
 pub(crate) fn write_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let folder = path.with_file_name(".");
-    fs::create_dir_all(path.parent().unwrap_or(&folder))?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(bytes)?;
-    file.persist(path)?;
-    Ok(())
+    path.parent().map_or(Ok(()), fs::create_dir_all)?;
+    relay_service::replace_file(path, bytes)
 }
 
 #[cfg(test)]

@@ -5,17 +5,17 @@ use std::{
     sync::Arc,
 };
 
-use futures_util::future::join_all;
 use relay_kit::Check;
 use relay_proto::carrier::Obstacle;
 use relay_service::Settings;
-use serde::{Deserialize, Serialize};
 
 use crate::{
+    chatgpt::selectors,
     config::{Config, write_private},
-    page::{Diagnosis, Page},
-    selectors,
-    transport::{self, Cdp, Extensions, NOT_SET_UP, Tab},
+    transport::{
+        Cdp, Extensions, NOT_SET_UP,
+        examine::{Examination, Examined, examine_tabs},
+    },
 };
 
 const NAME: &str = "browser";
@@ -29,21 +29,12 @@ pub struct Doctor {
     save_page: Option<PathBuf>,
 }
 
-/// One transport's conversation tabs, or why it could not list them.
-pub(crate) type Examination = Result<Vec<Examined>, String>;
-
-#[derive(Deserialize, Serialize)]
-pub(crate) struct Examined {
-    conversation: String,
-    diagnosis: Result<Diagnosis, String>,
-}
-
 impl Doctor {
     /// Checks the settings, each transport, and every tab that shows a conversation. It only reads.
     pub async fn examine(&self, settings: &Settings) -> Vec<Check> {
         let structure = self.save_page.is_some();
         // A coordinator elsewhere has its own browser.
-        if settings.text("url").is_some() && !structure {
+        if settings.is_remote() && !structure {
             return Vec::new();
         }
         let config = match Config::new(settings) {
@@ -88,24 +79,6 @@ async fn examine_browsers(config: &Arc<Config>, structure: bool) -> Vec<Examinat
     };
     let (cdp, extension) = tokio::join!(cdp, Extensions::examine(config.clone(), structure));
     [cdp, extension].into_iter().flatten().collect()
-}
-
-pub(crate) async fn examine_tabs(
-    config: &Arc<Config>,
-    tabs: Result<Vec<Box<dyn Tab>>, transport::Error>,
-    structure: bool,
-) -> Examination {
-    let examine = |tab: Box<dyn Tab>| async move {
-        let conversation = config.conversation_at(tab.url()).filter(|_| !tab.is_discarded())?;
-        let diagnose = async {
-            let page = Page::attach(&*tab, config.clone(), conversation.clone()).await?;
-            page.diagnose(structure).await
-        };
-        let diagnosis = diagnose.await.map_err(|error| error.to_string());
-        Some(Examined { conversation, diagnosis })
-    };
-    let tabs = tabs.map_err(|error| error.to_string())?;
-    Ok(join_all(tabs.into_iter().map(examine)).await.into_iter().flatten().collect())
 }
 
 fn judge(tab: &Examined, tabs: &[&Examined]) -> Check {

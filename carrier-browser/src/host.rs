@@ -5,14 +5,16 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError, Weak, atomic::Ordering},
 };
 
-use relay_carrier::{Action, Host};
+use relay_carrier::{Action, Host, Spelling};
 use relay_proto::{
     carrier::{Cleanup, Fate, Observation, ObserveRequest, Route, observe_request},
     time,
 };
 use relay_service::{Error, Settings};
 
-use crate::{config::Config, session::Session, submit, transcript::Window, transport::Browsers};
+use crate::{
+    chatgpt::transcript::Window, config::Config, session::Session, submit, transport::Browsers,
+};
 
 /// Dearer than any native route, which sees the host's own record rather than a page.
 const COST: u32 = 100;
@@ -21,6 +23,7 @@ const MAX_CHARACTERS: u64 = 1_635_000;
 
 /// Reaches ChatGPT conversations that are open in the user's browser.
 pub struct BrowserHost {
+    origin: String,
     browsers: Arc<Browsers>,
     sessions: Mutex<Sessions>,
 }
@@ -35,8 +38,9 @@ struct Sessions {
 impl BrowserHost {
     /// Connects to nothing yet. Call it within a tokio runtime.
     pub fn new(settings: &Settings) -> Result<Self, Error> {
-        let browsers = Arc::new(Browsers::new(Arc::new(Config::new(settings)?)));
-        Ok(Self { browsers, sessions: Mutex::default() })
+        let config = Arc::new(Config::new(settings)?);
+        let (origin, browsers) = (config.origin.clone(), Arc::new(Browsers::new(config)));
+        Ok(Self { origin, browsers, sessions: Mutex::default() })
     }
 
     fn sessions(&self) -> MutexGuard<'_, Sessions> {
@@ -68,21 +72,23 @@ fn conversation(target: &str) -> String {
 impl Host for BrowserHost {
     fn routes(&self) -> Vec<Route> {
         vec![Route {
-            target_kind: "chatgpt".into(),
-            takes_env_file: false,
+            target_kind: relay_chatgpt::KIND.into(),
             can_observe: true,
             can_send: true,
             can_steer: true,
             cost: COST,
             gets_events: true,
-            stores_attempt_id: false,
             trims_edges: true,
-            max_bytes: 0,
             max_characters: MAX_CHARACTERS,
             forbidden_characters: "\r\0".into(),
             how_to_open: "go to its tab in the browser, and reload the tab if it looks stale"
                 .into(),
+            ..Route::default()
         }]
+    }
+
+    fn resolve(&self, spelling: &str) -> Spelling {
+        relay_chatgpt::resolve(spelling, &self.origin)
     }
 
     async fn observe(&self, request: ObserveRequest) -> Observation {

@@ -10,7 +10,7 @@ macro_rules! files {
     };
 }
 
-const PAGE_MODULES: &[(&str, &str)] = files!("page":
+const PAGE_MODULES: &[(&str, &str)] = files!("src/chatgpt/script":
     "dom.js" "blocks.js" "markdown.js" "parts.js" "notices.js" "status.js" "shell.js" "classic.js"
     "thread.js" "composer.js" "held.js" "steer.js" "insertion.js" "send.js" "watch.js" "snapshot.js"
     "copy.js" "diagnose.js" "main.js"
@@ -20,7 +20,7 @@ pub(crate) const EXTENSION_MODULES: &[(&str, &str)] =
     files!("extension": "background.js" "pair.js" "tabs.js");
 
 /// Runs in the page's own world, just before a Copy button is clicked.
-pub(crate) const CLIPBOARD: &str = include_str!("../page/clipboard.js");
+pub(crate) const CLIPBOARD: &str = include_str!("chatgpt/script/clipboard.js");
 
 /// Names this version of the scripts, and the global under which the page script installs itself.
 pub(crate) static BUILD: LazyLock<String> = LazyLock::new(|| {

@@ -17,8 +17,8 @@ use tokio::{
 };
 
 use crate::{
-    page::{self, Location, Notice, Page, Snapshot, Stamped},
-    transcript::{Transcript, Window},
+    chatgpt::page::{self, Location, Notice, Page, Snapshot, Stamped},
+    chatgpt::transcript::{Transcript, Window},
     transport::{self, Browsers},
 };
 

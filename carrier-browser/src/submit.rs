@@ -7,9 +7,9 @@ use relay_proto::carrier::{Activity, Fate, Observation, Obstacle, ObstacleCode, 
 use tokio::time::{Instant, sleep};
 
 use crate::{
-    page::{Error, Page, Stamped, Verdict},
+    chatgpt::page::{Error, Page, Stamped, Verdict},
+    chatgpt::transcript::Window,
     session::Session,
-    transcript::Window,
 };
 
 /// How long the page has to bring up its composer, to enable Send, and to react to the click.
@@ -22,9 +22,9 @@ const UNTOUCHED: &str = "nothing was inserted, and Send was not clicked";
 
 pub(crate) async fn submit(session: &Session, action: &Action) -> Fate {
     let sight = session.observe(&Window::Last(1), None).await;
-    let page = match (refusal(&sight.observation, &action.placement), sight.page) {
+    let page = match (objection(&sight.observation, &action.placement), sight.page) {
         (None, Some((page, _))) => page,
-        (refusal, _) => return Fate::not_accepted(refusal.unwrap_or_default(), UNTOUCHED),
+        (obstacle, _) => return Fate::not_accepted(obstacle.unwrap_or_default(), UNTOUCHED),
     };
     let Action { attempt_id, text, placement, .. } = action;
     let steers = matches!(placement, Placement::Steer { .. });
@@ -57,7 +57,7 @@ pub(crate) async fn submit(session: &Session, action: &Action) -> Fate {
 }
 
 /// What rules the attempt out before the composer is touched.
-fn refusal(observation: &Observation, placement: &Placement) -> Option<Obstacle> {
+fn objection(observation: &Observation, placement: &Placement) -> Option<Obstacle> {
     let refuse = |verdict| Some(obstacle(verdict, false));
     if let Some(obstacle) = &observation.obstacle {
         return Some(obstacle.clone());

@@ -1,44 +1,52 @@
-//! Carries messages through the hosts' own APIs. Each host is a module that implements [`Host`] for
-//! its own kind of target; [`NativeHost`] only picks among them. The host route, in [`agent`], is
-//! a second carrier that runs beside this one.
+//! Carries messages through the hosts' own APIs. Each host is a folder with a [`Descriptor`] and a
+//! [`Host`] for its own kind of target; [`NativeHost`] only picks among them. The host route, in
+//! [`agent`], is a second carrier that runs beside this one.
 
 pub mod agent;
 mod boundary;
 mod codex;
+mod descriptor;
+mod doctor;
 mod opencode;
 mod private;
-pub mod version;
+mod version;
 
 use std::{
     path::{Path, PathBuf},
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
-pub use codex::{attach::interface as codex_interface, doctor::running_version as codex_version};
-pub use private::{PrivateHost, Work, host_variables};
-use relay_carrier::{Action, Host, Placement};
+pub use descriptor::{Descriptor, RunningTurn};
+pub use private::Work;
+use relay_carrier::{Action, Host, Placement, Spelling};
 pub use relay_opencode::PRINT_ENV_FILE;
-pub use relay_private_server::{IN_NEW_SESSION, Origin, Stopping, end_with_home};
+pub use relay_private_server::{IN_NEW_SESSION, PrivateSettings, Stopping, end_with_home};
 use relay_proto::carrier::{
     Activity, Cleanup, Fate, Observation, ObserveRequest, Obstacle, ObstacleCode, Route,
     observe_request::Window,
 };
 use relay_service::{Error, Settings, env_file};
+pub use version::Tested;
+
+/// A new host is a folder, and an entry here.
+pub const HOSTS: &[&dyn Descriptor] = &[&codex::Codex, &opencode::OpenCode];
 
 const HOW_TO_OPEN: &str = "run `relay attach {binding}`";
 
 /// Every host that is reached through an API of its own.
 pub struct NativeHost {
-    hosts: Vec<Box<dyn Host>>,
+    hosts: Vec<(&'static dyn Descriptor, Box<dyn Host>)>,
     home: PathBuf,
 }
 
 impl NativeHost {
     /// Checks the settings. Nothing is started or connected to before it is needed.
     pub fn new(settings: &Settings) -> Result<Self, Error> {
-        let codex = Box::new(codex::CodexHost::new(settings)?);
-        let opencode = Box::new(opencode::OpenCodeHost::new(settings)?);
-        Ok(Self { hosts: vec![codex, opencode], home: settings.home().path().to_owned() })
+        let hosts = HOSTS.iter().map(|&host| Ok((host, host.open(settings)?)));
+        Ok(Self {
+            hosts: hosts.collect::<Result<_, _>>()?,
+            home: settings.home().path().to_owned(),
+        })
     }
 
     /// Keeps new turns waiting while `relay down` or `restart` deals with those that are running.
@@ -59,13 +67,13 @@ impl NativeHost {
                 environment_failed(format!("cannot note the file for redaction: {cause}"))
             })?;
         }
-        self.host(&action.target)
+        Ok(self.host(&action.target)?.1)
     }
 
-    fn host(&self, target: &str) -> Result<&dyn Host, Obstacle> {
+    fn host(&self, target: &str) -> Result<(&'static dyn Descriptor, &dyn Host), Obstacle> {
         let kind = target.split_once(':').map_or(target, |(kind, _)| kind);
-        let serves = |host: &&dyn Host| host.routes().iter().any(|route| route.target_kind == kind);
-        self.hosts.iter().map(Box::as_ref).find(serves).ok_or_else(|| {
+        let found = self.hosts.iter().find(|(descriptor, _)| descriptor.info().kind == kind);
+        found.map(|(descriptor, host)| (*descriptor, &**host)).ok_or_else(|| {
             Obstacle::new(ObstacleCode::Incapable, format!("no native host has {kind} targets"))
         })
     }
@@ -74,16 +82,21 @@ impl NativeHost {
 #[async_trait::async_trait]
 impl Host for NativeHost {
     fn routes(&self) -> Vec<Route> {
-        self.hosts.iter().flat_map(|host| host.routes()).collect()
+        self.hosts.iter().flat_map(|(_, host)| host.routes()).collect()
+    }
+
+    fn resolve(&self, spelling: &str) -> Spelling {
+        self.host(spelling).map_or(Spelling::Unknown, |(_, host)| host.resolve(spelling))
     }
 
     async fn observe(&self, request: ObserveRequest) -> Observation {
         let seeks_boundary = request.hold && matches!(request.window, Some(Window::LastTurns(_)));
-        let mut seen = match self.host(&request.target) {
-            Ok(host) => host.observe(request).await,
+        let (descriptor, mut seen) = match self.host(&request.target) {
+            Ok((descriptor, host)) => (descriptor, host.observe(request).await),
             Err(obstacle) => return obstacle.into(),
         };
-        if let Err(cause) = private::explain_interruptions(&self.home, &mut seen.turns) {
+        if let Err(cause) = private::explain_interruptions(descriptor, &self.home, &mut seen.turns)
+        {
             let detail = format!("cannot read which turns `relay down` ended: {cause}");
             return Obstacle::new(ObstacleCode::Unavailable, detail).into();
         }
@@ -106,7 +119,7 @@ impl Host for NativeHost {
 
     async fn release(&self, target: &str) -> Cleanup {
         match self.host(target) {
-            Ok(host) => host.release(target).await,
+            Ok((_, host)) => host.release(target).await,
             Err(obstacle) => Cleanup { released: true, proof: obstacle.detail },
         }
     }

@@ -1,86 +1,47 @@
 //! The servers that Relay starts for itself, as `relay down`, `restart` and `doctor` deal with them.
 
 use std::{
-    collections::BTreeSet,
     io,
     path::{Path, PathBuf},
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
-use futures_util::future::{BoxFuture, join_all};
+use futures_util::future::join_all;
 use relay_private_server::{Interrupted, PrivateServer};
 use relay_proto::carrier::{Obstacle, ObstacleCode, Turn, TurnEnd};
-use relay_service::{Home, Settings};
+use relay_service::Home;
 use tokio::time::timeout;
 
-use crate::{codex, opencode::OpenCodeHost};
+use crate::{Descriptor, RunningTurn};
 
 const TIME_TO_ANSWER: Duration = Duration::from_secs(30);
 
-/// The names of the variables that the hosts take from whoever starts Relay.
-pub fn host_variables(settings: &Settings) -> BTreeSet<String> {
-    &codex::needs(settings).names() | &relay_opencode::needs(settings).names()
-}
-
-/// A host for which Relay may start a server.
-#[derive(Clone, Copy)]
-pub enum PrivateHost {
-    Codex,
-    OpenCode,
-}
-
-pub(crate) struct RunningTurn {
-    pub target: String,
-    /// As an observation gives it.
-    pub id: String,
-    /// Asks the host to stop it. If that fails, it ends with its server.
-    pub interrupt: BoxFuture<'static, ()>,
-}
-
 /// What would end with one private server.
 pub struct Work {
-    pub host: PrivateHost,
+    pub host: &'static dyn Descriptor,
     home: PathBuf,
     turns: Result<Vec<RunningTurn>, String>,
 }
 
-impl PrivateHost {
-    pub const ALL: [Self; 2] = [Self::Codex, Self::OpenCode];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Codex => "codex",
-            Self::OpenCode => "opencode",
-        }
-    }
-
-    pub fn server(self, home: &Path) -> PrivateServer {
-        PrivateServer::new(home, self.name())
+impl dyn Descriptor {
+    pub fn server(&self, home: &Path) -> PrivateServer {
+        PrivateServer::new(home, self.info().kind)
     }
 
     /// Asks the server, if it is running. `None` means that ending it would lose nothing.
-    pub async fn work(self, home: &Home) -> Option<Work> {
-        let turns = timeout(TIME_TO_ANSWER, self.running_turns(home)).await;
-        let turns = turns.unwrap_or_else(|_| Err(format!("no answer within {TIME_TO_ANSWER:?}")));
-        let has_ended = matches!(self.server(home.path()).running(), Ok(None));
+    pub async fn work(&'static self, home: &Home) -> Option<Work> {
+        let server = self.server(home.path());
+        let turns = match server.running() {
+            Ok(None) => return None,
+            Ok(Some(_)) => match timeout(TIME_TO_ANSWER, self.running_turns(home, &server)).await {
+                Ok(turns) => turns.map_err(|obstacle| obstacle.detail),
+                Err(_) => Err(format!("no answer within {TIME_TO_ANSWER:?}")),
+            },
+            Err(error) => Err(error.to_string()),
+        };
+        let has_ended = matches!(server.running(), Ok(None));
         let is_idle = turns.as_ref().is_ok_and(Vec::is_empty);
         (!has_ended && !is_idle).then(|| Work { host: self, home: home.path().to_owned(), turns })
-    }
-
-    async fn running_turns(self, home: &Home) -> Result<Vec<RunningTurn>, String> {
-        let server = self.server(home.path());
-        if server.running().map_err(|error| error.to_string())?.is_none() {
-            return Ok(Vec::new());
-        }
-        let turns = match self {
-            Self::Codex => codex::running_turns(&server).await,
-            Self::OpenCode => {
-                // With no settings, it is the private server that is meant.
-                let host = OpenCodeHost::new(&Settings::new(home.clone()));
-                host.map_err(|error| error.to_string())?.running_turns(started(&server)).await
-            }
-        };
-        turns.map_err(|obstacle| obstacle.detail)
     }
 }
 
@@ -109,14 +70,18 @@ impl Work {
 }
 
 /// Gives each turn that `relay down --force` ended that cause, which forbids any resend.
-pub(crate) fn explain_interruptions(home: &Path, turns: &mut [Turn]) -> io::Result<()> {
+pub(crate) fn explain_interruptions(
+    host: &dyn Descriptor,
+    home: &Path,
+    turns: &mut [Turn],
+) -> io::Result<()> {
     let was_cut_short = |turn: &Turn| matches!(turn.end(), TurnEnd::Interrupted | TurnEnd::Crashed);
     if !turns.iter().any(was_cut_short) {
         return Ok(());
     }
     let record = Interrupted::read(home)?;
     for turn in turns.iter_mut().filter(|turn| was_cut_short(turn)) {
-        let began = codex::began(&turn.id).filter(|_| turn.end() == TurnEnd::Crashed);
+        let began = host.began(&turn.id).filter(|_| turn.end() == TurnEnd::Crashed);
         if record.turns.contains(&turn.id)
             || began.is_some_and(|at| record.lifetimes.iter().any(|life| life.contains(&at)))
         {
@@ -129,7 +94,7 @@ pub(crate) fn explain_interruptions(home: &Path, turns: &mut [Turn]) -> io::Resu
 }
 
 /// A second early, since some file systems keep no finer time.
-fn started(server: &PrivateServer) -> u64 {
+pub(crate) fn started(server: &PrivateServer) -> u64 {
     server.started().map_or(0, unix_millis).saturating_sub(1000)
 }
 

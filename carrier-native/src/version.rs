@@ -1,14 +1,13 @@
 //! The versions of a host that Relay is tested with, and what to say of any other.
 
+use relay_opencode::numbers;
+
 /// The oldest and the newest version of a host that the tests run.
 pub struct Tested {
     pub host: &'static str,
     pub oldest: &'static str,
     pub newest: &'static str,
 }
-
-pub const CODEX: Tested = Tested { host: "Codex", oldest: "0.169.0", newest: "0.177.3" };
-pub const OPENCODE: Tested = Tested { host: "OpenCode", oldest: "1.18.33", newest: "1.19.5" };
 
 impl Tested {
     /// What a person should know of `version`; empty if it is within the tested range.
@@ -22,11 +21,6 @@ impl Tested {
             String::new()
         }
     }
-}
-
-/// A version's leading numbers, which compare as versions do.
-fn numbers(version: &str) -> Vec<u32> {
-    version.split(['.', '-', '+']).map_while(|number| number.parse().ok()).collect()
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use std::{
 
 use relay_rules::{Caller, Digest, Reason, Right, Time};
 use relay_service::{CancellationToken, Gate, Token};
-use relay_storage::{Store, postgres::Postgres};
+use relay_storage::Store;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tonic::Status;
 
@@ -18,14 +18,13 @@ use crate::{StoreError, lock, refusal::Refusal};
 const CALLS_PER_EXCHANGE: u64 = 2;
 const SPARE_CALLS: u64 = 100;
 
-/// Every caller, by the digest of its secret.
+/// The callers that have called, by the digests of their secrets. The store says who may.
 #[derive(Clone)]
 pub struct Access {
     accounts: Arc<Mutex<HashMap<Digest, Arc<Account>>>>,
     caller_limit: u64,
     local: Digest,
-    /// Where other coordinators make and revoke tokens too, so that `accounts` is only a cache.
-    database: Option<Arc<Postgres>>,
+    store: Arc<dyn Store>,
 }
 
 struct Account {
@@ -42,21 +41,15 @@ pub struct Session {
 }
 
 impl Access {
-    pub fn new(
-        local: &Token,
-        callers: Vec<Caller>,
-        caller_limit: u64,
-        database: Option<Arc<Postgres>>,
-    ) -> Self {
+    pub fn new(local: &Token, caller_limit: u64, store: Arc<dyn Store>) -> Self {
         let local = Digest::of(local.expose());
-        let access = Self { accounts: Arc::default(), caller_limit, local, database };
+        let access = Self { accounts: Arc::default(), caller_limit, local, store };
         access.add(Caller {
             name: Caller::LOCAL.into(),
             secret: local,
             rights: [(Caller::EVERY_BINDING.into(), Right::Admin)].into(),
             created: Time::default(),
         });
-        callers.into_iter().for_each(|caller| access.add(caller));
         access
     }
 
@@ -65,7 +58,7 @@ impl Access {
         if name == Caller::LOCAL { u64::MAX } else { self.caller_limit }
     }
 
-    pub fn add(&self, caller: Caller) {
+    fn add(&self, caller: Caller) {
         let calls = self.limit(&caller.name).saturating_mul(CALLS_PER_EXCHANGE);
         let calls = calls.saturating_add(SPARE_CALLS).min(u32::MAX.into());
         let calls = Arc::new(Semaphore::new(calls as usize));
@@ -81,8 +74,8 @@ impl Access {
     }
 
     pub async fn caller(&self, name: &str) -> Result<Option<Caller>, StoreError> {
-        if let Some(database) = self.database.as_ref().filter(|_| name != Caller::LOCAL) {
-            return Ok(database.callers().await?.into_iter().find(|it| it.name == name));
+        if name != Caller::LOCAL {
+            return Ok(self.store.callers().await?.into_iter().find(|it| it.name == name));
         }
         Ok(lock(&self.accounts).values().map(|it| &it.caller).find(|it| it.name == name).cloned())
     }
@@ -96,13 +89,13 @@ impl Access {
         self.confirm(secrets).await
     }
 
-    /// Makes these accounts what the database says, if there is one.
+    /// Makes these accounts what the store says.
     async fn confirm(&self, mut secrets: HashSet<Digest>) -> Result<(), StoreError> {
         secrets.remove(&self.local);
-        let Some(database) = self.database.as_ref().filter(|_| !secrets.is_empty()) else {
+        if secrets.is_empty() {
             return Ok(());
-        };
-        for caller in database.callers_with(&Vec::from_iter(secrets.clone())).await? {
+        }
+        for caller in self.store.callers_with(&Vec::from_iter(secrets.clone())).await? {
             secrets.remove(&caller.secret);
             self.add(caller);
         }
@@ -117,9 +110,7 @@ impl Gate for Access {
 
     async fn admit(&self, secret: &str) -> Result<Session, Status> {
         let secret = Digest::of(secret);
-        if self.database.is_some() {
-            self.confirm([secret].into()).await.map_err(Refusal::from)?;
-        }
+        self.confirm([secret].into()).await.map_err(Refusal::from)?;
         let account = lock(&self.accounts).get(&secret).cloned();
         let account = account.ok_or_else(|| {
             Refusal(

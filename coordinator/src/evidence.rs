@@ -18,8 +18,8 @@ pub struct Evidence {
     store: Arc<dyn Store>,
     pub files: Files,
     file_thread: FileThread,
-    /// Other coordinators write to the store too, so a file may never have been here.
-    shared: bool,
+    /// Frozen in the store, or about to be, with the file of the request still to come.
+    freezing: Mutex<HashSet<Key>>,
     /// Written, but not yet known to be on the disk.
     unsynced: Mutex<Vec<(Key, u64, Stage)>>,
     /// Could not be written, as on a full disk.
@@ -32,10 +32,10 @@ pub struct Evidence {
 }
 
 impl Evidence {
-    pub fn new(store: Arc<dyn Store>, files: Files, shared: bool) -> Result<Self, StoreError> {
-        let (unsynced, unwritten, finishing, copying) = Default::default();
+    pub fn new(store: Arc<dyn Store>, files: Files) -> Result<Self, StoreError> {
+        let (freezing, unsynced, unwritten, finishing, copying) = Default::default();
         let file_thread = FileThread::start()?;
-        Ok(Self { store, files, file_thread, shared, unsynced, unwritten, finishing, copying })
+        Ok(Self { store, files, file_thread, freezing, unsynced, unwritten, finishing, copying })
     }
 
     /// Writes again whatever the last run had not synced.
@@ -88,11 +88,23 @@ impl Evidence {
         }
     }
 
+    /// Writes a request's text under a temporary name, before its exchange is frozen.
+    pub async fn draft_request(&self, key: &Key, text: String) -> Result<Draft, StoreError> {
+        let draft = self.on_disk(move |files| files.draft(&text)).await?;
+        lock(&self.freezing).insert(key.clone());
+        Ok(draft)
+    }
+
     /// Makes a draft the request's file, or else has that written later.
     pub async fn place_request(&self, draft: Draft, exchange: &Exchange) {
         let frozen = exchange.clone();
         let placed = self.on_disk(move |files| files.place(draft, &frozen)).await;
         self.note(placed, exchange);
+    }
+
+    /// No file is owed for the request under this key any more.
+    pub fn end_freezing(&self, key: &Key) {
+        lock(&self.freezing).remove(key);
     }
 
     fn note(&self, written: Result<(), StoreError>, exchange: &Exchange) {
@@ -105,7 +117,7 @@ impl Evidence {
         }
     }
 
-    pub async fn write(
+    async fn write(
         &self,
         exchange: &Exchange,
         texts: Vec<(Part, String)>,
@@ -118,9 +130,10 @@ impl Evidence {
         .await
     }
 
-    /// With a shared store, writes those of the parts that are not here. A changed file stays.
+    /// Writes those of the parts that may never have been here, and are not. A changed file stays.
     pub async fn mirror(&self, exchange: &Exchange, parts: &[Part]) -> Result<(), StoreError> {
-        for &part in parts.iter().filter(|part| self.shared && self.files.lacks(exchange, **part)) {
+        let owed = self.store.has_other_writers() || lock(&self.freezing).contains(exchange.key());
+        for &part in parts.iter().filter(|part| owed && self.files.lacks(exchange, **part)) {
             let _copying = self.copying.read().await;
             if let Some(text) = self.store.text(exchange.sequence, part).await? {
                 self.write(exchange, vec![(part, text)]).await?;
@@ -133,7 +146,8 @@ impl Evidence {
         lock(&self.unwritten).insert(key);
     }
 
-    pub fn written(&self, exchange: &Exchange) {
+    fn written(&self, exchange: &Exchange) {
+        self.end_freezing(exchange.key());
         lock(&self.unsynced).push((exchange.key().clone(), exchange.sequence, Stage::of(exchange)));
     }
 
@@ -188,7 +202,7 @@ impl Evidence {
         for key in unwritten {
             match self.store.exchange(&key).await {
                 Ok(Some(exchange)) => self.rewrite(exchange).await,
-                Ok(None) => {}
+                Ok(None) => self.end_freezing(&key),
                 Err(_) => self.write_later(key),
             }
         }

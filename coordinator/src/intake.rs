@@ -7,7 +7,6 @@ use relay_rules::{
     Right, Time, limits,
     route::{self, Need},
 };
-use relay_storage::Part;
 use tokio::sync::Mutex;
 use tracing::Instrument;
 
@@ -109,52 +108,37 @@ impl Core {
             created: now(),
         });
 
-        if self.cluster.is_some() {
-            return self.freeze_shared(exchange, text).await;
-        }
-        // The file comes first, so that a full disk refuses the request instead of stranding it.
-        self.evidence.write(&exchange, vec![(Part::Request, text.clone())]).await?;
-        let target = exchange.target().clone();
-        let frozen = self.store.freeze(exchange, text, self.access.limit(&key.caller)).await;
-        if let Err(StoreError::Refused(_)) = &frozen {
-            self.evidence.on_disk(move |files| files.remove(&key)).await?;
-        } else {
-            // Also after a failed commit, which may have taken effect.
-            self.wake_lane(&target);
-        }
-        let exchange = frozen?;
-        self.evidence.written(&exchange);
-        Ok((exchange, true))
+        self.store_new(exchange, text).await
     }
 
-    /// Another coordinator may be freezing the same id, so the file waits to see which one wins.
-    async fn freeze_shared(
-        self: &Arc<Self>,
-        new: Exchange,
-        text: String,
-    ) -> Result<(Exchange, bool)> {
-        // A full disk is to refuse the request, and not to strand it.
-        let copy = text.clone();
-        let draft = self.evidence.on_disk(move |files| files.draft(&copy)).await?;
-        let limit = self.access.limit(&new.key().caller);
-        let frozen = match self.store.freeze(new.clone(), text, limit).await {
-            // Reading tells whether it lost a race to its twin, or only lost the database's answer.
-            Err(error) => {
-                let same = |it: &Exchange| {
-                    it.is_repeat(new.target(), new.frozen.request.exact, new.is_steer())
-                };
-                let found = self.store.exchange(new.key()).await;
-                found.and_then(|found| found.filter(same).ok_or(error))
+    /// The file is written first, so that a full disk refuses the request instead of stranding it.
+    /// It gets its name last, since another coordinator may be freezing the same id.
+    async fn store_new(self: &Arc<Self>, new: Exchange, text: String) -> Result<(Exchange, bool)> {
+        let (key, target) = (new.key(), new.target());
+        let draft = self.evidence.draft_request(key, text.clone()).await?;
+        let frozen =
+            match self.store.freeze(new.clone(), text, self.access.limit(&key.caller)).await {
+                // Reading tells whether it lost a race to its twin, or only lost the store's answer.
+                Err(error) => {
+                    let same = |it: &Exchange| {
+                        it.is_repeat(target, new.frozen.request.exact, new.is_steer())
+                    };
+                    self.store.exchange(key).await.ok().flatten().filter(same).ok_or(error)
+                }
+                frozen => frozen,
+            };
+        let created = frozen.as_ref().is_ok_and(|exchange| exchange.frozen == new.frozen);
+        match &frozen {
+            Ok(exchange) if created => self.evidence.place_request(draft, exchange).await,
+            Ok(_) | Err(StoreError::Refused(_)) => {
+                self.evidence.end_freezing(key);
+                return Ok((frozen?, false));
             }
-            frozen => frozen,
-        };
-        let exchange = frozen?;
-        let created = exchange.frozen == new.frozen;
-        if created {
-            self.evidence.place_request(draft, &exchange).await;
-            self.wake_lane(exchange.target());
+            // The commit may have taken effect all the same.
+            Err(_) => self.evidence.write_later(key.clone()),
         }
-        Ok((exchange, created))
+        self.wake_lane(target);
+        Ok((frozen?, true))
     }
 
     async fn carriers_for(

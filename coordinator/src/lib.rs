@@ -4,7 +4,6 @@ mod access;
 mod api;
 mod carriers;
 mod cluster;
-mod error;
 mod evidence;
 mod file_thread;
 mod follow;
@@ -17,7 +16,6 @@ mod prune;
 mod refusal;
 mod schedules;
 mod sleep;
-mod store_location;
 
 use std::{
     sync::Arc,
@@ -31,19 +29,20 @@ use relay_proto::{
     },
 };
 use relay_rules::{Key, Time};
-use relay_service::{CancellationToken, Channel, Listener, Settings};
-pub use relay_storage::{Error as StoreError, backup::Restored};
-use relay_storage::{Files, Store};
+use relay_service::{
+    CancellationToken, Channel, Listener, Settings,
+    settings::{Group, Interval, Parsed},
+};
+use relay_storage::{
+    Error as StoreError, Files, Store,
+    location::{self, Error},
+};
 use tokio_util::task::TaskTracker;
 
 use self::{
     access::Access, api::Api, carriers::Carriers, cluster::Cluster, evidence::Evidence,
     follow::Stored, intake::Intake, lanes::Lanes, metrics::Metrics, notifier::Notifier,
     schedules::Schedules, sleep::Sleep,
-};
-pub use self::{
-    error::Error,
-    store_location::{migrate, restore},
 };
 
 const DEFAULT_GRACE: Duration = Duration::from_secs(30);
@@ -55,13 +54,20 @@ const STORE_RETRY: Duration = Duration::from_secs(1);
 const RESUMED_AT_ONCE: usize = 50;
 const RESUMING_GAP: Duration = Duration::from_millis(25);
 
+#[derive(serde::Deserialize)]
+pub struct CoordinatorSettings {
+    grace_period: Option<Interval>,
+    caller_limit: Option<Parsed<u64>>,
+}
+
+impl Group for CoordinatorSettings {}
+
 pub struct Coordinator(Arc<Core>);
 
 /// What every part of the coordinator shares.
 struct Core {
     store: Arc<dyn Store>,
-    /// Present if the store is a database that others may share.
-    cluster: Option<Cluster>,
+    cluster: Cluster,
     evidence: Evidence,
     carriers: Carriers,
     access: Access,
@@ -74,7 +80,7 @@ struct Core {
     metrics: Metrics,
     grace: Duration,
     sleep: Sleep,
-    browser_origin: Option<String>,
+    settings: Settings,
     /// Work that outlives the call that began it, and that shutdown waits for.
     tasks: TaskTracker,
     stopping: CancellationToken,
@@ -82,14 +88,11 @@ struct Core {
 
 impl Coordinator {
     /// Opens the home's store, and writes again any evidence file that a crash may have lost.
-    ///
-    /// Reads the settings `grace_period`, `caller_limit` and `browser_origin`.
     pub async fn open(
         settings: &Settings,
         carriers: impl IntoIterator<Item = (String, Channel)>,
     ) -> Result<Self, Error> {
-        let (store, cluster) = store_location::open(settings).await?;
-        Self::assemble(store, cluster, settings, carriers).await
+        Self::open_on(location::open(settings).await?, settings, carriers).await
     }
 
     /// As [`Coordinator::open`], on a store that is already open.
@@ -98,17 +101,9 @@ impl Coordinator {
         settings: &Settings,
         carriers: impl IntoIterator<Item = (String, Channel)>,
     ) -> Result<Self, Error> {
-        Self::assemble(store, None, settings, carriers).await
-    }
-
-    async fn assemble(
-        store: Arc<dyn Store>,
-        cluster: Option<Cluster>,
-        settings: &Settings,
-        carriers: impl IntoIterator<Item = (String, Channel)>,
-    ) -> Result<Self, Error> {
-        let grace = settings.duration("grace_period")?.unwrap_or(DEFAULT_GRACE);
-        let caller_limit = settings.get("caller_limit")?.unwrap_or(DEFAULT_CALLER_LIMIT);
+        let CoordinatorSettings { grace_period, caller_limit } = settings.read()?;
+        let grace = grace_period.map_or(DEFAULT_GRACE, |it| it.0);
+        let caller_limit = caller_limit.map_or(DEFAULT_CALLER_LIMIT, |it| it.0);
         for (key, zero) in [("grace_period", grace.is_zero()), ("caller_limit", caller_limit == 0)]
         {
             if zero {
@@ -116,17 +111,15 @@ impl Coordinator {
             }
         }
         let local = settings.home().local_token()?;
-        let failed = |cause| store_location::failed(settings, cause);
+        let failed = |cause| location::failed(settings, cause);
         let files = Files::new(settings.home().path().join("evidence"));
-        let evidence = Evidence::new(store.clone(), files, cluster.is_some()).map_err(failed)?;
+        let evidence = Evidence::new(store.clone(), files).map_err(failed)?;
         evidence.recover().await.map_err(failed)?;
 
-        let callers = store.callers().await.map_err(failed)?;
-        let database = cluster.as_ref().map(|cluster| cluster.database.clone());
         let core = Core {
-            access: Access::new(&local, callers, caller_limit, database),
+            access: Access::new(&local, caller_limit, store.clone()),
             store,
-            cluster,
+            cluster: Cluster::default(),
             evidence,
             carriers: Carriers::new(carriers),
             intake: Intake::default(),
@@ -137,19 +130,17 @@ impl Coordinator {
             metrics: Metrics::new(),
             grace,
             sleep: Sleep::default(),
-            browser_origin: settings.text("browser_origin").map(str::to_owned),
+            settings: settings.clone(),
             tasks: TaskTracker::new(),
             stopping: CancellationToken::new(),
         };
-        core.join_peers(settings).await?;
+        core.join_peers().await?;
         Ok(Self(Arc::new(core)))
     }
 
     /// For a start that fails after all. In a shared store, the others take its work at once.
     pub async fn abandon(self) {
-        if let Some(cluster) = &self.0.cluster {
-            cluster.leave().await;
-        }
+        self.0.leave().await;
     }
 
     /// Resumes unfinished work, and serves until `shutdown`. Returns once every attempt in flight
@@ -164,6 +155,11 @@ impl Coordinator {
         let core = &self.0;
         core.carriers.meet(&core.tasks, &core.stopping).await;
         core.tasks.spawn(core.clone().resume());
+        let last = core.clone();
+        core.tasks.spawn(async move {
+            last.stopping.cancelled().await;
+            last.carriers.dismiss_agents().await;
+        });
 
         let service = RelayServiceServer::new(Api(core.clone()))
             .max_decoding_message_size(MAX_MESSAGE_BYTES)
@@ -223,7 +219,7 @@ impl Core {
     }
 }
 
-fn now() -> Time {
+pub fn now() -> Time {
     Time::default() + SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
 }
 

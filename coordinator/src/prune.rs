@@ -9,7 +9,6 @@ use tokio::sync::Mutex;
 use crate::{
     Core, StoreError,
     refusal::{Refusal, Result},
-    store_location,
 };
 
 /// A batch needs room in the store before its files give some back, so the first ones are small.
@@ -18,16 +17,15 @@ const BATCH: usize = 500;
 const RESERVE_INTERVAL: Duration = Duration::from_secs(60);
 
 pub struct Pruning {
-    pub home: Home,
     /// Held for the whole of a prune, so that the reserve is not filled again meanwhile.
     reserve: Mutex<Reserve>,
 }
 
 impl Pruning {
     pub fn new(home: &Home) -> Self {
-        let reserve = Reserve::of(home);
+        let reserve = Reserve::of(home.path());
         reserve.fill();
-        Self { home: home.clone(), reserve: Mutex::new(reserve) }
+        Self { reserve: Mutex::new(reserve) }
     }
 
     /// Fills the reserve again once a full disk has room.
@@ -58,7 +56,7 @@ impl Core {
         }
         let erase = async {
             self.evidence.retry_removals().await?;
-            store_location::remove_moved_store(&self.pruning.home)?;
+            relay_storage::location::remove_moved_store(self.settings.home())?;
             self.store.erase_deleted().await
         };
         erase.await.map_err(|cause| not_erased(pruned, &cause))?;

@@ -37,10 +37,10 @@ pub struct Schedules {
 
 /// One step of one schedule.
 #[derive(Clone, Copy)]
-struct Turn<'a> {
+struct Run<'a> {
     binding: &'a str,
-    /// In a shared store. Whoever claims the schedule next makes it void.
-    epoch: Option<Epoch>,
+    /// Whoever claims the schedule next makes it void.
+    epoch: Epoch,
     /// The step before was this task's own look, so no other coordinator has had its flight.
     after_look: bool,
 }
@@ -48,7 +48,7 @@ struct Turn<'a> {
 impl Core {
     /// Changes a binding's schedule, or makes one. Nothing is stored if `edit` fails.
     ///
-    /// In a shared store, the coordinator that runs the schedule gives its `epoch`, and `edit` is
+    /// The coordinator that runs the schedule gives its `epoch`, and `edit` is
     /// repeated if another's came first.
     pub(crate) async fn edit_schedule<T>(
         &self,
@@ -67,10 +67,8 @@ impl Core {
             }
             if before.as_ref() != Some(&schedule) {
                 schedule.revision = before.map_or(0, |before| before.revision) + 1;
-                match &self.cluster {
-                    None => self.store.put_schedule(schedule.clone()).await?,
-                    Some(it) if it.database.advance_schedule(&schedule, epoch).await? => {}
-                    Some(_) => continue,
+                if !self.store.advance_schedule(&schedule, epoch).await? {
+                    continue;
                 }
                 self.schedules.notifier.post(&schedule.binding);
                 self.hint(|| Hint::Schedule(schedule.binding.clone()));
@@ -127,32 +125,28 @@ impl Core {
         binding: &str,
         looked: &mut bool,
     ) -> Result<Option<Duration>> {
-        let mut turn = Turn { binding, epoch: None, after_look: std::mem::take(looked) };
-        if let Some(cluster) = &self.cluster {
-            let Some(epoch) = cluster.database.claim_schedule(binding).await? else {
-                return Ok(None);
-            };
-            turn.epoch = Some(epoch);
-        }
-        let (schedule, step) = self.update(turn, |schedule| schedule.next(now())).await?;
+        let after_look = std::mem::take(looked);
+        let Some(epoch) = self.store.claim_schedule(binding).await? else { return Ok(None) };
+        let run = Run { binding, epoch, after_look };
+        let (schedule, step) = self.update(run, |schedule| schedule.next(now())).await?;
         match step {
             Step::Done => return Ok(None),
             Step::Sleep(until) => return Ok(Some(until.since(now()))),
             Step::Send(flight) => {
                 let span = tracing::info_span!(parent: None, "checkpoint", binding);
-                self.fly(turn, &schedule, flight).instrument(span).await?;
+                self.send_checkpoint(run, &schedule, flight).instrument(span).await?;
             }
             Step::Look => {
-                self.catch_up(turn, &schedule).await?;
+                self.catch_up(run, &schedule).await?;
                 let seen = self.look(&schedule, Window::LastTurns(1)).await?;
-                self.update(turn, |it| it.looked(seen.as_ref().map_err(|why| *why), now())).await?;
+                self.update(run, |it| it.looked(seen.as_ref().map_err(|why| *why), now())).await?;
                 *looked = true;
             }
             Step::Report { after } => {
                 let seen =
                     self.look(&schedule, Window::From(Boundary::After(after.clone()))).await?;
                 let seen = seen.as_ref().map_err(|why| *why);
-                self.update(turn, |it| it.reported(&after, seen, now())).await?;
+                self.update(run, |it| it.reported(&after, seen, now())).await?;
             }
         }
         Ok(Some(Duration::ZERO))
@@ -160,10 +154,10 @@ impl Core {
 
     async fn update<T>(
         &self,
-        turn: Turn<'_>,
+        run: Run<'_>,
         change: impl FnOnce(&mut Schedule) -> T + Clone,
     ) -> Result<(Schedule, T)> {
-        self.edit_schedule(turn.binding, turn.epoch, |schedule| {
+        self.edit_schedule(run.binding, Some(run.epoch), |schedule| {
             let mut schedule = schedule.ok_or(Reason::ScheduleNotFound)?;
             let output = change(&mut schedule);
             Ok((schedule, output))
@@ -184,25 +178,25 @@ impl Core {
     }
 
     /// An uncertain checkpoint may have been seen since.
-    async fn catch_up(&self, turn: Turn<'_>, schedule: &Schedule) -> Result<()> {
+    async fn catch_up(&self, run: Run<'_>, schedule: &Schedule) -> Result<()> {
         for checkpoint in schedule.checkpoints.iter().filter(|it| it.message_id.is_none()) {
             let key = Key { caller: schedule.caller.clone(), id: checkpoint.exchange_id.clone() };
             let exchange = self.existing(&key).await?;
-            self.update(turn, |schedule| schedule.refresh(&exchange)).await?;
+            self.update(run, |schedule| schedule.refresh(&exchange)).await?;
         }
         Ok(())
     }
 
-    async fn fly(
+    async fn send_checkpoint(
         self: &Arc<Self>,
-        turn: Turn<'_>,
+        run: Run<'_>,
         schedule: &Schedule,
         flight: Flight,
     ) -> Result<()> {
         let binding = &schedule.binding;
         let caller = self.access.caller(&schedule.caller).await?;
         let Some(caller) = caller.filter(|it| it.may(Right::Send, binding)) else {
-            return self.update(turn, |it| it.abort(Reason::PermissionDenied)).await.map(drop);
+            return self.update(run, |it| it.abort(Reason::PermissionDenied)).await.map(drop);
         };
         let order = Order {
             id: flight.exchange_id,
@@ -227,13 +221,15 @@ impl Core {
             }
             // An earlier owner may be about to freeze it, until that would be too late to send.
             Err(refusal)
-                if turn.epoch.is_some() && !turn.after_look && now() < flight.at + SEND_WITHIN =>
+                if self.store.has_other_writers()
+                    && !run.after_look
+                    && now() < flight.at + SEND_WITHIN =>
             {
                 return Err(refusal);
             }
             Err(refusal) => Err(refusal.0.reason),
         };
         let landed = exchange.as_ref().map_err(|why| *why);
-        self.update(turn, |schedule| schedule.landed(landed, now())).await.map(drop)
+        self.update(run, |schedule| schedule.landed(landed, now())).await.map(drop)
     }
 }

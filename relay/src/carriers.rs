@@ -7,17 +7,29 @@ use relay_carrier::{Carrier, Host};
 use relay_carrier_browser::BrowserHost;
 use relay_carrier_native::{NativeHost, agent};
 use relay_kit::Outcome;
-use relay_service::{CancellationToken, Channel, Listener, Settings, Token, Trust};
+use relay_service::{
+    CancellationToken, Channel, Listener, Settings, Trust,
+    settings::{Group, List},
+};
 
 use crate::failure;
 
 /// The coordinator's carriers, by name.
 pub type Channels = BTreeMap<String, Channel>;
 
+#[derive(Default, serde::Deserialize)]
+#[serde(default)]
+pub struct CarrierList {
+    /// Items of the form `name=url`.
+    carriers: List,
+}
+
+impl Group for CarrierList {}
+
 #[derive(Clone, Copy)]
 pub enum BuiltIn {
     Native,
-    Host,
+    Agent,
     Browser,
 }
 
@@ -25,15 +37,20 @@ pub enum BuiltIn {
 pub struct Ready(Carrier, Listener);
 
 impl BuiltIn {
-    pub const ALL: [Self; 3] = [Self::Native, Self::Host, Self::Browser];
+    pub const ALL: [Self; 3] = [Self::Native, Self::Agent, Self::Browser];
 
     /// What bindings and receipts call it.
     pub fn name(self) -> &'static str {
         match self {
             Self::Native => "native",
-            Self::Host => agent::NAME,
+            Self::Agent => agent::NAME,
             Self::Browser => "browser",
         }
+    }
+
+    /// The services may share one relay.toml, where `listen` is the coordinator's.
+    pub fn listen_key(self) -> String {
+        format!("{}_listen", self.name())
     }
 
     /// Where it listens under `relay serve`, unless told otherwise.
@@ -41,7 +58,7 @@ impl BuiltIn {
         match self {
             Self::Native => 7441,
             Self::Browser => 7442,
-            Self::Host => 7443,
+            Self::Agent => 7443,
         }
     }
 
@@ -49,7 +66,7 @@ impl BuiltIn {
         let host: Arc<dyn Host> = match self {
             Self::Native => Arc::new(NativeHost::new(settings).map_err(failure::service)?),
             Self::Browser => Arc::new(BrowserHost::new(settings).map_err(failure::service)?),
-            Self::Host => {
+            Self::Agent => {
                 let opened = agent::open(settings, listener).map_err(failure::carrier)?;
                 return Ok(Ready(opened.0, opened.1));
             }
@@ -67,11 +84,10 @@ pub async fn serve(carriers: Vec<Ready>, shutdown: &CancellationToken) -> Outcom
     join_all(serving).await.into_iter().collect()
 }
 
-/// Reads `carriers`, a list of `name=url`.
 pub fn configured(settings: &Settings) -> Outcome<Channels> {
     let invalid = |problem: String| failure::service(settings.invalid("carriers", problem));
     let mut channels = Channels::new();
-    for item in settings.list("carriers") {
+    for item in settings.read::<CarrierList>().map_err(failure::service)?.carriers.0 {
         let pair = item.split_once('=').map(|(name, url)| (name.trim(), url));
         let (name, url) = pair.filter(|(name, _)| is_name(name)).ok_or_else(|| {
             invalid(format!("{item:?} is not a name and an address, as in mine=http://host:7450"))
@@ -85,8 +101,8 @@ pub fn configured(settings: &Settings) -> Outcome<Channels> {
 
 /// How the coordinator calls the carrier at `url`.
 pub fn channel(settings: &Settings, url: &str) -> Outcome<Channel> {
-    let token = Token::for_carriers(settings).map_err(failure::service)?;
-    let trust = Trust::from_settings(settings).map_err(failure::service)?;
+    let token = relay_service::CarrierToken::find(settings).map_err(failure::service)?;
+    let trust = settings.read::<Trust>().map_err(failure::service)?;
     Channel::new(url, Some(&token), &trust)
         .map_err(|error| failure::service(settings.invalid("carriers", error)))
 }

@@ -4,7 +4,7 @@ use relay_coordinator::Coordinator;
 use relay_kit::{Outcome, Output};
 use relay_service::{CancellationToken, Claim, Listener, Settings};
 
-use crate::{carriers::Channels, failure, serve::announce};
+use crate::{carriers::Channels, failure, service::announce};
 
 pub const PORT: u16 = 7440;
 

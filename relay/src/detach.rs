@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use relay_kit::{Failure, Outcome, Output};
+use relay_kit::{Failure, Outcome, Output, Reason};
 use relay_service::{Error, Home, Running, program};
 use serde_json::{Value, json};
 use tokio::{
@@ -18,7 +18,7 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use crate::{failure, serve::Flags};
+use crate::{failure, service::Flags};
 
 /// Room for the repair of a large store after a crash.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -73,11 +73,10 @@ async fn launch(home: &Home, flags: &[String]) -> Outcome<bool> {
     let told = told.map_err(|cause| start_failed(home, format!("cannot start Relay: {cause}")))?;
     let told: Value = serde_json::from_str(&told)
         .map_err(|_| start_failed(home, "Relay ended before it was serving".into()))?;
-    let text = |key| told[key].as_str().unwrap_or_default();
-    match text("reason") {
-        "" => Ok(true),
-        failure::HOME_IN_USE => Ok(false),
-        reason => Err(Failure::new(reason, text("detail"), text("remedy"))),
+    match Failure::from_json(&told) {
+        None => Ok(true),
+        Some(failure) if failure.reason == Reason::HomeInUse => Ok(false),
+        Some(failure) => Err(failure),
     }
 }
 
@@ -107,5 +106,5 @@ fn open_log(path: &Path) -> io::Result<File> {
 }
 
 fn start_failed(home: &Home, detail: String) -> Failure {
-    Failure::new("start_failed", detail, format!("See {}.", home.log_file().display()))
+    Failure::new(Reason::StartFailed, detail, format!("See {}.", home.log_file().display()))
 }

@@ -2,8 +2,8 @@
 
 use std::{collections::HashSet, time::Duration};
 
-use relay_carrier_native::{PrivateHost, Stopping};
-use relay_kit::{Failure, Outcome, Output};
+use relay_carrier_native::{Descriptor, HOSTS, Stopping};
+use relay_kit::{Failure, Outcome, Output, Reason};
 use relay_service::Home;
 use rustix::{
     io::Errno,
@@ -38,14 +38,14 @@ impl Down {
         let _stopping = Stopping::begin(home.path()).await;
         let mut turns = self.deal_with_turns(&home, "Nothing was stopped.", out).await?;
         running::let_conclude(&home, &turns).await;
-        let console = stop(&relay_console::home(&home), "console").await?;
+        let console = stop(&relay_kit::console::home(&home), "console").await?;
         let stopped = stop(&home, "coordinator").await?;
         // A send that was in flight may have begun one more.
         let late = self.deal_with_turns(&home, "Only their servers are left running.", out).await?;
         turns.extend(late);
         let mut servers = Vec::new();
-        for host in PrivateHost::ALL {
-            servers.extend(end(&home, host).await?.then_some(host.name()));
+        for &host in HOSTS {
+            servers.extend(end(&home, host).await?.then_some(host.info().kind));
         }
 
         // A turn that was slow to stop has been met twice.
@@ -72,7 +72,7 @@ impl Down {
             for work in work {
                 work.interrupt().await.map_err(|cause| {
                     let detail = format!("cannot record which turns are to be ended: {cause}");
-                    Failure::new("stop_failed", detail, "Free some disk space, or use --wait.")
+                    Failure::new(Reason::StopFailed, detail, "Free some disk space, or use --wait.")
                 })?;
             }
         } else if self.wait && !turns.is_empty() {
@@ -87,19 +87,19 @@ impl Down {
                  `relay restart` keeps them running."
             );
             let result = Map::from_iter([("running_turns".to_owned(), running::json(&turns))]);
-            return Err(Failure::new("turns_running", detail, remedy).with_result(result));
+            return Err(Failure::new(Reason::TurnsRunning, detail, remedy).with_result(result));
         }
         Ok(turns)
     }
 }
 
 /// Ends a private server, and says whether it was running.
-pub async fn end(home: &Home, host: PrivateHost) -> Outcome<bool> {
+pub async fn end(home: &Home, host: &'static dyn Descriptor) -> Outcome<bool> {
     let server = host.server(home.path());
     server.end().await.map_err(|cause| {
         let record = server.dir().display();
         let detail = format!("cannot end the private server recorded in {record}: {cause}");
-        Failure::new("stop_failed", detail, "End it by hand.")
+        Failure::new(Reason::StopFailed, detail, "End it by hand.")
     })
 }
 
@@ -119,7 +119,7 @@ pub async fn stop(home: &Home, name: &str) -> Outcome<bool> {
         }
         if Instant::now() > deadline {
             return Err(Failure::new(
-                "stop_failed",
+                Reason::StopFailed,
                 format!("the {name} has not stopped within {PATIENCE:?}"),
                 "End it with `kill -9`; `relay status` shows its pid, and nothing will be lost.",
             ));
@@ -134,7 +134,7 @@ fn terminate(pid: u32, name: &str) -> Outcome {
     match process.and_then(|process| kill_process(process, Signal::TERM)) {
         Ok(()) | Err(Errno::SRCH) => Ok(()),
         Err(cause) => Err(Failure::new(
-            "stop_failed",
+            Reason::StopFailed,
             format!("cannot signal the {name} (pid {pid}): {cause}"),
             "Run `relay down` as the user who started it.",
         )),

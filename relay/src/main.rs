@@ -13,7 +13,8 @@ mod internal;
 mod restart;
 mod running;
 mod serve;
-mod spelling;
+mod service;
+mod settings;
 mod status;
 mod store;
 mod up;
@@ -101,8 +102,7 @@ impl Command {
             Self::Health(health) => health.run(out).await,
             Self::Doctor { doctor, browser } => {
                 let more = async |settings: &Settings| {
-                    let mut checks = checks::of_stack(settings).await;
-                    checks.extend(hosts::check(settings).await);
+                    let mut checks = checks::all(settings).await;
                     checks.extend(browser.examine(settings).await);
                     checks
                 };
@@ -128,9 +128,10 @@ async fn main() -> ExitCode {
     relay_service::program::own();
     // A background process would keep its caller's locks and pipes open for as long as it runs.
     close_fds::set_fds_cloexec_threadsafe(3, &[]);
+    relay_kit::hosts::register(hosts::all());
     match relay_kit::parse::<Cli>() {
         Ok(Cli { out, command }) => {
-            spelling::warn(&out);
+            settings::warn_of_misspellings(&out);
             out.finish(command.run(&out).await)
         }
         Err(exit) => exit,

@@ -1,8 +1,8 @@
 //! `relay restart`
 
-use relay_carrier_native::{PrivateHost, Stopping};
-use relay_console::Console;
-use relay_kit::{Failure, Outcome, Output};
+use relay_carrier_native::{HOSTS, Stopping};
+use relay_kit::console::Console;
+use relay_kit::{Failure, Outcome, Output, Reason};
 use relay_service::{Running, Settings};
 use serde_json::json;
 
@@ -12,7 +12,7 @@ use crate::{
     failure,
     instance::Instance,
     running,
-    serve::Flags,
+    service::Flags,
 };
 
 #[derive(clap::Args)]
@@ -30,26 +30,38 @@ impl Restart {
             Some(None) => {
                 let detail = "Relay runs in the foreground, or under a service manager";
                 let remedy = "Stop and start it there, which loses no turn either.";
-                return Err(Failure::new("not_in_background", detail, remedy));
+                return Err(Failure::new(Reason::NotInBackground, detail, remedy));
             }
             Some(Some(last)) if flags.is_empty() => flags = last,
             _ => {}
         }
 
+        let with_remedy = |remedy: &str, failure: Failure| {
+            let remedy = format!("{}\n{remedy}", failure.remedy);
+            Failure::new(failure.reason, failure.detail, remedy.trim_start())
+        };
+        check(&settings)
+            .map_err(|it| with_remedy("Nothing was stopped. Correct that first.", it))?;
+
         let stopping = Stopping::begin(home.path()).await;
-        let had_console = stop(&relay_console::home(home), "console").await?;
+        let had_console = stop(&relay_kit::console::home(home), "console").await?;
         let stopped = stop(home, "coordinator").await?;
         // An idle server is ended, so that the next one has the new settings and environment.
         let (mut ended, mut work) = (Vec::new(), Vec::new());
-        for host in PrivateHost::ALL {
+        for &host in HOSTS {
             match host.work(home).await {
                 Some(busy) => work.push(busy),
-                None if down::end(home, host).await? => ended.push(host.name()),
+                None if down::end(home, host).await? => ended.push(host.info().kind),
                 None => {}
             }
         }
         drop(stopping);
-        let (Running { url, pid }, _) = detach::serving(home, &flags).await?;
+        let (Running { url, pid }, _) = detach::serving(home, &flags).await.map_err(|failure| {
+            with_remedy(
+                "Relay is stopped, and running turns go on. The next command starts it.",
+                failure,
+            )
+        })?;
         if had_console {
             Console::ensure(&settings, None).await?;
         }
@@ -71,4 +83,17 @@ impl Restart {
             text
         })
     }
+}
+
+/// Reads the settings of the services, so that a wrong one does not cost the stack that is running.
+fn check(settings: &Settings) -> Outcome {
+    settings.read::<relay_coordinator::CoordinatorSettings>()?;
+    settings.read::<relay_storage::location::DatabaseSettings>()?;
+    settings.read::<relay_service::ListenerSettings>()?;
+    settings.read::<relay_service::LogSettings>()?;
+    settings.read::<relay_carrier::CarrierSettings>()?;
+    settings.read::<relay_carrier_native::agent::AgentSettings>()?;
+    relay_carrier_native::NativeHost::new(settings)?;
+    relay_carrier_browser::check_settings(settings)?;
+    crate::carriers::configured(settings).map(drop)
 }

@@ -3,7 +3,7 @@
 use std::{fmt, time::Duration};
 
 use futures_util::future::join_all;
-use relay_carrier_native::{PrivateHost, Work};
+use relay_carrier_native::{HOSTS, Work};
 use relay_sdk::{
     Connector,
     v1::{Exchange, ExchangeState, ListExchangesRequest},
@@ -25,7 +25,7 @@ pub enum Turn {
 
 /// Of each private server that is not known to be idle.
 pub async fn work(home: &Home) -> Vec<Work> {
-    join_all(PrivateHost::ALL.map(|host| host.work(home))).await.into_iter().flatten().collect()
+    join_all(HOSTS.iter().map(|host| host.work(home))).await.into_iter().flatten().collect()
 }
 
 pub async fn name(home: &Home, work: &[Work]) -> Vec<Turn> {
@@ -38,7 +38,7 @@ pub async fn name(home: &Home, work: &[Work]) -> Vec<Turn> {
     };
     let turns = work.iter().flat_map(|work| match work.targets() {
         Ok(targets) => targets.into_iter().map(known).collect(),
-        Err(cause) => vec![Turn::Unknown { host: work.host.name(), cause: cause.into() }],
+        Err(cause) => vec![Turn::Unknown { host: work.host.info().kind, cause: cause.into() }],
     });
     turns.collect()
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use relay_kit::{Failure, Outcome, Output};
+use relay_kit::{Failure, Outcome, Output, Reason};
 use relay_proto::{json::object, v1::Carrier};
 use relay_sdk::Connector;
 use relay_service::{Channel, Settings, Trust};
@@ -59,14 +59,14 @@ pub struct Health {
 impl Health {
     pub async fn run(self, out: &Output) -> Outcome {
         let settings = Settings::load().map_err(failure::service)?;
-        let url = (self.url.or_else(|| settings.text("url").map(str::to_owned)))
+        let url = (self.url.or_else(|| settings.text("url")))
             .or_else(|| settings.home().running().map(|running| running.url))
             .ok_or(relay_sdk::Error::NotRunning)?;
-        let trust = Trust::from_settings(&settings).map_err(failure::service)?;
+        let trust = settings.read::<Trust>().map_err(failure::service)?;
         let channel = Channel::new(&url, None, &trust).map_err(failure::service)?;
         channel.check_health(HEALTH_TIMEOUT).await.map_err(|cause| {
             let remedy = "Check the address and the service's log.";
-            Failure::new("not_serving", format!("{url} is not serving: {cause}"), remedy)
+            Failure::new(Reason::NotServing, format!("{url} is not serving: {cause}"), remedy)
         })?;
         out.result(json!({ "url": url }), || format!("{url} is serving."))
     }

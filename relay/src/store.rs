@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use relay_coordinator::Restored;
 use relay_kit::{Outcome, Output};
 use relay_service::Settings;
+use relay_storage::{backup::Restored, location};
 use serde_json::json;
 
 use crate::failure;
@@ -19,9 +19,10 @@ impl Restore {
     pub async fn run(self, out: &Output) -> Outcome {
         let settings = Settings::load().map_err(failure::service)?;
         let _claim = settings.home().claim().map_err(failure::service)?;
-        let Restored { exchanges, unfinished } = relay_coordinator::restore(&settings, &self.file)
-            .await
-            .map_err(failure::coordinator)?;
+        let Restored { exchanges, unfinished } =
+            location::restore(&settings, &self.file, relay_coordinator::now())
+                .await
+                .map_err(failure::coordinator)?;
         let home = settings.home().path().display().to_string();
         out.result(
             json!({ "home": home, "exchanges": exchanges, "unfinished": unfinished }),
@@ -51,7 +52,7 @@ impl Store {
         let settings = Settings::load().map_err(failure::service)?;
         let _claim = settings.home().claim().map_err(failure::service)?;
         let Restored { exchanges, unfinished } =
-            relay_coordinator::migrate(&settings).await.map_err(failure::coordinator)?;
+            location::migrate(&settings).await.map_err(failure::coordinator)?;
         let home = settings.home().path().display().to_string();
         out.result(
             json!({ "home": home, "exchanges": exchanges, "unfinished": unfinished }),

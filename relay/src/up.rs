@@ -10,7 +10,7 @@ use crate::{
     carriers::{self, BuiltIn},
     coordinator, detach, failure,
     instance::Instance,
-    serve::{Flags, as_service, listen, loopback},
+    service::{Flags, as_service, listen, loopback},
 };
 
 /// How long the stack of a deleted home may still hold the address that is set.

@@ -2,13 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use relay_carrier_native::host_variables;
+use relay_carrier_native::HOSTS;
 use relay_service::Settings;
-
-use crate::spelling;
-
-const SECRETS_IN_FILES: [&str; 5] =
-    ["token", "carrier_token", "codex_token", "opencode_password", "database_url"];
 
 const TELEMETRY: &str = "SDK_DISABLED SERVICE_NAME RESOURCE_ATTRIBUTES TRACES_EXPORTER \
     METRICS_EXPORTER TRACES_SAMPLER TRACES_SAMPLER_ARG METRIC_EXPORT_INTERVAL BSP_SCHEDULE_DELAY \
@@ -19,16 +14,16 @@ const EXPORTER: [&str; 6] =
     ["ENDPOINT", "HEADERS", "TIMEOUT", "CERTIFICATE", "PROTOCOL", "COMPRESSION"];
 
 pub fn read_by_relay(settings: &Settings) -> BTreeSet<String> {
-    let files = SECRETS_IN_FILES.map(|key| format!("{key}_file"));
-    let keys = spelling::known().chain(["home"]).map(String::from).chain(files);
+    let keys = crate::settings::known().into_iter().chain(["home".into()]);
+    let model = settings.read::<relay_packs::ModelSettings>().unwrap_or_default();
     let exporter = ["", "TRACES_", "METRICS_"]
         .into_iter()
         .flat_map(|signal| EXPORTER.map(|name| format!("OTEL_EXPORTER_OTLP_{signal}{name}")));
-    keys.map(|key| format!("RELAY_{}", key.to_uppercase()))
+    keys.map(|key| relay_service::settings::variable(&key))
         .chain(TELEMETRY.split_whitespace().map(|name| format!("OTEL_{name}")))
         .chain(exporter)
         .chain(["TRACEPARENT".to_owned()])
-        .chain(settings.text("model_key_variable").map(|name| name.trim().to_owned()))
-        .chain(host_variables(settings))
+        .chain(model.model_key_variable.map(|name| name.trim().to_owned()))
+        .chain(HOSTS.iter().flat_map(|host| host.needs(settings).names()))
         .collect()
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Cause, Exchange, Reason};
+use crate::{Cause, Reason};
 
 pub const REQUEST_BYTES: usize = 4 << 20;
 pub const REPLY_BYTES: usize = 32 << 20;
@@ -16,7 +16,7 @@ pub const LANE_STEERS: u64 = 100;
 pub const CHECKPOINT_BYTES: usize = 64 << 10;
 
 /// Attempts that a carrier turned down for something other than timing.
-pub(crate) const REFUSALS: usize = 5;
+pub(crate) const TURNED_DOWN: usize = 5;
 /// Attempts of every kind.
 pub(crate) const ATTEMPTS: usize = 100;
 /// How far back an adopted request with no boundary is looked for.
@@ -27,9 +27,9 @@ pub(crate) const GAP_MESSAGES: usize = 5_000;
 /// The ended attempts that one lane remembers since the last turn that it opened.
 pub const LEDGER_ENTRIES: usize = 256;
 
-/// How many unfinished exchanges its lane may hold before `exchange` is refused.
-pub fn lane_room(exchange: &Exchange) -> u64 {
-    LANE_EXCHANGES + if exchange.is_steer() { LANE_STEERS } else { 0 }
+/// How many unfinished exchanges a lane may hold before one more is refused.
+pub fn lane_room(is_steer: bool) -> u64 {
+    LANE_EXCHANGES + if is_steer { LANE_STEERS } else { 0 }
 }
 
 /// Checks the bytes of a request, and returns them unchanged as text.

@@ -34,34 +34,14 @@ fn is_name(name: &str) -> bool {
         && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-:".contains(c))
 }
 
-fn is_uuid(text: &str) -> bool {
-    text.split('-').map(str::len).eq([8, 4, 4, 4, 12])
-        && text.chars().all(|c| c == '-' || c.is_ascii_hexdigit())
-}
-
 impl Target {
-    /// Reads `kind:id`, or the URL of a ChatGPT conversation at the site or at `origin`.
-    pub fn parse(text: &str, origin: Option<&str>) -> Result<Self, Cause> {
-        let text = text.trim();
-        let parts = match conversation_in(text, origin) {
-            Some(id) => Some(("chatgpt", id)),
-            None => text.split_once(':'),
-        };
-        match parts {
-            Some((kind @ ("codex" | "chatgpt"), id)) if is_uuid(id) => {
-                Ok(Self(format!("{kind}:{}", id.to_ascii_lowercase())))
-            }
-            Some((kind, id))
-                if !matches!(kind, "codex" | "chatgpt")
-                    && (kind != "opencode" || id.starts_with("ses"))
-                    && is_name(kind)
-                    && is_name(id)
-                    && text.len() <= NAME_CHARACTERS =>
-            {
-                Ok(Self(text.to_owned()))
-            }
-            _ => Err(Reason::InvalidTarget.because(format!("{text:.200} names no conversation"))),
+    /// Reads `kind:id`. Any other spelling is for a carrier to resolve first.
+    pub fn parse(text: &str) -> Result<Self, Cause> {
+        let is_plain = text.split_once(':').is_some_and(|(kind, id)| is_name(kind) && is_name(id));
+        if is_plain && text.len() <= NAME_CHARACTERS {
+            return Ok(Self(text.to_owned()));
         }
+        Err(Reason::InvalidTarget.because(format!("{text:.200} names no conversation")))
     }
 
     pub fn as_str(&self) -> &str {
@@ -71,23 +51,6 @@ impl Target {
     /// The part before the colon.
     pub fn kind(&self) -> &str {
         self.0.split_once(':').map_or("", |(kind, _)| kind)
-    }
-}
-
-/// A shared link is a copy, not the conversation, so only `/c/` counts.
-fn conversation_in<'a>(url: &'a str, origin: Option<&str>) -> Option<&'a str> {
-    let sites = [
-        "https://chatgpt.com",
-        "https://www.chatgpt.com",
-        "https://chat.openai.com",
-        "chatgpt.com",
-    ];
-    let mut origins = sites.into_iter().chain(origin.map(|origin| origin.trim_end_matches('/')));
-    let path = origins.find_map(|origin| url.strip_prefix(origin)?.strip_prefix('/'))?;
-    let path = path.split(['?', '#']).next()?.trim_end_matches('/');
-    match path.split('/').collect::<Vec<_>>()[..] {
-        ["c", id] | ["g", _, "c", id] => Some(id),
-        _ => None,
     }
 }
 
@@ -101,44 +64,14 @@ impl fmt::Display for Target {
 mod tests {
     use super::*;
 
-    const ID: &str = "0199a213-81c0-7800-8aa1-bbab2a035a53";
-
     #[test]
-    fn every_spelling_of_a_conversation_names_one_target() {
-        for text in [
-            format!(" chatgpt:{} ", ID.to_uppercase()),
-            format!("https://chatgpt.com/c/{ID}/?model=x#end"),
-            format!("https://chatgpt.com/g/g-p-1-notes/c/{ID}"),
-            format!("http://127.0.0.1:9/c/{ID}"),
-        ] {
-            let target = Target::parse(&text, Some("http://127.0.0.1:9/")).unwrap();
-            assert_eq!((target.kind(), target.as_str()), ("chatgpt", &*format!("chatgpt:{ID}")));
-        }
-    }
-
-    #[test]
-    fn a_plain_name_is_kept_as_it_is() {
-        for text in [&format!("codex:{ID}"), "opencode:ses_1aB", "other:1"] {
-            assert_eq!(Target::parse(text, None).unwrap().to_string(), text);
-        }
-    }
-
-    #[test]
-    fn anything_less_than_an_exact_conversation_is_refused() {
-        for text in [
-            ID.to_owned(),
-            "codex:latest".into(),
-            format!("codex:{}", &ID[..8]),
-            format!("codex:{}", ID.replace('a', "z")),
-            "../x:1".into(),
-            "opencode:../x".into(),
-            "opencode:latest".into(),
-            "other:".into(),
-            format!("https://chatgpt.com/share/{ID}"),
-            format!("https://chatgpt.com.example/c/{ID}"),
-            format!("other:{}", "x".repeat(200)),
-        ] {
-            assert_eq!(Target::parse(&text, None).unwrap_err().reason, Reason::InvalidTarget);
+    fn a_target_is_a_plain_kind_and_id() {
+        let target = Target::parse("notes:1aB:2").unwrap();
+        assert_eq!((target.kind(), &*target.to_string()), ("notes", "notes:1aB:2"));
+        let (longest, over) = (format!("a:{}", "x".repeat(198)), format!("a:{}", "x".repeat(199)));
+        assert!(Target::parse(&longest).is_ok());
+        for text in ["notes", "../x:1", "notes:../x", "notes:", "https://a.example/c/1", &over] {
+            assert_eq!(Target::parse(text).unwrap_err().reason, Reason::InvalidTarget, "{text}");
         }
     }
 

@@ -175,7 +175,7 @@ reasons! {
         InvalidId "invalid_id" "an id or a name is malformed"
             "Use up to 200 letters, digits and `._-:`, starting with a letter or digit.",
         InvalidTarget "invalid_target" "the target is malformed"
-            "Give `codex:<thread id>`, `opencode:<session id>` or a ChatGPT conversation's URL; `relay bind --help` says where each host shows it.",
+            "Give `<kind>:<id>` or a conversation's URL; `relay bind --help` lists the kinds, and says where each host shows the id.",
         InvalidRequest "invalid_request" "a field has a value that is not allowed" "Correct the field named.",
         RequestEmpty "request_empty" "the request is empty" "Give some text.",
         RequestNotUtf8 "request_not_utf8" "the request is not UTF-8" "Save it as UTF-8.",

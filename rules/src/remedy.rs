@@ -68,6 +68,7 @@ fn needs_a_person(reason: Reason) -> bool {
             | ChoiceRequired
             | OwnedElsewhere
             | SandboxMismatch
+            | Denied
             | CleanupFailed
     )
 }

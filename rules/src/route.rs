@@ -10,6 +10,7 @@ pub struct Route {
     pub can_observe: bool,
     pub can_send: bool,
     pub can_steer: bool,
+    pub through_agent: bool,
     pub cost: u32,
     pub gets_events: bool,
     pub stores_attempt_id: bool,

@@ -6,6 +6,8 @@ mod error;
 mod facets;
 mod files;
 mod forms;
+pub mod location;
+mod ownership;
 pub mod postgres;
 mod refusal;
 mod store;
@@ -13,7 +15,9 @@ mod store;
 pub use embedded::Embedded;
 pub use error::Error;
 pub use files::{Draft, Files};
-pub use store::{Claim, Commit, Epoch, Filter, Page, Part, Record, Stage, Store};
+pub use forms::receipt::receipt;
+pub use ownership::{Forwarded, Ownership, Work};
+pub use store::{Claim, Commit, Epoch, Filter, Listing, Part, Record, Stage, Store};
 
 /// The version of what is stored. A store or a backup with a higher one is refused untouched.
 pub const FORMAT: u64 = 2;

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use relay_rules::{Binding, Caller, Exchange, Key, Memory, Schedule, State, Target, Time};
+use relay_rules::{Binding, Caller, Digest, Exchange, Key, Memory, Schedule, State, Target, Time};
 use tokio::sync::mpsc;
 
-use crate::Error;
+use crate::{Error, Ownership};
 
 /// Every write is atomic, and durable by the time it returns.
 #[async_trait::async_trait]
-pub trait Store: Send + Sync + 'static {
+pub trait Store: Ownership + 'static {
     /// Fixed when the store is made, and kept by a restore.
     fn id(&self) -> &str;
     /// When it was made from a backup, if it was.
@@ -25,6 +25,8 @@ pub trait Store: Send + Sync + 'static {
 
     /// Ordered by name.
     async fn callers(&self) -> Result<Vec<Caller>, Error>;
+    /// Those of the callers with these secrets that exist. It is asked for every call.
+    async fn callers_with(&self, secrets: &[Digest]) -> Result<Vec<Caller>, Error>;
     async fn add_caller(&self, caller: Caller) -> Result<(), Error>;
     async fn remove_caller(&self, name: &str) -> Result<(), Error>;
 
@@ -43,7 +45,7 @@ pub trait Store: Send + Sync + 'static {
     async fn exchange(&self, key: &Key) -> Result<Option<Exchange>, Error>;
     async fn text(&self, sequence: u64, part: Part) -> Result<Option<String>, Error>;
     /// Newest first, below the sequence `before`. The work done for one page is bounded.
-    async fn list(&self, filter: Filter, before: u64, limit: usize) -> Result<Page, Error>;
+    async fn list(&self, filter: Filter, before: u64, limit: usize) -> Result<Listing, Error>;
     /// Deletes the content of up to `limit` exchanges that finished by `until`, and returns them.
     async fn prune(&self, until: Time, limit: usize) -> Result<Vec<Exchange>, Error>;
     /// Clears the bytes of all that has been deleted out of the store's files, as far as it can.
@@ -59,7 +61,13 @@ pub trait Store: Send + Sync + 'static {
 
     async fn schedule(&self, binding: &str) -> Result<Option<Schedule>, Error>;
     async fn schedules(&self) -> Result<Vec<Schedule>, Error>;
-    async fn put_schedule(&self, schedule: Schedule) -> Result<(), Error>;
+    /// `None` if this coordinator is not to run it: it may be done, gone, or another's.
+    async fn claim_schedule(&self, binding: &str) -> Result<Option<Epoch>, Error>;
+    /// Stores the next revision of a schedule. The one who runs it gives its `epoch`.
+    ///
+    /// False if another coordinator's edit came first. [`Error::Superseded`] if the epoch is no
+    /// longer the newest.
+    async fn advance_schedule(&self, next: &Schedule, epoch: Option<Epoch>) -> Result<bool, Error>;
 
     /// Exchanges whose files may not be on the disk as they should be, oldest first.
     async fn unsynced(&self, after: u64, limit: usize) -> Result<Vec<Exchange>, Error>;
@@ -81,7 +89,7 @@ pub struct Claim {
     pub memory: Memory,
     /// The unfinished ones, oldest first.
     pub exchanges: Vec<Exchange>,
-    /// In a shared store: an earlier owner has left forwarded actions undone.
+    /// An earlier owner has left forwarded actions undone.
     pub has_forwarded: bool,
 }
 
@@ -121,7 +129,7 @@ pub struct Filter {
 }
 
 #[derive(Debug)]
-pub struct Page {
+pub struct Listing {
     pub exchanges: Vec<Exchange>,
     /// The `before` of the next page, if there may be one.
     pub next: Option<u64>,

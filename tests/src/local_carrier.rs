@@ -5,7 +5,7 @@ use std::{net::SocketAddr, path::PathBuf, sync::Arc};
 use anyhow::{Context, Result};
 use relay_carrier::{Carrier, Host};
 use relay_proto::carrier::carrier_service_client::CarrierServiceClient;
-use relay_service::{CancellationToken, Channel, Listener, Settings, Token, Trust};
+use relay_service::{CancellationToken, Channel, Listener, Settings, Trust};
 use tokio::task::JoinHandle;
 use tokio_util::sync::DropGuard;
 
@@ -65,8 +65,8 @@ impl LocalCarrier {
 
     /// A client that calls as the coordinator does.
     pub fn client(&self) -> Result<CarrierServiceClient<Channel>> {
-        let token = Token::for_carriers(&self.settings)?;
-        let channel = Channel::new(&self.url, Some(&token), &Trust::from_settings(&self.settings)?);
+        let token = relay_service::CarrierToken::find(&self.settings)?;
+        let channel = Channel::new(&self.url, Some(&token), &self.settings.read::<Trust>()?);
         Ok(CarrierServiceClient::new(channel?))
     }
 }

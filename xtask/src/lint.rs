@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 
 use crate::{
-    examples, javascript,
+    examples, javascript, layout,
     shell::{self, cargo, command},
     tools,
 };
@@ -11,6 +11,7 @@ use crate::{
 const LINTERS: &[fn() -> Result<()>] = &[
     rustfmt,
     buf,
+    layout::check,
     shellcheck,
     clippy,
     examples::lint,
@@ -33,6 +34,8 @@ fn rustfmt() -> Result<()> {
 fn buf() -> Result<()> {
     let buf = tools::BUF.ensure()?;
     shell::run(command(&buf).args(["lint", "proto"]))?;
+    // At a release, `buf build proto --exclude-source-info -o proto/released.binpb` renews this.
+    shell::run(command(&buf).args(["breaking", "proto", "--against", "proto/released.binpb"]))?;
     shell::run(command(&buf).args(["format", "--diff", "--exit-code", "proto"]))
 }
 

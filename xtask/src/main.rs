@@ -4,6 +4,7 @@ mod bench;
 mod demo;
 mod examples;
 mod javascript;
+mod layout;
 mod lint;
 mod mutants;
 mod shell;

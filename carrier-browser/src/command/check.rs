@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use relay_kit::{Check, Failure, Outcome, Output, connect, render::word};
+use relay_kit::{Check, Failure, Outcome, Output, Reason, connect, render::word};
 use relay_proto::time;
 use relay_sdk::{
     Client,
@@ -57,7 +57,7 @@ impl LiveCheck {
         out: &Output,
     ) -> Outcome {
         // A coordinator elsewhere has its own browser, and its own files.
-        let local = settings.text("url").is_none();
+        let local = !settings.is_remote();
         let (binding, conversation) = self.binding(client).await;
         checks.push(binding);
         let Some(conversation) = conversation else { return Ok(()) };
@@ -146,9 +146,10 @@ fn judge_read(read: Outcome<ReadConversationResponse>) -> Check {
     const STEP: &str = "read";
     match read {
         Err(failure) => Check::of(STEP, failure),
-        Ok(read) if !read.reason.is_empty() => {
-            Check::of(STEP, Failure::new(read.reason, read.detail, "Put that right in the tab."))
-        }
+        Ok(read) if !read.reason.is_empty() => Check::of(
+            STEP,
+            Failure::new(Reason::from(&*read.reason), read.detail, "Put that right in the tab."),
+        ),
         Ok(read) if read.activity() != Activity::Idle => {
             let detail = format!("the conversation is {}, not idle", word(read.activity()));
             Check::failed(STEP, detail, "Let its reply end. If it has, reload the tab.")
@@ -161,7 +162,7 @@ fn judge_exchange(exchange: &Exchange) -> Vec<Check> {
     let Exchange { exchange_id: id, reason, detail, remedy, missing_proof, .. } = exchange;
     let unfinished = |step| {
         let remedy = format!("{remedy}\n`relay show {id}` has the particulars.");
-        Check::of(step, Failure::new(reason, detail, remedy.trim_start()))
+        Check::of(step, Failure::new(Reason::from(&**reason), detail, remedy.trim_start()))
     };
     if exchange.delivery() != Delivery::Delivered {
         return vec![unfinished("send")];

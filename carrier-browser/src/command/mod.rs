@@ -7,11 +7,11 @@ mod process;
 
 use std::path::PathBuf;
 
-use relay_kit::{Failure, Outcome, Output};
+use relay_kit::{Failure, Outcome, Output, Reason};
 use relay_service::Settings;
 use serde_json::json;
 
-use crate::{config::Config, selectors};
+use crate::{chatgpt::selectors, config::Config};
 
 /// Set up the route to ChatGPT through your browser
 #[derive(Debug, clap::Subcommand)]
@@ -46,8 +46,8 @@ impl Command {
 
 fn failure(error: relay_service::Error) -> Failure {
     let reason = match error {
-        relay_service::Error::Setting { .. } => "invalid_setting",
-        _ => "browser_setup_failed",
+        relay_service::Error::Setting { .. } => Reason::InvalidSetting,
+        _ => Reason::BrowserSetupFailed,
     };
     Failure::new(reason, error.to_string(), "Correct that, and run the command again.")
 }

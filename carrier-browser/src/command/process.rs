@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use relay_kit::{Failure, Outcome};
+use relay_kit::{Failure, Outcome, Reason};
 use tokio::time::{Instant, sleep};
 
 use crate::config::write_private;
@@ -80,9 +80,9 @@ impl Process {
 
 pub(super) fn not_found(what: &str) -> Failure {
     let remedy = "Name a browser with --browser, or use yours with `relay browser extension`.";
-    Failure::new("browser_not_found", format!("found no {what}"), remedy)
+    Failure::new(Reason::BrowserNotFound, format!("found no {what}"), remedy)
 }
 
 fn not_started(cause: impl std::fmt::Display) -> Failure {
-    Failure::new("browser_not_started", format!("cannot start the browser: {cause}"), REMEDY)
+    Failure::new(Reason::BrowserNotStarted, format!("cannot start the browser: {cause}"), REMEDY)
 }

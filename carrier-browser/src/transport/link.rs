@@ -1,58 +1,18 @@
-//! Numbered calls over a WebSocket, in the DevTools protocol's envelope. The extension uses it too.
+//! Calls over a WebSocket, in the DevTools protocol's envelope. The extension uses it too.
 
-use std::{
-    collections::HashMap,
-    pin::pin,
-    sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
-        atomic::{AtomicU64, Ordering},
-    },
-    time::Duration,
-};
+use std::time::Duration;
 
-use futures_util::{Sink, SinkExt, Stream, StreamExt};
-use serde::{Deserialize, de::DeserializeOwned};
-use serde_json::{Value, json, value::RawValue};
-use tokio::sync::{mpsc, oneshot};
-use tokio_util::task::AbortOnDropHandle;
+use futures_util::{Sink, Stream};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use tokio::sync::broadcast::{self, error::RecvError};
 
 use super::Error;
 
 pub(super) struct Link {
-    outgoing: mpsc::Sender<String>,
-    calls: Arc<Calls>,
-    next_id: AtomicU64,
-    _pump: AbortOnDropHandle<()>,
-}
-
-/// The calls that wait for an answer.
-#[derive(Default)]
-struct Calls(Mutex<HashMap<u64, Waiting>>);
-
-struct Waiting {
-    session: Option<String>,
-    answer: oneshot::Sender<Result<Option<Box<RawValue>>, Error>>,
-}
-
-/// Payloads stay raw: another tab's title can hold half a surrogate pair, which no `String` can.
-#[derive(Deserialize)]
-struct Incoming {
-    id: Option<u64>,
-    result: Option<Box<RawValue>>,
-    error: Option<Refusal>,
-    method: Option<String>,
-    params: Option<Event>,
-}
-
-#[derive(Deserialize)]
-struct Refusal {
-    message: String,
-}
-
-#[derive(Deserialize)]
-struct Event {
-    #[serde(rename = "sessionId")]
-    session: Option<String>,
+    client: relay_rpc::Client,
+    /// The sessions that end. The calls to a tab that has closed are never answered.
+    ended: broadcast::Sender<String>,
 }
 
 impl Link {
@@ -60,34 +20,20 @@ impl Link {
         sink: impl Sink<String> + Send + 'static,
         stream: impl Stream<Item = String> + Send + 'static,
     ) -> Self {
-        let (outgoing, mut queue) = mpsc::channel(16);
-        let calls = Arc::new(Calls::default());
-        let answered = calls.clone();
-        let pump = tokio::spawn(async move {
-            let write = async {
-                let mut sink = pin!(sink);
-                while let Some(text) = queue.recv().await {
-                    if sink.send(text).await.is_err() {
-                        break;
-                    }
-                }
-            };
-            let read = async {
-                let mut stream = pin!(stream);
-                while let Some(text) = stream.next().await {
-                    answered.receive(&text);
-                }
-            };
-            tokio::select! { () = write => {}, () = read => {} }
-            // In this order, no call can slip in after the others were failed.
-            queue.close();
-            answered.lock().clear();
-        });
-        Self { outgoing, calls, next_id: AtomicU64::new(1), _pump: AbortOnDropHandle::new(pump) }
+        let ended = broadcast::Sender::new(64);
+        let tell = ended.clone();
+        let hear = move |_, method: &str, params: &str| {
+            if method == "Target.detachedFromTarget" {
+                let params: Value = serde_json::from_str(params).ok()?;
+                tell.send(params["sessionId"].as_str()?.to_owned()).ok();
+            }
+            None
+        };
+        Self { client: relay_rpc::Client::new(sink, stream, None, hear), ended }
     }
 
     pub fn is_open(&self) -> bool {
-        !self.outgoing.is_closed()
+        !self.client.closed().is_cancelled()
     }
 
     #[tracing::instrument(name = "browser.call", level = "debug", skip_all, fields(method = method))]
@@ -98,43 +44,25 @@ impl Link {
         params: Value,
         within: Duration,
     ) -> Result<T, Error> {
-        let id = self.next_id.fetch_add(1, Ordering::Relaxed);
-        let mut message = json!({ "id": id, "method": method, "params": params });
+        let mut request = json!({ "method": method, "params": params });
         if let Some(session) = session {
-            message["sessionId"] = session.into();
+            request["sessionId"] = session.into();
         }
-        let (answer, answered) = oneshot::channel();
-        {
-            let mut calls = self.calls.lock();
-            calls.retain(|_, call| !call.answer.is_closed());
-            calls.insert(id, Waiting { session: session.map(str::to_owned), answer });
-        }
-        let exchange = async {
-            self.outgoing.send(message.to_string()).await.map_err(|_| Error::Closed)?;
-            answered.await.map_err(|_| Error::Closed)?
+        let mut ended = self.ended.subscribe();
+        let session_ends = async {
+            let is_ours = |id: Result<String, RecvError>| id.is_ok_and(|id| Some(&*id) == session);
+            while !is_ours(ended.recv().await) {}
         };
-        let result = tokio::time::timeout(within, exchange).await.map_err(|_| Error::Silent)??;
-        serde_json::from_str(result.as_deref().map_or("null", RawValue::get))
+        let result = tokio::select! {
+            biased;
+            answer = self.client.call(request) => answer.map_err(|error| match error {
+                relay_rpc::Error::Server(error) => Error::Refused(error.message),
+                _ => Error::Closed,
+            })?,
+            () = session_ends => return Err(Error::Closed),
+            () = tokio::time::sleep(within) => return Err(Error::Silent),
+        };
+        serde_json::from_str(result.get())
             .map_err(|_| Error::Refused(format!("something unexpected to {method}")))
-    }
-}
-
-impl Calls {
-    fn lock(&self) -> MutexGuard<'_, HashMap<u64, Waiting>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn receive(&self, text: &str) {
-        let Ok(incoming) = serde_json::from_str::<Incoming>(text) else { return };
-        if let Some(call) = incoming.id.and_then(|id| self.lock().remove(&id)) {
-            let refusal = incoming.error.map(|refusal| Error::Refused(refusal.message));
-            // The caller may have stopped waiting.
-            call.answer.send(refusal.map_or(Ok(incoming.result), Err)).ok();
-        } else if incoming.method.as_deref() == Some("Target.detachedFromTarget")
-            && let Some(Event { session: ended @ Some(_) }) = incoming.params
-        {
-            // The calls to a tab that has closed are never answered.
-            self.lock().retain(|_, call| call.session != ended);
-        }
     }
 }

@@ -2,6 +2,7 @@
 
 mod browsers;
 mod cdp;
+pub(crate) mod examine;
 mod extension;
 mod link;
 mod pairing;

@@ -3,8 +3,6 @@
 //! Only that agent may call `read_thread` and `send_message_to_thread`, so each read and send is
 //! put on a queue, where the agent takes it and later reports the raw result. This is a carrier of
 //! its own, named [`NAME`], so that bindings and receipts can tell it from the native one.
-//!
-//! Codex threads have no route here: the app wraps what it sends to them in an envelope.
 
 mod queue;
 mod read;
@@ -14,7 +12,7 @@ mod tests;
 
 use std::{sync::Arc, time::Duration};
 
-use relay_carrier::{Action, Carrier, Host, Placement};
+use relay_carrier::{Action, Carrier, Host, Placement, Spelling};
 use relay_proto::{
     MAX_MESSAGE_BYTES,
     carrier::{
@@ -23,12 +21,15 @@ use relay_proto::{
     },
     v1::{host_route_service_server::HostRouteServiceServer, report_operation_request::Outcome},
 };
-use relay_service::{Listener, Settings};
+use relay_service::{
+    Listener, Settings,
+    settings::{Group, Interval},
+};
 use serde_json::json;
 
 use self::{
     queue::{Queue, Tool, Unanswered},
-    read::{MAX_ITEM_CHARS, MAX_TURNS, Page},
+    read::{MAX_ITEM_CHARS, MAX_TURNS, ThreadRead},
 };
 use crate::{boundary::last_message, conversation_id};
 
@@ -38,14 +39,20 @@ pub const NAME: &str = "host";
 /// A model needs about this long to repeat the longest message that a read can hold.
 const MAX_PATIENCE: Duration = Duration::from_secs(120);
 
+#[derive(serde::Deserialize)]
+pub struct AgentSettings {
+    /// The time that an agent has to report a read.
+    host_patience: Option<Interval>,
+}
+
+impl Group for AgentSettings {}
+
 /// Opens the carrier's journal, and adds the agents' side of the route to `listener`.
-///
-/// Reads `host_patience`, the time that an agent has to report a read.
 pub fn open(
     settings: &Settings,
     listener: Listener,
 ) -> Result<(Carrier, Listener), relay_carrier::Error> {
-    let patience = settings.duration("host_patience")?.unwrap_or(MAX_PATIENCE);
+    let patience = settings.read::<AgentSettings>()?.host_patience.map_or(MAX_PATIENCE, |it| it.0);
     if patience.is_zero() || patience > MAX_PATIENCE {
         return Err(settings.invalid("host_patience", "it must be above 0 and at most 2m").into());
     }
@@ -60,19 +67,19 @@ struct AgentHost {
 }
 
 impl AgentHost {
-    async fn read(&self, target: &str, turns: u32) -> Result<Page, Obstacle> {
+    async fn read(&self, target: &str, turns: u32) -> Result<ThreadRead, Obstacle> {
         let arguments = json!({
             "threadId": conversation_id(target),
             "turnLimit": turns.clamp(1, MAX_TURNS),
             "maxOutputCharsPerItem": MAX_ITEM_CHARS,
         });
-        let page = match self.queue.perform(target, Tool::Read, &arguments, None).await? {
-            Outcome::Result(raw) => Page::parse(&raw, target)?,
+        let read = match self.queue.perform(target, Tool::Read, &arguments, None).await? {
+            Outcome::Result(raw) => ThreadRead::parse(&raw, target)?,
             Outcome::Error(_) => return Err(unavailable("the agent's read_thread failed")),
             Outcome::Denial(_) => return Err(denied(Tool::Read)),
         };
-        self.queue.remember(target, page.clone());
-        Ok(page)
+        self.queue.remember(target, read.clone());
+        Ok(read)
     }
 
     async fn window(&self, target: &str, window: Option<Window>) -> Result<Observation, Obstacle> {
@@ -93,12 +100,12 @@ impl AgentHost {
     /// An agent that cannot read leaves the check to the carrier that observed the boundary.
     async fn check(&self, target: &str, boundary: Option<&str>) -> Result<(), Obstacle> {
         self.queue.expect(target, Tool::Send)?;
-        let page = match self.queue.just_read(target) {
-            Some(page) => page,
+        let read = match self.queue.just_read(target) {
+            Some(read) => read,
             None if self.queue.expect(target, Tool::Read).is_ok() => self.read(target, 1).await?,
             None => return Ok(()),
         };
-        let seen = page.last(1);
+        let seen = read.last(1);
         if seen.activity() != Activity::Idle {
             Err(Obstacle::new(ObstacleCode::Busy, "the conversation is not known to be idle"))
         } else if last_message(&seen.turns) != boundary {
@@ -112,8 +119,9 @@ impl AgentHost {
 #[async_trait::async_trait]
 impl Host for AgentHost {
     fn routes(&self) -> Vec<Route> {
-        vec![Route {
-            target_kind: "chatgpt".into(),
+        let served = Route {
+            target_kind: relay_chatgpt::KIND.into(),
+            through_agent: true,
             can_observe: true,
             can_send: true,
             // An agent that offers its tools means them to be used before the browser.
@@ -124,7 +132,14 @@ impl Host for AgentHost {
             max_bytes: 4_000,
             forbidden_characters: "\0\r".into(),
             ..Route::default()
-        }]
+        };
+        let wraps = "the host route wraps what it sends to a Codex thread";
+        let declined = Some(Obstacle::new(ObstacleCode::UnsupportedText, wraps));
+        vec![served, Route { target_kind: "codex".into(), declined, ..Route::default() }]
+    }
+
+    fn resolve(&self, spelling: &str) -> Spelling {
+        relay_chatgpt::resolve(spelling, relay_chatgpt::ORIGIN)
     }
 
     async fn observe(&self, request: ObserveRequest) -> Observation {

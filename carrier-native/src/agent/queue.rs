@@ -9,7 +9,7 @@ use tokio::{
     time::{Instant, sleep_until, timeout},
 };
 
-use super::read::Page;
+use super::read::ThreadRead;
 use crate::lock;
 
 /// How long a read may stand in for the last check before a send.
@@ -57,7 +57,7 @@ struct Conversation {
     /// By [`Tool`].
     presence: [Presence; 2],
     operations: Vec<Posted>,
-    last_read: Option<(Instant, Page)>,
+    last_read: Option<(Instant, ThreadRead)>,
     /// The attempt that was last sealed, for which nothing more is handed out.
     sealed: Option<String>,
 }
@@ -144,15 +144,15 @@ impl Queue {
         self.conversation(target, |conversation| conversation.expect(tool))
     }
 
-    pub(super) fn remember(&self, target: &str, page: Page) {
+    pub(super) fn remember(&self, target: &str, read: ThreadRead) {
         self.conversation(target, |conversation| {
-            conversation.last_read = Some((Instant::now(), page))
+            conversation.last_read = Some((Instant::now(), read))
         });
     }
 
-    pub(super) fn just_read(&self, target: &str) -> Option<Page> {
+    pub(super) fn just_read(&self, target: &str) -> Option<ThreadRead> {
         let last_read = self.conversation(target, |conversation| conversation.last_read.take());
-        last_read.filter(|(at, _)| at.elapsed() < FRESH).map(|(_, page)| page)
+        last_read.filter(|(at, _)| at.elapsed() < FRESH).map(|(_, read)| read)
     }
 
     /// Posts an operation and waits for its report. Once this has returned or been dropped, no

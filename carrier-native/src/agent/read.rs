@@ -25,7 +25,7 @@ const MAYBE_CUT: usize = MAX_ITEM_CHARS - 200;
 
 /// One answer of `read_thread`.
 #[derive(Clone, Debug)]
-pub(super) struct Page {
+pub(super) struct ThreadRead {
     target: String,
     activity: Activity,
     /// Oldest first.
@@ -36,7 +36,7 @@ pub(super) struct Page {
     truncated: bool,
 }
 
-impl Page {
+impl ThreadRead {
     pub(super) fn parse(raw: &str, target: &str) -> Result<Self, Obstacle> {
         let unreadable = || unavailable("what the agent reported is not a result of read_thread");
         let json = payload(raw).ok_or_else(unreadable)?;
@@ -59,7 +59,7 @@ impl Page {
             Some("idle" | "notLoaded" | "systemError") if over => Activity::Idle,
             _ => Activity::Unspecified,
         };
-        let mut page = Self {
+        let mut read = Self {
             target: target.to_owned(),
             activity,
             turns,
@@ -67,10 +67,10 @@ impl Page {
             truncated: json["truncated"] == true || page["truncated"] == true || is_shortened(raw),
         };
         // A busy thread's newest turn is not over, whatever its own status says.
-        if let Some(newest) = page.turns.last_mut().filter(|_| activity != Activity::Idle) {
+        if let Some(newest) = read.turns.last_mut().filter(|_| activity != Activity::Idle) {
             newest.set_end(TurnEnd::Unspecified);
         }
-        Ok(page)
+        Ok(read)
     }
 
     pub(super) fn last(mut self, wanted: u32) -> Observation {

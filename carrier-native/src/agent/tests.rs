@@ -28,7 +28,7 @@ fn thread(newest_first: &[u32]) -> Value {
 }
 
 fn after_a1(json: &Value) -> Observation {
-    Page::parse(&json.to_string(), TARGET).unwrap().after("a1")
+    ThreadRead::parse(&json.to_string(), TARGET).unwrap().after("a1")
 }
 
 /// What the rules need before they bind the reply of the newest turn.
@@ -94,7 +94,7 @@ fn parts_of_an_answer_are_kept_and_an_unknown_item_is_reported() {
 
 #[test]
 fn another_conversation_or_a_summary_is_not_a_read() {
-    let code = |raw: &str, target| Page::parse(raw, target).unwrap_err().code();
+    let code = |raw: &str, target| ThreadRead::parse(raw, target).unwrap_err().code();
     assert_eq!(code(&thread(&[1]).to_string(), "chatgpt:c2"), ObstacleCode::IdentityChanged);
     for raw in ["It says hello.", "{}", "7", r#"{"isError":true}"#] {
         assert_eq!(code(raw, TARGET), ObstacleCode::Unavailable);

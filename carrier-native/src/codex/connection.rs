@@ -2,26 +2,26 @@
 
 use std::{
     collections::HashMap,
+    future::ready,
     sync::{
-        Arc, Mutex, OnceLock, Weak,
-        atomic::{AtomicBool, AtomicU64, Ordering},
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering},
     },
     time::Duration,
 };
 
-use futures_util::{SinkExt, StreamExt};
-use serde::{Deserialize, de::DeserializeOwned};
-use serde_json::{Value, json, value::RawValue};
+use futures_util::StreamExt;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
 use tokio::{
     io::{AsyncRead, AsyncWrite},
-    sync::{Notify, Semaphore, mpsc, oneshot},
+    sync::Semaphore,
     time::{Instant, timeout},
 };
 use tokio_tungstenite::{WebSocketStream, tungstenite::Message};
-use tokio_util::sync::CancellationToken;
 
 use super::{
-    error::{CallError, Refusal},
+    error::CallError,
     prompt::{TOOL_CALL, tool_unavailable},
     watch::Watch,
 };
@@ -60,47 +60,16 @@ pub struct Connection {
     pub version: String,
     opened: Instant,
     deadline: Duration,
-    outbox: mpsc::Sender<Outgoing>,
+    client: relay_rpc::Client,
     inbox: Arc<Inbox>,
     in_flight: Semaphore,
-    last_id: AtomicU64,
-    closed: CancellationToken,
 }
 
-/// Who waits for what the server says.
+/// Who waits for what the server says unasked.
 #[derive(Default)]
 struct Inbox {
-    calls: Mutex<HashMap<u64, oneshot::Sender<Answer>>>,
-    watches: Mutex<HashMap<String, Weak<Watch>>>,
+    watches: Mutex<HashMap<String, Arc<Watch>>>,
     fails_tool_calls: AtomicBool,
-    closed_at: OnceLock<Instant>,
-}
-
-struct Outgoing {
-    frame: Value,
-    /// The id, if it is a request. One that nobody waits for any more is not sent.
-    call: Option<u64>,
-}
-
-/// A request's place in the inbox, for as long as its caller waits.
-struct Awaited<'a>(&'a Inbox, u64);
-
-impl Drop for Awaited<'_> {
-    fn drop(&mut self) {
-        lock(&self.0.calls).remove(&self.1);
-    }
-}
-
-type Answer = Result<Box<RawValue>, Refusal>;
-
-#[derive(Deserialize)]
-struct Frame {
-    id: Option<Value>,
-    method: Option<String>,
-    #[serde(default)]
-    params: Value,
-    result: Option<Box<RawValue>>,
-    error: Option<Refusal>,
 }
 
 impl Connection {
@@ -108,24 +77,22 @@ impl Connection {
     where
         S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
     {
-        let (outbox, queued) = mpsc::channel(MOST_IN_FLIGHT);
+        let (sink, stream) = socket.split();
+        let texts = stream.take_while(|frame| ready(frame.is_ok())).filter_map(|frame| {
+            ready(if let Ok(Message::Text(text)) = frame { Some(text) } else { None })
+        });
+        let pong = (link == Link::Tcp).then(|| Message::Pong(Default::default()));
+        let inbox = Arc::new(Inbox::default());
+        let listener = inbox.clone();
+        let hear = move |id, method: &str, params: &str| listener.deliver(id, method, params);
         let mut connection = Self {
             version: String::new(),
             opened: Instant::now(),
             deadline: DEADLINE,
-            outbox,
-            inbox: Arc::default(),
+            client: relay_rpc::Client::new(sink, texts, pong, hear),
+            inbox,
             in_flight: Semaphore::new(MOST_IN_FLIGHT),
-            last_id: AtomicU64::default(),
-            closed: CancellationToken::new(),
         };
-        tokio::spawn(pump(
-            socket,
-            link,
-            (connection.outbox.downgrade(), queued),
-            connection.inbox.clone(),
-            connection.closed.clone(),
-        ));
 
         let hello = json!({
             "clientInfo": {"name": "relay", "title": "Relay", "version": env!("CARGO_PKG_VERSION")},
@@ -136,7 +103,11 @@ impl Connection {
         // It reads "<first client>/<version> (<system>) ...".
         let agent = welcome["userAgent"].as_str().and_then(|it| it.split(" (").next());
         connection.version = agent.and_then(|it| it.rsplit('/').next()).unwrap_or_default().into();
-        connection.send(json!({"method": "initialized"}), None).await?;
+        connection
+            .client
+            .notify(json!({"method": "initialized"}))
+            .await
+            .map_err(|_| CallError::NotSent)?;
         Ok(connection)
     }
 
@@ -148,31 +119,23 @@ impl Connection {
         params: Value,
     ) -> Result<T, CallError> {
         let _permit = self.in_flight.acquire().await.map_err(|_| CallError::NotSent)?;
-        let Ok(result) = timeout(self.deadline, self.request(method, params)).await else {
-            // Other threads use this connection, so it is given up only if nothing gets through.
-            let probe = self.request("thread/loaded/list", json!({"limit": 1}));
-            if timeout(self.deadline / 6, probe).await.is_err() {
-                self.closed.cancel();
+        let request =
+            |method, params| self.client.call(json!({"method": method, "params": params}));
+        match timeout(self.deadline, request(method, params)).await {
+            Ok(Ok(result)) => {
+                serde_json::from_str(result.get()).map_err(|_| CallError::Unreadable(method))
             }
-            return Err(CallError::Unanswered(method));
-        };
-        serde_json::from_str(result?.get()).map_err(|_| CallError::Unreadable(method))
-    }
-
-    async fn request(
-        &self,
-        method: &'static str,
-        params: Value,
-    ) -> Result<Box<RawValue>, CallError> {
-        let id = self.last_id.fetch_add(1, Ordering::Relaxed);
-        let (answered, answer) = oneshot::channel();
-        lock(&self.inbox.calls).insert(id, answered);
-        let _awaited = Awaited(&self.inbox, id);
-        self.send(json!({"id": id, "method": method, "params": params}), Some(id)).await?;
-        tokio::select! {
-            biased;
-            Ok(answer) = answer => answer.map_err(CallError::Refused),
-            () = self.closed.cancelled() => Err(CallError::Unanswered(method)),
+            Ok(Err(relay_rpc::Error::NotSent)) => Err(CallError::NotSent),
+            Ok(Err(relay_rpc::Error::Closed)) => Err(CallError::Unanswered(method)),
+            Ok(Err(relay_rpc::Error::Server(error))) => Err(CallError::Refused(error)),
+            Err(_) => {
+                // Other threads use this connection, so it is given up only if nothing gets through.
+                let probe = request("thread/loaded/list", json!({"limit": 1}));
+                if timeout(self.deadline / 6, probe).await.is_err() {
+                    self.client.closed().cancel();
+                }
+                Err(CallError::Unanswered(method))
+            }
         }
     }
 
@@ -182,17 +145,19 @@ impl Connection {
         self.inbox.fails_tool_calls.store(true, Ordering::Relaxed);
     }
 
-    /// Passes the thread's events to the returned watch for as long as that is kept.
+    /// Passes the thread's events to the returned watch.
     pub fn watch(&self, thread: &str) -> Arc<Watch> {
-        let watch = Arc::new(Watch::new(self.closed.child_token()));
+        let watch = Arc::new(Watch::new(self.client.closed().child_token()));
         let mut watches = lock(&self.inbox.watches);
-        watches.retain(|_, watch| watch.strong_count() > 0);
-        watches.insert(thread.to_owned(), Arc::downgrade(&watch));
+        watches.retain(|_, watch| Arc::strong_count(watch) > 1 || watch.knows_of_commands());
+        if let Some(earlier) = watches.insert(thread.to_owned(), watch.clone()) {
+            watch.continue_from(&earlier);
+        }
         watch
     }
 
     pub fn is_open(&self) -> bool {
-        !self.closed.is_cancelled()
+        !self.client.closed().is_cancelled()
     }
 
     pub fn age(&self) -> Duration {
@@ -200,85 +165,22 @@ impl Connection {
     }
 
     pub fn closed_within(&self, time: Duration) -> bool {
-        !self.is_open() && self.inbox.closed_at.get().is_none_or(|at| at.elapsed() < time)
+        !self.is_open() && self.client.closed_at().is_none_or(|at| at.elapsed() < time)
     }
-
-    async fn send(&self, frame: Value, call: Option<u64>) -> Result<(), CallError> {
-        if !self.is_open() {
-            return Err(CallError::NotSent);
-        }
-        self.outbox.send(Outgoing { frame, call }).await.map_err(|_| CallError::NotSent)
-    }
-}
-
-/// Moves frames both ways until either side hangs up.
-async fn pump<S: AsyncRead + AsyncWrite + Unpin>(
-    socket: WebSocketStream<S>,
-    link: Link,
-    (outbox, mut queued): (mpsc::WeakSender<Outgoing>, mpsc::Receiver<Outgoing>),
-    inbox: Arc<Inbox>,
-    closed: CancellationToken,
-) {
-    let (mut sink, mut stream) = socket.split();
-    let heard = Notify::new();
-    let write = async {
-        loop {
-            let message = tokio::select! {
-                biased;
-                next = queued.recv() => match next {
-                    None => break,
-                    Some(Outgoing { call: Some(id), .. }) if !inbox.awaits(id) => continue,
-                    Some(Outgoing { frame, .. }) => Message::text(frame.to_string()),
-                },
-                () = heard.notified(), if link == Link::Tcp => Message::Pong(Default::default()),
-            };
-            if sink.send(message).await.is_err() {
-                break;
-            }
-        }
-    };
-    let read = async {
-        while let Some(Ok(message)) = stream.next().await {
-            if let Message::Text(text) = message {
-                if let Some((frame, outbox)) = inbox.deliver(&text).zip(outbox.upgrade()) {
-                    outbox.send(Outgoing { frame, call: None }).await.ok();
-                }
-                heard.notify_one();
-            }
-        }
-    };
-    tokio::select! {
-        biased;
-        () = closed.cancelled() => {}
-        () = read => {}
-        () = write => {}
-    }
-    inbox.closed_at.get_or_init(Instant::now);
-    closed.cancel();
 }
 
 impl Inbox {
-    fn awaits(&self, call: u64) -> bool {
-        lock(&self.calls).contains_key(&call)
-    }
-
     /// Returns the frame to answer with, if any.
-    fn deliver(&self, text: &str) -> Option<Value> {
-        let Frame { id, method, params, result, error } = serde_json::from_str(text).ok()?;
-        let watch = || lock(&self.watches).get(params["threadId"].as_str()?)?.upgrade();
-        match (id, method.as_deref()) {
-            (Some(id), Some(TOOL_CALL)) if self.fails_tool_calls.load(Ordering::Relaxed) => {
+    fn deliver(&self, id: Option<Value>, method: &str, params: &str) -> Option<Value> {
+        let params: Value = serde_json::from_str(params).ok()?;
+        let watch = || lock(&self.watches).get(params["threadId"].as_str()?).cloned();
+        match id {
+            Some(id) if method == TOOL_CALL && self.fails_tool_calls.load(Ordering::Relaxed) => {
                 return Some(json!({"id": id, "result": tool_unavailable()}));
             }
-            // A prompt for a person, whose id may equal one of ours. Any answer would settle it,
-            // even an error, so it gets none.
-            (Some(id), Some(method)) => watch()?.hear_request(&id, method, &params),
-            (None, Some(method)) => watch()?.hear(method, &params),
-            (Some(id), None) => {
-                let caller = lock(&self.calls).remove(&id.as_u64()?)?;
-                caller.send(error.map_or(Ok(result.unwrap_or_default()), Err)).ok();
-            }
-            (None, None) => {}
+            // A prompt for a person. Any answer would settle it, even an error, so it gets none.
+            Some(id) => watch()?.hear_request(&id, method, &params),
+            None => watch()?.hear(method, &params),
         }
         None
     }
@@ -286,6 +188,7 @@ impl Inbox {
 
 #[cfg(test)]
 mod tests {
+    use futures_util::SinkExt;
     use tokio_tungstenite::tungstenite::protocol::Role;
 
     use super::*;
@@ -315,7 +218,6 @@ mod tests {
             let unanswered = connection.call::<Value>("a", Value::Null).await;
             assert!(matches!(unanswered, Err(CallError::Unanswered("a"))));
             assert_eq!(connection.call::<Value>("b", Value::Null).await.is_ok(), stays_open);
-            assert!(lock(&connection.inbox.calls).is_empty());
         }
     }
 }

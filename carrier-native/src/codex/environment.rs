@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use relay_private_server::{AWS_LOGIN, Needs, Variables};
-use relay_service::{Settings, read_text};
+use relay_service::{Settings, text};
 use toml::{Table, Value};
 
 const NEEDED: &str = "CODEX_HOME CODEX_SQLITE_HOME CODEX_API_KEY CODEX_ACCESS_TOKEN \
@@ -29,7 +29,7 @@ pub fn needs(settings: &Settings) -> Needs {
 fn user_config(variables: &Variables) -> Option<String> {
     let path = |name| variables.get(name).filter(|it| !it.is_empty()).map(PathBuf::from);
     let home = path("CODEX_HOME").or_else(|| Some(path("HOME")?.join(".codex")))?;
-    read_text(&home.join("config.toml")).ok()
+    text::read(&home.join("config.toml")).ok()
 }
 
 fn values(table: Option<&Value>) -> impl Iterator<Item = &Value> {

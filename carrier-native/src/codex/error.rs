@@ -1,10 +1,9 @@
 //! What Codex's refusals of a call mean. Most share one code, so they are told apart by their text.
 
 use relay_proto::carrier::{Obstacle, ObstacleCode as Code};
-use serde::Deserialize;
-use serde_json::Value;
+use relay_rpc::ServerError;
 
-use crate::version::CODEX;
+use super::TESTED;
 
 const OVERLOADED: i64 = -32001;
 const INTERNAL: i64 = -32603;
@@ -20,30 +19,21 @@ pub enum CallError {
     Unreadable(&'static str),
     /// Later lines may quote a configuration file, secrets and all.
     #[error("Codex said: {:.300}", .0.message.lines().next().unwrap_or_default())]
-    Refused(Refusal),
-}
-
-/// A JSON-RPC error.
-#[derive(Debug, Deserialize)]
-pub struct Refusal {
-    code: i64,
-    message: String,
-    #[serde(default)]
-    data: Value,
+    Refused(ServerError),
 }
 
 impl CallError {
     pub fn says(&self, words: &str) -> bool {
-        matches!(self, Self::Refused(refusal) if refusal.message.contains(words))
+        matches!(self, Self::Refused(error) if error.message.contains(words))
     }
 
     pub fn is_internal(&self) -> bool {
-        matches!(self, Self::Refused(Refusal { code: INTERNAL, .. }))
+        matches!(self, Self::Refused(ServerError { code: INTERNAL, .. }))
     }
 
     /// Whether the server turned the call away at the door, and will take it again later.
     fn is_turned_away(&self) -> bool {
-        matches!(self, Self::NotSent | Self::Refused(Refusal { code: OVERLOADED, .. }))
+        matches!(self, Self::NotSent | Self::Refused(ServerError { code: OVERLOADED, .. }))
             || self.says("Server is draining")
             || self.says("Workspace change in progress")
     }
@@ -53,7 +43,7 @@ impl CallError {
     pub fn proves_refusal(&self) -> Option<Obstacle> {
         let code = match self {
             _ if self.is_turned_away() => Code::Unavailable,
-            Self::Refused(refusal) if refusal.data["input_error_code"] == "input_too_large" => {
+            Self::Refused(error) if error.data["input_error_code"] == "input_too_large" => {
                 Code::UnsupportedText
             }
             _ if self.says("thread not found") => Code::Unavailable,
@@ -81,13 +71,12 @@ impl CallError {
         if self.says("already has an active writer") {
             return Obstacle::new(
                 Code::OwnedElsewhere,
-                "another Codex process has this thread open. Close it there, reopen it with a plain \
-                 `codex resume` so that it runs on the shared daemon, or set RELAY_CODEX_URL to \
-                 the server that has it",
+                "another Codex process has this thread open, and it is neither the shared daemon, \
+                 which a plain `codex resume` uses, nor a server that RELAY_CODEX_URL names",
             );
         }
         if matches!(self, Self::Unreadable(_)) || self.says("Invalid request: unknown variant") {
-            let (oldest, newest) = (CODEX.oldest, CODEX.newest);
+            let (oldest, newest) = (TESTED.oldest, TESTED.newest);
             let fix = format!("Relay is tested with Codex {oldest} to {newest}");
             return Obstacle::new(
                 Code::UnsupportedVersion,
@@ -112,12 +101,14 @@ pub fn archived() -> Obstacle {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::Value;
+
     use super::*;
 
     #[test]
     fn only_known_errors_prove_that_nothing_was_taken() {
         let refused = |code, message: &str| {
-            CallError::Refused(Refusal { code, message: message.into(), data: Value::Null })
+            CallError::Refused(ServerError { code, message: message.into(), data: Value::Null })
         };
         for (error, proved) in [
             (CallError::NotSent, Some(Code::Unavailable)),

@@ -18,7 +18,7 @@ const LOST_CONNECTION: [&str; 6] = [
 ];
 
 /// Codex gives these refusals no name of their own.
-const REFUSALS: [&str; 5] =
+const POLICY_WORDS: [&str; 5] =
     ["content_filter", "invalid prompt", "flagged", "safety", "usage polic"];
 
 #[derive(Deserialize)]
@@ -125,7 +125,7 @@ impl TurnError {
             _ => Class::Unknown,
         };
         let message = self.message.to_lowercase();
-        let refused = REFUSALS.iter().any(|words| message.contains(words));
+        let refused = POLICY_WORDS.iter().any(|words| message.contains(words));
         match class {
             Class::Passing | Class::Lasting | Class::Unknown if refused => Class::Safety,
             class => class,

@@ -7,13 +7,13 @@ use serde_json::json;
 use super::{
     connection::Connection,
     error::CallError,
-    wire::{Page, Thread, ThreadAnswer, Turn},
+    wire::{Batch, Thread, ThreadAnswer, Turn},
 };
 
 /// Where a read gives up and calls itself cut off.
 const MOST_TURNS: usize = 2000;
 
-/// Codex silently caps a page at this.
+/// Codex silently caps a batch at this.
 const LARGEST_PAGE: usize = 100;
 
 /// Turn ids rise with the clock. After this many turns in a row that are older than the boundary's,
@@ -74,17 +74,17 @@ pub async fn tail(connection: &Connection, id: &str, window: &Window) -> Result<
     'pages: loop {
         // The default view leaves out steers and commentary.
         let params = json!({"threadId": id, "limit": limit, "cursor": cursor, "itemsView": "full"});
-        let page: Page<Turn> = match connection.call("thread/turns/list", params).await {
+        let batch: Batch<Turn> = match connection.call("thread/turns/list", params).await {
             Err(error) if has_no_turn_yet(&error) && cursor.is_none() => break,
-            page => page?,
+            batch => batch?,
         };
-        for turn in page.data {
+        for turn in batch.data {
             tail.turns.push(turn);
             if is_enough(&tail.turns, window) {
                 break 'pages;
             }
         }
-        cursor = page.next_cursor;
+        cursor = batch.next_cursor;
         tail.cut_off = cursor.is_some() && tail.turns.len() >= MOST_TURNS;
         if cursor.is_none() || tail.cut_off {
             break;

@@ -23,7 +23,7 @@ use super::{
     sandbox::{Displaced, Sandbox},
     server::{Kind, Server},
     watch::Watch,
-    wire::{Page, Status, Thread, Turn},
+    wire::{Batch, Status, Thread, Turn},
 };
 use crate::{environment_failed, lock};
 
@@ -240,7 +240,7 @@ impl Hold {
         let deadline = Instant::now() + PATIENCE;
         let params = json!({"threadId": self.thread, "limit": 1});
         let list = || self.server.connection.call("thread/queue/list", params.clone());
-        while list().await.is_ok_and(|queue: Page<IgnoredAny>| !queue.data.is_empty())
+        while list().await.is_ok_and(|queue: Batch<IgnoredAny>| !queue.data.is_empty())
             && self.watch.heard().running.is_none()
             && Instant::now() < deadline
         {
@@ -272,8 +272,11 @@ impl Hold {
     }
 
     async fn give_back(&self) -> Result<(bool, &'static str), CallError> {
+        // Relay answers no prompt, so one that is gone was answered by a person who has attached.
+        let heard = self.watch.heard();
+        let is_attended = heard.has_prompted && heard.prompts.text().is_none();
         // Unconditional, since a resume may have gone through after its caller hung up.
-        if self.server.kind != Kind::Private || self.was_open.get() == Some(&true) {
+        if self.server.kind != Kind::Private || self.was_open.get() == Some(&true) || is_attended {
             // When to unload is someone else's choice: the server's owner's, or that of a person who
             // has attached. Whichever of the two calls Codex takes second is the read-back.
             let (one, other) = tokio::try_join!(self.unsubscribe(), self.unsubscribe())?;

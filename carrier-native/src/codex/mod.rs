@@ -1,9 +1,9 @@
 //! Codex threads, through `codex app-server`.
 
-pub(crate) mod attach;
+mod attach;
 mod audit;
 mod connection;
-pub(crate) mod doctor;
+mod descriptor;
 mod environment;
 mod error;
 mod failure;
@@ -29,7 +29,7 @@ use std::{
     time::Duration,
 };
 
-use relay_carrier::{Action, Host};
+use relay_carrier::{Action, Host, Spelling};
 use relay_proto::{
     carrier::{
         Activity, Cleanup, Fate, Observation, ObserveRequest, Obstacle, ObstacleCode, Route,
@@ -40,10 +40,7 @@ use relay_proto::{
 use relay_service::{Error, Settings};
 use tokio::time::timeout;
 
-pub(crate) use self::{
-    environment::needs,
-    private::{began, running_turns},
-};
+pub use self::descriptor::Codex;
 use self::{
     hold::Hold,
     observe::{observe, take_and_read},
@@ -51,9 +48,10 @@ use self::{
     server::{Server, Servers},
     snapshot::Events,
 };
-use crate::{HOW_TO_OPEN, conversation_id, lock};
+use crate::{HOW_TO_OPEN, Tested, conversation_id, lock};
 
 const KIND: &str = "codex";
+const TESTED: Tested = Tested { host: "Codex", oldest: "0.169.0", newest: "0.177.3" };
 
 /// Codex's own limit on one input.
 const MOST_CHARACTERS: u64 = 1 << 20;
@@ -125,22 +123,22 @@ impl CodexHost {
             hold = self.hold(thread, request.needs_environment).await?;
         }
         let (taken, early) = take_and_read(&hold, thread, &window).await;
-        let (events, refusal) = match taken {
+        let (events, obstacle) = match taken {
             Ok(true) => (Events::All(&hold.watch), None),
             Ok(false) if hold.watch.has_ended() => (Events::None, None),
             Ok(false) => (Events::StatusOnly(&hold.watch), None),
-            Err(refusal) => (Events::None, Some(refusal)),
+            Err(obstacle) => (Events::None, Some(obstacle)),
         };
         // What keeps us from holding a thread seldom keeps us from reading it.
         let seen = observe(&hold.server, thread, &window, events, early);
-        let mut observation = match &refusal {
+        let mut observation = match &obstacle {
             // Codex answers nothing about a thread for as long as it tries to load it.
             Some(failure) if failure.code() == ObstacleCode::LoadFailed => {
                 timeout(TIME_TO_READ_UNLOADED, seen).await.map_err(|_| failure.clone())??
             }
             _ => seen.await?,
         };
-        observation.obstacle = observation.obstacle.or(refusal);
+        observation.obstacle = observation.obstacle.or(obstacle);
         Ok(observation)
     }
 }
@@ -161,6 +159,10 @@ impl Host for CodexHost {
             how_to_open: HOW_TO_OPEN.into(),
             ..Route::default()
         }]
+    }
+
+    fn resolve(&self, spelling: &str) -> Spelling {
+        spelling.strip_prefix("codex:").map_or(Spelling::Unknown, |id| Spelling::of_uuid(KIND, id))
     }
 
     async fn observe(&self, request: ObserveRequest) -> Observation {

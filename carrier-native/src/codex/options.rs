@@ -5,7 +5,22 @@ use std::{
     path::{PathBuf, absolute},
 };
 
-use relay_service::{Error, Settings};
+use relay_service::{
+    Error, Settings,
+    settings::{Group, Program},
+};
+
+#[derive(Default, serde::Deserialize)]
+#[serde(default)]
+pub struct CodexSettings {
+    codex_url: Option<String>,
+    codex_token: Option<String>,
+    pub codex_program: Program,
+}
+
+impl Group for CodexSettings {
+    const SECRETS: &[&str] = &["codex_token"];
+}
 
 pub struct Options {
     /// With an address, no other server is ever tried.
@@ -21,15 +36,15 @@ impl Options {
     pub fn read(settings: &Settings) -> Result<Self, Error> {
         // A private server runs in another folder, so its paths must not be relative.
         let home = env::var_os("CODEX_HOME").and_then(|home| absolute(home).ok());
-        let url = settings.text("codex_url").map(|url| url.trim().to_owned());
+        let CodexSettings { codex_url, codex_token: token, codex_program } = settings.read()?;
+        let url = codex_url.map(|url| url.trim().to_owned());
         let schemes = ["ws://", "unix://"];
         if url.as_ref().is_some_and(|url| !schemes.iter().any(|scheme| url.starts_with(scheme))) {
             let fix =
                 "give what `codex app-server --listen` was given: ws://HOST:PORT or unix://PATH";
             return Err(settings.invalid("codex_url", fix));
         }
-        let token = settings.secret("codex_token")?;
-        Ok(Self { url, token, home, program: settings.program("codex") })
+        Ok(Self { url, token, home, program: codex_program.or("codex") })
     }
 
     /// Where the shared daemon listens, which is also what a bare `unix://` means.

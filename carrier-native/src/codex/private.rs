@@ -10,14 +10,14 @@ use serde_json::json;
 use super::{
     KIND, history,
     server::join_private,
-    wire::{Page, Status},
+    wire::{Batch, Status},
 };
-use crate::private::RunningTurn;
+use crate::RunningTurn;
 
 pub async fn running_turns(server: &PrivateServer) -> Result<Vec<RunningTurn>, Obstacle> {
     let Some(connection) = join_private(server).await?.map(Arc::new) else { return Ok(Vec::new()) };
-    // Without a limit, the one page holds them all.
-    let loaded: Page<String> = connection.call("thread/loaded/list", json!({})).await?;
+    // Without a limit, the one batch holds them all.
+    let loaded: Batch<String> = connection.call("thread/loaded/list", json!({})).await?;
     let mut running = Vec::new();
     for thread in loaded.data {
         if !matches!(history::thread(&connection, &thread).await?.status, Status::Active { .. }) {
@@ -32,10 +32,4 @@ pub async fn running_turns(server: &PrivateServer) -> Result<Vec<RunningTurn>, O
         running.push(RunningTurn { target: format!("{KIND}:{thread}"), id, interrupt });
     }
     Ok(running)
-}
-
-/// When a turn began, in Unix milliseconds. Its id is a UUID of version 7, which begins with that.
-pub fn began(turn_id: &str) -> Option<u64> {
-    let (seconds, nanos) = uuid::Uuid::try_parse(turn_id).ok()?.get_timestamp()?.to_unix();
-    Some(seconds * 1000 + u64::from(nanos) / 1_000_000)
 }

@@ -3,11 +3,12 @@
 
 use std::{
     fs::File,
-    io::{self, BufReader, Cursor, Read, Seek, SeekFrom},
+    io::{self, BufReader, Cursor, Read, Seek},
     path::PathBuf,
 };
 
 use base64::{Engine, engine::general_purpose::STANDARD};
+use rev_lines::RawRevLines;
 use ruzstd::decoding::StreamingDecoder;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -105,28 +106,13 @@ impl Rollout {
         }
     }
 
-    fn search<T>(mut self, mut judge: impl FnMut(&[u8]) -> Option<T>) -> io::Result<Option<T>> {
-        // The start of what has been read, which may be the end of a line.
-        let mut rest = Vec::new();
-        let mut position = self.length;
-        while position > 0 {
-            // Doubling keeps the work linear in the length of a very long line.
-            let step = position.min(CHUNK.max(rest.len() as u64));
-            position -= step;
-            let mut bytes = vec![0; step as usize];
-            self.source.seek(SeekFrom::Start(position))?;
-            self.source.read_exact(&mut bytes)?;
-            bytes.append(&mut rest);
-
-            let mut lines = bytes.split(|byte| *byte == b'\n');
-            if position > 0 {
-                rest = lines.next().unwrap_or_default().to_vec();
-            }
-            if let Some(found) = lines.rev().filter(|line| !line.is_empty()).find_map(&mut judge) {
-                return Ok(Some(found));
-            }
-        }
-        Ok(None)
+    fn search<T>(self, mut judge: impl FnMut(&[u8]) -> Option<T>) -> io::Result<Option<T>> {
+        let lines = RawRevLines::with_capacity(CHUNK as usize, self.source.take(self.length));
+        let mut found = lines.filter_map(|line| match line {
+            Ok(line) if line.is_empty() => None,
+            line => line.map(|line| judge(&line)).transpose(),
+        });
+        found.next().transpose()
     }
 }
 

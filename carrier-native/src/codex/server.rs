@@ -39,7 +39,7 @@ const TIME_TO_LEAVE: Duration = Duration::from_secs(10);
 /// In the private server's folder: the link to its socket.
 const SOCKET: &str = "socket";
 
-/// A page of turns carries its tools' output too.
+/// A batch of turns carries its tools' output too.
 const LARGEST_FRAME: usize = 256 << 20;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -81,7 +81,7 @@ impl Servers {
         Ok(Self {
             options: Options::read(settings)?,
             private,
-            needs: super::needs(settings),
+            needs: super::environment::needs(settings),
             connections: Default::default(),
         })
     }

@@ -5,6 +5,7 @@ use relay_proto::carrier::{
     observe_request::Window,
 };
 
+use super::TESTED;
 use super::{
     KIND,
     error::archived,
@@ -14,7 +15,7 @@ use super::{
     watch::{Heard, Watch},
     wire::{Status, Thread},
 };
-use crate::{boundary::keep_after, version::CODEX};
+use crate::boundary::keep_after;
 
 const UNSAVED: &str = "Codex reports the thread as idle, but has not saved how its last turn ended. \
                        Its disk may be full";
@@ -152,7 +153,7 @@ impl Snapshot {
                 String::new()
             },
             host_address: server.address.clone(),
-            host_warning: CODEX.warning(&server.connection.version),
+            host_warning: TESTED.warning(&server.connection.version),
         }
     }
 
@@ -167,13 +168,22 @@ impl Snapshot {
                 Activity::Generating
             }
             // Its output would go to whichever turn runs when it ends.
-            Status::Idle if !self.heard.commands.is_empty() => Activity::Generating,
+            Status::Idle if self.runs_a_command() => Activity::Generating,
             Status::Idle => Activity::Idle,
             // Without the lock, a crashed turn reads exactly like one live in another process.
             Status::NotLoaded if self.last_is_open() => Activity::Unspecified,
             Status::NotLoaded => Activity::Idle,
             Status::Unknown => Activity::Unspecified,
         }
+    }
+
+    /// A command that has ended stands in the history of the turn in which it began.
+    fn runs_a_command(&self) -> bool {
+        let is_unfiled = |(item, turn): (&String, &String)| {
+            let last = self.tail.turns.last().filter(|last| last.id == *turn);
+            last.is_some_and(|last| last.items.iter().all(|it| it.id != *item))
+        };
+        !self.heard.commands.is_empty() || self.heard.earlier_commands.iter().any(is_unfiled)
     }
 
     /// Only a subscriber is told what is being asked. Anyone else sees which kind of thing it is.

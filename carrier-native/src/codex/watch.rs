@@ -1,10 +1,7 @@
 //! What a held thread's events say. They are never evidence of a message or of a turn's end: they
 //! tell a waiter when to read, and a reader whether the history has caught up.
 
-use std::{
-    collections::{HashMap, HashSet},
-    time::Duration,
-};
+use std::{collections::HashMap, time::Duration};
 
 use relay_proto::carrier::Generation;
 use serde::Deserialize;
@@ -47,8 +44,12 @@ pub struct Heard {
     streaming: bool,
     /// What each mid-turn message did to the reply, by item id and by client id.
     pub generations: HashMap<String, Generation>,
-    /// The commands that a person began and that still run. One may outlast its turn.
-    pub commands: HashSet<String>,
+    /// The commands that a person began and that still run, each with its turn, which it may outlast.
+    pub commands: HashMap<String, String>,
+    /// Likewise, as an earlier watch left them. One may have ended while nobody listened.
+    pub earlier_commands: HashMap<String, String>,
+    /// A prompt has been put to whoever else has the thread open.
+    pub has_prompted: bool,
     pub prompts: Prompts,
     /// We have sent a message, and no read has followed it yet.
     sent: bool,
@@ -74,6 +75,19 @@ impl Watch {
         Self { id, heard: watch::Sender::default(), ended }
     }
 
+    /// Takes over the commands that `earlier` heard begin and not end.
+    pub fn continue_from(&self, earlier: &Self) {
+        let Heard { commands, earlier_commands, .. } = earlier.heard();
+        self.heard.send_modify(|it| {
+            it.earlier_commands.extend(commands.into_iter().chain(earlier_commands))
+        });
+    }
+
+    pub fn knows_of_commands(&self) -> bool {
+        let heard = self.heard.borrow();
+        !heard.commands.is_empty() || !heard.earlier_commands.is_empty()
+    }
+
     pub fn hear(&self, method: &str, params: &Value) {
         let event = Event::deserialize(params).unwrap_or_default();
         self.heard.send_if_modified(|heard| {
@@ -87,7 +101,7 @@ impl Watch {
     pub fn hear_request(&self, request: &Value, method: &str, params: &Value) {
         self.heard.send_modify(|heard| {
             heard.prompts.add(request, method, params);
-            heard.changes += 1;
+            (heard.changes, heard.has_prompted) = (heard.changes + 1, true);
         });
     }
 
@@ -158,9 +172,13 @@ impl Heard {
                     self.unloads += 1;
                     (self.running, self.ended, self.message) = (None, None, None);
                     self.commands.clear();
+                    self.earlier_commands.clear();
                 }
             }
-            "turn/started" => self.running = event.turn.map(|turn| turn.id),
+            "turn/started" => {
+                self.running = event.turn.map(|turn| turn.id);
+                self.earlier_commands.clear();
+            }
             "turn/completed" => {
                 (self.running, self.ended) = (None, event.turn.map(|turn| turn.id));
                 (self.streaming, self.sent) = (false, false);
@@ -170,7 +188,10 @@ impl Heard {
             "thread/archived" | "thread/deleted" | "thread/closed" => {}
             "item/started" => {
                 let commands = self.commands.len();
-                event.item.into_iter().for_each(|item| self.start(item));
+                event
+                    .item
+                    .into_iter()
+                    .for_each(|item| self.start(event.turn_id.clone().unwrap_or_default(), item));
                 return self.commands.len() != commands;
             }
             "item/completed" => {
@@ -194,10 +215,10 @@ impl Heard {
     }
 
     /// Codex either lets the work in hand finish before it takes in a steer, or drops it.
-    fn start(&mut self, item: Item) {
+    fn start(&mut self, turn: String, item: Item) {
         match item.body {
             Body::Output { .. } | Body::Reasoning => self.streaming = true,
-            Body::PersonsCommand => drop(self.commands.insert(item.id)),
+            Body::PersonsCommand => drop(self.commands.insert(item.id, turn)),
             Body::Input { client_id, .. } => {
                 let waited = client_id.as_ref().and_then(|id| self.waiting_steers.remove(id));
                 let generation = match (std::mem::take(&mut self.streaming), waited) {
@@ -217,6 +238,7 @@ impl Heard {
         }
         if matches!(item.body, Body::PersonsCommand) {
             self.commands.remove(&item.id);
+            self.earlier_commands.remove(&item.id);
         } else if !item.body.is_input() {
             self.note_finished_work();
         }

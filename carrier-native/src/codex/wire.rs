@@ -57,7 +57,7 @@ pub enum Status {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Page<T> {
+pub struct Batch<T> {
     pub data: Vec<T>,
     pub next_cursor: Option<String>,
 }

@@ -2,8 +2,9 @@
 
 use relay_opencode::{
     names::{Finish, PartKind, Role},
+    part::Mark,
     part::Part,
-    wire::{Mark, Message},
+    wire::Message,
 };
 
 /// A message's id is this and its attempt's id, so no two attempts or sessions share one. OpenCode
@@ -11,7 +12,7 @@ use relay_opencode::{
 pub const ID_PREFIX: &str = "msg_relay_";
 
 /// What a tool call fails with when a person says no and gives the model nothing to go on with.
-const REFUSALS: [&str; 2] = [
+const REJECTIONS: [&str; 2] = [
     "The user rejected permission to use this specific tool call.",
     "The user dismissed this question",
 ];
@@ -97,7 +98,7 @@ impl Stored for Message {
     }
 
     fn was_refused(&self) -> bool {
-        self.parts.iter().any(|part| REFUSALS.contains(&part.state.error.as_str()))
+        self.parts.iter().any(|part| REJECTIONS.contains(&part.state.error.as_str()))
     }
 
     fn last_try(&self) -> &[Part] {

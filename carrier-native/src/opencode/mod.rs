@@ -4,6 +4,8 @@
 //! [`submit`] makes the checks that it does not, and [`turns`] works out from the stored messages
 //! which belong together and how they ended.
 
+mod attach;
+mod descriptor;
 mod dialogue;
 mod interfaces;
 mod items;
@@ -15,7 +17,7 @@ mod submit;
 mod turns;
 mod verdict;
 
-use relay_carrier::{Action, Host};
+use relay_carrier::{Action, Host, Spelling};
 use relay_opencode::{Error, Server};
 use relay_proto::carrier::{
     Cleanup, Fate, Observation, ObserveRequest, Obstacle, ObstacleCode, Route,
@@ -23,7 +25,11 @@ use relay_proto::carrier::{
 use relay_service::Settings;
 use sha2::{Digest, Sha256};
 
+pub use self::descriptor::OpenCode;
+use crate::Tested;
+
 const KIND: &str = "opencode";
+const TESTED: Tested = Tested { host: "OpenCode", oldest: "1.18.33", newest: "1.19.5" };
 
 /// Carries messages to `opencode:<session id>` targets.
 pub struct OpenCodeHost {
@@ -57,6 +63,13 @@ impl Host for OpenCodeHost {
             how_to_open: crate::HOW_TO_OPEN.into(),
             ..Route::default()
         }]
+    }
+
+    fn resolve(&self, spelling: &str) -> Spelling {
+        match spelling.strip_prefix("opencode:") {
+            Some(id) if !id.starts_with("ses") => Spelling::Malformed,
+            _ => Spelling::Unknown,
+        }
     }
 
     async fn observe(&self, request: ObserveRequest) -> Observation {

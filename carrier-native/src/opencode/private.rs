@@ -6,7 +6,7 @@ use relay_opencode::Error;
 use relay_proto::carrier::{Obstacle, observe_request::Window};
 
 use super::{KIND, OpenCodeHost, obstacle};
-use crate::private::RunningTurn;
+use crate::RunningTurn;
 
 impl OpenCodeHost {
     /// For a server that is running, and has been since this Unix millisecond.

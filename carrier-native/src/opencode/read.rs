@@ -21,7 +21,7 @@ use super::{
     turns,
     verdict::{self, Ending},
 };
-use crate::{boundary::keep_after, lock, version};
+use crate::{boundary::keep_after, lock};
 
 const FIRST_PAGE: usize = 12;
 const LARGEST_PAGE: usize = 200;
@@ -100,7 +100,7 @@ impl OpenCodeHost {
             turns,
             obstacle: hindrance(api, &session, history.is_empty()).await?,
             pending_prompt: asks.iter().map(pending).collect::<Vec<_>>().join("\n"),
-            host_warning: version::OPENCODE.warning(api.version()),
+            host_warning: super::TESTED.warning(api.version()),
             host_address: api.url().to_string(),
             ..Observation::default()
         };
@@ -153,9 +153,9 @@ async fn history(
     let mut revert = session.revert.as_ref();
     loop {
         let limit = history.len().clamp(FIRST_PAGE, LARGEST_PAGE);
-        let page = api.messages(&session.id, limit, older.as_deref()).await?;
-        history.splice(..0, page.messages);
-        older = page.older;
+        let batch = api.messages(&session.id, limit, older.as_deref()).await?;
+        history.splice(..0, batch.messages);
+        older = batch.older;
         if let Some(undone) = revert
             && let Some(at) = history.iter().position(|m| m.info.id == undone.message_id)
         {

@@ -3,10 +3,7 @@
 use std::time::Duration;
 
 use relay_carrier::{Action, Placement};
-use relay_opencode::{
-    Api, Error,
-    wire::{Mark, Prompt},
-};
+use relay_opencode::{Api, Error, part::Mark, wire::Prompt};
 use relay_proto::carrier::{
     Activity, Fate, Observation, Obstacle, ObstacleCode, observe_request::Window,
 };

@@ -1,30 +1,24 @@
 //! `relay bind`, `bindings`, `unbind` and `read`.
 
+use relay_base::{Settings, env_file};
 use relay_kit::{
-    Failure, Outcome, Output, connect,
+    Failure, Outcome, Output, Reason, connect,
     render::{table, word},
 };
 use relay_proto::json;
 use relay_sdk::v1::{
     Binding, CreateBindingRequest, Message, ReadConversationRequest, ReadConversationResponse,
 };
-use relay_service::{Settings, env_file};
 use serde_json::json;
 
 use crate::values::Mode;
-
-pub(crate) const TARGETS: &str = "\
-Where to find the target:
-  codex:<thread id>      /status in Codex shows it, and so does the message when Codex exits
-  opencode:<session id>  `opencode session list` shows it; it begins with ses_
-  chatgpt:<uuid>         the end of the conversation's address, or paste the whole URL";
 
 #[derive(Debug, clap::Args)]
 pub struct Bind {
     /// What to call it: letters, digits and ._-:
     name: String,
 
-    /// codex:<thread id>, opencode:<session id>, chatgpt:<uuid> or a ChatGPT URL
+    /// The conversation, in one of the forms below
     target: String,
 
     /// Allow sending, through every carrier or only those named; without it, the binding only reads
@@ -63,7 +57,7 @@ impl Bind {
         }
         // With a coordinator elsewhere, the file is on that side too.
         if let Some(file) = &self.env_file
-            && Settings::load()?.text("url").is_none()
+            && !Settings::load()?.is_remote()
         {
             env_file::read(file.as_ref())?;
         }
@@ -79,8 +73,8 @@ impl Bind {
         };
         let made = connect(out).await?.create_binding(request).await.map_err(|error| {
             let mut failure = Failure::from(error);
-            if ["invalid_target", "target_not_found"].contains(&failure.reason.as_str()) {
-                failure.remedy = TARGETS.to_owned();
+            if matches!(failure.reason, Reason::InvalidTarget | Reason::TargetNotFound) {
+                failure.remedy = relay_kit::hosts::targets_help();
             }
             failure
         })?;

@@ -23,7 +23,7 @@ pub enum Command {
     ///
     /// The conversation must exist, and is read to check that it is ready. Binding the same name
     /// and target again changes the grants.
-    #[command(after_help = bindings::TARGETS)]
+    #[command(after_help = relay_kit::hosts::targets_help())]
     Bind(bindings::Bind),
     /// List the bindings
     Bindings,

@@ -7,7 +7,7 @@ use std::{
 };
 
 use relay_kit::{
-    Exit, Failure, Outcome, Output, connect, follow,
+    Exit, Failure, Outcome, Output, Reason, connect, follow,
     render::{Fields, count},
 };
 use relay_proto::json;
@@ -51,7 +51,7 @@ async fn verify_store(out: &Output) -> Outcome {
     out.text(&lines.collect::<String>())?;
     let detail = format!("the evidence of {} of {checked} does not hold", found.failed);
     let remedy = "`relay evidence ID --out DIR` fetches the store's own copy of the files.";
-    Err(Failure::new("digest_mismatch", detail, remedy).with_result(result))
+    Err(Failure::new(Reason::DigestMismatch, detail, remedy).with_result(result))
 }
 
 fn report(receipt: &Receipt, out: &Output) -> Outcome {
@@ -103,7 +103,7 @@ impl Evidence {
             let (id, named) = (&exchange.exchange_id, follow::named(&exchange));
             let detail = format!("`{id}` is not final, so it has no receipt yet");
             let remedy = format!("Wait for it first: relay wait {named} --until-final");
-            return Err(Failure::new("not_final", detail, remedy).with_exit(Exit::Pending));
+            return Err(Failure::new(Reason::NotFinal, detail, remedy).with_exit(Exit::Pending));
         };
         let folder = &self.folder;
         fs::create_dir_all(folder).map_err(|cause| Failure::unwritable(folder, &cause))?;

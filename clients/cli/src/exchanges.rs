@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use relay_kit::{
-    Exit, Failure, Outcome, Output, connect, follow,
+    Exit, Failure, Outcome, Output, Reason, connect, follow,
     render::{table, when, word},
 };
 use relay_proto::json;
@@ -92,7 +92,8 @@ impl Cancel {
                 format!("`{id}` ends once its carrier has said what became of the request");
             let remedy =
                 format!("If that carrier is gone for good: relay cancel {named} --abandon");
-            let failure = Failure::new("cancel_pending", detail, remedy).with_exit(Exit::Pending);
+            let failure =
+                Failure::new(Reason::CancelPending, detail, remedy).with_exit(Exit::Pending);
             return Err(failure.with_result(json::object(&exchange)));
         }
         out.result(json::object(&exchange), || ending(&exchange))

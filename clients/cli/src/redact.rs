@@ -5,9 +5,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use relay_kit::{Failure, Outcome, Output, Secrets, secrets::read};
+use relay_base::text::{self, NotText};
+use relay_kit::{Failure, Outcome, Output, Reason, Secrets, secrets::read};
 use relay_redact::Redacted;
-use relay_service::text::{self, NotText};
 use serde_json::json;
 
 #[derive(Debug, clap::Args)]
@@ -40,7 +40,7 @@ pub(crate) fn request(text: &str, secrets: &Secrets, out: &Output) -> Outcome<St
 }
 
 fn not_text(name: &str, cause: NotText) -> Failure {
-    Failure::new("not_text", format!("{name} {cause}"), NotText::REMEDY)
+    Failure::new(Reason::NotText, format!("{name} {cause}"), NotText::REMEDY)
 }
 
 /// Tells which rules removed how much.

@@ -7,12 +7,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use relay_kit::{Failure, Outcome, Output, Secrets};
+use relay_base::text::{self, NotText};
+use relay_kit::{Failure, Outcome, Output, Reason, Secrets};
 use relay_sdk::{
     Client,
     v1::{Binding, Carrier},
 };
-use relay_service::text::{self, NotText};
 
 use crate::redact;
 
@@ -70,7 +70,7 @@ impl Request {
     fn new(name: &str, text: String, decoded_from: Option<PathBuf>) -> Outcome<Self> {
         if text.is_empty() {
             return Err(Failure::new(
-                "request_empty",
+                Reason::RequestEmpty,
                 format!("{name} is empty"),
                 "Give some text.",
             ));
@@ -129,7 +129,7 @@ impl Fitted {
         F: Future<Output = relay_sdk::Result<T>>,
     {
         match (start(self.text.into_bytes()).await, self.other_form) {
-            (Err(taken), Some(other)) if taken.reason() == "id_conflict" => {
+            (Err(taken), Some(other)) if Reason::of(&taken) == Reason::IdConflict => {
                 start(other.into_bytes()).await.map_err(|_| taken)
             }
             (started, _) => started,
@@ -159,7 +159,11 @@ fn bounded(source: io::Result<impl Read>, name: &Path) -> Outcome<Vec<u8>> {
         .map_err(|cause| Failure::unreadable(name, &cause))?;
     if bytes.len() as u64 > READ_LIMIT {
         let detail = format!("{} is over the request limit of 4 MiB", name.display());
-        return Err(Failure::new("request_too_large", detail, "Send less, or send it in parts."));
+        return Err(Failure::new(
+            Reason::RequestTooLarge,
+            detail,
+            "Send less, or send it in parts.",
+        ));
     }
     Ok(bytes)
 }
@@ -171,7 +175,7 @@ fn not_text(name: &str, cause: NotText) -> Failure {
             "Save it as UTF-8. A --file without --exact may also be UTF-16 with a byte-order mark."
         }
     };
-    Failure::new("request_not_utf8", format!("{name} {cause}"), remedy)
+    Failure::new(Reason::RequestNotUtf8, format!("{name} {cause}"), remedy)
 }
 
 #[cfg(test)]

@@ -9,8 +9,8 @@ use std::{
 };
 
 use futures_util::TryStreamExt;
+use relay_base::Home;
 use relay_kit::{Failure, Outcome, Output, connect, render::count};
-use relay_service::Home;
 use serde_json::json;
 use tempfile::NamedTempFile;
 

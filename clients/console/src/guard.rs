@@ -4,7 +4,7 @@ use axum::extract::{Request, State};
 use axum::http::{HeaderName, HeaderValue, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use relay_kit::Failure;
+use relay_kit::{Failure, Reason};
 use relay_service::Token;
 
 use crate::api::Refusal;
@@ -34,7 +34,7 @@ pub async fn own_page(State(port): State<u16>, request: Request, next: Next) -> 
     } else {
         let remedy = format!("Open it as http://127.0.0.1:{port}/.");
         let failure =
-            Failure::new("foreign_origin", "the console answers only its own page", remedy);
+            Failure::new(Reason::ForeignOrigin, "the console answers only its own page", remedy);
         Refusal(StatusCode::FORBIDDEN, failure).into_response()
     };
     for (name, value) in HEADERS {
@@ -50,7 +50,7 @@ pub async fn token(State(token): State<Token>, request: Request, next: Next) -> 
         return next.run(request).await;
     }
     let remedy = "Run `relay console`, and open the link that it prints.";
-    let failure = Failure::new("unauthenticated", "this browser has not been let in", remedy);
+    let failure = Failure::new(Reason::Unauthenticated, "this browser has not been let in", remedy);
     Refusal(StatusCode::UNAUTHORIZED, failure).into_response()
 }
 

@@ -6,8 +6,6 @@
 mod api;
 mod assets;
 mod guard;
-mod launch;
 mod serve;
 
-pub use launch::{Console, home};
-pub use serve::Command;
+pub use serve::{Command, ConsoleSettings};

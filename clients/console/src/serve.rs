@@ -3,17 +3,30 @@
 use std::{io, net::Ipv4Addr, ops::RangeInclusive, time::Duration};
 
 use axum::middleware::from_fn_with_state;
-use relay_kit::{Failure, Outcome, Output};
+use relay_kit::{
+    Failure, Outcome, Output, Reason,
+    console::{Console, failed, home},
+};
 use relay_packs::Store;
-use relay_service::{Claim, Error, Settings, shutdown_on_signal};
+use relay_service::{
+    Claim, Error, Settings,
+    settings::{Group, Parsed},
+    shutdown_on_signal,
+};
 use serde_json::json;
 use tokio::net::TcpListener;
 
-use crate::launch::{Console, failed, home};
 use crate::{api, assets, guard};
 
 /// Tried in order when no port is named, since Context Relay has the same default.
 const PORTS: RangeInclusive<u16> = 6400..=6409;
+
+#[derive(serde::Deserialize)]
+pub struct ConsoleSettings {
+    console_port: Option<Parsed<u16>>,
+}
+
+impl Group for ConsoleSettings {}
 
 /// Serve the web console: pick context for a pack, and watch exchanges
 ///
@@ -35,7 +48,8 @@ impl Command {
         if self.detach {
             return announce(&Console::ensure(&settings, self.port).await?, out);
         }
-        let port = self.port.or(settings.get("console_port").map_err(failed)?);
+        let ConsoleSettings { console_port } = settings.read().map_err(failed)?;
+        let port = self.port.or(console_port.map(|port| port.0));
         settings.home().create().map_err(failed)?;
         match home(settings.home()).claim() {
             Ok(claim) => serve(settings, port, &claim, out).await,
@@ -90,7 +104,11 @@ async fn listen(ports: &[u16]) -> Outcome<TcpListener> {
     }
     let ports: Vec<_> = ports.iter().map(u16::to_string).collect();
     let detail = format!("another program listens on port {}", ports.join(", "));
-    Err(Failure::new("port_in_use", detail, "Name a free one with --port or RELAY_CONSOLE_PORT."))
+    Err(Failure::new(
+        Reason::PortInUse,
+        detail,
+        "Name a free one with --port or RELAY_CONSOLE_PORT.",
+    ))
 }
 
 /// The console that holds the lock, which may not have published its address yet.

@@ -3,8 +3,8 @@
 use serde_json::{Map, Value, json};
 
 use crate::{
-    Failure, Outcome, Output,
-    render::{count, word},
+    Failure, Outcome, Output, Reason,
+    render::{columns, count, joined, word},
 };
 
 /// One finding.
@@ -73,21 +73,15 @@ impl Check {
             n => {
                 let detail = format!("{} failed", count(n as u64, "check"));
                 let remedy = "Each one names its fix. Start with the first.";
-                Err(Failure::new("checks_failed", detail, remedy).with_result(result))
+                Err(Failure::new(Reason::ChecksFailed, detail, remedy).with_result(result))
             }
         }
     }
 }
 
 fn lines(checks: &[Check]) -> String {
-    let width = checks.iter().map(|check| check.name.len()).max().unwrap_or(0);
-    let mut text = String::new();
-    for Check { name, status, detail, remedy } in checks {
+    columns(checks.iter().map(|Check { name, status, detail, remedy }| {
         let mark = if *status == Status::Failed { "FAILED".to_owned() } else { word(status) };
-        text += &format!("{mark:6}  {name:width$}  {detail}\n");
-        for line in remedy.lines() {
-            text += &format!("{:6}  {:width$}  {line}\n", "", "");
-        }
-    }
-    text
+        [format!("{mark:6}"), name.clone(), joined([detail, remedy], "\n")]
+    }))
 }

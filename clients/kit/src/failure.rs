@@ -4,6 +4,8 @@ use std::{io, path::Path, process::ExitCode};
 
 use serde_json::{Map, Value};
 
+use crate::Reason;
+
 /// What every command returns.
 pub type Outcome<T = ()> = Result<T, Failure>;
 
@@ -32,8 +34,7 @@ impl From<Exit> for ExitCode {
 #[derive(Debug, thiserror::Error)]
 #[error("{detail}")]
 pub struct Failure {
-    /// A stable snake_case code.
-    pub reason: String,
+    pub reason: Reason,
     /// What went wrong.
     pub detail: String,
     /// What to do about it.
@@ -43,13 +44,9 @@ pub struct Failure {
 }
 
 impl Failure {
-    pub fn new(
-        reason: impl Into<String>,
-        detail: impl Into<String>,
-        remedy: impl Into<String>,
-    ) -> Self {
+    pub fn new(reason: Reason, detail: impl Into<String>, remedy: impl Into<String>) -> Self {
         Self {
-            reason: reason.into(),
+            reason,
             detail: detail.into(),
             remedy: remedy.into(),
             exit: Exit::Failed,
@@ -58,22 +55,26 @@ impl Failure {
     }
 
     pub fn usage(detail: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self::new("usage", detail, remedy).with_exit(Exit::Usage)
+        Self::new(Reason::Usage, detail, remedy).with_exit(Exit::Usage)
     }
 
     pub fn unreadable(path: &Path, cause: &io::Error) -> Self {
         let detail = format!("cannot read {}: {cause}", path.display());
-        Self::new("unreadable_file", detail, "Check the path and its permissions.")
+        Self::new(Reason::UnreadableFile, detail, "Check the path and its permissions.")
     }
 
     pub fn unwritable(path: &Path, cause: &io::Error) -> Self {
         let detail = format!("cannot write {}: {cause}", path.display());
-        Self::new("unwritable_file", detail, "Check the path, its permissions and the free space.")
+        Self::new(
+            Reason::UnwritableFile,
+            detail,
+            "Check the path, its permissions and the free space.",
+        )
     }
 
     pub fn exists(path: &Path) -> Self {
         let detail = format!("{} already exists", path.display());
-        Self::new("file_exists", detail, "Choose another place, or remove it first.")
+        Self::new(Reason::FileExists, detail, "Choose another place, or remove it first.")
     }
 
     pub fn with_exit(self, exit: Exit) -> Self {
@@ -86,10 +87,17 @@ impl Failure {
         Self { result: Some(Box::new(result)), ..self }
     }
 
+    /// What another `relay` process printed with `--json`, if that is a failure.
+    pub fn from_json(json: &Value) -> Option<Self> {
+        let text = |key| json[key].as_str().unwrap_or_default();
+        let reason = json["reason"].as_str()?;
+        Some(Self::new(reason.into(), text("detail"), text("remedy")))
+    }
+
     pub fn into_json(self) -> Map<String, Value> {
         let mut json = self.result.map(|result| *result).unwrap_or_default();
         for (key, text) in
-            [("reason", self.reason), ("detail", self.detail), ("remedy", self.remedy)]
+            [("reason", self.reason.to_string()), ("detail", self.detail), ("remedy", self.remedy)]
         {
             if json.get(key).and_then(Value::as_str).is_none_or(str::is_empty) {
                 json.insert(key.to_owned(), text.into());
@@ -105,20 +113,20 @@ impl From<relay_sdk::Error> for Failure {
             relay_sdk::Error::Unconfirmed { .. } => Exit::Uncertain,
             _ => Exit::Failed,
         };
-        Self::new(error.reason(), error.to_string(), error.remedy()).with_exit(exit)
+        Self::new(Reason::of(&error), error.to_string(), error.remedy()).with_exit(exit)
     }
 }
 
 /// To a client, whatever is wrong with the settings or the home is a `bad_setting`.
-impl From<relay_service::Error> for Failure {
-    fn from(error: relay_service::Error) -> Self {
+impl From<relay_base::Error> for Failure {
+    fn from(error: relay_base::Error) -> Self {
         relay_sdk::Error::from(error).into()
     }
 }
 
-impl From<relay_service::env_file::Error> for Failure {
-    fn from(error: relay_service::env_file::Error) -> Self {
-        Self::new("environment_failed", error.to_string(), "Mend the file, or name another.")
+impl From<relay_base::env_file::Error> for Failure {
+    fn from(error: relay_base::env_file::Error) -> Self {
+        Self::new(Reason::EnvironmentFailed, error.to_string(), "Mend the file, or name another.")
     }
 }
 
@@ -127,13 +135,15 @@ impl From<relay_receipt::Error> for Failure {
         use relay_receipt::Error;
         const FETCH: &str = "`relay evidence ID --out DIR` fetches the store's own copy.";
         let (reason, remedy) = match &error {
-            Error::Changed { .. } => ("digest_mismatch", format!("Do not rely on it. {FETCH}")),
+            Error::Changed { .. } => {
+                (Reason::DigestMismatch, format!("Do not rely on it. {FETCH}"))
+            }
             Error::Unreadable { .. } => (
-                "unreadable_file",
+                Reason::UnreadableFile,
                 format!("Keep the receipt, the request and the reply in one folder. {FETCH}"),
             ),
-            Error::NewerSchema { .. } => ("newer_format", "Upgrade Relay.".to_owned()),
-            _ => ("not_a_receipt", "`relay show ID` gives a receipt's path.".to_owned()),
+            Error::NewerSchema { .. } => (Reason::NewerFormat, "Upgrade Relay.".to_owned()),
+            _ => (Reason::NotAReceipt, "`relay show ID` gives a receipt's path.".to_owned()),
         };
         let result = Map::from_iter([
             ("verified".to_owned(), Value::from(false)),

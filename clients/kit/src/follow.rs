@@ -12,7 +12,7 @@ use serde_json::{Map, Value};
 use tokio::time::timeout;
 
 use crate::{
-    Exit, Failure, Outcome, Output,
+    Exit, Failure, Outcome, Output, Reason,
     render::{joined, when, word},
     values,
 };
@@ -49,7 +49,7 @@ impl Waiting {
             () = &mut interrupt => {
                 let detail = format!("interrupted while handing over `{id}`, which may still be sent");
                 let remedy = format!("`relay show {id}` tells whether it was stored.");
-                return Err(Failure::new("unconfirmed", detail, remedy).with_exit(Exit::Uncertain));
+                return Err(Failure::new(Reason::Unconfirmed, detail, remedy).with_exit(Exit::Uncertain));
             }
             started = start => started?,
         };
@@ -87,15 +87,27 @@ impl Wait<'_> {
             // The exchange is stored and goes on, so this must not look like its failure.
             Err(error) => {
                 let remedy = format!("{}\n{}", error.remedy(), next_steps(&latest, &named));
-                let failure = Failure::new(error.reason(), error.to_string(), remedy);
+                let failure = Failure::new(Reason::of(&error), error.to_string(), remedy);
                 Err(failure.with_exit(Exit::Pending).with_result(without_cause(&latest)))
             }
         }
     }
 
+    /// A queue behind a turn that waits for a person would otherwise stand still without a word.
+    async fn name_holder(&self, queued: &Exchange, out: &Output) {
+        let Ok(lock) = self.client.diagnose_lock(&queued.binding).await else { return };
+        let holder = ExchangeRef { exchange_id: lock.exchange_id, caller: lock.caller };
+        if lock.reason == "paused"
+            && let Ok(holder) = self.client.exchange(holder).await
+        {
+            let head = format!("`{}` is ahead of it: {}", holder.exchange_id, cause(&holder));
+            out.note(joined([&head, &question(&holder), &holder.remedy], "\n  "));
+        }
+    }
+
     async fn track(&self, latest: &mut Exchange, out: &Output) -> relay_sdk::Result<()> {
         let mut changes = self.client.watch(self.exchange.clone());
-        let mut told = String::new();
+        let (mut told, mut has_waited) = (String::new(), false);
         let mut tell = |exchange: &Exchange| {
             if let Some(line) = progress(exchange).filter(|line| *line != told) {
                 out.note(&line);
@@ -107,6 +119,9 @@ impl Wait<'_> {
                 Ok(next) => next,
                 Err(_) => {
                     tell(latest);
+                    if !std::mem::replace(&mut has_waited, true) && latest.reason == "queued" {
+                        self.name_holder(latest, out).await;
+                    }
                     changes.next().await
                 }
             };
@@ -159,7 +174,7 @@ fn conclude(exchange: &Exchange, named: &str, out: &Output) -> Outcome {
     let (exit, detail) = match exchange.state() {
         ExchangeState::Completed if exchange.pruned => {
             let detail = format!("`{id}` was completed, but its reply has since been pruned");
-            let failure = Failure::new("pruned", detail, "To ask again, use a new id.");
+            let failure = Failure::new(Reason::Pruned, detail, "To ask again, use a new id.");
             return Err(failure.with_result(without_cause(exchange)));
         }
         ExchangeState::Completed => {
@@ -190,7 +205,9 @@ fn conclude(exchange: &Exchange, named: &str, out: &Output) -> Outcome {
     );
     let reason =
         if exchange.reason.is_empty() { word(exchange.state()) } else { exchange.reason.clone() };
-    Err(Failure::new(reason, detail, remedy).with_exit(exit).with_result(json::object(exchange)))
+    Err(Failure::new(Reason::from(&*reason), detail, remedy)
+        .with_exit(exit)
+        .with_result(json::object(exchange)))
 }
 
 /// The exchange's fields, for a failure whose cause is not the exchange's own.

@@ -1,11 +1,13 @@
 //! What all of Relay's commands share: failures, output, waiting, and the way to connect.
 
 mod check;
+pub mod console;
 mod failure;
 pub mod follow;
+pub mod hosts;
 mod keyboard;
 mod output;
-mod own_thread;
+mod reason;
 pub mod render;
 pub mod secrets;
 mod values;
@@ -13,11 +15,12 @@ mod values;
 pub use check::Check;
 pub use failure::{Exit, Failure, Outcome};
 pub use follow::{Waiting, delivery, interrupt};
+pub use hosts::{HostInfo, own_thread, refuse_own_thread};
 pub use keyboard::Keyboard;
 pub use output::{Output, harmless, parse};
-pub use own_thread::{own_thread, refuse_own_thread};
+pub use reason::Reason;
 use relay_sdk::{Client, Connector};
-pub use secrets::Secrets;
+pub use secrets::{RedactSettings, Secrets};
 pub use values::{absolute_path, duration, duration_with_unit};
 
 /// Connects as every client command does, starting the local stack if there is no other.

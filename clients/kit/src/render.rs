@@ -21,14 +21,14 @@ pub fn table<const N: usize>(
     heading: [&str; N],
     rows: impl IntoIterator<Item = [String; N]>,
 ) -> String {
-    let rows: Vec<_> = [heading.map(str::to_owned)].into_iter().chain(rows).collect();
-    let widths: [usize; N] =
-        std::array::from_fn(|i| rows.iter().map(|row| row[i].chars().count()).max().unwrap_or(0));
-    let line = |row: &[String; N]| {
-        let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  "));
-        format!("{}\n", cells.collect::<String>().trim_end())
-    };
-    rows.iter().map(line).collect()
+    columns([heading.map(str::to_owned)].into_iter().chain(rows))
+}
+
+pub(crate) fn columns<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let mut table = comfy_table::Table::new();
+    table.load_style(comfy_table::presets::NOTHING).add_rows(rows);
+    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+    table.lines().map(|line| format!("{}\n", line.trim_end())).collect()
 }
 
 /// Labelled lines. One with an empty value is left out.
@@ -45,8 +45,7 @@ impl Fields {
     }
 
     pub fn finish(&self) -> String {
-        let width = self.0.iter().map(|(label, _)| label.len()).max().unwrap_or(0);
-        self.0.iter().map(|(label, value)| format!("{label:width$}  {value}\n")).collect()
+        columns(self.0.iter().map(|(label, value)| [label.to_string(), value.clone()]))
     }
 }
 

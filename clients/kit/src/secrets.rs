@@ -7,21 +7,28 @@ use std::{
     path::Path,
 };
 
-use relay_redact::{KnownValues, Redacted, Redactor};
-use relay_service::{
-    Settings,
+use relay_base::{
+    CallerSettings, CarrierToken, Settings,
+    settings::Group,
     text::{self, NotText},
 };
+use relay_redact::{KnownValues, Redacted, Redactor};
 
-use crate::{Failure, Outcome};
+use crate::{Failure, Outcome, Reason, hosts};
 
 const MAX_MEBIBYTES: u64 = 256;
 
-/// Settings that hold a secret, themselves or in the file that `<key>_file` names.
-const SECRET_SETTINGS: [&str; 4] = ["token", "carrier_token", "codex_token", "opencode_password"];
-
 /// Files named `.env.<ending>` that are written to be shared.
 const TEMPLATE_ENDINGS: [&str; 4] = ["example", "sample", "template", "dist"];
+
+#[derive(Default, serde::Deserialize)]
+#[serde(default)]
+pub struct RedactSettings {
+    /// One a line, since a pattern may hold commas.
+    redact_patterns: String,
+}
+
+impl Group for RedactSettings {}
 
 /// What is removed besides whatever the built-in rules find.
 pub struct Secrets {
@@ -34,14 +41,17 @@ impl Secrets {
     /// and home, and in `folder`'s `.env` files. Whatever cannot be read is an error.
     pub fn around(folder: &Path) -> Outcome<Self> {
         let settings = Settings::load()?;
-        let patterns = settings.lines("redact_patterns").into_iter().map(String::from).collect();
+        let RedactSettings { redact_patterns } = settings.read()?;
+        let patterns =
+            redact_patterns.lines().filter(|it| !it.is_empty()).map(String::from).collect();
         let mut secrets = Self { known: KnownValues::default(), patterns };
 
         for (name, value) in env::vars_os() {
             secrets.known.add_variable(&name.to_string_lossy(), &value.to_string_lossy());
         }
         secrets.add_workers(settings.home().path())?;
-        for key in SECRET_SETTINGS {
+        let of_hosts = hosts::all().iter().flat_map(|host| host.secrets);
+        for key in CallerSettings::SECRETS.iter().chain(CarrierToken::SECRETS).chain(of_hosts) {
             secrets.add(&settings.secret(key)?.unwrap_or_default());
         }
         secrets
@@ -61,7 +71,14 @@ impl Secrets {
             self.known.add_variable(&name, &value.to_string_lossy());
         }
         for file in relay_private_server::env_files(home).map_err(unreadable)? {
-            self.add_dotenv_file(&file)?;
+            self.add_dotenv_file(&file).map_err(|mut failure| {
+                let list = home.join("servers/env-files.txt");
+                failure.remedy += &format!(
+                    "\nA turn was given this file. To have it forgotten, delete its line in {}.",
+                    list.display()
+                );
+                failure
+            })?;
         }
         Ok(())
     }
@@ -101,7 +118,7 @@ impl Secrets {
         Redactor::new(&self.known, &self.patterns).map_err(|error| {
             let remedy = "Nothing was passed on. Correct `redact_patterns` in relay.toml, or \
                           RELAY_REDACT_PATTERNS.";
-            Failure::new("redaction_failed", error.to_string(), remedy)
+            Failure::new(Reason::RedactionFailed, error.to_string(), remedy)
         })
     }
 }
@@ -112,7 +129,7 @@ fn text_of(path: &Path) -> Outcome<String> {
     let unreadable = |cause| Failure::unreadable(path, &cause);
     let refuse = |problem: String, remedy| {
         let detail = format!("{} {problem}, so its values cannot be redacted", path.display());
-        Failure::new("redaction_failed", detail, remedy)
+        Failure::new(Reason::RedactionFailed, detail, remedy)
     };
     match fs::metadata(path) {
         Err(cause) if matches!(cause.kind(), NotFound | NotADirectory) && !path.is_symlink() => {
@@ -136,7 +153,7 @@ pub fn read(source: impl Read, name: &Path) -> Outcome<Vec<u8>> {
     let read = source.take(limit + 1).read_to_end(&mut bytes);
     if read.map_err(|cause| Failure::unreadable(name, &cause))? as u64 > limit {
         let detail = format!("{} is over the limit of {MAX_MEBIBYTES} MiB", name.display());
-        return Err(Failure::new("input_too_large", detail, "Redact it in parts."));
+        return Err(Failure::new(Reason::InputTooLarge, detail, "Redact it in parts."));
     }
     Ok(bytes)
 }

@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-use jiff::{Span, SpanRelativeTo};
-
 /// A length of time such as `90s`, `1h30m` or `7d`. A bare number counts seconds.
 pub fn duration(text: &str) -> Result<Duration, String> {
     match text.parse::<u64>() {
@@ -14,10 +12,7 @@ pub fn duration(text: &str) -> Result<Duration, String> {
 
 /// For flags where mistaking days for seconds would lose data.
 pub fn duration_with_unit(text: &str) -> Result<Duration, String> {
-    let span = text.parse::<Span>().ok();
-    span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()).ok())
-        .and_then(|signed| Duration::try_from(signed).ok())
-        .ok_or_else(|| "write a length of time such as 90s, 20m, 1h30m or 7d".to_owned())
+    Ok(relay_base::settings::interval(text)?)
 }
 
 /// A path that means the same to a process in another folder.

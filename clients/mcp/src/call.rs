@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use relay_kit::{Failure, Outcome};
+use relay_kit::{Failure, Outcome, Reason};
 use relay_sdk::Client;
 use rmcp::{RoleServer, model::ProgressNotificationParam, service::RequestContext};
 use tokio::{
@@ -10,7 +10,7 @@ use tokio::{
     time::{Instant, sleep_until, timeout},
 };
 
-use crate::server::Server;
+use crate::folders::Folders;
 
 /// Some clients give up on a call that stays silent.
 const HEARTBEAT: Duration = Duration::from_secs(10);
@@ -18,37 +18,49 @@ const HEARTBEAT: Duration = Duration::from_secs(10);
 /// What is kept back from the time limit for making the answer.
 const MARGIN: Duration = Duration::from_secs(3);
 
+/// What all calls share.
+pub(crate) struct Setup {
+    pub settings: relay_base::Settings,
+    pub connector: relay_sdk::Connector,
+    pub max_wait: Duration,
+    pub folders: Folders,
+}
+
 pub(crate) struct Call<'a> {
-    pub server: &'a Server,
+    pub setup: &'a Setup,
     context: RequestContext<RoleServer>,
     began: Instant,
     status: watch::Sender<String>,
 }
 
 impl<'a> Call<'a> {
-    pub(crate) fn new(server: &'a Server, context: RequestContext<RoleServer>) -> Self {
-        Self {
-            server,
-            context,
-            began: Instant::now(),
-            status: watch::Sender::new("working".into()),
-        }
+    pub(crate) fn new(setup: &'a Setup, context: RequestContext<RoleServer>) -> Self {
+        Self { setup, context, began: Instant::now(), status: watch::Sender::new("working".into()) }
     }
 
     pub(crate) async fn client(&self) -> Outcome<Client> {
-        Ok(self.server.connector.connect().await?)
+        Ok(self.setup.connector.connect().await?)
     }
 
-    /// The Codex thread whose agent is calling, if one is.
+    /// The target of the conversation whose agent is calling, if that is known.
     pub(crate) fn thread(&self) -> Option<String> {
-        let named = |key| Some(self.context.meta.0.0.get(key)?.as_str()?.to_owned());
-        named("threadId").or_else(|| named("openai/threadId")).or_else(relay_kit::own_thread)
+        let told = |host: &&relay_kit::HostInfo| {
+            let id =
+                host.own_id_keys.iter().find_map(|key| self.context.meta.0.0.get(*key)?.as_str());
+            Some(format!("{}:{}", host.kind, id?))
+        };
+        relay_kit::hosts::all().iter().find_map(told).or_else(relay_kit::own_thread)
+    }
+
+    /// The same without its kind, as exchanges are labelled with it.
+    pub(crate) fn thread_id(&self) -> Option<String> {
+        Some(self.thread()?.split_once(':')?.1.to_owned())
     }
 
     /// When to stop waiting and say how things stand.
     pub(crate) fn deadline(&self, wait_seconds: Option<u32>) -> Instant {
         let asked = wait_seconds.map_or(Duration::MAX, |s| Duration::from_secs(s.into()));
-        self.began + asked.min(self.server.max_wait - MARGIN)
+        self.began + asked.min(self.setup.max_wait - MARGIN)
     }
 
     pub(crate) fn progress(&self, status: String) {
@@ -61,8 +73,8 @@ impl<'a> Call<'a> {
         let reason = tokio::select! {
             outcome = tool => return outcome,
             never = self.report_progress() => match never {},
-            () = self.context.ct.cancelled() => "call_cancelled",
-            () = sleep_until(self.began + self.server.max_wait) => "call_timed_out",
+            () = self.context.ct.cancelled() => Reason::CallCancelled,
+            () = sleep_until(self.began + self.setup.max_wait) => Reason::CallTimedOut,
         };
         let remedy = "Repeat the call with the same id or key; that never sends twice.";
         Err(Failure::new(reason, "the call ended before Relay had answered", remedy))

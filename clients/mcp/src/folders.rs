@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use relay_kit::{Failure, Outcome};
+use relay_kit::{Failure, Outcome, Reason};
 use rustix::fs::{Mode, OFlags, openat};
 
 /// Each without links or `..`.
@@ -32,7 +32,7 @@ impl Folders {
         });
         let outside = || {
             Failure::new(
-                "file_not_allowed",
+                Reason::FileNotAllowed,
                 format!("{} is not a file in the allowed folders {:?}", path.display(), self.0),
                 "Pass the content as `text`, or ask the user for `relay mcp --allow-folder DIR`.",
             )

@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr, time::Duration};
 
-use relay_kit::{Failure, Outcome};
+use relay_kit::{Failure, Outcome, Reason};
 use relay_proto::time::span;
 use relay_sdk::{
     Client, Error,
@@ -116,7 +116,7 @@ impl LentTools {
     fn operation(&self, taken: HostOperation) -> Outcome<Operation> {
         let arguments = serde_json::from_str(&taken.arguments_json).map_err(|why| {
             Failure::new(
-                "unexpected_answer",
+                Reason::UnexpectedAnswer,
                 why.to_string(),
                 "Use one version of Relay throughout.",
             )

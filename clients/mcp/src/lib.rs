@@ -3,7 +3,7 @@
 mod call;
 mod folders;
 mod host_tools;
-mod page;
+mod piece;
 mod plugin;
 mod server;
 mod standing;
@@ -11,5 +11,5 @@ mod tool;
 mod tools;
 
 pub use plugin::Plugin;
-pub use server::Mcp;
+pub use server::{Mcp, McpSettings};
 pub use tools::prune_prepared;

@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use relay_kit::{Failure, Outcome, Output};
+use relay_kit::{Failure, Outcome, Output, Reason};
 use serde_json::{Value, json};
 
 const SKILL: &str = include_str!("../plugin/SKILL.md");
@@ -60,7 +60,7 @@ fn refuse_foreign(dir: &Path) -> Outcome {
         return Ok(());
     }
     let detail = format!("{} holds other files", dir.display());
-    Err(Failure::new("file_exists", detail, "Name a new or empty folder."))
+    Err(Failure::new(Reason::FileExists, detail, "Name a new or empty folder."))
 }
 
 fn files(variables: &BTreeSet<String>) -> Vec<(&'static str, String)> {

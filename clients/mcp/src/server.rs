@@ -2,9 +2,12 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use relay_kit::{Failure, Outcome};
+use relay_base::{
+    Settings,
+    settings::{Group, Paths},
+};
+use relay_kit::{Failure, Outcome, Reason};
 use relay_sdk::Connector;
-use relay_service::Settings;
 use rmcp::{
     ErrorData, RoleServer, ServerHandler, ServiceExt,
     model::{
@@ -15,7 +18,12 @@ use rmcp::{
 };
 use serde_json::json;
 
-use crate::{call::Call, folders::Folders, tool::Entry, tools};
+use crate::{
+    call::{Call, Setup},
+    folders::Folders,
+    tool::Entry,
+    tools,
+};
 
 const INSTRUCTIONS: &str = "\
 Relay sends a message once to another model conversation that the user has bound, and returns the \
@@ -44,11 +52,16 @@ fn call_limit(text: &str) -> Result<Duration, String> {
     if sensible.contains(&limit) { Ok(limit) } else { Err("it must be from 5s to 24h".to_owned()) }
 }
 
-pub(crate) struct Server {
-    pub settings: Settings,
-    pub connector: Connector,
-    pub max_wait: Duration,
-    pub folders: Folders,
+#[derive(Default, serde::Deserialize)]
+#[serde(default)]
+pub struct McpSettings {
+    mcp_folders: Paths,
+}
+
+impl Group for McpSettings {}
+
+struct Server {
+    setup: Setup,
     tools: Vec<Entry>,
 }
 
@@ -57,15 +70,11 @@ impl Mcp {
     /// needs it.
     pub async fn run(self) -> Outcome {
         let settings = Settings::load()?;
-        let named = settings.paths("mcp_folders");
+        let named = settings.read::<McpSettings>()?.mcp_folders.0;
         let folders = Folders::new(self.allow_folder.into_iter().chain(named))?;
-        let server = Server {
-            connector: Connector::new(settings.clone()).start_local(),
-            settings,
-            max_wait: self.max_wait,
-            folders,
-            tools: tools::all(),
-        };
+        let connector = Connector::new(settings.clone()).start_local();
+        let setup = Setup { settings, connector, max_wait: self.max_wait, folders };
+        let server = Server { setup, tools: tools::all() };
         let running = server.serve(rmcp::transport::stdio()).await.map_err(broken)?;
         running.waiting().await.map(drop).map_err(broken)
     }
@@ -73,7 +82,7 @@ impl Mcp {
 
 fn broken(cause: impl ToString) -> Failure {
     let remedy = "This command is for an agent to start; `relay mcp --help` shows how to add it.";
-    Failure::new("mcp_failed", format!("the MCP session broke: {}", cause.to_string()), remedy)
+    Failure::new(Reason::McpFailed, format!("the MCP session broke: {}", cause.to_string()), remedy)
 }
 
 impl ServerHandler for Server {
@@ -100,13 +109,12 @@ impl ServerHandler for Server {
         let unknown =
             || ErrorData::invalid_params(format!("no tool is named {}", request.name), None);
         let run = entry.ok_or_else(unknown)?.run;
-        let call = Call::new(self, context);
+        let call = Call::new(&self.setup, context);
         let result = match call.supervise(run(request.arguments.unwrap_or_default(), &call)).await {
             Ok(output) => CallToolResult::structured(output),
             // As text only: clients check structured content against the tool's output schema.
             Err(Failure { reason, detail, remedy, .. }) => {
-                let error =
-                    json!({ "error": { "code": reason, "message": detail, "remedy": remedy } });
+                let error = json!({ "error": { "code": reason.to_string(), "message": detail, "remedy": remedy } });
                 CallToolResult::error(vec![ContentBlock::text(error.to_string())])
             }
         };

@@ -15,7 +15,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 use crate::{
     call::Call,
     host_tools::{LentTools, Operation},
-    page::Page,
+    piece::Piece,
 };
 
 /// How long, and how often, to wait for an operation that is already on its way.
@@ -29,7 +29,7 @@ pub(crate) struct Standing {
     pub operation: Option<Operation>,
     pub exchange: Option<Summary>,
     /// The reply, or a piece of it.
-    pub reply: Option<Page>,
+    pub reply: Option<Piece>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -79,9 +79,9 @@ fn come_back_in(exchange: &Exchange) -> u64 {
 impl Standing {
     pub(crate) fn of(exchange: &Exchange, offset: usize) -> Outcome<Self> {
         let reply = exchange.remote_assistant_text.as_deref();
-        let reply = reply.map(|text| Page::of(text, offset)).transpose()?;
+        let reply = reply.map(|text| Piece::of(text, offset)).transpose()?;
         let mut next = advice(exchange);
-        if let Some(offset) = reply.as_ref().and_then(|page| page.next_offset) {
+        if let Some(offset) = reply.as_ref().and_then(|piece| piece.next_offset) {
             let id = &exchange.exchange_id;
             next +=
                 &format!(" The reply goes on: call relay_wait with id {id:?} and offset {offset}.");

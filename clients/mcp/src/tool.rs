@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
-use relay_kit::{Failure, Outcome};
+use relay_kit::{Failure, Outcome, Reason};
 use rmcp::model::{JsonObject, ToolAnnotations};
 use schemars::{JsonSchema, generate::SchemaSettings};
 use serde::{Serialize, de::DeserializeOwned};
@@ -85,9 +85,9 @@ fn schema<T: JsonSchema>(settings: SchemaSettings) -> JsonObject {
 async fn run<T: Tool>(arguments: JsonObject, call: &Call<'_>) -> Outcome<Value> {
     let tool: T = serde_json::from_value(arguments.into()).map_err(invalid)?;
     let output = tool.run(call).await?;
-    serde_json::to_value(output).map_err(|why| Failure::new("internal", why.to_string(), ""))
+    serde_json::to_value(output).map_err(|why| Failure::new(Reason::Internal, why.to_string(), ""))
 }
 
 pub(crate) fn invalid(problem: impl ToString) -> Failure {
-    Failure::new("invalid_arguments", problem.to_string(), "Follow the tool's input schema.")
+    Failure::new(Reason::InvalidArguments, problem.to_string(), "Follow the tool's input schema.")
 }

@@ -1,7 +1,7 @@
 //! Reading and writing a pack's file.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use relay_kit::{Failure, Outcome, Output, render::count};
@@ -32,7 +32,6 @@ enum Format {
     /// Also read by Context Relay
     Json,
     /// The prompt, then the pack as an encoded block
-    #[value(alias = "markdown")]
     Md,
 }
 
@@ -87,10 +86,7 @@ fn replace(path: &Path, text: &str) -> io::Result<()> {
     if path.symlink_metadata().is_ok_and(|found| !found.is_file()) {
         return fs::write(path, text);
     }
-    let mut file = tempfile::NamedTempFile::new_in(path.with_file_name("."))?;
-    file.write_all(text.as_bytes())?;
-    file.persist(path)?;
-    Ok(())
+    relay_base::replace_file(path, text)
 }
 
 pub fn summary(pack: &Pack) -> String {

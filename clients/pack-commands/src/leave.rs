@@ -1,9 +1,9 @@
 //! The commands that show a pack to a model: `send`, `answer` and `suggest`.
 
+use relay_base::Settings;
 use relay_kit::render::word;
 use relay_kit::{Failure, Outcome, Output, Waiting, own_thread, refuse_own_thread};
 use relay_packs::{Model, Note, Pack, bound};
-use relay_service::Settings;
 use serde_json::json;
 
 use crate::files::{PackFile, warn_of_secrets};

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Seek, Write};
 
 use relay_kit::{Outcome, Output, render::count, render::table};
-use relay_packs::{Error, History, glimpse};
+use relay_packs::{Error, History, abridge};
 use serde_json::json;
 
 use crate::source::{Source, tell};
@@ -109,7 +109,7 @@ fn write_json(history: &History, to: &mut impl Write) -> io::Result<()> {
 
 fn messages(history: &History) -> String {
     let rows = (1..).zip(history.dialogue()).map(|(number, message): (u64, _)| {
-        [number.to_string(), message.role.to_string(), glimpse(&message.text, 80)]
+        [number.to_string(), message.role.to_string(), abridge(&message.text, 80)]
     });
     let length = count(history.dialogue().count() as u64, "message");
     format!("{} ({length})\n\n{}", history.label(), table(["#", "ROLE", "TEXT"], rows))

@@ -2,10 +2,10 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use relay_console::Console;
+use relay_base::{Home, Settings};
+use relay_kit::console::Console;
 use relay_kit::{Outcome, Output};
 use relay_packs::{Draft, Saved, Store};
-use relay_service::{Home, Settings};
 use serde_json::json;
 
 use crate::source;

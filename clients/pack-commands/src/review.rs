@@ -1,7 +1,7 @@
 //! The commands that only look at a pack: `validate`, `preview`, `export` and `check`.
 
 use relay_kit::render::{count, table, word};
-use relay_kit::{Failure, Outcome, Output};
+use relay_kit::{Failure, Outcome, Output, Reason};
 use relay_packs::{Pack, Size, SourceCheck, SourceStatus};
 use serde_json::{Map, json};
 
@@ -76,7 +76,7 @@ impl Check {
         match doubtful.count() {
             0 => out.result(result, String::new),
             doubtful => Err(Failure::new(
-                "source_differs",
+                Reason::SourceDiffers,
                 format!("the source does not bear out {}", count(doubtful as u64, "quote")),
                 "Make the pack again. Give a source without ids the same --source-uri each time.",
             )

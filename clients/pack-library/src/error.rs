@@ -2,8 +2,8 @@
 
 use std::io;
 
-use relay_kit::Failure;
-use relay_service::text::NotText;
+use relay_base::text::NotText;
+use relay_kit::{Failure, Reason};
 use serde::Serialize;
 use serde_json::Map;
 
@@ -110,7 +110,8 @@ impl From<Error> for Failure {
     /// `reason` is in lower case like every other of Relay's; `code` is as Context Relay spells it.
     fn from(Error { code, detail }: Error) -> Self {
         let name = Map::from_iter([("code".to_owned(), code.name().into())]);
-        Self::new(code.name().to_lowercase(), detail, code.remedy()).with_result(name)
+        Self::new(Reason::from(&*code.name().to_lowercase()), detail, code.remedy())
+            .with_result(name)
     }
 }
 

@@ -89,7 +89,7 @@ impl History {
     pub fn label(&self) -> String {
         let prompt = self.dialogue().find(|message| message.role == Role::User);
         let opening = prompt.or_else(|| self.dialogue().next()).map(|message| &message.text);
-        text::glimpse(self.title.as_ref().or(opening).map_or("Untitled", String::as_str), 80)
+        text::abridge(self.title.as_ref().or(opening).map_or("Untitled", String::as_str), 80)
     }
 
     /// Finds a message by its local id, its source's id, or its number in the dialogue.

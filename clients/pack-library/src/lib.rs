@@ -10,6 +10,7 @@ mod draft;
 mod error;
 mod history;
 pub mod import;
+mod input;
 mod model;
 mod pack;
 mod selection;
@@ -21,10 +22,10 @@ pub use draft::{
 pub use error::{Code, Error, Result};
 pub use history::{History, Message, Role, SourceKind};
 pub use import::Import;
-pub use model::Model;
+pub use model::{Model, ModelSettings};
 pub use pack::{
     Excerpt, Finding, Memory, MemoryKind, MemoryStatus, Pack, PackData, Range, Secret, Size,
     SourceCheck, SourceStatus,
 };
 pub use selection::Selection;
-pub use text::glimpse;
+pub use text::abridge;

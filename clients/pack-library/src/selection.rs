@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use crate::error::ensure;
 use crate::pack::Range;
-use crate::text::{glimpse, sha256, utf16_len, utf16_slice};
+use crate::text::{abridge, sha256, utf16_len, utf16_slice};
 use crate::{Code, Excerpt, History, Message, Result};
 
 /// What to quote: a whole message, a UTF-16 range of one, or the one place where some words occur.
@@ -91,7 +91,7 @@ fn only_occurrence<'h>(scope: &[&'h Message], quote: &str) -> Result<(&'h Messag
         let last = first.and_then(|first| message.text.rfind(quote).filter(|last| *last != first));
         first.into_iter().chain(last).map(|offset| (*message, offset))
     });
-    let words = glimpse(quote, 40);
+    let words = abridge(quote, 40);
     let detail = match (places.next(), places.next()) {
         (Some(place), None) => return Ok(place),
         (Some((a, _)), Some((b, _))) => {

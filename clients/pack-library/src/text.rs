@@ -33,7 +33,7 @@ fn byte_offset(text: &str, units: usize) -> Option<usize> {
 }
 
 /// The start of `text` on one line, fit for a title or an error.
-pub fn glimpse(text: &str, length: usize) -> String {
+pub fn abridge(text: &str, length: usize) -> String {
     let mut rest = text.trim().chars().map(|c| if c.is_control() { ' ' } else { c });
     let mut start: String = rest.by_ref().take(length).collect();
     start.extend(rest.next().map(|_| '…'));

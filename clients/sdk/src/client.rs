@@ -6,8 +6,8 @@ use std::{
 };
 
 use futures_util::future::BoxFuture;
+use relay_base::Channel;
 use relay_proto::{MAX_MESSAGE_BYTES, v1::relay_service_client::RelayServiceClient};
-use relay_service::Channel;
 use tokio::time::{Instant, sleep, timeout};
 use tonic::{Response, Status};
 
@@ -40,14 +40,18 @@ pub struct Client {
     deadline: Duration,
 }
 
+impl Connector {
+    /// Returns once the coordinator has answered a health check.
+    pub async fn connect(&self) -> Result<Client> {
+        let link = Mutex::new(self.reach().await?).into();
+        Ok(Client { connector: self.clone().into(), link, deadline: DEADLINE })
+    }
+}
+
 impl Client {
     /// Connects as the environment says, and starts nothing. [`Connector`] offers more choice.
     pub async fn connect() -> Result<Self> {
         Connector::from_env()?.connect().await
-    }
-
-    pub(crate) fn new(connector: Connector, link: Link) -> Self {
-        Self { connector: connector.into(), link: Mutex::new(link).into(), deadline: DEADLINE }
     }
 
     /// Where the coordinator was last found.

@@ -2,12 +2,14 @@
 
 use std::{env, fmt, process::Stdio, sync::Arc, time::Duration};
 
-use relay_service::{Channel, Settings, Token, Trust, program};
+use relay_base::{CallerSettings, Channel, Settings, Token, Trust, program};
 use tokio::process::Command;
 
-use crate::{Client, Error, Result};
+use crate::{Error, Result};
 
 const HEALTH_TIMEOUT: Duration = Duration::from_secs(15);
+/// How the name of the variable ends that an agent's sandbox sets when it has no network.
+const NO_NETWORK: &[u8] = b"_SANDBOX_NETWORK_DISABLED";
 
 /// Something that a person who is waiting would want to be told.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,6 +34,7 @@ impl fmt::Display for Notice {
 #[derive(Clone)]
 pub struct Connector {
     settings: Settings,
+    named_url: Option<String>,
     start_local: bool,
     pub(crate) patience: Duration,
     pub(crate) notify: Arc<dyn Fn(Notice) + Send + Sync>,
@@ -52,7 +55,13 @@ impl Connector {
     /// Reads the keys `url`, `token` and `token_file`, and those of [`Trust`].
     pub fn new(settings: Settings) -> Self {
         let patience = Duration::from_secs(60);
-        Self { settings, start_local: false, patience, notify: Arc::new(drop) }
+        Self {
+            named_url: settings.text("url"),
+            settings,
+            start_local: false,
+            patience,
+            notify: Arc::new(drop),
+        }
     }
 
     /// If no coordinator is configured or running, [`connect`](Self::connect) starts one by running
@@ -74,16 +83,16 @@ impl Connector {
     }
 
     /// Returns once the coordinator has answered a health check.
-    pub async fn connect(&self) -> Result<Client> {
-        // Codex sets this in the shell of an agent whose sandbox has no network.
-        let sandboxed = env::var_os("CODEX_SANDBOX_NETWORK_DISABLED").is_some();
+    pub(crate) async fn reach(&self) -> Result<Link> {
+        let sandboxed =
+            env::vars_os().any(|(name, _)| name.as_encoded_bytes().ends_with(NO_NETWORK));
         if self.start_local && !sandboxed && self.url().is_none() {
             self.start().await?;
         }
         let reach = async {
             let link = self.link(self.url().ok_or(Error::NotRunning)?)?;
             match link.channel.check_health(HEALTH_TIMEOUT).await {
-                Ok(()) => Ok(Client::new(self.clone(), link)),
+                Ok(()) => Ok(link),
                 Err(cause) => Err(Error::Unreachable { url: link.url, cause }),
             }
         };
@@ -98,7 +107,7 @@ impl Connector {
     /// Asked before every call: a local coordinator may come back on another port, and whoever
     /// has its old port must not be shown the token.
     pub(crate) fn url(&self) -> Option<String> {
-        self.settings.text("url").map(str::to_owned).or_else(|| self.local_url())
+        self.named_url.clone().or_else(|| self.local_url())
     }
 
     fn local_url(&self) -> Option<String> {
@@ -107,9 +116,9 @@ impl Connector {
 
     pub(crate) fn link(&self, url: String) -> Result<Link> {
         let settings = &self.settings;
-        let token = match Token::from_setting(settings, "token")? {
+        let token = match settings.read::<CallerSettings>()?.token {
             Some(token) => token,
-            None if settings.text("url").is_none() || self.local_url().as_ref() == Some(&url) => {
+            None if !settings.is_remote() || self.local_url().as_ref() == Some(&url) => {
                 Token::read(&settings.home().local_token_file())?
             }
             None => {
@@ -117,7 +126,7 @@ impl Connector {
                 return Err(settings.invalid("token", problem).into());
             }
         };
-        let mut channel = Channel::new(&url, Some(&token), &Trust::from_settings(settings)?)
+        let mut channel = Channel::new(&url, Some(&token), &settings.read::<Trust>()?)
             .map_err(|error| settings.invalid("url", error))?;
         if let Ok(traceparent) = env::var("TRACEPARENT") {
             channel = channel.with_traceparent(&traceparent);

@@ -125,8 +125,8 @@ impl Error {
     }
 }
 
-impl From<relay_service::Error> for Error {
-    fn from(error: relay_service::Error) -> Self {
+impl From<relay_base::Error> for Error {
+    fn from(error: relay_base::Error) -> Self {
         Self::Settings(error.to_string())
     }
 }

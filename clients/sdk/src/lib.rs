@@ -21,12 +21,14 @@ mod connect;
 mod error;
 mod exchanges;
 mod host;
+mod progress;
 mod streams;
 
 pub use client::{Api, Client};
 pub use connect::{Connector, Notice};
 pub use error::{Error, Refusal, Result};
-pub use exchanges::{ExchangeRef, Progress};
+pub use exchanges::ExchangeRef;
+pub use progress::Progress;
 pub use relay_proto::v1;
 
 /// The states that are not final, as a filter for [`Client::exchanges`] needs them.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use relay_kit::{Failure, Outcome, Output, render::word};
+use relay_kit::{Failure, Outcome, Output, Reason, render::word};
 use relay_sdk::{
     Client, Error,
     v1::{Message, ReadConversationRequest, ReadConversationResponse, TextForm},
@@ -43,7 +43,7 @@ impl Advisor {
         if !binding.allow_send {
             let detail =
                 format!("`{name}` is bound for reading only, so no handover can be posted");
-            return Err(Failure::new("send_not_granted", detail, "Bind it with --allow-send."));
+            return Err(Failure::new(Reason::SendNotGranted, detail, "Bind it with --allow-send."));
         }
         relay_kit::refuse_own_thread(&client, name, relay_kit::own_thread().as_deref()).await?;
         Ok(Self { name: name.to_owned(), conversation: binding.target, client, out })
@@ -69,7 +69,7 @@ impl Advisor {
         let detail = format!("`{}` was {}, but {detail}", self.name, self.conversation);
         let remedy = "Start the loop again on the conversation that you mean. Each one keeps its \
                       own worker and any handover that it is owed.";
-        Err(Failure::new("conversation_changed", detail, remedy))
+        Err(Failure::new(Reason::ConversationChanged, detail, remedy))
     }
 
     fn failure(&self, error: Error) -> Failure {
@@ -99,9 +99,9 @@ impl Advisor {
         let seen = match self.read_source(past).await {
             Ok(seen) => seen,
             Err(error) => {
-                return match error.reason() {
-                    "boundary_not_seen" => Ok(Heard::Rejected(Rejection::Older, None)),
-                    "carrier_unavailable" | "host_error" => {
+                return match Reason::of(&error) {
+                    Reason::BoundaryNotSeen => Ok(Heard::Rejected(Rejection::Older, None)),
+                    Reason::CarrierUnavailable | Reason::HostError => {
                         Ok(Heard::Unreadable(format!("{error}\n  {}", error.remedy())))
                     }
                     _ => Err(self.failure(error)),

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use relay_kit::{Exit, Failure, Outcome, Output, Secrets, render::count};
+use relay_kit::{Exit, Failure, Outcome, Output, Reason, Secrets, render::count};
 use relay_opencode::Server;
 use relay_sdk::Connector;
 use relay_service::{Settings, telemetry};
@@ -103,8 +103,10 @@ impl Command {
         };
         let ended = ended.unwrap_or_else(|| Err(stopped_waiting(&running)));
         let Loop { state, folder, .. } = &mut running;
-        let reason = ended.as_ref().map_or_else(|failure| &*failure.reason, |()| "max_rounds");
-        state.stopped = Some(reason.to_owned());
+        let reason = ended
+            .as_ref()
+            .map_or_else(|failure| failure.reason.to_string(), |()| "max_rounds".into());
+        state.stopped = Some(reason.clone());
         let saved = folder.save(state);
         let result = status::json(state, folder, None);
         match ended.and(saved) {
@@ -132,7 +134,7 @@ impl Command {
         let locks = Locks::take(&advisor.conversation, &server.name(), &holder).await?;
         let folder = Folder::of(settings.home(), &advisor.conversation)?;
         let mut state = folder.load()?.unwrap_or_default();
-        state.begin_run(&advisor, dir, self.from_newest)?;
+        state.begin_run(&advisor.name, &advisor.conversation, dir, self.from_newest)?;
         folder.save(&state)?;
 
         let (home, env_file) = (settings.home().clone(), self.env_file.clone());
@@ -151,7 +153,7 @@ fn absolute_folder(path: &Path) -> Outcome<String> {
     });
     checked.map_err(|cause| {
         let detail = format!("cannot work in {}: {cause}", path.display());
-        Failure::new("unusable_dir", detail, "Give --dir a folder that exists.")
+        Failure::new(Reason::UnusableDir, detail, "Give --dir a folder that exists.")
     })
 }
 
@@ -161,5 +163,6 @@ fn stopped_waiting(running: &Loop) -> Failure {
         None => "the loop has stopped".to_owned(),
     };
     let exit = if running.person.was_told_of_doubt { Exit::Uncertain } else { Exit::Pending };
-    Failure::new("stopped_waiting", detail, "The same command goes on from here.").with_exit(exit)
+    Failure::new(Reason::StoppedWaiting, detail, "The same command goes on from here.")
+        .with_exit(exit)
 }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use futures_util::TryStreamExt;
+use relay_kit::Reason;
 use relay_sdk::{
     Client, Error, Progress, Result,
     v1::{Exchange, ResendPolicy, StartExchangeRequest},
@@ -30,7 +31,7 @@ pub async fn patiently<T>(call: impl AsyncFn() -> Result<T>) -> Result<T> {
 pub async fn exists(client: &Client, state: &State) -> Result<bool> {
     let id = state.exchange_id().unwrap_or_default();
     match patiently(async || client.exchange(&id).await).await {
-        Err(error) if error.reason() == "exchange_not_found" => Ok(false),
+        Err(error) if Reason::of(&error) == Reason::ExchangeNotFound => Ok(false),
         found => found.map(|_| true),
     }
 }

@@ -3,12 +3,11 @@
 use std::{
     collections::BTreeSet,
     fs::{self, File},
-    io::{self, Write},
-    os::unix::fs::OpenOptionsExt,
+    io,
     path::{Path, PathBuf},
 };
 
-use relay_kit::{Failure, Outcome};
+use relay_kit::{Failure, Outcome, Reason};
 use relay_service::Home;
 use serde::Deserialize;
 
@@ -65,18 +64,18 @@ impl Folder {
         };
         if serde_json::from_slice(&bytes).is_ok_and(|Versioned { format }| format > FORMAT) {
             let detail = format!("{} was written by a newer Relay", path.display());
-            return Err(Failure::new("newer_format", detail, "Upgrade Relay."));
+            return Err(Failure::new(Reason::NewerFormat, detail, "Upgrade Relay."));
         }
         serde_json::from_slice(&bytes).map(Some).map_err(|cause| {
             let detail = format!("{} is damaged: {cause}", path.display());
             let remedy = "`relay list` shows what was sent. Once you delete the file, the loop \
                           runs the advisor's newest reply, even if it has done so before.";
-            Failure::new("state_damaged", detail, remedy)
+            Failure::new(Reason::StateDamaged, detail, remedy)
         })
     }
 
     pub fn save(&self, state: &State) -> Outcome {
-        self.replace(&self.0.join(STATE), |file| file.write_all(&serde_json::to_vec_pretty(state)?))
+        replace(&self.state_path(), serde_json::to_vec_pretty(state))
     }
 
     pub fn state_path(&self) -> PathBuf {
@@ -91,7 +90,7 @@ impl Folder {
     }
 
     pub fn keep(&self, text: Text, words: &str) -> Outcome {
-        self.replace(&self.path(text), |file| file.write_all(words.as_bytes()))
+        replace(&self.path(text), Ok(words.into()))
     }
 
     pub fn kept(&self, text: Text) -> Outcome<String> {
@@ -109,24 +108,25 @@ impl Folder {
         };
         if present.iter().any(|text| !texts.contains(text)) {
             texts.extend(present);
-            self.replace(&path, |file| file.write_all(&serde_json::to_vec(&texts)?))?;
+            replace(&path, serde_json::to_vec(&texts))?;
         }
         Ok(texts)
     }
 
-    /// Whole or not at all, private, and on disk when it returns.
-    fn replace(&self, path: &Path, write: impl FnOnce(&mut File) -> io::Result<()>) -> Outcome {
-        let draft = path.with_extension("new");
-        let created =
-            File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft);
-        let replaced = created.and_then(|mut file| {
-            write(&mut file)?;
-            file.sync_all()?;
-            fs::rename(&draft, path)?;
-            sync(&self.0)
-        });
-        replaced.map_err(|cause| Failure::unwritable(path, &cause))
+    /// Removes the copies of texts that a crash has left half written.
+    pub fn sweep(&self, is_old: impl Fn(&Path) -> bool) {
+        let paths = fs::read_dir(&self.0).into_iter().flatten().flatten().map(|it| it.path());
+        let is_copy = |path: &PathBuf| path.extension().is_none_or(|ending| ending == "new");
+        paths
+            .filter(is_copy)
+            .filter(|path| is_old(path))
+            .for_each(|path| drop(fs::remove_file(path)));
     }
+}
+
+fn replace(path: &Path, bytes: serde_json::Result<Vec<u8>>) -> Outcome {
+    let write = || relay_service::replace_file(path, bytes?);
+    write().map_err(|cause| Failure::unwritable(path, &cause))
 }
 
 fn sync(folder: &Path) -> io::Result<()> {
@@ -151,7 +151,7 @@ mod tests {
             (r#"{"format": 2}"#, "newer_format"),
         ] {
             fs::write(folder.0.join(STATE), json).unwrap();
-            assert_eq!(folder.load().unwrap_err().reason, reason);
+            assert_eq!(folder.load().unwrap_err().reason.to_string(), reason);
         }
     }
 }

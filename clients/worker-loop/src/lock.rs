@@ -11,7 +11,7 @@ use std::{
     time::Duration,
 };
 
-use relay_kit::{Failure, Outcome};
+use relay_kit::{Failure, Outcome, Reason};
 use relay_service::Home;
 use serde::{Deserialize, Serialize};
 
@@ -69,7 +69,7 @@ async fn take(kind: &'static str, name: &str, holder: &Holder) -> Outcome<File> 
         |it| format!("the loop of `{}` in {} (pid {})", it.advisor, it.dir, it.pid),
     );
     let detail = format!("{who} is using the {kind} {name}");
-    let failure = Failure::new("loop_running", detail, "Wait for that loop, or stop it.");
+    let failure = Failure::new(Reason::LoopRunning, detail, "Wait for that loop, or stop it.");
     let holder = ("holder".to_owned(), serde_json::json!(other));
     Err(failure.with_result([holder].into_iter().collect()))
 }
@@ -94,7 +94,11 @@ async fn lock(path: &Path, holder: &Holder) -> io::Result<Option<File>> {
 
 fn place(name: &str) -> Outcome<PathBuf> {
     let state = dirs::state_dir().or_else(dirs::data_local_dir).ok_or_else(|| {
-        Failure::new("bad_setting", "this user has no folder for the loop's locks", "Set HOME.")
+        Failure::new(
+            Reason::BadSetting,
+            "this user has no folder for the loop's locks",
+            "Set HOME.",
+        )
     })?;
     Ok(state.join("relay/locks").join(file_name(name)))
 }

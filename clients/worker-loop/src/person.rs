@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use relay_kit::{Failure, Keyboard, Outcome, Output, render::word};
+use relay_kit::{Failure, Keyboard, Outcome, Output, Reason, render::word};
 use relay_sdk::{
     Progress,
     v1::{Exchange, ExchangeState},
@@ -44,12 +44,12 @@ impl Person {
             return match self.keyboard.agrees(&format!("Run it in {dir}?")).await {
                 Some(true) => Ok(()),
                 Some(false) => Err(Failure::new(
-                    "declined",
+                    Reason::Declined,
                     "the instruction was not run",
                     "Ask the advisor for another, and start the loop again.",
                 )),
                 None => Err(Failure::new(
-                    "not_confirmed",
+                    Reason::NotConfirmed,
                     "standard input ended without an answer, so the instruction was not run",
                     "Run the loop in a terminal, or without --confirm.",
                 )),

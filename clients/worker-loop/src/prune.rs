@@ -10,10 +10,16 @@ use crate::{
     state::Step,
 };
 
+/// A temporary file that is younger than this may still be written to.
+const WRITING: Duration = Duration::from_secs(60);
+
 /// Removes the texts that were written at least `age` ago, unless an open step needs them.
 pub fn prune(home: &Home, age: Duration) -> Outcome {
     let written = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
     for folder in Folder::all(home)? {
+        folder.sweep(|path| {
+            written(path).is_some_and(|time| time.elapsed().unwrap_or_default() >= age.max(WRITING))
+        });
         let saved = written(&folder.state_path());
         let Some(state) = folder.load()? else { continue };
         for (text, step) in [(Text::Instruction, Step::Working), (Text::Handover, Step::Posting)] {

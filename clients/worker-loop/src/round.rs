@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use relay_kit::{Exit, Failure, Outcome, Secrets, render::word};
+use relay_kit::{Exit, Failure, Outcome, Reason, Secrets, render::word};
 use relay_sdk::{
     Client,
     v1::{Delivery, Exchange, ExchangeState},
@@ -76,7 +76,7 @@ impl Loop {
             events::instruction_rejected("repeated", Some(&instruction.id));
             let detail = "the advisor gave the same instruction three times running";
             let remedy = "Ask the advisor for another, and start the loop again.";
-            return Err(Failure::new("instruction_repeated", detail, remedy));
+            return Err(Failure::new(Reason::InstructionRepeated, detail, remedy));
         }
         self.person.approve(round + 1, &instruction.text, dir).await?;
 
@@ -109,7 +109,7 @@ impl Loop {
             }
             let binding = worker::binding(&self.ready_worker().await?);
             match exchange::start(&self.client, &self.state, &binding, instruction).await {
-                Err(error) if error.reason() == "request_too_large" => {
+                Err(error) if Reason::of(&error) == Reason::RequestTooLarge => {
                     return Ok(handover::not_run(&error.to_string()));
                 }
                 started => started?,
@@ -120,7 +120,7 @@ impl Loop {
 
     async fn approve_again(&mut self, instruction: &str) -> Outcome {
         let approval = self.person.approve(self.state.round, instruction, &self.state.dir).await;
-        if approval.as_ref().is_err_and(|failure| failure.reason == "declined") {
+        if approval.as_ref().is_err_and(|failure| failure.reason == Reason::Declined) {
             self.enter(Step::Listening)?;
         }
         approval
@@ -165,7 +165,7 @@ impl Loop {
             self.folder.path(Text::Handover).display()
         );
         let detail = format!("the handover was not posted: {detail} ({reason})");
-        Failure::new("handover_failed", detail, remedy.trim_start())
+        Failure::new(Reason::HandoverFailed, detail, remedy.trim_start())
     }
 
     /// For a handover that may have arrived. Only a person can tell whether to send it again.
@@ -178,7 +178,7 @@ impl Loop {
             self.folder.path(Text::Handover).display()
         );
         let detail = format!("the handover may or may not have arrived: {detail}");
-        Err(Failure::new("handover_uncertain", detail, remedy).with_exit(Exit::Uncertain))
+        Err(Failure::new(Reason::HandoverUncertain, detail, remedy).with_exit(Exit::Uncertain))
     }
 
     /// Waits for the end of the present step's exchange, and keeps the person informed.

@@ -1,9 +1,9 @@
 //! What a loop remembers of one advisor conversation.
 
-use relay_kit::{Failure, Outcome};
+use relay_kit::{Failure, Outcome, Reason};
 use serde::{Deserialize, Serialize};
 
-use crate::{advisor::Advisor, instruction::Consumed};
+use crate::instruction::Consumed;
 
 pub const FORMAT: u32 = 1;
 
@@ -46,17 +46,23 @@ pub struct State {
 }
 
 impl State {
-    pub fn begin_run(&mut self, advisor: &Advisor, dir: String, from_newest: bool) -> Outcome {
+    pub fn begin_run(
+        &mut self,
+        advisor: &str,
+        conversation: &str,
+        dir: String,
+        from_newest: bool,
+    ) -> Outcome {
         if self.id.is_empty() {
             self.id = uuid::Uuid::new_v4().simple().to_string()[..12].to_owned();
-            (self.format, self.conversation) = (FORMAT, advisor.conversation.clone());
+            (self.format, self.conversation) = (FORMAT, conversation.to_owned());
         }
         if self.dir != dir {
             if self.step == Step::Working {
                 let detail =
                     format!("round {} is still being worked on in {}", self.round, self.dir);
                 let remedy = "Finish it there first, with that --dir and --max-rounds 1.";
-                return Err(Failure::new("round_open", detail, remedy));
+                return Err(Failure::new(Reason::RoundOpen, detail, remedy));
             }
             // A session cannot leave its folder.
             (self.dir, self.session) = (dir, None);
@@ -68,7 +74,7 @@ impl State {
         if from_newest {
             self.after = None;
         }
-        self.advisor.clone_from(&advisor.name);
+        self.advisor = advisor.to_owned();
         Ok(())
     }
 

@@ -1,7 +1,7 @@
 //! `relay loop status`, from the loops' own files.
 
 use relay_kit::{
-    Failure, Outcome, Output,
+    Failure, Outcome, Output, Reason,
     render::{Fields, word},
 };
 use relay_service::Home;
@@ -24,7 +24,11 @@ pub fn show(home: &Home, advisor: Option<&str>, out: &Output) -> Outcome {
     }
     if let Some(advisor) = advisor.filter(|_| loops.is_empty()) {
         let detail = format!("no loop has run on `{advisor}`");
-        return Err(Failure::new("loop_not_found", detail, "`relay loop status` lists them all."));
+        return Err(Failure::new(
+            Reason::LoopNotFound,
+            detail,
+            "`relay loop status` lists them all.",
+        ));
     }
     loops.sort_by_key(|(state, ..)| (state.advisor.clone(), state.conversation.clone()));
     let all: Vec<_> = loops.iter().map(|(state, folder, pid)| json(state, folder, *pid)).collect();

@@ -2,7 +2,7 @@
 
 use std::io::{self, IsTerminal};
 
-use relay_kit::{Failure, Outcome, Output};
+use relay_kit::{Failure, Outcome, Output, Reason};
 use relay_opencode::{Api, Error, LOOK_EVERY, Server};
 use relay_sdk::{Client, v1::CreateBindingRequest};
 use tokio::time::sleep;
@@ -54,10 +54,10 @@ impl Worker {
             ..Default::default()
         };
         let bound = patiently(async || self.client.bind(request.clone()).await).await;
-        let bound = bound.map_err(|error| match error.reason() {
-            "target_not_found" | "denied" | "carrier_unavailable" => {
+        let bound = bound.map_err(|error| match Reason::of(&error) {
+            Reason::TargetNotFound | Reason::Denied | Reason::CarrierUnavailable => {
                 let detail = format!("Relay cannot use the worker on {}: {error}", api.url());
-                Failure::new("worker_unavailable", detail, SAME_SERVER)
+                Failure::new(Reason::WorkerUnavailable, detail, SAME_SERVER)
             }
             _ => error.into(),
         })?;
@@ -101,5 +101,5 @@ impl Worker {
 }
 
 fn unavailable(error: Error) -> Failure {
-    Failure::new("worker_unavailable", error.to_string(), "Then start the loop again.")
+    Failure::new(Reason::WorkerUnavailable, error.to_string(), "Then start the loop again.")
 }

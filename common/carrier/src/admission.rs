@@ -44,8 +44,8 @@ pub(crate) fn action(
     let SubmitRequest { target, attempt_id, text, sha256, env_file, .. } = request;
     let env_file = (!env_file.is_empty()).then(|| env_file.into());
     let action = Action { target, attempt_id, text, placement, env_file };
-    let refusal = check(routes, &action, &sha256).err();
-    Ok((action, refusal))
+    let obstacle = check(routes, &action, &sha256).err();
+    Ok((action, obstacle))
 }
 
 fn check(routes: Vec<Route>, action: &Action, sha256: &str) -> Result<(), Obstacle> {
@@ -86,7 +86,7 @@ mod tests {
 
     use super::*;
 
-    fn refusal(target: &str, kind: SubmitKind, text: &str) -> Option<ObstacleCode> {
+    fn obstacle(target: &str, kind: SubmitKind, text: &str) -> Option<ObstacleCode> {
         let route = Route {
             target_kind: "test".into(),
             can_send: true,
@@ -121,7 +121,7 @@ mod tests {
             ("other:a", Message, "a", Some(Incapable)),
             ("test", Message, "a", Some(Incapable)),
         ] {
-            assert_eq!(refusal(target, kind, text), expected, "{target} {kind:?} {text:?}");
+            assert_eq!(obstacle(target, kind, text), expected, "{target} {kind:?} {text:?}");
         }
     }
 }

@@ -4,7 +4,10 @@ use std::{fs, path::PathBuf, sync::Arc, time::Duration};
 
 use relay_disk::{Disk, RealDisk};
 use relay_proto::{MAX_MESSAGE_BYTES, carrier::carrier_service_server::CarrierServiceServer};
-use relay_service::{CancellationToken, Listener, Settings, Token};
+use relay_service::{
+    CancellationToken, Listener, Settings, Token,
+    settings::{Group, Interval, Parsed},
+};
 use tokio_util::task::TaskTracker;
 
 use crate::{Host, JournalError, holds::Holds, journal::Journal, shell::Shell};
@@ -21,6 +24,14 @@ pub enum Error {
     #[error("cannot open the journal {}: {cause}", path.display())]
     Journal { path: PathBuf, cause: JournalError },
 }
+
+#[derive(serde::Deserialize)]
+pub struct CarrierSettings {
+    journal_capacity: Option<Parsed<u64>>,
+    hold_lapse: Option<Interval>,
+}
+
+impl Group for CarrierSettings {}
 
 /// A [`Host`] with its journal open, ready to serve.
 pub struct Carrier {
@@ -45,15 +56,16 @@ impl Carrier {
         host: Arc<dyn Host>,
         settings: &Settings,
     ) -> Result<Self, Error> {
-        let capacity = settings.get("journal_capacity")?.unwrap_or(DEFAULT_CAPACITY);
+        let CarrierSettings { journal_capacity, hold_lapse } = settings.read()?;
+        let capacity = journal_capacity.map_or(DEFAULT_CAPACITY, |it| it.0);
         if capacity == 0 {
             return Err(settings.invalid("journal_capacity", "it must be at least 1").into());
         }
-        let lapse = settings.duration("hold_lapse")?.unwrap_or(DEFAULT_LAPSE);
+        let lapse = hold_lapse.map_or(DEFAULT_LAPSE, |it| it.0);
         if lapse < Duration::from_millis(100) {
             return Err(settings.invalid("hold_lapse", "it must be at least 100ms").into());
         }
-        let token = Token::for_carriers(settings)?;
+        let token = relay_service::CarrierToken::find(settings)?;
         let folder = settings.home().create()?.join("journals");
         fs::create_dir_all(&folder).map_err(relay_service::Error::file("create", &folder))?;
         let path = folder.join(format!("{name}.redb"));

@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use relay_proto::carrier::{Cleanup, Fate, Observation, ObserveRequest, Route};
 
+use crate::Spelling;
+
 /// The physical side of a carrier. The shell around it does the journalling, digests, tokens and
 /// the lapsing of holds, and only passes on targets whose kind is among [`Host::routes`].
 ///
@@ -12,6 +14,11 @@ use relay_proto::carrier::{Cleanup, Fate, Observation, ObserveRequest, Route};
 #[async_trait::async_trait]
 pub trait Host: Send + Sync + 'static {
     fn routes(&self) -> Vec<Route>;
+
+    /// Which target `spelling` names, without asking the host. It may be of any kind.
+    fn resolve(&self, _spelling: &str) -> Spelling {
+        Spelling::Unknown
+    }
 
     /// Reads the conversation. The future is dropped if the coordinator hangs up, and several may
     /// run at once for one target, also beside a [`Host::submit`].

@@ -9,7 +9,9 @@ mod holds;
 mod host;
 mod journal;
 mod shell;
+mod spelling;
 
-pub use carrier::{Carrier, Error};
+pub use carrier::{Carrier, CarrierSettings, Error};
 pub use host::{Action, Host, Placement};
 pub use journal::JournalError;
+pub use spelling::Spelling;

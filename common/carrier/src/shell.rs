@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use relay_proto::carrier::{
     Cleanup, DescribeRequest, DescribeResponse, Fate, JournalPosition, Observation, ObserveRequest,
-    ObserveResponse, Obstacle, ObstacleCode, ReleaseRequest, ReleaseResponse, SubmitRequest,
-    SubmitResponse, carrier_service_server::CarrierService, observe_request::Window,
+    ObserveResponse, Obstacle, ObstacleCode, ReleaseRequest, ReleaseResponse, ResolveRequest,
+    ResolveResponse, SubmitRequest, SubmitResponse, carrier_service_server::CarrierService,
+    observe_request::Window,
 };
 use relay_service::{CancellationToken, status};
 use tokio_util::task::TaskTracker;
@@ -13,7 +14,7 @@ use tonic::{Code, Request, Response, Status};
 use tracing::{Instrument, info_span};
 
 use crate::{
-    Action, Host, JournalError, admission,
+    Action, Host, JournalError, Spelling, admission,
     holds::Holds,
     journal::{Entry, Journal},
 };
@@ -41,6 +42,16 @@ impl CarrierService for Shell {
         Ok(Response::new(DescribeResponse { routes: self.host.routes(), journal: self.position() }))
     }
 
+    async fn resolve(
+        &self,
+        request: Request<ResolveRequest>,
+    ) -> Result<Response<ResolveResponse>, Status> {
+        let named = self.host.resolve(&request.get_ref().spelling);
+        let malformed = named == Spelling::Malformed;
+        let target = if let Spelling::Of(target) = named { target } else { String::new() };
+        Ok(Response::new(ResolveResponse { target, malformed }))
+    }
+
     async fn observe(
         &self,
         request: Request<ObserveRequest>,
@@ -62,8 +73,8 @@ impl CarrierService for Shell {
     ) -> Result<Response<SubmitResponse>, Status> {
         let mut request = request.into_inner();
         let seen = request.journal_seen.take();
-        let (action, refusal) = admission::action(self.host.routes(), request)?;
-        let fate = self.run_to_end(self.clone().attempt(action, refusal, seen)).await?;
+        let (action, obstacle) = admission::action(self.host.routes(), request)?;
+        let fate = self.run_to_end(self.clone().attempt(action, obstacle, seen)).await?;
         Ok(Response::new(SubmitResponse { fate: Some(fate), journal: self.position() }))
     }
 
@@ -138,18 +149,18 @@ impl Shell {
     async fn attempt(
         self,
         action: Action,
-        refusal: Option<Obstacle>,
+        obstacle: Option<Obstacle>,
         seen: Option<JournalPosition>,
     ) -> Result<Fate, JournalError> {
         let target = self.holds.target(&action.target);
         let _mutation = target.mutation.lock().await;
-        let refusal = refusal.or_else(|| {
+        let obstacle = obstacle.or_else(|| {
             let stopping = self.shutdown.is_cancelled();
             stopping.then(|| Obstacle::new(ObstacleCode::Unavailable, "the carrier is stopping"))
         });
-        let acts = refusal.is_none();
+        let acts = obstacle.is_none();
         // This record is what remains if the process dies during the action.
-        let first = match refusal {
+        let first = match obstacle {
             Some(obstacle) => Fate::not_accepted(obstacle, "refused before the host was called"),
             None => Fate::unknown(
                 Obstacle::new(ObstacleCode::HostError, "the carrier stopped in mid-action"),

@@ -1,7 +1,5 @@
 //! The redb file under the store and under each carrier's journal.
 
-pub mod faulty;
-
 use std::{
     fs::{self, File},
     io::{self, ErrorKind},

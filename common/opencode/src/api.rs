@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, path::Path, process::Command, time::Duration};
 
-use relay_service::causes;
+use relay_base::causes;
 use reqwest::{Client, Method, RequestBuilder, Response, StatusCode};
 use serde::{Deserialize, de::DeserializeOwned, de::IgnoredAny};
 use serde_json::json;
@@ -27,7 +27,7 @@ pub struct Api {
 }
 
 /// Part of a session's history, oldest first.
-pub struct Page {
+pub struct Batch {
     pub messages: Vec<Message>,
     /// Leads to older messages, if there are any.
     pub older: Option<String>,
@@ -112,18 +112,18 @@ impl Api {
         Ok(all.into_iter().filter(|(_, it)| it.status != Status::Idle).map(|(id, _)| id).collect())
     }
 
-    /// The newest `limit` messages, or the newest before an earlier page's `older`.
+    /// The newest `limit` messages, or the newest before an earlier batch's `older`.
     pub async fn messages(
         &self,
         session: &str,
         limit: usize,
         before: Option<&str>,
-    ) -> Result<Page, Error> {
+    ) -> Result<Batch, Error> {
         let request = self.get(&["session", session, "message"]).query(&[("limit", limit)]);
         let response = self.send(request.query(&[("before", before)])).await?;
         let older = response.headers().get("x-next-cursor").and_then(|value| value.to_str().ok());
         let older = older.map(String::from);
-        Ok(Page { messages: parse(response).await?, older })
+        Ok(Batch { messages: parse(response).await?, older })
     }
 
     pub async fn message(&self, session: &str, id: &str) -> Result<Option<Message>, Error> {

@@ -9,8 +9,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use relay_base::{Settings, program};
 use relay_private_server::{AWS_LOGIN, Environment, Needs, Variables};
-use relay_service::{Settings, program};
 use serde_json::{Value, json};
 use url::Url;
 
@@ -67,7 +67,7 @@ fn user_config(variables: &Variables) -> String {
         .flat_map(|dir| ["config.json", "opencode.json", "opencode.jsonc"].map(|it| dir.join(it)))
         .chain(path("OPENCODE_CONFIG"));
     let inline = variables.get(INLINE_CONFIG).map(|text| text.to_string_lossy().into_owned());
-    files.filter_map(|file| relay_service::read_text(&file).ok()).chain(inline).collect()
+    files.filter_map(|file| relay_base::text::read(&file).ok()).chain(inline).collect()
 }
 
 /// Writes the plugin for a server that is about to start, and returns the inline configuration that

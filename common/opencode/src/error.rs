@@ -3,7 +3,8 @@
 
 use std::path::PathBuf;
 
-use crate::server::OLDEST_VERSION;
+/// Earlier builds order messages by id, and then answer a caller's id twice or for ever.
+pub(crate) const OLDEST_VERSION: &str = "1.18.33";
 
 /// Each variant reads as one complete line, with its remedy if it has one.
 #[derive(Debug, thiserror::Error)]

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use reqwest::Response;
+use futures_util::{StreamExt, stream::BoxStream};
+use sse_stream::{Sse, SseByteStream};
 
 use crate::{Api, Error, wire::Session};
 
@@ -11,36 +12,27 @@ const HEAD_BYTES: usize = 1024;
 
 /// A subscription to what happens in one session.
 pub struct Events {
-    stream: Response,
+    stream: BoxStream<'static, Result<Sse, sse_stream::Error>>,
     session: String,
-    /// The start of the line being received.
-    head: Vec<u8>,
 }
 
 impl Api {
     /// Returns once nothing that happens to `session` can be missed, for `lasting` at most.
     pub async fn events(&self, session: &Session, lasting: Duration) -> Result<Events, Error> {
-        let mut stream = self.send(self.get_beside(session, &["event"]).timeout(lasting)).await?;
+        let response = self.send(self.get_beside(session, &["event"]).timeout(lasting)).await?;
+        let mut stream = SseByteStream::new(response.bytes_stream()).fuse().boxed();
         // The greeting. A stream that breaks here shows as a change at once.
-        stream.chunk().await.ok();
-        Ok(Events { stream, session: session.id.clone(), head: Vec::new() })
+        stream.next().await;
+        Ok(Events { stream, session: session.id.clone() })
     }
 }
 
 impl Events {
     /// Waits until the session may have changed. Returns false once the stream has ended.
     pub async fn changed(&mut self) -> bool {
-        while let Ok(Some(chunk)) = self.stream.chunk().await {
-            let mut changed = false;
-            for piece in chunk.split_inclusive(|&byte| byte == b'\n') {
-                let room = HEAD_BYTES - self.head.len();
-                self.head.extend(piece.iter().take(room));
-                if piece.ends_with(b"\n") {
-                    changed |= matters(&String::from_utf8_lossy(&self.head), &self.session);
-                    self.head.clear();
-                }
-            }
-            if changed {
+        while let Some(Ok(event)) = self.stream.next().await {
+            let data = event.data.unwrap_or_default();
+            if matters(&data[..data.floor_char_boundary(HEAD_BYTES)], &self.session) {
                 return true;
             }
         }

@@ -6,8 +6,8 @@ use serde::{Deserialize, Deserializer, de};
 use serde_json::{Value, value::RawValue};
 
 use crate::{
+    lenient::{is_true, lossy},
     names::{PartKind, Phase},
-    wire::{Mark, is_true, lossy},
 };
 
 #[derive(Debug, Default, Deserialize)]
@@ -106,4 +106,15 @@ fn has_text(value: &Value) -> bool {
         Value::Object(fields) => fields.iter().any(|(name, value)| !is_id(name) && has_text(value)),
         Value::Null | Value::Bool(_) | Value::Number(_) => false,
     }
+}
+
+/// What Relay knew when it sent a prompt. It is stored with the text and not shown to the model.
+#[derive(Debug, Default, Deserialize, serde::Serialize)]
+#[serde(default)]
+pub struct Mark {
+    pub format: u32,
+    /// Stands for the server that was given the prompt, and so the one process that can run it.
+    pub server: String,
+    /// The idle session's last stored message, or "" for none. A steer has no such thing.
+    pub after: Option<String>,
 }

@@ -8,16 +8,16 @@ use std::{
     time::Duration,
 };
 
+use relay_base::{
+    Settings, Token, causes,
+    settings::{Group, Program},
+};
 use relay_private_server::{Contact, Environment, Needs, PrivateServer};
-use relay_service::{Settings, Token, causes};
 use reqwest::{Client, redirect, retry};
 use tokio::{process::Command, time};
 use url::Url;
 
-use crate::{Api, Error, environment};
-
-/// Earlier builds order messages by id, and then answer a caller's id twice or for ever.
-pub(crate) const OLDEST_VERSION: &str = "1.18.33";
+use crate::{Api, Error, environment, error::OLDEST_VERSION};
 
 const DEFAULT_USER: &str = "opencode";
 const TIME_TO_START: Duration = Duration::from_secs(90);
@@ -35,18 +35,32 @@ enum Place {
     Private { server: PrivateServer, program: PathBuf },
 }
 
+#[derive(Default, serde::Deserialize)]
+#[serde(default)]
+pub struct OpenCodeSettings {
+    pub opencode_url: Option<String>,
+    opencode_username: Option<String>,
+    opencode_password: Option<String>,
+    pub opencode_program: Program,
+}
+
+impl Group for OpenCodeSettings {
+    const SECRETS: &[&str] = &["opencode_password"];
+}
+
 impl Server {
-    /// Reads `opencode_url`, `opencode_username`, `opencode_password` and `opencode_program`.
-    pub fn new(settings: &Settings) -> Result<Self, relay_service::Error> {
-        let place = match settings.text("opencode_url") {
+    pub fn new(settings: &Settings) -> Result<Self, relay_base::Error> {
+        let set: OpenCodeSettings = settings.read()?;
+        let place = match set.opencode_url {
             Some(url) => Place::Attached {
-                url: parse_url(url).map_err(|problem| settings.invalid("opencode_url", problem))?,
-                user: settings.text("opencode_username").unwrap_or(DEFAULT_USER).to_owned(),
-                password: settings.secret("opencode_password")?,
+                url: parse_url(&url)
+                    .map_err(|problem| settings.invalid("opencode_url", problem))?,
+                user: set.opencode_username.unwrap_or(DEFAULT_USER.into()),
+                password: set.opencode_password,
             },
             None => Place::Private {
                 server: PrivateServer::new(settings.home().path(), "opencode"),
-                program: settings.program("opencode"),
+                program: set.opencode_program.or("opencode"),
             },
         };
         Ok(Self { place, needs: environment::needs(settings), http: OnceLock::new() })
@@ -54,17 +68,18 @@ impl Server {
 
     /// The server at `address`, which is never started. It is given a password only if that is
     /// known to be its own: the private server's, or the settings' if they name no other server.
-    pub fn at(address: Url, settings: &Settings) -> Result<Self, relay_service::Error> {
+    pub fn at(address: Url, settings: &Settings) -> Result<Self, relay_base::Error> {
+        let set: OpenCodeSettings = settings.read()?;
         let is_there = |text: &str| parse_url(text).is_ok_and(|url| url == address);
         let private = PrivateServer::new(settings.home().path(), "opencode").running();
         let (user, password) = match private.ok().flatten().filter(|it| is_there(&it.address)) {
             Some(contact) => (None, contact.secret),
-            None if settings.text("opencode_url").is_none_or(is_there) => {
-                (settings.text("opencode_username"), settings.secret("opencode_password")?)
+            None if set.opencode_url.as_deref().is_none_or(is_there) => {
+                (set.opencode_username, set.opencode_password)
             }
             None => (None, None),
         };
-        let user = user.unwrap_or(DEFAULT_USER).to_owned();
+        let user = user.unwrap_or(DEFAULT_USER.into());
         let place = Place::Attached { url: address, user, password };
         Ok(Self { place, needs: environment::needs(settings), http: OnceLock::new() })
     }
@@ -192,7 +207,7 @@ pub fn check_version(version: &str) -> Result<(), Error> {
 }
 
 /// A version's leading numbers, which compare as versions do.
-fn numbers(version: &str) -> Vec<u32> {
+pub fn numbers(version: &str) -> Vec<u32> {
     version.split(['.', '-', '+']).map_while(|number| number.parse().ok()).collect()
 }
 

@@ -3,14 +3,12 @@
 //! Nothing here is flattened or tagged: serde would then buffer strings as `String`s, and fail on
 //! the lone surrogates that OpenCode stores.
 
-use std::fmt;
-
-use serde::{Deserialize, Deserializer, Serialize, de};
-use serde_json::value::RawValue;
+use serde::{Deserialize, Serialize};
 
 use crate::{
+    lenient::{is_true, lossy},
     names::{ErrorName, Finish, Role},
-    part::{self, Part},
+    part::{self, Mark, Part},
 };
 
 /// The title of a session that the loop made is this and the advisor's name.
@@ -137,17 +135,6 @@ pub struct ErrorData {
     pub is_retryable: bool,
 }
 
-/// What Relay knew when it sent a prompt. It is stored with the text and not shown to the model.
-#[derive(Debug, Default, Deserialize, Serialize)]
-#[serde(default)]
-pub struct Mark {
-    pub format: u32,
-    /// Stands for the server that was given the prompt, and so the one process that can run it.
-    pub server: String,
-    /// The idle session's last stored message, or "" for none. A steer has no such thing.
-    pub after: Option<String>,
-}
-
 /// A prompt to store.
 #[derive(Serialize)]
 pub struct Prompt<'a> {
@@ -191,35 +178,4 @@ impl<'a> Prompt<'a> {
             no_reply: false,
         }
     }
-}
-
-pub(crate) fn is_true<'de, D: Deserializer<'de>>(json: D) -> Result<bool, D::Error> {
-    Ok(<&RawValue>::deserialize(json)?.get() == "true")
-}
-
-/// Reads a string, with U+FFFD for each lone surrogate.
-pub(crate) fn lossy<'de, D: Deserializer<'de>>(json: D) -> Result<String, D::Error> {
-    struct Text;
-
-    impl de::Visitor<'_> for Text {
-        type Value = String;
-
-        fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-            f.write_str("a string")
-        }
-
-        fn visit_bytes<E>(self, bytes: &[u8]) -> Result<String, E> {
-            let mut text = String::with_capacity(bytes.len());
-            for chunk in bytes.utf8_chunks() {
-                text.push_str(chunk.valid());
-                // A surrogate arrives as three invalid bytes, of which this is the first.
-                if chunk.invalid().starts_with(&[0xed]) {
-                    text.push(char::REPLACEMENT_CHARACTER);
-                }
-            }
-            Ok(text)
-        }
-    }
-
-    json.deserialize_bytes(Text)
 }

@@ -5,7 +5,7 @@
 //! itself needs.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeSet,
     env,
     ffi::{OsStr, OsString},
     fs::File,
@@ -13,13 +13,14 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use relay_service::{Settings, program};
+use relay_base::{
+    Settings, program,
+    settings::{Group, List},
+};
 use serde::{Deserialize, Serialize};
 use tokio::process::Command;
 
-use crate::login::{self, SESSION};
-
-pub type Variables = BTreeMap<String, OsString>;
+use crate::login::{self, SESSION, Variables};
 
 /// How any host reaches its provider.
 const NETWORK: &str = "HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY http_proxy https_proxy all_proxy \
@@ -32,6 +33,14 @@ pub const AWS_LOGIN: &str = "AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY AWS_SESSION
 /// The beginnings of names that are meant for Relay, wherever they are set.
 const OURS: [&str; 4] = ["RELAY_", "OTEL_", "TRACEPARENT", "TRACESTATE"];
 
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct PrivateSettings {
+    host_variables: List,
+}
+
+impl Group for PrivateSettings {}
+
 /// Which variables a host takes from whoever starts it.
 #[derive(Clone)]
 pub struct Needs {
@@ -43,7 +52,7 @@ impl Needs {
     /// `of_host` is shown every variable, so that it can find and read the host's configuration.
     /// The setting `host_variables` adds to what it names.
     pub fn new(settings: &Settings, of_host: fn(&Variables) -> Vec<String>) -> Self {
-        let of_user = settings.list("host_variables").into_iter().map(String::from).collect();
+        let of_user = settings.read::<PrivateSettings>().unwrap_or_default().host_variables.0;
         Self { of_host, of_user }
     }
 
@@ -66,6 +75,9 @@ pub struct Origin {
     pub failure: Option<String>,
     /// What the process that started the server added or changed.
     pub from_starter: Vec<String>,
+    /// What the host reads, and neither source had.
+    #[serde(default)]
+    pub lacking: Vec<String>,
 }
 
 pub struct Environment {
@@ -91,8 +103,10 @@ impl Environment {
             }
         }
         variables.retain(|name, _| !is_ours(name));
+        let mut lacking = (needs.of_host)(&all);
+        lacking.retain(|name| !variables.contains_key(name));
         let shell = login::shell().display().to_string();
-        Self { variables, origin: Origin { shell, failure, from_starter } }
+        Self { variables, origin: Origin { shell, failure, from_starter, lacking } }
     }
 
     pub fn get(&self, name: &str) -> Option<&OsStr> {

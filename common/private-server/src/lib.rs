@@ -13,15 +13,17 @@ mod visible;
 
 use std::{
     fs::{self, DirBuilder, File, TryLockError},
-    io::{self, Write},
+    io,
     os::unix::fs::{DirBuilderExt, OpenOptionsExt},
     path::{Path, PathBuf},
+    sync::PoisonError,
     time::{Duration, SystemTime},
 };
 
-pub use environment::{AWS_LOGIN, Environment, Needs, Origin, Variables};
-pub use login::IN_NEW_SESSION;
+pub use environment::{AWS_LOGIN, Environment, Needs, Origin, PrivateSettings};
+pub use login::{IN_NEW_SESSION, Variables};
 pub use orphans::end_with_home;
+use relay_base::is_gone;
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde::{Deserialize, Serialize};
 pub use stopping::{Interrupted, Stopping};
@@ -60,19 +62,25 @@ impl Record {
     }
 }
 
-/// The place of one private server, running or not.
+/// The folder of one private server, running or not.
 pub struct PrivateServer {
     dir: PathBuf,
+    /// The `alive` file of the server that was last found running.
+    last_alive: std::sync::Mutex<Option<File>>,
 }
 
 impl PrivateServer {
     pub fn new(home: &Path, name: &str) -> Self {
-        Self { dir: home.join(SERVERS).join(name) }
+        Self::at(home.join(SERVERS).join(name))
+    }
+
+    fn at(dir: PathBuf) -> Self {
+        Self { dir, last_alive: Default::default() }
     }
 
     fn all(home: &Path) -> impl Iterator<Item = Self> {
-        let places = fs::read_dir(home.join(SERVERS)).into_iter().flatten().flatten();
-        places.map(|place| Self { dir: place.path() }).filter(|server| server.dir.is_dir())
+        let folders = fs::read_dir(home.join(SERVERS)).into_iter().flatten().flatten();
+        folders.map(|folder| Self::at(folder.path())).filter(|server| server.dir.is_dir())
     }
 
     /// A folder that only the user can enter. It exists once the server has been started.
@@ -106,10 +114,13 @@ impl PrivateServer {
         needs: &Needs,
         launch: impl FnOnce(&Environment) -> io::Result<(Command, Contact)>,
     ) -> io::Result<Contact> {
+        self.check_not_deleted()?;
         let _guard = self.guard().await?;
         if let Some(contact) = self.running()? {
+            self.remember()?;
             return Ok(contact);
         }
+        self.check_not_deleted()?;
         let needs = needs.clone();
         let environment = spawn_blocking(move || Environment::gather(&needs)).await?;
         let (mut command, contact) = launch(&environment)?;
@@ -127,7 +138,24 @@ impl PrivateServer {
         record.pid = child.id();
         self.write(&record)?;
         tokio::spawn(async move { child.wait().await });
-        Ok(record.contact)
+        self.remember().map(|()| record.contact)
+    }
+
+    fn remember(&self) -> io::Result<()> {
+        let alive = File::open(self.dir.join(ALIVE))?;
+        *self.last_alive.lock().unwrap_or_else(PoisonError::into_inner) = Some(alive);
+        Ok(())
+    }
+
+    /// A server whose files are gone only looks as if it had ended. Its home is being deleted, and
+    /// nothing would ever end a new one.
+    fn check_not_deleted(&self) -> io::Result<()> {
+        match &*self.last_alive.lock().unwrap_or_else(PoisonError::into_inner) {
+            Some(alive) if is_gone(alive, &self.dir.join(ALIVE)) && is_locked(alive)? => {
+                Err(io::Error::other("its files in Relay's home were deleted, and it still runs"))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Sends SIGHUP to the server alone, if it is running. Codex then ends once its turns have.
@@ -161,7 +189,13 @@ impl PrivateServer {
 
     /// Keeps everyone else from starting or ending the server until it is dropped.
     async fn guard(&self) -> io::Result<File> {
-        DirBuilder::new().recursive(true).mode(0o700).create(&self.dir)?;
+        // Never the home itself, which may just have been deleted.
+        for folder in [&self.dir.with_file_name(""), &self.dir] {
+            DirBuilder::new()
+                .mode(0o700)
+                .create(folder)
+                .or_else(|cause| folder.is_dir().then_some(()).ok_or(cause))?;
+        }
         let guard = File::create(self.dir.join("guard"))?;
         spawn_blocking(|| guard.lock().map(|()| guard)).await?
     }
@@ -185,9 +219,7 @@ impl PrivateServer {
     }
 
     fn write(&self, record: &Record) -> io::Result<()> {
-        let draft = self.dir.join("server.json.new");
-        create_private(&draft)?.write_all(&serde_json::to_vec(record)?)?;
-        fs::rename(draft, self.record_path())
+        relay_base::replace_file(&self.record_path(), serde_json::to_vec(record)?)
     }
 
     /// Holds its [`Contact`], as JSON.
@@ -211,7 +243,7 @@ fn is_locked(file: &File) -> io::Result<bool> {
 
 #[cfg(test)]
 mod tests {
-    use relay_service::{Home, Settings};
+    use relay_base::{Home, Settings};
 
     use super::*;
 
@@ -232,6 +264,24 @@ mod tests {
         assert!(place().end().await.unwrap());
         assert!(place().running().unwrap().is_none());
         assert!(!place().end().await.unwrap());
+    }
+
+    #[tokio::test]
+    async fn no_server_is_started_in_a_home_that_is_being_deleted() {
+        let home = tempfile::tempdir().unwrap();
+        let server = PrivateServer::new(home.path(), "sleeper");
+        let needs = Needs::new(&Settings::new(Home::at(home.path())), |_| Vec::new());
+        server.ensure(&needs, |_| sleeper("first")).await.unwrap();
+        let group = server.live_record().unwrap().unwrap().group().unwrap();
+
+        fs::remove_dir_all(home.path().join(SERVERS)).unwrap();
+        let beside_it = server.ensure(&needs, |_| sleeper("second")).await;
+        kill_process_group(group, Signal::KILL).unwrap();
+        assert!(beside_it.is_err());
+        fs::remove_dir(home.path()).unwrap();
+        let other = PrivateServer::new(home.path(), "other");
+        assert!(other.ensure(&needs, |_| sleeper("third")).await.is_err());
+        assert!(!home.path().exists());
     }
 
     #[tokio::test]

@@ -12,10 +12,10 @@ use std::{
     time::Duration,
 };
 
-use relay_service::program;
+use relay_base::program;
 use rustix::process::{Pid, Signal, kill_process_group};
 
-use crate::Variables;
+pub type Variables = std::collections::BTreeMap<String, std::ffi::OsString>;
 
 /// What the system tells a login shell: who the user is, and where their files are.
 pub(crate) const SESSION: &str = "HOME USER LOGNAME SHELL LANG LC_ALL LC_CTYPE TZ TMPDIR ZDOTDIR \

@@ -3,8 +3,9 @@
 
 use std::{collections::HashMap, fs::File, path::Path, time::Duration};
 
-use relay_service::is_gone;
-use rustix::process::{Pid, Signal, kill_process_group};
+use relay_base::is_gone;
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 use tokio::time::{Instant, sleep};
 
 use crate::{ALIVE, PrivateServer, is_locked};
@@ -41,7 +42,31 @@ pub async fn end_with_home(home: &Path, is_deleted: impl Fn() -> bool) {
     for (path, (alive, group)) in known {
         // Given time to tidy up, Codex would remove the socket of the next home's server.
         if is_gone(&alive, &path) {
-            kill_process_group(group, Signal::KILL).ok();
+            kill_with_commands(group);
         }
+    }
+}
+
+/// A host may run a turn's command in a process group of its own, so the server's children are
+/// looked up first, while it is stopped and can start no more.
+fn kill_with_commands(server: Pid) {
+    kill_process_group(server, Signal::STOP).ok();
+    let mut family = vec![server];
+    if let Ok(mut system) = System::new() {
+        let names = ProcessRefreshKind::nothing().without_tasks();
+        system.refresh_processes_specifics(ProcessesToUpdate::All, true, names);
+        let id = |pid: sysinfo::Pid| Pid::from_raw(pid.as_u32().try_into().ok()?);
+        let mut next = 0;
+        while let Some(&parent) = family.get(next) {
+            let children =
+                system.processes().values().filter(|it| it.parent().and_then(id) == Some(parent));
+            family.extend(children.filter_map(|child| id(child.pid())));
+            next += 1;
+        }
+    }
+    for process in family {
+        kill_process_group(process, Signal::KILL)
+            .or_else(|_| kill_process(process, Signal::KILL))
+            .ok();
     }
 }

@@ -3,7 +3,7 @@
 
 use std::{
     fs::{self, File},
-    io::{self, Write},
+    io,
     ops::Range,
     path::{Path, PathBuf},
     time::Duration,
@@ -11,7 +11,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use crate::{SERVERS, create_private, is_locked};
+use crate::{SERVERS, is_locked};
 
 const STOPPING: &str = "stopping";
 const INTERRUPTED: &str = "interrupted.json";
@@ -69,11 +69,7 @@ impl Interrupted {
         all.lifetimes.splice(..0, self.lifetimes);
         all.turns.truncate(MOST_KEPT);
         all.lifetimes.truncate(MOST_KEPT);
-        let draft = path(home).with_extension("new");
-        let mut file = create_private(&draft)?;
-        file.write_all(&serde_json::to_vec(&all)?)?;
-        file.sync_all()?;
-        fs::rename(draft, path(home))
+        relay_base::replace_file(&path(home), serde_json::to_vec(&all)?)
     }
 }
 

@@ -9,16 +9,13 @@ use std::{
 };
 
 use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-const SCHEMA_VERSION: u64 = 1;
+pub const SCHEMA_VERSION: u64 = 1;
 pub const REQUEST_FILE: &str = "request.txt";
 pub const RESPONSE_FILE: &str = "response.txt";
 
-/// The result's fields that describe the receipt itself, or that change after it is written.
-const LEFT_OUT: [&str; 6] =
-    ["receipt_path", "receipt_sha256", "revision", "waiting", "blocked_by", "pruned"];
 /// Room for the largest reply with every character escaped.
 const MAX_FILE_BYTES: u64 = 256 << 20;
 
@@ -70,13 +67,6 @@ pub struct Receipt {
 
 pub fn file_name(sha256: &str) -> String {
     format!("receipt-{sha256}.json")
-}
-
-/// The receipt's text, from the JSON form of a final exchange.
-pub fn render(mut result: Map<String, Value>) -> String {
-    result.retain(|field, _| !LEFT_OUT.contains(&field.as_str()));
-    result.shift_insert(0, "schema_version".to_owned(), SCHEMA_VERSION.into());
-    serde_json::to_string_pretty(&result).expect("a JSON object can be written") + "\n"
 }
 
 /// Checks a receipt, or the one receipt in a folder, against its name and the files beside it.
@@ -160,15 +150,13 @@ mod tests {
     /// Writes a folder of evidence, with `change` laid over the receipt before it is named.
     fn evidence(change: Value) -> (tempfile::TempDir, PathBuf) {
         let result = json!({
-            "exchange_id": "x", "caller": "local", "target_identity": "test:1", "revision": 4,
+            "exchange_id": "x", "caller": "local", "target_identity": "test:1", "schema_version": 1,
             "state": "completed", "delivery": "delivered", "reason": "reply_bound",
             "missing_proof": [], "request_sha256": sha256("ping"),
             "remote_assistant_text": "pong", "remote_assistant_sha256": sha256("pong"),
         });
-        let rendered = serde_json::from_str(&render(result.as_object().unwrap().clone())).unwrap();
-        let fields = [rendered, change].into_iter().flat_map(|it| it.as_object().unwrap().clone());
+        let fields = [result, change].into_iter().flat_map(|it| it.as_object().unwrap().clone());
         let text = Value::Object(fields.collect()).to_string();
-        assert!(!text.contains("revision"));
         let folder = tempfile::tempdir().unwrap();
         let name = file_name(&sha256(&text));
         for (name, text) in [(REQUEST_FILE, "ping"), (RESPONSE_FILE, "pong"), (&name, &text)] {

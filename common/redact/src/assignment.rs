@@ -10,12 +10,11 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 
 use crate::ascii_regex;
+use crate::bytes::{is_mixed, run, run_back};
 use crate::form::{self, Form};
 use crate::name::{Name, names_a_secret};
 use crate::prose::{is_gibberish, is_inflected, is_label, is_ordinary_word, is_passphrase};
-use crate::value::{
-    Value, is_identifier, is_mixed, is_placeholder, is_random, is_slug, line_before, run, run_back,
-};
+use crate::value::{Value, is_identifier, is_placeholder, is_random, is_slug, line_before};
 
 /// The first bytes of Chinese, Japanese and Korean characters, which follow a value with no space.
 const EAST_ASIAN: &[u8] = b"\xE3\xE4\xE5\xE6\xE7\xE8\xE9\xEA\xEB\xEC\xED\xEF";
@@ -97,6 +96,7 @@ fn linked(text: &[u8], at: Range<usize>) -> Option<Range<usize>> {
     let signs_link = stops == b"&#" && name.to_ascii_lowercase().ends_with(b"signature");
     let is_secret = looks_secret(kind, form, &value)
         || (signs_link && is_random(sample))
+        || (kind == Name::Password && is_printed_field(line, link, &value))
         || (kind != Name::Related && is_plain_secret(kind, form, &value, line, name));
     is_secret.then(|| value.span())
 }
@@ -176,6 +176,27 @@ fn is_plain_secret(kind: Name, form: Form, value: &Value, line: &[u8], name: &[u
                 && !is_in_code(form, line, name, rest)
         }
     }
+}
+
+/// Whether the value is a field of an object that a program has printed, such as
+/// `User(name=ana, password=x)` or `Config{User:ana Password:x}`. A call in code looks much the same,
+/// but gives its other fields in quotes, or from variables that are named like them.
+fn is_printed_field(line: &[u8], link: &[u8], value: &Value) -> bool {
+    static FIELDS: LazyLock<Regex> =
+        LazyLock::new(|| ascii_regex(r"(?:\b[A-Z]\w*[(\[]|\{)((?:\w+[=:][A-Za-z0-9@-]+,?\x20)+)$"));
+    let is_variable = |field: &[u8]| {
+        let field = String::from_utf8_lossy(field).to_lowercase();
+        let (name, value) = field.trim_end_matches(',').split_once(['=', ':']).unwrap_or_default();
+        name.contains(value) || value.contains(name)
+    };
+    let sample = value.sample();
+    let is_word = sample.len() >= 4 && sample.iter().all(u8::is_ascii_alphabetic);
+    matches!(link, b"=" | b":")
+        && is_word
+        && !(is_ordinary_word(sample) || is_label(sample))
+        && FIELDS
+            .captures(line)
+            .is_some_and(|it| !it[1].trim_ascii().split(|b| *b == b' ').any(is_variable))
 }
 
 /// Whether the line is one of a program, where a bare word is a variable or a type.

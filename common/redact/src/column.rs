@@ -6,8 +6,9 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 
 use crate::ascii_regex;
+use crate::bytes::{run, run_back};
 use crate::name::Name;
-use crate::value::{Value, run, run_back};
+use crate::value::Value;
 
 /// A longer line is no heading.
 const LONGEST_HEADING: usize = 512;

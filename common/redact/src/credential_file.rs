@@ -6,7 +6,8 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 
 use crate::ascii_regex;
-use crate::value::{Value, is_placeholder, line_before, run};
+use crate::bytes::run;
+use crate::value::{Value, is_placeholder, line_before};
 
 pub(crate) const PGPASS_CUE: &str = r":(?:\d{4,5}|\*):";
 pub(crate) const SASL_CUE: &str = r"\]:\d{2,4}\s";

@@ -5,6 +5,7 @@
 //! The crate does no I/O, and neither its errors nor its findings hold a secret.
 
 mod assignment;
+mod bytes;
 mod column;
 mod command;
 mod credential_file;

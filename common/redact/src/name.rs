@@ -7,7 +7,7 @@ use regex::bytes::Regex;
 use regex_automata::{Input, meta, util::syntax};
 
 use crate::ascii_regex;
-use crate::value::{run, run_back};
+use crate::bytes::{run, run_back};
 
 /// "Password" in other languages.
 const PASSWORDS: &str = "(?iu:passwort|kennwort|wachtwoord|mot[ _-]?de[ _-]?passe|contrase[ñn]a|senha\

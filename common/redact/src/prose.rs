@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 
 use crate::ascii_regex;
+use crate::bytes::is_mixed;
 use crate::name::names_a_secret;
-use crate::value::is_mixed;
 
 /// Words that hold a sentence together.
 const GRAMMAR: &str = "a an and any are as at be been but by can cannot do does for from has have \

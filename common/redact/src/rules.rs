@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-use crate::value::{Value, is_mixed, is_placeholder, is_random, line_before, run, run_back};
+use crate::bytes::{is_mixed, run, run_back};
+use crate::value::{Value, is_placeholder, is_random, line_before};
 use crate::{
     Finding, ascii_regex, assignment, column, command, credential_file, list, name, pair,
     private_key, sql, usage,

@@ -6,8 +6,9 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
+use crate::bytes::{is_mixed, run};
 use crate::prose::is_gibberish;
-use crate::value::{Value, is_identifier, is_mixed, is_placeholder, is_random, run};
+use crate::value::{Value, is_identifier, is_placeholder, is_random};
 use crate::{ascii_regex, column};
 
 pub(crate) const SENTENCE_CUE: &str = r"(?x)

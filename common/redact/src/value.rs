@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 
 use crate::ascii_regex;
+use crate::bytes::{is_mixed, run, run_back};
 use crate::name::Name;
 use crate::prose::{is_gibberish, is_label, is_ordinary_word};
 
@@ -236,16 +237,6 @@ pub(crate) fn line_before(text: &[u8], at: usize) -> &[u8] {
     &before[before.len() - run_back(before, |b| *b != b'\n')..]
 }
 
-/// How many bytes at the start of `bytes` pass `test`.
-pub(crate) fn run(bytes: &[u8], test: impl Fn(&u8) -> bool) -> usize {
-    bytes.iter().take_while(|b| test(b)).count()
-}
-
-/// How many bytes at the end of `bytes` pass `test`.
-pub(crate) fn run_back(bytes: &[u8], test: impl Fn(&u8) -> bool) -> usize {
-    bytes.iter().rev().take_while(|b| test(b)).count()
-}
-
 /// Whether `value` only stands for a secret: a variable, a template, a mask, a path or a switch.
 pub(crate) fn is_placeholder(value: &[u8]) -> bool {
     static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
@@ -268,13 +259,6 @@ pub(crate) fn is_slug(value: &[u8]) -> bool {
         let digits = run_back(word, u8::is_ascii_digit);
         word.len() <= 15 && digits <= 4 && run(word, u8::is_ascii_lowercase) + digits == word.len()
     })
-}
-
-/// Whether `value` is one word that mixes letters with digits or a password's symbols.
-pub(crate) fn is_mixed(value: &[u8]) -> bool {
-    value.iter().any(u8::is_ascii_alphabetic)
-        && value.iter().any(|b| b.is_ascii_digit() || b"@#$%^+".contains(b))
-        && !value.contains(&b' ')
 }
 
 /// Whether `value` looks generated: it is long, and hexadecimal or keeps changing between kinds of

@@ -301,3 +301,16 @@ fn any_jumble_of_cues_gives_ordered_findings_on_character_boundaries() {
         KnownValues::default().add_dotenv(&text);
     }
 }
+
+#[test]
+fn a_plain_password_goes_from_a_printed_object_and_a_variable_stays_in_a_call() {
+    let printed = [
+        "User(name=ana, password=@@)",
+        "DataSource[user=app, password=@@]",
+        "Config{Host:db User:app Password:@@ Port:5432}",
+    ];
+    assert_removed("assignment", "marmalade", &printed);
+    for code in ["User(name=name, password=typed)", "Login(user=username, password=entry)"] {
+        assert_eq!(redact(code), code);
+    }
+}

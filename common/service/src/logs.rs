@@ -6,6 +6,7 @@ use std::{
 };
 
 use opentelemetry::{Context, trace::TraceContextExt};
+use serde::Deserialize;
 use serde_json::{Map, Value};
 use tracing::{Event, field::Field, level_filters::LevelFilter};
 use tracing_subscriber::{
@@ -18,23 +19,36 @@ use tracing_subscriber::{
     },
 };
 
-use crate::{Error, Settings};
+use crate::{
+    Error, Settings,
+    settings::{Group, Parsed},
+};
 
-/// Reads `log_level` and `log_format`.
+#[derive(Deserialize)]
+pub struct LogSettings {
+    log_level: Option<Parsed<LevelFilter>>,
+    log_format: Option<Format>,
+}
+
+impl Group for LogSettings {}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Format {
+    Text,
+    Json,
+}
+
 pub(crate) fn layer(settings: &Settings) -> Result<impl Layer<Registry> + use<>, Error> {
-    let level = settings.get("log_level")?.unwrap_or(LevelFilter::INFO);
+    let LogSettings { log_level, log_format } = settings.read()?;
+    let level = log_level.map_or(LevelFilter::INFO, |level| level.0);
     // Libraries stay at warnings whatever is asked: below that, they print what they carry.
     let filter =
         Targets::new().with_default(level.min(LevelFilter::WARN)).with_target("relay", level);
     let layer = tracing_subscriber::fmt::layer().with_writer(io::stderr).log_internal_errors(false);
-    let layer = match settings.text("log_format") {
-        None | Some("text") => {
-            layer.with_ansi(io::stderr().is_terminal()).with_target(false).boxed()
-        }
-        Some("json") => layer.fmt_fields(JsonFields::new()).event_format(Json).boxed(),
-        Some(other) => {
-            return Err(settings.invalid("log_format", format!("{other:?} is not text or json")));
-        }
+    let layer = match log_format.unwrap_or(Format::Text) {
+        Format::Text => layer.with_ansi(io::stderr().is_terminal()).with_target(false).boxed(),
+        Format::Json => layer.fmt_fields(JsonFields::new()).event_format(Json).boxed(),
     };
     Ok(layer.with_filter(filter))
 }

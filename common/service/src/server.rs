@@ -7,6 +7,8 @@ use std::{
 };
 
 use http::{Request, Response};
+use rustls::pki_types::{PrivateKeyDer, pem::PemObject};
+use serde::Deserialize;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use tonic::{
@@ -15,19 +17,33 @@ use tonic::{
     metadata::MetadataMap,
     server::NamedService,
     service::Routes,
-    transport::{Server, server::TcpIncoming},
+    transport::{Identity, Server, ServerTlsConfig, server::TcpIncoming},
 };
 use tower::{Service, ServiceExt};
 use tracing::Instrument;
 use tracing_opentelemetry::OpenTelemetrySpanExt;
 
-use crate::{Error, Gate, Settings, bearer, causes, tls, trace};
+use crate::{
+    Certificates, Error, Gate, Settings, bearer, causes,
+    settings::{FileText, Group, Switch},
+    trace,
+};
 
 /// How long calls in flight get to finish once shutdown has begun.
 const DRAIN: Duration = Duration::from_secs(3);
 const PING_INTERVAL: Duration = Duration::from_secs(60);
 /// The coordinator asks this of each carrier every few seconds, which is not worth a trace.
 const PROBE: &str = "relay.carrier.v1.CarrierService/Describe";
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct ListenerSettings {
+    pub tls_cert: Option<Certificates>,
+    tls_key: Option<FileText>,
+    allow_plaintext: Switch,
+}
+
+impl Group for ListenerSettings {}
 
 /// A bound port with its TLS settings. Connections wait until [`Listener::serve`] is called.
 pub struct Listener {
@@ -52,15 +68,15 @@ impl Listener {
             }
         };
         let mut server = Server::builder().http2_keepalive_interval(Some(PING_INTERVAL));
-        let tls = tls::server(settings)?;
-        let secure = tls.is_some();
-        let plaintext_allowed = settings.switch("allow_plaintext")?;
-        if let Some(tls) = tls {
-            server = server.tls_config(tls).map_err(|error| {
-                let cause = causes(&error);
-                settings.invalid("tls_key", format!("it does not fit RELAY_TLS_CERT: {cause}"))
-            })?;
-        } else if !address.ip().is_loopback() && !plaintext_allowed {
+        let ListenerSettings { tls_cert, tls_key, allow_plaintext } = settings.read()?;
+        let secure = tls_cert.is_some();
+        if let Some(identity) = identity(tls_cert, tls_key, settings)? {
+            server =
+                server.tls_config(ServerTlsConfig::new().identity(identity)).map_err(|error| {
+                    let cause = causes(&error);
+                    settings.invalid("tls_key", format!("it does not fit RELAY_TLS_CERT: {cause}"))
+                })?;
+        } else if !address.ip().is_loopback() && !allow_plaintext.0 {
             return Err(settings.invalid(
                 key,
                 format!(
@@ -147,6 +163,22 @@ impl Listener {
             result = serving => result.map_err(cannot_serve),
             () = overdue => Ok(()),
         }
+    }
+}
+
+fn identity(
+    chain: Option<Certificates>,
+    key: Option<FileText>,
+    settings: &Settings,
+) -> Result<Option<Identity>, Error> {
+    match (chain, key) {
+        (None, None) => Ok(None),
+        (Some(_), None) => Err(settings.invalid("tls_key", "it must be set with RELAY_TLS_CERT")),
+        (None, Some(_)) => Err(settings.invalid("tls_cert", "it must be set with RELAY_TLS_KEY")),
+        (Some(_), Some(key)) if PrivateKeyDer::from_pem_slice(key.0.as_bytes()).is_err() => {
+            Err(settings.invalid("tls_key", "the file holds no unencrypted PEM private key"))
+        }
+        (Some(chain), Some(key)) => Ok(Some(Identity::from_pem(chain.0, key.0))),
     }
 }
 

@@ -14,7 +14,7 @@ use tokio::sync::oneshot;
 use tracing::Level;
 use tracing_subscriber::{Layer, filter::Targets, layer::SubscriberExt};
 
-use crate::{Error, Settings, Trust, logs};
+use crate::{Certificates, Channel, Error, Settings, Trust, logs, trace};
 
 /// The most that a dead collector may add to a shutdown.
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
@@ -34,6 +34,7 @@ pub struct Telemetry {
 /// is reported and left off, since `OTEL_*` variables are often meant for other programs too.
 pub fn init(service: &'static str, settings: &Settings) -> Result<Telemetry, Error> {
     let logs = logs::layer(settings)?;
+    Channel::trace_with(trace::traceparent);
     let resource = resource(service);
     let mut problems = Vec::new();
 
@@ -130,8 +131,8 @@ fn exporter<B: WithTonicConfig, E>(
         let read = |(name, path): (_, String)| {
             crate::text::read(path.as_ref()).map_err(|why| format!("{name}: {why}"))
         };
-        let authority = option("CERTIFICATE").map(read).transpose()?;
-        builder = builder.with_tls_config(Trust { authority, server_name: None }.config());
+        let tls_ca = option("CERTIFICATE").map(read).transpose()?.map(Certificates);
+        builder = builder.with_tls_config(Trust { tls_ca, tls_server_name: None }.config());
     }
     build(builder).map(Some).map_err(|error| error.to_string())
 }

@@ -25,7 +25,7 @@ impl Rpc {
         let (core, name) = (&self.core, request.name);
         check_name("name", &name)?;
         self.caller.require(Right::Admin, &name)?;
-        let target = Target::parse(&request.target, core.browser_origin.as_deref())?;
+        let target = core.carriers.resolve(&request.target).await?;
         let mode = match fields::choice("mode", request.mode)? {
             v1::Mode::Unspecified => None,
             v1::Mode::Chat => Some(Mode::Chat),

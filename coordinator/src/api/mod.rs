@@ -1,11 +1,11 @@
 //! The public API: a module for each resource, and here what all calls have in common.
 
 mod admin;
+mod agents;
 mod bindings;
 mod checkpoints;
 mod exchanges;
 mod fields;
-mod host;
 mod locks;
 mod start;
 mod tokens;

@@ -35,12 +35,7 @@ impl Rpc {
         let (name, rights) = (request.name, rights(request.grants)?);
         let caller = Caller { name, secret: Digest::of(secret.expose()), rights, created: now() };
         let token = Some(token(caller.clone()));
-        self.detached(|core| async move {
-            core.store.add_caller(caller.clone()).await?;
-            core.access.add(caller);
-            Ok(())
-        })
-        .await?;
+        self.detached(|core| async move { Ok(core.store.add_caller(caller).await?) }).await?;
         Ok(CreateTokenResponse { token, secret: secret.expose().to_owned() })
     }
 

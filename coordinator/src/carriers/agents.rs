@@ -1,4 +1,5 @@
-//! The agents on the host route: what each has offered, and their calls to the carrier `host`.
+//! The agents on the host route: what each has offered, and their calls to the carrier that they
+//! work for.
 //!
 //! That carrier knows exactly whether an agent is there. The offers only keep it out of a lane's
 //! choice, and so out of its receipts, while nobody has lent any tools.
@@ -21,18 +22,24 @@ use relay_service::Channel;
 use serde::{Deserialize, Serialize};
 use tonic::{Response, Status};
 
-use super::wire;
+use super::{Carrier, wire};
 use crate::lock;
 
-pub const CARRIER: &str = "host";
 /// Covers two reads or a read and a send, each as slow as the carrier lets an agent be.
 pub const WORK: Duration = Duration::from_secs(480);
 pub const LONGEST_WAIT: Duration = Duration::from_secs(60);
 const SPARE: Duration = Duration::from_secs(5);
 
-pub struct Agents {
+/// The calls of agents to their carrier.
+pub struct Agents<'a> {
+    name: &'a str,
     client: HostRouteServiceClient<Channel>,
-    offers: Mutex<HashMap<Target, Offer>>,
+    offers: &'a Offers,
+}
+
+#[derive(Default)]
+pub struct Offers {
+    here: Mutex<HashMap<Target, Offer>>,
     /// What agents have offered to other coordinators.
     elsewhere: Mutex<HashMap<Target, Tools>>,
 }
@@ -50,14 +57,7 @@ struct Offer {
     operation_id: Option<String>,
 }
 
-impl Agents {
-    pub(super) fn new(channel: Channel) -> Self {
-        let client = HostRouteServiceClient::new(channel)
-            .max_decoding_message_size(MAX_MESSAGE_BYTES)
-            .max_encoding_message_size(MAX_MESSAGE_BYTES);
-        Self { client, offers: Mutex::default(), elsewhere: Mutex::default() }
-    }
-
+impl Offers {
     /// The carrier's route, cut down to the tools on offer for `target`.
     pub(super) fn narrow(&self, target: &Target, route: Route) -> Option<Route> {
         let elsewhere = || lock(&self.elsewhere).get(target).copied();
@@ -67,12 +67,12 @@ impl Agents {
     }
 
     pub fn offered(&self, target: &Target) -> Option<Tools> {
-        let offers = lock(&self.offers);
+        let offers = lock(&self.here);
         offers.get(target).filter(|offer| offer.renewed.elapsed() < WORK).map(|offer| offer.tools)
     }
 
-    pub fn offers(&self) -> Vec<(Target, Tools)> {
-        let offers = lock(&self.offers);
+    pub fn all(&self) -> Vec<(Target, Tools)> {
+        let offers = lock(&self.here);
         let standing = offers.iter().filter(|(_, offer)| offer.renewed.elapsed() < WORK);
         standing.map(|(target, offer)| (target.clone(), offer.tools)).collect()
     }
@@ -84,16 +84,32 @@ impl Agents {
         new.map(|(target, _)| target).collect()
     }
 
+    fn renew(&self, target: &Target, tools: Tools, operation_id: Option<String>) {
+        let mut offers = lock(&self.here);
+        offers.retain(|_, offer| offer.renewed.elapsed() < WORK);
+        let operation_id = operation_id.or_else(|| offers.remove(target)?.operation_id);
+        offers.insert(target.clone(), Offer { tools, renewed: Instant::now(), operation_id });
+    }
+}
+
+impl<'a> Agents<'a> {
+    pub(super) fn new(carrier: &'a Carrier, offers: &'a Offers) -> Self {
+        let client = HostRouteServiceClient::new(carrier.channel.clone())
+            .max_decoding_message_size(MAX_MESSAGE_BYTES)
+            .max_encoding_message_size(MAX_MESSAGE_BYTES);
+        Self { name: &carrier.name, client, offers }
+    }
+
     /// With no tools, the agent leaves.
     pub async fn declare(&self, target: &Target, tools: Tools) -> Result<(), Cause> {
         let leaves = tools == Tools::default();
         if leaves {
-            lock(&self.offers).remove(target);
+            lock(&self.offers.here).remove(target);
         }
         let request = TakeOperationRequest { declare_only: true, ..offer(target, tools) };
-        answer(SPARE, self.client.clone().take_operation(request)).await?;
+        self.answer(SPARE, self.client.clone().take_operation(request)).await?;
         if !leaves {
-            self.renew(target, tools, None);
+            self.offers.renew(target, tools, None);
         }
         Ok(())
     }
@@ -104,14 +120,14 @@ impl Agents {
         tools: Tools,
         wait: Duration,
     ) -> Result<Option<HostOperation>, Cause> {
-        self.renew(target, tools, None);
+        self.offers.renew(target, tools, None);
         let request = TakeOperationRequest {
             wait: Some(relay_proto::time::span(wait)),
             ..offer(target, tools)
         };
-        let taken = answer(wait + SPARE, self.client.clone().take_operation(request)).await?;
+        let taken = self.answer(wait + SPARE, self.client.clone().take_operation(request)).await?;
         if let Some(operation) = &taken.operation {
-            self.renew(target, tools, Some(operation.operation_id.clone()));
+            self.offers.renew(target, tools, Some(operation.operation_id.clone()));
         }
         Ok(taken.operation)
     }
@@ -129,12 +145,11 @@ impl Agents {
             operation_id,
             outcome: Some(outcome),
         };
-        Ok(answer(SPARE, self.client.clone().report_operation(request)).await?.accepted)
+        Ok(self.answer(SPARE, self.client.clone().report_operation(request)).await?.accepted)
     }
 
-    /// No report can pass a coordinator that is stopping, so the carrier must not wait for one.
     pub(super) async fn dismiss(&self) {
-        let offers = std::mem::take(&mut *lock(&self.offers));
+        let offers = std::mem::take(&mut *lock(&self.offers.here));
         let dismissals = offers.into_iter().map(async |(target, offer)| {
             let _ = self.declare(&target, Tools::default()).await;
             if let Some(operation_id) = offer.operation_id {
@@ -145,26 +160,20 @@ impl Agents {
         futures_util::future::join_all(dismissals).await;
     }
 
-    fn renew(&self, target: &Target, tools: Tools, operation_id: Option<String>) {
-        let mut offers = lock(&self.offers);
-        offers.retain(|_, offer| offer.renewed.elapsed() < WORK);
-        let operation_id = operation_id.or_else(|| offers.remove(target)?.operation_id);
-        offers.insert(target.clone(), Offer { tools, renewed: Instant::now(), operation_id });
+    async fn answer<T>(
+        &self,
+        deadline: Duration,
+        call: impl Future<Output = Result<Response<T>, Status>>,
+    ) -> Result<T, Cause> {
+        let problem = match tokio::time::timeout(deadline, call).await {
+            Ok(Ok(answer)) => return Ok(answer.into_inner()),
+            Ok(Err(status)) => wire::brief(relay_service::explain(&status)),
+            Err(_) => format!("no answer within {deadline:?}"),
+        };
+        Err(Reason::CarrierUnavailable.because(format!("carrier {}: {problem}", self.name)))
     }
 }
 
 fn offer(target: &Target, Tools { can_read, can_send }: Tools) -> TakeOperationRequest {
     TakeOperationRequest { target: target.to_string(), can_read, can_send, ..Default::default() }
-}
-
-async fn answer<T>(
-    deadline: Duration,
-    call: impl Future<Output = Result<Response<T>, Status>>,
-) -> Result<T, Cause> {
-    let problem = match tokio::time::timeout(deadline, call).await {
-        Ok(Ok(answer)) => return Ok(answer.into_inner()),
-        Ok(Err(status)) => wire::brief(relay_service::explain(&status)),
-        Err(_) => format!("no answer within {deadline:?}"),
-    };
-    Err(Reason::CarrierUnavailable.because(format!("carrier {CARRIER}: {problem}")))
 }

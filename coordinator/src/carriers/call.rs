@@ -14,7 +14,7 @@ use super::{Carrier, agents, wire};
 /// For a read or a send, beyond any time that the carrier was asked to wait.
 const WORK: Duration = Duration::from_secs(120);
 const RELEASE: Duration = Duration::from_secs(20);
-const HURRIED: Duration = Duration::from_secs(5);
+pub(super) const HURRIED: Duration = Duration::from_secs(5);
 
 impl Carrier {
     pub async fn describe(&self, advance: bool) -> Result<JournalPosition, Cause> {
@@ -22,7 +22,9 @@ impl Carrier {
         let answer = self.answer(HURRIED, client.describe(pb::DescribeRequest { advance })).await;
         self.learn(|known| match &answer {
             Ok(answer) => {
-                (known.routes, known.trouble) = (Some(answer.routes.clone()), None);
+                let (declined, served) =
+                    answer.routes.iter().cloned().partition(|it| it.declined.is_some());
+                (known.routes, known.declined, known.trouble) = (Some(served), declined, None);
                 known.journal = answer.journal.as_ref().map(|journal| journal.id.clone());
             }
             Err(cause) => known.trouble = Some(cause.detail.clone()),
@@ -105,7 +107,7 @@ impl Carrier {
     }
 
     fn work(&self) -> Duration {
-        if self.name == agents::CARRIER { agents::WORK } else { WORK }
+        if self.works_through_agent() { agents::WORK } else { WORK }
     }
 
     fn fate(&self, fate: Option<pb::Fate>) -> Result<Answer, Cause> {

@@ -3,6 +3,7 @@
 pub mod agents;
 mod call;
 mod read;
+mod resolve;
 mod wire;
 
 use std::{
@@ -17,14 +18,14 @@ use relay_proto::{
     MAX_MESSAGE_BYTES, carrier, carrier::carrier_service_client::CarrierServiceClient, v1,
 };
 use relay_rules::{
-    Reason, Target,
+    Cause, Reason, Target,
     route::{Need, Route},
 };
 use relay_service::{CancellationToken, Channel};
 use tokio::{sync::watch, time::timeout};
 use tokio_util::task::TaskTracker;
 
-use self::agents::Agents;
+use self::agents::{Agents, Offers};
 use crate::{
     lock,
     metrics::Metrics,
@@ -38,23 +39,25 @@ const CHECKS_PER_HEALTHY_CHECK: u32 = 15;
 
 pub struct Carriers {
     by_name: BTreeMap<String, Arc<Carrier>>,
-    /// Present if there is a carrier for the host route.
-    agents: Option<Arc<Agents>>,
+    pub offers: Offers,
     changes: watch::Sender<()>,
 }
 
 pub struct Carrier {
     name: String,
+    channel: Channel,
     client: CarrierServiceClient<Channel>,
     known: Mutex<Known>,
     changes: watch::Sender<()>,
     health: Gauge<u64>,
 }
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, Default, PartialEq)]
 struct Known {
     /// As last described. `None` until it has answered once.
     routes: Option<Vec<carrier::Route>>,
+    /// The kinds that it does not serve, where it says why.
+    declined: Vec<carrier::Route>,
     /// The id of its journal, as last described.
     journal: Option<String>,
     /// Why it did not answer when last asked.
@@ -63,21 +66,21 @@ struct Known {
 
 impl Carriers {
     pub fn new(channels: impl IntoIterator<Item = (String, Channel)>) -> Self {
-        let (changes, channels) = (watch::Sender::new(()), BTreeMap::from_iter(channels));
-        let agents = channels.get(agents::CARRIER).cloned().map(Agents::new).map(Arc::new);
+        let changes = watch::Sender::new(());
         let carrier = |(name, channel): (String, Channel)| {
-            let client = CarrierServiceClient::new(channel)
+            let client = CarrierServiceClient::new(channel.clone())
                 .max_decoding_message_size(MAX_MESSAGE_BYTES)
                 .max_encoding_message_size(MAX_MESSAGE_BYTES);
-            let known = Mutex::new(Known {
-                routes: None,
-                journal: None,
-                trouble: Some("not asked yet".into()),
-            });
+            let known =
+                Mutex::new(Known { trouble: Some("not asked yet".into()), ..Known::default() });
             let (changes, health) = (changes.clone(), Metrics::carrier_health());
-            (name.clone(), Arc::new(Carrier { name, client, known, changes, health }))
+            (name.clone(), Arc::new(Carrier { name, channel, client, known, changes, health }))
         };
-        Self { by_name: channels.into_iter().map(carrier).collect(), agents, changes }
+        Self {
+            by_name: channels.into_iter().map(carrier).collect(),
+            offers: Offers::default(),
+            changes,
+        }
     }
 
     /// Asks each what it can do, and goes on checking its health until `stopping`.
@@ -94,22 +97,36 @@ impl Carriers {
             };
             tasks.spawn(stopping.clone().run_until_cancelled_owned(watching));
         }
-        if let Some(agents) = self.agents.clone() {
-            let stopping = stopping.clone();
-            tasks.spawn(async move {
-                stopping.cancelled().await;
-                agents.dismiss().await;
-            });
-        }
     }
 
     pub async fn greet(&self) {
         let _ = timeout(FIRST_MEETING, self.ask(|known| known.trouble.is_some())).await;
     }
 
-    pub fn agents(&self) -> Result<&Agents> {
-        let missing = || Reason::CarrierIncapable.because("the carrier host is not set up").into();
-        self.agents.as_deref().ok_or_else(missing)
+    /// The carrier that agents work for.
+    pub async fn agents(&self) -> Result<Agents<'_>> {
+        let find = || self.by_name.values().find(|carrier| carrier.works_through_agent());
+        if find().is_none() {
+            self.ask(|known| known.routes.is_none()).await;
+        }
+        let lacking = Reason::CarrierIncapable.because("no carrier works through agents");
+        let carrier = find().ok_or_else(|| self.unmet().unwrap_or(lacking))?;
+        Ok(Agents::new(carrier, &self.offers))
+    }
+
+    /// No report can pass a coordinator that is stopping, so the carrier must not wait for one.
+    pub async fn dismiss_agents(&self) {
+        if let Some(carrier) = self.by_name.values().find(|it| it.works_through_agent()) {
+            Agents::new(carrier, &self.offers).dismiss().await;
+        }
+    }
+
+    /// What is wrong with the carriers that have never answered, if there are any.
+    fn unmet(&self) -> Option<Cause> {
+        let known = self.by_name.values().map(|carrier| lock(&carrier.known).clone());
+        let silent: Vec<_> =
+            known.filter(|it| it.routes.is_none()).filter_map(|it| it.trouble).collect();
+        (!silent.is_empty()).then(|| Reason::CarrierUnavailable.because(silent.join("; ")))
     }
 
     pub fn get(&self, name: &str) -> Option<&Arc<Carrier>> {
@@ -138,9 +155,9 @@ impl Carriers {
 
     /// The routes to `target` that a lane can choose from now.
     pub fn routes(&self, target: &Target) -> Vec<Route> {
-        let offered = |route: Route| match &self.agents {
-            Some(agents) if route.carrier == agents::CARRIER => agents.narrow(target, route),
-            _ => Some(route),
+        let offered = |route: Route| match route.through_agent {
+            true => self.offers.narrow(target, route),
+            false => Some(route),
         };
         self.known_routes(target).into_iter().filter_map(offered).collect()
     }
@@ -165,7 +182,7 @@ impl Carriers {
 
     /// Every route to `target`, after giving a carrier that has only just started its chance.
     pub async fn routes_after_asking(&self, target: &Target) -> Vec<Route> {
-        if self.known_routes(target).iter().all(|route| route.carrier == agents::CARRIER) {
+        if self.known_routes(target).iter().all(|route| route.through_agent) {
             self.ask(|known| known.trouble.is_some()).await;
         }
         self.known_routes(target)
@@ -191,13 +208,13 @@ impl Carriers {
         if names.is_empty() || !names.iter().all(declines) {
             return Ok(());
         }
-        let cause = if need == Need::Send && kind == "codex" && names == [agents::CARRIER] {
-            Reason::UnsupportedText.because("the host route wraps what it sends to a Codex thread")
-        } else {
-            Reason::CarrierIncapable
-                .because(format!("{kind}: targets are not served by {}", names.join(" or ")))
+        let stated = |name: &String| {
+            let declined = lock(&self.get(name)?.known).declined.clone();
+            declined.into_iter().find(|route| route.target_kind == kind)?.declined.map(wire::cause)
         };
-        Err(cause.into())
+        let stated = names.iter().find_map(stated).filter(|_| need == Need::Send);
+        let detail = format!("{kind}: targets are not served by {}", names.join(" or "));
+        Err(stated.unwrap_or(Reason::CarrierIncapable.because(detail)).into())
     }
 
     pub async fn list(&self) -> Vec<v1::Carrier> {
@@ -221,6 +238,10 @@ impl Carriers {
 }
 
 impl Carrier {
+    fn works_through_agent(&self) -> bool {
+        lock(&self.known).routes.iter().flatten().any(|route| route.through_agent)
+    }
+
     pub fn takes_env_file(&self, target: &Target) -> bool {
         let takes =
             |route: &carrier::Route| route.target_kind == target.kind() && route.takes_env_file;

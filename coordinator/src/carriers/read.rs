@@ -6,7 +6,6 @@ use relay_rules::{
 };
 
 use super::Carriers;
-use crate::lock;
 
 impl Carriers {
     /// Returns the reader's name with what it saw. A whole read is preferred to a cheaper part.
@@ -18,7 +17,8 @@ impl Carriers {
     ) -> Result<(String, Observation), Cause> {
         let routes = self.routes_after_asking(target).await;
         if routes.is_empty() {
-            return Err(self.no_route(target));
+            let detail = format!("no carrier serves {}: targets", target.kind());
+            return Err(self.unmet().unwrap_or(Reason::InvalidTarget.because(detail)));
         }
         let (mut partial, mut causes) = (None, Vec::new());
         for route in route::candidates(&routes, Need::Observe, allowed) {
@@ -37,17 +37,6 @@ impl Carriers {
             true => Reason::CarrierIncapable.into(),
             false => route::most_telling(causes),
         })
-    }
-
-    fn no_route(&self, target: &Target) -> Cause {
-        let known = self.by_name.values().map(|carrier| lock(&carrier.known).clone());
-        let silent: Vec<_> =
-            known.filter(|it| it.routes.is_none()).filter_map(|it| it.trouble).collect();
-        match silent.is_empty() {
-            true => Reason::InvalidTarget
-                .because(format!("no carrier serves {}: targets", target.kind())),
-            false => Reason::CarrierUnavailable.because(silent.join("; ")),
-        }
     }
 }
 

@@ -23,6 +23,7 @@ pub fn route(carrier: &str, healthy: bool, route: &pb::Route) -> Route {
         can_observe: route.can_observe,
         can_send: route.can_send,
         can_steer: route.can_steer,
+        through_agent: route.through_agent,
         cost: route.cost,
         gets_events: route.gets_events,
         stores_attempt_id: route.stores_attempt_id,
@@ -176,7 +177,7 @@ fn message(message: pb::Message) -> Option<Message> {
     })
 }
 
-fn cause(obstacle: pb::Obstacle) -> Cause {
+pub fn cause(obstacle: pb::Obstacle) -> Cause {
     use pb::ObstacleCode as Code;
     let reason = match obstacle.code() {
         Code::Unspecified | Code::HostError => Reason::HostError,

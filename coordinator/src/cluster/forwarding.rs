@@ -5,67 +5,60 @@ use std::{
     time::Duration,
 };
 
-use relay_rules::{Exchange, Key, Lock, Target};
-use relay_storage::{Store, postgres::Forwarded};
+use relay_rules::Exchange;
+use relay_storage::Forwarded;
+use serde_json::json;
 
-use super::{Cluster, Hint, pause};
+use super::{Hint, pause};
 use crate::{Core, StoreError, lanes::Action, lock, refusal::Result};
 
 const FIRST_LOOK: Duration = Duration::from_millis(10);
+const LONGEST_GAP: Duration = Duration::from_millis(500);
 
-impl Cluster {
+impl Core {
     /// Returns once the owner has carried it out and stored the outcome. If the owner is lost
     /// before that, the next one does it, also when this call has been dropped.
-    pub async fn act(&self, exchange: &Exchange, action: Action) -> Result<()> {
-        let number = self.database.forward(exchange.target(), &(exchange.key(), action)).await?;
-        self.due.forwarded.notify_one();
-        self.hint(Hint::Forwarded);
+    pub(crate) async fn act(&self, exchange: &Exchange, action: Action) -> Result<()> {
+        let number = self.store.forward(exchange.target(), json!((exchange.key(), action))).await?;
+        self.cluster.due.forwarded.notify_one();
+        self.hint(|| Hint::Forwarded);
         let mut gap = FIRST_LOOK;
-        while self.database.is_pending(number).await? {
-            tokio::time::sleep(gap).await;
-            gap = self.beat.min(gap * 3 / 2);
+        while self.store.is_pending(number).await? {
+            pause(gap, &self.cluster.settled).await;
+            gap = LONGEST_GAP.min(gap * 3 / 2);
         }
         Ok(())
     }
 
-    pub async fn diagnose(&self, target: &Target) -> Result<Option<Lock>> {
-        Ok(Lock::among(self.database.unfinished(target, 0).await?.iter()))
-    }
-}
-
-impl Core {
-    pub(super) async fn poll_forwarded(self: &Arc<Self>, cluster: &Cluster) {
+    pub(super) async fn poll_forwarded(self: &Arc<Self>) {
         while !self.stopping.is_cancelled() {
             if self.collect_forwarded().await.is_err() {
-                cluster.unsure.store(true, Relaxed);
+                self.cluster.unsure.store(true, Relaxed);
             }
-            pause(cluster.beat, &cluster.due.forwarded).await;
+            pause(self.store.beat(), &self.cluster.due.forwarded).await;
         }
     }
 
     /// To be called before lanes are taken up, or one could send what has been cancelled.
     pub(crate) async fn collect_forwarded(self: &Arc<Self>) -> Result<(), StoreError> {
-        let Some(cluster) = &self.cluster else { return Ok(()) };
-        let mut all = cluster.database.collect().await?;
-        all.sort_by_key(|forwarded: &Forwarded<(Key, Action)>| forwarded.action.is_none());
-        all.into_iter().for_each(|forwarded| self.deliver(cluster, forwarded));
-        Ok(())
-    }
-
-    fn deliver(self: &Arc<Self>, cluster: &Cluster, forwarded: Forwarded<(Key, Action)>) {
-        let Forwarded { number, target, action } = forwarded;
-        let Some((key, action)) = action else { return self.wake_lane(&target) };
-        if !lock(&cluster.being_done).insert(number) {
-            return;
-        }
-        let (core, done) = (self.clone(), self.order(&target, key, action));
-        self.tasks.spawn(async move {
-            let Some(cluster) = &core.cluster else { return };
-            // Every action can be repeated, so one that fails is left for the next delivery.
-            if done.await.is_ok() {
-                let _ = cluster.database.discard(number).await;
+        let mut all = self.store.collect().await?;
+        all.sort_by_key(|forwarded| forwarded.action.is_none());
+        for Forwarded { number, target, action } in all {
+            let Some(action) = action else {
+                self.wake_lane(&target);
+                continue;
+            };
+            let (key, action) = serde_json::from_value(action)?;
+            if lock(&self.cluster.being_done).insert(number) {
+                let (core, done) = (self.clone(), self.order(&target, key, action));
+                self.tasks.spawn(async move {
+                    // Every action can be repeated, so it does no harm if this is lost.
+                    let _ = core.store.settle(number, done.await.is_ok()).await;
+                    lock(&core.cluster.being_done).remove(&number);
+                    core.cluster.settled.notify_waiters();
+                });
             }
-            lock(&cluster.being_done).remove(&number);
-        });
+        }
+        Ok(())
     }
 }

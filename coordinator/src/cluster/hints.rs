@@ -5,7 +5,6 @@ use std::{mem, sync::atomic::Ordering::Relaxed, time::Duration};
 use relay_rules::Key;
 use serde::{Deserialize, Serialize};
 
-use super::Cluster;
 use crate::{Core, STORE_RETRY, StoreError, lock};
 
 /// The least time between two notifications.
@@ -25,55 +24,51 @@ pub enum Hint {
     Callers,
 }
 
-impl Cluster {
-    pub(super) fn hint(&self, hint: Hint) {
-        let mut outbox = lock(&self.outbox);
-        if self.has_peers.load(Relaxed) && outbox.len() < MOST_WAITING {
-            outbox.insert(hint);
-            self.due.hints.notify_one();
+impl Core {
+    /// Tells the other coordinators, if there are any.
+    pub(crate) fn hint(&self, hint: impl FnOnce() -> Hint) {
+        let mut outbox = lock(&self.cluster.outbox);
+        if self.cluster.has_peers.load(Relaxed) && outbox.len() < MOST_WAITING {
+            outbox.insert(hint());
+            self.cluster.due.hints.notify_one();
         }
     }
 
     pub(super) async fn send_hints(&self) {
         loop {
-            self.due.hints.notified().await;
+            self.cluster.due.hints.notified().await;
             let _ = self.flush_hints().await;
             tokio::time::sleep(GATHERING).await;
         }
     }
 
     pub(super) async fn flush_hints(&self) -> Result<(), StoreError> {
-        let hints = mem::take(&mut *lock(&self.outbox));
-        if hints.is_empty() { Ok(()) } else { self.database.hint(hints).await }
-    }
-}
-
-impl Core {
-    /// Tells the other coordinators, if there are any.
-    pub(crate) fn hint(&self, hint: impl FnOnce() -> Hint) {
-        if let Some(cluster) = &self.cluster {
-            cluster.hint(hint());
+        let hints = mem::take(&mut *lock(&self.cluster.outbox));
+        if hints.is_empty() {
+            Ok(())
+        } else {
+            self.store.hint(hints.iter().map(|hint| serde_json::json!(hint)).collect()).await
         }
     }
 
     /// Shows the others an agent's offer without waiting for the next renewal.
     pub(crate) async fn share_offers(&self) {
-        let Some(cluster) = &self.cluster else { return };
-        if self.renew(cluster).await.is_ok() {
-            cluster.hint(Hint::Presence);
+        if self.renew().await.is_ok() {
+            self.hint(|| Hint::Presence);
         }
     }
 
-    pub(super) async fn hear_hints(&self, cluster: &Cluster) {
-        let hear = |hint| match hint {
-            Hint::Exchange(key) => self.notifier.post(&key),
-            Hint::Schedule(binding) => self.schedules.notifier.post(&binding),
-            Hint::Forwarded => cluster.due.forwarded.notify_one(),
-            Hint::Presence => cluster.due.renewal.notify_one(),
-            Hint::Callers => cluster.due.check.notify_one(),
+    pub(super) async fn hear_hints(&self) {
+        let hear = |hint| match serde_json::from_value(hint) {
+            Err(_) => {}
+            Ok(Hint::Exchange(key)) => self.notifier.post(&key),
+            Ok(Hint::Schedule(binding)) => self.schedules.notifier.post(&binding),
+            Ok(Hint::Forwarded) => self.cluster.due.forwarded.notify_one(),
+            Ok(Hint::Presence) => self.cluster.due.renewal.notify_one(),
+            Ok(Hint::Callers) => self.cluster.due.check.notify_one(),
         };
         loop {
-            if let Err(error) = cluster.database.listen(hear).await {
+            if let Err(error) = self.store.listen(&hear).await {
                 tracing::debug!("cannot listen for hints: {error}");
             }
             tokio::time::sleep(STORE_RETRY).await;

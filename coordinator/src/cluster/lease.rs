@@ -7,12 +7,14 @@ use std::{
 };
 
 use relay_rules::Target;
-use relay_service::Settings;
-use relay_storage::postgres::Work;
+use relay_storage::{
+    Work,
+    location::{self, Error},
+};
 use serde::{Deserialize, Serialize};
 
-use super::{Cluster, Hint, pause};
-use crate::{Core, Error, StoreError, carriers::agents::Tools, store_location};
+use super::{Hint, pause};
+use crate::{Core, StoreError, carriers::agents::Tools};
 
 /// Lanes are claimed a batch at a time, so that the surviving coordinators split a dead one's.
 const TAKEOVER_BATCH: usize = 256;
@@ -31,32 +33,26 @@ struct Presence {
 
 impl Core {
     /// Refuses to work beside coordinators to which a carrier's name means another carrier.
-    pub(crate) async fn join_peers(&self, settings: &Settings) -> Result<(), Error> {
-        let Some(cluster) = &self.cluster else { return Ok(()) };
+    pub(crate) async fn join_peers(&self) -> Result<(), Error> {
         self.carriers.greet().await;
         let dispute =
-            self.renew(cluster).await.map_err(|cause| store_location::failed(settings, cause))?;
+            self.renew().await.map_err(|cause| location::failed(&self.settings, cause))?;
         if let Some(problem) = dispute {
-            cluster.leave().await;
-            return Err(settings.invalid("carriers", problem).into());
+            self.leave().await;
+            return Err(self.settings.invalid("carriers", problem).into());
         }
-        cluster.hint(Hint::Presence);
+        self.hint(|| Hint::Presence);
         Ok(())
     }
 
-    /// Changes whenever the lease may have lapsed, and fails while it has.
-    pub(crate) fn term(&self) -> Result<u64, StoreError> {
-        self.cluster.as_ref().map_or(Ok(0), |cluster| cluster.database.term())
-    }
-
     /// Returns only with the reason why this coordinator must stop.
-    pub(super) async fn hold_lease(self: &Arc<Self>, cluster: &Cluster) -> StoreError {
+    pub(super) async fn hold_lease(self: &Arc<Self>) -> StoreError {
         let (mut reported, mut audited) = (None, Instant::now());
         loop {
             let beat = async {
-                let dispute = self.renew(cluster).await?;
+                let dispute = self.renew().await?;
                 if !self.stopping.is_cancelled() {
-                    self.find_work(cluster, &mut audited).await?;
+                    self.find_work(&mut audited).await?;
                 }
                 Ok(dispute)
             };
@@ -64,7 +60,7 @@ impl Core {
                 Ok(dispute) => dispute,
                 Err(fatal @ (StoreError::InUse | StoreError::NewerFormat(_))) => return fatal,
                 Err(error) => {
-                    cluster.unsure.store(true, Relaxed);
+                    self.cluster.unsure.store(true, Relaxed);
                     Some(format!("cannot renew the lease: {error}"))
                 }
             };
@@ -74,21 +70,19 @@ impl Core {
                 None => tracing::info!("the lease is held and all is in order again"),
             }
             reported = trouble;
-            pause(cluster.beat, &cluster.due.renewal).await;
+            pause(self.store.beat(), &self.cluster.due.renewal).await;
         }
     }
 
     /// Returns what is wrong with the carriers' names, if anything is.
-    pub(super) async fn renew(&self, cluster: &Cluster) -> Result<Option<String>, StoreError> {
-        let agents = self.carriers.agents().ok();
-        let offers = agents.map(|agents| agents.offers()).unwrap_or_default();
-        let mine = Presence { journals: self.carriers.journals(), offers };
-        let peers = cluster.database.renew(&mine).await?;
-        cluster.has_peers.store(!peers.is_empty(), Relaxed);
-        if let Some(agents) = agents {
-            let offers = peers.iter().flat_map(|peer| peer.offers.iter().cloned());
-            agents.hear_of(offers.collect()).iter().for_each(|target| self.reroute_lane(target));
-        }
+    pub(super) async fn renew(&self) -> Result<Option<String>, StoreError> {
+        let mine =
+            Presence { journals: self.carriers.journals(), offers: self.carriers.offers.all() };
+        let peers = self.store.renew(serde_json::json!(mine)).await?.into_iter();
+        let peers: Vec<Presence> = peers.filter_map(|it| serde_json::from_value(it).ok()).collect();
+        self.cluster.has_peers.store(!peers.is_empty(), Relaxed);
+        let offers = peers.iter().flat_map(|peer| peer.offers.iter().cloned());
+        self.carriers.offers.hear_of(offers.collect()).iter().for_each(|it| self.reroute_lane(it));
         let differs = |(name, journal): &(&String, &String)| {
             mine.journals.get(*name).is_some_and(|own| own != *journal)
         };
@@ -100,19 +94,15 @@ impl Core {
         }))
     }
 
-    async fn find_work(
-        self: &Arc<Self>,
-        cluster: &Cluster,
-        audited: &mut Instant,
-    ) -> Result<(), StoreError> {
-        let mut work = cluster.database.take_over(TAKEOVER_BATCH).await?;
+    async fn find_work(self: &Arc<Self>, audited: &mut Instant) -> Result<(), StoreError> {
+        let mut work = self.store.take_over(TAKEOVER_BATCH).await?;
         if work.len() >= TAKEOVER_BATCH {
-            cluster.due.renewal.notify_one();
+            self.cluster.due.renewal.notify_one();
         }
-        let unsure = cluster.unsure.swap(false, Relaxed);
+        let unsure = self.cluster.unsure.swap(false, Relaxed);
         if unsure || audited.elapsed() > AUDIT_INTERVAL {
             let running = |it: &Work| matches!(it, Work::Lane(target) if self.lanes.runs(target));
-            let owned = cluster.database.owned().await?;
+            let owned = self.store.owned().await?;
             work.extend(owned.into_iter().filter(|it| unsure || !running(it)));
             *audited = Instant::now();
         }
@@ -127,14 +117,12 @@ impl Core {
         }
         Ok(())
     }
-}
 
-impl Cluster {
     /// If this fails, the others only have to wait for the lease to lapse.
     pub(crate) async fn leave(&self) {
         let leave = async {
-            self.database.leave().await?;
-            self.hint(Hint::Presence);
+            self.store.leave().await?;
+            self.hint(|| Hint::Presence);
             self.flush_hints().await
         };
         let _ = tokio::time::timeout(LEAVING, leave).await;

@@ -4,7 +4,7 @@ use std::{collections::HashMap, time::Duration};
 
 use relay_rules::Key;
 
-use super::{Cluster, pause};
+use super::pause;
 use crate::{Core, StoreError};
 
 const CHECK_INTERVAL: Duration = Duration::from_secs(1);
@@ -14,25 +14,24 @@ const BATCH: usize = 500;
 
 impl Core {
     /// Wakes the open calls whose exchange or schedule has changed, and ends those of revoked tokens.
-    pub(super) async fn check_on_waiters(&self, cluster: &Cluster) {
+    pub(super) async fn check_on_waiters(&self) {
         let mut seen = HashMap::new();
         loop {
-            pause(CHECK_INTERVAL, &cluster.due.check).await;
+            pause(CHECK_INTERVAL.max(self.store.beat()), &self.cluster.due.check).await;
             let _ = self.access.confirm_those_calling().await;
             let schedules = &self.schedules.notifier;
             schedules.watched().iter().for_each(|binding| schedules.post(binding));
-            seen = self.post_changes(cluster, seen).await.unwrap_or_default();
+            seen = self.post_changes(seen).await.unwrap_or_default();
         }
     }
 
     async fn post_changes(
         &self,
-        cluster: &Cluster,
         before: HashMap<Key, Option<u64>>,
     ) -> Result<HashMap<Key, Option<u64>>, StoreError> {
         let mut seen = HashMap::new();
         for keys in self.notifier.watched().chunks(BATCH) {
-            for (key, revision) in keys.iter().zip(cluster.database.revisions(keys).await?) {
+            for (key, revision) in keys.iter().zip(self.store.revisions(keys).await?) {
                 if before.get(key) != Some(&revision) {
                     self.notifier.post(key);
                 }
@@ -42,14 +41,15 @@ impl Core {
         Ok(seen)
     }
 
-    pub(super) async fn remove_pruned_files(&self, cluster: &Cluster) {
+    pub(super) async fn remove_pruned_files(&self) {
         let mut after = 0;
         loop {
-            let batch = cluster.database.unremoved(after, BATCH).await.unwrap_or_default();
+            let batch = self.store.unremoved(after, BATCH).await.unwrap_or_default();
             after = batch.last().map_or(0, |last| last.sequence);
             if batch.is_empty() {
-                tokio::time::sleep(REMOVAL_INTERVAL).await;
-            } else if let Err(error) = crate::store_location::remove_moved_store(&self.pruning.home)
+                tokio::time::sleep(REMOVAL_INTERVAL.max(self.store.beat())).await;
+            } else if let Err(error) =
+                relay_storage::location::remove_moved_store(self.settings.home())
             {
                 tracing::warn!("cannot remove the store that was moved: {error}");
             }

@@ -10,7 +10,7 @@ use std::{
     sync::{Arc, Mutex, Weak},
 };
 
-use relay_rules::{Exchange, Key, Lock, Reason, Target};
+use relay_rules::{Key, Lock, Target};
 use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
 
@@ -28,7 +28,6 @@ enum Command {
     Reroute,
     /// Answered once it has been carried out and its outcome is stored.
     Act(Box<(Key, Action)>, oneshot::Sender<()>),
-    Diagnose(oneshot::Sender<Option<Lock>>),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -50,15 +49,6 @@ impl Core {
         }
     }
 
-    pub(crate) async fn act(self: &Arc<Self>, exchange: &Exchange, action: Action) -> Result<()> {
-        match &self.cluster {
-            Some(cluster) => cluster.act(exchange, action).await,
-            None => {
-                self.answer(self.order(exchange.target(), exchange.key().clone(), action)).await
-            }
-        }
-    }
-
     /// Gives an action to this coordinator's own lane.
     pub(crate) fn order(
         self: &Arc<Self>,
@@ -71,21 +61,8 @@ impl Core {
         answer
     }
 
-    pub(crate) async fn diagnose(self: &Arc<Self>, target: &Target) -> Result<Option<Lock>> {
-        if let Some(cluster) = &self.cluster {
-            return cluster.diagnose(target).await;
-        }
-        let (reply, answer) = oneshot::channel();
-        self.command(target, Command::Diagnose(reply));
-        self.answer(answer).await
-    }
-
-    /// A lane drops what it was asked only when it stops, or cannot store.
-    async fn answer<T>(&self, answer: oneshot::Receiver<T>) -> Result<T> {
-        answer.await.map_err(|_| match self.stopping.is_cancelled() {
-            true => Reason::ShuttingDown.into(),
-            false => Reason::StoreUnavailable.into(),
-        })
+    pub(crate) async fn diagnose(&self, target: &Target) -> Result<Option<Lock>> {
+        Ok(Lock::among(self.store.unfinished(target, 0).await?.iter()))
     }
 
     fn command(self: &Arc<Self>, target: &Target, command: Command) {

@@ -76,7 +76,7 @@ pub async fn run(core: Arc<Core>, target: Target, inbox: Arc<Inbox>) {
 
 impl Runner {
     async fn claim(core: &Arc<Core>, target: &Target) -> Result<Box<Self>, StoreError> {
-        let term = core.term()?;
+        let term = core.store.term()?;
         let Claim { epoch, memory, exchanges, has_forwarded } = core.store.claim(target).await?;
         // Or the lane could send what has been cancelled.
         if has_forwarded {
@@ -122,7 +122,7 @@ impl Runner {
                         self.load(core.store.unfinished(&self.target, self.loaded).await?);
                     }
                     covered -= 1;
-                    self.obey(command).await?;
+                    self.obey(command);
                 }
                 Some(joined) = self.calls.join_next() => self.hear(joined)?,
                 Ok(()) = self.routes.changed() => self.step(Event::RoutesChanged),
@@ -156,15 +156,10 @@ impl Runner {
         self.with_context(|lane, context, effects| lane.load(exchanges, context, effects));
     }
 
-    async fn obey(&mut self, command: Command) -> Result<(), StoreError> {
+    fn obey(&mut self, command: Command) {
         match command {
             Command::Load => {}
             Command::Reroute => self.step(Event::RoutesChanged),
-            Command::Diagnose(reply) => {
-                self.store_by = Some(Instant::now());
-                self.apply().await?;
-                let _ = reply.send(self.lane.lock());
-            }
             Command::Act(order, done) => {
                 let (key, action) = *order;
                 self.waiters.push((key.clone(), done));
@@ -175,7 +170,6 @@ impl Runner {
                 }
             }
         }
-        Ok(())
     }
 
     fn hear(&mut self, joined: Result<Answered, JoinError>) -> Result<(), StoreError> {
@@ -208,7 +202,7 @@ impl Runner {
 
     async fn apply(&mut self) -> Result<(), StoreError> {
         // The epoch guards the sends. This keeps a former owner from disturbing the new one's hold.
-        if self.core.term()? != self.term {
+        if self.core.store.term()? != self.term {
             return Err(StoreError::Superseded);
         }
         for id in mem::take(&mut self.effects.dropped) {

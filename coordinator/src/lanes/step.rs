@@ -6,7 +6,7 @@ use relay_rules::{Digest, Exchange, Finished};
 use relay_storage::{Commit, Part};
 
 use super::perform;
-use crate::{Core, StoreError, cluster::Hint, follow::Stored, metrics::word, present};
+use crate::{Core, StoreError, cluster::Hint, follow::Stored, metrics::word};
 
 impl Core {
     /// `commit` holds the step's unfinished exchanges.
@@ -50,8 +50,8 @@ impl Core {
 
     /// Returns the texts that the exchange ends with.
     fn add_receipt(&self, exchange: &mut Exchange, reply: Option<&str>) -> Vec<(Part, String)> {
-        let result = present::exchange(exchange, reply.map(String::from), self);
-        let receipt = relay_receipt::render(relay_proto::json::object(&result));
+        let remedy = exchange.remedy(|| self.carriers.how_to_open(exchange.target()));
+        let receipt = relay_storage::receipt(exchange, reply, &remedy, &self.evidence.files);
         exchange.receipt = Some(Digest::of(&receipt));
         let reply = reply.map(|reply| (Part::Reply, reply.to_owned()));
         reply.into_iter().chain([(Part::Receipt, receipt)]).collect()

@@ -25,7 +25,7 @@ use self::{
     machine::{Input, Machine},
     member::{Member, Others, Phase},
 };
-use crate::{Exchange, Key, Time, ledger::Ledger};
+use crate::{Exchange, Key, State, Time, ledger::Ledger};
 
 /// A first-in, first-out queue of exchanges, which steers skip.
 ///
@@ -168,11 +168,26 @@ impl Lane {
                     let unnoticed_since = verdict.unnoticed_since;
                     let exchange = self.members.remove(index).exchange;
                     effects.changed.retain(|changed| changed.sequence != exchange.sequence);
+                    if exchange.is_steer() && exchange.state() == State::Completed {
+                        self.show_steer(exchange.key(), context, effects);
+                    }
                     effects.finished.push(Finished { exchange, reply, unnoticed_since });
                     (index, blocker) = (0, lock::blocker(self.exchanges()));
                 }
                 _ => index += 1,
             }
+        }
+    }
+
+    /// A steer is listed by the exchange whose turn it joined, from a read made after the steer's
+    /// carrier has answered. No change in the conversation need prompt that read.
+    fn show_steer(&mut self, steer: &Key, context: &Context, effects: &mut Effects) {
+        let lacks_it = |it: &Exchange| {
+            it.state() == State::Awaiting && it.steers.iter().all(|known| known.key != *steer)
+        };
+        let found = self.exchanges().position(lacks_it);
+        if let Some(index) = found {
+            self.drive(index, context, effects, |machine| machine.handle(Input::Wake));
         }
     }
 

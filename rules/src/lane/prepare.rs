@@ -129,6 +129,10 @@ impl Machine<'_> {
     }
 
     fn plan_steer(&self, observation: &Observation) -> Result<Plan, Cause> {
+        if observation.activity == Activity::Paused {
+            let detail = "the turn takes no steer while it waits for a person; `relay read` shows what it asks";
+            return Err(Reason::NotGenerating.because(detail));
+        }
         let running = observation.turns.last().filter(|turn| turn.ended().is_none());
         let running = running.filter(|_| observation.activity == Activity::Generating);
         let turn = Some(running.ok_or(Reason::NotGenerating)?.id.clone());

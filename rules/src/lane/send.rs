@@ -54,7 +54,7 @@ impl<'a> Machine<'a> {
         if cause.reason.severity() == Severity::Stop {
             // It was recorded with the fate, as the exchange's stop.
             Wait::FreshRead.into()
-        } else if counted >= limits::REFUSALS || attempts.len() >= limits::ATTEMPTS {
+        } else if counted >= limits::TURNED_DOWN || attempts.len() >= limits::ATTEMPTS {
             let detail = format!("{} attempts were turned down; the last: {cause}", attempts.len());
             self.stop(Reason::TooManyAttempts.because(detail))
         } else if is_bad_timing(cause.reason) {

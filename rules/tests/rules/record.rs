@@ -18,7 +18,7 @@ fn only_the_same_target_bytes_and_kind_are_a_repeat() {
         (TARGET, &format!("{TEXT}\n"), false, false),
         (TARGET, TEXT, true, false),
     ] {
-        let target = Target::parse(target, None).unwrap();
+        let target = Target::parse(target).unwrap();
         assert_eq!(exchange.is_repeat(&target, Digest::of(text), steer), repeat);
     }
 }

@@ -40,7 +40,7 @@ impl Supervisor {
             end: Time(0) + DAY,
         };
         adjust(&mut settings);
-        let target = Target::parse(TARGET, None).unwrap();
+        let target = Target::parse(TARGET).unwrap();
         let schedule = Schedule::new("b".into(), target, "ann".into(), settings, Time(0));
         let mut world = World::new([]);
         world.thinking_until = Time(u64::MAX);

@@ -3,19 +3,20 @@
 mod database;
 mod erase;
 mod moving;
+mod ownership;
 mod read;
 mod tables;
 mod write;
 
-use std::{io::ErrorKind, path::Path, sync::Arc};
+use std::{collections::HashMap, io::ErrorKind, path::Path, sync::Arc};
 
 use redb::ReadableTable;
 use relay_disk::{Disk, RealDisk};
-use relay_rules::{Binding, Caller, Exchange, Key, Schedule, Target, Time};
-use tokio::sync::{RwLock, mpsc};
+use relay_rules::{Binding, Caller, Digest, Exchange, Key, Schedule, Target, Time};
+use tokio::sync::{Mutex, RwLock, mpsc};
 
 use self::{database::Database, tables::*};
-use crate::{Claim, Commit, Epoch, Error, Filter, Page, Part, Record, Stage, Store};
+use crate::{Claim, Commit, Epoch, Error, Filter, Listing, Part, Record, Stage, Store};
 
 pub struct Embedded {
     database: Database,
@@ -25,6 +26,9 @@ pub struct Embedded {
     /// Held alone while the file is copied. A prune would change what has been copied already, and
     /// a slow backup would hold up the change of files, and all other work behind it.
     copying: Arc<RwLock<()>>,
+    /// The callers by their secrets, once they have been read. It is held while they change.
+    callers: Arc<Mutex<Option<HashMap<Digest, Caller>>>>,
+    actions: std::sync::Mutex<ownership::Actions>,
 }
 
 impl Embedded {
@@ -99,13 +103,24 @@ impl Store for Embedded {
         self.database.read(|snapshot| read::values(snapshot, CALLERS, "", usize::MAX)).await
     }
 
+    async fn callers_with(&self, secrets: &[Digest]) -> Result<Vec<Caller>, Error> {
+        let mut known = self.callers.lock().await;
+        if known.is_none() {
+            *known = Some(self.callers().await?.into_iter().map(|it| (it.secret, it)).collect());
+        }
+        Ok(secrets.iter().filter_map(|secret| known.as_ref()?.get(secret).cloned()).collect())
+    }
+
     async fn add_caller(&self, caller: Caller) -> Result<(), Error> {
-        self.database.write(move |tables| tables.add_caller(&caller)).await
+        let mut known = self.callers.clone().lock_owned().await;
+        *known = None;
+        self.database.write(move |tables| Ok((tables.add_caller(&caller)?, known))).await.map(drop)
     }
 
     async fn remove_caller(&self, name: &str) -> Result<(), Error> {
-        let name = name.to_owned();
-        self.database.write(move |tables| tables.remove_caller(&name)).await
+        let (name, mut known) = (name.to_owned(), self.callers.clone().lock_owned().await);
+        *known = None;
+        self.database.write(move |tables| Ok((tables.remove_caller(&name)?, known))).await.map(drop)
     }
 
     async fn look_ahead(&self, binding: &str, key: &Key) -> Result<(Option<Binding>, bool), Error> {
@@ -136,7 +151,7 @@ impl Store for Embedded {
         self.database.look_up(move |snapshot| read::text(snapshot, sequence, part)).await
     }
 
-    async fn list(&self, filter: Filter, before: u64, limit: usize) -> Result<Page, Error> {
+    async fn list(&self, filter: Filter, before: u64, limit: usize) -> Result<Listing, Error> {
         self.database.read(move |snapshot| read::list(snapshot, &filter, before, limit)).await
     }
 
@@ -185,9 +200,13 @@ impl Store for Embedded {
         self.database.read(|snapshot| read::values(snapshot, SCHEDULES, "", usize::MAX)).await
     }
 
-    async fn put_schedule(&self, schedule: Schedule) -> Result<(), Error> {
-        let record = Record::Schedule(Box::new(schedule));
-        self.database.write(move |tables| tables.import(&record)).await
+    async fn claim_schedule(&self, _binding: &str) -> Result<Option<Epoch>, Error> {
+        Ok(Some(self.epoch))
+    }
+
+    async fn advance_schedule(&self, next: &Schedule, _: Option<Epoch>) -> Result<bool, Error> {
+        let record = Record::Schedule(Box::new(next.clone()));
+        self.database.write(move |tables| tables.import(&record)).await.map(|()| true)
     }
 
     async fn unsynced(&self, after: u64, limit: usize) -> Result<Vec<Exchange>, Error> {

@@ -23,7 +23,8 @@ impl Embedded {
         let ((id, epoch), restored, moved_to) = database.write_now(|tables| {
             Ok((tables.take_over(&new_id)?, tables.restored()?, tables.moved_to()?))
         })?;
-        Ok((Self { database, id, restored, epoch, copying: Arc::default() }, moved_to))
+        let (copying, callers, actions) = Default::default();
+        Ok((Self { database, id, restored, epoch, copying, callers, actions }, moved_to))
     }
 
     pub(crate) async fn mark_moved(&self, to: &str) -> Result<(), Error> {

@@ -8,7 +8,7 @@ use tokio::sync::mpsc;
 
 use super::tables::{self, *};
 use crate::{
-    Error, Filter, Page, Part, Record,
+    Error, Filter, Listing, Part, Record,
     forms::{Stored, decode},
 };
 
@@ -28,7 +28,7 @@ pub fn list(
     filter: &Filter,
     before: u64,
     limit: usize,
-) -> Result<Page, Error> {
+) -> Result<Listing, Error> {
     let (facets, table) = (snapshot.open_table(FACETS)?, snapshot.open_table(EXCHANGES)?);
     let mut sequences = Vec::new();
     for facet in facets_for(filter) {
@@ -42,11 +42,11 @@ pub fn list(
     let mut exchanges = Vec::new();
     for (looked_at, sequence) in sequences.into_iter().enumerate() {
         if exchanges.len() == limit || looked_at == SCAN {
-            return Ok(Page { exchanges, next: Some(sequence + 1) });
+            return Ok(Listing { exchanges, next: Some(sequence + 1) });
         }
         exchanges.extend(Some(tables::exchange(&table, sequence)?).filter(|it| filter.admits(it)));
     }
-    Ok(Page { exchanges, next: None })
+    Ok(Listing { exchanges, next: None })
 }
 
 pub fn open_lanes(snapshot: &ReadTransaction) -> Result<Vec<Target>, Error> {

@@ -132,7 +132,7 @@ impl<'a> Tables<'a> {
             Err(refusal::binding_changed(&binding.name))
         } else if self.count(&caller_facet(&key.caller))? >= limit {
             Err(refusal::caller_limit(&key.caller, limit))
-        } else if self.count(&lane_facet(&new))? >= limits::lane_room(&new) {
+        } else if self.count(&lane_facet(&new))? >= limits::lane_room(new.is_steer()) {
             Err(refusal::lane_full())
         } else {
             new.sequence = self.exchanges.last()?.map_or(0, |(last, _)| last.value()) + 1;

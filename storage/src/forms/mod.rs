@@ -4,6 +4,7 @@
 //! a field breaks the build there and leaves the disk as it is.
 
 mod memory;
+pub mod receipt;
 mod records;
 
 use std::{

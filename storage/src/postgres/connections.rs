@@ -1,8 +1,9 @@
 //! A pool of connections. Each statement is its own transaction, has a deadline and is sent once.
 
-use std::{iter, time::Duration};
+use std::time::Duration;
 
 use deadpool_postgres::{Hook, HookError, Manager, Object, Pool, PoolError};
+use relay_base::causes;
 use tokio_postgres::{Row, error::SqlState, types::ToSql};
 
 use super::Address;
@@ -73,12 +74,6 @@ impl Connections {
 pub async fn within_deadline<T>(work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
     let late = |_| Error::Failed(format!("the database did not answer within {DEADLINE:?}"));
     tokio::time::timeout(DEADLINE, work).await.map_err(late)?
-}
-
-/// An error and all that lies under it, on one line.
-pub fn causes(error: &(dyn std::error::Error + 'static)) -> String {
-    let chain = iter::successors(Some(error), |error| error.source());
-    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }
 
 /// The server's detail may quote a row, so only its message is kept.

@@ -1,8 +1,8 @@
-//! Telling the other coordinators where to look. A hint may be lost, so none is ever relied on.
+//! Telling the other coordinators where to look.
 
 use std::future::poll_fn;
 
-use serde::{Serialize, de::DeserializeOwned};
+use serde_json::Value;
 use tokio_postgres::AsyncMessage;
 
 use super::{Postgres, connections::within_deadline};
@@ -13,11 +13,11 @@ const PAYLOAD_BYTES: usize = 7_900;
 
 impl Postgres {
     /// In a transaction of its own: one that notifies holds a lock on all others that do.
-    pub async fn hint(&self, hints: impl IntoIterator<Item: Serialize>) -> Result<(), Error> {
+    pub(super) async fn notify(&self, hints: Vec<Value>) -> Result<(), Error> {
         // The sender's number, then a hint on each line.
         let mut payloads = Vec::<String>::new();
         for hint in hints {
-            let line = format!("\n{}", serde_json::to_string(&hint)?);
+            let line = format!("\n{hint}");
             match payloads.last_mut().filter(|last| last.len() + line.len() < PAYLOAD_BYTES) {
                 Some(last) => last.push_str(&line),
                 None => payloads.push(format!("{}{line}", self.me)),
@@ -28,7 +28,7 @@ impl Postgres {
     }
 
     /// Passes on the others' hints until the connection ends.
-    pub async fn listen<T: DeserializeOwned>(&self, hear: impl Fn(T)) -> Result<(), Error> {
+    pub(super) async fn hear_notifications(&self, hear: impl Fn(Value)) -> Result<(), Error> {
         let connect = async { Ok(self.address.config.connect(self.address.tls.clone()).await?) };
         let (client, mut connection) = within_deadline(connect).await?;
         let me = self.me.to_string();

@@ -5,11 +5,9 @@
 
 mod address;
 mod connections;
-mod forwarding;
 mod hints;
-mod lease;
+mod ownership;
 mod rows;
-mod schedules;
 mod schema;
 mod store;
 mod transfer;
@@ -19,12 +17,8 @@ use std::time::Duration;
 
 use relay_rules::Time;
 
-pub use self::{
-    address::{Address, AddressError},
-    forwarding::Forwarded,
-    lease::Work,
-};
-use self::{connections::Connections, lease::Lease};
+pub use self::address::{Address, AddressError};
+use self::{connections::Connections, ownership::Lease};
 use crate::Error;
 
 /// How one coordinator uses the database.

@@ -10,7 +10,8 @@ use super::{
     transfer,
 };
 use crate::{
-    Claim, Commit, Epoch, Error, Filter, Page, Part, Record, Stage, Store, facets, forms, refusal,
+    Claim, Commit, Epoch, Error, Filter, Listing, Part, Record, Stage, Store, facets, forms,
+    refusal,
 };
 
 const LOOK_AHEAD: &str = "
@@ -21,25 +22,23 @@ const UNFINISHED: &str = "
     SELECT sequence, (SELECT body FROM exchanges WHERE sequence = unfinished.sequence)
     FROM unfinished WHERE target = $1 AND sequence > $2 ORDER BY sequence";
 
-const REVISIONS: &str = "
-    SELECT (SELECT revision FROM exchanges WHERE caller = key.caller AND id = key.id) AS revision
-    FROM unnest($1::text[], $2::text[]) WITH ORDINALITY AS key (caller, id, place) ORDER BY place";
+const CLAIM_SCHEDULE: &str = "
+    UPDATE schedules SET owner = $1, epoch = epoch + 1
+    WHERE binding = $2 AND owner IS NOT NULL AND may_claim($1, owner) RETURNING epoch";
+
+/// An edit by anyone but the owner gives the schedule to nobody, so that it is looked at anew.
+const REPLACE_SCHEDULE: &str = "
+    UPDATE schedules SET revision = $2, body = $3,
+        owner = CASE WHEN $4 THEN NULL WHEN $5::bigint IS NULL THEN 0 ELSE owner END
+    WHERE binding = $1 AND revision = $2::bigint - 1 AND epoch = coalesce($5, epoch)
+    RETURNING revision";
+
+const CREATE_SCHEDULE: &str = "
+    INSERT INTO schedules (binding, revision, body, owner)
+    SELECT name, 1, $3, 0 FROM bindings WHERE name = $1 AND target = $2 FOR SHARE
+    ON CONFLICT DO NOTHING RETURNING revision";
 
 impl Postgres {
-    /// Those of the callers with these secrets that exist.
-    pub async fn callers_with(&self, secrets: &[Digest]) -> Result<Vec<Caller>, Error> {
-        let secrets: Vec<_> = secrets.iter().map(Digest::to_string).collect();
-        self.bodies("SELECT body FROM callers WHERE secret = ANY ($1)", &[&secrets]).await
-    }
-
-    /// The revision of each of these exchanges, if it exists.
-    pub async fn revisions(&self, keys: &[Key]) -> Result<Vec<Option<u64>>, Error> {
-        let (callers, ids): (Vec<_>, Vec<_>) =
-            keys.iter().map(|key| (sought(&key.caller), sought(&key.id))).unzip();
-        let found = self.connections.rows(REVISIONS, &[&callers, &ids]).await?;
-        found.iter().map(|row| Ok(row.try_get::<_, Option<_>>(0)?.map(i64::unsigned_abs))).collect()
-    }
-
     async fn bodies<T: forms::Stored>(
         &self,
         sql: &str,
@@ -101,6 +100,11 @@ impl Store for Postgres {
         self.bodies("SELECT body FROM callers ORDER BY name", &[]).await
     }
 
+    async fn callers_with(&self, secrets: &[Digest]) -> Result<Vec<Caller>, Error> {
+        let secrets: Vec<_> = secrets.iter().map(Digest::to_string).collect();
+        self.bodies("SELECT body FROM callers WHERE secret = ANY ($1)", &[&secrets]).await
+    }
+
     async fn add_caller(&self, caller: Caller) -> Result<(), Error> {
         let values: Values = &[&caller.name, &caller.secret.to_string(), &json(&caller)?];
         match self.connections.row(transfer::ADD_CALLER, values).await {
@@ -134,7 +138,7 @@ impl Store for Postgres {
             &binding.grants.read,
             &binding.grants.send,
             &i64::try_from(limit).ok(),
-            &signed(limits::lane_room(&new)),
+            &signed(limits::lane_room(new.is_steer())),
             &signed(new.revision),
             &json(&new)?,
             &request.as_bytes(),
@@ -163,8 +167,8 @@ impl Store for Postgres {
         found.map_or(Ok(None), |row| rows::text(&row, "bytes"))
     }
 
-    async fn list(&self, filter: Filter, before: u64, limit: usize) -> Result<Page, Error> {
-        self.page(&filter, before, limit).await
+    async fn list(&self, filter: Filter, before: u64, limit: usize) -> Result<Listing, Error> {
+        self.listing(&filter, before, limit).await
     }
 
     async fn prune(&self, until: Time, limit: usize) -> Result<Vec<Exchange>, Error> {
@@ -233,10 +237,37 @@ impl Store for Postgres {
         self.bodies("SELECT body FROM schedules ORDER BY binding", &[]).await
     }
 
-    async fn put_schedule(&self, schedule: Schedule) -> Result<(), Error> {
-        let (revision, done) = (signed(schedule.revision), schedule.is_done());
-        let values: Values = &[&schedule.binding, &revision, &json(&schedule)?, &done];
-        self.connections.rows(transfer::PUT_SCHEDULE, values).await.map(drop)
+    async fn claim_schedule(&self, binding: &str) -> Result<Option<Epoch>, Error> {
+        let claimed =
+            self.connections.row(CLAIM_SCHEDULE, &[&self.me, &rows::sought(binding)]).await?;
+        claimed.map(|row| rows::unsigned(&row, "epoch").map(Epoch)).transpose()
+    }
+
+    async fn advance_schedule(
+        &self,
+        schedule: &Schedule,
+        epoch: Option<Epoch>,
+    ) -> Result<bool, Error> {
+        let (binding, body) = (&schedule.binding, rows::json(schedule)?);
+        let epoch = epoch.map(|epoch| signed(epoch.0));
+        let stored = match signed(schedule.revision) {
+            1 => {
+                self.connections
+                    .row(CREATE_SCHEDULE, &[binding, &schedule.target.as_str(), &body])
+                    .await?
+            }
+            revision => {
+                let done = schedule.is_done();
+                self.connections
+                    .row(REPLACE_SCHEDULE, &[binding, &revision, &body, &done, &epoch])
+                    .await?
+            }
+        };
+        if stored.is_none() && epoch.is_some() {
+            let sql = "SELECT FROM schedules WHERE binding = $1 AND epoch = $2";
+            self.connections.row(sql, &[binding, &epoch]).await?.ok_or(Error::Superseded)?;
+        }
+        Ok(stored.is_some())
     }
 
     async fn unsynced(&self, after: u64, limit: usize) -> Result<Vec<Exchange>, Error> {

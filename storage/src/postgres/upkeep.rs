@@ -9,7 +9,7 @@ use super::{
     connections::Values,
     rows::{self, signed, sought},
 };
-use crate::{Error, Filter, Page, Stage, facets};
+use crate::{Error, Filter, Listing, Stage, facets};
 
 const CANDIDATES: &str = "
     SELECT sequence FROM unnest($1::text[]) AS wanted, LATERAL (
@@ -59,11 +59,6 @@ const SYNCED: &str = "
     ))";
 
 impl Postgres {
-    /// Pruned exchanges whose files this coordinator has yet to remove, oldest first.
-    pub async fn unremoved(&self, after: u64, limit: usize) -> Result<Vec<Exchange>, Error> {
-        self.unsynced_from(Stage::Pruned, after, limit).await
-    }
-
     pub(super) async fn unsynced_from(
         &self,
         stage: Stage,
@@ -79,12 +74,12 @@ impl Postgres {
         self.connections.rows(SYNCED, &[&self.me, &sequences, &stages]).await.map(drop)
     }
 
-    pub(super) async fn page(
+    pub(super) async fn listing(
         &self,
         filter: &Filter,
         before: u64,
         limit: usize,
-    ) -> Result<Page, Error> {
+    ) -> Result<Listing, Error> {
         let wanted: Vec<_> = facets::facets_for(filter).iter().map(|facet| sought(facet)).collect();
         let values: Values = &[&wanted, &signed(before), &signed(facets::SCAN + 1)];
         let candidates = self.connections.rows(CANDIDATES, values).await?;
@@ -97,13 +92,13 @@ impl Postgres {
         for batch in candidates.chunks(limit.clamp(50, facets::SCAN) + 1) {
             for exchange in self.exchanges(sql, &[&batch]).await? {
                 if exchanges.len() == limit || looked_at == facets::SCAN {
-                    return Ok(Page { exchanges, next: Some(exchange.sequence + 1) });
+                    return Ok(Listing { exchanges, next: Some(exchange.sequence + 1) });
                 }
                 looked_at += 1;
                 exchanges.extend(Some(exchange).filter(|it| filter.admits(it)));
             }
         }
-        Ok(Page { exchanges, next: None })
+        Ok(Listing { exchanges, next: None })
     }
 
     /// Rewrites small tables without their deleted rows. In large or busy ones, it only has the

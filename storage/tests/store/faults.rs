@@ -2,7 +2,7 @@
 
 use std::{path::Path, sync::Arc};
 
-use relay_disk::faulty::{Fault, FaultyDisk};
+use faulty_disk::{Fault, FaultyDisk};
 use relay_rules::{Exchange, State, Target, Time};
 use relay_storage::{Embedded, Error, Filter, Record, Stage, Store};
 

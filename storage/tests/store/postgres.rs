@@ -4,9 +4,9 @@ use std::{path::Path, sync::Arc, time::Duration};
 
 use relay_rules::{State, Time};
 use relay_storage::{
-    Embedded, Epoch, Error, Stage, Store,
+    Embedded, Epoch, Error, Ownership, Stage, Store, Work,
     backup::Restored,
-    postgres::{Address, Membership, Postgres, Work},
+    postgres::{Address, Membership, Postgres},
 };
 use scratch_postgres::{Database, Server};
 use tokio::task::JoinSet;
@@ -79,15 +79,15 @@ async fn a_newer_schema_is_refused_untouched_and_ends_older_leases() {
         shared.0.sql("SELECT home FROM relay.coordinators WHERE number > 0").unwrap(),
         "older"
     );
-    assert!(matches!(older.renew(&()).await, Err(Error::NewerFormat(99))));
+    assert!(matches!(older.renew(().into()).await, Err(Error::NewerFormat(99))));
 }
 
 #[tokio::test]
 async fn a_copy_of_a_home_displaces_the_original() {
     let shared = Shared::new().await;
     let (original, copy) = (shared.join("home").await, shared.join("home").await);
-    assert!(matches!(original.renew(&()).await, Err(Error::InUse)));
-    copy.renew(&()).await.unwrap();
+    assert!(matches!(original.renew(().into()).await, Err(Error::InUse)));
+    copy.renew(().into()).await.unwrap();
 }
 
 #[tokio::test]
@@ -101,7 +101,7 @@ async fn a_lane_changes_owner_only_when_the_lease_has_lapsed() {
 
     shared.0.sql("UPDATE relay.coordinators SET expires = now() WHERE home = 'first'").unwrap();
     assert_eq!(second.take_over(9).await.unwrap(), [Work::Lane(target("a"))]);
-    first.renew(&()).await.unwrap();
+    first.renew(().into()).await.unwrap();
     // Not even the new owner's epoch, which a promoted replica could have given out twice.
     for epoch in [epoch, Epoch(epoch.0 + 1)] {
         assert!(matches!(first.commit(progress(&exchange, epoch)).await, Err(Error::Superseded)));
@@ -136,23 +136,29 @@ async fn each_orphaned_lane_goes_to_one_survivor() {
 async fn a_forwarded_action_follows_the_lane_until_it_is_discarded_or_the_lane_empties() {
     let (_shared, first, second) = Shared::two_with_a_binding().await;
     let actions = async |store: &Postgres| -> Vec<Option<String>> {
-        store.collect().await.unwrap().into_iter().map(|it| it.action).collect()
+        store
+            .collect()
+            .await
+            .unwrap()
+            .into_iter()
+            .map(|it| Some(it.action?.as_str()?.into()))
+            .collect()
     };
     let one = freeze(&first, "a", "1").await;
     claim(&first, &target("a")).await;
     let two = freeze(&second, "a", "2").await;
-    let number = second.forward(&target("a"), &"inspect").await.unwrap();
+    let number = second.forward(&target("a"), "inspect".into()).await.unwrap();
     assert_eq!(actions(&second).await, []);
     assert_eq!(actions(&first).await, [None, Some("inspect".into())]);
 
     first.leave().await.unwrap();
     assert!(second.claim(&target("a")).await.unwrap().has_forwarded);
     assert_eq!(actions(&second).await, [Some("inspect".into())]);
-    second.discard(number).await.unwrap();
+    second.settle(number, true).await.unwrap();
     assert!(!second.claim(&target("a")).await.unwrap().has_forwarded);
     assert!(!first.is_pending(number).await.unwrap());
 
-    let number = first.forward(&target("a"), &"cancel").await.unwrap();
+    let number = first.forward(&target("a"), "cancel".into()).await.unwrap();
     for exchange in [one, two] {
         assert!(first.is_pending(number).await.unwrap());
         finish(&second, &exchange, State::Completed, 5).await;

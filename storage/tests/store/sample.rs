@@ -13,7 +13,7 @@ pub const NO_LIMIT: u64 = u64::MAX;
 pub const RESTORED: Time = Time(7);
 
 pub fn target(name: &str) -> Target {
-    Target::parse(&format!("test:{name}"), None).unwrap()
+    Target::parse(&format!("test:{name}")).unwrap()
 }
 
 /// To the target of the same name.
@@ -159,5 +159,5 @@ pub fn refusal<T: std::fmt::Debug>(result: Result<T, Error>) -> Reason {
 }
 
 pub async fn put_schedule(store: &dyn Store, schedule: Schedule) {
-    store.put_schedule(schedule).await.unwrap();
+    assert!(store.advance_schedule(&schedule, None).await.unwrap());
 }

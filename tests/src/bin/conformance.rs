@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::Parser;
-use relay_service::{Settings, Token, Trust};
+use relay_service::{Settings, Trust};
 use relay_tests::conformance::{self, Driver};
 
 /// Checks a carrier against the contract.
@@ -41,9 +41,11 @@ impl Driver for Args {
 async fn main() -> Result<ExitCode> {
     let args = Args::parse();
     let settings = Settings::load()?;
-    let token = Token::from_setting(&settings, "carrier_token")?
+    let token = settings
+        .read::<relay_service::CarrierToken>()?
+        .carrier_token
         .context("set RELAY_CARRIER_TOKEN or RELAY_CARRIER_TOKEN_FILE")?;
-    let trust = Trust::from_settings(&settings)?;
+    let trust = settings.read::<Trust>()?;
     let report = conformance::run(&args.url, &token, &trust, &args).await?;
     print!("{report}");
     Ok(if report.failures().is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })

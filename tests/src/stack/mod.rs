@@ -252,11 +252,11 @@ impl Stack {
     }
 
     pub fn carrier_token(&self) -> Result<Token> {
-        Ok(Token::for_carriers(&self.settings())?)
+        Ok(relay_service::CarrierToken::find(&self.settings())?)
     }
 
     pub fn channel(&self, url: &str, token: Option<&Token>) -> Result<Channel> {
-        Ok(Channel::new(url, token, &Trust::from_settings(&self.settings())?)?)
+        Ok(Channel::new(url, token, &self.settings().read::<Trust>()?)?)
     }
 
     /// An SDK client, as the caller `local`.

@@ -117,3 +117,29 @@ async fn a_send_waits_for_a_persons_command() -> Result<()> {
     assert_eq!((standing(&result), reply(&result)), (COMPLETED, "You said: Second."));
     Ok(())
 }
+
+#[tokio::test]
+async fn a_send_waits_for_a_command_that_began_in_the_exchange_before_it() -> Result<()> {
+    let rig = Rig::start().await?;
+    let (owner, thread) = (rig.owner(), rig.thread().await?);
+    for (first, next, ends_between) in [("a", "b", false), ("c", "d", true)] {
+        let gate = rig.stall(first);
+        rig.begin(&thread, first, first).await?;
+        gate.reached().await?;
+        let command = owner.shell(&thread, &runs_until(first)).await?;
+        gate.open();
+        rig.settled(first).await?;
+        if ends_between {
+            end_command(&rig, first)?;
+            owner.item_ended(&command).await?;
+        }
+        rig.begin(&thread, next, next).await?;
+        if !ends_between {
+            rig.stack.reaches(next, "reason", "target_busy").await?;
+            end_command(&rig, first)?;
+        }
+        let result = rig.settled(next).await?;
+        assert_eq!((standing(&result), reply(&result)), (COMPLETED, &*Model::echo(next)));
+    }
+    Ok(())
+}

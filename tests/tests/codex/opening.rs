@@ -20,6 +20,13 @@ async fn approves_and_watches(codex: &Codex, stack: &Stack) -> Result<()> {
     let paused = stack.reaches("work", "reason", "paused").await?;
     assert!(text(&paused["remedy"]).contains(&format!("`relay attach {thread}`")), "{paused:#}");
 
+    let behind =
+        stack.relay(&["ask", &thread, "Behind.", "--id", "behind", "--timeout", "5s"]).await?;
+    relay_tests::says(&behind.exits(3)?.stderr, &format!("`relay attach {thread}`"));
+    stack.json(&["cancel", "behind"]).await?;
+    let steer = exits(stack, 1, &["steer", &thread, "Left.", "--key", "k"]).await?;
+    relay_tests::says(&steer["detail"], "waits for a person");
+
     let mut command = stack.command(&["attach", &thread]);
     command.env_remove("RELAY_CODEX_URL");
     let screen = Screen::start(command)?;
@@ -28,7 +35,8 @@ async fn approves_and_watches(codex: &Codex, stack: &Stack) -> Result<()> {
     let is_taken = |shown: &str| !shown.contains("Yes, proceed") || screen.press("y").is_err();
     screen.until("the approval is taken", is_taken).await?;
     screen.shows("It ran.").await?;
-    assert_eq!(reply(&stack.json(&["wait", "work"]).await?), "It ran.");
+    let approved = stack.json(&["wait", "work"]).await?;
+    assert_eq!((reply(&approved), &approved["missing_proof"]), ("It ran.", &json!([])));
     let watched = stack.json(&["ask", &thread, "Watch this."]).await?;
     assert_eq!(watched["cleanup_evidence"][0]["released"], true, "{watched:#}");
     screen.shows(&Model::echo("Watch this.")).await?;

@@ -6,7 +6,7 @@ use anyhow::Result;
 use relay_sdk::v1::{SteerReason, SteerRequest};
 use relay_tests::{Service, wait_until};
 
-use crate::desk::{Desk, with_host};
+use crate::rig::{Rig, with_host};
 
 #[tokio::test]
 async fn an_exchange_is_followed_live_and_its_receipt_is_really_checked() -> Result<()> {
@@ -14,17 +14,17 @@ async fn an_exchange_is_followed_live_and_its_receipt_is_really_checked() -> Res
     let target = host.conversation();
     stack.bind("worker", &target).await?;
     host.reply_manually();
-    let mut desk = Desk::empty(stack).await?;
-    desk.press("Exchanges").await?;
-    desk.sees("#list", "No exchanges").await?;
+    let mut rig = Rig::empty(stack).await?;
+    rig.press("Exchanges").await?;
+    rig.sees("#list", "No exchanges").await?;
 
     let id = "review:4.2";
-    desk.stack.json(&["ask", "worker", "Ping", "--id", id, "--no-wait"]).await?;
-    desk.click("#list .entry", id).await?;
+    rig.stack.json(&["ask", "worker", "Ping", "--id", id, "--no-wait"]).await?;
+    rig.click("#list .entry", id).await?;
     for step in ["Attempt 1: acknowledged", "Request seen", "Waiting"] {
-        desk.sees(".timeline li", step).await?;
+        rig.sees(".timeline li", step).await?;
     }
-    desk.sees(".timeline .pill", "test").await?;
+    rig.sees(".timeline .pill", "test").await?;
     let steer = SteerRequest {
         binding: "worker".into(),
         key: "nudge".into(),
@@ -32,36 +32,36 @@ async fn an_exchange_is_followed_live_and_its_receipt_is_really_checked() -> Res
         reason: SteerReason::Corrective.into(),
         ..Default::default()
     };
-    desk.stack.client().await?.steer(steer).await?;
-    desk.sees(".timeline li", "Steered by localCorrective").await?;
+    rig.stack.client().await?.steer(steer).await?;
+    rig.sees(".timeline li", "Steered by localCorrective").await?;
     let reads = host.reads().len();
-    desk.press("Inspect now").await?;
-    desk.sees("#toast", "Read just now").await?;
+    rig.press("Inspect now").await?;
+    rig.sees("#toast", "Read just now").await?;
     assert!(host.reads().len() > reads);
 
     host.finish(&target, "Pong");
-    desk.sees("#receipt", "Verified").await?;
-    desk.sees("#list [aria-current=true]", "Completed").await?;
-    assert_eq!(desk.texts(".panel .text").await?, ["Ping", "Pong"]);
-    let exchange = desk.stack.client().await?.exchange(id).await?;
-    desk.press("Download").await?;
-    let saved = desk.stack.dir().join(relay_receipt::file_name(exchange.receipt_sha256()));
+    rig.sees("#receipt", "Verified").await?;
+    rig.sees("#list [aria-current=true]", "Completed").await?;
+    assert_eq!(rig.texts(".panel .text").await?, ["Ping", "Pong"]);
+    let exchange = rig.stack.client().await?.exchange(id).await?;
+    rig.press("Download").await?;
+    let saved = rig.stack.dir().join(relay_receipt::file_name(exchange.receipt_sha256()));
     let receipt = fs::read(exchange.receipt_path())?;
     let is_saved = async || fs::read(&saved).is_ok_and(|bytes| bytes == receipt);
     relay_tests::wait_until("the receipt under the name that verifies", is_saved).await?;
-    desk.press("View").await?;
-    assert_eq!(desk.text("dialog pre").await?, fs::read_to_string(exchange.receipt_path())?);
+    rig.press("View").await?;
+    assert_eq!(rig.text("dialog pre").await?, fs::read_to_string(exchange.receipt_path())?);
 
     fs::set_permissions(exchange.response_path(), fs::Permissions::from_mode(0o600))?;
     fs::write(exchange.response_path(), "Forged")?;
-    desk.visit(desk.tab.eval("location.href").await?.as_str().unwrap()).await?;
-    desk.sees("#receipt", "Does not verify").await?;
-    desk.sees("#receipt", "response.txt was changed").await?;
+    rig.visit(rig.tab.eval("location.href").await?.as_str().unwrap()).await?;
+    rig.sees("#receipt", "Does not verify").await?;
+    rig.sees("#receipt", "response.txt was changed").await?;
 
-    desk.stack.terminate(Service::All).await?;
-    desk.sees("#detail button", "Start Relay").await?;
-    desk.stack.up().await?;
-    desk.sees("#reply", "Pong").await
+    rig.stack.terminate(Service::All).await?;
+    rig.sees("#detail button", "Start Relay").await?;
+    rig.stack.up().await?;
+    rig.sees("#reply", "Pong").await
 }
 
 #[tokio::test]
@@ -74,20 +74,20 @@ async fn missing_proof_comes_with_its_remedy_and_cancelling_frees_the_lane() -> 
     host.set(|switches| switches.lose_message = false);
     stack.json(&["ask", "worker", "Next", "--id", "next", "--no-wait"]).await?;
 
-    let desk = Desk::empty(stack).await?;
-    desk.press("Exchanges").await?;
-    desk.click("#list .entry", "next").await?;
-    desk.sees(".timeline", "Behind lost").await?;
-    desk.click("#list .entry", "Uncertain").await?;
+    let rig = Rig::empty(stack).await?;
+    rig.press("Exchanges").await?;
+    rig.click("#list .entry", "next").await?;
+    rig.sees(".timeline", "Behind lost").await?;
+    rig.click("#list .entry", "Uncertain").await?;
     let (proof, remedy) = (lost["missing_proof"][0].as_str().unwrap(), lost["remedy"].as_str());
-    desk.sees("#trouble", &format!("Missing proof: {proof}")).await?;
-    desk.sees("#trouble", &remedy.unwrap().replace('`', "")).await?;
+    rig.sees("#trouble", &format!("Missing proof: {proof}")).await?;
+    rig.sees("#trouble", &remedy.unwrap().replace('`', "")).await?;
 
-    desk.press("Cancel…").await?;
-    desk.press("Cancel the exchange").await?;
-    desk.sees("#detail > header", "Cancelled").await?;
+    rig.press("Cancel…").await?;
+    rig.press("Cancel the exchange").await?;
+    rig.sees("#detail > header", "Cancelled").await?;
     wait_until("the next send", async || host.sent() == ["Lost", "Next"]).await?;
-    desk.sees("#list", "Completed").await?;
-    desk.click("label", "Unfinished only").await?;
-    desk.sees("#list", "No exchanges").await
+    rig.sees("#list", "Completed").await?;
+    rig.click("label", "Unfinished only").await?;
+    rig.sees("#list", "No exchanges").await
 }

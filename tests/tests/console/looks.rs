@@ -7,7 +7,7 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use relay_tests::tool;
 use serde_json::json;
 
-use crate::desk::{Desk, ask, conversation, tick, with_host};
+use crate::rig::{Rig, ask, conversation, tick, with_host};
 
 const TALK: [&str; 6] = [
     "We are planning offline support for the field app. The hosting budget is capped at 300 euros \
@@ -35,22 +35,22 @@ const SPILLING: &str = "[...document.querySelectorAll('html, body *')]
     .filter(e => e.scrollWidth > e.clientWidth + 4 || e.scrollHeight > e.clientHeight + 4)
     .map(element => element.cloneNode().outerHTML)";
 
-async fn examine(desk: &Desk, name: &str, layouts: &[&str]) -> Result<()> {
+async fn examine(rig: &Rig, name: &str, layouts: &[&str]) -> Result<()> {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("console");
     fs::create_dir_all(&folder)?;
     for layout in layouts {
         let (width, height) = if *layout == "narrow" { (390, 780) } else { (1360, 900) };
-        desk.resize(width, height).await?;
+        rig.resize(width, height).await?;
         let scheme = if *layout == "dark" { "dark" } else { "light" };
         let media = json!({ "features": [{ "name": "prefers-color-scheme", "value": scheme }] });
-        desk.tools.call("Emulation.setEmulatedMedia", media).await?;
-        let picture = desk.tools.call("Page.captureScreenshot", json!({})).await?;
+        rig.tools.call("Emulation.setEmulatedMedia", media).await?;
+        let picture = rig.tools.call("Page.captureScreenshot", json!({})).await?;
         let picture = STANDARD.decode(picture["data"].as_str().context("a picture")?)?;
         fs::write(folder.join(format!("{name}-{layout}.png")), picture)?;
 
-        let findings = desk.tab.eval(FINDINGS).await?;
+        let findings = rig.tab.eval(FINDINGS).await?;
         ensure!(findings == json!([]), "{name}, {layout}: {findings:#}");
-        let spilling = desk.tab.eval(SPILLING).await?;
+        let spilling = rig.tab.eval(SPILLING).await?;
         ensure!(spilling == json!([]), "{name}, {layout}: {spilling} spill out of their boxes");
     }
     Ok(())
@@ -64,43 +64,43 @@ async fn no_screen_has_an_axe_finding_or_spills_out_of_its_box() -> Result<()> {
     for name in ["reviewer", "release-notes"] {
         stack.bind(name, &host.conversation()).await?;
     }
-    let desk = Desk::empty(stack).await?;
+    let rig = Rig::empty(stack).await?;
     let axe = fs::read_to_string(tool("axe")?)?;
-    desk.tools.call("Runtime.evaluate", json!({ "expression": axe })).await?;
-    examine(&desk, "welcome", ALL).await?;
+    rig.tools.call("Runtime.evaluate", json!({ "expression": axe })).await?;
+    examine(&rig, "welcome", ALL).await?;
 
     let storage = conversation("Storage design for the offline client", &TALK);
-    desk.drop_text(json!([storage, conversation("Release notes", &TALK[4..])])).await?;
-    desk.sees("#catalog", "Storage").await?;
-    examine(&desk, "catalog", &["light"]).await?;
-    desk.click("#catalog .entry", "Storage").await?;
-    tick(&desk, 1).await?;
-    desk.drag_over("I recommend", "is safe.").await?;
-    desk.press("Quote the selection").await?;
-    desk.sees("#quotes", "Quote 2").await?;
-    desk.press("Add").await?;
-    desk.write("We go with SQLite and an outbox. No hosted sync.").await?;
-    examine(&desk, "background", &["narrow", "light"]).await?;
-    desk.press("Confirm").await?;
-    desk.sees("#notes", "No hosted sync").await?;
-    ask(&desk, "Review this design. What breaks first at 2,000 devices?").await?;
-    desk.tab.eval("document.activeElement.blur()").await?;
-    examine(&desk, "selector", &["light", "dark", "narrow"]).await?;
-    desk.press("Pack").await?;
-    examine(&desk, "pack", &["narrow"]).await?;
+    rig.drop_text(json!([storage, conversation("Release notes", &TALK[4..])])).await?;
+    rig.sees("#catalog", "Storage").await?;
+    examine(&rig, "catalog", &["light"]).await?;
+    rig.click("#catalog .entry", "Storage").await?;
+    tick(&rig, 1).await?;
+    rig.drag_over("I recommend", "is safe.").await?;
+    rig.press("Quote the selection").await?;
+    rig.sees("#quotes", "Quote 2").await?;
+    rig.press("Add").await?;
+    rig.write("We go with SQLite and an outbox. No hosted sync.").await?;
+    examine(&rig, "background", &["narrow", "light"]).await?;
+    rig.press("Confirm").await?;
+    rig.sees("#notes", "No hosted sync").await?;
+    ask(&rig, "Review this design. What breaks first at 2,000 devices?").await?;
+    rig.tab.eval("document.activeElement.blur()").await?;
+    examine(&rig, "selector", &["light", "dark", "narrow"]).await?;
+    rig.press("Pack").await?;
+    examine(&rig, "pack", &["narrow"]).await?;
 
-    desk.press("Send…").await?;
-    desk.click(".option", "reviewer").await?;
-    examine(&desk, "send", &["dark"]).await?;
-    desk.press("Send").await?;
-    desk.sees("#receipt", "Verified").await?;
-    examine(&desk, "completed", ALL).await?;
+    rig.press("Send…").await?;
+    rig.click(".option", "reviewer").await?;
+    examine(&rig, "send", &["dark"]).await?;
+    rig.press("Send").await?;
+    rig.sees("#receipt", "Verified").await?;
+    examine(&rig, "completed", ALL).await?;
     host.set(|switches| switches.lose_message = true);
-    desk.stack.relay(&["ask", "release-notes", "Draft the notes for 4.2."]).await?.exits(4)?;
-    desk.click("#list .entry", "Uncertain").await?;
-    desk.sees("#trouble", "Missing proof").await?;
-    examine(&desk, "uncertain", &["light", "dark", "narrow"]).await?;
-    desk.press("All").await?;
-    desk.sees("#list", "").await?;
-    examine(&desk, "list", &["narrow"]).await
+    rig.stack.relay(&["ask", "release-notes", "Draft the notes for 4.2."]).await?.exits(4)?;
+    rig.click("#list .entry", "Uncertain").await?;
+    rig.sees("#trouble", "Missing proof").await?;
+    examine(&rig, "uncertain", &["light", "dark", "narrow"]).await?;
+    rig.press("All").await?;
+    rig.sees("#list", "").await?;
+    examine(&rig, "list", &["narrow"]).await
 }

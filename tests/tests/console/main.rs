@@ -2,9 +2,9 @@
 
 #![allow(clippy::unwrap_used)]
 
-mod desk;
 mod drafts;
 mod exchanges;
 mod looks;
+mod rig;
 mod selecting;
 mod serving;

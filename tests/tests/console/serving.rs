@@ -11,7 +11,7 @@ use tokio::{
     net::TcpStream,
 };
 
-use crate::desk::{Desk, conversation};
+use crate::rig::{Rig, conversation};
 
 async fn link(stack: &Stack, flags: &[&str]) -> Result<Url> {
     let printed = stack.json(&[&["console", "--detach"], flags].concat()).await?;
@@ -87,20 +87,20 @@ async fn it_listens_on_loopback_near_6400_and_once_for_each_home() -> Result<()>
 
 #[tokio::test]
 async fn the_browser_enforces_the_policy_and_shows_nothing_without_the_token() -> Result<()> {
-    let desk = Desk::with(Stack::new()?, &conversation("Private", &["Private words"])).await?;
-    let address = desk.tab.eval("location.href").await?;
-    assert_eq!(address, desk.link.split('#').next().unwrap(), "the token leaves the address bar");
+    let rig = Rig::with(Stack::new()?, &conversation("Private", &["Private words"])).await?;
+    let address = rig.tab.eval("location.href").await?;
+    assert_eq!(address, rig.link.split('#').next().unwrap(), "the token leaves the address bar");
     let attempts = "[
         () => document.body.insertAdjacentHTML('beforeend', '<b>x</b>'),
         () => document.createElement('script').text = 'window.ran = 1',
     ].map(attempt => { try { attempt() } catch (error) { return error.name } })";
-    assert_eq!(desk.tab.eval(attempts).await?, json!(["TypeError", "TypeError"]));
+    assert_eq!(rig.tab.eval(attempts).await?, json!(["TypeError", "TypeError"]));
     let fetched = "fetch('data:,x').then(() => 'allowed', () => 'refused')";
-    assert_eq!(desk.tab.eval(fetched).await?, "refused");
+    assert_eq!(rig.tab.eval(fetched).await?, "refused");
 
-    desk.tab.eval("localStorage.clear()").await?;
-    desk.visit(address.as_str().unwrap()).await?;
-    desk.sees("#locked", "relay console").await?;
-    assert!(!desk.text("body").await?.contains("Private"));
+    rig.tab.eval("localStorage.clear()").await?;
+    rig.visit(address.as_str().unwrap()).await?;
+    rig.sees("#locked", "relay console").await?;
+    assert!(!rig.text("body").await?.contains("Private"));
     Ok(())
 }

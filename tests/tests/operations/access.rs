@@ -59,7 +59,7 @@ async fn a_token_is_stored_hashed_and_lasts_until_it_is_revoked() -> Result<()> 
 async fn revoking_ends_open_streams_and_waits_but_not_the_exchange() -> Result<()> {
     let rig = Bound::start().await?;
     rig.host.reply_manually();
-    let mut api = rig.stack.api(&rig.caller("ci", &["--send", "a"]).await?.parse().unwrap())?;
+    let mut api = rig.stack.api(&rig.caller("ci", &["--send", "a"]).await?.try_into().unwrap())?;
     api.start_exchange(request("a", "one")).await?;
     let watch = WatchExchangeRequest { exchange_id: "one".into(), ..Default::default() };
     let mut changes = api.watch_exchange(watch).await?.into_inner();
@@ -143,7 +143,7 @@ async fn callers_neither_see_nor_collide_with_each_others_exchanges() -> Result<
         let reason = rig.refusal(&bob, &[command, "open", "--caller", "ann"]).await?;
         assert_eq!(reason, "exchange_not_found", "{command}");
     }
-    let mut api = rig.stack.api(&bob.parse().unwrap())?;
+    let mut api = rig.stack.api(&bob.clone().try_into().unwrap())?;
     let (exchange_id, caller) = ("same".to_owned(), "ann".to_owned());
     let watch = WatchExchangeRequest { exchange_id, caller, after_revision: 0 };
     assert_eq!(api.watch_exchange(watch.clone()).await.unwrap_err().code(), Code::NotFound);
@@ -163,7 +163,8 @@ async fn callers_neither_see_nor_collide_with_each_others_exchanges() -> Result<
 async fn a_caller_at_its_limit_is_told_when_to_retry_and_starves_nobody() -> Result<()> {
     let rig = Bound::start_with_env(&[("RELAY_CALLER_LIMIT", "2")]).await?;
     rig.host.say(&rig.target, "someone keeps the conversation busy");
-    let mut busy = rig.stack.api(&rig.caller("busy", &["--send", "a"]).await?.parse().unwrap())?;
+    let mut busy =
+        rig.stack.api(&rig.caller("busy", &["--send", "a"]).await?.try_into().unwrap())?;
     let other = rig.stack.client_as(&rig.caller("other", &["--send", "a"]).await?).await?;
     for id in ["one", "two", "two"] {
         busy.start_exchange(request("a", id)).await?;

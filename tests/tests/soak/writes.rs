@@ -5,9 +5,9 @@
 use std::{fs, sync::Arc};
 
 use anyhow::{Context, Result, ensure};
+use faulty_disk::{Fault, FaultyDisk};
 use relay_carrier::Carrier;
 use relay_coordinator::Coordinator;
-use relay_disk::faulty::{Fault, FaultyDisk};
 use relay_sdk::{
     Client, Connector, Progress,
     v1::{CreateBindingRequest, Delivery, Exchange, ExchangeState, StartExchangeRequest},

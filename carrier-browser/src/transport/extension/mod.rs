@@ -31,8 +31,8 @@ use self::tab::ExtensionTab;
 use super::{Error, Listing, PROMPTLY, Pairing, Tab, http_client, link::Link};
 use crate::{
     config::Config,
-    doctor::{self, Examination},
     script,
+    transport::examine::{Examination, examine_tabs},
 };
 
 /// How long after the listener opens an extension may still be about to dial.
@@ -55,7 +55,7 @@ struct Hub {
     opened: Instant,
     links: Mutex<Vec<Arc<Link>>>,
     /// Why an extension was last turned away.
-    refusal: Mutex<Option<&'static str>>,
+    fault: Mutex<Option<&'static str>>,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -134,8 +134,8 @@ impl Hub {
                 pairing.address
             ))
         })?;
-        let (links, refusal) = Default::default();
-        let hub = Arc::new(Self { config, pairing, opened: Instant::now(), links, refusal });
+        let (links, fault) = Default::default();
+        let hub = Arc::new(Self { config, pairing, opened: Instant::now(), links, fault });
         let routes = Router::new()
             .route("/", get(StatusCode::NO_CONTENT))
             .route("/extension", get(upgrade))
@@ -159,7 +159,7 @@ impl Hub {
     async fn tabs(&self) -> Result<Vec<Box<dyn Tab>>, Error> {
         let links = self.links();
         if links.is_empty() {
-            return Err(Error::Unreachable(match *lock(&self.refusal) {
+            return Err(Error::Unreachable(match *lock(&self.fault) {
                 Some(why) => format!("the extension {why}; {REINSTALL}"),
                 None => "the extension is not connected; start the browser that has it".into(),
             }));
@@ -183,7 +183,7 @@ impl Hub {
         while self.is_awaited() {
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
-        doctor::examine_tabs(&self.config, self.tabs().await, structure).await
+        examine_tabs(&self.config, self.tabs().await, structure).await
     }
 
     /// `pair.js` is the other side of this.
@@ -193,7 +193,7 @@ impl Hub {
         socket.send(Message::text(challenge.to_string())).await.ok()?;
         let hello: Hello = serde_json::from_str(socket.recv().await?.ok()?.to_text().ok()?).ok()?;
         let nonces = format!("{} {}", ours.expose(), hello.nonce);
-        let refusal = if !self.pairing.is_proof(&format!("extension {nonces}"), &hello.proof) {
+        let fault = if !self.pairing.is_proof(&format!("extension {nonces}"), &hello.proof) {
             Some("has the pairing token of another RELAY_HOME")
         } else if hello.build != *script::BUILD {
             Some("was written by another version of Relay")
@@ -202,8 +202,8 @@ impl Hub {
         } else {
             (self.links().len() >= MAX_BROWSERS).then_some("is connected from too many browsers")
         };
-        *lock(&self.refusal) = refusal;
-        refusal.is_none().then_some(())?;
+        *lock(&self.fault) = fault;
+        fault.is_none().then_some(())?;
         let answer = json!({ "proof": self.pairing.proof(&format!("carrier {nonces}")) });
         socket.send(Message::text(answer.to_string())).await.ok()
     }

@@ -15,7 +15,7 @@ const FIX: &str = "Free some space, as with `relay prune --older-than 30d`, whic
 
 /// A missing home is left to the coordinator's check, which says why it was not made.
 pub(super) fn check(home: &Path) -> Option<Check> {
-    let free = relay_service::free_bytes(home).ok()?;
+    let free = relay_base::free_bytes(home).ok()?;
     let room = format!("{:.1} MiB free for {}", free as f64 / f64::from(1 << 20), home.display());
     Some(match probe(home) {
         _ if free < NEARLY_FULL => Check::failed("disk", format!("the disk is full: {room}"), FIX),

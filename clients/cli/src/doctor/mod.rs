@@ -5,12 +5,12 @@ mod disk;
 use std::{fs, io, os::unix::fs::PermissionsExt, path::Path, time::Duration};
 
 use futures_util::{StreamExt, stream};
+use relay_base::Settings;
 use relay_kit::{Check, Failure, Outcome, Output, connect, render::word};
 use relay_sdk::{
     Client,
     v1::{Binding, Carrier, ReadConversationRequest},
 };
-use relay_service::Settings;
 
 const READ_TIMEOUT: Duration = Duration::from_secs(60);
 const READS_AT_ONCE: usize = 4;
@@ -39,7 +39,7 @@ async fn examine(
     out: &Output,
     more: impl AsyncFnOnce(&Settings) -> Vec<Check>,
 ) -> Vec<Check> {
-    let local = settings.text("url").is_none();
+    let local = !settings.is_remote();
     let client = connect(out).await;
     let mut checks = Vec::new();
     if local {
@@ -55,7 +55,7 @@ async fn examine(
                 Ok((carriers, bound)) => {
                     checks.push(Check::ok("token", "accepted"));
                     checks.extend(carriers.iter().map(carrier));
-                    let reads = stream::iter(&bound).map(|each| binding(&client, each));
+                    let reads = stream::iter(&bound).map(|each| binding(&client, each, local));
                     bindings = reads.buffered(READS_AT_ONCE).collect().await;
                 }
                 Err(error) => checks.push(Check::of("token", error)),
@@ -92,8 +92,14 @@ fn carrier(carrier: &Carrier) -> Check {
     Check::ok(name, format!("serves {} targets", kinds.join(" and ")))
 }
 
-async fn binding(client: &Client, binding: &Binding) -> Check {
+async fn binding(client: &Client, binding: &Binding, local: bool) -> Check {
     let name = format!("binding {}", binding.name);
+    if local
+        && !binding.env_file.is_empty()
+        && let Err(error) = relay_base::env_file::read(binding.env_file.as_ref())
+    {
+        return Check::of(name, error);
+    }
     let request = ReadConversationRequest {
         binding: binding.name.clone(),
         last_turns: 1,

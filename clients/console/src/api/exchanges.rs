@@ -71,7 +71,7 @@ pub async fn show(State(app): State<App>, Query(named): Query<Named>) -> Answer 
     let (request, receipt) = (text(&files.request), text(&files.receipt));
     let fault = match &receipt {
         Some(receipt) => {
-            let is_local = app.settings.text("url").is_none();
+            let is_local = !app.settings.is_remote();
             verify(&exchange, request.as_deref(), receipt, is_local).await.err()
         }
         None => refusal.map(|refusal| refusal.to_string()),

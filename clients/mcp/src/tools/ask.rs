@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use relay_kit::{Failure, Outcome};
+use relay_kit::{Failure, Outcome, Reason};
 use relay_sdk::{
     Client,
     v1::{Adoption, ResendPolicy, StartExchangeRequest},
@@ -11,16 +11,13 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
-use super::exchanges::unfinished;
+use super::exchanges::{NOTE, THREAD, unfinished};
 use crate::{
     call::Call,
     host_tools::{HostTool, LentTools, Purpose},
     standing::{self, Standing},
     tool::{Effect, Tool},
 };
-
-pub(super) const NOTE: &str = "mcp.note";
-pub(super) const THREAD: &str = "mcp.thread";
 
 /// Send a message once to a bound conversation and wait for the reply to it. If the reply takes
 /// long, this returns the exchange unfinished: go on with relay_wait. Repeating the call with the
@@ -111,7 +108,7 @@ async fn refuse_repeat(client: &Client, target: &str, request: &StartExchangeReq
     }
     let id = &twin.exchange_id;
     Err(Failure::new(
-        "already_asked",
+        Reason::AlreadyAsked,
         format!("the same text is still unfinished under the id {id:?}, so nothing was sent"),
         format!("Call relay_wait with id {id:?}. To really send it twice, set `repeat`."),
     ))
@@ -188,6 +185,6 @@ pub(super) async fn start(
 }
 
 pub(super) fn labels(call: &Call, note: Option<String>) -> BTreeMap<String, String> {
-    let labels = [(NOTE, note), (THREAD, call.thread())];
+    let labels = [(NOTE, note), (THREAD, call.thread_id())];
     labels.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect()
 }

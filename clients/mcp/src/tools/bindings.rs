@@ -61,7 +61,7 @@ impl Tool for Bindings {
             standing =
                 standing.with(standing::attend(&client, Some(&lent), deadline, pending()).await?);
         }
-        let own = call.thread().map(|thread| format!("codex:{thread}"));
+        let own = call.thread();
         let row = |binding: Binding| Row {
             mode: word(binding.mode()),
             can_send: binding.allow_send

@@ -9,13 +9,15 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::time::timeout_at;
 
-use super::ask::{NOTE, THREAD};
 use crate::{
     call::Call,
     host_tools::{HostTool, LentTools, Purpose},
     standing::{self, Standing, Summary},
     tool::{Effect, Tool},
 };
+
+pub(super) const NOTE: &str = "mcp.note";
+pub(super) const THREAD: &str = "mcp.thread";
 
 /// Wait for an exchange and get its reply, or the next piece of a long one. It returns as soon as
 /// there is news, so call it again rather than sleeping. It starts nothing, but with `host_tools` it
@@ -178,7 +180,7 @@ impl Tool for Receipts {
 
     async fn run(self, call: &Call<'_>) -> Outcome<Found> {
         use ExchangeState::*;
-        let (client, thread) = (call.client().await?, call.thread());
+        let (client, thread) = (call.client().await?, call.thread_id());
         let (binding, limit) = (self.binding.unwrap_or_default(), self.limit.unwrap_or(10));
         let row = |exchange: &Exchange| Row {
             summary: exchange.into(),

@@ -15,7 +15,7 @@ use tokio::time::timeout_at;
 use super::ask::labels;
 use crate::{
     call::Call,
-    page::Page,
+    piece::Piece,
     standing::{self, Standing},
     tool::{Effect, Tool, invalid},
 };
@@ -31,7 +31,6 @@ pub(super) struct Steer {
     /// Sent exactly as it is.
     text: String,
     /// Your idempotency key for this steer: letters, digits and ._-: only.
-    #[serde(alias = "idempotency_key", alias = "idempotencyKey")]
     key: String,
     /// "corrective" (the default) changes what the worker does; "checkpoint" asks for a report.
     reason: Option<Reason>,
@@ -203,7 +202,7 @@ pub(super) struct Reported {
     /// The checkpoint that `report` belongs to.
     number: Option<u64>,
     /// The worker's messages since that checkpoint, commentary included.
-    report: Option<Page>,
+    report: Option<Piece>,
 }
 
 impl Tool for Reports {
@@ -231,7 +230,7 @@ impl Tool for Reports {
         };
         let report = chosen.map(|checkpoint| {
             let texts: Vec<_> = checkpoint.report.iter().map(|each| each.text.as_str()).collect();
-            Page::of(&texts.join("\n\n"), self.offset)
+            Piece::of(&texts.join("\n\n"), self.offset)
         });
         let number = chosen.map(|checkpoint| checkpoint.number);
         Ok(Reported { number, report: report.transpose()?, schedule: Plan::from(&schedule) })

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::Draft;
 use crate::error::ensure;
-use crate::{Code, History, Pack, Result, import, text};
+use crate::{Code, History, Pack, Result, input, text};
 
 const FORMAT: &str = "context-relay-draft/v1";
 const NOTICE: &str = "NOT FOR SHARING. This backup holds the whole conversation, \
@@ -45,8 +45,8 @@ impl Backup {
     }
 
     pub(crate) fn from_json(bytes: &[u8]) -> Result<Self> {
-        let file: File = serde_json::from_slice(&import::mend_surrogates(bytes))
-            .map_err(|error| Code::InvalidDraft.because(text::glimpse(&error.to_string(), 300)))?;
+        let file: File = serde_json::from_slice(&input::mend_surrogates(bytes))
+            .map_err(|error| Code::InvalidDraft.because(text::abridge(&error.to_string(), 300)))?;
         ensure!(file.draft_format == FORMAT, InvalidDraft, "this backup's format is not {FORMAT}");
         let pack = file.pack.as_ref().map(Pack::from_value).transpose()?;
         let mut draft = pack.as_ref().map(Draft::from).unwrap_or_default();

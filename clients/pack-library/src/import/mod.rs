@@ -11,19 +11,16 @@ mod source;
 
 use std::path::PathBuf;
 
-pub(crate) use json::mend_surrogates;
 pub use report::{Format, Report, Skipped};
-pub(crate) use source::read_whole;
 
-use crate::text::glimpse;
+use crate::input::MAX_RECORD_BYTES;
+use crate::text::abridge;
 use crate::{Code, History, Result};
 use formats::Reader;
 use source::Source;
 
 /// The most text that one import reads, after unpacking.
 pub const MAX_INPUT_BYTES: u64 = 4 << 30;
-/// The most for one conversation, line or pack.
-const MAX_RECORD_BYTES: usize = 128 << 20;
 /// How deeply JSON may nest.
 const MAX_DEPTH: usize = 100;
 /// How many times its packed size an archive may grow. Real exports grow about tenfold.
@@ -100,7 +97,7 @@ impl Import {
             }
             Ok(())
         })?;
-        let detail = match (chosen, &matches[..], name.map(|name| glimpse(name, 60))) {
+        let detail = match (chosen, &matches[..], name.map(|name| abridge(name, 60))) {
             (Some(history), [_], _) => return Ok((history, report)),
             (_, [a, b, ..], Some(name)) => {
                 format!("{name:?} could mean conversation '#{a}' or '#{b}'; use one of those")

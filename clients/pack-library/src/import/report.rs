@@ -78,7 +78,7 @@ impl Report {
     pub(super) fn skip_type(&mut self, kind: &str) {
         match kind {
             "" => self.skip("unrecognised record"),
-            kind => self.skip(&format!("{} record", text::glimpse(kind, 40))),
+            kind => self.skip(&format!("{} record", text::abridge(kind, 40))),
         }
     }
 

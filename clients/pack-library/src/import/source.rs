@@ -5,11 +5,11 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Cursor, Read, Seek};
 use std::path::{Path, PathBuf};
 
-use relay_service::text;
+use relay_base::text;
 use ruzstd::decoding::{FrameDecoder, StreamingDecoder};
 use zip::ZipArchive;
 
-use super::{MAX_INPUT_BYTES, MAX_RECORD_BYTES, MAX_UNPACK_RATIO, Progress};
+use super::{MAX_INPUT_BYTES, MAX_UNPACK_RATIO, Progress};
 use crate::error::ensure;
 use crate::{Code, Error, Result};
 
@@ -44,15 +44,6 @@ pub fn spool(input: impl Read) -> Result<File> {
     let mut file = tempfile::tempfile()?;
     within_limit(io::copy(&mut input.take(MAX_INPUT_BYTES + 1), &mut file)?)?;
     Ok(file)
-}
-
-/// Reads a file that is one record, as UTF-8.
-pub fn read_whole(input: impl Read) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    input.take(MAX_RECORD_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-    let limit = MAX_RECORD_BYTES >> 20;
-    ensure!(bytes.len() <= MAX_RECORD_BYTES, InputTooLarge, "a pack's limit is {limit} MiB");
-    Ok(text::decode(&bytes)?.into_bytes())
 }
 
 fn open(path: &Path) -> Result<File> {

@@ -4,14 +4,13 @@ use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
-use relay_service::Settings;
 use serde::Deserialize;
 use tokio::process::Command;
 
-use super::unavailable;
+use super::{ModelSettings, unavailable};
 use crate::Result;
 use crate::error::ensure;
-use crate::text::glimpse;
+use crate::text::abridge;
 
 const FEATURES_OFF: &[&str] = &[
     "apps",
@@ -38,9 +37,8 @@ struct McpServer {
 }
 
 impl Codex {
-    pub fn new(settings: &Settings) -> Self {
-        let model = settings.text("model_name").map(str::to_owned);
-        Self { program: settings.program("codex"), model }
+    pub fn new(set: &ModelSettings) -> Self {
+        Self { program: set.codex_program.or("codex"), model: set.model_name.clone() }
     }
 
     pub async fn ask(&self, prompt: &str) -> Result<String> {
@@ -82,7 +80,7 @@ impl Codex {
             unavailable(format!("cannot run {:?} (RELAY_CODEX_PROGRAM): {cause}", self.program))
         })?;
         let log = String::from_utf8_lossy(&output.stderr);
-        let last_words = glimpse(log.trim_end().lines().last().unwrap_or_default(), 300);
+        let last_words = abridge(log.trim_end().lines().last().unwrap_or_default(), 300);
         ensure!(output.status.success(), ModelUnavailable, "Codex failed: {last_words}");
         Ok(output.stdout)
     }

@@ -3,14 +3,14 @@
 use std::env;
 use std::net::IpAddr;
 
-use relay_service::{Settings, causes};
+use relay_base::{Settings, causes};
 use reqwest::{Client, Url, redirect, retry};
 use serde_json::{Value, json};
 
-use super::unavailable;
+use super::{ModelSettings, unavailable};
 use crate::Result;
 use crate::error::ensure;
-use crate::text::glimpse;
+use crate::text::abridge;
 
 const MAX_ANSWER_BYTES: usize = 8 << 20;
 
@@ -21,21 +21,21 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
-    pub fn new(base: &str, settings: &Settings) -> Result<Self> {
+    pub fn new(base: &str, set: &ModelSettings, settings: &Settings) -> Result<Self> {
         let invalid = |key, problem: &str| unavailable(settings.invalid(key, problem));
         let url = Url::parse(base.trim()).ok();
         let mut url = (url.filter(|url| matches!(url.scheme(), "http" | "https")))
             .ok_or_else(|| invalid("model_url", "use a URL such as http://127.0.0.1:11434/v1"))?;
         let path = url.path().trim_end_matches('/').trim_end_matches("/chat/completions");
         url.set_path(&format!("{path}/chat/completions"));
-        let model = settings.text("model_name");
+        let model = set.model_name.as_deref();
         let model = model.ok_or_else(|| invalid("model_name", "the endpoint needs one"))?;
         // The name is not repeated in the error, as people put the key itself there.
         let read = |name: &str| {
             let key = env::var(name.trim()).ok().filter(|key| !key.trim().is_empty());
             key.ok_or_else(|| invalid("model_key_variable", "no variable of that name is set"))
         };
-        let key = settings.text("model_key_variable").map(read).transpose()?;
+        let key = set.model_key_variable.as_deref().map(read).transpose()?;
         if key.is_some() && url.scheme() == "http" && !is_local(&url) {
             return Err(invalid("model_url", "a key goes to another machine only over https"));
         }
@@ -91,7 +91,7 @@ impl Endpoint {
         let Some(words) = answer["error"]["message"].as_str() else { return String::new() };
         let words =
             self.key.iter().fold(words.to_owned(), |words, key| words.replace(key, "[key]"));
-        format!(": {}", glimpse(&words, 300))
+        format!(": {}", abridge(&words, 300))
     }
 }
 

@@ -5,7 +5,10 @@ mod endpoint;
 
 use std::time::Duration;
 
-use relay_service::Settings;
+use relay_base::{
+    Settings,
+    settings::{Group, Interval, Program},
+};
 use serde::Deserialize;
 
 use crate::error::ensure;
@@ -20,6 +23,19 @@ const SUGGEST: &str = r#"# Task
 Do not answer the question above. Propose at most five short pieces of background that the quotes support and that would help someone else to answer it. Reply with this JSON and nothing else, where "kind" is background, constraint, decision or open-question, and "quotes" holds the numbers of the supporting quotes:
 
 {"suggestions": [{"kind": "decision", "text": "...", "quotes": [1]}]}"#;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct ModelSettings {
+    model_provider: Option<String>,
+    model_url: Option<String>,
+    model_name: Option<String>,
+    pub model_key_variable: Option<String>,
+    model_timeout: Option<Interval>,
+    codex_program: Program,
+}
+
+impl Group for ModelSettings {}
 
 /// The model that the settings name.
 pub struct Model {
@@ -38,12 +54,14 @@ struct Suggestions {
 }
 
 impl Model {
-    /// Reads `model_provider`, `model_url`, `model_name`, `model_key_variable` and `model_timeout`.
     pub fn from_settings(settings: &Settings) -> Result<Self> {
-        let named = settings.text("model_provider").map(|name| name.trim().to_lowercase());
-        let provider = match (named.as_deref(), settings.text("model_url")) {
-            (Some("codex"), _) => Provider::Codex(Codex::new(settings)),
-            (Some("openai") | None, Some(url)) => Provider::Endpoint(Endpoint::new(url, settings)?),
+        let set: ModelSettings = settings.read().map_err(unavailable)?;
+        let named = set.model_provider.as_ref().map(|name| name.trim().to_lowercase());
+        let provider = match (named.as_deref(), &set.model_url) {
+            (Some("codex"), _) => Provider::Codex(Codex::new(&set)),
+            (Some("openai") | None, Some(url)) => {
+                Provider::Endpoint(Endpoint::new(url, &set, settings)?)
+            }
             (Some("openai") | None, None) => {
                 return Err(unavailable(
                     "no model is set: set RELAY_MODEL_URL and RELAY_MODEL_NAME, or \
@@ -54,8 +72,7 @@ impl Model {
                 return Err(unavailable(settings.invalid("model_provider", "use openai or codex")));
             }
         };
-        let timeout = settings.duration("model_timeout").map_err(unavailable)?;
-        Ok(Self { provider, timeout: timeout.unwrap_or(TIMEOUT) })
+        Ok(Self { provider, timeout: set.model_timeout.map_or(TIMEOUT, |it| it.0) })
     }
 
     /// Whether the user has named a model at all, rightly or not.

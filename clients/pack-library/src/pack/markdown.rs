@@ -32,7 +32,7 @@ pub fn has_block(bytes: &[u8]) -> bool {
 
 pub fn read(bytes: &[u8]) -> Result<Pack> {
     let invalid = |detail| Code::InvalidMarkdown.because(detail);
-    let text = relay_service::text::exact(bytes)?;
+    let text = relay_base::text::exact(bytes)?;
     let (readable, block) = (text.rsplit_once(OPEN))
         .ok_or_else(|| invalid("this is neither JSON nor Markdown with a pack's encoded block"))?;
     let block = (block.trim().strip_suffix(CLOSE))

@@ -14,7 +14,7 @@ pub use prompt::Size;
 pub use secrets::Secret;
 
 use crate::error::ensure;
-use crate::{Code, Error, Result, Role, SourceKind, import};
+use crate::{Code, Error, Result, Role, SourceKind, input};
 
 /// A pack that obeys every rule of the format.
 #[derive(Debug, Clone, PartialEq)]
@@ -126,7 +126,7 @@ impl Excerpt {
 impl Pack {
     /// Reads a pack's JSON or Markdown file, in UTF-8 or UTF-16.
     pub fn read(input: impl std::io::Read) -> Result<Self> {
-        let bytes = import::read_whole(input)?;
+        let bytes = input::read_whole(input)?;
         match bytes.trim_ascii_start().first() {
             None => Err(Code::InvalidPack.because("the file is empty")),
             Some(b'{' | b'[') => Self::from_json(&bytes),
@@ -135,7 +135,7 @@ impl Pack {
     }
 
     pub(crate) fn from_json(bytes: &[u8]) -> Result<Self> {
-        let value = serde_json::from_slice(&import::mend_surrogates(bytes));
+        let value = serde_json::from_slice(&input::mend_surrogates(bytes));
         Self::from_value(&value.map_err(invalid)?)
     }
 
@@ -186,7 +186,7 @@ fn make_integers(value: &mut Value) {
 }
 
 fn invalid(error: serde_json::Error) -> Error {
-    Code::InvalidPack.because(crate::text::glimpse(&error.to_string(), 300))
+    Code::InvalidPack.because(crate::text::abridge(&error.to_string(), 300))
 }
 
 impl TryFrom<PackData> for Pack {

@@ -6,14 +6,14 @@ use std::ops::RangeInclusive;
 use super::{Excerpt, Memory, MemoryStatus, PackData};
 use crate::Result;
 use crate::error::ensure;
-use crate::text::{glimpse, is_date_time, is_sha256, sha256, utf16_len};
+use crate::text::{abridge, is_date_time, is_sha256, sha256, utf16_len};
 
 pub const MAX_ITEMS: usize = 200;
 /// The largest integer that JavaScript reads exactly.
 const MAX_INTEGER: u64 = (1 << 53) - 1;
 
 pub fn check(pack: &PackData) -> Result<()> {
-    let version = glimpse(&pack.schema_version, 20);
+    let version = abridge(&pack.schema_version, 20);
     ensure!(pack.schema_version == "1", InvalidPack, "schemaVersion is {version:?}, not \"1\"");
     length("packId", &pack.pack_id, 1..=200)?;
     ensure!(is_date_time(&pack.created_at), InvalidPack, "createdAt is not a date-time");

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use relay_disk::faulty::{Fault, FaultyDisk};
+use faulty_disk::{Fault, FaultyDisk};
 use relay_proto::carrier::{carrier_service_server::CarrierService, *};
 use sha2::{Digest, Sha256};
 use tonic::Request;

@@ -72,7 +72,7 @@ impl Order {
             at: self.bound,
             end: Some(Boundary::After("m2".into())),
         };
-        let target = Target::parse(TARGET, None).expect("a valid target");
+        let target = Target::parse(TARGET).expect("a valid target");
         Frozen {
             key: Self::key(index),
             binding: Binding {

@@ -25,7 +25,7 @@ use tokio::process::{Child, Command};
 
 /// A running stack whose binding `advisor` is a test conversation. Unless told otherwise the advisor
 /// answers `Step 0.`, `Step 1.` and so on, and the worker answers `x` with `You said: x`.
-struct Desk {
+struct Rig {
     opencode: OpenCode,
     stack: Stack,
     advisor: Arc<TestHost>,
@@ -33,7 +33,7 @@ struct Desk {
     collector: Collector,
 }
 
-impl Desk {
+impl Rig {
     async fn start(instruction: &str) -> Result<Self> {
         let (opencode, advisor) = (OpenCode::start().await?, TestHost::new("test"));
         let mut stack = opencode.stack()?;
@@ -42,9 +42,9 @@ impl Desk {
         stack.add_carrier("test", advisor.clone()).await?;
         stack.env("RELAY_GRACE_PERIOD", "3s").up().await?;
         let collector = Collector::start(stack.address(7471))?;
-        let mut desk = Self { opencode, stack, advisor, target: String::new(), collector };
-        desk.target = desk.conversation("advisor", instruction).await?;
-        Ok(desk)
+        let mut rig = Self { opencode, stack, advisor, target: String::new(), collector };
+        rig.target = rig.conversation("advisor", instruction).await?;
+        Ok(rig)
     }
 
     /// Binds a new conversation that ends with `instruction`.

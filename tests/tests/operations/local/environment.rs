@@ -271,3 +271,29 @@ async fn an_opencode_worker_sees_only_its_own_and_the_loop_redacts_that() -> Res
     assert_eq!(project.model.sends("Never."), 0);
     Ok(())
 }
+
+#[tokio::test]
+async fn doctor_names_a_key_that_the_server_lacks_and_an_environment_file_that_is_gone()
+-> Result<()> {
+    let (codex, mut stack, target) = codex_user().await?;
+    require_key(&codex)?;
+    let file = stack.dir().join("b.env");
+    fs::write(&file, "A=1\n")?;
+    stack.json(&["bind", "b", &target, "--allow-send", "--env-file", "b.env"]).await?;
+    assert_eq!(check(&stack, "binding b").await?["status"], "ok");
+    stack.env("SCRIPTED_KEY", PROVIDER_KEY);
+    let lacking = check(&stack, "environment codex").await?;
+    assert_eq!(lacking["status"], "failed");
+    says(&lacking["detail"], "SCRIPTED_KEY");
+    stack.json(&["restart"]).await?;
+    assert_eq!(stack.json(&["ask", "b", "Hi."]).await?["state"], "completed");
+    assert_eq!(check(&stack, "environment codex").await?["status"], "ok");
+
+    fs::write(&file, b"A=\xe9\n")?;
+    says(&refusal(&stack, &["redact"]).await?["remedy"], "env-files.txt");
+    fs::remove_file(&file)?;
+    let gone = check(&stack, "binding b").await?;
+    assert_eq!(gone["status"], "failed");
+    says(&gone["detail"], "b.env");
+    Ok(())
+}

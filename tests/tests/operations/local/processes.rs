@@ -113,3 +113,22 @@ async fn the_processes_of_a_deleted_home_leave_and_the_next_home_works() -> Resu
     assert!(!stack.home().exists());
     Ok(())
 }
+
+#[tokio::test]
+async fn a_deleted_home_takes_the_command_of_an_opencode_turn_with_it() -> Result<()> {
+    let user = super::OpenCodeUser::new().await?;
+    let (stack, noted) = (&user.stack, user.stack.dir().join("pid"));
+    stack.bind("a", &user.targets[0]).await?;
+    let command = format!("echo $$ > {}; sleep 120", noted.display());
+    user.project.model.on("Sleep.", relay_tests::model::Reply::new().bash(&command));
+    stack.json(&["ask", "a", "Sleep.", "--no-wait"]).await?;
+    let shell =
+        async || Ok(fs::read(&noted).ok().and_then(|pid| serde_json::from_slice(&pid).ok()));
+    let pids = [relay_tests::wait_for("the command", shell).await?, server_pid(stack, "opencode")?];
+    assert!(pids.iter().all(is_running));
+
+    fs::rename(stack.home(), stack.dir().join("deleted"))?;
+    wait_until("the processes to leave", async || !pids.iter().any(is_running)).await?;
+    assert!(!stack.home().join("servers/opencode").exists());
+    Ok(())
+}

@@ -110,6 +110,14 @@ async fn restart_takes_up_settings_keeps_flags_and_leaves_a_foreground_process()
     says(&stack.json(&["restart"]).await?["url"], &address);
     says(&log()?, "\"message\"");
 
+    let pid = stack.json(&["status"]).await?["pid"].take();
+    for wrong in ["grace_period = 'banana'", "codex_url = 'x'", "carriers = 'x'"] {
+        fs::write(stack.home().join("relay.toml"), wrong)?;
+        assert_eq!(refusal(&stack, &["restart"]).await?["reason"], "bad_setting");
+        assert_eq!(stack.json(&["status"]).await?["pid"], pid);
+    }
+    fs::remove_file(stack.home().join("relay.toml"))?;
+
     stack.json(&["down"]).await?;
     stack.up().await?;
     assert_eq!(refusal(&stack, &["restart"]).await?["reason"], "not_in_background");

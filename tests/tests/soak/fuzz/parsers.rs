@@ -7,6 +7,7 @@ use std::{
 
 use anyhow::{Result, ensure};
 use fastrand::Rng;
+use relay_carrier::Spelling;
 use relay_packs::{Draft, History, Import, MemoryStatus, Note, Pack, Selection, SourceStatus};
 use relay_redact::{KnownValues, Redactor};
 use relay_rules::{Digest, Target};
@@ -152,9 +153,14 @@ impl Parser for Targets {
     /// A target has one spelling, which is plain, and names nothing that the text did not.
     fn check(&self, input: &[u8]) -> Result<bool> {
         let text = String::from_utf8_lossy(input);
-        let Ok(target) = Target::parse(&text, None) else { return Ok(false) };
+        let plain = match relay_chatgpt::resolve(&text, relay_chatgpt::ORIGIN) {
+            Spelling::Of(target) => target,
+            Spelling::Malformed => return Ok(false),
+            Spelling::Unknown => text.to_string(),
+        };
+        let Ok(target) = Target::parse(&plain) else { return Ok(false) };
         let name = target.as_str();
-        ensure!(Target::parse(name, None).is_ok_and(|again| again == target), "{name} changes");
+        ensure!(Target::parse(name).is_ok_and(|again| again == target), "{name} changes");
         let plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "._-:".contains(c));
         ensure!(plain && name.len() <= 200, "{name} is not plain");
         let id = name[target.kind().len() + 1..].to_ascii_lowercase();

@@ -21,6 +21,10 @@ impl CarrierService for Served {
         Ok(Response::new(DescribeResponse { routes: self.0.routes(), journal: None }))
     }
 
+    async fn resolve(&self, _: Request<ResolveRequest>) -> Answer<ResolveResponse> {
+        Err(Status::unimplemented(""))
+    }
+
     async fn observe(&self, request: Request<ObserveRequest>) -> Answer<ObserveResponse> {
         let observation = Some(self.0.observe(request.into_inner()).await);
         Ok(Response::new(ObserveResponse { observation, journal: None }))

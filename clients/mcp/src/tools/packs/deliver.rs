@@ -2,13 +2,13 @@
 
 use std::{fs, path::PathBuf, time::Duration};
 
-use relay_kit::{Failure, Outcome};
+use relay_base::Home;
+use relay_kit::{Failure, Outcome, Reason};
 use relay_packs::Pack;
 use relay_sdk::{
     Client,
     v1::{Exchange, StartExchangeRequest},
 };
-use relay_service::Home;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -46,7 +46,7 @@ pub(super) enum Receipt {
 }
 
 fn folder(call: &Call) -> PathBuf {
-    call.server.settings.home().path().join(FOLDER)
+    call.setup.settings.home().path().join(FOLDER)
 }
 
 fn file_name(id: &str) -> String {
@@ -64,7 +64,11 @@ impl Receipt {
         let prepared = serde_json::from_slice::<Box<Prepared>>(&stored).ok();
         prepared.filter(|it| it.format == FORMAT).map(Self::Prepared).ok_or_else(|| {
             let detail = format!("nothing was sent or is prepared under the id {id:?}");
-            Failure::new("not_prepared", detail, "Call relay_prepare, and use its `receiptId`.")
+            Failure::new(
+                Reason::NotPrepared,
+                detail,
+                "Call relay_prepare, and use its `receiptId`.",
+            )
         })
     }
 }
@@ -115,8 +119,9 @@ impl Tool for Prepare {
         let pack = with_store(call, |store| self.pack.load(store)).await?;
         if !self.allow_secrets {
             let remedy = "Quote around it; or, if the user wants it sent, set `allow_secrets`.";
-            let refused =
-                |error: relay_packs::Error| Failure::new(error.code.name(), error.detail, remedy);
+            let refused = |error: relay_packs::Error| {
+                Failure::new(Reason::Other(error.code.name()), error.detail, remedy)
+            };
             pack.refuse_secrets().map_err(refused)?;
         }
         let client = call.client().await?;
@@ -124,7 +129,11 @@ impl Tool for Prepare {
         let (name, target) = (binding.name, binding.target);
         if !binding.allow_send {
             let remedy = format!("Ask the user to run `relay bind {name} {target} --allow-send`.");
-            return Err(Failure::new("send_not_granted", format!("`{name}` only reads"), remedy));
+            return Err(Failure::new(
+                Reason::SendNotGranted,
+                format!("`{name}` only reads"),
+                remedy,
+            ));
         }
         relay_kit::refuse_own_thread(&client, &name, call.thread().as_deref()).await?;
 
@@ -135,7 +144,7 @@ impl Tool for Prepare {
                 let (target, pack) = (target.clone(), json!(pack.outgoing()));
                 let prepared = Prepared { format: FORMAT, binding: name, target, pack };
                 // What cannot be removed now is tried again with the next pack.
-                let _ = prune_prepared(call.server.settings.home(), KEPT);
+                let _ = prune_prepared(call.setup.settings.home(), KEPT);
                 let path = keep(&folder(call), &file_name(&id), &json!(prepared).to_string())?;
                 super::note_copy(call, draft_id, &path).await?;
                 "Show the user the preview. If they want it sent, call relay_send."
@@ -174,7 +183,7 @@ impl Tool for Deliver {
         let Prepared { binding, target, pack, .. } = *prepared;
         if client.binding(&binding).await?.target != target {
             let detail = format!("`{binding}` no longer names {target}, so nothing was sent");
-            return Err(Failure::new("binding_changed", detail, "Call relay_prepare again."));
+            return Err(Failure::new(Reason::BindingChanged, detail, "Call relay_prepare again."));
         }
         relay_kit::refuse_own_thread(&client, &binding, call.thread().as_deref()).await?;
         let pack = Pack::from_value(&pack).map_err(refusal)?;

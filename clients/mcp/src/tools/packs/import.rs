@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use relay_console::Console;
 use relay_kit::Outcome;
+use relay_kit::console::Console;
 use relay_packs::{Catalog, CatalogEntry, Draft, Handle, Import, Store};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -66,7 +66,7 @@ impl Arrival {
     ) -> Outcome<Self> {
         let import = match (text, path) {
             (Some(text), None) => Import::bytes(text),
-            (None, Some(path)) => Import::file(call.server.folders.open(&path)?),
+            (None, Some(path)) => Import::file(call.setup.folders.open(&path)?),
             _ => return Err(invalid("give exactly one of `text` and `path`")),
         };
         with_store(call, |store| {
@@ -131,7 +131,7 @@ fn narrow(mut catalog: Catalog, wanted: Option<String>) -> Catalog {
 impl Selector {
     async fn at(call: &Call<'_>, port: Option<u16>, draft_id: Option<String>) -> Outcome<Self> {
         // Without the console's token, with which the agent could confirm background itself.
-        let url = Console::ensure(&call.server.settings, port).await?.url(draft_id.as_deref());
+        let url = Console::ensure(&call.setup.settings, port).await?.url(draft_id.as_deref());
         let next = "Give the user the URL. If the page does not let them in, they run `relay console` \
                     and open its link once.";
         Ok(Self { url, draft_id, next: next.to_owned(), warnings: Vec::new() })

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 use super::{HistoryRef, PackRef, keep, warnings, with_store};
 use crate::{
     call::Call,
-    page::Page,
+    piece::Piece,
     tool::{Effect, Tool},
 };
 
@@ -115,12 +115,12 @@ pub(in crate::tools) struct Previewed {
     /// Tell the user of these before sending.
     warnings: Vec<String>,
     /// relay_preview gives the rest of a long one.
-    preview: Page,
+    preview: Piece,
 }
 
 impl Previewed {
     pub(super) fn of(pack: &Pack, offset: usize) -> Outcome<Self> {
-        Ok(Self { warnings: warnings(pack), preview: Page::of(&pack.prompt(), offset)? })
+        Ok(Self { warnings: warnings(pack), preview: Piece::of(&pack.prompt(), offset)? })
     }
 }
 
@@ -157,7 +157,7 @@ enum Format {
 pub(in crate::tools) struct Exported {
     path: String,
     warnings: Vec<String>,
-    content: Page,
+    content: Piece,
 }
 
 impl Tool for Export {
@@ -173,9 +173,9 @@ impl Tool for Export {
             Format::Md => (pack.to_markdown(), "md"),
         };
         let name = format!("{}.pack.{extension}", hex::encode(&Sha256::digest(&content)[..8]));
-        let path = keep(&call.server.settings.home().path().join("exports"), &name, &content)?;
+        let path = keep(&call.setup.settings.home().path().join("exports"), &name, &content)?;
         super::note_copy(call, draft_id, &path).await?;
-        Ok(Exported { path, warnings: warnings(&pack), content: Page::of(&content, self.offset)? })
+        Ok(Exported { path, warnings: warnings(&pack), content: Piece::of(&content, self.offset)? })
     }
 }
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{HistoryRef, with_store};
 use crate::{
     call::Call,
-    page::{self, PAGE_BYTES},
+    piece::{self, PIECE_BYTES},
     tool::{Effect, Tool, invalid},
 };
 
@@ -35,14 +35,14 @@ struct Row {
 impl Messages {
     /// Starts at byte `offset` of the dialogue's message number `from`, counted from 0.
     pub(super) fn of(history: &History, search: &str, (from, offset): (usize, usize)) -> Self {
-        let (mut messages, mut room, search) = (Vec::new(), PAGE_BYTES, search.to_lowercase());
+        let (mut messages, mut room, search) = (Vec::new(), PIECE_BYTES, search.to_lowercase());
         for (index, message) in history.dialogue().enumerate().skip(from) {
             if !message.text.to_lowercase().contains(&search) {
                 continue;
             }
             let start = message.text.floor_char_boundary(if index == from { offset } else { 0 });
             room = room.saturating_sub(ROW_BYTES);
-            let text = page::fit(&message.text[start..], &mut room);
+            let text = piece::fit(&message.text[start..], &mut room);
             let ends = start + text.len() == message.text.len();
             // A message is split only if it is too long for a page of its own.
             let shown = ends || messages.is_empty();

@@ -6,15 +6,14 @@ pub(super) mod lock;
 pub(super) mod make;
 pub(super) mod messages;
 
-use std::{fs, io::Write, os::unix::fs::DirBuilderExt, path::Path};
+use std::{fs, os::unix::fs::DirBuilderExt, path::Path};
 
-use relay_kit::{Failure, Outcome};
+use relay_kit::{Failure, Outcome, Reason};
 use relay_packs::{Code, Draft, Handle, History, MemoryStatus, Note, Pack, Store};
 use relay_sdk::{Client, v1::Binding};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
-use tempfile::NamedTempFile;
 
 use crate::call::Call;
 
@@ -91,15 +90,15 @@ async fn with_store<T: Send + 'static>(
     call: &Call<'_>,
     work: impl FnOnce(&Store) -> relay_packs::Result<T> + Send + 'static,
 ) -> Outcome<T> {
-    let home = call.server.settings.home().path().to_owned();
+    let home = call.setup.settings.home().path().to_owned();
     let done = tokio::task::spawn_blocking(move || work(&Store::open(&home)?)).await;
-    let done = done.map_err(|why| Failure::new("internal", why.to_string(), ""))?;
+    let done = done.map_err(|why| Failure::new(Reason::Internal, why.to_string(), ""))?;
     done.map_err(refusal)
 }
 
 /// With the code in capitals, as Context Relay's callers expect it.
 fn refusal(error: relay_packs::Error) -> Failure {
-    Failure::new(error.code.name(), error.detail, error.code.remedy())
+    Failure::new(Reason::Other(error.code.name()), error.detail, error.code.remedy())
 }
 
 /// The binding with this name; failing that, one of this target or bare conversation id.
@@ -115,7 +114,7 @@ async fn bound(client: &Client, thread: &str) -> Outcome<Binding> {
     let best = found.into_iter().min_by_key(|binding| !binding.allow_send);
     best.filter(|_| one_target).ok_or_else(|| {
         Failure::new(
-            "not_bound",
+            Reason::NotBound,
             format!("{thread:?} does not name one bound conversation"),
             "Use a name from relay_bindings, or ask the user to run `relay bind NAME TARGET`.",
         )
@@ -133,10 +132,7 @@ fn keep(folder: &Path, name: &str, content: &str) -> Outcome<String> {
     let path = folder.join(name);
     let write = || {
         fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-        let mut file = NamedTempFile::new_in(folder)?;
-        file.write_all(content.as_bytes())?;
-        file.as_file().sync_all()?;
-        file.persist(&path).map_err(|failed| failed.error)
+        relay_base::replace_file(&path, content)
     };
     write().map_err(|why| Failure::unwritable(&path, &why))?;
     Ok(path.display().to_string())

@@ -300,7 +300,7 @@ impl Store {
 
     fn label(&self, draft: &Draft) -> Result<String> {
         if !draft.question.trim().is_empty() {
-            return Ok(text::glimpse(&draft.question, 80));
+            return Ok(text::abridge(&draft.question, 80));
         }
         let catalog = draft.catalog.as_ref().map(|handle| self.catalog(handle)).transpose()?;
         let mut entries = catalog.into_iter().flatten();

@@ -6,32 +6,34 @@ use super::branch::{self, Node};
 use super::citations;
 use super::transcript::{ABANDONED, INJECTED, REASONING, TOOL_TRAFFIC, Transcript, speaker};
 use crate::import::Report;
-use crate::import::json::Json;
+use crate::import::json::{Json, Lenient};
 use crate::{History, Message, Result, Role};
 
 pub fn read(conversation: &Json, report: &mut Report) -> Result<History> {
     let id = conversation.any(&["conversation_id", "id"]);
-    let mut transcript = Transcript::of("chatgpt", id, &conversation["title"]);
-    let entries: Vec<_> = conversation["mapping"].entries().collect();
-    let mut messages: Vec<_> =
-        entries.iter().map(|(_, node)| Some(&node["message"]).filter(|m| m.is_object())).collect();
-    for at in branch::active(&tree(&entries), conversation["current_node"].text()) {
+    let mut transcript = Transcript::of("chatgpt", id, conversation.get("title"));
+    let entries: Vec<_> = conversation.get("mapping").entries().collect();
+    let mut messages: Vec<_> = entries
+        .iter()
+        .map(|(_, node)| Some(node.get("message")).filter(|m| m.is_object()))
+        .collect();
+    for at in branch::active(&tree(&entries), conversation.get("current_node").as_str()) {
         let Some(message) = messages[at].take() else { continue };
-        let role = speaker(&message["author"]["role"], report);
+        let role = speaker(message.get("author").get("role"), report);
         if let Some(reason) = not_dialogue(message, role) {
             report.skip(reason);
             continue;
         }
-        let text = words(&message["content"]);
+        let text = words(message.get("content"));
         let message = Message {
-            message_id: message["id"].name().or_else(|| Some(entries[at].0.to_owned())),
+            message_id: message.get("id").name().or_else(|| Some(entries[at].0.to_owned())),
             role,
             text: if role == Role::User {
                 text
             } else {
-                citations::resolve(text, &message["metadata"])
+                citations::resolve(text, message.get("metadata"))
             },
-            timestamp: message["create_time"].time(),
+            timestamp: message.get("create_time").time(),
             ..Message::default()
         };
         transcript.push(message, report)?;
@@ -44,25 +46,26 @@ pub fn read(conversation: &Json, report: &mut Report) -> Result<History> {
 fn tree<'j>(entries: &[(&'j str, &'j Json)]) -> Vec<Node<'j>> {
     let children = |(id, node): &(&'j str, &'j Json)| {
         let id = *id;
-        node["children"].items().iter().filter_map(move |child| Some((child.text()?, id)))
+        node.get("children").items().iter().filter_map(move |child| Some((child.as_str()?, id)))
     };
     let listed_by: HashMap<_, _> = entries.iter().flat_map(children).collect();
     let ids: HashSet<_> = entries.iter().map(|(id, _)| *id).collect();
     let node = |(id, node): &(&'j str, &'j Json)| Node {
         id,
-        parent: node["parent"]
-            .text()
+        parent: node
+            .get("parent")
+            .as_str()
             .filter(|it| ids.contains(it))
             .or_else(|| listed_by.get(id).copied()),
-        time: node["message"]["create_time"].instant(),
+        time: node.get("message").get("create_time").instant(),
     };
     entries.iter().map(node).collect()
 }
 
 fn not_dialogue(message: &Json, role: Role) -> Option<&'static str> {
-    let hidden = message["metadata"]["is_visually_hidden_from_conversation"].is_true();
-    let for_a_tool = !matches!(message["recipient"].keyword().as_str(), "" | "all");
-    match message["content"]["content_type"].keyword().as_str() {
+    let hidden = message.get("metadata").get("is_visually_hidden_from_conversation").is_true();
+    let for_a_tool = !matches!(message.get("recipient").keyword().as_str(), "" | "all");
+    match message.get("content").get("content_type").keyword().as_str() {
         _ if role == Role::Tool || for_a_tool => Some(TOOL_TRAFFIC),
         _ if hidden || matches!(role, Role::System | Role::Developer) => Some(INJECTED),
         "user_editable_context" | "model_editable_context" => Some(INJECTED),
@@ -78,9 +81,11 @@ fn not_dialogue(message: &Json, role: Role) -> Option<&'static str> {
 
 /// A voice turn has its words in a transcription part.
 fn words(content: &Json) -> String {
-    let parts = content["parts"].items().iter().filter_map(|part| {
-        part.text().or(part["text"].text()).or(part["audio_transcription"]["text"].text())
+    let parts = content.get("parts").items().iter().filter_map(|part| {
+        part.as_str()
+            .or(part.get("text").as_str())
+            .or(part.get("audio_transcription").get("text").as_str())
     });
-    let parts = parts.chain(content["text"].text()).filter(|part| !part.is_empty());
+    let parts = parts.chain(content.get("text").as_str()).filter(|part| !part.is_empty());
     parts.collect::<Vec<_>>().join("\n")
 }

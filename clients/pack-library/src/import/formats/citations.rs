@@ -3,7 +3,7 @@
 //! Markers are found by their own delimiters. The export's offsets are in an unknown unit, and its
 //! `matched_text` can be a single space, so neither is used to cut the text.
 
-use crate::import::json::Json;
+use crate::import::json::{Json, Lenient};
 
 const START: char = '\u{e200}';
 const END: char = '\u{e201}';
@@ -18,7 +18,7 @@ pub fn resolve(text: String, metadata: &Json) -> String {
         return text;
     }
     // Old markers have their links in a list of their own, in the same order.
-    let citations = metadata["citations"].items();
+    let citations = metadata.get("citations").items();
     let mut links = citations.iter().filter(|_| citations.len() == text.matches('†').count());
     let (mut resolved, mut rest) = (String::new(), text.as_str());
     while let Some(start) = rest.find([START, '【']) {
@@ -34,7 +34,9 @@ pub fn resolve(text: String, metadata: &Json) -> String {
         let shown = if marker.starts_with(START) {
             alternative(marker, metadata).or_else(|| visible_words(marker))
         } else {
-            links.next().and_then(|link| Some(format!(" ({})", link["metadata"]["url"].text()?)))
+            links
+                .next()
+                .and_then(|link| Some(format!(" ({})", link.get("metadata").get("url").as_str()?)))
         };
         resolved.push_str(&shown.unwrap_or_default());
     }
@@ -56,8 +58,11 @@ fn marker(text: &str) -> Option<&str> {
 }
 
 fn alternative(marker: &str, metadata: &Json) -> Option<String> {
-    let mut references = metadata["content_references"].items().iter();
-    references.find(|reference| reference["matched_text"].text() == Some(marker))?["alt"].name()
+    let mut references = metadata.get("content_references").items().iter();
+    references
+        .find(|reference| reference.get("matched_text").as_str() == Some(marker))?
+        .get("alt")
+        .name()
 }
 
 /// Links and named entities carry words of the sentence.

@@ -10,7 +10,7 @@ use super::transcript::{
     why_wordless,
 };
 use crate::import::Report;
-use crate::import::json::Json;
+use crate::import::json::{Json, Lenient};
 use crate::{History, Message, Result, Role};
 
 /// How text begins that has the user's role but is not theirs.
@@ -45,14 +45,15 @@ struct Row {
 }
 
 pub fn claims(row: &Json) -> bool {
-    let dialogue = row["message"].is_object() && role(&row["type"]) != Role::Unknown;
-    let control = row["sessionId"].exists() && row["type"].exists() && !row["role"].exists();
+    let dialogue = row.get("message").is_object() && role(row.get("type")) != Role::Unknown;
+    let control =
+        !row.get("sessionId").is_null() && !row.get("type").is_null() && row.get("role").is_null();
     dialogue || control
 }
 
 impl Session {
     pub fn add(&mut self, row: &Json, report: &mut Report) -> Result<()> {
-        let uuid = row["uuid"].name();
+        let uuid = row.get("uuid").name();
         if uuid.as_ref().is_some_and(|uuid| self.by_uuid.contains_key(uuid)) {
             report.skip("repeated row");
             return Ok(());
@@ -62,9 +63,9 @@ impl Session {
             Some(message) => self.transcript.push(message, report)?,
             None => None,
         };
-        let (at, sidechain) = (self.rows.len(), row["isSidechain"].is_true());
+        let (at, sidechain) = (self.rows.len(), row.get("isSidechain").is_true());
         let parent = row.any(&["parentUuid", "logicalParentUuid"]).name();
-        let is_prompt = message.is_some() && role(&row["type"]) == Role::User && !sidechain;
+        let is_prompt = message.is_some() && role(row.get("type")) == Role::User && !sidechain;
         if let Some(parent) = parent.clone().filter(|_| is_prompt)
             && let Some(earlier) = self.prompts.insert(parent, at)
         {
@@ -78,13 +79,13 @@ impl Session {
 
     fn note_session(&mut self, row: &Json) {
         let history = &mut self.transcript.history;
-        if let Some(id) = row["sessionId"].name().filter(|_| history.id.is_none()) {
+        if let Some(id) = row.get("sessionId").name().filter(|_| history.id.is_none()) {
             history.source_uri = Some(format!("claude-code:{id}"));
             history.id = Some(id);
         }
-        if let Some(title) = row["customTitle"].name() {
+        if let Some(title) = row.get("customTitle").name() {
             (history.title, self.named_by_user) = (Some(title), true);
-        } else if let Some(title) = row["aiTitle"].name().filter(|_| !self.named_by_user) {
+        } else if let Some(title) = row.get("aiTitle").name().filter(|_| !self.named_by_user) {
             history.title = Some(title);
         }
     }
@@ -109,16 +110,17 @@ impl Session {
 
 /// The row's message, or `None` once it is counted as skipped.
 fn message(row: &Json, report: &mut Report) -> Result<Option<Message>> {
-    let queued = row["attachment"]["type"].keyword() == "queued_command";
+    let queued = row.get("attachment").get("type").keyword() == "queued_command";
     let (speaker, content) = match queued {
-        true => (Role::User, &row["attachment"]["prompt"]),
-        false => (role(&row["type"]), &row["message"]["content"]),
+        true => (Role::User, row.get("attachment").get("prompt")),
+        false => (role(row.get("type")), row.get("message").get("content")),
     };
     if !matches!(speaker, Role::User | Role::Assistant) {
-        report.skip_type(&row["type"].keyword());
+        report.skip_type(&row.get("type").keyword());
         return Ok(None);
     }
-    if row["message"]["role"].exists() && role(&row["message"]["role"]) != speaker {
+    if !row.get("message").get("role").is_null() && role(row.get("message").get("role")) != speaker
+    {
         return Err(conflict("role", report));
     }
     let mut parts = text_parts(content);
@@ -127,22 +129,22 @@ fn message(row: &Json, report: &mut Report) -> Result<Option<Message>> {
         parts = parts.into_iter().filter_map(typed).collect();
     }
     let machine_made = ["isMeta", "isCompactSummary", "isApiErrorMessage"];
-    let reason = if content.items().iter().any(|part| part["type"].keyword() == "tool_result") {
+    let reason = if content.items().iter().any(|part| part.get("type").keyword() == "tool_result") {
         TOOL_TRAFFIC
     } else if wordless {
         why_wordless(content)
     } else if parts.is_empty()
-        || machine_made.iter().any(|flag| row[flag].is_true())
-        || row["message"]["model"].text() == Some("<synthetic>")
+        || machine_made.iter().any(|flag| row.get(*flag).is_true())
+        || row.get("message").get("model").as_str() == Some("<synthetic>")
     {
         INJECTED
     } else {
         return Ok(Some(Message {
-            thread_id: row["sessionId"].name(),
-            message_id: row["uuid"].name(),
+            thread_id: row.get("sessionId").name(),
+            message_id: row.get("uuid").name(),
             role: speaker,
             text: parts.join("\n"),
-            timestamp: row["timestamp"].time(),
+            timestamp: row.get("timestamp").time(),
             ..Message::default()
         }));
     };

@@ -9,7 +9,7 @@ use super::transcript::{
     text_parts,
 };
 use crate::import::Report;
-use crate::import::json::Json;
+use crate::import::json::{Json, Lenient};
 use crate::{History, Message, Result, Role, SourceKind};
 
 /// How text begins that has the user's role but is not theirs.
@@ -52,40 +52,43 @@ enum Stream {
 
 impl Rollout {
     pub fn claims(&self, row: &Json) -> bool {
-        let kind = row["type"].keyword();
-        let says_something = row.any(&["role", "from", "text", "content", "message"]).exists();
-        let old_header = kind.is_empty() && row["id"].exists() && row["timestamp"].exists();
-        (row["payload"].is_object() && !kind.is_empty())
-            || row["record_type"].exists()
+        let kind = row.get("type").keyword();
+        let says_something = !row.any(&["role", "from", "text", "content", "message"]).is_null();
+        let old_header =
+            kind.is_empty() && !row.get("id").is_null() && !row.get("timestamp").is_null();
+        (row.get("payload").is_object() && !kind.is_empty())
+            || !row.get("record_type").is_null()
             || (old_header && !says_something)
-            || (self.begun && !kind.is_empty() && !row["sessionId"].exists())
+            || (self.begun && !kind.is_empty() && row.get("sessionId").is_null())
     }
 
     pub fn add(&mut self, row: &Json, uri: &Option<String>, report: &mut Report) -> Result<()> {
         self.begun = true;
-        let item = if row["payload"].is_object() { &row["payload"] } else { row };
-        let (row_kind, kind) = (row["type"].keyword(), item["type"].keyword());
+        let item = if row.get("payload").is_object() { row.get("payload") } else { row };
+        let (row_kind, kind) = (row.get("type").keyword(), item.get("type").keyword());
         if row_kind == "turn_context" || kind == "task_started" {
-            self.turn_id = item["turn_id"].name();
+            self.turn_id = item.get("turn_id").name();
             return Ok(());
         }
         let (stream, speaker, item, content) = match (row_kind.as_str(), kind.as_str()) {
-            ("session_meta", _) | ("", _) if item["id"].exists() => {
+            ("session_meta", _) | ("", _) if !item.get("id").is_null() => {
                 self.begin_session(item);
                 return Ok(());
             }
             ("response_item" | "message", "message") => {
-                (Stream::Items, role(&item["role"]), item, &item["content"])
+                (Stream::Items, role(item.get("role")), item, item.get("content"))
             }
-            ("event_msg", "user_message") => (Stream::Events, Role::User, item, &item["message"]),
+            ("event_msg", "user_message") => {
+                (Stream::Events, Role::User, item, item.get("message"))
+            }
             ("event_msg", "agent_message") => {
-                (Stream::Events, Role::Assistant, item, &item["message"])
+                (Stream::Events, Role::Assistant, item, item.get("message"))
             }
             ("event_msg", "item_completed") => {
-                self.turn_id = item["turn_id"].name().or(self.turn_id.take());
-                let item = &item["item"];
+                self.turn_id = item.get("turn_id").name().or(self.turn_id.take());
+                let item = item.get("item");
                 let content = item.any(&["content", "text"]);
-                match item["type"].keyword().as_str() {
+                match item.get("type").keyword().as_str() {
                     "usermessage" => (Stream::Events, Role::User, item, content),
                     "agentmessage" => (Stream::Events, Role::Assistant, item, content),
                     // The item that was sent to the model has it, with the words around it.
@@ -97,7 +100,7 @@ impl Rollout {
                 }
             }
             ("event_msg", "thread_rolled_back") => {
-                if let Json::Integer(turns) = item["num_turns"] {
+                if let Some(turns) = item.get("num_turns").as_i64() {
                     self.rollbacks.push((self.only_in.len(), turns));
                 }
                 return Ok(());
@@ -107,9 +110,9 @@ impl Rollout {
         let message = Message {
             thread_id: self.thread_id.clone(),
             turn_id: self.turn_id.clone(),
-            message_id: item["id"].name(),
+            message_id: item.get("id").name(),
             role: speaker,
-            timestamp: row["timestamp"].time(),
+            timestamp: row.get("timestamp").time(),
             source_kind: SourceKind::CodexRollout,
             ..Message::default()
         };
@@ -118,10 +121,10 @@ impl Rollout {
     }
 
     fn begin_session(&mut self, meta: &Json) {
-        (self.thread_id, self.turn_id) = (meta["id"].name(), None);
+        (self.thread_id, self.turn_id) = (meta.get("id").name(), None);
         let history = &mut self.transcript.history;
-        history.id = history.id.take().or_else(|| meta["id"].name());
-        history.title = history.title.take().or_else(|| meta["title"].name());
+        history.id = history.id.take().or_else(|| meta.get("id").name());
+        history.title = history.title.take().or_else(|| meta.get("title").name());
     }
 
     fn message(

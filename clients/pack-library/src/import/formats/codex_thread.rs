@@ -2,27 +2,27 @@
 
 use super::transcript::{REASONING, TOOL_TRAFFIC, Transcript, agrees, text_parts};
 use crate::import::Report;
-use crate::import::json::Json;
+use crate::import::json::{Json, Lenient};
 use crate::{History, Message, Result, Role, SourceKind};
 
 pub fn read(thread: &Json, uri: &Option<String>, report: &mut Report) -> Result<History> {
-    let mut transcript = Transcript::titled(&thread["id"], thread.any(&["name", "preview"]));
+    let mut transcript = Transcript::titled(thread.get("id"), thread.any(&["name", "preview"]));
     let mut unnumbered = 0;
-    for turn in thread["turns"].items() {
-        if !matches!(turn["itemsView"].keyword().as_str(), "" | "full") {
+    for turn in thread.get("turns").items() {
+        if !matches!(turn.get("itemsView").keyword().as_str(), "" | "full") {
             report.warn("some turns were read without all of their items");
         }
-        let is_message = |item: &Json| item["type"].keyword() == "agentmessage";
-        let last_message = turn["items"].items().iter().rposition(is_message);
-        for (at, item) in turn["items"].items().iter().enumerate() {
+        let is_message = |item: &Json| item.get("type").keyword() == "agentmessage";
+        let last_message = turn.get("items").items().iter().rposition(is_message);
+        for (at, item) in turn.get("items").items().iter().enumerate() {
             let Some(role) = speaker(item, last_message > Some(at), report) else { continue };
             let mut message = Message {
-                thread_id: thread["id"].name(),
-                turn_id: turn["id"].name(),
-                message_id: item["id"].name(),
+                thread_id: thread.get("id").name(),
+                turn_id: turn.get("id").name(),
+                message_id: item.get("id").name(),
                 role,
                 text: words(item),
-                timestamp: item["timestamp"].time(),
+                timestamp: item.get("timestamp").time(),
                 source_kind: SourceKind::AppServer,
                 hidden: role == Role::Tool,
                 ..Message::default()
@@ -42,7 +42,7 @@ pub fn read(thread: &Json, uri: &Option<String>, report: &mut Report) -> Result<
 }
 
 fn speaker(item: &Json, message_follows: bool, report: &mut Report) -> Option<Role> {
-    match item["type"].keyword().as_str() {
+    match item.get("type").keyword().as_str() {
         "usermessage" => return Some(Role::User),
         "agentmessage" | "plan" => return Some(Role::Assistant),
         // Codex usually repeats a review in a message.
@@ -59,5 +59,5 @@ fn speaker(item: &Json, message_follows: bool, report: &mut Report) -> Option<Ro
 fn words(item: &Json) -> String {
     let own =
         item.any(&["contentItems", "text", "content", "aggregatedOutput", "output", "review"]);
-    text_parts(if own.exists() { own } else { &item["result"]["content"] }).join("\n")
+    text_parts(if !own.is_null() { own } else { item.get("result").get("content") }).join("\n")
 }

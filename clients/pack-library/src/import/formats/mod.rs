@@ -13,10 +13,11 @@ mod transcript;
 
 use std::io::{BufRead, Cursor, Read};
 
-use super::json::{Json, mend_surrogates};
+use super::json::{Json, Lenient};
 use super::records::{self, Sink};
 use super::{Format, MAX_RECORD_BYTES, Report};
 use crate::history::local_id;
+use crate::input::mend_surrogates;
 use crate::pack::markdown;
 use crate::{Backup, Code, Draft, History, Message, Pack, Result};
 use transcript::Transcript;
@@ -74,24 +75,26 @@ impl<'a> Reader<'a> {
 
     fn value(&mut self, value: &Json) -> Result<()> {
         let report = &mut self.report;
-        let thread = [&value["result"]["thread"], &value["thread"], value];
-        let (format, history) = if value.is_list() {
+        let thread = [value.get("result").get("thread"), value.get("thread"), value];
+        let (format, history) = if value.is_array() {
             value.items().iter().try_for_each(|item| self.value(item))?;
             return self.end_of_list();
-        } else if value["mapping"].is_object() {
+        } else if value.get("mapping").is_object() {
             (Format::Chatgpt, chatgpt::read(value, report)?)
-        } else if value["chat_messages"].is_list() {
+        } else if value.get("chat_messages").is_array() {
             (Format::ClaudeAi, claude_ai::read(value, report)?)
-        } else if let Some(thread) = thread.into_iter().find(|thread| thread["turns"].is_list()) {
+        } else if let Some(thread) =
+            thread.into_iter().find(|thread| thread.get("turns").is_array())
+        {
             (Format::CodexThread, codex_thread::read(thread, &self.source_uri, report)?)
-        } else if value["messages"].items().first().is_some_and(opencode::is_message) {
+        } else if value.get("messages").items().first().is_some_and(opencode::is_message) {
             (Format::Opencode, opencode::read(value, report)?)
-        } else if value["messages"].is_list() {
-            (Format::Messages, plain::read(value, &value["messages"], report)?)
-        } else if value["conversations"].items().iter().any(is_conversation) {
-            return self.value(&value["conversations"]);
-        } else if value["conversations"].is_list() {
-            (Format::Sharegpt, plain::read(value, &value["conversations"], report)?)
+        } else if value.get("messages").is_array() {
+            (Format::Messages, plain::read(value, value.get("messages"), report)?)
+        } else if value.get("conversations").items().iter().any(is_conversation) {
+            return self.value(value.get("conversations"));
+        } else if value.get("conversations").is_array() {
+            (Format::Sharegpt, plain::read(value, value.get("conversations"), report)?)
         } else {
             return self.row(value);
         };
@@ -109,7 +112,7 @@ impl<'a> Reader<'a> {
         } else if plain::is_message(row) {
             plain::add(&mut logs.plain, row, report)
         } else {
-            report.skip_type(&row["type"].keyword());
+            report.skip_type(&row.get("type").keyword());
             Ok(())
         }
     }
@@ -164,9 +167,11 @@ impl Sink for Reader<'_> {
             Ok(value) => value,
             Err(error) => return Ok(Some(error)),
         };
-        if value["draftFormat"].exists() {
+        if !value.get("draftFormat").is_null() {
             self.backup(Backup::from_json(&bytes)?)?;
-        } else if value["schemaVersion"].exists() && value.any(&["packId", "excerpts"]).exists() {
+        } else if !value.get("schemaVersion").is_null()
+            && !value.any(&["packId", "excerpts"]).is_null()
+        {
             self.pack(&Pack::from_json(&bytes)?)?;
         } else {
             self.value(&value)?;
@@ -199,5 +204,5 @@ impl Sink for Reader<'_> {
 }
 
 fn is_conversation(value: &Json) -> bool {
-    value.any(&["mapping", "chat_messages", "turns", "messages", "conversations"]).exists()
+    !value.any(&["mapping", "chat_messages", "turns", "messages", "conversations"]).is_null()
 }

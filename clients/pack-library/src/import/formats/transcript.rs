@@ -2,7 +2,7 @@
 
 use crate::error::ensure;
 use crate::history::local_id;
-use crate::import::json::Json;
+use crate::import::json::{Json, Lenient};
 use crate::import::{MAX_RECORD_BYTES, Report};
 use crate::{Error, History, Message, Result, Role, text};
 
@@ -61,14 +61,14 @@ impl Transcript {
 }
 
 pub fn role(name: &Json) -> Role {
-    Role::from_name(name.text().unwrap_or_default())
+    Role::from_name(name.as_str().unwrap_or_default())
 }
 
 /// As [`role`], for a message that is kept, with a warning if the name is none that we know.
 pub fn speaker(name: &Json, report: &mut Report) -> Role {
     let role = role(name);
     if role == Role::Unknown && name.keyword() != "unknown" {
-        let name = text::glimpse(name.text().unwrap_or_default(), 40);
+        let name = text::abridge(name.as_str().unwrap_or_default(), 40);
         report.warn(format!("the speaker {name:?} is not a known role, and is kept as unknown"));
     }
     role
@@ -76,13 +76,13 @@ pub fn speaker(name: &Json, report: &mut Report) -> Role {
 
 /// The words of a `content` field: a string, or a list of strings and typed parts.
 pub fn text_parts<'j>(content: &'j Json) -> Vec<&'j str> {
-    let words = |part: &'j Json| match part["type"].keyword().as_str() {
+    let words = |part: &'j Json| match part.get("type").keyword().as_str() {
         "" | "text" | "input_text" | "output_text" | "inputtext" | "refusal" => {
-            part.text().or(part.any(&["text", "value", "refusal"]).text())
+            part.as_str().or(part.any(&["text", "value", "refusal"]).as_str())
         }
         _ => None,
     };
-    if content.is_list() {
+    if content.is_array() {
         content.items().iter().filter_map(words).collect()
     } else {
         words(content).into_iter().collect()
@@ -91,7 +91,7 @@ pub fn text_parts<'j>(content: &'j Json) -> Vec<&'j str> {
 
 /// Why a list of typed parts has no words.
 pub fn why_wordless(content: &Json) -> &'static str {
-    let kinds: Vec<_> = content.items().iter().map(|part| part["type"].keyword()).collect();
+    let kinds: Vec<_> = content.items().iter().map(|part| part.get("type").keyword()).collect();
     if kinds.iter().any(|kind| kind.contains("tool")) {
         TOOL_TRAFFIC
     } else if kinds.iter().any(|kind| kind.contains("thinking") || kind == "reasoning") {
@@ -110,7 +110,7 @@ pub fn starts_with_any(text: &str, openings: &[&str]) -> bool {
 pub fn agrees(item: &Json, message: &Message, uri: &Option<String>, report: &Report) -> Result<()> {
     let kind = Some(text::word(message.source_kind));
     let time = message.timestamp.as_ref().and_then(|time| time.parse().ok());
-    for (field, value) in item.entries().filter(|(_, value)| value.exists()) {
+    for (field, value) in item.entries().filter(|(_, value)| !value.is_null()) {
         let same = match field {
             "role" => role(value) == message.role,
             "threadId" => value.name() == message.thread_id,

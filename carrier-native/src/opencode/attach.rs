@@ -1,0 +1,56 @@
+//! OpenCode's own terminal interface, on the server that Relay uses.
+
+use std::{path::Path, process::Command};
+
+use relay_kit::{Failure, Keyboard, Outcome, Output, Reason};
+use relay_opencode::{Api, Error, LOOK_EVERY, Server, wire::Session};
+use relay_service::Settings;
+use tokio::time::sleep;
+
+pub async fn interface(
+    program: &Path,
+    settings: &Settings,
+    address: &str,
+    id: &str,
+    out: &Output,
+) -> Outcome<Command> {
+    let failed = |cause: &dyn std::error::Error| {
+        let detail = format!("Relay uses the server at {address}, but from here: {cause}");
+        let remedy = "Run it on the carrier's machine, with the settings that Relay started with.";
+        Failure::new(Reason::CannotAttach, detail, remedy)
+    };
+    let server = Server::at(address.parse().map_err(|error| failed(&error))?, settings)?;
+    let prepare = async {
+        let api = server.connect().await?;
+        let session = api.session(id).await?;
+        put_waiting_prompts(&api, &session, out).await?;
+        Ok(api.interface(program, &session))
+    };
+    prepare.await.map_err(|error: Error| failed(&error))
+}
+
+/// OpenCode's interface shows only the prompts that come after it has started. One prompt is often
+/// followed by the next before it could have, so the person is kept here for the rest of the turn.
+async fn put_waiting_prompts(api: &Api, session: &Session, out: &Output) -> Result<(), Error> {
+    let mut keyboard = Keyboard::default();
+    while let Some(ask) = api.asks(session).await?.into_iter().next() {
+        out.quote(&format!("OpenCode asks {}", ask.subject()), &ask.details());
+        if !api.put(session, &ask, async |question| keyboard.ask(question).await).await? {
+            break;
+        }
+        tokio::select! {
+            _ = keyboard.ask("OpenCode opens when this turn ends, or when you press Enter.") => {}
+            waited = while_generating(api, session) => waited.map(|()| out.note(""))?,
+        }
+    }
+    Ok(())
+}
+
+async fn while_generating(api: &Api, session: &Session) -> Result<(), Error> {
+    while api.running_beside(session).await?.contains(&session.id)
+        && api.asks(session).await?.is_empty()
+    {
+        sleep(LOOK_EVERY).await;
+    }
+    Ok(())
+}

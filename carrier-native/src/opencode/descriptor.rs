@@ -1,0 +1,85 @@
+//! What the rest of Relay knows of OpenCode.
+
+use std::process::Command;
+
+use relay_carrier::Host;
+use relay_kit::{HostInfo, Outcome, Output};
+use relay_opencode::{OpenCodeSettings, Server, check_version};
+use relay_private_server::{Needs, PrivateServer};
+use relay_proto::carrier::Obstacle;
+use relay_service::{
+    Error, Home, Settings,
+    settings::{Group, Program},
+};
+
+use super::{KIND, OpenCodeHost, TESTED, attach};
+use crate::{Descriptor, RunningTurn, Tested, private::started};
+
+pub struct OpenCode;
+
+#[async_trait::async_trait(?Send)]
+impl Descriptor for OpenCode {
+    fn info(&self) -> &'static HostInfo {
+        &HostInfo {
+            kind: KIND,
+            id: "<session id>",
+            where_to_find: "`opencode session list` shows it; it begins with ses_",
+            settings: OpenCodeSettings::keys,
+            secrets: OpenCodeSettings::SECRETS,
+            own_id_variable: None,
+            own_id_keys: &[],
+        }
+    }
+
+    fn tested(&self) -> Tested {
+        TESTED
+    }
+
+    fn open(&self, settings: &Settings) -> Result<Box<dyn Host>, Error> {
+        Ok(Box::new(OpenCodeHost::new(settings)?))
+    }
+
+    fn program(&self, settings: &Settings) -> Result<Program, Error> {
+        Ok(settings.read::<OpenCodeSettings>()?.opencode_program)
+    }
+
+    fn needs(&self, settings: &Settings) -> Needs {
+        relay_opencode::needs(settings)
+    }
+
+    fn objection(&self, version: &str) -> Option<String> {
+        check_version(version).err().map(|error| error.to_string())
+    }
+
+    async fn own_server(
+        &self,
+        settings: &Settings,
+    ) -> Result<Option<(String, &'static str)>, String> {
+        let Some(_) = settings.text("opencode_url") else { return Ok(None) };
+        let server = Server::new(settings).map_err(|error| error.to_string())?;
+        let api = server.connect().await.map_err(|error| error.to_string())?;
+        Ok(Some((api.version().to_owned(), "serves at RELAY_OPENCODE_URL")))
+    }
+
+    async fn interface(
+        &self,
+        settings: &Settings,
+        address: &str,
+        id: &str,
+        out: &Output,
+    ) -> Outcome<Command> {
+        attach::interface(&self.program(settings)?.or(KIND), settings, address, id, out).await
+    }
+
+    async fn running_turns(
+        &self,
+        home: &Home,
+        server: &PrivateServer,
+    ) -> Result<Vec<RunningTurn>, Obstacle> {
+        // With no settings, it is the private server that is meant.
+        let host = OpenCodeHost::new(&Settings::new(home.clone()));
+        let host =
+            host.map_err(|error| Obstacle { detail: error.to_string(), ..Obstacle::default() })?;
+        host.running_turns(started(server)).await
+    }
+}

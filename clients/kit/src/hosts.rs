@@ -1,0 +1,61 @@
+//! What commands know of the hosts, which is only what each says of itself.
+
+use std::{env, sync::OnceLock};
+
+use relay_sdk::Client;
+
+use crate::{Failure, Outcome, Reason, render::columns};
+
+static HOSTS: OnceLock<Vec<&HostInfo>> = OnceLock::new();
+
+/// The part of a host's descriptor that help, redaction and the own-conversation guard read.
+pub struct HostInfo {
+    /// What its targets have before the colon.
+    pub kind: &'static str,
+    /// What they have after it, as help shows that.
+    pub id: &'static str,
+    /// Where a person finds the id.
+    pub where_to_find: &'static str,
+    /// The keys of its settings, and those among them that hold a secret.
+    pub settings: fn() -> Vec<String>,
+    pub secrets: &'static [&'static str],
+    /// The variable in which the host tells an agent's commands the id of their conversation.
+    pub own_id_variable: Option<&'static str>,
+    /// The keys under which it tells an MCP server the same, in the `_meta` of a call.
+    pub own_id_keys: &'static [&'static str],
+}
+
+/// For `main`, before it parses its arguments.
+pub fn register(hosts: Vec<&'static HostInfo>) {
+    HOSTS.get_or_init(|| hosts);
+}
+
+pub fn all() -> &'static [&'static HostInfo] {
+    HOSTS.get().map_or(&[], Vec::as_slice)
+}
+
+/// Help on how each host's targets are written.
+pub fn targets_help() -> String {
+    let row = |it: &&HostInfo| [format!("  {}:{}", it.kind, it.id), it.where_to_find.into()];
+    format!("Where to find the target:\n{}", columns(all().iter().map(row)).trim_end())
+}
+
+/// The target of the conversation whose agent runs this command, if one does.
+pub fn own_thread() -> Option<String> {
+    all().iter().find_map(|it| Some(format!("{}:{}", it.kind, env::var(it.own_id_variable?).ok()?)))
+}
+
+/// An agent that asks its own thread would wait for a turn that cannot end until the wait does.
+pub async fn refuse_own_thread(client: &Client, binding: &str, own: Option<&str>) -> Outcome {
+    let Some(own) = own else { return Ok(()) };
+    if client.binding(binding).await?.target.eq_ignore_ascii_case(own) {
+        let detail =
+            format!("`{binding}` is the very thread that is asking, so it could not answer");
+        return Err(Failure::new(
+            Reason::OwnThread,
+            detail,
+            "Ask a binding of another conversation.",
+        ));
+    }
+    Ok(())
+}

@@ -1,0 +1,24 @@
+//! What clients and services share: the home, settings, tokens, text files and the gRPC channel.
+
+mod channel;
+mod credentials;
+pub mod env_file;
+mod error;
+mod file;
+mod home;
+pub mod program;
+mod reserve;
+pub mod settings;
+pub mod text;
+mod tls;
+mod token;
+
+pub use channel::{Channel, explain};
+pub use credentials::{CallerSettings, CarrierToken};
+pub use error::{Error, causes};
+pub use file::{is_gone, replace_file};
+pub use home::{Claim, Home, Running};
+pub use reserve::{Reserve, free_bytes};
+pub use settings::Settings;
+pub use tls::{Certificates, Trust};
+pub use token::Token;

@@ -1,0 +1,315 @@
+//! Settings: flags, then `RELAY_*` variables, then `relay.toml` in the home.
+//!
+//! Each part of Relay declares the settings that it reads as a struct, a [`Group`], whose field
+//! names are the keys. So a wrong value stops only the part that needs it.
+
+mod value;
+
+use std::{env, fmt::Display, io, path::PathBuf};
+
+use figment::{
+    Figment, Metadata, Profile, Provider,
+    value::{Dict, Map, Value},
+};
+use serde::de::DeserializeOwned;
+
+pub use figment::value::magic::RelativePathBuf as FilePath;
+
+pub use self::value::{FileText, Interval, List, Parsed, Paths, Program, Switch, interval};
+use crate::{Error, Home, text};
+
+/// Every setting, by its key: `log_level` is `RELAY_LOG_LEVEL`, or `log_level` in `relay.toml`.
+///
+/// An empty value counts as unset.
+#[derive(Clone)]
+pub struct Settings {
+    home: Home,
+    values: Figment,
+}
+
+/// Settings that are read together.
+pub trait Group: DeserializeOwned {
+    /// The fields that hold a secret. Each can also be in the file that `<key>_file` names.
+    const SECRETS: &[&str] = &[];
+
+    fn keys() -> Vec<String> {
+        let fields = serde_aux::serde_introspection::serde_introspect::<Self>();
+        let files = Self::SECRETS.iter().map(|key| format!("{key}_file"));
+        fields.iter().map(|key| key.to_string()).chain(files).collect()
+    }
+}
+
+/// Values from one source, which says how the user wrote each key.
+struct Layer(Metadata, Dict);
+
+impl Provider for Layer {
+    fn metadata(&self) -> Metadata {
+        self.0.clone()
+    }
+
+    fn data(&self) -> Result<Map<Profile, Dict>, figment::Error> {
+        let set = self.1.clone().into_iter().filter(|(_, value)| value.as_str() != Some(""));
+        Ok(Profile::Default.collect(set.collect()))
+    }
+}
+
+impl Layer {
+    fn new(values: Dict, name: impl Fn(&str) -> String + Clone + Send + Sync + 'static) -> Self {
+        Self(Metadata::named("settings").interpolater(move |_, key| name(&key.concat())), values)
+    }
+}
+
+/// The variable that sets `key`.
+pub fn variable(key: &str) -> String {
+    format!("RELAY_{}", key.to_uppercase())
+}
+
+impl Settings {
+    /// Reads this process's variables and the home's file. Creates nothing.
+    pub fn load() -> Result<Self, Error> {
+        let mut values = Dict::new();
+        for (name, value) in env::vars_os() {
+            let key = name.to_str().and_then(|name| name.strip_prefix("RELAY_"));
+            let Some(key) = key.filter(|key| *key != "HOME") else { continue };
+            let not_text =
+                |_| Error::Setting { name: variable(key), problem: "it is not UTF-8".into() };
+            values.insert(key.to_lowercase(), value.into_string().map_err(not_text)?.into());
+        }
+        Ok(Self::from_file(Home::locate()?)?.above(Layer::new(values, variable)))
+    }
+
+    /// No settings at all, whatever the environment says.
+    pub fn new(home: Home) -> Self {
+        Self { home, values: Figment::new() }
+    }
+
+    /// Sets `key` as its flag does, above every other source.
+    #[must_use]
+    pub fn with(self, key: &str, value: impl Into<String>) -> Self {
+        let values = [(key.to_owned(), value.into().into())].into();
+        self.above(Layer::new(values, |key| format!("--{}", key.replace('_', "-"))))
+    }
+
+    /// Unsets `key`, whatever its source.
+    #[must_use]
+    pub fn without(self, key: &str) -> Self {
+        let unset = Value::from(figment::value::Empty::None);
+        self.above(Layer::new([(key.to_owned(), unset)].into(), variable))
+    }
+
+    fn above(self, layer: Layer) -> Self {
+        Self { values: self.values.merge(layer), ..self }
+    }
+
+    pub fn home(&self) -> &Home {
+        &self.home
+    }
+
+    /// The keys that are set, whether or not anything reads them.
+    pub fn keys(&self) -> Vec<String> {
+        self.values.extract::<Dict>().unwrap_or_default().into_keys().collect()
+    }
+
+    pub fn read<T: Group>(&self) -> Result<T, Error> {
+        let mut settings = self.clone();
+        for key in T::SECRETS.iter().filter(|key| self.text(key).is_none()) {
+            let Some(secret) = self.secret(key)? else { continue };
+            let name = self.name(&format!("{key}_file"));
+            let values = [(key.to_string(), secret.into())].into();
+            settings = settings.above(Layer::new(values, move |_| name.clone()));
+        }
+        let invalid = |error: figment::Error| settings.invalid(&error.path.concat(), error.kind);
+        settings.values.extract().map_err(invalid)
+    }
+
+    /// One value as it was written, for a key that is known only at run time.
+    pub fn text(&self, key: &str) -> Option<String> {
+        self.values.find_value(key).ok()?.into_string()
+    }
+
+    /// Whether commands go to a coordinator that `url` names, and not to the home's own.
+    pub fn is_remote(&self) -> bool {
+        self.text("url").is_some()
+    }
+
+    /// The value of `key`, or else the content of the file that `<key>_file` names.
+    pub fn secret(&self, key: &str) -> Result<Option<String>, Error> {
+        let file_key = format!("{key}_file");
+        match (self.text(key), self.path(&file_key)) {
+            (None, Some(path)) => match text::read(&path) {
+                Ok(text) => Ok(Some(text.trim().to_owned())),
+                Err(cause) => Err(self.invalid(&file_key, Error::file("read", &path)(cause))),
+            },
+            (value, _) => Ok(value),
+        }
+    }
+
+    pub(crate) fn path(&self, key: &str) -> Option<PathBuf> {
+        self.values.extract_inner::<FilePath>(key).ok().map(|path| path.relative())
+    }
+
+    /// An error that names `key` the way the user set it, or as a variable if it is unset.
+    pub fn invalid(&self, key: &str, problem: impl Display) -> Error {
+        Error::Setting { name: self.name(key), problem: problem.to_string() }
+    }
+
+    fn name(&self, key: &str) -> String {
+        let source = self.values.find_metadata(key);
+        source.map_or_else(|| variable(key), |it| it.interpolate(&Profile::Default, &[key]))
+    }
+
+    fn from_file(home: Home) -> Result<Self, Error> {
+        let path = home.settings_file();
+        let text = match text::read(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
+            text => text.map_err(Error::file("read", &path))?,
+        };
+        // The parser's own rendering quotes the line, which may hold a secret.
+        let table: toml::Table = text.parse().map_err(|error: toml::de::Error| {
+            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+            Error::Setting {
+                name: format!("{}, line {}", path.display(), before.matches('\n').count() + 1),
+                problem: error.message().replace('\n', "; "),
+            }
+        })?;
+        let shown = path.display().to_string();
+        let name = move |key: &str| format!("`{key}` in {shown}");
+        let mut values = Dict::new();
+        for (key, value) in table {
+            let problem = "settings are not grouped in tables; write `key = value` lines".into();
+            let value = flatten(value).ok_or(Error::Setting { name: name(&key), problem })?;
+            values.insert(key, value.into());
+        }
+        let Layer(source, values) = Layer::new(values, name);
+        Ok(Self::new(home).above(Layer(source.source(path.as_path()), values)))
+    }
+}
+
+/// Writes a value as its variable would hold it.
+fn flatten(value: toml::Value) -> Option<String> {
+    match value {
+        toml::Value::String(text) => Some(text),
+        toml::Value::Array(items) => {
+            Some(items.into_iter().map(flatten).collect::<Option<Vec<_>>>()?.join("\n"))
+        }
+        toml::Value::Table(_) => None,
+        other => Some(other.to_string()),
+    }
+}
+
+/// Leaves the values out, since some are secrets.
+impl std::fmt::Debug for Settings {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Settings").field("home", &self.home).field("keys", &self.keys()).finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use super::*;
+
+    #[derive(Default, serde::Deserialize)]
+    #[serde(default)]
+    struct Sample {
+        name: Option<String>,
+        limit: Option<Parsed<u32>>,
+        carriers: List,
+        folders: Paths,
+        program: Program,
+        lapse: Option<Interval>,
+        password: Option<Parsed<u8>>,
+    }
+
+    impl Group for Sample {
+        const SECRETS: &[&str] = &["password"];
+    }
+
+    fn from_file(bytes: &[u8]) -> Result<Settings, Error> {
+        let folder = tempfile::tempdir().unwrap();
+        let home = Home::at(folder.path());
+        std::fs::write(home.settings_file(), bytes).unwrap();
+        Settings::from_file(home)
+    }
+
+    fn read(settings: Settings) -> Sample {
+        settings.read().unwrap()
+    }
+
+    fn error(settings: &Settings) -> String {
+        settings.read::<Sample>().err().unwrap().to_string()
+    }
+
+    #[test]
+    fn a_file_reads_the_same_however_it_was_saved() {
+        let text = "name = \"Zoë\"\r\nlimit = 7\r\ncarriers = [\"a=x\", \"b=y\"]\r\n";
+        let marked = format!("\u{feff}{text}");
+        for bytes in [
+            text.as_bytes().to_vec(),
+            marked.as_bytes().to_vec(),
+            marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        ] {
+            let sample = read(from_file(&bytes).unwrap());
+            assert_eq!(sample.name.as_deref(), Some("Zoë"));
+            assert_eq!(sample.limit.map(|limit| limit.0), Some(7));
+            assert_eq!(sample.carriers.0, ["a=x", "b=y"]);
+        }
+    }
+
+    #[test]
+    fn a_flag_wins_unless_it_is_empty_and_a_key_can_be_unset() {
+        let file = from_file(b"name = 'file'").unwrap();
+        let all = [file.clone().with("name", "flag"), file.clone().with("name", "")];
+        assert_eq!(all.map(|settings| read(settings).name.unwrap()), ["flag", "file"]);
+        assert_eq!(read(file.without("name")).name, None);
+    }
+
+    #[test]
+    fn a_relative_path_in_the_file_starts_at_the_home() {
+        let settings = from_file(b"folders = ['notes', '/srv']").unwrap();
+        let notes = settings.home.path().join("notes");
+        assert_eq!(read(settings.clone()).folders.0, [notes, "/srv".into()]);
+        assert_eq!(read(settings.with("folders", "notes")).folders.0, [Path::new("notes")]);
+    }
+
+    #[test]
+    fn a_program_is_a_bare_name_or_an_absolute_path() {
+        let settings = from_file(b"program = 'bin/host'").unwrap();
+        let given = |value: &str| read(settings.clone().with("program", value)).program.or("host");
+        assert_eq!(given(""), settings.home.path().join("bin/host"));
+        assert_eq!(given("host-next"), Path::new("host-next"));
+        assert_eq!(given("./host"), env::current_dir().unwrap().join("host"));
+        assert_eq!(Program::default().or("host"), Path::new("host"));
+    }
+
+    #[test]
+    fn an_error_names_the_setting_as_it_was_given() {
+        let settings = from_file(b"lapse = 'soon'").unwrap();
+        let line = error(&settings);
+        assert!(line.starts_with("`lapse` in ") && line.contains("relay.toml"), "{line}");
+        let line = error(&settings.with("lapse", "-1s"));
+        assert!(line.starts_with("--lapse: \"-1s\""), "{line}");
+    }
+
+    #[test]
+    fn a_secret_can_be_in_a_file_which_an_error_then_names() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let settings = Settings::new(Home::at("unused"));
+        let settings = settings.with("password_file", file.path().to_str().unwrap());
+        std::fs::write(&file, "7\n").unwrap();
+        assert_eq!(read(settings.clone()).password.unwrap().0, 7);
+        assert_eq!(read(settings.clone().with("password", "8")).password.unwrap().0, 8);
+        std::fs::write(&file, "x").unwrap();
+        assert!(error(&settings).starts_with("--password-file: "));
+        assert!(Sample::keys().ends_with(&["password".into(), "password_file".into()]));
+    }
+
+    #[test]
+    fn a_syntax_error_gives_the_line_without_quoting_it() {
+        let error = from_file(b"a = 1\ntoken = \"hunter2").unwrap_err().to_string();
+        assert!(error.contains("relay.toml, line 2: "), "{error}");
+        assert!(!error.contains("hunter2") && !error.contains('\n'), "{error}");
+    }
+}
