@@ -10,7 +10,7 @@ use relay_rules::{Reason, Time};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::{Embedded, Error, FORMAT, Record, forms::Stored};
+use crate::{Embedded, Error, FORMAT, Record, Result, forms::Stored};
 
 /// Room for the largest exchange with every character escaped.
 const MAX_LINE_BYTES: u64 = 1 << 30;
@@ -31,19 +31,19 @@ struct Trailer {
 pub struct Encoder(Sha256);
 
 impl Encoder {
-    pub fn header(&mut self, store: &str) -> Result<Vec<u8>, Error> {
+    pub fn header(&mut self, store: &str) -> Result<Vec<u8>> {
         self.line(&Header { relay_backup: FORMAT, store: store.to_owned() })
     }
 
-    pub fn record(&mut self, record: &Record) -> Result<Vec<u8>, Error> {
+    pub fn record(&mut self, record: &Record) -> Result<Vec<u8>> {
         self.line(&record.to_form())
     }
 
-    pub fn trailer(mut self) -> Result<Vec<u8>, Error> {
+    pub fn trailer(mut self) -> Result<Vec<u8>> {
         self.line(&Trailer { sha256: hex::encode(self.0.clone().finalize()) })
     }
 
-    fn line(&mut self, value: &impl Serialize) -> Result<Vec<u8>, Error> {
+    fn line(&mut self, value: &impl Serialize) -> Result<Vec<u8>> {
         let mut line = serde_json::to_vec(value)?;
         line.push(b'\n');
         self.0.update(&line);
@@ -57,11 +57,20 @@ pub struct Restored {
     pub unfinished: u64,
 }
 
+impl Restored {
+    pub(crate) fn count(&mut self, record: &Record) {
+        if let Record::Exchange(exchange, _) = record {
+            self.exchanges += 1;
+            self.unfinished += u64::from(exchange.ending.is_none());
+        }
+    }
+}
+
 /// Makes a new store at `store` from a backup. It appears only if the whole backup is sound.
 ///
 /// The old store may have gone on after the copy was made, so nothing unfinished will be sent.
 /// The store keeps `now`, which makes each lane look for the ids that it has forgotten.
-pub fn restore(backup: &Path, store: &Path, now: Time) -> Result<Restored, Error> {
+pub fn restore(backup: &Path, store: &Path, now: Time) -> Result<Restored> {
     let file = File::open(backup).map_err(unreadable)?;
     let mut lines = Lines { reader: BufReader::new(file), hasher: Sha256::new(), number: 0 };
     let header: Header = lines.next(1 << 10).and_then(|line| lines.parse(&line))?;
@@ -78,14 +87,9 @@ pub fn restore(backup: &Path, store: &Path, now: Time) -> Result<Restored, Error
             return if whole { Ok(None) } else { Err(Error::BadBackup("it was changed".into())) };
         }
         let mut record = Record::from_form(lines.parse(&line)?);
+        restored.count(&record);
         match &mut record {
-            Record::Exchange(exchange, _) => {
-                restored.exchanges += 1;
-                if exchange.ending.is_none() {
-                    restored.unfinished += 1;
-                    exchange.restore();
-                }
-            }
+            Record::Exchange(exchange, _) if exchange.ending.is_none() => exchange.restore(),
             Record::Schedule(schedule) if !schedule.is_done() => schedule.abort(Reason::Restored),
             _ => {}
         }
@@ -105,7 +109,7 @@ struct Lines {
 }
 
 impl Lines {
-    fn next(&mut self, limit: u64) -> Result<Vec<u8>, Error> {
+    fn next(&mut self, limit: u64) -> Result<Vec<u8>> {
         let mut line = Vec::new();
         self.reader.by_ref().take(limit).read_until(b'\n', &mut line).map_err(unreadable)?;
         self.number += 1;
@@ -116,7 +120,7 @@ impl Lines {
         Ok(line)
     }
 
-    fn parse<T: serde::de::DeserializeOwned>(&self, line: &[u8]) -> Result<T, Error> {
+    fn parse<T: serde::de::DeserializeOwned>(&self, line: &[u8]) -> Result<T> {
         serde_json::from_slice(line)
             .map_err(|_| Error::BadBackup(format!("line {} is malformed", self.number)))
     }

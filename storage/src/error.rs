@@ -4,6 +4,8 @@ use std::{io, path::Path};
 
 use relay_rules::Cause;
 
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {

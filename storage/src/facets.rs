@@ -19,8 +19,22 @@ pub fn caller_facet(name: &str) -> String {
     format!("caller {name}")
 }
 
-pub fn annotation_facet(key: &str, value: &str) -> String {
+fn annotation_facet(key: &str, value: &str) -> String {
     format!("annotation {}", Digest::of_parts(&[key, value]).short())
+}
+
+pub fn annotation_facets(exchange: &Exchange) -> impl Iterator<Item = String> {
+    exchange.frozen.annotations.iter().map(|(key, value)| annotation_facet(key, value))
+}
+
+/// Every facet under which the exchange is listed as it stands.
+pub fn all_facets(exchange: &Exchange) -> Vec<String> {
+    let named = [
+        binding_facet(&exchange.frozen.binding.name),
+        caller_facet(&exchange.key().caller),
+        state_facet(exchange.state()).to_owned(),
+    ];
+    annotation_facets(exchange).chain(named).collect()
 }
 
 /// The unfinished states share one, so that an exchange changes facet only once.

@@ -14,7 +14,7 @@ use relay_receipt::{REQUEST_FILE, RESPONSE_FILE};
 use relay_rules::{Digest, Exchange, Key};
 use tempfile::{NamedTempFile, TempPath};
 
-use crate::{Error, Part};
+use crate::{Error, Part, Result};
 
 const TEMPORARY: &str = ".tmp";
 /// Beyond this many folders, one sync of the file system is cheaper than one for each file.
@@ -57,7 +57,7 @@ impl Files {
     }
 
     /// Writes one part under a temporary name, renames it and reads it back.
-    pub fn write(&self, exchange: &Exchange, part: Part, text: &str) -> Result<(), Error> {
+    pub fn write(&self, exchange: &Exchange, part: Part, text: &str) -> Result<()> {
         let Some((path, digest)) = self.locate(exchange, part) else { return Ok(()) };
         let write = || -> io::Result<Vec<u8>> {
             let file = temporary(path.parent().unwrap_or(&self.root), text)?.persist(&path)?;
@@ -69,13 +69,13 @@ impl Files {
     }
 
     /// Keeps no descriptor open, as thousands may wait for the store at once.
-    pub fn draft(&self, text: &str) -> Result<Draft, Error> {
+    pub fn draft(&self, text: &str) -> Result<Draft> {
         let file = temporary(&self.root, text).map_err(Error::file(&self.root))?;
         Ok(Draft(file.into_temp_path()))
     }
 
     /// Makes a draft the request's file, and reads it back.
-    pub fn place(&self, draft: Draft, exchange: &Exchange) -> Result<(), Error> {
+    pub fn place(&self, draft: Draft, exchange: &Exchange) -> Result<()> {
         let folder = self.folder(exchange.key());
         let placed = fs::create_dir_all(&folder)
             .and_then(|()| Ok(draft.0.persist(folder.join(REQUEST_FILE))?));
@@ -99,7 +99,7 @@ impl Files {
     }
 
     /// A part's text, or what is wrong with its file. An error says nothing against the file.
-    pub fn read(&self, exchange: &Exchange, part: Part) -> Result<Result<String, String>, Error> {
+    pub fn read(&self, exchange: &Exchange, part: Part) -> Result<Result<String, String>> {
         use io::ErrorKind::{IsADirectory, NotADirectory, NotFound, PermissionDenied};
         let Some((path, digest)) = self.locate(exchange, part) else {
             return Ok(Ok(String::new()));
@@ -115,13 +115,13 @@ impl Files {
         }
     }
 
-    pub fn remove(&self, key: &Key) -> Result<(), Error> {
+    pub fn remove(&self, key: &Key) -> Result<()> {
         let folder = self.folder(key);
         present(fs::remove_dir_all(&folder)).map_err(Error::file(&folder))
     }
 
     /// Makes whatever was done to these exchanges' files durable.
-    pub fn sync(&self, keys: &[Key]) -> Result<(), Error> {
+    pub fn sync(&self, keys: &[Key]) -> Result<()> {
         let sync = |path: &Path| present(File::open(path).and_then(|file| file.sync_all()));
         let sync_all = || -> io::Result<()> {
             #[cfg(target_os = "linux")]
@@ -160,7 +160,7 @@ fn unchanged(bytes: Vec<u8>, digest: Digest, path: &Path) -> Result<String, Stri
 }
 
 /// What is not there needs neither removing nor syncing.
-fn present(result: io::Result<()>) -> io::Result<()> {
+pub(crate) fn present(result: io::Result<()>) -> io::Result<()> {
     result
         .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
 }

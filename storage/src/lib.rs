@@ -13,7 +13,7 @@ mod refusal;
 mod store;
 
 pub use embedded::Embedded;
-pub use error::Error;
+pub use error::{Error, Result};
 pub use files::{Draft, Files};
 pub use forms::receipt::receipt;
 pub use ownership::{Forwarded, Ownership, Work};

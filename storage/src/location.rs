@@ -111,10 +111,7 @@ pub async fn migrate(settings: &Settings) -> Result<Restored, Error> {
 
 /// Removes the file that [`migrate`] left. It holds every text as of the move, and cannot be used.
 pub fn remove_moved_store(home: &Home) -> Result<(), StoreError> {
-    match fs::remove_file(home.path().join(MOVED_FILE)) {
-        Err(cause) if cause.kind() != std::io::ErrorKind::NotFound => Err(cause.into()),
-        _ => Ok(()),
-    }
+    Ok(crate::files::present(fs::remove_file(home.path().join(MOVED_FILE)))?)
 }
 
 impl Location {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use relay_rules::{Binding, Caller, Digest, Exchange, Key, Memory, Schedule, State, Target, Time};
 use tokio::sync::mpsc;
 
-use crate::{Error, Ownership};
+use crate::{Ownership, Result};
 
 /// Every write is atomic, and durable by the time it returns.
 #[async_trait::async_trait]
@@ -15,23 +15,23 @@ pub trait Store: Ownership + 'static {
     /// When it was made from a backup, if it was.
     fn restored(&self) -> Option<Time>;
 
-    async fn binding(&self, name: &str) -> Result<Option<Binding>, Error>;
+    async fn binding(&self, name: &str) -> Result<Option<Binding>>;
     /// Ordered by name.
-    async fn bindings(&self, after: &str, limit: usize) -> Result<Vec<Binding>, Error>;
+    async fn bindings(&self, after: &str, limit: usize) -> Result<Vec<Binding>>;
     /// Refuses another target under the name, and any change under unfinished exchanges.
-    async fn put_binding(&self, binding: Binding) -> Result<(), Error>;
+    async fn put_binding(&self, binding: Binding) -> Result<()>;
     /// Refuses a binding that has unfinished exchanges.
-    async fn delete_binding(&self, name: &str) -> Result<(), Error>;
+    async fn delete_binding(&self, name: &str) -> Result<()>;
 
     /// Ordered by name.
-    async fn callers(&self) -> Result<Vec<Caller>, Error>;
+    async fn callers(&self) -> Result<Vec<Caller>>;
     /// Those of the callers with these secrets that exist. It is asked for every call.
-    async fn callers_with(&self, secrets: &[Digest]) -> Result<Vec<Caller>, Error>;
-    async fn add_caller(&self, caller: Caller) -> Result<(), Error>;
-    async fn remove_caller(&self, name: &str) -> Result<(), Error>;
+    async fn callers_with(&self, secrets: &[Digest]) -> Result<Vec<Caller>>;
+    async fn add_caller(&self, caller: Caller) -> Result<()>;
+    async fn remove_caller(&self, name: &str) -> Result<()>;
 
     /// What a start must know first: the binding of that name, and whether the key is taken.
-    async fn look_ahead(&self, binding: &str, key: &Key) -> Result<(Option<Binding>, bool), Error>;
+    async fn look_ahead(&self, binding: &str, key: &Key) -> Result<(Option<Binding>, bool)>;
     /// Stores a new exchange, and returns it with its sequence number.
     ///
     /// Refuses it if its key is taken, its binding has changed, its lane is full or its caller
@@ -41,41 +41,41 @@ pub trait Store: Ownership + 'static {
         exchange: Exchange,
         request: String,
         caller_limit: u64,
-    ) -> Result<Exchange, Error>;
-    async fn exchange(&self, key: &Key) -> Result<Option<Exchange>, Error>;
-    async fn text(&self, sequence: u64, part: Part) -> Result<Option<String>, Error>;
+    ) -> Result<Exchange>;
+    async fn exchange(&self, key: &Key) -> Result<Option<Exchange>>;
+    async fn text(&self, sequence: u64, part: Part) -> Result<Option<String>>;
     /// Newest first, below the sequence `before`. The work done for one page is bounded.
-    async fn list(&self, filter: Filter, before: u64, limit: usize) -> Result<Listing, Error>;
+    async fn list(&self, filter: Filter, before: u64, limit: usize) -> Result<Listing>;
     /// Deletes the content of up to `limit` exchanges that finished by `until`, and returns them.
-    async fn prune(&self, until: Time, limit: usize) -> Result<Vec<Exchange>, Error>;
+    async fn prune(&self, until: Time, limit: usize) -> Result<Vec<Exchange>>;
     /// Clears the bytes of all that has been deleted out of the store's files, as far as it can.
-    async fn erase_deleted(&self) -> Result<(), Error>;
+    async fn erase_deleted(&self) -> Result<()>;
 
     /// The targets that have unfinished exchanges.
-    async fn open_lanes(&self) -> Result<Vec<Target>, Error>;
-    /// [`Error::Superseded`] while another coordinator owns the lane.
-    async fn claim(&self, target: &Target) -> Result<Claim, Error>;
+    async fn open_lanes(&self) -> Result<Vec<Target>>;
+    /// [`crate::Error::Superseded`] while another coordinator owns the lane.
+    async fn claim(&self, target: &Target) -> Result<Claim>;
     /// Oldest first, above the sequence `after`.
-    async fn unfinished(&self, target: &Target, after: u64) -> Result<Vec<Exchange>, Error>;
-    async fn commit(&self, commit: Commit) -> Result<(), Error>;
+    async fn unfinished(&self, target: &Target, after: u64) -> Result<Vec<Exchange>>;
+    async fn commit(&self, commit: Commit) -> Result<()>;
 
-    async fn schedule(&self, binding: &str) -> Result<Option<Schedule>, Error>;
-    async fn schedules(&self) -> Result<Vec<Schedule>, Error>;
+    async fn schedule(&self, binding: &str) -> Result<Option<Schedule>>;
+    async fn schedules(&self) -> Result<Vec<Schedule>>;
     /// `None` if this coordinator is not to run it: it may be done, gone, or another's.
-    async fn claim_schedule(&self, binding: &str) -> Result<Option<Epoch>, Error>;
+    async fn claim_schedule(&self, binding: &str) -> Result<Option<Epoch>>;
     /// Stores the next revision of a schedule. The one who runs it gives its `epoch`.
     ///
-    /// False if another coordinator's edit came first. [`Error::Superseded`] if the epoch is no
-    /// longer the newest.
-    async fn advance_schedule(&self, next: &Schedule, epoch: Option<Epoch>) -> Result<bool, Error>;
+    /// False if another coordinator's edit came first. [`crate::Error::Superseded`] if the epoch is
+    /// no longer the newest.
+    async fn advance_schedule(&self, next: &Schedule, epoch: Option<Epoch>) -> Result<bool>;
 
     /// Exchanges whose files may not be on the disk as they should be, oldest first.
-    async fn unsynced(&self, after: u64, limit: usize) -> Result<Vec<Exchange>, Error>;
+    async fn unsynced(&self, after: u64, limit: usize) -> Result<Vec<Exchange>>;
     /// Forgets those that are still at the stage given.
-    async fn mark_synced(&self, synced: Vec<(u64, Stage)>) -> Result<(), Error>;
+    async fn mark_synced(&self, synced: Vec<(u64, Stage)>) -> Result<()>;
 
     /// Sends every record as of one moment. Stops early if the receiver is dropped.
-    async fn export(&self, records: mpsc::Sender<Record>) -> Result<(), Error>;
+    async fn export(&self, records: mpsc::Sender<Record>) -> Result<()>;
 }
 
 /// Rises each time a lane changes owner; the store refuses writes from an older one.

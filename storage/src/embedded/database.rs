@@ -15,7 +15,7 @@ use super::{
     tables::{META, get},
     write::Tables,
 };
-use crate::{Error, FORMAT};
+use crate::{Error, FORMAT, Result};
 
 const CACHE_BYTES: usize = 8 << 20;
 const QUEUE: usize = 1024;
@@ -25,8 +25,8 @@ const GATHERING: Duration = Duration::from_millis(2);
 const QUICK_REPAIR_FROM: u64 = 64 << 20;
 
 /// Makes its changes, and returns how to answer once the commit's outcome is known.
-type Job = Box<dyn FnOnce(Result<&mut Tables, Error>) -> (Option<Error>, Reply) + Send>;
-type Reply = Box<dyn FnOnce(Result<(), Error>) + Send>;
+type Job = Box<dyn FnOnce(Result<&mut Tables>) -> (Option<Error>, Reply) + Send>;
+type Reply = Box<dyn FnOnce(Result<()>) + Send>;
 
 pub struct Database {
     file: Arc<File>,
@@ -41,7 +41,7 @@ pub struct File {
 }
 
 impl Database {
-    pub fn open(path: &Path, disk: Arc<dyn Disk>) -> Result<Self, Error> {
+    pub fn open(path: &Path, disk: Arc<dyn Disk>) -> Result<Self> {
         let place = DatabaseFile::new(path, disk, CACHE_BYTES);
         place.peek().as_ref().map_or(Ok(()), check_format)?;
         place.create()?;
@@ -56,16 +56,16 @@ impl Database {
 
     pub async fn read<T: Send + 'static>(
         &self,
-        read: impl FnOnce(&ReadTransaction) -> Result<T, Error> + Send + 'static,
-    ) -> Result<T, Error> {
+        read: impl FnOnce(&ReadTransaction) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         self.with_file(|file| file.with(|database| read(&database.begin_read()?))).await
     }
 
     /// Runs `work` on a thread that may block.
     pub async fn with_file<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&File) -> Result<T, Error> + Send + 'static,
-    ) -> Result<T, Error> {
+        work: impl FnOnce(&File) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         let file = self.file.clone();
         tokio::task::spawn_blocking(move || work(&file)).await.map_err(|_| closed())?
     }
@@ -73,8 +73,8 @@ impl Database {
     /// For a read by key, which costs less than handing it to another thread.
     pub async fn look_up<T: Send + 'static>(
         &self,
-        read: impl FnOnce(&ReadTransaction) -> Result<T, Error> + Send + 'static,
-    ) -> Result<T, Error> {
+        read: impl FnOnce(&ReadTransaction) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         if let Ok(Some(database)) = self.file.open.try_read().as_deref() {
             return read(&database.begin_read()?);
         }
@@ -84,8 +84,8 @@ impl Database {
     /// Once queued, the write happens even if this future is dropped.
     pub async fn write<T: Send + 'static>(
         &self,
-        write: impl FnOnce(&mut Tables) -> Result<T, Error> + Send + 'static,
-    ) -> Result<T, Error> {
+        write: impl FnOnce(&mut Tables) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         let (reply, answer) = oneshot::channel();
         let job: Job = Box::new(move |tables| {
             let result = tables.and_then(write);
@@ -97,10 +97,7 @@ impl Database {
     }
 
     /// One transaction, on this thread.
-    pub fn write_now<T>(
-        &self,
-        write: impl FnOnce(&mut Tables) -> Result<T, Error>,
-    ) -> Result<T, Error> {
+    pub fn write_now<T>(&self, write: impl FnOnce(&mut Tables) -> Result<T>) -> Result<T> {
         self.file.transact(write)
     }
 }
@@ -114,10 +111,7 @@ impl Drop for Database {
 }
 
 impl File {
-    pub fn with<T>(
-        &self,
-        work: impl FnOnce(&redb::Database) -> Result<T, Error>,
-    ) -> Result<T, Error> {
+    pub fn with<T>(&self, work: impl FnOnce(&redb::Database) -> Result<T>) -> Result<T> {
         loop {
             if let Some(database) = &*self.open.read().unwrap_or_else(PoisonError::into_inner) {
                 return work(database);
@@ -130,10 +124,7 @@ impl File {
     }
 
     /// Keeps all other work waiting. `work` returns the database to go on with.
-    pub fn alone(
-        &self,
-        work: impl FnOnce(redb::Database) -> Result<redb::Database, Error>,
-    ) -> Result<(), Error> {
+    pub fn alone(&self, work: impl FnOnce(redb::Database) -> Result<redb::Database>) -> Result<()> {
         let mut open = self.open.write().unwrap_or_else(PoisonError::into_inner);
         let database = open.take().map_or_else(|| self.place.open(), Ok)?;
         *open = Some(work(database)?);
@@ -144,8 +135,8 @@ impl File {
     pub fn commit<T>(
         &self,
         database: &redb::Database,
-        write: impl FnOnce(&mut Tables) -> Result<T, Error>,
-    ) -> Result<T, Error> {
+        write: impl FnOnce(&mut Tables) -> Result<T>,
+    ) -> Result<T> {
         let mut transaction = database.begin_write()?;
         transaction.set_quick_repair(self.place.path().metadata()?.len() >= QUICK_REPAIR_FROM);
         let written = write(&mut Tables::open(&transaction)?)?;
@@ -153,7 +144,7 @@ impl File {
         Ok(written)
     }
 
-    fn transact<T>(&self, write: impl FnOnce(&mut Tables) -> Result<T, Error>) -> Result<T, Error> {
+    fn transact<T>(&self, write: impl FnOnce(&mut Tables) -> Result<T>) -> Result<T> {
         let result = self.with(|database| self.commit(database, write));
         if result.is_err() {
             *self.open.write().unwrap_or_else(PoisonError::into_inner) = None;
@@ -187,7 +178,7 @@ fn spoils_transaction(error: &Error) -> bool {
     !matches!(error, Error::Refused(_) | Error::Superseded)
 }
 
-fn check_format(database: &impl ReadableDatabase) -> Result<(), Error> {
+fn check_format(database: &impl ReadableDatabase) -> Result<()> {
     let format = match database.begin_read()?.open_table(META) {
         Err(TableError::TableDoesNotExist(_)) => None,
         meta => get(&meta?, "format")?,

@@ -11,7 +11,7 @@ use redb::{
 };
 
 use super::{database::File, read, tables::*, write::Tables};
-use crate::{Error, Stage};
+use crate::{Error, Result, Stage};
 
 /// The exchanges that the first pass leaves to the second.
 struct Remaining {
@@ -21,7 +21,7 @@ struct Remaining {
 }
 
 /// Blocks. Nothing may be pruned meanwhile. After a failure or a crash, one whole file is in place.
-pub fn rewrite(file: &File) -> Result<(), Error> {
+pub fn rewrite(file: &File) -> Result<()> {
     make_room(file)?;
     let copy = file.with(|_| Ok(file.place.begin_replacement()?))?;
     let remaining = file.with(|old| {
@@ -34,7 +34,7 @@ pub fn rewrite(file: &File) -> Result<(), Error> {
 }
 
 /// A copy that cannot fit is not begun, as it would fill the disk for every other program too.
-fn make_room(file: &File) -> Result<(), Error> {
+fn make_room(file: &File) -> Result<()> {
     if missing_bytes(file)? == 0 {
         return Ok(());
     }
@@ -49,7 +49,7 @@ fn make_room(file: &File) -> Result<(), Error> {
     }
 }
 
-fn missing_bytes(file: &File) -> Result<u64, Error> {
+fn missing_bytes(file: &File) -> Result<u64> {
     let free = file.place.free_bytes()?;
     // The exact figure takes a walk through the whole file.
     if free >= file.place.path().metadata()?.len() {
@@ -65,7 +65,7 @@ fn missing_bytes(file: &File) -> Result<u64, Error> {
     })
 }
 
-fn copy_finished(old: &ReadTransaction, new: &mut Tables) -> Result<Remaining, Error> {
+fn copy_finished(old: &ReadTransaction, new: &mut Tables) -> Result<Remaining> {
     let mut remaining = Remaining { unfinished: BTreeSet::new(), newest: 0 };
     for entry in old.open_table(OPEN)?.iter()? {
         remaining.unfinished.insert(entry?.0.value().1);
@@ -82,7 +82,7 @@ fn copy_finished(old: &ReadTransaction, new: &mut Tables) -> Result<Remaining, E
     Ok(remaining)
 }
 
-fn copy_rest(old: &ReadTransaction, remaining: &Remaining, new: &mut Tables) -> Result<(), Error> {
+fn copy_rest(old: &ReadTransaction, remaining: &Remaining, new: &mut Tables) -> Result<()> {
     for sequence in &remaining.unfinished {
         new.import(&read::whole(old, *sequence)?)?;
     }

@@ -16,7 +16,7 @@ use relay_rules::{Binding, Caller, Digest, Exchange, Key, Schedule, Target, Time
 use tokio::sync::{Mutex, RwLock, mpsc};
 
 use self::{database::Database, tables::*};
-use crate::{Claim, Commit, Epoch, Error, Filter, Listing, Part, Record, Stage, Store};
+use crate::{Claim, Commit, Epoch, Error, Filter, Listing, Part, Record, Result, Stage, Store};
 
 pub struct Embedded {
     database: Database,
@@ -33,11 +33,11 @@ pub struct Embedded {
 
 impl Embedded {
     /// Makes the file if there is none. Blocks.
-    pub fn open(path: &Path) -> Result<Self, Error> {
+    pub fn open(path: &Path) -> Result<Self> {
         Self::open_on(path, Arc::new(RealDisk))
     }
 
-    pub fn open_on(path: &Path, disk: Arc<dyn Disk>) -> Result<Self, Error> {
+    pub fn open_on(path: &Path, disk: Arc<dyn Disk>) -> Result<Self> {
         let (store, moved_to) = Self::open_marked(path, disk)?;
         moved_to.map_or(Ok(store), |_| Err(Error::Moved))
     }
@@ -47,8 +47,8 @@ impl Embedded {
         path: &Path,
         id: &str,
         now: Time,
-        mut next: impl FnMut() -> Result<Option<Record>, Error>,
-    ) -> Result<(), Error> {
+        mut next: impl FnMut() -> Result<Option<Record>>,
+    ) -> Result<()> {
         if path.exists() {
             return Err(Error::Exists);
         }
@@ -80,30 +80,30 @@ impl Store for Embedded {
         self.restored
     }
 
-    async fn binding(&self, name: &str) -> Result<Option<Binding>, Error> {
+    async fn binding(&self, name: &str) -> Result<Option<Binding>> {
         let name = name.to_owned();
         self.database.look_up(move |snapshot| get(&snapshot.open_table(BINDINGS)?, &name)).await
     }
 
-    async fn bindings(&self, after: &str, limit: usize) -> Result<Vec<Binding>, Error> {
+    async fn bindings(&self, after: &str, limit: usize) -> Result<Vec<Binding>> {
         let after = after.to_owned();
         self.database.read(move |snapshot| read::values(snapshot, BINDINGS, &after, limit)).await
     }
 
-    async fn put_binding(&self, binding: Binding) -> Result<(), Error> {
+    async fn put_binding(&self, binding: Binding) -> Result<()> {
         self.database.write(move |tables| tables.put_binding(&binding)).await
     }
 
-    async fn delete_binding(&self, name: &str) -> Result<(), Error> {
+    async fn delete_binding(&self, name: &str) -> Result<()> {
         let name = name.to_owned();
         self.database.write(move |tables| tables.delete_binding(&name)).await
     }
 
-    async fn callers(&self) -> Result<Vec<Caller>, Error> {
+    async fn callers(&self) -> Result<Vec<Caller>> {
         self.database.read(|snapshot| read::values(snapshot, CALLERS, "", usize::MAX)).await
     }
 
-    async fn callers_with(&self, secrets: &[Digest]) -> Result<Vec<Caller>, Error> {
+    async fn callers_with(&self, secrets: &[Digest]) -> Result<Vec<Caller>> {
         let mut known = self.callers.lock().await;
         if known.is_none() {
             *known = Some(self.callers().await?.into_iter().map(|it| (it.secret, it)).collect());
@@ -111,19 +111,19 @@ impl Store for Embedded {
         Ok(secrets.iter().filter_map(|secret| known.as_ref()?.get(secret).cloned()).collect())
     }
 
-    async fn add_caller(&self, caller: Caller) -> Result<(), Error> {
+    async fn add_caller(&self, caller: Caller) -> Result<()> {
         let mut known = self.callers.clone().lock_owned().await;
         *known = None;
         self.database.write(move |tables| Ok((tables.add_caller(&caller)?, known))).await.map(drop)
     }
 
-    async fn remove_caller(&self, name: &str) -> Result<(), Error> {
+    async fn remove_caller(&self, name: &str) -> Result<()> {
         let (name, mut known) = (name.to_owned(), self.callers.clone().lock_owned().await);
         *known = None;
         self.database.write(move |tables| Ok((tables.remove_caller(&name)?, known))).await.map(drop)
     }
 
-    async fn look_ahead(&self, binding: &str, key: &Key) -> Result<(Option<Binding>, bool), Error> {
+    async fn look_ahead(&self, binding: &str, key: &Key) -> Result<(Option<Binding>, bool)> {
         let (binding, Key { caller, id }) = (binding.to_owned(), key.clone());
         let read = move |snapshot: &redb::ReadTransaction| {
             let taken = snapshot.open_table(IDS)?.get((caller.as_str(), id.as_str()))?.is_some();
@@ -132,11 +132,11 @@ impl Store for Embedded {
         self.database.look_up(read).await
     }
 
-    async fn freeze(&self, new: Exchange, request: String, limit: u64) -> Result<Exchange, Error> {
+    async fn freeze(&self, new: Exchange, request: String, limit: u64) -> Result<Exchange> {
         self.database.write(move |tables| tables.freeze(new, &request, limit)).await
     }
 
-    async fn exchange(&self, key: &Key) -> Result<Option<Exchange>, Error> {
+    async fn exchange(&self, key: &Key) -> Result<Option<Exchange>> {
         let Key { caller, id } = key.clone();
         let read = move |snapshot: &redb::ReadTransaction| {
             let ids = snapshot.open_table(IDS)?;
@@ -147,30 +147,30 @@ impl Store for Embedded {
         self.database.look_up(read).await
     }
 
-    async fn text(&self, sequence: u64, part: Part) -> Result<Option<String>, Error> {
+    async fn text(&self, sequence: u64, part: Part) -> Result<Option<String>> {
         self.database.look_up(move |snapshot| read::text(snapshot, sequence, part)).await
     }
 
-    async fn list(&self, filter: Filter, before: u64, limit: usize) -> Result<Listing, Error> {
+    async fn list(&self, filter: Filter, before: u64, limit: usize) -> Result<Listing> {
         self.database.read(move |snapshot| read::list(snapshot, &filter, before, limit)).await
     }
 
-    async fn prune(&self, until: Time, limit: usize) -> Result<Vec<Exchange>, Error> {
+    async fn prune(&self, until: Time, limit: usize) -> Result<Vec<Exchange>> {
         let no_copy = self.copying.clone().read_owned().await;
         let prune = move |tables: &mut write::Tables| Ok((tables.prune(until, limit)?, no_copy));
         Ok(self.database.write(prune).await?.0)
     }
 
-    async fn erase_deleted(&self) -> Result<(), Error> {
+    async fn erase_deleted(&self) -> Result<()> {
         let alone = self.copying.clone().write_owned().await;
         self.database.with_file(move |file| (erase::rewrite(file), alone).0).await
     }
 
-    async fn open_lanes(&self) -> Result<Vec<Target>, Error> {
+    async fn open_lanes(&self) -> Result<Vec<Target>> {
         self.database.read(read::open_lanes).await
     }
 
-    async fn claim(&self, target: &Target) -> Result<Claim, Error> {
+    async fn claim(&self, target: &Target) -> Result<Claim> {
         let (target, epoch) = (target.clone(), self.epoch);
         let read = move |snapshot: &redb::ReadTransaction| {
             let memory = get(&snapshot.open_table(LANES)?, target.as_str())?.unwrap_or_default();
@@ -180,44 +180,44 @@ impl Store for Embedded {
         self.database.look_up(read).await
     }
 
-    async fn unfinished(&self, target: &Target, after: u64) -> Result<Vec<Exchange>, Error> {
+    async fn unfinished(&self, target: &Target, after: u64) -> Result<Vec<Exchange>> {
         let target = target.clone();
         self.database
             .look_up(move |snapshot| read::unfinished(snapshot, target.as_str(), after))
             .await
     }
 
-    async fn commit(&self, commit: Commit) -> Result<(), Error> {
+    async fn commit(&self, commit: Commit) -> Result<()> {
         self.database.write(move |tables| tables.commit(&commit)).await
     }
 
-    async fn schedule(&self, binding: &str) -> Result<Option<Schedule>, Error> {
+    async fn schedule(&self, binding: &str) -> Result<Option<Schedule>> {
         let binding = binding.to_owned();
         self.database.look_up(move |snapshot| get(&snapshot.open_table(SCHEDULES)?, &binding)).await
     }
 
-    async fn schedules(&self) -> Result<Vec<Schedule>, Error> {
+    async fn schedules(&self) -> Result<Vec<Schedule>> {
         self.database.read(|snapshot| read::values(snapshot, SCHEDULES, "", usize::MAX)).await
     }
 
-    async fn claim_schedule(&self, _binding: &str) -> Result<Option<Epoch>, Error> {
+    async fn claim_schedule(&self, _binding: &str) -> Result<Option<Epoch>> {
         Ok(Some(self.epoch))
     }
 
-    async fn advance_schedule(&self, next: &Schedule, _: Option<Epoch>) -> Result<bool, Error> {
+    async fn advance_schedule(&self, next: &Schedule, _: Option<Epoch>) -> Result<bool> {
         let record = Record::Schedule(Box::new(next.clone()));
         self.database.write(move |tables| tables.import(&record)).await.map(|()| true)
     }
 
-    async fn unsynced(&self, after: u64, limit: usize) -> Result<Vec<Exchange>, Error> {
+    async fn unsynced(&self, after: u64, limit: usize) -> Result<Vec<Exchange>> {
         self.database.read(move |snapshot| read::unsynced(snapshot, after, limit)).await
     }
 
-    async fn mark_synced(&self, synced: Vec<(u64, Stage)>) -> Result<(), Error> {
+    async fn mark_synced(&self, synced: Vec<(u64, Stage)>) -> Result<()> {
         self.database.write(move |tables| tables.mark_synced(&synced)).await
     }
 
-    async fn export(&self, records: mpsc::Sender<Record>) -> Result<(), Error> {
+    async fn export(&self, records: mpsc::Sender<Record>) -> Result<()> {
         let _no_copy = self.copying.read().await;
         self.database.read(move |snapshot| read::export(snapshot, &records)).await
     }

@@ -9,7 +9,7 @@ use relay_rules::Target;
 use serde_json::Value;
 
 use super::Embedded;
-use crate::{Error, Forwarded, Ownership};
+use crate::{Error, Forwarded, Ownership, Result};
 
 #[derive(Default)]
 pub(super) struct Actions {
@@ -24,7 +24,7 @@ fn lock(actions: &Mutex<Actions>) -> MutexGuard<'_, Actions> {
 
 #[async_trait::async_trait]
 impl Ownership for Embedded {
-    async fn forward(&self, target: &Target, action: Value) -> Result<i64, Error> {
+    async fn forward(&self, target: &Target, action: Value) -> Result<i64> {
         let mut actions = lock(&self.actions);
         actions.last_number += 1;
         let (number, target, action) = (actions.last_number, target.clone(), Some(action));
@@ -32,11 +32,11 @@ impl Ownership for Embedded {
         Ok(number)
     }
 
-    async fn collect(&self) -> Result<Vec<Forwarded>, Error> {
+    async fn collect(&self) -> Result<Vec<Forwarded>> {
         Ok(lock(&self.actions).open.values().flatten().cloned().collect())
     }
 
-    async fn settle(&self, number: i64, done: bool) -> Result<(), Error> {
+    async fn settle(&self, number: i64, done: bool) -> Result<()> {
         let open = &mut lock(&self.actions).open;
         if done {
             open.remove(&number)
@@ -46,7 +46,7 @@ impl Ownership for Embedded {
         Ok(())
     }
 
-    async fn is_pending(&self, number: i64) -> Result<bool, Error> {
+    async fn is_pending(&self, number: i64) -> Result<bool> {
         let open = &mut lock(&self.actions).open;
         if let Some(None) = open.get(&number) {
             open.remove(&number);

@@ -8,7 +8,7 @@ use tokio::sync::mpsc;
 
 use super::tables::{self, *};
 use crate::{
-    Error, Filter, Listing, Part, Record,
+    Filter, Listing, Part, Record, Result,
     forms::{Stored, decode},
 };
 
@@ -17,7 +17,7 @@ pub fn values<T: Stored>(
     table: TableDefinition<&str, Json>,
     after: &str,
     limit: usize,
-) -> Result<Vec<T>, Error> {
+) -> Result<Vec<T>> {
     let table = snapshot.open_table(table)?;
     let entries = table.range((Bound::Excluded(after), Bound::<&str>::Unbounded))?.take(limit);
     entries.map(|entry| decode(entry?.1.value())).collect()
@@ -28,7 +28,7 @@ pub fn list(
     filter: &Filter,
     before: u64,
     limit: usize,
-) -> Result<Listing, Error> {
+) -> Result<Listing> {
     let (facets, table) = (snapshot.open_table(FACETS)?, snapshot.open_table(EXCHANGES)?);
     let mut sequences = Vec::new();
     for facet in facets_for(filter) {
@@ -49,7 +49,7 @@ pub fn list(
     Ok(Listing { exchanges, next: None })
 }
 
-pub fn open_lanes(snapshot: &ReadTransaction) -> Result<Vec<Target>, Error> {
+pub fn open_lanes(snapshot: &ReadTransaction) -> Result<Vec<Target>> {
     let mut targets = Vec::<String>::new();
     for entry in snapshot.open_table(OPEN)?.iter()? {
         let key = entry?.0;
@@ -60,31 +60,19 @@ pub fn open_lanes(snapshot: &ReadTransaction) -> Result<Vec<Target>, Error> {
     targets.into_iter().map(target).collect()
 }
 
-pub fn unfinished(
-    snapshot: &ReadTransaction,
-    target: &str,
-    after: u64,
-) -> Result<Vec<Exchange>, Error> {
+pub fn unfinished(snapshot: &ReadTransaction, target: &str, after: u64) -> Result<Vec<Exchange>> {
     let (open, table) = (snapshot.open_table(OPEN)?, snapshot.open_table(EXCHANGES)?);
     let entries = open.range((target, after + 1)..=(target, u64::MAX))?;
     entries.map(|entry| tables::exchange(&table, entry?.0.value().1)).collect()
 }
 
-pub fn unsynced(
-    snapshot: &ReadTransaction,
-    after: u64,
-    limit: usize,
-) -> Result<Vec<Exchange>, Error> {
+pub fn unsynced(snapshot: &ReadTransaction, after: u64, limit: usize) -> Result<Vec<Exchange>> {
     let (unsynced, table) = (snapshot.open_table(UNSYNCED)?, snapshot.open_table(EXCHANGES)?);
     let entries = unsynced.range(after + 1..)?.take(limit);
     entries.map(|entry| tables::exchange(&table, entry?.0.value())).collect()
 }
 
-pub fn text(
-    snapshot: &ReadTransaction,
-    sequence: u64,
-    part: Part,
-) -> Result<Option<String>, Error> {
+pub fn text(snapshot: &ReadTransaction, sequence: u64, part: Part) -> Result<Option<String>> {
     if part == Part::Request {
         let requests = snapshot.open_table(REQUESTS)?;
         return Ok(requests.get(sequence)?.map(|it| it.value().to_owned()));
@@ -96,18 +84,18 @@ pub fn text(
 }
 
 /// An exchange with its texts.
-pub fn whole(snapshot: &ReadTransaction, sequence: u64) -> Result<Record, Error> {
+pub fn whole(snapshot: &ReadTransaction, sequence: u64) -> Result<Record> {
     let exchange = tables::exchange(&snapshot.open_table(EXCHANGES)?, sequence)?;
     let [request, reply, receipt] = Part::ALL.map(|part| text(snapshot, sequence, part));
     Ok(Record::Exchange(Box::new(exchange), [request?, reply?, receipt?]))
 }
 
-pub fn export(snapshot: &ReadTransaction, records: &mpsc::Sender<Record>) -> Result<(), Error> {
+pub fn export(snapshot: &ReadTransaction, records: &mpsc::Sender<Record>) -> Result<()> {
     let bindings = values(snapshot, BINDINGS, "", usize::MAX)?.into_iter().map(Record::Binding);
     let callers = values(snapshot, CALLERS, "", usize::MAX)?.into_iter().map(Record::Caller);
     let schedules = values(snapshot, SCHEDULES, "", usize::MAX)?.into_iter().map(Record::Schedule);
     let (lanes, exchanges) = (snapshot.open_table(LANES)?, snapshot.open_table(EXCHANGES)?);
-    let lanes = lanes.iter()?.map(|entry| -> Result<_, Error> {
+    let lanes = lanes.iter()?.map(|entry| -> Result<_> {
         let (name, memory) = entry?;
         Ok(Record::Lane(target(name.value().to_owned())?, decode(memory.value())?))
     });
@@ -120,6 +108,6 @@ pub fn export(snapshot: &ReadTransaction, records: &mpsc::Sender<Record>) -> Res
     Ok(())
 }
 
-fn target(name: String) -> Result<Target, Error> {
+fn target(name: String) -> Result<Target> {
     Ok(serde_json::from_value(name.into())?)
 }

@@ -5,7 +5,7 @@ use relay_rules::Exchange;
 
 pub use crate::facets::*;
 use crate::{
-    Error,
+    Error, Result,
     forms::{Stored, decode},
 };
 
@@ -43,11 +43,11 @@ pub const UNSYNCED: TableDefinition<u64, u8> = TableDefinition::new("unsynced");
 pub fn get<T: Stored>(
     table: &impl ReadableTable<&'static str, Json>,
     key: &str,
-) -> Result<Option<T>, Error> {
+) -> Result<Option<T>> {
     table.get(key)?.map(|json| decode(json.value())).transpose()
 }
 
-pub fn exchange(table: &impl ReadableTable<u64, Json>, sequence: u64) -> Result<Exchange, Error> {
+pub fn exchange(table: &impl ReadableTable<u64, Json>, sequence: u64) -> Result<Exchange> {
     let missing = || Error::Damaged(format!("exchange {sequence} is indexed but missing"));
     decode(table.get(sequence)?.ok_or_else(missing)?.value())
 }

@@ -6,7 +6,7 @@ use redb::{ReadTransaction, ReadableTable, Table, WriteTransaction};
 use relay_rules::{Binding, Caller, Exchange, Reason, State, Time, limits};
 
 use super::tables::{self, *};
-use crate::{Commit, Epoch, Error, FORMAT, Part, Record, Stage, refusal};
+use crate::{Commit, Epoch, Error, FORMAT, Part, Record, Result, Stage, refusal};
 
 pub struct Tables<'a> {
     meta: Table<'a, &'static str, Json>,
@@ -25,13 +25,13 @@ pub struct Tables<'a> {
     unsynced: Table<'a, u64, u8>,
 }
 
-fn put(table: &mut Table<&str, Json>, key: &str, value: &impl Stored) -> Result<(), Error> {
+fn put(table: &mut Table<&str, Json>, key: &str, value: &impl Stored) -> Result<()> {
     table.insert(key, encode(value)?.as_slice())?;
     Ok(())
 }
 
 impl<'a> Tables<'a> {
-    pub fn open(transaction: &'a WriteTransaction) -> Result<Self, Error> {
+    pub fn open(transaction: &'a WriteTransaction) -> Result<Self> {
         Ok(Self {
             meta: transaction.open_table(META)?,
             bindings: transaction.open_table(BINDINGS)?,
@@ -51,7 +51,7 @@ impl<'a> Tables<'a> {
     }
 
     /// Takes over every lane. Returns the store's id, which is `new_id` if it had none.
-    pub fn take_over(&mut self, new_id: &str) -> Result<(String, Epoch), Error> {
+    pub fn take_over(&mut self, new_id: &str) -> Result<(String, Epoch)> {
         let id = get(&self.meta, "id")?.unwrap_or_else(|| new_id.to_owned());
         let epoch = get::<u64>(&self.meta, "epoch")?.unwrap_or(0) + 1;
         put(&mut self.meta, "format", &FORMAT)?;
@@ -60,23 +60,23 @@ impl<'a> Tables<'a> {
         Ok((id, Epoch(epoch)))
     }
 
-    pub fn restored(&self) -> Result<Option<Time>, Error> {
+    pub fn restored(&self) -> Result<Option<Time>> {
         get(&self.meta, "restored")
     }
 
-    pub fn mark_restored(&mut self, now: Time) -> Result<(), Error> {
+    pub fn mark_restored(&mut self, now: Time) -> Result<()> {
         put(&mut self.meta, "restored", &now)
     }
 
-    pub fn moved_to(&self) -> Result<Option<String>, Error> {
+    pub fn moved_to(&self) -> Result<Option<String>> {
         get(&self.meta, "moved_to")
     }
 
-    pub fn mark_moved(&mut self, to: &str) -> Result<(), Error> {
+    pub fn mark_moved(&mut self, to: &str) -> Result<()> {
         put(&mut self.meta, "moved_to", &to.to_owned())
     }
 
-    pub fn put_binding(&mut self, binding: &Binding) -> Result<(), Error> {
+    pub fn put_binding(&mut self, binding: &Binding) -> Result<()> {
         match get::<Binding>(&self.bindings, &binding.name)? {
             Some(old) if old.target != binding.target => {
                 return Err(refusal::bound_elsewhere(&old.name, old.target.as_str()));
@@ -91,38 +91,33 @@ impl<'a> Tables<'a> {
         put(&mut self.bindings, &binding.name, binding)
     }
 
-    pub fn delete_binding(&mut self, name: &str) -> Result<(), Error> {
+    pub fn delete_binding(&mut self, name: &str) -> Result<()> {
         self.require_unused(name)?;
         self.bindings.remove(name)?.ok_or(Error::Refused(Reason::BindingNotFound.into()))?;
         self.schedules.remove(name)?;
         Ok(())
     }
 
-    fn require_unused(&self, name: &str) -> Result<(), Error> {
+    fn require_unused(&self, name: &str) -> Result<()> {
         match self.count(&binding_facet(name))? {
             0 => Ok(()),
             count => Err(refusal::binding_in_use(name, count)),
         }
     }
 
-    pub fn add_caller(&mut self, caller: &Caller) -> Result<(), Error> {
+    pub fn add_caller(&mut self, caller: &Caller) -> Result<()> {
         if self.callers.get(caller.name.as_str())?.is_some() {
             return Err(Error::Refused(Reason::TokenExists.into()));
         }
         put(&mut self.callers, &caller.name, caller)
     }
 
-    pub fn remove_caller(&mut self, name: &str) -> Result<(), Error> {
+    pub fn remove_caller(&mut self, name: &str) -> Result<()> {
         let removed = self.callers.remove(name)?;
         removed.map(drop).ok_or(Error::Refused(Reason::TokenNotFound.into()))
     }
 
-    pub fn freeze(
-        &mut self,
-        mut new: Exchange,
-        request: &str,
-        limit: u64,
-    ) -> Result<Exchange, Error> {
+    pub fn freeze(&mut self, mut new: Exchange, request: &str, limit: u64) -> Result<Exchange> {
         let (key, binding) = (new.key(), &new.frozen.binding);
         let stored = get::<Binding>(&self.bindings, &binding.name)?;
         if self.ids.get((key.caller.as_str(), key.id.as_str()))?.is_some() {
@@ -142,7 +137,7 @@ impl<'a> Tables<'a> {
         }
     }
 
-    pub fn commit(&mut self, commit: &Commit) -> Result<(), Error> {
+    pub fn commit(&mut self, commit: &Commit) -> Result<()> {
         if get(&self.meta, "epoch")? != Some(commit.epoch.0) {
             return Err(Error::Superseded);
         }
@@ -154,6 +149,8 @@ impl<'a> Tables<'a> {
             self.put_exchange(exchange)?;
             if exchange.ending.is_some() {
                 self.set_open(exchange, false)?;
+                self.facets.remove((state_facet(State::Queued), exchange.sequence))?;
+                self.facets.insert((state_facet(exchange.state()), exchange.sequence), ())?;
                 self.index_ending(exchange)?;
                 let text = |part| commit.text(exchange.sequence, part);
                 self.endings.insert(exchange.sequence, (text(Part::Reply), text(Part::Receipt)))?;
@@ -163,15 +160,15 @@ impl<'a> Tables<'a> {
         memory.map_or(Ok(()), |memory| put(&mut self.lanes, commit.target.as_str(), memory))
     }
 
-    pub fn prune(&mut self, until: Time, limit: usize) -> Result<Vec<Exchange>, Error> {
+    pub fn prune(&mut self, until: Time, limit: usize) -> Result<Vec<Exchange>> {
         let old = self.finished.range(..=(until.0, u64::MAX))?.take(limit);
         let old: Vec<_> =
             old.map(|entry| entry.map(|it| it.0.value())).collect::<Result<_, _>>()?;
         let mut pruned = Vec::new();
         for (at, sequence) in old {
             let mut exchange = tables::exchange(&self.exchanges, sequence)?;
-            for (key, value) in &exchange.frozen.annotations {
-                self.facets.remove((annotation_facet(key, value).as_str(), sequence))?;
+            for facet in annotation_facets(&exchange) {
+                self.facets.remove((facet.as_str(), sequence))?;
             }
             self.requests.remove(sequence)?;
             self.endings.remove(sequence)?;
@@ -184,7 +181,7 @@ impl<'a> Tables<'a> {
         Ok(pruned)
     }
 
-    pub fn mark_synced(&mut self, synced: &[(u64, Stage)]) -> Result<(), Error> {
+    pub fn mark_synced(&mut self, synced: &[(u64, Stage)]) -> Result<()> {
         for (sequence, stage) in synced {
             if self.unsynced.get(sequence)?.is_some_and(|it| it.value() == *stage as u8) {
                 self.unsynced.remove(sequence)?;
@@ -193,7 +190,7 @@ impl<'a> Tables<'a> {
         Ok(())
     }
 
-    pub fn import(&mut self, record: &Record) -> Result<(), Error> {
+    pub fn import(&mut self, record: &Record) -> Result<()> {
         match record {
             Record::Binding(binding) => put(&mut self.bindings, &binding.name, binding),
             Record::Caller(caller) => put(&mut self.callers, &caller.name, caller),
@@ -213,7 +210,7 @@ impl<'a> Tables<'a> {
     }
 
     /// Makes every table that does not follow from the exchanges what it is in `old`.
-    pub fn copy_other_tables(&mut self, old: &ReadTransaction) -> Result<(), Error> {
+    pub fn copy_other_tables(&mut self, old: &ReadTransaction) -> Result<()> {
         for (definition, table) in [
             (META, &mut self.meta),
             (BINDINGS, &mut self.bindings),
@@ -234,14 +231,11 @@ impl<'a> Tables<'a> {
         Ok(())
     }
 
-    fn add(&mut self, exchange: &Exchange) -> Result<(), Error> {
+    fn add(&mut self, exchange: &Exchange) -> Result<()> {
         let (frozen, sequence) = (&exchange.frozen, exchange.sequence);
         self.put_exchange(exchange)?;
         self.ids.insert((frozen.key.caller.as_str(), frozen.key.id.as_str()), sequence)?;
-        let annotations =
-            frozen.annotations.iter().map(|(key, value)| annotation_facet(key, value));
-        let names = [binding_facet(&frozen.binding.name), caller_facet(&frozen.key.caller)];
-        for facet in annotations.chain(names) {
+        for facet in all_facets(exchange) {
             self.facets.insert((facet.as_str(), sequence), ())?;
         }
         if exchange.ending.is_some() {
@@ -251,20 +245,17 @@ impl<'a> Tables<'a> {
         self.set_open(exchange, true)
     }
 
-    fn put_exchange(&mut self, exchange: &Exchange) -> Result<(), Error> {
+    fn put_exchange(&mut self, exchange: &Exchange) -> Result<()> {
         self.exchanges.insert(exchange.sequence, encode(exchange)?.as_slice())?;
         Ok(())
     }
 
-    fn set_open(&mut self, exchange: &Exchange, open: bool) -> Result<(), Error> {
+    fn set_open(&mut self, exchange: &Exchange, open: bool) -> Result<()> {
         let in_lane = (exchange.target().as_str(), exchange.sequence);
-        let in_list = (state_facet(State::Queued), exchange.sequence);
         if open {
             self.open.insert(in_lane, ())?;
-            self.facets.insert(in_list, ())?;
         } else {
             self.open.remove(in_lane)?;
-            self.facets.remove(in_list)?;
         }
         let binding = binding_facet(&exchange.frozen.binding.name);
         for facet in [lane_facet(exchange), binding, caller_facet(&exchange.key().caller)] {
@@ -276,8 +267,7 @@ impl<'a> Tables<'a> {
         Ok(())
     }
 
-    fn index_ending(&mut self, exchange: &Exchange) -> Result<(), Error> {
-        self.facets.insert((state_facet(exchange.state()), exchange.sequence), ())?;
+    fn index_ending(&mut self, exchange: &Exchange) -> Result<()> {
         self.unsynced.insert(exchange.sequence, Stage::of(exchange) as u8)?;
         if let (Some(ending), false) = (&exchange.ending, exchange.pruned) {
             self.finished.insert((ending.at.0, exchange.sequence), ())?;
@@ -285,7 +275,7 @@ impl<'a> Tables<'a> {
         Ok(())
     }
 
-    fn count(&self, facet: &str) -> Result<u64, Error> {
+    fn count(&self, facet: &str) -> Result<u64> {
         Ok(self.counts.get(facet)?.map_or(0, |count| count.value()))
     }
 }

@@ -8,7 +8,7 @@ use relay_rules::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::{Stored, objects};
+use super::Stored;
 
 #[derive(Serialize, Deserialize)]
 pub struct Form {
@@ -25,32 +25,25 @@ pub struct Form {
     found: Vec<String>,
     /// Format 1: the attempts that were given up unseen, and the steers of the newest turn.
     #[serde(default, skip_serializing)]
-    rivals: <Vec<Rival> as Stored>::Form,
+    rivals: Vec<Rival>,
     #[serde(default, skip_serializing)]
-    steers: <Vec<Steer> as Stored>::Form,
+    steers: Vec<Steer>,
 }
 
-pub struct Rival {
-    request: Fingerprint,
-    boundary: Boundary,
+#[derive(Deserialize)]
+struct Rival {
+    request: <Fingerprint as Stored>::Form,
+    boundary: <Boundary as Stored>::Form,
 }
 
-pub struct Steer {
-    key: Key,
+#[derive(Deserialize)]
+struct Steer {
+    key: <Key as Stored>::Form,
     attempt_id: String,
-    request: Fingerprint,
+    request: <Fingerprint as Stored>::Form,
     stores_id: bool,
-    boundary: Boundary,
+    boundary: <Boundary as Stored>::Form,
     message_id: Option<String>,
-}
-
-objects! {
-    Rival { "request" request: Fingerprint, "boundary" boundary: Boundary, }
-    Steer {
-        "key" key: Key, "attempt_id" attempt_id: String, "request" request: Fingerprint,
-        "stores_id" stores_id: bool, "boundary" boundary: Boundary,
-        "message_id" message_id: Option<String>,
-    }
 }
 
 impl Stored for Memory {
@@ -64,7 +57,7 @@ impl Stored for Memory {
     }
 
     fn from_form(form: Form) -> Self {
-        let steers = Vec::<Steer>::from_form(form.steers);
+        let steers = form.steers;
         let is_steer = |id: &String| steers.iter().any(|it| it.message_id.as_ref() == Some(id));
         let seen = |purpose, id| LedgerEntry { seen: seen(Some(id)), ..entry(purpose) };
         let mut past = Vec::<LedgerEntry>::from_form(form.ledger);
@@ -75,9 +68,10 @@ impl Stored for Memory {
             form.found.into_iter().filter(|id| !is_steer(id)).map(|id| seen(Purpose::Adopted, id)),
         );
         past.extend(steers.into_iter().map(Steer::into_entry));
-        past.extend(Vec::from_form(form.rivals).into_iter().map(|Rival { request, boundary }| {
-            LedgerEntry { order: 1, request, boundary: Some(boundary), ..entry(Purpose::Message) }
-        }));
+        for Rival { request, boundary } in form.rivals {
+            let (request, boundary) = Stored::from_form((request, Some(boundary)));
+            past.push(LedgerEntry { order: 1, request, boundary, ..entry(Purpose::Message) });
+        }
         let (quiet_until, reply_millis) = (form.quiet_until, form.reply_millis);
         Self { quiet_until, past, reply_millis, gap: Stored::from_form(form.gap) }
     }
@@ -86,7 +80,8 @@ impl Stored for Memory {
 impl Steer {
     fn into_entry(self) -> LedgerEntry {
         let Self { key, attempt_id, request, stores_id, boundary, message_id } = self;
-        let (boundary, seen) = (Some(boundary), seen(message_id));
+        let (key, request) = (Key::from_form(key), Fingerprint::from_form(request));
+        let (boundary, seen) = (Some(Boundary::from_form(boundary)), seen(message_id));
         let rest = entry(Purpose::Steer(String::new()));
         LedgerEntry { order: 1, key, attempt_id, request, stores_id, boundary, seen, ..rest }
     }

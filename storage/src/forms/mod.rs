@@ -16,7 +16,7 @@ use std::{
 use relay_rules::{Digest, Reason, Target, Time};
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::Error;
+use crate::Result;
 
 /// A value that has a stored form.
 pub trait Stored: Sized {
@@ -26,11 +26,11 @@ pub trait Stored: Sized {
     fn from_form(form: Self::Form) -> Self;
 }
 
-pub fn encode(value: &impl Stored) -> Result<Vec<u8>, Error> {
+pub fn encode(value: &impl Stored) -> Result<Vec<u8>> {
     Ok(serde_json::to_vec(&value.to_form())?)
 }
 
-pub fn decode<T: Stored>(json: &[u8]) -> Result<T, Error> {
+pub fn decode<T: Stored>(json: &[u8]) -> Result<T> {
     Ok(T::from_form(serde_json::from_slice(json)?))
 }
 

@@ -7,7 +7,7 @@ use relay_base::causes;
 use tokio_postgres::{Row, error::SqlState, types::ToSql};
 
 use super::Address;
-use crate::Error;
+use crate::{Error, Result};
 
 const DEADLINE: Duration = Duration::from_secs(15);
 
@@ -33,7 +33,7 @@ pub struct Connections(Pool);
 
 impl Connections {
     /// Connects only when a statement needs it, and again after any break.
-    pub fn new(address: &Address, most: usize) -> Result<Self, Error> {
+    pub fn new(address: &Address, most: usize) -> Result<Self> {
         let prepare = Hook::async_fn(|client: &mut deadpool_postgres::ClientWrapper, _| {
             Box::pin(async move { client.batch_execute(SESSION).await.map_err(HookError::Backend) })
         });
@@ -42,7 +42,7 @@ impl Connections {
         pool.map(Self).map_err(|error| Error::Failed(error.to_string()))
     }
 
-    pub async fn rows(&self, sql: &str, values: Values<'_>) -> Result<Vec<Row>, Error> {
+    pub async fn rows(&self, sql: &str, values: Values<'_>) -> Result<Vec<Row>> {
         let mut held = None;
         let ask = async {
             let client = held.insert(self.0.get().await?);
@@ -56,22 +56,22 @@ impl Connections {
         answer
     }
 
-    pub async fn row(&self, sql: &str, values: Values<'_>) -> Result<Option<Row>, Error> {
+    pub async fn row(&self, sql: &str, values: Values<'_>) -> Result<Option<Row>> {
         Ok(self.rows(sql, values).await?.pop())
     }
 
     /// For a statement that always answers.
-    pub async fn one(&self, sql: &str, values: Values<'_>) -> Result<Row, Error> {
+    pub async fn one(&self, sql: &str, values: Values<'_>) -> Result<Row> {
         self.row(sql, values).await?.ok_or_else(|| Error::Damaged("a row is missing".into()))
     }
 
     /// A connection that leaves the pool for good, for a transaction of many statements.
-    pub async fn take(&self) -> Result<deadpool_postgres::ClientWrapper, Error> {
+    pub async fn take(&self) -> Result<deadpool_postgres::ClientWrapper> {
         within_deadline(async { Ok(Object::take(self.0.get().await?)) }).await
     }
 }
 
-pub async fn within_deadline<T>(work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+pub async fn within_deadline<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     let late = |_| Error::Failed(format!("the database did not answer within {DEADLINE:?}"));
     tokio::time::timeout(DEADLINE, work).await.map_err(late)?
 }

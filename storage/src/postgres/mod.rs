@@ -5,13 +5,11 @@
 
 mod address;
 mod connections;
-mod hints;
 mod ownership;
 mod rows;
 mod schema;
 mod store;
 mod transfer;
-mod upkeep;
 
 use std::time::Duration;
 
@@ -19,7 +17,7 @@ use relay_rules::Time;
 
 pub use self::address::{Address, AddressError};
 use self::{connections::Connections, ownership::Lease};
-use crate::Error;
+use crate::Result;
 
 /// How one coordinator uses the database.
 #[derive(Clone)]
@@ -45,7 +43,7 @@ pub struct Postgres {
 
 impl Postgres {
     /// Brings the schema up to date and takes out a lease.
-    pub async fn open(membership: &Membership) -> Result<Self, Error> {
+    pub async fn open(membership: &Membership) -> Result<Self> {
         let connections = Connections::new(&membership.address, membership.connections)?;
         schema::migrate(&connections).await?;
         let (me, lease) = Lease::take(membership).await?;

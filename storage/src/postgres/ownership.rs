@@ -1,22 +1,23 @@
-//! The [`Ownership`]: holding a lease, taking over the work of those who have lost theirs, and
-//! forwarding actions to a lane's owner.
+//! The [`Ownership`]: holding a lease, taking over the work of those who have lost theirs,
+//! forwarding actions to a lane's owner, and passing hints.
 
 use std::{
+    future::poll_fn,
     sync::{Mutex, PoisonError},
     time::{Duration, Instant},
 };
 
 use relay_rules::{Exchange, Key, Target};
 use serde_json::Value;
-use tokio_postgres::Row;
+use tokio_postgres::{AsyncMessage, Row};
 
 use super::{
     Membership, Postgres,
-    connections::Connections,
+    connections::{Connections, within_deadline},
     rows::{self, sought},
     schema,
 };
-use crate::{Error, Forwarded, Ownership, Stage, Work};
+use crate::{Error, Forwarded, Ownership, Result, Stage, Work};
 
 /// Only a renewal extends a lease, so that a start which keeps failing does not keep its lanes.
 const JOIN: &str = "
@@ -80,6 +81,8 @@ const REVISIONS: &str = "
     SELECT (SELECT revision FROM exchanges WHERE caller = key.caller AND id = key.id) AS revision
     FROM unnest($1::text[], $2::text[]) WITH ORDINALITY AS key (caller, id, place) ORDER BY place";
 
+/// PostgreSQL takes a payload of less than 8,000 bytes.
+const PAYLOAD_BYTES: usize = 7_900;
 const LONGEST_BEAT: Duration = Duration::from_millis(500);
 
 pub(super) struct Lease {
@@ -99,7 +102,7 @@ struct Term {
 }
 
 impl Lease {
-    pub(super) async fn take(membership: &Membership) -> Result<(i32, Self), Error> {
+    pub(super) async fn take(membership: &Membership) -> Result<(i32, Self)> {
         let (connection, length) = (Connections::new(&membership.address, 1)?, membership.lease);
         let term = Mutex::new(Term { number: 0, ends: Instant::now() + length });
         let joined = connection.one(JOIN, &[&membership.home, &length.as_secs_f64()]).await?;
@@ -114,14 +117,14 @@ impl Lease {
 
 #[async_trait::async_trait]
 impl Ownership for Postgres {
-    async fn forward(&self, target: &Target, action: Value) -> Result<i64, Error> {
+    async fn forward(&self, target: &Target, action: Value) -> Result<i64> {
         let sql = "INSERT INTO mail (target, errand) VALUES ($1, $2) RETURNING number";
         let added =
             self.connections.one(sql, &[&target.as_str(), &serde_json::to_vec(&action)?]).await;
         Ok(added?.try_get(0)?)
     }
 
-    async fn collect(&self) -> Result<Vec<Forwarded>, Error> {
+    async fn collect(&self) -> Result<Vec<Forwarded>> {
         let read = |row: &Row| {
             let action = row.try_get::<_, Option<&[u8]>>("errand")?;
             let action = action.map(serde_json::from_slice).transpose()?;
@@ -130,12 +133,12 @@ impl Ownership for Postgres {
         self.lease.connection.rows(COLLECT, &[&self.me]).await?.iter().map(read).collect()
     }
 
-    async fn settle(&self, number: i64, done: bool) -> Result<(), Error> {
+    async fn settle(&self, number: i64, done: bool) -> Result<()> {
         let sql = "DELETE FROM mail WHERE number = $1 AND $2";
         self.connections.rows(sql, &[&number, &done]).await.map(drop)
     }
 
-    async fn is_pending(&self, number: i64) -> Result<bool, Error> {
+    async fn is_pending(&self, number: i64) -> Result<bool> {
         Ok(self.connections.row("SELECT FROM mail WHERE number = $1", &[&number]).await?.is_some())
     }
 
@@ -147,7 +150,7 @@ impl Ownership for Postgres {
         LONGEST_BEAT.min(self.lease.length / 4)
     }
 
-    async fn renew(&self, presence: Value) -> Result<Vec<Value>, Error> {
+    async fn renew(&self, presence: Value) -> Result<Vec<Value>> {
         let (lease, asked, presence) =
             (&self.lease, Instant::now(), serde_json::to_vec(&presence)?);
         let seconds = lease.length.as_secs_f64();
@@ -163,48 +166,73 @@ impl Ownership for Postgres {
         Ok(others.into_iter().filter_map(|json| serde_json::from_slice(json).ok()).collect())
     }
 
-    fn term(&self) -> Result<u64, Error> {
+    fn term(&self) -> Result<u64> {
         let term = self.lease.term();
         let lapsed = || Error::Failed("this coordinator's lease has lapsed".into());
         (Instant::now() < term.ends).then_some(term.number).ok_or_else(lapsed)
     }
 
-    async fn leave(&self) -> Result<(), Error> {
+    async fn leave(&self) -> Result<()> {
         let sql = "UPDATE coordinators SET expires = now() WHERE number = $1 AND starts = $2";
         self.lease.connection.rows(sql, &[&self.me, &self.lease.start]).await.map(drop)
     }
 
-    async fn take_over(&self, limit: usize) -> Result<Vec<Work>, Error> {
+    async fn take_over(&self, limit: usize) -> Result<Vec<Work>> {
         let taken =
             self.lease.connection.rows(TAKE_OVER, &[&self.me, &rows::signed(limit)]).await?;
         taken.iter().map(work).collect()
     }
 
-    async fn owned(&self) -> Result<Vec<Work>, Error> {
+    async fn owned(&self) -> Result<Vec<Work>> {
         self.lease.connection.rows(OWNED, &[&self.me]).await?.iter().map(work).collect()
     }
 
-    async fn revisions(&self, keys: &[Key]) -> Result<Vec<Option<u64>>, Error> {
+    async fn revisions(&self, keys: &[Key]) -> Result<Vec<Option<u64>>> {
         let (callers, ids): (Vec<_>, Vec<_>) =
             keys.iter().map(|key| (sought(&key.caller), sought(&key.id))).unzip();
         let found = self.connections.rows(REVISIONS, &[&callers, &ids]).await?;
         found.iter().map(|row| Ok(row.try_get::<_, Option<_>>(0)?.map(i64::unsigned_abs))).collect()
     }
 
-    async fn unremoved(&self, after: u64, limit: usize) -> Result<Vec<Exchange>, Error> {
+    async fn unremoved(&self, after: u64, limit: usize) -> Result<Vec<Exchange>> {
         self.unsynced_from(Stage::Pruned, after, limit).await
     }
 
-    async fn hint(&self, hints: Vec<Value>) -> Result<(), Error> {
-        self.notify(hints).await
+    /// In a transaction of its own: one that notifies holds a lock on all others that do.
+    async fn hint(&self, hints: Vec<Value>) -> Result<()> {
+        // The sender's number, then a hint on each line.
+        let mut payloads = Vec::<String>::new();
+        for hint in hints {
+            let line = format!("\n{hint}");
+            match payloads.last_mut().filter(|last| last.len() + line.len() < PAYLOAD_BYTES) {
+                Some(last) => last.push_str(&line),
+                None => payloads.push(format!("{}{line}", self.me)),
+            }
+        }
+        let sql = "SELECT pg_notify('relay', payload) FROM unnest($1::text[]) AS payload";
+        self.connections.rows(sql, &[&payloads]).await.map(drop)
     }
 
-    async fn listen(&self, hear: &(dyn Fn(Value) + Sync)) -> Result<(), Error> {
-        self.hear_notifications(hear).await
+    async fn listen(&self, hear: &(dyn Fn(Value) + Sync)) -> Result<()> {
+        let connect = async { Ok(self.address.config.connect(self.address.tls.clone()).await?) };
+        let (client, mut connection) = within_deadline(connect).await?;
+        let me = self.me.to_string();
+        let hearing = async {
+            while let Some(message) = poll_fn(|context| connection.poll_message(context)).await {
+                let AsyncMessage::Notification(notification) = message? else { continue };
+                let mut lines = notification.payload().lines();
+                if lines.next() != Some(me.as_str()) {
+                    lines.filter_map(|line| serde_json::from_str(line).ok()).for_each(hear);
+                }
+            }
+            Ok::<_, tokio_postgres::Error>(())
+        };
+        tokio::try_join!(hearing, client.batch_execute("LISTEN relay"))?;
+        Ok(())
     }
 }
 
-fn work(row: &Row) -> Result<Work, Error> {
+fn work(row: &Row) -> Result<Work> {
     match row.try_get("binding")? {
         Some(binding) => Ok(Work::Schedule(binding)),
         None => rows::target(row).map(Work::Lane),

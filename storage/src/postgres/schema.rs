@@ -1,7 +1,7 @@
 //! The versions of the schema `relay`, and the way from any of them to the newest.
 
 use super::connections::Connections;
-use crate::Error;
+use crate::{Error, Result};
 
 /// Once released, a migration never changes. A new [`crate::FORMAT`] needs one too, even an empty
 /// one, since that is what stops the older coordinators.
@@ -23,7 +23,7 @@ const BEGINNING: &str = "
     END $$";
 
 /// Applies every missing migration or none, while any other coordinator that starts waits.
-pub async fn migrate(connections: &Connections) -> Result<(), Error> {
+pub async fn migrate(connections: &Connections) -> Result<()> {
     let mut client = connections.take().await?;
     let transaction = client.transaction().await?;
     transaction.batch_execute(BEGINNING).await?;
@@ -37,7 +37,7 @@ pub async fn migrate(connections: &Connections) -> Result<(), Error> {
     Ok(transaction.commit().await?)
 }
 
-pub fn check(version: i32) -> Result<(), Error> {
+pub fn check(version: i32) -> Result<()> {
     match version {
         ..=VERSION => Ok(()),
         newer => Err(Error::NewerFormat(newer.unsigned_abs().into())),

@@ -1,4 +1,6 @@
-//! The [`Store`], one statement for each call.
+//! The [`Store`]. Each write is one statement.
+
+use std::time::Duration;
 
 use relay_rules::{Binding, Caller, Digest, Exchange, Key, Reason, Schedule, Target, Time, limits};
 use tokio::sync::mpsc;
@@ -10,8 +12,8 @@ use super::{
     transfer,
 };
 use crate::{
-    Claim, Commit, Epoch, Error, Filter, Listing, Part, Record, Stage, Store, facets, forms,
-    refusal,
+    Claim, Commit, Epoch, Error, Filter, Listing, Part, Record, Result, Stage, Store, facets,
+    forms, refusal,
 };
 
 const LOOK_AHEAD: &str = "
@@ -38,20 +40,68 @@ const CREATE_SCHEDULE: &str = "
     SELECT name, 1, $3, 0 FROM bindings WHERE name = $1 AND target = $2 FOR SHARE
     ON CONFLICT DO NOTHING RETURNING revision";
 
+const CANDIDATES: &str = "
+    SELECT sequence FROM unnest($1::text[]) AS wanted, LATERAL (
+        SELECT sequence FROM facets WHERE facet = wanted AND sequence < $2
+        ORDER BY sequence DESC LIMIT $3
+    ) AS newest ORDER BY sequence DESC LIMIT $3";
+
+const PRUNABLE: &str = "
+    SELECT sequence, (SELECT body FROM exchanges WHERE sequence = prunable.sequence)
+    FROM prunable WHERE finished <= $1 ORDER BY finished, sequence LIMIT $2";
+
+/// Every coordinator may have copies of the files, and is left a note to remove them.
+const PRUNE: &str = "
+    WITH won AS (
+        DELETE FROM prunable
+        USING unnest($1::bigint[], $2::bigint[], $3::bigint[], $4::bytea[]) AS new (at, number, revision, body)
+        WHERE finished = at AND sequence = number RETURNING new.*
+    ), emptied AS (
+        UPDATE exchanges SET revision = won.revision, body = won.body FROM won WHERE sequence = number
+    ), no_texts AS (
+        DELETE FROM texts USING won WHERE sequence = number
+    ), no_annotations AS (
+        DELETE FROM facets USING unnest($5::text[], $6::bigint[]) AS old (name, number)
+        WHERE facet = name AND sequence = number
+    )
+    INSERT INTO unsynced SELECT coordinators.number, won.number, 2 FROM coordinators, won
+    WHERE coordinators.number > 0";
+
+/// The tables that hold what callers and models wrote.
+const TEXT_TABLES: &str = "exchanges, texts, schedules";
+/// Rewriting a table stops every coordinator. Up to this size, that is over in about a second.
+const REWRITE_UP_TO: i64 = 64 << 20;
+const VACUUM_DEADLINE: Duration = Duration::from_secs(3600);
+
+const UNSYNCED: &str = "
+    SELECT sequence, (SELECT body FROM exchanges WHERE sequence = marked.sequence) FROM (
+        SELECT DISTINCT sequence FROM unsynced WHERE coordinator = $1 AND sequence > $2 AND stage >= $4
+        ORDER BY sequence LIMIT $3
+    ) AS marked ORDER BY sequence";
+
+const SYNCED: &str = "
+    DELETE FROM unsynced WHERE ctid = ANY (ARRAY(
+        SELECT marked.ctid FROM unnest($2::bigint[], $3::int[]) AS synced (number, reached), LATERAL (
+            SELECT ctid FROM unsynced WHERE coordinator = $1 AND sequence = number AND stage <= reached
+            OFFSET 0
+        ) AS marked
+    ))";
+
 impl Postgres {
-    async fn bodies<T: forms::Stored>(
+    pub(super) async fn unsynced_from(
         &self,
-        sql: &str,
-        values: Values<'_>,
-    ) -> Result<Vec<T>, Error> {
+        stage: Stage,
+        after: u64,
+        limit: usize,
+    ) -> Result<Vec<Exchange>> {
+        self.exchanges(UNSYNCED, &[&self.me, &signed(after), &signed(limit), &(stage as i32)]).await
+    }
+
+    async fn bodies<T: forms::Stored>(&self, sql: &str, values: Values<'_>) -> Result<Vec<T>> {
         self.connections.rows(sql, values).await?.into_iter().map(rows::body).collect()
     }
 
-    pub(super) async fn exchanges(
-        &self,
-        sql: &str,
-        values: Values<'_>,
-    ) -> Result<Vec<Exchange>, Error> {
+    async fn exchanges(&self, sql: &str, values: Values<'_>) -> Result<Vec<Exchange>> {
         self.connections.rows(sql, values).await?.into_iter().map(rows::exchange).collect()
     }
 }
@@ -66,16 +116,16 @@ impl Store for Postgres {
         self.restored
     }
 
-    async fn binding(&self, name: &str) -> Result<Option<Binding>, Error> {
+    async fn binding(&self, name: &str) -> Result<Option<Binding>> {
         Ok(self.bodies("SELECT body FROM bindings WHERE name = $1", &[&sought(name)]).await?.pop())
     }
 
-    async fn bindings(&self, after: &str, limit: usize) -> Result<Vec<Binding>, Error> {
+    async fn bindings(&self, after: &str, limit: usize) -> Result<Vec<Binding>> {
         let sql = "SELECT body FROM bindings WHERE name > $1 ORDER BY name LIMIT $2";
         self.bodies(sql, &[&sought(after), &signed(limit)]).await
     }
 
-    async fn put_binding(&self, binding: Binding) -> Result<(), Error> {
+    async fn put_binding(&self, binding: Binding) -> Result<()> {
         let Binding { name, target, grants, readiness, .. } = &binding;
         let (mode, body) = (format!("{:?}", readiness.mode), json(&binding)?);
         let values: Values = &[name, &target.as_str(), &mode, &grants.read, &grants.send, &body];
@@ -87,7 +137,7 @@ impl Store for Postgres {
         }
     }
 
-    async fn delete_binding(&self, name: &str) -> Result<(), Error> {
+    async fn delete_binding(&self, name: &str) -> Result<()> {
         let deleted = self.connections.one("SELECT delete_binding($1)", &[&sought(name)]).await?;
         match deleted.try_get::<_, Option<i64>>(0)? {
             None => Err(Error::Refused(Reason::BindingNotFound.into())),
@@ -96,16 +146,16 @@ impl Store for Postgres {
         }
     }
 
-    async fn callers(&self) -> Result<Vec<Caller>, Error> {
+    async fn callers(&self) -> Result<Vec<Caller>> {
         self.bodies("SELECT body FROM callers ORDER BY name", &[]).await
     }
 
-    async fn callers_with(&self, secrets: &[Digest]) -> Result<Vec<Caller>, Error> {
+    async fn callers_with(&self, secrets: &[Digest]) -> Result<Vec<Caller>> {
         let secrets: Vec<_> = secrets.iter().map(Digest::to_string).collect();
         self.bodies("SELECT body FROM callers WHERE secret = ANY ($1)", &[&secrets]).await
     }
 
-    async fn add_caller(&self, caller: Caller) -> Result<(), Error> {
+    async fn add_caller(&self, caller: Caller) -> Result<()> {
         let values: Values = &[&caller.name, &caller.secret.to_string(), &json(&caller)?];
         match self.connections.row(transfer::ADD_CALLER, values).await {
             Ok(added) => added.map(drop).ok_or(Error::Refused(Reason::TokenExists.into())),
@@ -114,20 +164,20 @@ impl Store for Postgres {
         }
     }
 
-    async fn remove_caller(&self, name: &str) -> Result<(), Error> {
+    async fn remove_caller(&self, name: &str) -> Result<()> {
         let sql = "DELETE FROM callers WHERE name = $1 RETURNING name";
         let removed = self.connections.row(sql, &[&sought(name)]).await?;
         removed.map(drop).ok_or(Error::Refused(Reason::TokenNotFound.into()))
     }
 
-    async fn look_ahead(&self, binding: &str, key: &Key) -> Result<(Option<Binding>, bool), Error> {
+    async fn look_ahead(&self, binding: &str, key: &Key) -> Result<(Option<Binding>, bool)> {
         let values: Values = &[&sought(binding), &sought(&key.caller), &sought(&key.id)];
         let found = self.connections.one(LOOK_AHEAD, values).await?;
         let binding = found.try_get::<_, Option<&[u8]>>(0)?.map(forms::decode);
         Ok((binding.transpose()?, found.try_get(1)?))
     }
 
-    async fn freeze(&self, new: Exchange, request: String, limit: u64) -> Result<Exchange, Error> {
+    async fn freeze(&self, new: Exchange, request: String, limit: u64) -> Result<Exchange> {
         let (key, binding) = (new.key(), &new.frozen.binding);
         let values: Values = &[
             &self.me,
@@ -142,7 +192,7 @@ impl Store for Postgres {
             &signed(new.revision),
             &json(&new)?,
             &request.as_bytes(),
-            &rows::all_facets(&new),
+            &facets::all_facets(&new),
         ];
         let sql =
             "SELECT * FROM freeze_exchange($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)";
@@ -156,36 +206,88 @@ impl Store for Postgres {
         }
     }
 
-    async fn exchange(&self, key: &Key) -> Result<Option<Exchange>, Error> {
+    async fn exchange(&self, key: &Key) -> Result<Option<Exchange>> {
         let sql = "SELECT sequence, body FROM exchanges WHERE caller = $1 AND id = $2";
         Ok(self.exchanges(sql, &[&sought(&key.caller), &sought(&key.id)]).await?.pop())
     }
 
-    async fn text(&self, sequence: u64, part: Part) -> Result<Option<String>, Error> {
+    async fn text(&self, sequence: u64, part: Part) -> Result<Option<String>> {
         let sql = "SELECT bytes FROM texts WHERE sequence = $1 AND part = $2";
         let found = self.connections.row(sql, &[&signed(sequence), &(part as i32)]).await?;
         found.map_or(Ok(None), |row| rows::text(&row, "bytes"))
     }
 
-    async fn list(&self, filter: Filter, before: u64, limit: usize) -> Result<Listing, Error> {
-        self.listing(&filter, before, limit).await
+    async fn list(&self, filter: Filter, before: u64, limit: usize) -> Result<Listing> {
+        let wanted: Vec<_> =
+            facets::facets_for(&filter).iter().map(|facet| sought(facet)).collect();
+        let values: Values = &[&wanted, &signed(before), &signed(facets::SCAN + 1)];
+        let candidates = self.connections.rows(CANDIDATES, values).await?;
+        let candidates: Vec<i64> =
+            candidates.iter().map(|row| row.try_get(0)).collect::<Result<_, _>>()?;
+
+        let sql =
+            "SELECT sequence, body FROM exchanges WHERE sequence = ANY ($1) ORDER BY sequence DESC";
+        let (mut exchanges, mut looked_at) = (Vec::new(), 0);
+        for batch in candidates.chunks(limit.clamp(50, facets::SCAN) + 1) {
+            for exchange in self.exchanges(sql, &[&batch]).await? {
+                if exchanges.len() == limit || looked_at == facets::SCAN {
+                    return Ok(Listing { exchanges, next: Some(exchange.sequence + 1) });
+                }
+                looked_at += 1;
+                exchanges.extend(Some(exchange).filter(|it| filter.admits(it)));
+            }
+        }
+        Ok(Listing { exchanges, next: None })
     }
 
-    async fn prune(&self, until: Time, limit: usize) -> Result<Vec<Exchange>, Error> {
-        self.prune_batch(until, limit).await
+    /// A finished exchange changes in no other way, so it is safe to read first and write later.
+    async fn prune(&self, until: Time, limit: usize) -> Result<Vec<Exchange>> {
+        let mut pruned = self.exchanges(PRUNABLE, &[&signed(until.0), &signed(limit)]).await?;
+        let (mut times, mut sequences, mut revisions, mut bodies) =
+            (vec![], vec![], vec![], vec![]);
+        let mut annotations = (Vec::new(), Vec::new());
+        for exchange in &mut pruned {
+            let sequence = signed(exchange.sequence);
+            annotations.extend(facets::annotation_facets(exchange).map(|facet| (facet, sequence)));
+            exchange.prune();
+            times.push(exchange.ending.as_ref().map(|ending| signed(ending.at.0)));
+            sequences.push(sequence);
+            revisions.push(signed(exchange.revision));
+            bodies.push(rows::json(exchange)?);
+        }
+        let values: Values =
+            &[&times, &sequences, &revisions, &bodies, &annotations.0, &annotations.1];
+        self.connections.rows(PRUNE, values).await?;
+        Ok(pruned)
     }
 
-    async fn erase_deleted(&self) -> Result<(), Error> {
-        self.vacuum().await
+    /// Rewrites small tables without their deleted rows. In large or busy ones, it only has the
+    /// database give those rows' space to new ones.
+    async fn erase_deleted(&self) -> Result<()> {
+        let sql = "SELECT sum(pg_total_relation_size(name))::bigint
+            FROM unnest(string_to_array($1, ', ')) AS name";
+        let size: i64 = self.connections.one(sql, &[&TEXT_TABLES]).await?.try_get(0)?;
+        let client = self.connections.take().await?;
+        let vacuum = async {
+            client.batch_execute("SET statement_timeout = '1h'; SET lock_timeout = '1s'").await?;
+            let rewritten = size <= REWRITE_UP_TO
+                && client.batch_execute(&format!("VACUUM FULL {TEXT_TABLES}")).await.is_ok();
+            if !rewritten {
+                client.batch_execute(&format!("VACUUM (SKIP_LOCKED) {TEXT_TABLES}")).await?;
+            }
+            Ok(())
+        };
+        let late = |_| Error::Failed("the database did not finish VACUUM within an hour".into());
+        tokio::time::timeout(VACUUM_DEADLINE, vacuum).await.map_err(late)?
     }
 
     /// Less those that another coordinator has taken.
-    async fn open_lanes(&self) -> Result<Vec<Target>, Error> {
+    async fn open_lanes(&self) -> Result<Vec<Target>> {
         let sql = "SELECT target FROM lanes WHERE owner IN (0, $1)";
         self.connections.rows(sql, &[&self.me]).await?.iter().map(rows::target).collect()
     }
 
-    async fn claim(&self, target: &Target) -> Result<Claim, Error> {
+    async fn claim(&self, target: &Target) -> Result<Claim> {
         let sql = "SELECT * FROM claim_lane($1, $2)";
         let mut found =
             self.connections.rows(sql, &[&self.me, &target.as_str()]).await?.into_iter();
@@ -199,11 +301,11 @@ impl Store for Postgres {
         })
     }
 
-    async fn unfinished(&self, target: &Target, after: u64) -> Result<Vec<Exchange>, Error> {
+    async fn unfinished(&self, target: &Target, after: u64) -> Result<Vec<Exchange>> {
         self.exchanges(UNFINISHED, &[&target.as_str(), &signed(after)]).await
     }
 
-    async fn commit(&self, commit: Commit) -> Result<(), Error> {
+    async fn commit(&self, commit: Commit) -> Result<()> {
         fn column<'a, T, U>(items: &'a [T], field: impl Fn(&'a T) -> U) -> Vec<U> {
             items.iter().map(field).collect()
         }
@@ -228,26 +330,22 @@ impl Store for Postgres {
         committed.then_some(()).ok_or(Error::Superseded)
     }
 
-    async fn schedule(&self, binding: &str) -> Result<Option<Schedule>, Error> {
+    async fn schedule(&self, binding: &str) -> Result<Option<Schedule>> {
         let sql = "SELECT body FROM schedules WHERE binding = $1";
         Ok(self.bodies(sql, &[&sought(binding)]).await?.pop())
     }
 
-    async fn schedules(&self) -> Result<Vec<Schedule>, Error> {
+    async fn schedules(&self) -> Result<Vec<Schedule>> {
         self.bodies("SELECT body FROM schedules ORDER BY binding", &[]).await
     }
 
-    async fn claim_schedule(&self, binding: &str) -> Result<Option<Epoch>, Error> {
+    async fn claim_schedule(&self, binding: &str) -> Result<Option<Epoch>> {
         let claimed =
             self.connections.row(CLAIM_SCHEDULE, &[&self.me, &rows::sought(binding)]).await?;
         claimed.map(|row| rows::unsigned(&row, "epoch").map(Epoch)).transpose()
     }
 
-    async fn advance_schedule(
-        &self,
-        schedule: &Schedule,
-        epoch: Option<Epoch>,
-    ) -> Result<bool, Error> {
+    async fn advance_schedule(&self, schedule: &Schedule, epoch: Option<Epoch>) -> Result<bool> {
         let (binding, body) = (&schedule.binding, rows::json(schedule)?);
         let epoch = epoch.map(|epoch| signed(epoch.0));
         let stored = match signed(schedule.revision) {
@@ -270,15 +368,17 @@ impl Store for Postgres {
         Ok(stored.is_some())
     }
 
-    async fn unsynced(&self, after: u64, limit: usize) -> Result<Vec<Exchange>, Error> {
+    async fn unsynced(&self, after: u64, limit: usize) -> Result<Vec<Exchange>> {
         self.unsynced_from(Stage::Frozen, after, limit).await
     }
 
-    async fn mark_synced(&self, synced: Vec<(u64, Stage)>) -> Result<(), Error> {
-        self.forget_unsynced(&synced).await
+    async fn mark_synced(&self, synced: Vec<(u64, Stage)>) -> Result<()> {
+        let (sequences, stages): (Vec<_>, Vec<_>) =
+            synced.iter().map(|(sequence, stage)| (signed(*sequence), *stage as i32)).unzip();
+        self.connections.rows(SYNCED, &[&self.me, &sequences, &stages]).await.map(drop)
     }
 
-    async fn export(&self, records: mpsc::Sender<Record>) -> Result<(), Error> {
+    async fn export(&self, records: mpsc::Sender<Record>) -> Result<()> {
         let client = self.connections.take().await?;
         client.batch_execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await?;
         transfer::export(&client, records).await

@@ -13,7 +13,7 @@ use super::{
     connections::Values,
     rows::{self, json, signed},
 };
-use crate::{Embedded, Error, Record, Stage, Store, backup, backup::Restored};
+use crate::{Embedded, Error, Record, Result, Stage, Store, backup, backup::Restored, facets};
 
 const BATCH: usize = 500;
 const UNHURRIED: &str =
@@ -22,7 +22,7 @@ const UNHURRIED: &str =
 pub const PUT_BINDING: &str = "SELECT * FROM put_binding($1, $2, $3, $4, $5, $6)";
 pub const ADD_CALLER: &str =
     "INSERT INTO callers VALUES ($1, $2, $3) ON CONFLICT DO NOTHING RETURNING name";
-pub const PUT_SCHEDULE: &str = "
+const PUT_SCHEDULE: &str = "
     INSERT INTO schedules (binding, revision, body, owner)
     VALUES ($1, $2, $3, CASE WHEN NOT $4 THEN 0 END)
     ON CONFLICT (binding) DO UPDATE SET revision = $2, body = $3, owner = excluded.owner";
@@ -69,7 +69,7 @@ impl Postgres {
     ///
     /// The file is marked as moved after the copy has been compared with it, and before the copy is
     /// committed, so there is no moment at which both could send. If this is cut short, repeat it.
-    pub async fn migrate(membership: &Membership, path: &Path) -> Result<Restored, Error> {
+    pub async fn migrate(membership: &Membership, path: &Path) -> Result<Restored> {
         let (source, moved_to) = Embedded::open_to_move(path)?;
         let this = Self::open(&Membership { lease: Duration::ZERO, ..membership.clone() }).await?;
         let client = this.connections.take().await?;
@@ -110,14 +110,14 @@ impl Postgres {
         file: &Path,
         scratch: &Path,
         now: Time,
-    ) -> Result<Restored, Error> {
+    ) -> Result<Restored> {
         let folder = tempfile::tempdir_in(scratch).map_err(Error::file(scratch))?;
         let path = folder.path().join("store.redb");
         backup::restore(file, &path, now)?;
         Self::migrate(membership, &path).await
     }
 
-    async fn inherit_unsynced(&self, client: &Client, source: &Embedded) -> Result<(), Error> {
+    async fn inherit_unsynced(&self, client: &Client, source: &Embedded) -> Result<()> {
         let sql = "INSERT INTO unsynced SELECT $1, * FROM unnest($2::bigint[], $3::int[])";
         let mut after = 0;
         loop {
@@ -132,10 +132,10 @@ impl Postgres {
 }
 
 /// Sums up what `export` sends, and stores it through `importer` if there is one.
-async fn tally<F: Future<Output = Result<(), Error>>>(
+async fn tally<F: Future<Output = Result<()>>>(
     export: impl FnOnce(mpsc::Sender<Record>) -> F,
     importer: Option<&Client>,
-) -> Result<Tally, Error> {
+) -> Result<Tally> {
     let (sender, mut records) = mpsc::channel(4);
     let receive = async move {
         let mut tally = Tally::default();
@@ -143,10 +143,7 @@ async fn tally<F: Future<Output = Result<(), Error>>>(
             let digest = u128::from_str_radix(&Digest::of(json(&record)?).short(), 16);
             let digest = digest.map_err(|error| Error::Failed(error.to_string()))?;
             tally.digests = tally.digests.wrapping_add(digest);
-            if let Record::Exchange(exchange, _) = &record {
-                tally.counts.exchanges += 1;
-                tally.counts.unfinished += u64::from(exchange.ending.is_none());
-            }
+            tally.counts.count(&record);
             if let Some(client) = importer {
                 import(client, &record).await?;
             }
@@ -156,7 +153,7 @@ async fn tally<F: Future<Output = Result<(), Error>>>(
     Ok(tokio::try_join!(export(sender), receive)?.1)
 }
 
-async fn import(client: &Client, record: &Record) -> Result<(), Error> {
+async fn import(client: &Client, record: &Record) -> Result<()> {
     let run = async |sql, values: Values<'_>| {
         client.execute(&client.prepare_cached(sql).await?, values).await?;
         Ok::<_, Error>(())
@@ -187,7 +184,7 @@ async fn import(client: &Client, record: &Record) -> Result<(), Error> {
                 &signed(exchange.revision),
                 &json(exchange)?,
                 &texts.iter().map(|text| text.as_deref().map(str::as_bytes)).collect::<Vec<_>>(),
-                &rows::all_facets(exchange),
+                &facets::all_facets(exchange),
                 &ending.as_ref().filter(|_| !exchange.pruned).map(|ending| signed(ending.at.0)),
                 &frozen.binding.target.as_str(),
                 &frozen.binding.name,
@@ -199,8 +196,8 @@ async fn import(client: &Client, record: &Record) -> Result<(), Error> {
 }
 
 /// Sends every record, as the transaction that `client` is in sees them.
-pub async fn export(client: &Client, records: mpsc::Sender<Record>) -> Result<(), Error> {
-    type Reader = fn(Row) -> Result<Record, Error>;
+pub async fn export(client: &Client, records: mpsc::Sender<Record>) -> Result<()> {
+    type Reader = fn(Row) -> Result<Record>;
     let kinds: [(&str, Reader); 5] = [
         ("SELECT body FROM bindings ORDER BY name", |row| rows::body(row).map(Record::Binding)),
         ("SELECT body FROM callers ORDER BY name", |row| rows::body(row).map(Record::Caller)),
