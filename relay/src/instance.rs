@@ -61,17 +61,13 @@ impl Version {
         let is_local = home.running().is_some_and(|local| local.url == client.url());
         let local = Instance::find(home).filter(|_| is_local);
         let replaced = local.filter(|it| stamp(&it.program) != it.stamp).map(|it| it.program);
-        let difference = match replaced {
-            _ if running.as_deref() != Some(VERSION) => {
-                Some(format!("It differs from this command, which is version {VERSION}."))
-            }
-            Some(program) => {
-                Some(format!("It differs from {}, which was replaced since.", program.display()))
-            }
-            None => None,
+        let other = if running.as_deref() == Some(VERSION) {
+            replaced.map(|program| format!("{}, which was replaced since", program.display()))
+        } else {
+            Some(format!("this command, which is version {VERSION}"))
         };
         let remedy = if is_local { " Run `relay restart`, which loses no turn." } else { "" };
-        Ok(Self { running, difference: difference.map(|difference| difference + remedy) })
+        Ok(Self { running, difference: other.map(|it| format!("It differs from {it}.{remedy}")) })
     }
 
     pub fn name(&self) -> String {

@@ -1,11 +1,6 @@
 //! Commands that Relay runs for itself.
 
-use std::{
-    ffi::OsString,
-    os::unix::process::CommandExt,
-    path::{Path, PathBuf},
-    process,
-};
+use std::{ffi::OsString, os::unix::process::CommandExt, path::PathBuf, process};
 
 use relay_carrier_native::{IN_NEW_SESSION, PRINT_ENV_FILE};
 use relay_kit::{Failure, Outcome, Output};
@@ -34,11 +29,7 @@ impl Internal {
                 let cause = process::Command::new(&program).args(args).exec();
                 Err(Failure::unreadable(&program, &cause))
             }
-            Self::PrintEnvFile { file } => print_env_file(&file, out),
+            Self::PrintEnvFile { file } => out.text(&json!(env_file::read(&file)?).to_string()),
         }
     }
-}
-
-fn print_env_file(file: &Path, out: &Output) -> Outcome {
-    out.text(&json!(env_file::read(file)?).to_string())
 }

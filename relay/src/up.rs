@@ -59,7 +59,7 @@ async fn serve(
     shutdown: CancellationToken,
     out: &Output,
 ) -> Outcome {
-    let listener = front_door(settings, claim).await?;
+    let listener = bind_coordinator(settings, claim).await?;
     let mut channels = carriers::configured(settings)?;
 
     // These hops begin and end in this process, at an address that no certificate names.
@@ -86,7 +86,7 @@ async fn serve(
 }
 
 /// Unless an address is set: the home's last port, the usual one, or any, so homes never collide.
-async fn front_door(settings: &Settings, claim: &Claim) -> Outcome<Listener> {
+async fn bind_coordinator(settings: &Settings, claim: &Claim) -> Outcome<Listener> {
     let last = claim.previous_url().and_then(|url| url.rsplit_once(':')?.1.parse().ok());
     for port in last.into_iter().chain([coordinator::PORT]) {
         if let Ok(listener) = listen(settings, "listen", loopback(port)).await {
