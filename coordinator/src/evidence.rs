@@ -34,7 +34,7 @@ pub struct Evidence {
 impl Evidence {
     pub fn new(store: Arc<dyn Store>, files: Files) -> Result<Self, StoreError> {
         let (freezing, unsynced, unwritten, finishing, copying) = Default::default();
-        let file_thread = FileThread::start()?;
+        let file_thread = FileThread::start(files.clone())?;
         Ok(Self { store, files, file_thread, freezing, unsynced, unwritten, finishing, copying })
     }
 
@@ -90,7 +90,7 @@ impl Evidence {
 
     /// Writes a request's text under a temporary name, before its exchange is frozen.
     pub async fn draft_request(&self, key: &Key, text: String) -> Result<Draft, StoreError> {
-        let draft = self.on_disk(move |files| files.draft(&text)).await?;
+        let draft = self.file_thread.run(move |files| files.draft(&text)).await?;
         lock(&self.freezing).insert(key.clone());
         Ok(draft)
     }
@@ -98,7 +98,7 @@ impl Evidence {
     /// Makes a draft the request's file, or else has that written later.
     pub async fn place_request(&self, draft: Draft, exchange: &Exchange) {
         let frozen = exchange.clone();
-        let placed = self.on_disk(move |files| files.place(draft, &frozen)).await;
+        let placed = self.file_thread.run(move |files| files.place(draft, &frozen)).await;
         self.note(placed, exchange);
     }
 
@@ -123,11 +123,11 @@ impl Evidence {
         texts: Vec<(Part, String)>,
     ) -> Result<(), StoreError> {
         let exchange = exchange.clone();
-        self.on_disk(move |files| match exchange.pruned {
+        let write = move |files: &Files| match exchange.pruned {
             true => files.remove(exchange.key()),
             false => texts.iter().try_for_each(|(part, text)| files.write(&exchange, *part, text)),
-        })
-        .await
+        };
+        self.file_thread.run(write).await
     }
 
     /// Writes those of the parts that may never have been here, and are not. A changed file stays.
@@ -159,7 +159,7 @@ impl Evidence {
     ) -> Result<Result<String, String>, StoreError> {
         self.mirror(exchange, &[part]).await?;
         let exchange = exchange.clone();
-        self.on_disk(move |files| files.read(&exchange, part)).await
+        self.file_thread.run(move |files| files.read(&exchange, part)).await
     }
 
     /// What is wrong with a part's stored text or with its file, if anything is.
@@ -176,13 +176,12 @@ impl Evidence {
         Ok(self.read(exchange, part).await?.err())
     }
 
-    pub fn set_finishing(&self, key: &Key, finishing: bool) {
-        let mut keys = lock(&self.finishing);
-        if finishing {
-            keys.insert(key.clone())
-        } else {
-            keys.remove(key)
-        };
+    pub fn begin_finishing(&self, key: &Key) {
+        lock(&self.finishing).insert(key.clone());
+    }
+
+    pub fn end_finishing(&self, key: &Key) {
+        lock(&self.finishing).remove(key);
     }
 
     pub fn is_finishing(&self, key: &Key) -> bool {
@@ -216,8 +215,7 @@ impl Evidence {
         // Not a job for the file thread, as it waits for the disk.
         let files = self.files.clone();
         let synced = tokio::task::spawn_blocking(move || files.sync(&keys)).await;
-        let synced = match synced.unwrap_or_else(|error| Err(StoreError::Failed(error.to_string())))
-        {
+        let synced = match synced.map_err(|error| StoreError::Failed(error.to_string())).flatten() {
             Ok(()) => self.store.mark_synced(marks).await,
             failed => failed,
         };
@@ -225,13 +223,5 @@ impl Evidence {
         if let Err(error) = synced {
             tracing::warn!("cannot sync the evidence files: {error}");
         }
-    }
-
-    pub async fn on_disk<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&Files) -> Result<T, StoreError> + Send + 'static,
-    ) -> Result<T, StoreError> {
-        let files = self.files.clone();
-        self.file_thread.run(move || work(&files)).await
     }
 }

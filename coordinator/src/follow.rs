@@ -72,7 +72,7 @@ impl Follower {
                 Some(shown) if shown.exchange.revision > self.exchange().revision => {
                     self.latest = shown;
                 }
-                // A read of the store was ahead of the lane's word.
+                // This revision, or a newer one, has already been read from the store.
                 Some(_) => {}
                 None => *self = Self::read_again(core, self.exchange().key()).await?,
             }

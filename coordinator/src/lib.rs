@@ -30,7 +30,7 @@ use relay_proto::{
 };
 use relay_rules::{Key, Time};
 use relay_service::{
-    CancellationToken, Channel, Listener, Settings,
+    CancellationToken, Channel, Listener, Reserve, Settings,
     settings::{Group, Interval, Parsed},
 };
 use relay_storage::{
@@ -74,7 +74,8 @@ struct Core {
     intake: Intake,
     lanes: Lanes,
     schedules: Schedules,
-    pruning: prune::Pruning,
+    /// Held for the whole of a prune, so that it is not filled again meanwhile.
+    reserve: tokio::sync::Mutex<Reserve>,
     /// Tells those who wait for an exchange that it has changed.
     notifier: Notifier<Key, Arc<Stored>>,
     metrics: Metrics,
@@ -115,6 +116,8 @@ impl Coordinator {
         let files = Files::new(settings.home().path().join("evidence"));
         let evidence = Evidence::new(store.clone(), files).map_err(failed)?;
         evidence.recover().await.map_err(failed)?;
+        let reserve = Reserve::of(settings.home().path());
+        reserve.fill();
 
         let core = Core {
             access: Access::new(&local, caller_limit, store.clone()),
@@ -125,7 +128,7 @@ impl Coordinator {
             intake: Intake::default(),
             lanes: Lanes::default(),
             schedules: Schedules::default(),
-            pruning: prune::Pruning::new(settings.home()),
+            reserve: reserve.into(),
             notifier: Notifier::default(),
             metrics: Metrics::new(),
             grace,
@@ -153,7 +156,7 @@ impl Coordinator {
 
     async fn run(&self, listener: Listener, shutdown: CancellationToken) -> Result<(), Error> {
         let core = &self.0;
-        core.carriers.meet(&core.tasks, &core.stopping).await;
+        core.carriers.monitor(&core.tasks, &core.stopping).await;
         core.tasks.spawn(core.clone().resume());
         let last = core.clone();
         core.tasks.spawn(async move {
@@ -177,7 +180,7 @@ impl Coordinator {
                 () = core.stopping.cancelled() => shutdown.cancel(),
                 () = core.evidence.keep_synced() => {}
                 () = core.sleep.keep_beating() => {}
-                () = core.pruning.keep_reserve() => {}
+                () = core.keep_reserve() => {}
             }
         };
         let (served, ()) = tokio::join!(serving, working);
@@ -206,14 +209,14 @@ impl Core {
             Ok(())
         };
         while let Err(error) = resume().await {
-            if !self.outwait(&error).await {
+            if !self.pause_after(&error).await {
                 break;
             }
         }
     }
 
     /// Pauses after a store failure. False if the coordinator is stopping.
-    async fn outwait(&self, error: &StoreError) -> bool {
+    async fn pause_after(&self, error: &StoreError) -> bool {
         tracing::warn!("waiting for the store: {error}");
         self.stopping.run_until_cancelled(tokio::time::sleep(STORE_RETRY)).await.is_some()
     }

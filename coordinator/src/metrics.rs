@@ -1,7 +1,5 @@
 //! The instruments. They carry codes and names, never text.
 
-use std::fmt::Debug;
-
 use opentelemetry::{
     KeyValue, global,
     metrics::{Counter, Gauge, Histogram, UpDownCounter},
@@ -50,21 +48,11 @@ impl Metrics {
     }
 
     pub fn reached(&self, exchange: &Exchange) {
-        let (state, reason) = (word(exchange.state()), exchange.standing.reason.code());
+        let (state, reason): (&str, _) = (exchange.state().into(), exchange.standing.reason.code());
         self.exchanges.add(1, &[KeyValue::new("state", state), KeyValue::new("reason", reason)]);
     }
 
     pub fn noticed(&self, since: Time) {
         self.time_to_notice.record(crate::now().since(since).as_secs_f64(), &[]);
     }
-}
-
-/// A state or a delivery as the API's JSON spells it: `NotSent` is `not_sent`.
-pub fn word(variant: impl Debug) -> String {
-    let mut word = String::new();
-    for letter in format!("{variant:?}").chars() {
-        word.extend((letter.is_uppercase() && !word.is_empty()).then_some('_'));
-        word.push(letter.to_ascii_lowercase());
-    }
-    word
 }

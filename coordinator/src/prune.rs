@@ -3,8 +3,6 @@
 use std::{sync::Arc, time::Duration};
 
 use relay_rules::{Key, Reason, Schedule, Time};
-use relay_service::{Home, Reserve};
-use tokio::sync::Mutex;
 
 use crate::{
     Core, StoreError,
@@ -16,33 +14,20 @@ const FIRST_BATCH: usize = 4;
 const BATCH: usize = 500;
 const RESERVE_INTERVAL: Duration = Duration::from_secs(60);
 
-pub struct Pruning {
-    /// Held for the whole of a prune, so that the reserve is not filled again meanwhile.
-    reserve: Mutex<Reserve>,
-}
-
-impl Pruning {
-    pub fn new(home: &Home) -> Self {
-        let reserve = Reserve::of(home.path());
-        reserve.fill();
-        Self { reserve: Mutex::new(reserve) }
-    }
-
+impl Core {
     /// Fills the reserve again once a full disk has room.
-    pub async fn keep_reserve(&self) {
+    pub(crate) async fn keep_reserve(&self) {
         loop {
             tokio::time::sleep(RESERVE_INTERVAL).await;
             self.reserve.lock().await.fill();
         }
     }
-}
 
-impl Core {
     /// Prunes the exchanges that finished by `until`, and counts them.
     ///
     /// No step depends on what this call has pruned, so it also finishes a prune that was cut short.
     pub(crate) async fn prune(self: &Arc<Self>, until: Time) -> Result<u64> {
-        let reserve = self.pruning.reserve.lock().await;
+        let reserve = self.reserve.lock().await;
         reserve.release();
         let pruned = self.delete_and_erase(until).await;
         reserve.fill();

@@ -1,7 +1,7 @@
 //! Measures the time in which this process did not run, as when the machine slept.
 //!
-//! No clock tells that: some go on through a suspend, and all through a stop signal. A beat that
-//! comes late does.
+//! No clock shows that: some go on through a suspend, and all through a stop signal. So a timer
+//! ticks twice a second, and a gap of more than a second between ticks counts as sleep.
 
 use std::{sync::Mutex, time::Duration};
 

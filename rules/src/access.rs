@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::{Cause, Digest, Reason, Time};
 
 /// Each includes the ones before it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::VariantArray)]
 pub enum Right {
     Read,
     Send,

@@ -5,6 +5,8 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use strum::{IntoStaticStr, VariantArray};
+
 use crate::{
     Activity, Attempt, Binding, Boundary, Cause, Digest, Fate, Fingerprint, Key, Observation,
     Outcome, Reason, Severity, Sighting, Target, TextForm, Time, pace::Estimate,
@@ -80,13 +82,13 @@ pub enum Kind {
     Steer(SteerReason),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, VariantArray)]
 pub enum SteerReason {
     Corrective,
     Checkpoint,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, VariantArray)]
 pub enum Resend {
     Auto,
     Once,
@@ -102,7 +104,8 @@ pub struct Adoption {
     pub client_id: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
 pub enum State {
     Queued,
     Sending,
@@ -113,7 +116,8 @@ pub enum State {
     Cancelled,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum Delivery {
     Pending,
     NotSent,

@@ -33,7 +33,7 @@ pub struct Observation {
     pub host_address: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::VariantArray)]
 pub enum Mode {
     Chat,
     Work,

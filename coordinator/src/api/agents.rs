@@ -2,13 +2,10 @@
 
 use std::time::Duration;
 
-use relay_proto::v1::{
-    host_route_service_server::HostRouteService, report_operation_request::Outcome, *,
-};
+use relay_proto::v1::{report_operation_request::Outcome, *};
 use relay_rules::{Caller, Key, Right, Target};
-use tonic::{Request, Response, Status};
 
-use super::{Api, Rpc, fields};
+use super::{Rpc, fields};
 use crate::{
     carriers::agents::{LONGEST_WAIT, Tools},
     refusal::{Result, invalid},
@@ -17,29 +14,15 @@ use crate::{
 /// Keeps an agent that calls in a loop from spinning.
 const NOTHING_TO_DO: Duration = Duration::from_millis(250);
 
-#[async_trait::async_trait]
-impl HostRouteService for Api {
-    async fn take_operation(
-        &self,
-        request: Request<TakeOperationRequest>,
-    ) -> Result<Response<TakeOperationResponse>, Status> {
-        let (rpc, request) = self.begin(request)?;
-        let operation = rpc.guard(rpc.take_operation(request)).await?;
-        Ok(Response::new(TakeOperationResponse { operation }))
-    }
-
-    async fn report_operation(
-        &self,
-        request: Request<ReportOperationRequest>,
-    ) -> Result<Response<ReportOperationResponse>, Status> {
-        let (rpc, request) = self.begin(request)?;
-        let accepted = rpc.guard(rpc.report_operation(request)).await?;
-        Ok(Response::new(ReportOperationResponse { accepted }))
-    }
-}
-
 impl Rpc {
-    async fn take_operation(&self, request: TakeOperationRequest) -> Result<Option<HostOperation>> {
+    pub(super) async fn take_operation(
+        &self,
+        request: TakeOperationRequest,
+    ) -> Result<TakeOperationResponse> {
+        Ok(TakeOperationResponse { operation: self.next_operation(request).await? })
+    }
+
+    async fn next_operation(&self, request: TakeOperationRequest) -> Result<Option<HostOperation>> {
         let target = self.target_of(&request.binding, &request.target).await?;
         let agents = self.core.carriers.agents().await?;
         let wait = fields::duration("wait", request.wait)?.unwrap_or_default().min(LONGEST_WAIT);
@@ -83,7 +66,10 @@ impl Rpc {
         Ok(if self.foreign_holder(&target).await?.is_some() { None } else { operation })
     }
 
-    async fn report_operation(&self, request: ReportOperationRequest) -> Result<bool> {
+    pub(super) async fn report_operation(
+        &self,
+        request: ReportOperationRequest,
+    ) -> Result<ReportOperationResponse> {
         let target = self.target_of(&request.binding, &request.target).await?;
         let agents = self.core.carriers.agents().await?;
         let outcome = request.outcome.ok_or_else(|| invalid("give a result, error or denial"))?;
@@ -93,7 +79,7 @@ impl Rpc {
             let error = Outcome::Error("the agent has no say in this exchange".into());
             agents.report(&target, request.operation_id, error).await?;
             agents.declare(&target, Tools::default()).await?;
-            return Ok(false);
+            return Ok(ReportOperationResponse { accepted: false });
         }
         Ok(agents.report(&target, request.operation_id, outcome).await?)
     }
@@ -102,7 +88,7 @@ impl Rpc {
         match (binding, target) {
             ("", "") => Err(invalid("give a binding or a target")),
             ("", target) => {
-                self.caller.require(Right::Admin, Caller::EVERY_BINDING)?;
+                self.require_root()?;
                 Ok(self.core.carriers.resolve(target).await?)
             }
             (name, "") => Ok(self.core.binding(&self.caller, Right::Send, name).await?.target),

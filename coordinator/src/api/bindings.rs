@@ -1,6 +1,6 @@
 //! Bindings, and reading their conversations.
 
-use relay_proto::v1::{self, *};
+use relay_proto::v1::*;
 use relay_rules::{
     Binding, Boundary, Caller, Grants, Mode, Readiness, Reason, Right, Target, Window, check_name,
     route,
@@ -26,12 +26,7 @@ impl Rpc {
         check_name("name", &name)?;
         self.caller.require(Right::Admin, &name)?;
         let target = core.carriers.resolve(&request.target).await?;
-        let mode = match fields::choice("mode", request.mode)? {
-            v1::Mode::Unspecified => None,
-            v1::Mode::Chat => Some(Mode::Chat),
-            v1::Mode::Work => Some(Mode::Work),
-            v1::Mode::Agent => Some(Mode::Agent),
-        };
+        let mode = fields::choice("mode", request.mode, present::mode)?;
         if request.evidence.len() > EVIDENCE_BYTES {
             return Err(invalid(format!("evidence is over its limit of {EVIDENCE_BYTES} bytes")));
         }
@@ -45,7 +40,7 @@ impl Rpc {
         let existing = core.store.binding(&name).await?;
         match &existing {
             // The right on one name must not be a way to any conversation.
-            None => self.caller.require(Right::Admin, Caller::EVERY_BINDING)?,
+            None => self.require_root()?,
             Some(old) if old.target != target => {
                 let detail = format!("{name} is bound to {}", old.target);
                 return Err(Reason::BindingConflict.because(detail).into());
@@ -57,7 +52,7 @@ impl Rpc {
             && existing.as_ref().is_none_or(|old| old.env_file != env_file)
         {
             // Nor may it be a way to any file on the carrier's machine.
-            self.caller.require(Right::Admin, Caller::EVERY_BINDING)?;
+            self.require_root()?;
             self.check_env_file(path, &target).await?;
         }
         let kept = existing.as_ref().map(|old| &old.readiness).filter(|old| {

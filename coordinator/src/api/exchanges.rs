@@ -176,14 +176,6 @@ impl Rpc {
 }
 
 fn state(value: i32) -> Result<State> {
-    Ok(match fields::choice("states", value)? {
-        ExchangeState::Unspecified => return Err(invalid("states holds the unspecified state")),
-        ExchangeState::Queued => State::Queued,
-        ExchangeState::Sending => State::Sending,
-        ExchangeState::Awaiting => State::Awaiting,
-        ExchangeState::Uncertain => State::Uncertain,
-        ExchangeState::Completed => State::Completed,
-        ExchangeState::Failed => State::Failed,
-        ExchangeState::Cancelled => State::Cancelled,
-    })
+    let state = fields::choice("states", value, present::state)?;
+    state.ok_or_else(|| invalid("states holds the unspecified state"))
 }

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use strum::VariantArray;
+
 use crate::refusal::{Result, invalid};
 
 const DEFAULT_PAGE: u32 = 100;
@@ -26,7 +28,16 @@ pub fn duration(field: &str, value: Option<prost_types::Duration>) -> Result<Opt
     value.map(|value| convert(value).ok_or_else(refuse)).transpose()
 }
 
+/// The variant that `show` turns into `value`, or `None` if the field is unspecified.
+///
 /// An unknown value is refused, since a default could allow more than the caller meant.
-pub fn choice<E: TryFrom<i32>>(field: &str, value: i32) -> Result<E> {
-    E::try_from(value).map_err(|_| invalid(format!("{field} has the unknown value {value}")))
+pub fn choice<T: VariantArray + Copy>(
+    name: &str,
+    value: i32,
+    show: fn(T) -> i32,
+) -> Result<Option<T>> {
+    match T::VARIANTS.iter().copied().find(|variant| show(*variant) == value) {
+        None if value != 0 => Err(invalid(format!("{name} has the unknown value {value}"))),
+        chosen => Ok(chosen),
+    }
 }

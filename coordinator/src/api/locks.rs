@@ -18,7 +18,7 @@ impl Rpc {
             held: true,
             exchange_id: exchange.key().id.clone(),
             caller: exchange.key().caller.clone(),
-            state: present::state(exchange.state()).into(),
+            state: present::state(exchange.state()),
             reason: exchange.standing.reason.code().into(),
             waiting: waiting as u32,
             recoverable: exchange.state() == State::Uncertain,

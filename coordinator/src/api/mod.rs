@@ -16,7 +16,9 @@ use futures_util::{
     StreamExt,
     stream::{self, BoxStream},
 };
-use relay_proto::v1::{relay_service_server::RelayService, *};
+use relay_proto::v1::{
+    host_route_service_server::HostRouteService, relay_service_server::RelayService, *,
+};
 use relay_rules::Reason;
 use tonic::{Request, Response, Status};
 
@@ -89,11 +91,12 @@ impl Rpc {
 /// Hands each RPC to the method of the same name on [`Rpc`].
 macro_rules! service {
     (
+        $service:ident:
         $($name:ident($request:ty) -> $response:ty;)*
         --- $($streaming:ident($opening:ty) -> $stream:ident<$item:ty>;)*
     ) => {
         #[async_trait::async_trait]
-        impl RelayService for Api {
+        impl $service for Api {
             $(async fn $name(&self, request: Request<$request>) -> Result<Response<$response>, Status> {
                 let (rpc, request) = self.begin(request)?;
                 Ok(Response::new(rpc.guard(rpc.$name(request)).await?))
@@ -111,6 +114,14 @@ macro_rules! service {
 }
 
 service! {
+    HostRouteService:
+    take_operation(TakeOperationRequest) -> TakeOperationResponse;
+    report_operation(ReportOperationRequest) -> ReportOperationResponse;
+    ---
+}
+
+service! {
+    RelayService:
     create_binding(CreateBindingRequest) -> CreateBindingResponse;
     get_binding(GetBindingRequest) -> GetBindingResponse;
     list_bindings(ListBindingsRequest) -> ListBindingsResponse;

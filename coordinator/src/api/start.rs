@@ -12,7 +12,7 @@ use super::{Rpc, fields};
 use crate::{
     follow::Follower,
     intake::Order,
-    now,
+    now, present,
     refusal::{Result, invalid},
 };
 
@@ -36,11 +36,8 @@ impl Rpc {
             via: request.via,
             pin: boundary(request.after_message_id)?,
             send_by: send_by(request.send_within, MESSAGE_WITHIN)?,
-            resend: match fields::choice("resend", request.resend)? {
-                ResendPolicy::Unspecified | ResendPolicy::Auto => Resend::Auto,
-                ResendPolicy::Once => Resend::Once,
-                ResendPolicy::Never => Resend::Never,
-            },
+            resend: fields::choice("resend", request.resend, present::resend)?
+                .unwrap_or(Resend::Auto),
             unless_already_asked: request.unless_already_asked,
             adoption: request.adopt.map(adoption).transpose()?,
             annotations: request.annotations,
@@ -61,15 +58,11 @@ impl Rpc {
 
     pub(super) async fn steer(&self, request: SteerRequest) -> Result<SteerResponse> {
         check_name("key", &request.key)?;
+        let reason = fields::choice("reason", request.reason, present::steer_reason)?;
         let order = Order {
             id: format!("steer:{}", request.key),
             binding: request.binding,
-            kind: Kind::Steer(match fields::choice("reason", request.reason)? {
-                v1::SteerReason::Checkpoint => SteerReason::Checkpoint,
-                v1::SteerReason::Unspecified | v1::SteerReason::Corrective => {
-                    SteerReason::Corrective
-                }
-            }),
+            kind: Kind::Steer(reason.unwrap_or(SteerReason::Corrective)),
             text: limits::request(request.request, limits::REQUEST_BYTES)?,
             via: request.via,
             pin: None,

@@ -78,26 +78,23 @@ fn rights(grants: Vec<Grant>) -> Result<BTreeMap<String, Right>> {
         if binding != Caller::EVERY_BINDING {
             check_name("binding name", &binding)?;
         }
-        let right = match fields::choice("right", right)? {
-            v1::Right::Unspecified => return Err(invalid("a grant has no right")),
-            v1::Right::Read => Right::Read,
-            v1::Right::Send => Right::Send,
-            v1::Right::Admin => Right::Admin,
-        };
+        let right = fields::choice("right", right, show_right)?;
+        let right = right.ok_or_else(|| invalid("a grant has no right"))?;
         rights.entry(binding).and_modify(|held| *held = right.max(*held)).or_insert(right);
     }
     Ok(rights)
 }
 
 fn token(caller: Caller) -> Token {
-    let grant = |(binding, right)| {
-        let right = match right {
-            Right::Read => v1::Right::Read,
-            Right::Send => v1::Right::Send,
-            Right::Admin => v1::Right::Admin,
-        };
-        Grant { binding, right: right.into() }
-    };
+    let grant = |(binding, right)| Grant { binding, right: show_right(right) };
     let grants = caller.rights.into_iter().map(grant).collect();
     Token { name: caller.name, grants, create_time: present::time(caller.created) }
+}
+
+fn show_right(right: Right) -> i32 {
+    i32::from(match right {
+        Right::Read => v1::Right::Read,
+        Right::Send => v1::Right::Send,
+        Right::Admin => v1::Right::Admin,
+    })
 }

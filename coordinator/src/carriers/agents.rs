@@ -13,7 +13,7 @@ use std::{
 use relay_proto::{
     MAX_MESSAGE_BYTES,
     v1::{
-        HostOperation, ReportOperationRequest, TakeOperationRequest,
+        HostOperation, ReportOperationRequest, ReportOperationResponse, TakeOperationRequest,
         host_route_service_client::HostRouteServiceClient, report_operation_request::Outcome,
     },
 };
@@ -132,20 +132,20 @@ impl<'a> Agents<'a> {
         Ok(taken.operation)
     }
 
-    /// Whether anything was waiting for the report.
+    /// The answer says whether anything was waiting for the report.
     pub async fn report(
         &self,
         target: &Target,
         operation_id: String,
         outcome: Outcome,
-    ) -> Result<bool, Cause> {
+    ) -> Result<ReportOperationResponse, Cause> {
         let request = ReportOperationRequest {
             binding: String::new(),
             target: target.to_string(),
             operation_id,
             outcome: Some(outcome),
         };
-        Ok(self.answer(SPARE, self.client.clone().report_operation(request)).await?.accepted)
+        self.answer(SPARE, self.client.clone().report_operation(request)).await
     }
 
     pub(super) async fn dismiss(&self) {

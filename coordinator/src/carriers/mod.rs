@@ -33,7 +33,7 @@ use crate::{
 };
 
 /// How long start-up waits to hear what the carriers can do.
-const FIRST_MEETING: Duration = Duration::from_secs(2);
+const START_UP_WAIT: Duration = Duration::from_secs(2);
 const CHECK_WHILE_DOWN: Duration = Duration::from_secs(1);
 const CHECKS_PER_HEALTHY_CHECK: u32 = 15;
 
@@ -84,8 +84,8 @@ impl Carriers {
     }
 
     /// Asks each what it can do, and goes on checking its health until `stopping`.
-    pub async fn meet(&self, tasks: &TaskTracker, stopping: &CancellationToken) {
-        self.greet().await;
+    pub async fn monitor(&self, tasks: &TaskTracker, stopping: &CancellationToken) {
+        self.ask_at_start().await;
         for carrier in self.by_name.values().cloned() {
             let watching = async move {
                 for round in (0..CHECKS_PER_HEALTHY_CHECK).cycle() {
@@ -99,8 +99,8 @@ impl Carriers {
         }
     }
 
-    pub async fn greet(&self) {
-        let _ = timeout(FIRST_MEETING, self.ask(|known| known.trouble.is_some())).await;
+    pub async fn ask_at_start(&self) {
+        let _ = timeout(START_UP_WAIT, self.ask(|known| known.trouble.is_some())).await;
     }
 
     /// The carrier that agents work for.
@@ -110,7 +110,7 @@ impl Carriers {
             self.ask(|known| known.routes.is_none()).await;
         }
         let lacking = Reason::CarrierIncapable.because("no carrier works through agents");
-        let carrier = find().ok_or_else(|| self.unmet().unwrap_or(lacking))?;
+        let carrier = find().ok_or_else(|| self.never_answered().unwrap_or(lacking))?;
         Ok(Agents::new(carrier, &self.offers))
     }
 
@@ -122,7 +122,7 @@ impl Carriers {
     }
 
     /// What is wrong with the carriers that have never answered, if there are any.
-    fn unmet(&self) -> Option<Cause> {
+    fn never_answered(&self) -> Option<Cause> {
         let known = self.by_name.values().map(|carrier| lock(&carrier.known).clone());
         let silent: Vec<_> =
             known.filter(|it| it.routes.is_none()).filter_map(|it| it.trouble).collect();

@@ -18,7 +18,7 @@ impl Carriers {
         let routes = self.routes_after_asking(target).await;
         if routes.is_empty() {
             let detail = format!("no carrier serves {}: targets", target.kind());
-            return Err(self.unmet().unwrap_or(Reason::InvalidTarget.because(detail)));
+            return Err(self.never_answered().unwrap_or(Reason::InvalidTarget.because(detail)));
         }
         let (mut partial, mut causes) = (None, Vec::new());
         for route in route::candidates(&routes, Need::Observe, allowed) {

@@ -30,7 +30,9 @@ impl Carriers {
             None if answers.iter().any(|answer| answer.malformed) => {
                 Err(Reason::InvalidTarget.because(format!("{spelling:.200} names no conversation")))
             }
-            None if answers.is_empty() => plain.map_err(|cause| self.unmet().unwrap_or(cause)),
+            None if answers.is_empty() => {
+                plain.map_err(|cause| self.never_answered().unwrap_or(cause))
+            }
             None => plain,
         }
     }

@@ -45,10 +45,9 @@ impl Core {
     pub(super) async fn flush_hints(&self) -> Result<(), StoreError> {
         let hints = mem::take(&mut *lock(&self.cluster.outbox));
         if hints.is_empty() {
-            Ok(())
-        } else {
-            self.store.hint(hints.iter().map(|hint| serde_json::json!(hint)).collect()).await
+            return Ok(());
         }
+        self.store.hint(hints.iter().map(|hint| serde_json::json!(hint)).collect()).await
     }
 
     /// Shows the others an agent's offer without waiting for the next renewal.

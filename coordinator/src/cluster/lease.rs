@@ -34,7 +34,7 @@ struct Presence {
 impl Core {
     /// Refuses to work beside coordinators to which a carrier's name means another carrier.
     pub(crate) async fn join_peers(&self) -> Result<(), Error> {
-        self.carriers.greet().await;
+        self.carriers.ask_at_start().await;
         let dispute =
             self.renew().await.map_err(|cause| location::failed(&self.settings, cause))?;
         if let Some(problem) = dispute {

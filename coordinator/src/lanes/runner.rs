@@ -68,7 +68,7 @@ pub async fn run(core: Arc<Core>, target: Target, inbox: Arc<Inbox>) {
         };
         let Err(error) = outcome else { return };
         inbox.discard(usize::MAX);
-        if !core.outwait(&error).await {
+        if !core.pause_after(&error).await {
             return;
         }
     }
@@ -78,7 +78,7 @@ impl Runner {
     async fn claim(core: &Arc<Core>, target: &Target) -> Result<Box<Self>, StoreError> {
         let term = core.store.term()?;
         let Claim { epoch, memory, exchanges, has_forwarded } = core.store.claim(target).await?;
-        // Or the lane could send what has been cancelled.
+        // Forwarded actions come first, or the lane could send what has been cancelled.
         if has_forwarded {
             core.collect_forwarded().await?;
         }
@@ -122,7 +122,7 @@ impl Runner {
                         self.load(core.store.unfinished(&self.target, self.loaded).await?);
                     }
                     covered -= 1;
-                    self.obey(command);
+                    self.carry_out(command);
                 }
                 Some(joined) = self.calls.join_next() => self.hear(joined)?,
                 Ok(()) = self.routes.changed() => self.step(Event::RoutesChanged),
@@ -156,7 +156,7 @@ impl Runner {
         self.with_context(|lane, context, effects| lane.load(exchanges, context, effects));
     }
 
-    fn obey(&mut self, command: Command) {
+    fn carry_out(&mut self, command: Command) {
         match command {
             Command::Load => {}
             Command::Reroute => self.step(Event::RoutesChanged),

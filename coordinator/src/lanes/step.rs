@@ -1,4 +1,4 @@
-//! Storing one step of a lane: the commit with its receipts, then the files, then word to waiters.
+//! Storing one step of a lane: the commit with its receipts, then the files, then waking waiters.
 
 use std::sync::Arc;
 
@@ -6,7 +6,7 @@ use relay_rules::{Digest, Exchange, Finished};
 use relay_storage::{Commit, Part};
 
 use super::perform;
-use crate::{Core, StoreError, cluster::Hint, follow::Stored, metrics::word};
+use crate::{Core, StoreError, cluster::Hint, follow::Stored};
 
 impl Core {
     /// `commit` holds the step's unfinished exchanges.
@@ -24,7 +24,7 @@ impl Core {
                 .extend(own.iter().map(|(part, it)| (exchange.sequence, *part, it.clone())));
             commit.exchanges.push(exchange.clone());
             texts.push(own);
-            self.evidence.set_finishing(exchange.key(), true);
+            self.evidence.begin_finishing(exchange.key());
         }
 
         let committed = self.store.commit(commit).await;
@@ -42,7 +42,7 @@ impl Core {
                 // It may have taken effect all the same, and then its files are owed.
                 self.evidence.write_later(exchange.key().clone());
             }
-            self.evidence.set_finishing(exchange.key(), false);
+            self.evidence.end_finishing(exchange.key());
             self.announce(Stored { exchange, reply }, committed.is_ok());
         }
         committed
@@ -71,7 +71,7 @@ impl Core {
     /// Counts and logs an exchange that has become final or uncertain.
     pub(super) fn report(&self, exchange: &Exchange) {
         self.metrics.reached(exchange);
-        let (state, delivery) = (word(exchange.state()), word(exchange.delivery()));
+        let (state, delivery): (&str, &str) = (exchange.state().into(), exchange.delivery().into());
         let reason = exchange.standing.reason.code();
         perform::span(exchange, "exchange.outcome", None).in_scope(|| {
             tracing::info!(state, delivery, reason, "an exchange settled");

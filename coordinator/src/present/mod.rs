@@ -24,17 +24,12 @@ pub fn exchange(exchange: &Exchange, reply_text: Option<String>, core: &Core) ->
         let (path, _) = core.evidence.files.locate(exchange, part).filter(|_| !exchange.pruned)?;
         Some(path.display().to_string())
     };
-    let resend = match frozen.resend {
-        Resend::Auto => v1::ResendPolicy::Auto,
-        Resend::Once => v1::ResendPolicy::Once,
-        Resend::Never => v1::ResendPolicy::Never,
-    };
     v1::Exchange {
         exchange_id: frozen.key.id.clone(),
         caller: frozen.key.caller.clone(),
         binding: frozen.binding.name.clone(),
         kind: kind(exchange.is_steer()),
-        state: state(exchange.state()).into(),
+        state: state(exchange.state()),
         delivery: delivery(exchange.delivery()),
         reason: reason.code().into(),
         detail: exchange.standing.detail.clone(),
@@ -47,7 +42,7 @@ pub fn exchange(exchange: &Exchange, reply_text: Option<String>, core: &Core) ->
             after_message_id: frozen.pin.as_ref().map(|pin| pin.id().to_owned()),
             via: frozen.via.clone(),
             send_by_time: time(frozen.send_by),
-            resend: resend.into(),
+            resend: resend(frozen.resend),
         }),
         annotations: frozen.annotations.clone(),
         trace_id: frozen.traceparent.split('-').nth(1).unwrap_or_default().to_owned(),
@@ -175,13 +170,8 @@ pub fn binding(binding: Binding) -> v1::Binding {
 }
 
 fn readiness(readiness: &Readiness) -> v1::ModeEvidence {
-    let mode = match readiness.mode {
-        Mode::Chat => v1::Mode::Chat,
-        Mode::Work => v1::Mode::Work,
-        Mode::Agent => v1::Mode::Agent,
-    };
     v1::ModeEvidence {
-        mode: mode.into(),
+        mode: mode(readiness.mode),
         stated: readiness.stated.clone(),
         observed: readiness.observed.clone(),
         carrier: readiness.carrier.clone(),
@@ -214,8 +204,8 @@ pub fn messages(observation: Observation) -> Vec<v1::Message> {
     messages
 }
 
-pub fn state(state: State) -> v1::ExchangeState {
-    match state {
+pub fn state(state: State) -> i32 {
+    i32::from(match state {
         State::Queued => v1::ExchangeState::Queued,
         State::Sending => v1::ExchangeState::Sending,
         State::Awaiting => v1::ExchangeState::Awaiting,
@@ -223,7 +213,23 @@ pub fn state(state: State) -> v1::ExchangeState {
         State::Completed => v1::ExchangeState::Completed,
         State::Failed => v1::ExchangeState::Failed,
         State::Cancelled => v1::ExchangeState::Cancelled,
-    }
+    })
+}
+
+pub fn mode(mode: Mode) -> i32 {
+    i32::from(match mode {
+        Mode::Chat => v1::Mode::Chat,
+        Mode::Work => v1::Mode::Work,
+        Mode::Agent => v1::Mode::Agent,
+    })
+}
+
+pub fn resend(resend: Resend) -> i32 {
+    i32::from(match resend {
+        Resend::Auto => v1::ResendPolicy::Auto,
+        Resend::Once => v1::ResendPolicy::Once,
+        Resend::Never => v1::ResendPolicy::Never,
+    })
 }
 
 pub fn delivery(delivery: Delivery) -> i32 {
