@@ -1,6 +1,6 @@
 //! One tool call: its time limit, its progress, and who makes it.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use relay_kit::{Failure, Outcome, Reason};
 use relay_sdk::Client;
@@ -26,15 +26,17 @@ pub(crate) struct Setup {
     pub folders: Folders,
 }
 
-pub(crate) struct Call<'a> {
-    pub setup: &'a Setup,
+/// Clones are the same call.
+#[derive(Clone)]
+pub(crate) struct Call {
+    pub setup: Arc<Setup>,
     context: RequestContext<RoleServer>,
     began: Instant,
     status: watch::Sender<String>,
 }
 
-impl<'a> Call<'a> {
-    pub(crate) fn new(setup: &'a Setup, context: RequestContext<RoleServer>) -> Self {
+impl Call {
+    pub(crate) fn new(setup: Arc<Setup>, context: RequestContext<RoleServer>) -> Self {
         Self { setup, context, began: Instant::now(), status: watch::Sender::new("working".into()) }
     }
 

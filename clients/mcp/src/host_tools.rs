@@ -39,7 +39,7 @@ pub(crate) struct Operation {
 pub(crate) struct LentTools {
     can_read: bool,
     can_send: bool,
-    purpose: Purpose,
+    pub purpose: Purpose,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -65,11 +65,8 @@ impl LentTools {
         })
     }
 
-    pub(crate) fn purpose(&self) -> &Purpose {
-        &self.purpose
-    }
-
-    fn place(&self) -> TakeOperationRequest {
+    /// Names the conversation, and offers no tool.
+    fn empty_offer(&self) -> TakeOperationRequest {
         match self.purpose.clone() {
             Purpose::Exchange { binding, .. } => {
                 TakeOperationRequest { binding, ..Default::default() }
@@ -79,7 +76,8 @@ impl LentTools {
     }
 
     fn offer(&self) -> TakeOperationRequest {
-        TakeOperationRequest { can_read: self.can_read, can_send: self.can_send, ..self.place() }
+        let Self { can_read, can_send, .. } = *self;
+        TakeOperationRequest { can_read, can_send, ..self.empty_offer() }
     }
 
     /// Makes the route available, so that it is chosen for what is started next.
@@ -93,7 +91,7 @@ impl LentTools {
 
     /// Lets another carrier take over at once. Failing that, the route lapses by itself.
     pub(crate) async fn leave(&self, client: &Client) {
-        let _ = client.take_operation(self.place()).await;
+        let _ = client.take_operation(self.empty_offer()).await;
     }
 
     /// One wait for an operation. It may end empty-handed before `deadline`.
@@ -139,7 +137,7 @@ impl Ticket {
         client: &Client,
         outcome: report_operation_request::Outcome,
     ) -> Outcome<bool> {
-        let TakeOperationRequest { binding, target, .. } = self.lent.place();
+        let TakeOperationRequest { binding, target, .. } = self.lent.empty_offer();
         let operation_id = self.operation_id.clone();
         let report =
             ReportOperationRequest { binding, target, operation_id, outcome: Some(outcome) };

@@ -1,6 +1,6 @@
 //! `relay mcp`: the server on standard input and output.
 
-use std::{path::PathBuf, time::Duration};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use relay_base::{
     Settings,
@@ -21,7 +21,7 @@ use serde_json::json;
 use crate::{
     call::{Call, Setup},
     folders::Folders,
-    tool::Entry,
+    tool::Tool,
     tools,
 };
 
@@ -61,8 +61,8 @@ pub struct McpSettings {
 impl Group for McpSettings {}
 
 struct Server {
-    setup: Setup,
-    tools: Vec<Entry>,
+    setup: Arc<Setup>,
+    tools: Vec<Tool>,
 }
 
 impl Mcp {
@@ -74,7 +74,7 @@ impl Mcp {
         let folders = Folders::new(self.allow_folder.into_iter().chain(named))?;
         let connector = Connector::new(settings.clone()).start_local();
         let setup = Setup { settings, connector, max_wait: self.max_wait, folders };
-        let server = Server { setup, tools: tools::all() };
+        let server = Server { setup: Arc::new(setup), tools: tools::all() };
         let running = server.serve(rmcp::transport::stdio()).await.map_err(broken)?;
         running.waiting().await.map(drop).map_err(broken)
     }
@@ -97,7 +97,7 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(self.tools.iter().map(|e| e.tool.clone()).collect()))
+        Ok(ListToolsResult::with_all_items(self.tools.iter().map(|t| t.listing.clone()).collect()))
     }
 
     async fn call_tool(
@@ -105,12 +105,13 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let entry = self.tools.iter().find(|entry| entry.tool.name == request.name);
+        let tool = self.tools.iter().find(|tool| tool.listing.name == request.name);
         let unknown =
             || ErrorData::invalid_params(format!("no tool is named {}", request.name), None);
-        let run = entry.ok_or_else(unknown)?.run;
-        let call = Call::new(&self.setup, context);
-        let result = match call.supervise(run(request.arguments.unwrap_or_default(), &call)).await {
+        let run = &tool.ok_or_else(unknown)?.run;
+        let call = Call::new(self.setup.clone(), context);
+        let answer = run(request.arguments.unwrap_or_default(), call.clone());
+        let result = match call.supervise(answer).await {
             Ok(output) => CallToolResult::structured(output),
             // As text only: clients check structured content against the tool's output schema.
             Err(Failure { reason, detail, remedy, .. }) => {

@@ -129,7 +129,7 @@ fn advice(exchange: &Exchange) -> String {
 /// Waits until the exchange is final or turns uncertain, there is an operation for the agent, or
 /// `deadline` has come.
 pub(crate) async fn wait(
-    call: &Call<'_>,
+    call: &Call,
     client: &Client,
     mut latest: Exchange,
     lent: Option<&LentTools>,

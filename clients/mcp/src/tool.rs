@@ -1,4 +1,4 @@
-//! What a tool is. Its type is its arguments, and that type's documentation is what a model reads.
+//! What a tool is: a function of its arguments, whose type's documentation is what a model reads.
 
 use std::sync::Arc;
 
@@ -32,36 +32,42 @@ pub(crate) enum Effect {
     Ends,
 }
 
-pub(crate) trait Tool: DeserializeOwned + JsonSchema + Send + 'static {
-    const NAME: &'static str;
-    const EFFECT: Effect;
-    type Output: Serialize + JsonSchema;
+type Answer = BoxFuture<'static, Outcome<Value>>;
 
-    fn run(self, call: &Call) -> impl Future<Output = Outcome<Self::Output>> + Send;
+pub(crate) struct Tool {
+    /// What clients are told of it.
+    pub listing: rmcp::model::Tool,
+    pub run: Box<dyn Fn(JsonObject, Call) -> Answer + Send + Sync>,
 }
 
-pub(crate) struct Entry {
-    pub tool: rmcp::model::Tool,
-    pub run: for<'a> fn(JsonObject, &'a Call<'a>) -> BoxFuture<'a, Outcome<Value>>,
-}
-
-impl Entry {
-    pub(crate) fn of<T: Tool>() -> Self {
+impl Tool {
+    pub(crate) fn new<A, O, F>(name: &'static str, effect: Effect, run: fn(A, Call) -> F) -> Self
+    where
+        A: DeserializeOwned + JsonSchema + Send + 'static,
+        O: Serialize + JsonSchema,
+        F: Future<Output = Outcome<O>> + Send + 'static,
+    {
         use Effect::*;
-        let mut input = schema::<T>(SchemaSettings::draft2020_12());
+        let mut input = schema::<A>(SchemaSettings::draft2020_12());
         input.entry("properties").or_insert_with(|| JsonObject::new().into());
         let description = input.remove("description");
         let description = description.as_ref().and_then(Value::as_str).unwrap_or_default();
         let hints = ToolAnnotations::new()
-            .read_only(matches!(T::EFFECT, Looks | Reads))
-            .destructive(T::EFFECT == Ends)
-            .idempotent(!matches!(T::EFFECT, Creates | Copies))
-            .open_world(matches!(T::EFFECT, Reads | Records | Copies | Sends | Ends));
-        let output = schema::<T::Output>(SchemaSettings::draft2020_12().for_serialize());
-        let tool = rmcp::model::Tool::new(T::NAME, description.to_owned(), input)
+            .read_only(matches!(effect, Looks | Reads))
+            .destructive(effect == Ends)
+            .idempotent(!matches!(effect, Creates | Copies))
+            .open_world(matches!(effect, Reads | Records | Copies | Sends | Ends));
+        let output = schema::<O>(SchemaSettings::draft2020_12().for_serialize());
+        let listing = rmcp::model::Tool::new(name, description.to_owned(), input)
             .with_raw_output_schema(Arc::new(output))
             .with_annotations(hints);
-        Self { tool, run: |arguments, call| Box::pin(run::<T>(arguments, call)) }
+        let run = move |arguments: JsonObject, call| -> Answer {
+            Box::pin(async move {
+                let arguments = serde_json::from_value(arguments.into()).map_err(invalid)?;
+                serde_json::to_value(run(arguments, call).await?).map_err(internal)
+            })
+        };
+        Self { listing, run: Box::new(run) }
     }
 }
 
@@ -82,10 +88,8 @@ fn schema<T: JsonSchema>(settings: SchemaSettings) -> JsonObject {
     std::mem::take(schema.ensure_object())
 }
 
-async fn run<T: Tool>(arguments: JsonObject, call: &Call<'_>) -> Outcome<Value> {
-    let tool: T = serde_json::from_value(arguments.into()).map_err(invalid)?;
-    let output = tool.run(call).await?;
-    serde_json::to_value(output).map_err(|why| Failure::new(Reason::Internal, why.to_string(), ""))
+pub(crate) fn internal(cause: impl ToString) -> Failure {
+    Failure::new(Reason::Internal, cause.to_string(), "")
 }
 
 pub(crate) fn invalid(problem: impl ToString) -> Failure {

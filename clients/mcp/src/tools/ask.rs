@@ -16,7 +16,6 @@ use crate::{
     call::Call,
     host_tools::{HostTool, LentTools, Purpose},
     standing::{self, Standing},
-    tool::{Effect, Tool},
 };
 
 /// Send a message once to a bound conversation and wait for the reply to it. If the reply takes
@@ -60,36 +59,30 @@ enum Resend {
     Never,
 }
 
-impl Tool for Ask {
-    const NAME: &'static str = "relay_ask";
-    const EFFECT: Effect = Effect::Sends;
-    type Output = Standing;
-
-    async fn run(self, call: &Call<'_>) -> Outcome<Standing> {
-        let client = call.client().await?;
-        relay_kit::refuse_own_thread(&client, &self.binding, call.thread().as_deref()).await?;
-        let target = client.binding(&self.binding).await?.target;
-        let resend = match self.resend {
-            None | Some(Resend::Auto) => ResendPolicy::Auto,
-            Some(Resend::Once) => ResendPolicy::Once,
-            Some(Resend::Never) => ResendPolicy::Never,
-        };
-        let request = StartExchangeRequest {
-            exchange_id: self.id,
-            binding: self.binding,
-            request: self.text.into_bytes(),
-            after_message_id: self.after,
-            via: self.via,
-            resend: resend.into(),
-            unless_already_asked: !self.repeat,
-            annotations: labels(call, self.note),
-            ..Default::default()
-        };
-        if !self.repeat {
-            refuse_repeat(&client, &target, &request).await?;
-        }
-        start(call, &client, request, &target, &self.host_tools, self.wait_seconds).await
+pub(super) async fn ask(args: Ask, call: Call) -> Outcome<Standing> {
+    let client = call.client().await?;
+    relay_kit::refuse_own_thread(&client, &args.binding, call.thread().as_deref()).await?;
+    let target = client.binding(&args.binding).await?.target;
+    let resend = match args.resend {
+        None | Some(Resend::Auto) => ResendPolicy::Auto,
+        Some(Resend::Once) => ResendPolicy::Once,
+        Some(Resend::Never) => ResendPolicy::Never,
+    };
+    let request = StartExchangeRequest {
+        exchange_id: args.id,
+        binding: args.binding,
+        request: args.text.into_bytes(),
+        after_message_id: args.after,
+        via: args.via,
+        resend: resend.into(),
+        unless_already_asked: !args.repeat,
+        annotations: labels(&call, args.note),
+        ..Default::default()
+    };
+    if !args.repeat {
+        refuse_repeat(&client, &target, &request).await?;
     }
+    start(&call, &client, request, &target, &args.host_tools, args.wait_seconds).await
 }
 
 /// An agent that has lost its context tends to ask again under a fresh id. Refusing it here leaves
@@ -138,34 +131,28 @@ pub(super) struct Adopt {
     wait_seconds: Option<u32>,
 }
 
-impl Tool for Adopt {
-    const NAME: &'static str = "relay_adopt";
-    const EFFECT: Effect = Effect::Records;
-    type Output = Standing;
-
-    async fn run(self, call: &Call<'_>) -> Outcome<Standing> {
-        let client = call.client().await?;
-        let target = client.binding(&self.binding).await?.target;
-        let request = StartExchangeRequest {
-            exchange_id: self.id,
-            binding: self.binding,
-            request: self.text.into_bytes(),
-            resend: ResendPolicy::Never.into(),
-            annotations: labels(call, self.note),
-            adopt: Some(Adoption {
-                boundary_message_id: self.after,
-                acknowledged: self.acknowledged,
-                ..Default::default()
-            }),
+pub(super) async fn adopt(args: Adopt, call: Call) -> Outcome<Standing> {
+    let client = call.client().await?;
+    let target = client.binding(&args.binding).await?.target;
+    let request = StartExchangeRequest {
+        exchange_id: args.id,
+        binding: args.binding,
+        request: args.text.into_bytes(),
+        resend: ResendPolicy::Never.into(),
+        annotations: labels(&call, args.note),
+        adopt: Some(Adoption {
+            boundary_message_id: args.after,
+            acknowledged: args.acknowledged,
             ..Default::default()
-        };
-        start(call, &client, request, &target, &self.host_tools, self.wait_seconds).await
-    }
+        }),
+        ..Default::default()
+    };
+    start(&call, &client, request, &target, &args.host_tools, args.wait_seconds).await
 }
 
 /// Freezes `request` with the agent's tools on offer, and waits for it.
 pub(super) async fn start(
-    call: &Call<'_>,
+    call: &Call,
     client: &Client,
     request: StartExchangeRequest,
     target: &str,

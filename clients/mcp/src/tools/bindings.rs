@@ -11,7 +11,7 @@ use crate::{
     call::Call,
     host_tools::{HostTool, LentTools, Operation, Purpose},
     standing::{self, Standing},
-    tool::{Effect, Tool, invalid},
+    tool::invalid,
 };
 
 /// List the conversations that the user has bound, and whether each may be sent to. Only the user
@@ -42,37 +42,30 @@ struct Row {
     can_send: bool,
 }
 
-impl Tool for Bindings {
-    const NAME: &'static str = "relay_bindings";
-    const EFFECT: Effect = Effect::Looks;
-    type Output = Bound;
-
-    async fn run(self, call: &Call<'_>) -> Outcome<Bound> {
-        let client = call.client().await?;
-        let mut standing = Standing::default();
-        if let Some(target) = self.await_bind {
-            let purpose = Purpose::Bind { target: target.clone() };
-            let lent = LentTools::lend(&[HostTool::ReadThread], &target, purpose)
-                .ok_or_else(|| invalid("`await_bind` must be chatgpt:<id>"))?;
-            call.progress("waiting for the user's `relay bind`".to_owned());
-            let deadline = call.deadline(None);
-            standing.next =
-                "Nobody ran `relay bind` meanwhile. Call again to go on waiting.".into();
-            standing =
-                standing.with(standing::attend(&client, Some(&lent), deadline, pending()).await?);
-        }
-        let own = call.thread();
-        let row = |binding: Binding| Row {
-            mode: word(binding.mode()),
-            can_send: binding.allow_send
-                && !own.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(&binding.target)),
-            name: binding.name,
-            target: binding.target,
-        };
-        let bindings: Vec<_> = client.bindings().await?.into_iter().map(row).collect();
-        if bindings.is_empty() && standing.next.is_empty() {
-            standing.next = "Ask the user to run `relay bind NAME TARGET --allow-send`.".into();
-        }
-        Ok(Bound { next: standing.next, operation: standing.operation, bindings })
+pub(super) async fn bindings(args: Bindings, call: Call) -> Outcome<Bound> {
+    let client = call.client().await?;
+    let mut standing = Standing::default();
+    if let Some(target) = args.await_bind {
+        let purpose = Purpose::Bind { target: target.clone() };
+        let lent = LentTools::lend(&[HostTool::ReadThread], &target, purpose)
+            .ok_or_else(|| invalid("`await_bind` must be chatgpt:<id>"))?;
+        call.progress("waiting for the user's `relay bind`".to_owned());
+        let deadline = call.deadline(None);
+        standing.next = "Nobody ran `relay bind` meanwhile. Call again to go on waiting.".into();
+        standing =
+            standing.with(standing::attend(&client, Some(&lent), deadline, pending()).await?);
     }
+    let own = call.thread();
+    let row = |binding: Binding| Row {
+        mode: word(binding.mode()),
+        can_send: binding.allow_send
+            && !own.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(&binding.target)),
+        name: binding.name,
+        target: binding.target,
+    };
+    let bindings: Vec<_> = client.bindings().await?.into_iter().map(row).collect();
+    if bindings.is_empty() && standing.next.is_empty() {
+        standing.next = "Ask the user to run `relay bind NAME TARGET --allow-send`.".into();
+    }
+    Ok(Bound { next: standing.next, operation: standing.operation, bindings })
 }

@@ -13,7 +13,6 @@ use crate::{
     call::Call,
     host_tools::{HostTool, LentTools, Purpose},
     standing::{self, Standing, Summary},
-    tool::{Effect, Tool},
 };
 
 pub(super) const NOTE: &str = "mcp.note";
@@ -36,24 +35,17 @@ pub(super) struct Wait {
     pub wait_seconds: Option<u32>,
 }
 
-impl Tool for Wait {
-    const NAME: &'static str = "relay_wait";
-    const EFFECT: Effect = Effect::Reads;
-    type Output = Standing;
-
-    async fn run(self, call: &Call<'_>) -> Outcome<Standing> {
-        let client = call.client().await?;
-        let exchange = client.exchange(&self.id).await?;
-        if exchange.is_final() {
-            return Standing::of(&exchange, self.offset);
-        }
-        let lent = lend(&self.host_tools, &exchange);
-        if let Some(lent) = &lent {
-            lent.arrive(&client).await?;
-        }
-        standing::wait(call, &client, exchange, lent.as_ref(), call.deadline(self.wait_seconds))
-            .await
+pub(super) async fn wait(args: Wait, call: Call) -> Outcome<Standing> {
+    let client = call.client().await?;
+    let exchange = client.exchange(&args.id).await?;
+    if exchange.is_final() {
+        return Standing::of(&exchange, args.offset);
     }
+    let lent = lend(&args.host_tools, &exchange);
+    if let Some(lent) = &lent {
+        lent.arrive(&client).await?;
+    }
+    standing::wait(&call, &client, exchange, lent.as_ref(), call.deadline(args.wait_seconds)).await
 }
 
 fn lend(tools: &[HostTool], exchange: &Exchange) -> Option<LentTools> {
@@ -72,30 +64,23 @@ pub(super) struct Inspect {
     pub host_tools: Vec<HostTool>,
 }
 
-impl Tool for Inspect {
-    const NAME: &'static str = "relay_inspect";
-    const EFFECT: Effect = Effect::Reads;
-    type Output = Standing;
-
-    async fn run(self, call: &Call<'_>) -> Outcome<Standing> {
-        let client = call.client().await?;
-        let mut exchange = client.exchange(&self.id).await?;
-        let lent = lend(&self.host_tools, &exchange).filter(|_| !exchange.is_final());
-        // Tools lent now could be given the send, which is not what looking is for.
-        if lent.is_some() && (exchange.delivery() == Delivery::Pending || is_with_agent(&exchange))
-        {
-            return Standing::of(&exchange, 0);
-        }
-        if let Some(lent) = &lent {
-            lent.arrive(&client).await?;
-        }
-        let read = async {
-            exchange = client.inspect(&self.id).await?;
-            Ok(())
-        };
-        let operation = standing::attend(&client, lent.as_ref(), call.deadline(None), read).await?;
-        Ok(Standing::of(&exchange, 0)?.with(operation))
+pub(super) async fn inspect(args: Inspect, call: Call) -> Outcome<Standing> {
+    let client = call.client().await?;
+    let mut exchange = client.exchange(&args.id).await?;
+    let lent = lend(&args.host_tools, &exchange).filter(|_| !exchange.is_final());
+    // Tools lent now could be given the send, which is not what looking is for.
+    if lent.is_some() && (exchange.delivery() == Delivery::Pending || is_with_agent(&exchange)) {
+        return Standing::of(&exchange, 0);
     }
+    if let Some(lent) = &lent {
+        lent.arrive(&client).await?;
+    }
+    let read = async {
+        exchange = client.inspect(&args.id).await?;
+        Ok(())
+    };
+    let operation = standing::attend(&client, lent.as_ref(), call.deadline(None), read).await?;
+    Ok(Standing::of(&exchange, 0)?.with(operation))
 }
 
 /// Give up an exchange. One that has not been sent never will be; one that has is not taken back,
@@ -109,32 +94,26 @@ pub(super) struct Cancel {
     abandon: bool,
 }
 
-impl Tool for Cancel {
-    const NAME: &'static str = "relay_cancel";
-    const EFFECT: Effect = Effect::Ends;
-    type Output = Standing;
-
-    async fn run(self, call: &Call<'_>) -> Outcome<Standing> {
-        let (client, Self { id, abandon }) = (call.client().await?, self);
-        let exchange = client.exchange(&id).await?;
-        let cancelling = tokio::spawn({
-            let (client, id) = (client.clone(), id.clone());
-            async move { client.cancel(&id, abandon).await }
-        });
-        // A send that has been handed out waits for the report, which this call must not hold up.
-        let deadline = call.deadline((is_with_agent(&exchange) && !abandon).then_some(2));
-        let exchange = match timeout_at(deadline, cancelling).await {
-            Ok(Ok(cancelled)) => cancelled?,
-            _ => client.exchange(&id).await?,
-        };
-        let mut standing = Standing::of(&exchange, 0)?;
-        if !exchange.is_final() {
-            standing.next = "It ends once it is known what became of the send. If you hold an \
-                             operation for it, report that: as `denied` if you never made the call."
-                .into();
-        }
-        Ok(standing)
+pub(super) async fn cancel(args: Cancel, call: Call) -> Outcome<Standing> {
+    let (client, Cancel { id, abandon }) = (call.client().await?, args);
+    let exchange = client.exchange(&id).await?;
+    let cancelling = tokio::spawn({
+        let (client, id) = (client.clone(), id.clone());
+        async move { client.cancel(&id, abandon).await }
+    });
+    // A send that has been handed out waits for the report, which this call must not hold up.
+    let deadline = call.deadline((is_with_agent(&exchange) && !abandon).then_some(2));
+    let exchange = match timeout_at(deadline, cancelling).await {
+        Ok(Ok(cancelled)) => cancelled?,
+        _ => client.exchange(&id).await?,
+    };
+    let mut standing = Standing::of(&exchange, 0)?;
+    if !exchange.is_final() {
+        standing.next = "It ends once it is known what became of the send. If you hold an \
+                         operation for it, report that: as `denied` if you never made the call."
+            .into();
     }
+    Ok(standing)
 }
 
 fn is_with_agent(exchange: &Exchange) -> bool {
@@ -173,34 +152,28 @@ struct Row {
     started: Option<String>,
 }
 
-impl Tool for Receipts {
-    const NAME: &'static str = "relay_receipts";
-    const EFFECT: Effect = Effect::Looks;
-    type Output = Found;
-
-    async fn run(self, call: &Call<'_>) -> Outcome<Found> {
-        use ExchangeState::*;
-        let (client, thread) = (call.client().await?, call.thread_id());
-        let (binding, limit) = (self.binding.unwrap_or_default(), self.limit.unwrap_or(10));
-        let row = |exchange: &Exchange| Row {
-            summary: exchange.into(),
-            note: exchange.annotations.get(NOTE).cloned(),
-            yours: thread.as_ref().zip(exchange.annotations.get(THREAD)).map(|(a, b)| a == b),
-            started: exchange.create_time.map(|time| time.to_string()),
-        };
-        let list = |filter| {
-            let filter = ListExchangesRequest { binding: binding.clone(), ..filter };
-            client.exchanges(filter, limit.saturating_add(1))
-        };
-        // In this order, one that finishes in between is listed twice rather than not at all.
-        let open = list(unfinished()).await?;
-        let closed = list(in_states(&[Completed, Failed, Cancelled])).await?;
-        Ok(Found {
-            more: open.len().max(closed.len()) > limit,
-            unfinished: open.iter().take(limit).map(row).collect(),
-            finished: closed.iter().take(limit).map(row).collect(),
-        })
-    }
+pub(super) async fn receipts(args: Receipts, call: Call) -> Outcome<Found> {
+    use ExchangeState::*;
+    let (client, thread) = (call.client().await?, call.thread_id());
+    let (binding, limit) = (args.binding.unwrap_or_default(), args.limit.unwrap_or(10));
+    let row = |exchange: &Exchange| Row {
+        summary: exchange.into(),
+        note: exchange.annotations.get(NOTE).cloned(),
+        yours: thread.as_ref().zip(exchange.annotations.get(THREAD)).map(|(a, b)| a == b),
+        started: exchange.create_time.map(|time| time.to_string()),
+    };
+    let list = |filter| {
+        let filter = ListExchangesRequest { binding: binding.clone(), ..filter };
+        client.exchanges(filter, limit.saturating_add(1))
+    };
+    // In this order, one that finishes in between is listed twice rather than not at all.
+    let open = list(unfinished()).await?;
+    let closed = list(in_states(&[Completed, Failed, Cancelled])).await?;
+    Ok(Found {
+        more: open.len().max(closed.len()) > limit,
+        unfinished: open.iter().take(limit).map(row).collect(),
+        finished: closed.iter().take(limit).map(row).collect(),
+    })
 }
 
 pub(super) fn unfinished() -> ListExchangesRequest {

@@ -10,7 +10,7 @@ use crate::{
     call::Call,
     host_tools::{Purpose, Ticket},
     standing::{self, Standing},
-    tool::{Effect, Tool, invalid},
+    tool::invalid,
 };
 
 /// Report what came of an `operation` that Relay handed you, with exactly one of `result`, `error`
@@ -31,39 +31,33 @@ pub(super) struct Report {
     wait_seconds: Option<u32>,
 }
 
-impl Tool for Report {
-    const NAME: &'static str = "relay_host_report";
-    const EFFECT: Effect = Effect::Records;
-    type Output = Standing;
-
-    async fn run(self, call: &Call<'_>) -> Outcome<Standing> {
-        let ticket: Ticket = self.ticket.parse()?;
-        let outcome = match (self.result, self.error, self.denied) {
-            (Some(Value::String(raw)), None, false) => Reported::Result(raw),
-            (Some(json), None, false) => Reported::Result(json.to_string()),
-            (None, Some(error), false) => Reported::Error(error),
-            (None, None, true) => Reported::Denial(String::new()),
-            _ => return Err(invalid("give exactly one of `result`, `error` and `denied`")),
-        };
-        let client = call.client().await?;
-        let accepted = ticket.report(&client, outcome).await?;
-        let mut standing = match ticket.lent.purpose() {
-            Purpose::Exchange { id, .. } => {
-                let (exchange, deadline) =
-                    (client.exchange(id).await?, call.deadline(self.wait_seconds));
-                standing::wait(call, &client, exchange, Some(&ticket.lent), deadline).await?
-            }
-            Purpose::Bind { .. } => {
-                ticket.lent.leave(&client).await;
-                Standing {
-                    next: "relay_bindings shows whether it is bound.".into(),
-                    ..Standing::default()
-                }
-            }
-        };
-        if !accepted {
-            standing.next.insert_str(0, "That report came late or twice, and was not used. ");
+pub(super) async fn report(args: Report, call: Call) -> Outcome<Standing> {
+    let ticket: Ticket = args.ticket.parse()?;
+    let outcome = match (args.result, args.error, args.denied) {
+        (Some(Value::String(raw)), None, false) => Reported::Result(raw),
+        (Some(json), None, false) => Reported::Result(json.to_string()),
+        (None, Some(error), false) => Reported::Error(error),
+        (None, None, true) => Reported::Denial(String::new()),
+        _ => return Err(invalid("give exactly one of `result`, `error` and `denied`")),
+    };
+    let client = call.client().await?;
+    let accepted = ticket.report(&client, outcome).await?;
+    let mut standing = match &ticket.lent.purpose {
+        Purpose::Exchange { id, .. } => {
+            let (exchange, deadline) =
+                (client.exchange(id).await?, call.deadline(args.wait_seconds));
+            standing::wait(&call, &client, exchange, Some(&ticket.lent), deadline).await?
         }
-        Ok(standing)
+        Purpose::Bind { .. } => {
+            ticket.lent.leave(&client).await;
+            Standing {
+                next: "relay_bindings shows whether it is bound.".into(),
+                ..Standing::default()
+            }
+        }
+    };
+    if !accepted {
+        standing.next.insert_str(0, "That report came late or twice, and was not used. ");
     }
+    Ok(standing)
 }

@@ -17,7 +17,7 @@ use crate::{
     call::Call,
     piece::Piece,
     standing::{self, Standing},
-    tool::{Effect, Tool, invalid},
+    tool::invalid,
 };
 
 /// Put a message into the turn that a bound conversation is generating right now, without stopping
@@ -44,29 +44,23 @@ enum Reason {
     Checkpoint,
 }
 
-impl Tool for Steer {
-    const NAME: &'static str = "worker.steer";
-    const EFFECT: Effect = Effect::Sends;
-    type Output = Standing;
-
-    async fn run(self, call: &Call<'_>) -> Outcome<Standing> {
-        let client = call.client().await?;
-        relay_kit::refuse_own_thread(&client, &self.binding, call.thread().as_deref()).await?;
-        let reason = match self.reason {
-            None | Some(Reason::Corrective) => SteerReason::Corrective,
-            Some(Reason::Checkpoint) => SteerReason::Checkpoint,
-        };
-        let request = SteerRequest {
-            binding: self.binding,
-            key: self.key,
-            request: self.text.into_bytes(),
-            reason: reason.into(),
-            annotations: labels(call, None),
-            ..Default::default()
-        };
-        let started = client.steer(request).await?;
-        standing::wait(call, &client, started, None, call.deadline(self.wait_seconds)).await
-    }
+pub(super) async fn steer(args: Steer, call: Call) -> Outcome<Standing> {
+    let client = call.client().await?;
+    relay_kit::refuse_own_thread(&client, &args.binding, call.thread().as_deref()).await?;
+    let reason = match args.reason {
+        None | Some(Reason::Corrective) => SteerReason::Corrective,
+        Some(Reason::Checkpoint) => SteerReason::Checkpoint,
+    };
+    let request = SteerRequest {
+        binding: args.binding,
+        key: args.key,
+        request: args.text.into_bytes(),
+        reason: reason.into(),
+        annotations: labels(&call, None),
+        ..Default::default()
+    };
+    let started = client.steer(request).await?;
+    standing::wait(&call, &client, started, None, call.deadline(args.wait_seconds)).await
 }
 
 /// Have Relay ask a long-running worker for progress on a schedule, which outlives your session.
@@ -100,42 +94,35 @@ enum Action {
     Stop,
 }
 
-impl Tool for Checkpoints {
-    const NAME: &'static str = "worker.checkpoints";
-    const EFFECT: Effect = Effect::Sends;
-    type Output = Plan;
-
-    async fn run(self, call: &Call<'_>) -> Outcome<Plan> {
-        let (client, binding) = (call.client().await?, self.binding);
-        if self.action != Action::Stop {
-            relay_kit::refuse_own_thread(&client, &binding, call.thread().as_deref()).await?;
-        }
-        let seconds = |n: Option<u32>| n.map(|n| span(Duration::from_secs(n.into())));
-        let schedule = match self.action {
-            Action::Start => {
-                let request = StartCheckpointsRequest {
-                    binding,
-                    text: self.text.unwrap_or_default(),
-                    interval_min: seconds(self.interval_min_seconds),
-                    interval_max: seconds(self.interval_max_seconds),
-                    floor: seconds(self.floor_seconds),
-                    run_for: seconds(self.run_for_seconds),
-                    keep_prodding: false,
-                };
-                client.start_checkpoints(request).await?
-            }
-            Action::Correct => {
-                let given = self.key.zip(self.text);
-                let (key, text) =
-                    given.ok_or_else(|| invalid("\"correct\" needs `key` and `text`"))?;
-                client
-                    .add_correction(AddCorrectionRequest { binding, key, request: text.into() })
-                    .await?
-            }
-            Action::Stop => client.stop_checkpoints(&binding).await?,
-        };
-        Ok(Plan::from(&schedule))
+pub(super) async fn checkpoints(args: Checkpoints, call: Call) -> Outcome<Plan> {
+    let (client, binding) = (call.client().await?, args.binding);
+    if args.action != Action::Stop {
+        relay_kit::refuse_own_thread(&client, &binding, call.thread().as_deref()).await?;
     }
+    let seconds = |n: Option<u32>| n.map(|n| span(Duration::from_secs(n.into())));
+    let schedule = match args.action {
+        Action::Start => {
+            let request = StartCheckpointsRequest {
+                binding,
+                text: args.text.unwrap_or_default(),
+                interval_min: seconds(args.interval_min_seconds),
+                interval_max: seconds(args.interval_max_seconds),
+                floor: seconds(args.floor_seconds),
+                run_for: seconds(args.run_for_seconds),
+                keep_prodding: false,
+            };
+            client.start_checkpoints(request).await?
+        }
+        Action::Correct => {
+            let given = args.key.zip(args.text);
+            let (key, text) = given.ok_or_else(|| invalid("\"correct\" needs `key` and `text`"))?;
+            client
+                .add_correction(AddCorrectionRequest { binding, key, request: text.into() })
+                .await?
+        }
+        Action::Stop => client.stop_checkpoints(&binding).await?,
+    };
+    Ok(Plan::from(&schedule))
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -205,34 +192,28 @@ pub(super) struct Reported {
     report: Option<Piece>,
 }
 
-impl Tool for Reports {
-    const NAME: &'static str = "worker.reports";
-    const EFFECT: Effect = Effect::Looks;
-    type Output = Reported;
-
-    async fn run(self, call: &Call<'_>) -> Outcome<Reported> {
-        let client = call.client().await?;
-        let mut schedule = client.checkpoints(&self.binding).await?;
-        let (mut changes, deadline) =
-            (client.watch_checkpoints(&self.binding), call.deadline(self.wait_seconds));
-        while self.after_revision.is_some_and(|seen| schedule.revision <= seen) {
-            match timeout_at(deadline, changes.try_next()).await.unwrap_or(Ok(None))? {
-                Some(change) => schedule = change,
-                None => break,
-            }
+pub(super) async fn reports(args: Reports, call: Call) -> Outcome<Reported> {
+    let client = call.client().await?;
+    let mut schedule = client.checkpoints(&args.binding).await?;
+    let (mut changes, deadline) =
+        (client.watch_checkpoints(&args.binding), call.deadline(args.wait_seconds));
+    while args.after_revision.is_some_and(|seen| schedule.revision <= seen) {
+        match timeout_at(deadline, changes.try_next()).await.unwrap_or(Ok(None))? {
+            Some(change) => schedule = change,
+            None => break,
         }
-        let chosen = match self.number {
-            None => schedule.checkpoints.last(),
-            Some(number) => {
-                let found = schedule.checkpoints.iter().find(|each| each.number == number);
-                Some(found.ok_or_else(|| invalid(format!("no checkpoint {number} is listed")))?)
-            }
-        };
-        let report = chosen.map(|checkpoint| {
-            let texts: Vec<_> = checkpoint.report.iter().map(|each| each.text.as_str()).collect();
-            Piece::of(&texts.join("\n\n"), self.offset)
-        });
-        let number = chosen.map(|checkpoint| checkpoint.number);
-        Ok(Reported { number, report: report.transpose()?, schedule: Plan::from(&schedule) })
     }
+    let chosen = match args.number {
+        None => schedule.checkpoints.last(),
+        Some(number) => {
+            let found = schedule.checkpoints.iter().find(|each| each.number == number);
+            Some(found.ok_or_else(|| invalid(format!("no checkpoint {number} is listed")))?)
+        }
+    };
+    let report = chosen.map(|checkpoint| {
+        let texts: Vec<_> = checkpoint.report.iter().map(|each| each.text.as_str()).collect();
+        Piece::of(&texts.join("\n\n"), args.offset)
+    });
+    let number = chosen.map(|checkpoint| checkpoint.number);
+    Ok(Reported { number, report: report.transpose()?, schedule: Plan::from(&schedule) })
 }

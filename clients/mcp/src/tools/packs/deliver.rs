@@ -19,10 +19,9 @@ use crate::{
     call::Call,
     host_tools::HostTool,
     standing::Standing,
-    tool::{Effect, Tool},
     tools::{
         ask::{labels, start},
-        exchanges::{Inspect, Wait},
+        exchanges::{Inspect, Wait, inspect, wait},
     },
 };
 
@@ -54,7 +53,7 @@ fn file_name(id: &str) -> String {
 }
 
 impl Receipt {
-    pub(super) async fn find(call: &Call<'_>, client: &Client, id: &str) -> Outcome<Self> {
+    pub(super) async fn find(call: &Call, client: &Client, id: &str) -> Outcome<Self> {
         // Read first: a send that runs meanwhile removes the file once the exchange exists.
         let stored = fs::read(folder(call).join(file_name(id))).unwrap_or_default();
         match client.exchange(id).await {
@@ -109,50 +108,40 @@ pub(in crate::tools) struct Ready {
     preview: Previewed,
 }
 
-impl Tool for Prepare {
-    const NAME: &'static str = "relay_prepare";
-    const EFFECT: Effect = Effect::Stores;
-    type Output = Ready;
-
-    async fn run(self, call: &Call<'_>) -> Outcome<Ready> {
-        let draft_id = self.pack.draft_id();
-        let pack = with_store(call, |store| self.pack.load(store)).await?;
-        if !self.allow_secrets {
-            let remedy = "Quote around it; or, if the user wants it sent, set `allow_secrets`.";
-            let refused = |error: relay_packs::Error| {
-                Failure::new(Reason::Other(error.code.name()), error.detail, remedy)
-            };
-            pack.refuse_secrets().map_err(refused)?;
-        }
-        let client = call.client().await?;
-        let binding = bound(&client, &self.thread).await?;
-        let (name, target) = (binding.name, binding.target);
-        if !binding.allow_send {
-            let remedy = format!("Ask the user to run `relay bind {name} {target} --allow-send`.");
-            return Err(Failure::new(
-                Reason::SendNotGranted,
-                format!("`{name}` only reads"),
-                remedy,
-            ));
-        }
-        relay_kit::refuse_own_thread(&client, &name, call.thread().as_deref()).await?;
-
-        let id = relay_packs::bound::request(&client, &pack, &name).await?.exchange_id;
-        let next = match client.exchange(&id).await {
-            Ok(_) => "This was handed over before and will not go again: call relay_reconcile.",
-            Err(unknown) if unknown.is_not_found() => {
-                let (target, pack) = (target.clone(), json!(pack.outgoing()));
-                let prepared = Prepared { format: FORMAT, binding: name, target, pack };
-                // What cannot be removed now is tried again with the next pack.
-                let _ = prune_prepared(call.setup.settings.home(), KEPT);
-                let path = keep(&folder(call), &file_name(&id), &json!(prepared).to_string())?;
-                super::note_copy(call, draft_id, &path).await?;
-                "Show the user the preview. If they want it sent, call relay_send."
-            }
-            Err(error) => return Err(error.into()),
+pub(in crate::tools) async fn prepare(args: Prepare, call: Call) -> Outcome<Ready> {
+    let draft_id = args.pack.draft_id();
+    let pack = with_store(&call, |store| args.pack.load(store)).await?;
+    if !args.allow_secrets {
+        let remedy = "Quote around it; or, if the user wants it sent, set `allow_secrets`.";
+        let refused = |error: relay_packs::Error| {
+            Failure::new(Reason::Other(error.code.name()), error.detail, remedy)
         };
-        Ok(Ready { receipt_id: id, target, next: next.into(), preview: Previewed::of(&pack, 0)? })
+        pack.refuse_secrets().map_err(refused)?;
     }
+    let client = call.client().await?;
+    let binding = bound(&client, &args.thread).await?;
+    let (name, target) = (binding.name, binding.target);
+    if !binding.allow_send {
+        let remedy = format!("Ask the user to run `relay bind {name} {target} --allow-send`.");
+        return Err(Failure::new(Reason::SendNotGranted, format!("`{name}` only reads"), remedy));
+    }
+    relay_kit::refuse_own_thread(&client, &name, call.thread().as_deref()).await?;
+
+    let id = relay_packs::bound::request(&client, &pack, &name).await?.exchange_id;
+    let next = match client.exchange(&id).await {
+        Ok(_) => "This was handed over before and will not go again: call relay_reconcile.",
+        Err(unknown) if unknown.is_not_found() => {
+            let (target, pack) = (target.clone(), json!(pack.outgoing()));
+            let prepared = Prepared { format: FORMAT, binding: name, target, pack };
+            // What cannot be removed now is tried again with the next pack.
+            let _ = prune_prepared(call.setup.settings.home(), KEPT);
+            let path = keep(&folder(&call), &file_name(&id), &json!(prepared).to_string())?;
+            super::note_copy(&call, draft_id, &path).await?;
+            "Show the user the preview. If they want it sent, call relay_send."
+        }
+        Err(error) => return Err(error.into()),
+    };
+    Ok(Ready { receipt_id: id, target, next: next.into(), preview: Previewed::of(&pack, 0)? })
 }
 
 /// Send a prepared pack once, when the user has asked for it, and wait for the reply as relay_ask
@@ -169,34 +158,28 @@ pub(in crate::tools) struct Deliver {
     wait_seconds: Option<u32>,
 }
 
-impl Tool for Deliver {
-    const NAME: &'static str = "relay_send";
-    const EFFECT: Effect = Effect::Sends;
-    type Output = Standing;
-
-    async fn run(self, call: &Call<'_>) -> Outcome<Standing> {
-        let Self { id, host_tools, wait_seconds } = self;
-        let client = call.client().await?;
-        let Receipt::Prepared(prepared) = Receipt::find(call, &client, &id).await? else {
-            return Wait { id, offset: 0, host_tools, wait_seconds }.run(call).await;
-        };
-        let Prepared { binding, target, pack, .. } = *prepared;
-        if client.binding(&binding).await?.target != target {
-            let detail = format!("`{binding}` no longer names {target}, so nothing was sent");
-            return Err(Failure::new(Reason::BindingChanged, detail, "Call relay_prepare again."));
-        }
-        relay_kit::refuse_own_thread(&client, &binding, call.thread().as_deref()).await?;
-        let pack = Pack::from_value(&pack).map_err(refusal)?;
-        let request = StartExchangeRequest {
-            exchange_id: id.clone(),
-            annotations: labels(call, Some("a pack".to_owned())),
-            ..relay_packs::bound::request(&client, &pack, &binding).await?
-        };
-        let standing = start(call, &client, request, &target, &host_tools, wait_seconds).await?;
-        // One that is left behind is swept later.
-        let _ = fs::remove_file(folder(call).join(file_name(&id)));
-        Ok(standing)
+pub(in crate::tools) async fn deliver(args: Deliver, call: Call) -> Outcome<Standing> {
+    let Deliver { id, host_tools, wait_seconds } = args;
+    let client = call.client().await?;
+    let Receipt::Prepared(prepared) = Receipt::find(&call, &client, &id).await? else {
+        return wait(Wait { id, offset: 0, host_tools, wait_seconds }, call).await;
+    };
+    let Prepared { binding, target, pack, .. } = *prepared;
+    if client.binding(&binding).await?.target != target {
+        let detail = format!("`{binding}` no longer names {target}, so nothing was sent");
+        return Err(Failure::new(Reason::BindingChanged, detail, "Call relay_prepare again."));
     }
+    relay_kit::refuse_own_thread(&client, &binding, call.thread().as_deref()).await?;
+    let pack = Pack::from_value(&pack).map_err(refusal)?;
+    let request = StartExchangeRequest {
+        exchange_id: id.clone(),
+        annotations: labels(&call, Some("a pack".to_owned())),
+        ..relay_packs::bound::request(&client, &pack, &binding).await?
+    };
+    let standing = start(&call, &client, request, &target, &host_tools, wait_seconds).await?;
+    // One that is left behind is swept later.
+    let _ = fs::remove_file(folder(&call).join(file_name(&id)));
+    Ok(standing)
 }
 
 /// Find out what became of a pack by reading its conversation now. Never sends.
@@ -211,19 +194,13 @@ pub(in crate::tools) struct Reconcile {
     host_tools: Vec<HostTool>,
 }
 
-impl Tool for Reconcile {
-    const NAME: &'static str = "relay_reconcile";
-    const EFFECT: Effect = Effect::Reads;
-    type Output = Standing;
-
-    async fn run(self, call: &Call<'_>) -> Outcome<Standing> {
-        let Self { id, host_tools } = self;
-        match Receipt::find(call, &call.client().await?, &id).await? {
-            Receipt::Started(_) => Inspect { id, host_tools }.run(call).await,
-            Receipt::Prepared(_) => {
-                let next = "It is prepared and has not been sent. relay_send sends it.".to_owned();
-                Ok(Standing { next, ..Standing::default() })
-            }
+pub(in crate::tools) async fn reconcile(args: Reconcile, call: Call) -> Outcome<Standing> {
+    let Reconcile { id, host_tools } = args;
+    match Receipt::find(&call, &call.client().await?, &id).await? {
+        Receipt::Started(_) => inspect(Inspect { id, host_tools }, call).await,
+        Receipt::Prepared(_) => {
+            let next = "It is prepared and has not been sent. relay_send sends it.".to_owned();
+            Ok(Standing { next, ..Standing::default() })
         }
     }
 }

@@ -9,10 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{bound, messages::Messages, unconfirmed, with_store};
-use crate::{
-    call::Call,
-    tool::{Effect, Tool, invalid},
-};
+use crate::{call::Call, tool::invalid};
 
 const MAX_LISTED: usize = 20;
 
@@ -59,7 +56,7 @@ pub(in crate::tools) struct Selector {
 
 impl Arrival {
     async fn of_file(
-        call: &Call<'_>,
+        call: &Call,
         text: Option<String>,
         path: Option<PathBuf>,
         source_uri: Option<String>,
@@ -82,7 +79,7 @@ impl Arrival {
         .await
     }
 
-    async fn of_thread(call: &Call<'_>, thread: &str) -> Outcome<Self> {
+    async fn of_thread(call: &Call, thread: &str) -> Outcome<Self> {
         let client = call.client().await?;
         let binding = bound(&client, thread).await?;
         let history = relay_packs::bound::read(&client, &binding.name).await?;
@@ -113,7 +110,7 @@ impl Arrival {
         })
     }
 
-    async fn open(self, call: &Call<'_>, port: Option<u16>) -> Outcome<Selector> {
+    async fn open(self, call: &Call, port: Option<u16>) -> Outcome<Selector> {
         let Self { catalog, restored, warnings } = self;
         let create = |store: &Store| store.create(restored.unwrap_or_default(), Some(catalog));
         let saved = with_store(call, create).await?;
@@ -129,7 +126,7 @@ fn narrow(mut catalog: Catalog, wanted: Option<String>) -> Catalog {
 }
 
 impl Selector {
-    async fn at(call: &Call<'_>, port: Option<u16>, draft_id: Option<String>) -> Outcome<Self> {
+    async fn at(call: &Call, port: Option<u16>, draft_id: Option<String>) -> Outcome<Self> {
         // Without the console's token, with which the agent could confirm background itself.
         let url = Console::ensure(&call.setup.settings, port).await?.url(draft_id.as_deref());
         let next = "Give the user the URL. If the page does not let them in, they run `relay console` \
@@ -141,112 +138,77 @@ impl Selector {
 /// Import a conversation to quote from: a ChatGPT or Claude export, a Codex, Claude Code or OpenCode
 /// session, a list of messages, or a pack. Gives a `history` handle and the first messages.
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(in crate::tools) struct ImportFile {
     /// The content itself.
     text: Option<String>,
     /// Instead: a file in a folder that the user has allowed.
     path: Option<PathBuf>,
     /// What packs should call the source.
-    #[serde(rename = "sourceUri")]
     source_uri: Option<String>,
     /// In a file of several: an id, or words of a title.
     conversation: Option<String>,
 }
 
-impl Tool for ImportFile {
-    const NAME: &'static str = "relay_import";
-    const EFFECT: Effect = Effect::Creates;
-    type Output = Imported;
-
-    async fn run(self, call: &Call<'_>) -> Outcome<Imported> {
-        let arrival = Arrival::of_file(call, self.text, self.path, self.source_uri).await?;
-        with_store(call, |store| arrival.list(store, self.conversation)).await
-    }
+pub(in crate::tools) async fn import_file(args: ImportFile, call: Call) -> Outcome<Imported> {
+    let arrival = Arrival::of_file(&call, args.text, args.path, args.source_uri).await?;
+    with_store(&call, |store| arrival.list(store, args.conversation)).await
 }
 
 /// Import as relay_import does, into a new draft, and get the URL at which the user picks the quotes.
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(in crate::tools) struct OpenFile {
     text: Option<String>,
     path: Option<PathBuf>,
-    #[serde(rename = "sourceUri")]
     source_uri: Option<String>,
     #[schemars(range(min = 6400, max = 6409))]
     port: Option<u16>,
 }
 
-impl Tool for OpenFile {
-    const NAME: &'static str = "relay_import_open";
-    const EFFECT: Effect = Effect::Creates;
-    type Output = Selector;
-
-    async fn run(self, call: &Call<'_>) -> Outcome<Selector> {
-        let arrival = Arrival::of_file(call, self.text, self.path, self.source_uri).await?;
-        arrival.open(call, self.port).await
-    }
+pub(in crate::tools) async fn open_file(args: OpenFile, call: Call) -> Outcome<Selector> {
+    let arrival = Arrival::of_file(&call, args.text, args.path, args.source_uri).await?;
+    arrival.open(&call, args.port).await
 }
 
 /// Read a bound conversation, to quote from it. Gives a `history` handle and the first messages.
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(in crate::tools) struct ReadThread {
     /// A name or target from relay_bindings, or the bare id in such a target.
-    #[serde(rename = "threadId")]
-    thread: String,
+    thread_id: String,
 }
 
-impl Tool for ReadThread {
-    const NAME: &'static str = "relay_read_thread";
-    const EFFECT: Effect = Effect::Records;
-    type Output = Imported;
-
-    async fn run(self, call: &Call<'_>) -> Outcome<Imported> {
-        let arrival = Arrival::of_thread(call, &self.thread).await?;
-        with_store(call, |store| arrival.list(store, None)).await
-    }
+pub(in crate::tools) async fn read_thread(args: ReadThread, call: Call) -> Outcome<Imported> {
+    let arrival = Arrival::of_thread(&call, &args.thread_id).await?;
+    with_store(&call, |store| arrival.list(store, None)).await
 }
 
 /// Read a bound conversation into a new draft, and get the URL at which the user picks the quotes.
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(in crate::tools) struct OpenThread {
     /// As for relay_read_thread.
-    #[serde(rename = "threadId")]
-    thread: String,
+    thread_id: String,
     #[schemars(range(min = 6400, max = 6409))]
     port: Option<u16>,
 }
 
-impl Tool for OpenThread {
-    const NAME: &'static str = "relay_read_thread_open";
-    const EFFECT: Effect = Effect::Copies;
-    type Output = Selector;
-
-    async fn run(self, call: &Call<'_>) -> Outcome<Selector> {
-        Arrival::of_thread(call, &self.thread).await?.open(call, self.port).await
-    }
+pub(in crate::tools) async fn open_thread(args: OpenThread, call: Call) -> Outcome<Selector> {
+    Arrival::of_thread(&call, &args.thread_id).await?.open(&call, args.port).await
 }
 
 /// Get the URL of the selector, the page where the user picks quotes and confirms background.
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(in crate::tools) struct OpenSelector {
     /// The draft to show.
-    #[serde(rename = "draftId")]
     draft_id: Option<String>,
     #[schemars(range(min = 6400, max = 6409))]
     port: Option<u16>,
 }
 
-impl Tool for OpenSelector {
-    const NAME: &'static str = "relay_selector";
-    const EFFECT: Effect = Effect::Stores;
-    type Output = Selector;
-
-    async fn run(self, call: &Call<'_>) -> Outcome<Selector> {
-        let find = |store: &Store| self.draft_id.map(|id| Ok(store.load(&id)?.id)).transpose();
-        Selector::at(call, self.port, with_store(call, find).await?).await
-    }
+pub(in crate::tools) async fn open_selector(args: OpenSelector, call: Call) -> Outcome<Selector> {
+    let find = |store: &Store| args.draft_id.map(|id| Ok(store.load(&id)?.id)).transpose();
+    Selector::at(&call, args.port, with_store(&call, find).await?).await
 }

@@ -6,18 +6,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::deliver::Receipt;
-use crate::{
-    call::Call,
-    standing::Summary,
-    tool::{Effect, Tool, invalid},
-};
+use crate::{call::Call, standing::Summary, tool::invalid};
 
 /// Say which exchange holds up a conversation's queue, and whether it is stuck and can be ended.
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(in crate::tools) struct Diagnose {
     /// The id of any of your exchanges or prepared packs for that conversation.
-    #[serde(rename = "receiptId")]
     receipt_id: Option<String>,
     /// Instead: a name from relay_bindings.
     binding: Option<String>,
@@ -37,59 +32,45 @@ pub(in crate::tools) struct Diagnosis {
     lock_token: Option<String>,
 }
 
-impl Tool for Diagnose {
-    const NAME: &'static str = "relay_lock_diagnose";
-    const EFFECT: Effect = Effect::Looks;
-    type Output = Diagnosis;
-
-    async fn run(self, call: &Call<'_>) -> Outcome<Diagnosis> {
-        let client = call.client().await?;
-        let binding = lane(call, &client, self.receipt_id, self.binding).await?;
-        let lock = client.diagnose_lock(&binding).await?;
-        Ok(Diagnosis {
-            state: lock.held.then(|| word(lock.state())),
-            holder: lock.held.then_some(lock.exchange_id),
-            reason: lock.reason,
-            waiting: lock.waiting,
-            recoverable: lock.recoverable,
-            lock_token: lock.held.then_some(lock.token),
-        })
-    }
+pub(in crate::tools) async fn diagnose(args: Diagnose, call: Call) -> Outcome<Diagnosis> {
+    let client = call.client().await?;
+    let binding = lane(&call, &client, args.receipt_id, args.binding).await?;
+    let lock = client.diagnose_lock(&binding).await?;
+    Ok(Diagnosis {
+        state: lock.held.then(|| word(lock.state())),
+        holder: lock.held.then_some(lock.exchange_id),
+        reason: lock.reason,
+        waiting: lock.waiting,
+        recoverable: lock.recoverable,
+        lock_token: lock.held.then_some(lock.token),
+    })
 }
 
 /// Read the conversation once more, then end the stuck exchange that holds up its queue. Its message
 /// may have arrived and is never sent again; those queued behind it then go out. Ask the user first.
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(in crate::tools) struct Recover {
     /// As for relay_lock_diagnose.
-    #[serde(rename = "receiptId")]
     receipt_id: Option<String>,
     binding: Option<String>,
     /// The diagnosis's `lockToken`.
-    #[serde(rename = "expectedLockToken")]
-    token: String,
+    expected_lock_token: String,
     /// Must be true.
     confirm: bool,
 }
 
-impl Tool for Recover {
-    const NAME: &'static str = "relay_lock_recover";
-    const EFFECT: Effect = Effect::Ends;
-    type Output = Summary;
-
-    async fn run(self, call: &Call<'_>) -> Outcome<Summary> {
-        if !self.confirm {
-            return Err(invalid("`confirm` must be true"));
-        }
-        let client = call.client().await?;
-        let binding = lane(call, &client, self.receipt_id, self.binding).await?;
-        Ok(Summary::from(&client.recover_lock(&binding, &self.token).await?))
+pub(in crate::tools) async fn recover(args: Recover, call: Call) -> Outcome<Summary> {
+    if !args.confirm {
+        return Err(invalid("`confirm` must be true"));
     }
+    let client = call.client().await?;
+    let binding = lane(&call, &client, args.receipt_id, args.binding).await?;
+    Ok(Summary::from(&client.recover_lock(&binding, &args.expected_lock_token).await?))
 }
 
 async fn lane(
-    call: &Call<'_>,
+    call: &Call,
     client: &Client,
     receipt_id: Option<String>,
     binding: Option<String>,

@@ -7,11 +7,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::{HistoryRef, PackRef, keep, warnings, with_store};
-use crate::{
-    call::Call,
-    piece::Piece,
-    tool::{Effect, Tool},
-};
+use crate::{call::Call, piece::Piece};
 
 /// Make a pack: exact quotes from a history, with background and a question. Nothing else of the
 /// history enters it. Gives a `draftId` to pass as `pack` to the other tools, and the preview.
@@ -30,10 +26,9 @@ pub(in crate::tools) struct Make {
 }
 
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 struct Choice {
     /// A message. On its own, the whole of it.
-    #[serde(rename = "localId")]
     local_id: Option<String>,
     /// Exact words that occur once, in that message or else in the whole history.
     quote: Option<String>,
@@ -67,37 +62,31 @@ pub(in crate::tools) struct Made {
     preview: Previewed,
 }
 
-impl Tool for Make {
-    const NAME: &'static str = "relay_pack";
-    const EFFECT: Effect = Effect::Creates;
-    type Output = Made;
-
-    async fn run(self, call: &Call<'_>) -> Outcome<Made> {
-        let (draft_id, pack) = with_store(call, |store| {
-            let selection = |Choice { local_id, quote, start, end }| Selection {
-                message: local_id,
-                start,
-                end,
-                quote,
+pub(in crate::tools) async fn make(args: Make, call: Call) -> Outcome<Made> {
+    let (draft_id, pack) = with_store(&call, |store| {
+        let selection = |Choice { local_id, quote, start, end }| Selection {
+            message: local_id,
+            start,
+            end,
+            quote,
+        };
+        let selections: Vec<_> = args.selections.into_iter().map(selection).collect();
+        let (history, mut draft) = (args.history.load(store)?, Draft::default());
+        draft.select(&history, &selections)?;
+        draft.ask(args.question)?;
+        for Background { text, kind, status, quotes, included } in args.memory {
+            let quotes = quotes.unwrap_or_else(|| (1..=draft.basket().counter).collect());
+            let status = match (status, included) {
+                (Some(MemoryStatus::Quoted), None | Some(true)) => MemoryStatus::Quoted,
+                _ => MemoryStatus::ModelProposed,
             };
-            let selections: Vec<_> = self.selections.into_iter().map(selection).collect();
-            let (history, mut draft) = (self.history.load(store)?, Draft::default());
-            draft.select(&history, &selections)?;
-            draft.ask(self.question)?;
-            for Background { text, kind, status, quotes, included } in self.memory {
-                let quotes = quotes.unwrap_or_else(|| (1..=draft.basket().counter).collect());
-                let status = match (status, included) {
-                    (Some(MemoryStatus::Quoted), None | Some(true)) => MemoryStatus::Quoted,
-                    _ => MemoryStatus::ModelProposed,
-                };
-                draft.add_note(Note { kind, text, quotes }, status)?;
-            }
-            let pack = draft.pack()?;
-            Ok((store.create(draft, Some(store.put_catalog(&history)?))?.id, pack))
-        })
-        .await?;
-        Ok(Made { draft_id, preview: Previewed::of(&pack, 0)? })
-    }
+            draft.add_note(Note { kind, text, quotes }, status)?;
+        }
+        let pack = draft.pack()?;
+        Ok((store.create(draft, Some(store.put_catalog(&history)?))?.id, pack))
+    })
+    .await?;
+    Ok(Made { draft_id, preview: Previewed::of(&pack, 0)? })
 }
 
 /// Show the exact text that sending a pack would send.
@@ -124,14 +113,8 @@ impl Previewed {
     }
 }
 
-impl Tool for Preview {
-    const NAME: &'static str = "relay_preview";
-    const EFFECT: Effect = Effect::Looks;
-    type Output = Previewed;
-
-    async fn run(self, call: &Call<'_>) -> Outcome<Previewed> {
-        Previewed::of(&with_store(call, |store| self.pack.load(store)).await?, self.offset)
-    }
+pub(in crate::tools) async fn preview(args: Preview, call: Call) -> Outcome<Previewed> {
+    Previewed::of(&with_store(&call, |store| args.pack.load(store)).await?, args.offset)
 }
 
 /// Write a pack to a file in Relay's own folder, for the user to share, and give its content.
@@ -160,23 +143,17 @@ pub(in crate::tools) struct Exported {
     content: Piece,
 }
 
-impl Tool for Export {
-    const NAME: &'static str = "relay_export";
-    const EFFECT: Effect = Effect::Stores;
-    type Output = Exported;
-
-    async fn run(self, call: &Call<'_>) -> Outcome<Exported> {
-        let draft_id = self.pack.draft_id();
-        let pack = with_store(call, |store| self.pack.load(store)).await?;
-        let (content, extension) = match self.format {
-            Format::Json => (pack.to_json(), "json"),
-            Format::Md => (pack.to_markdown(), "md"),
-        };
-        let name = format!("{}.pack.{extension}", hex::encode(&Sha256::digest(&content)[..8]));
-        let path = keep(&call.setup.settings.home().path().join("exports"), &name, &content)?;
-        super::note_copy(call, draft_id, &path).await?;
-        Ok(Exported { path, warnings: warnings(&pack), content: Piece::of(&content, self.offset)? })
-    }
+pub(in crate::tools) async fn export(args: Export, call: Call) -> Outcome<Exported> {
+    let draft_id = args.pack.draft_id();
+    let pack = with_store(&call, |store| args.pack.load(store)).await?;
+    let (content, extension) = match args.format {
+        Format::Json => (pack.to_json(), "json"),
+        Format::Md => (pack.to_markdown(), "md"),
+    };
+    let name = format!("{}.pack.{extension}", hex::encode(&Sha256::digest(&content)[..8]));
+    let path = keep(&call.setup.settings.home().path().join("exports"), &name, &content)?;
+    super::note_copy(&call, draft_id, &path).await?;
+    Ok(Exported { path, warnings: warnings(&pack), content: Piece::of(&content, args.offset)? })
 }
 
 /// Compare a pack's quotes with their source, freshly imported or read.
@@ -194,15 +171,9 @@ pub(in crate::tools) struct Checked {
     sources: Vec<Finding>,
 }
 
-impl Tool for CheckSources {
-    const NAME: &'static str = "relay_check_sources";
-    const EFFECT: Effect = Effect::Looks;
-    type Output = Checked;
-
-    async fn run(self, call: &Call<'_>) -> Outcome<Checked> {
-        with_store(call, |store| {
-            Ok(Checked { sources: self.pack.load(store)?.check(&self.history.load(store)?) })
-        })
-        .await
-    }
+pub(in crate::tools) async fn check_sources(args: CheckSources, call: Call) -> Outcome<Checked> {
+    with_store(&call, |store| {
+        Ok(Checked { sources: args.pack.load(store)?.check(&args.history.load(store)?) })
+    })
+    .await
 }

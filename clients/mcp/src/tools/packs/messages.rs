@@ -9,7 +9,7 @@ use super::{HistoryRef, with_store};
 use crate::{
     call::Call,
     piece::{self, PIECE_BYTES},
-    tool::{Effect, Tool, invalid},
+    tool::invalid,
 };
 
 /// What a row's keys, id and role take.
@@ -75,19 +75,13 @@ pub(in crate::tools) struct Browse {
     search: Option<String>,
 }
 
-impl Tool for Browse {
-    const NAME: &'static str = "relay_history";
-    const EFFECT: Effect = Effect::Looks;
-    type Output = Messages;
-
-    async fn run(self, call: &Call<'_>) -> Outcome<Messages> {
-        let place = (self.cursor.as_deref().unwrap_or("0:0").split_once(':'))
-            .and_then(|(from, offset)| from.parse().ok().zip(offset.parse().ok()))
-            .ok_or_else(|| invalid("`cursor` must be that of a page, unchanged"))?;
-        with_store(call, move |store| {
-            let history = HistoryRef::Handle(self.history).load(store)?;
-            Ok(Messages::of(&history, &self.search.unwrap_or_default(), place))
-        })
-        .await
-    }
+pub(in crate::tools) async fn browse(args: Browse, call: Call) -> Outcome<Messages> {
+    let place = (args.cursor.as_deref().unwrap_or("0:0").split_once(':'))
+        .and_then(|(from, offset)| from.parse().ok().zip(offset.parse().ok()))
+        .ok_or_else(|| invalid("`cursor` must be that of a page, unchanged"))?;
+    with_store(&call, move |store| {
+        let history = HistoryRef::Handle(args.history).load(store)?;
+        Ok(Messages::of(&history, &args.search.unwrap_or_default(), place))
+    })
+    .await
 }

@@ -15,7 +15,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::call::Call;
+use crate::{call::Call, tool::internal};
 
 /// A `history` handle from relay_import or relay_read_thread, or a whole history.
 #[derive(Deserialize, JsonSchema)]
@@ -87,13 +87,12 @@ fn warnings(pack: &Pack) -> Vec<String> {
 
 /// Runs `work` off the server's threads, since a history can be large.
 async fn with_store<T: Send + 'static>(
-    call: &Call<'_>,
+    call: &Call,
     work: impl FnOnce(&Store) -> relay_packs::Result<T> + Send + 'static,
 ) -> Outcome<T> {
     let home = call.setup.settings.home().path().to_owned();
     let done = tokio::task::spawn_blocking(move || work(&Store::open(&home)?)).await;
-    let done = done.map_err(|why| Failure::new(Reason::Internal, why.to_string(), ""))?;
-    done.map_err(refusal)
+    done.map_err(internal)?.map_err(refusal)
 }
 
 /// With the code in capitals, as Context Relay's callers expect it.
@@ -122,7 +121,7 @@ async fn bound(client: &Client, thread: &str) -> Outcome<Binding> {
 }
 
 /// Has the file at `path` deleted with the draft that it was made from, if there is one.
-async fn note_copy(call: &Call<'_>, draft_id: Option<String>, path: &str) -> Outcome {
+async fn note_copy(call: &Call, draft_id: Option<String>, path: &str) -> Outcome {
     let (Some(id), path) = (draft_id, Path::new(path).to_owned()) else { return Ok(()) };
     with_store(call, move |store| store.note_copy(&id, &path)).await
 }
