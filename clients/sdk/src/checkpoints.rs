@@ -20,7 +20,11 @@ impl Client {
     /// stream rides out a restart of the coordinator, and ends after its first error.
     pub fn watch_checkpoints(&self, binding: &str) -> BoxStream<'static, Result<Schedule>> {
         let request = WatchCheckpointsRequest { binding: binding.to_owned(), after_revision: 0 };
-        streams::watch(self.clone(), request, rpc!(watch_checkpoints))
+        streams::watch(self.clone(), request, rpc!(watch_checkpoints), |answer| {
+            let resource = answer.schedule.unwrap_or_default();
+            let may_be_last = resource.state() == ScheduleState::Ended;
+            streams::Change { revision: resource.revision, may_be_last, resource }
+        })
     }
 
     /// Adds a corrective intent, repeating the call through a restart.

@@ -2,14 +2,13 @@
 
 use std::time::Duration;
 
-use crate::Progress;
 use futures_util::{TryStreamExt, stream::BoxStream};
 use relay_proto::v1::*;
 
 use crate::{
-    Client, Error, Result,
+    Client, Error, Progress, Result,
     client::{PAUSE, rpc},
-    streams,
+    streams::{self, Change},
 };
 
 /// A reply within this time needs no second call. It is short, since until the first call is
@@ -98,7 +97,10 @@ impl Client {
     pub fn watch(&self, exchange: impl Into<ExchangeRef>) -> BoxStream<'static, Result<Exchange>> {
         let ExchangeRef { exchange_id, caller } = exchange.into();
         let request = WatchExchangeRequest { exchange_id, caller, after_revision: 0 };
-        streams::watch(self.clone(), request, rpc!(watch_exchange))
+        streams::watch(self.clone(), request, rpc!(watch_exchange), |answer| {
+            let resource = answer.exchange.unwrap_or_default();
+            Change { revision: resource.revision, may_be_last: resource.is_final(), resource }
+        })
     }
 
     pub async fn exchange(&self, exchange: impl Into<ExchangeRef>) -> Result<Exchange> {
