@@ -77,6 +77,10 @@ impl Failure {
         Self::new(Reason::FileExists, detail, "Choose another place, or remove it first.")
     }
 
+    pub fn with_remedy(self, remedy: impl Into<String>) -> Self {
+        Self { remedy: remedy.into(), ..self }
+    }
+
     pub fn with_exit(self, exit: Exit) -> Self {
         Self { exit, ..self }
     }

@@ -87,7 +87,7 @@ impl Wait<'_> {
             // The exchange is stored and goes on, so this must not look like its failure.
             Err(error) => {
                 let remedy = format!("{}\n{}", error.remedy(), next_steps(&latest, &named));
-                let failure = Failure::new(Reason::of(&error), error.to_string(), remedy);
+                let failure = Failure::from(error).with_remedy(remedy);
                 Err(failure.with_exit(Exit::Pending).with_result(without_cause(&latest)))
             }
         }

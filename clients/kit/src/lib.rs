@@ -3,6 +3,7 @@
 mod check;
 pub mod console;
 mod failure;
+mod files;
 pub mod follow;
 pub mod hosts;
 mod keyboard;
@@ -14,6 +15,7 @@ mod values;
 
 pub use check::Check;
 pub use failure::{Exit, Failure, Outcome};
+pub use files::{if_found, sha256};
 pub use follow::{Waiting, delivery, interrupt};
 pub use hosts::{HostInfo, own_thread, refuse_own_thread};
 pub use keyboard::Keyboard;

@@ -75,10 +75,8 @@ impl Leaving {
         if self.allow_secrets {
             warn_of_secrets(&pack, out);
         } else if let Err(error) = pack.refuse_secrets() {
-            let mut failure = Failure::from(error);
-            failure.remedy =
-                "Select around it, or add --allow-secrets if it is meant to go.".into();
-            return Err(failure);
+            let remedy = "Select around it, or add --allow-secrets if it is meant to go.";
+            return Err(Failure::from(error).with_remedy(remedy));
         }
         Ok(pack)
     }

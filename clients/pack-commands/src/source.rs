@@ -46,12 +46,9 @@ impl Source {
         match &self.thread {
             Some(binding) => Ok((thread(binding, out).await?, Report::default())),
             None => self.import()?.one(name).map_err(|error| match error.code {
-                Code::AmbiguousConversation => {
-                    let mut failure = Failure::from(error);
-                    failure.remedy =
-                        "Name one with --conversation; `relay pack import FILE` lists them.".into();
-                    failure
-                }
+                Code::AmbiguousConversation => Failure::from(error).with_remedy(
+                    "Name one with --conversation; `relay pack import FILE` lists them.",
+                ),
                 _ => error.into(),
             }),
         }

@@ -1,12 +1,7 @@
 //! Digests, UTF-16 offsets and times, as ContextPack v1 defines them.
 
 use jiff::Timestamp;
-use serde::Serialize;
-use sha2::{Digest, Sha256};
-
-pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
-    hex::encode(Sha256::digest(bytes))
-}
+pub use relay_kit::sha256;
 
 pub fn is_sha256(text: &str) -> bool {
     text.len() == 64 && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))

@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use relay_kit::{Failure, Outcome, Reason};
+use relay_kit::{Failure, Outcome, Reason, if_found};
 use relay_service::Home;
 use serde::Deserialize;
 
@@ -41,14 +41,10 @@ impl Folder {
 
     pub fn all(home: &Home) -> Outcome<Vec<Self>> {
         let loops = home.path().join(LOOPS);
-        match fs::read_dir(&loops).and_then(Iterator::collect::<io::Result<Vec<_>>>) {
-            Ok(entries) => {
-                let paths = entries.iter().map(fs::DirEntry::path);
-                Ok(paths.filter(|path| path.is_dir()).map(Self).collect())
-            }
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
-            Err(cause) => Err(Failure::unreadable(&loops, &cause)),
-        }
+        let entries = fs::read_dir(&loops).and_then(Iterator::collect::<io::Result<Vec<_>>>);
+        let entries = if_found(entries).map_err(|cause| Failure::unreadable(&loops, &cause))?;
+        let paths = entries.iter().flatten().map(fs::DirEntry::path);
+        Ok(paths.filter(|path| path.is_dir()).map(Self).collect())
     }
 
     /// A damaged state is an error: to start afresh could run an instruction again.
@@ -58,10 +54,8 @@ impl Folder {
             format: u32,
         }
         let path = self.0.join(STATE);
-        let bytes = match fs::read(&path) {
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(None),
-            read => read.map_err(|cause| Failure::unreadable(&path, &cause))?,
-        };
+        let read = if_found(fs::read(&path)).map_err(|cause| Failure::unreadable(&path, &cause))?;
+        let Some(bytes) = read else { return Ok(None) };
         if serde_json::from_slice(&bytes).is_ok_and(|Versioned { format }| format > FORMAT) {
             let detail = format!("{} was written by a newer Relay", path.display());
             return Err(Failure::new(Reason::NewerFormat, detail, "Upgrade Relay."));
@@ -102,10 +96,8 @@ impl Folder {
     pub fn remember_dotenv(&self, present: Vec<String>) -> Outcome<BTreeSet<String>> {
         let path = self.0.join(DOTENV);
         let read = fs::read(&path).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?));
-        let mut texts: BTreeSet<String> = match read {
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => BTreeSet::new(),
-            read => read.map_err(|cause| Failure::unreadable(&path, &cause))?,
-        };
+        let read = if_found(read).map_err(|cause| Failure::unreadable(&path, &cause))?;
+        let mut texts: BTreeSet<String> = read.unwrap_or_default();
         if present.iter().any(|text| !texts.contains(text)) {
             texts.extend(present);
             replace(&path, serde_json::to_vec(&texts))?;

@@ -1,9 +1,8 @@
 //! Whether a conversation ends with a really new instruction.
 
+use relay_kit::sha256;
 use relay_sdk::v1::{Activity, Message, ReadConversationResponse, Role, TextForm};
 use serde::{Deserialize, Serialize};
-
-use crate::sha256;
 
 /// The same instruction is not run for the third time running.
 const MOST_REPEATS: u32 = 2;
@@ -24,7 +23,7 @@ pub struct Consumed {
 
 impl Consumed {
     pub fn new(instruction: &Message, last: Option<&Self>) -> Self {
-        let wording = sha256(&instruction.text.split_whitespace().collect::<Vec<_>>().join(" "));
+        let wording = sha256(instruction.text.split_whitespace().collect::<Vec<_>>().join(" "));
         let repeats = 1 + last.filter(|last| last.wording == wording).map_or(0, |it| it.repeats);
         Self {
             message_id: instruction.id.clone(),

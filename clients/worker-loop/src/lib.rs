@@ -21,13 +21,8 @@ mod worker;
 
 pub use command::Command;
 pub use prune::prune;
-use sha2::{Digest, Sha256};
-
-fn sha256(text: &str) -> String {
-    hex::encode(Sha256::digest(text))
-}
 
 /// Stands for `text` in a file's name.
 fn file_name(text: &str) -> String {
-    sha256(text)[..32].to_owned()
+    relay_kit::sha256(text)[..32].to_owned()
 }

@@ -2,14 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use relay_kit::{Failure, Outcome, Reason};
+use relay_kit::{Failure, Outcome, Reason, sha256};
 use relay_sdk::{
     Client,
     v1::{Adoption, ResendPolicy, StartExchangeRequest},
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
-use sha2::{Digest, Sha256};
 
 use super::exchanges::{NOTE, THREAD, unfinished};
 use crate::{
@@ -88,7 +87,7 @@ pub(super) async fn ask(args: Ask, call: Call) -> Outcome<Standing> {
 /// An agent that has lost its context tends to ask again under a fresh id. Refusing it here leaves
 /// that id unused. Of two calls that pass this together, the coordinator fails the second unsent.
 async fn refuse_repeat(client: &Client, target: &str, request: &StartExchangeRequest) -> Outcome {
-    let digest = hex::encode(Sha256::digest(&request.request));
+    let digest = sha256(&request.request);
     let pending = client.exchanges(unfinished(), usize::MAX).await?;
     let twin = pending
         .iter()

@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use relay_kit::if_found;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tempfile::{Builder, NamedTempFile};
@@ -55,10 +56,7 @@ impl Objects {
     pub fn get<T: DeserializeOwned>(&self, handle: &Handle) -> Result<T> {
         let gone =
             || Code::SnapshotMissing.because(format!("nothing intact is stored as {handle}"));
-        let bytes = match fs::read(self.path(handle)) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Err(gone()),
-            read => read?,
-        };
+        let bytes = if_found(fs::read(self.path(handle)))?.ok_or_else(gone)?;
         let intact = sha256(&bytes) == handle.0;
         serde_json::from_slice(&bytes).ok().filter(|_| intact).ok_or_else(gone)
     }

@@ -3,7 +3,7 @@
 use std::{fs, path::PathBuf, time::Duration};
 
 use relay_base::Home;
-use relay_kit::{Failure, Outcome, Reason};
+use relay_kit::{Failure, Outcome, Reason, sha256};
 use relay_packs::Pack;
 use relay_sdk::{
     Client,
@@ -12,7 +12,6 @@ use relay_sdk::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
 use super::{PackRef, bound, keep, make::Previewed, refusal, with_store};
 use crate::{
@@ -44,18 +43,15 @@ pub(super) enum Receipt {
     Started(Box<Exchange>),
 }
 
+/// Each file in it is named by the digest of its id.
 fn folder(call: &Call) -> PathBuf {
     call.setup.settings.home().path().join(FOLDER)
-}
-
-fn file_name(id: &str) -> String {
-    hex::encode(Sha256::digest(id))
 }
 
 impl Receipt {
     pub(super) async fn find(call: &Call, client: &Client, id: &str) -> Outcome<Self> {
         // Read first: a send that runs meanwhile removes the file once the exchange exists.
-        let stored = fs::read(folder(call).join(file_name(id))).unwrap_or_default();
+        let stored = fs::read(folder(call).join(sha256(id))).unwrap_or_default();
         match client.exchange(id).await {
             Err(unknown) if unknown.is_not_found() => {}
             known => return Ok(Self::Started(Box::new(known?))),
@@ -113,10 +109,7 @@ pub(in crate::tools) async fn prepare(args: Prepare, call: Call) -> Outcome<Read
     let pack = with_store(&call, |store| args.pack.load(store)).await?;
     if !args.allow_secrets {
         let remedy = "Quote around it; or, if the user wants it sent, set `allow_secrets`.";
-        let refused = |error: relay_packs::Error| {
-            Failure::new(Reason::Other(error.code.name()), error.detail, remedy)
-        };
-        pack.refuse_secrets().map_err(refused)?;
+        pack.refuse_secrets().map_err(|error| refusal(error).with_remedy(remedy))?;
     }
     let client = call.client().await?;
     let binding = bound(&client, &args.thread).await?;
@@ -135,7 +128,7 @@ pub(in crate::tools) async fn prepare(args: Prepare, call: Call) -> Outcome<Read
             let prepared = Prepared { format: FORMAT, binding: name, target, pack };
             // What cannot be removed now is tried again with the next pack.
             let _ = prune_prepared(call.setup.settings.home(), KEPT);
-            let path = keep(&folder(&call), &file_name(&id), &json!(prepared).to_string())?;
+            let path = keep(&folder(&call), &sha256(&id), &json!(prepared).to_string())?;
             super::note_copy(&call, draft_id, &path).await?;
             "Show the user the preview. If they want it sent, call relay_send."
         }
@@ -178,7 +171,7 @@ pub(in crate::tools) async fn deliver(args: Deliver, call: Call) -> Outcome<Stan
     };
     let standing = start(&call, &client, request, &target, &host_tools, wait_seconds).await?;
     // One that is left behind is swept later.
-    let _ = fs::remove_file(folder(&call).join(file_name(&id)));
+    let _ = fs::remove_file(folder(&call).join(sha256(&id)));
     Ok(standing)
 }
 

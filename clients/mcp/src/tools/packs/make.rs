@@ -1,10 +1,9 @@
 //! The tools that make a pack and look at it. None needs a coordinator.
 
-use relay_kit::Outcome;
+use relay_kit::{Outcome, sha256};
 use relay_packs::{Draft, Finding, MemoryKind, MemoryStatus, Note, Pack, Selection};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use super::{HistoryRef, PackRef, keep, warnings, with_store};
 use crate::{call::Call, piece::Piece};
@@ -150,7 +149,7 @@ pub(in crate::tools) async fn export(args: Export, call: Call) -> Outcome<Export
         Format::Json => (pack.to_json(), "json"),
         Format::Md => (pack.to_markdown(), "md"),
     };
-    let name = format!("{}.pack.{extension}", hex::encode(&Sha256::digest(&content)[..8]));
+    let name = format!("{:.16}.pack.{extension}", sha256(&content));
     let path = keep(&call.setup.settings.home().path().join("exports"), &name, &content)?;
     super::note_copy(&call, draft_id, &path).await?;
     Ok(Exported { path, warnings: warnings(&pack), content: Piece::of(&content, args.offset)? })

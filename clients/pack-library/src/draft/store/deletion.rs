@@ -15,6 +15,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use relay_kit::if_found;
 use serde::{Deserialize, Serialize};
 
 use super::{Revision, Store};
@@ -46,7 +47,7 @@ impl Store {
         for trace in self.traces(id)? {
             match trace {
                 Trace::Revision(revision) => self.reach_revision(&revision, &mut released)?,
-                Trace::Copy(copy) => remove_if_there(&self.home.join(copy))?,
+                Trace::Copy(copy) => _ = if_found(fs::remove_file(self.home.join(copy)))?,
             }
         }
         for (catalog, mark) in named_by_handle(&self.imports)? {
@@ -57,7 +58,7 @@ impl Store {
                 released.extend(imported);
             }
         }
-        remove_if_there(&self.traces_path(id)?)?;
+        if_found(fs::remove_file(self.traces_path(id)?))?;
         fs::remove_file(path)?;
         File::open(&self.drafts)?.sync_all()?;
         self.remove_unneeded(WEEK, &released)
@@ -143,10 +144,7 @@ impl Store {
     }
 
     fn traces(&self, id: &str) -> Result<Vec<Trace>> {
-        let bytes = match fs::read(self.traces_path(id)?) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
-            read => read?,
-        };
+        let bytes = if_found(fs::read(self.traces_path(id)?))?.unwrap_or_default();
         Ok(bytes.split(|&byte| byte == b'\n').flat_map(serde_json::from_slice).collect())
     }
 
@@ -160,12 +158,5 @@ fn intact<T>(read: Result<T>) -> Result<Option<T>> {
     match read {
         Err(error) if error.code == Code::SnapshotMissing => Ok(None),
         read => read.map(Some),
-    }
-}
-
-fn remove_if_there(path: &Path) -> io::Result<()> {
-    match fs::remove_file(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        removed => removed,
     }
 }

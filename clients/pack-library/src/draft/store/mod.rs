@@ -12,6 +12,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use relay_kit::if_found;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -309,12 +310,8 @@ impl Store {
     }
 
     fn summary(&self, id: &str) -> Result<DraftSummary> {
-        let bytes = match fs::read(self.path(id)?) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                return Err(Code::DraftMissing.because(format!("there is no draft {id}")));
-            }
-            read => read?,
-        };
+        let missing = || Code::DraftMissing.because(format!("there is no draft {id}"));
+        let bytes = if_found(fs::read(self.path(id)?))?.ok_or_else(missing)?;
         let summary = serde_json::from_slice::<DraftSummary>(&bytes).ok();
         summary.filter(|summary| summary.format == FORMAT).ok_or_else(|| {
             Code::InvalidDraft.because(format!("draft {id} is damaged or from a newer Relay"))
