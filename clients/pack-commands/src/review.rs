@@ -2,7 +2,7 @@
 
 use relay_kit::render::{count, table, word};
 use relay_kit::{Failure, Outcome, Output, Reason};
-use relay_packs::{Pack, Size, SourceCheck, SourceStatus};
+use relay_packs::{History, Pack, Size, SourceStatus};
 use serde_json::{Map, json};
 
 use crate::files::{Destination, PackFile, summary, warn_of_secrets};
@@ -61,13 +61,17 @@ pub struct Check {
 impl Check {
     pub async fn run(self, out: &Output) -> Outcome {
         let pack = self.pack.read()?;
-        let mut check = SourceCheck::new(&pack);
+        // Each quote begins as missing, and keeps its best finding in any of the conversations.
+        let mut findings = pack.check(&History::default());
         let look = |history| {
-            check.look_in(&history);
+            for (best, found) in findings.iter_mut().zip(pack.check(&history)) {
+                if found.status > best.status {
+                    *best = found;
+                }
+            }
             Ok(())
         };
         self.source.each(out, look).await?;
-        let findings = check.findings();
         let rows = (findings.iter())
             .map(|found| [found.number.to_string(), word(found.status), found.reason.to_owned()]);
         out.text(&table(["QUOTE", "STATUS", "WHY"], rows))?;

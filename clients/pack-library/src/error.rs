@@ -3,8 +3,7 @@
 use std::io;
 
 use relay_base::text::NotText;
-use relay_kit::{Failure, Reason};
-use serde::Serialize;
+use relay_kit::{Failure, Reason, render::word};
 use serde_json::Map;
 
 pub type Result<T> = std::result::Result<T, Error>;
@@ -18,8 +17,7 @@ pub struct Error {
 }
 
 /// Where Context Relay has a code for the same fault, ours has the same name.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Code {
     InvalidPack,
     InvalidRange,
@@ -51,7 +49,7 @@ pub enum Code {
 impl Code {
     /// As in `INVALID_PACK`.
     pub fn name(self) -> String {
-        crate::text::word(self)
+        word(self).to_uppercase()
     }
 
     pub fn remedy(self) -> &'static str {
@@ -110,8 +108,7 @@ impl From<Error> for Failure {
     /// `reason` is in lower case like every other of Relay's; `code` is as Context Relay spells it.
     fn from(Error { code, detail }: Error) -> Self {
         let name = Map::from_iter([("code".to_owned(), code.name().into())]);
-        Self::new(Reason::from(&*code.name().to_lowercase()), detail, code.remedy())
-            .with_result(name)
+        Self::new(Reason::from(&*word(code)), detail, code.remedy()).with_result(name)
     }
 }
 

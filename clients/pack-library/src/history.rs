@@ -1,6 +1,7 @@
 //! A conversation and its messages, in the one form that every source is read into.
 
 use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString};
 
 use crate::{Code, Result, text};
 
@@ -38,8 +39,9 @@ pub struct Message {
     pub hidden: bool,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Role {
     User,
     Assistant,
@@ -50,33 +52,14 @@ pub enum Role {
     Unknown,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, EnumString)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum SourceKind {
     #[default]
     ImportedTranscript,
     AppServer,
     CodexRollout,
-}
-
-impl Role {
-    /// Reads any of the names that exports give a speaker.
-    pub(crate) fn from_name(name: &str) -> Self {
-        match name.trim().to_lowercase().as_str() {
-            "user" | "human" => Self::User,
-            "assistant" | "gpt" | "chatgpt" | "ai" | "model" | "bot" => Self::Assistant,
-            "tool" | "function" | "function_call" | "observation" => Self::Tool,
-            "system" => Self::System,
-            "developer" => Self::Developer,
-            _ => Self::Unknown,
-        }
-    }
-}
-
-impl std::fmt::Display for Role {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.pad(&text::word(self))
-    }
 }
 
 impl History {

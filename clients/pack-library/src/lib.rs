@@ -25,7 +25,7 @@ pub use import::Import;
 pub use model::{Model, ModelSettings};
 pub use pack::{
     Excerpt, Finding, Memory, MemoryKind, MemoryStatus, Pack, PackData, Range, Secret, Size,
-    SourceCheck, SourceStatus,
+    SourceStatus,
 };
 pub use selection::Selection;
 pub use text::abridge;

@@ -12,7 +12,6 @@ use crate::{Code, Excerpt, History, Message, Result};
 #[serde(deny_unknown_fields)]
 pub struct Selection {
     /// Any name that [`History::message`] knows. With `quote`, it narrows the search.
-    #[serde(alias = "localId")]
     pub message: Option<String>,
     pub start: Option<usize>,
     pub end: Option<usize>,

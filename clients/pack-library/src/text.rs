@@ -35,12 +35,6 @@ pub fn abridge(text: &str, length: usize) -> String {
     start
 }
 
-/// The name under which a unit variant is serialised.
-pub fn word(variant: impl Serialize) -> String {
-    let name = serde_json::to_value(variant).unwrap_or_default();
-    name.as_str().unwrap_or_default().to_owned()
-}
-
 pub fn now() -> String {
     format!("{:.3}", Timestamp::now())
 }

@@ -24,33 +24,6 @@ pub struct Finding {
     pub reason: &'static str,
 }
 
-/// Takes a source's conversations one at a time, and keeps the best finding for each quote.
-pub struct SourceCheck<'p> {
-    pack: &'p Pack,
-    findings: Vec<Finding>,
-}
-
-impl<'p> SourceCheck<'p> {
-    pub fn new(pack: &'p Pack) -> Self {
-        let nothing = History::default();
-        let findings = pack.excerpts.iter().map(|excerpt| finding(excerpt, &nothing)).collect();
-        Self { pack, findings }
-    }
-
-    pub fn look_in(&mut self, history: &History) {
-        for (excerpt, best) in self.pack.excerpts.iter().zip(&mut self.findings) {
-            let found = finding(excerpt, history);
-            if found.status > best.status {
-                *best = found;
-            }
-        }
-    }
-
-    pub fn findings(self) -> Vec<Finding> {
-        self.findings
-    }
-}
-
 impl Pack {
     pub fn check(&self, history: &History) -> Vec<Finding> {
         self.excerpts.iter().map(|excerpt| finding(excerpt, history)).collect()

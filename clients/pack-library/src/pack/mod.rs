@@ -9,7 +9,7 @@ mod secrets;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use check::{Finding, SourceCheck, SourceStatus};
+pub use check::{Finding, SourceStatus};
 pub use prompt::Size;
 pub use secrets::Secret;
 

@@ -4,7 +4,7 @@
 use super::transcript::{TOOL_TRAFFIC, Transcript, speaker, text_parts, why_wordless};
 use crate::import::Report;
 use crate::import::json::{Json, Lenient};
-use crate::{History, Message, Result, Role, SourceKind};
+use crate::{History, Message, Result, Role};
 
 const SPEAKER: &[&str] = &["role", "from", "sender", "speaker"];
 
@@ -34,6 +34,7 @@ pub fn add(transcript: &mut Transcript, message: &Json, report: &mut Report) -> 
     if role == Role::Tool {
         report.skip(TOOL_TRAFFIC);
     }
+    let source_kind = message.get("sourceKind").as_str().and_then(|kind| kind.parse().ok());
     let message = Message {
         thread_id: message.get("threadId").name(),
         turn_id: message.get("turnId").name(),
@@ -42,11 +43,7 @@ pub fn add(transcript: &mut Transcript, message: &Json, report: &mut Report) -> 
         text,
         timestamp: message.any(&["timestamp", "createdAt", "created_at"]).time(),
         source_uri: message.get("sourceUri").name(),
-        source_kind: match message.get("sourceKind").as_str() {
-            Some("app-server") => SourceKind::AppServer,
-            Some("codex-rollout") => SourceKind::CodexRollout,
-            _ => SourceKind::ImportedTranscript,
-        },
+        source_kind: source_kind.unwrap_or_default(),
         hidden: role == Role::Tool || message.get("hidden").is_true(),
         ..Message::default()
     };

@@ -60,8 +60,16 @@ impl Transcript {
     }
 }
 
+/// Reads any of the names that exports give a speaker.
 pub fn role(name: &Json) -> Role {
-    Role::from_name(name.as_str().unwrap_or_default())
+    match name.keyword().as_str() {
+        "user" | "human" => Role::User,
+        "assistant" | "gpt" | "chatgpt" | "ai" | "model" | "bot" => Role::Assistant,
+        "tool" | "function" | "function_call" | "observation" => Role::Tool,
+        "system" => Role::System,
+        "developer" => Role::Developer,
+        _ => Role::Unknown,
+    }
 }
 
 /// As [`role`], for a message that is kept, with a warning if the name is none that we know.
@@ -108,7 +116,6 @@ pub fn starts_with_any(text: &str, openings: &[&str]) -> bool {
 /// In a typed format the structure says who spoke and where. An item may repeat that, but may
 /// neither contradict it nor supply what the structure leaves unknown.
 pub fn agrees(item: &Json, message: &Message, uri: &Option<String>, report: &Report) -> Result<()> {
-    let kind = Some(text::word(message.source_kind));
     let time = message.timestamp.as_ref().and_then(|time| time.parse().ok());
     for (field, value) in item.entries().filter(|(_, value)| !value.is_null()) {
         let same = match field {
@@ -117,7 +124,7 @@ pub fn agrees(item: &Json, message: &Message, uri: &Option<String>, report: &Rep
             "turnId" => value.name() == message.turn_id,
             "messageId" => value.name() == message.message_id,
             "sourceUri" => value.name() == *uri,
-            "sourceKind" => value.name() == kind,
+            "sourceKind" => value.as_str().unwrap_or_default().parse() == Ok(message.source_kind),
             "timestamp" | "createdAt" => value.instant() == time,
             _ => true,
         };
