@@ -85,7 +85,7 @@ impl Advisor {
                 _ if told.as_ref() == Some(&heard) => {}
                 Heard::Rejected(rejection, id) => {
                     events::instruction_rejected(&word(rejection), id.as_deref());
-                    self.out.note(format_args!("waiting: {}", rejection.meaning()));
+                    self.out.note(format_args!("waiting: {rejection}"));
                 }
                 Heard::Unreadable(why) => self.out.note(format_args!("waiting: {why}")),
             }

@@ -14,7 +14,7 @@ use relay_service::{Settings, telemetry};
 use crate::{
     advisor::Advisor,
     folder::Folder,
-    lock::{Holder, Locks},
+    lock::{self, Holder},
     person::Person,
     round::Loop,
     status,
@@ -131,7 +131,7 @@ impl Command {
         let advisor = Advisor::pin(client.clone(), &name, out).await?;
 
         let holder = Holder::this_process(settings.home(), &name, &dir);
-        let locks = Locks::take(&advisor.conversation, &server.name(), &holder).await?;
+        let locks = lock::take_both(&advisor.conversation, &server.name(), &holder).await?;
         let folder = Folder::of(settings.home(), &advisor.conversation)?;
         let mut state = folder.load()?.unwrap_or_default();
         state.begin_run(&advisor.name, &advisor.conversation, dir, self.from_newest)?;

@@ -38,30 +38,21 @@ impl Consumed {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 pub enum Rejection {
+    #[strum(to_string = "the conversation does not end with a reply")]
     NoReply,
+    #[strum(to_string = "the newest reply is not finished, or not all of it can be read")]
     Unfinished,
+    #[strum(to_string = "the newest reply has been taken already")]
     AlreadyConsumed,
+    #[strum(to_string = "the conversation does not show the last round, so its reply may be an \
+                         older one; return to that branch, or start the loop with --from-newest")]
     Older,
+    #[strum(to_string = "the conversation ends with the loop's own handover")]
     OwnPost,
+    #[strum(to_string = "the newest reply only repeats the handover")]
     Echo,
-}
-
-impl Rejection {
-    pub fn meaning(self) -> &'static str {
-        match self {
-            Self::NoReply => "the conversation does not end with a reply",
-            Self::Unfinished => "the newest reply is not finished, or not all of it can be read",
-            Self::AlreadyConsumed => "the newest reply has been taken already",
-            Self::Older => {
-                "the conversation does not show the last round, so its reply may be an older one; \
-                 return to that branch, or start the loop with --from-newest"
-            }
-            Self::OwnPost => "the conversation ends with the loop's own handover",
-            Self::Echo => "the newest reply only repeats the handover",
-        }
-    }
 }
 
 /// What the loop has done in the conversation so far.

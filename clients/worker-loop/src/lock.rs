@@ -34,7 +34,7 @@ impl Holder {
 
     /// The loop of `home` that is running on `conversation`.
     pub fn of(home: &Home, conversation: &str) -> Option<Self> {
-        let path = place(conversation).ok()?;
+        let path = path_of(conversation).ok()?;
         let lock = File::open(&path).ok()?.try_lock_shared();
         let holder = Self::named_in(&path).filter(|it| Path::new(&it.home) == home.path());
         holder.filter(|_| matches!(lock, Err(TryLockError::WouldBlock)))
@@ -45,20 +45,15 @@ impl Holder {
     }
 }
 
-/// Held until dropped.
-pub struct Locks {
-    _files: [File; 2],
-}
+/// The conversation's and the server's, held until dropped.
+pub type Locks = [File; 2];
 
-impl Locks {
-    pub async fn take(conversation: &str, server: &str, holder: &Holder) -> Outcome<Self> {
-        let first = take("conversation", conversation, holder).await?;
-        Ok(Self { _files: [first, take("server", server, holder).await?] })
-    }
+pub async fn take_both(conversation: &str, server: &str, holder: &Holder) -> Outcome<Locks> {
+    Ok([take("conversation", conversation, holder).await?, take("server", server, holder).await?])
 }
 
 async fn take(kind: &'static str, name: &str, holder: &Holder) -> Outcome<File> {
-    let path = place(name)?;
+    let path = path_of(name)?;
     if let Some(file) = lock(&path, holder).await.map_err(|e| Failure::unwritable(&path, &e))? {
         return Ok(file);
     }
@@ -92,7 +87,7 @@ async fn lock(path: &Path, holder: &Holder) -> io::Result<Option<File>> {
     Ok(None)
 }
 
-fn place(name: &str) -> Outcome<PathBuf> {
+fn path_of(name: &str) -> Outcome<PathBuf> {
     let state = dirs::state_dir().or_else(dirs::data_local_dir).ok_or_else(|| {
         Failure::new(
             Reason::BadSetting,

@@ -14,6 +14,7 @@ use relay_sdk::{
 /// How long the first instruction stands on a terminal before it runs.
 const TIME_TO_OBJECT: Duration = Duration::from_secs(5);
 
+#[derive(Default)]
 pub struct Person {
     pub out: Output,
     pub keyboard: Keyboard,
@@ -26,14 +27,7 @@ pub struct Person {
 
 impl Person {
     pub fn new(out: Output, confirms: bool) -> Self {
-        Self {
-            out,
-            keyboard: Keyboard::default(),
-            was_told_of_doubt: false,
-            confirms,
-            has_seen_an_instruction: false,
-            last_news: String::new(),
-        }
+        Self { out, confirms, ..Self::default() }
     }
 
     /// Shows the instruction, and fails unless it may run.

@@ -245,7 +245,7 @@ impl Loop {
     }
 
     fn enter(&mut self, step: Step) -> Outcome {
-        self.state.enter(step);
+        (self.state.step, self.state.frozen, self.state.unsent_posts) = (step, false, 0);
         self.folder.save(&self.state)
     }
 }

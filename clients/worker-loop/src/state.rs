@@ -78,10 +78,6 @@ impl State {
         Ok(())
     }
 
-    pub fn enter(&mut self, step: Step) {
-        (self.step, self.frozen, self.unsent_posts) = (step, false, 0);
-    }
-
     /// The exchange of the present step.
     pub fn exchange_id(&self) -> Option<String> {
         let Self { id, round, .. } = self;
