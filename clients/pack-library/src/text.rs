@@ -1,12 +1,7 @@
 //! Digests, UTF-16 offsets and times, as ContextPack v1 defines them.
 
 use jiff::Timestamp;
-use serde::Serialize;
-use sha2::{Digest, Sha256};
-
-pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
-    hex::encode(Sha256::digest(bytes))
-}
+pub use relay_kit::sha256;
 
 pub fn is_sha256(text: &str) -> bool {
     text.len() == 64 && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
@@ -38,12 +33,6 @@ pub fn abridge(text: &str, length: usize) -> String {
     let mut start: String = rest.by_ref().take(length).collect();
     start.extend(rest.next().map(|_| '…'));
     start
-}
-
-/// The name under which a unit variant is serialised.
-pub fn word(variant: impl Serialize) -> String {
-    let name = serde_json::to_value(variant).unwrap_or_default();
-    name.as_str().unwrap_or_default().to_owned()
 }
 
 pub fn now() -> String {
