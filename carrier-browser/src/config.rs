@@ -6,9 +6,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use relay_chatgpt::ORIGIN;
+use relay_carrier::Spelling;
+use relay_chatgpt::{KIND, ORIGIN};
 use relay_service::{
-    Error, Home, Settings,
+    Error, Home, Settings, if_found,
     settings::{FilePath, Group, Parsed},
 };
 use serde::{Serialize, de::DeserializeOwned};
@@ -72,8 +73,7 @@ impl Config {
     pub fn conversation_at(&self, address: &str) -> Option<String> {
         let url = Url::parse(address).ok()?;
         let (route, id) = url.path().trim_end_matches('/').rsplit_once('/')?;
-        let is_uuid = id.split('-').map(str::len).eq([8, 4, 4, 4, 12])
-            && id.chars().all(|c| c == '-' || c.is_ascii_hexdigit());
+        let is_uuid = Spelling::of_uuid(KIND, id) != Spelling::Malformed;
         (url.origin().ascii_serialization() == self.origin && route.ends_with("/c") && is_uuid)
             .then(|| id.to_ascii_lowercase())
     }
@@ -91,10 +91,7 @@ impl Config {
             }
             Ok(serde_json::from_value(json)?)
         };
-        match read() {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-            read => read.map(Some).map_err(Error::file("read", &path)),
-        }
+        if_found(read()).map_err(Error::file("read", &path))
     }
 
     pub fn write_state(&self, name: &str, state: &impl Serialize) -> Result<(), Error> {

@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError, Weak, atomic::Ordering},
+    sync::{Arc, Mutex, Weak, atomic::Ordering},
 };
 
 use relay_carrier::{Action, Host, Spelling};
@@ -10,7 +10,7 @@ use relay_proto::{
     carrier::{Cleanup, Fate, Observation, ObserveRequest, Route, observe_request},
     time,
 };
-use relay_service::{Error, Settings};
+use relay_service::{Error, Settings, lock};
 
 use crate::{
     chatgpt::transcript::Window, config::Config, session::Session, submit, transport::Browsers,
@@ -43,13 +43,9 @@ impl BrowserHost {
         Ok(Self { origin, browsers, sessions: Mutex::default() })
     }
 
-    fn sessions(&self) -> MutexGuard<'_, Sessions> {
-        self.sessions.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn session(&self, target: &str, hold: bool) -> Arc<Session> {
         let conversation = conversation(target);
-        let sessions = &mut *self.sessions();
+        let sessions = &mut *lock(&self.sessions);
         sessions.live.retain(|_, session| session.strong_count() > 0);
         let live = sessions.live.entry(conversation.clone()).or_default();
         let session = live
@@ -121,7 +117,7 @@ impl Host for BrowserHost {
     async fn release(&self, target: &str) -> Cleanup {
         let conversation = conversation(target);
         let held = {
-            let mut sessions = self.sessions();
+            let mut sessions = lock(&self.sessions);
             let held = sessions.held.remove(&conversation);
             held.inspect(|_| drop(sessions.live.remove(&conversation)))
         };

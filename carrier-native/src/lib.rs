@@ -11,10 +11,7 @@ mod opencode;
 mod private;
 mod version;
 
-use std::{
-    path::{Path, PathBuf},
-    sync::{Mutex, MutexGuard, PoisonError},
-};
+use std::path::{Path, PathBuf};
 
 pub use descriptor::{Descriptor, RunningTurn};
 pub use private::Work;
@@ -136,9 +133,4 @@ fn environment_failed(cause: impl ToString) -> Obstacle {
 /// The host's own id for a target: what follows its kind.
 fn conversation_id(target: &str) -> &str {
     target.split_once(':').map_or(target, |(_, id)| id)
-}
-
-/// A panic cannot leave our maps half changed, so poisoning means nothing.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

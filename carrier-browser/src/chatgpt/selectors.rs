@@ -31,6 +31,7 @@ pub(crate) fn load(config: &Config) -> Result<Table, Error> {
 }
 
 fn merge(overrides: &str) -> Result<Table, String> {
+    let parse = |toml| text::parse_toml(toml).map_err(|(line, why)| format!("line {line}: {why}"));
     let (mut tables, mut overrides) = (parse(BUILT_IN)?, parse(overrides)?);
     let version = tables.remove("version").and_then(|version| version.as_integer());
     if !overrides.is_empty() && overrides.remove("version") != version.map(Value::Integer) {
@@ -53,17 +54,6 @@ fn merge(overrides: &str) -> Result<Table, String> {
         }
     }
     Ok(tables)
-}
-
-fn parse(text: &str) -> Result<Table, String> {
-    text.parse().map_err(|error: toml::de::Error| {
-        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-        format!(
-            "line {}: {}",
-            before.matches('\n').count() + 1,
-            error.message().replace('\n', "; ")
-        )
-    })
 }
 
 fn shaped_like(built_in: &Value, value: Value) -> Result<Value, &'static str> {

@@ -3,6 +3,7 @@
 use std::{collections::HashMap, sync::Mutex, time::Duration};
 
 use relay_proto::v1::{HostOperation, report_operation_request::Outcome};
+use relay_service::lock;
 use serde_json::Value;
 use tokio::{
     sync::{Notify, oneshot},
@@ -10,7 +11,6 @@ use tokio::{
 };
 
 use super::read::ThreadRead;
-use crate::lock;
 
 /// How long a read may stand in for the last check before a send.
 const FRESH: Duration = Duration::from_secs(5);

@@ -11,6 +11,7 @@ use std::{
 };
 
 use futures_util::StreamExt;
+use relay_service::lock;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::{
@@ -25,7 +26,6 @@ use super::{
     prompt::{TOOL_CALL, tool_unavailable},
     watch::Watch,
 };
-use crate::lock;
 
 /// Codex leaves some requests unanswered for ever.
 const DEADLINE: Duration = Duration::from_secs(60);

@@ -7,7 +7,7 @@ use std::{
 };
 
 use relay_proto::carrier::{Cleanup, Obstacle, ObstacleCode, observe_request::Window};
-use relay_service::env_file::Variables;
+use relay_service::{env_file::Variables, lock};
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use tokio::{
@@ -25,7 +25,7 @@ use super::{
     watch::Watch,
     wire::{Batch, Status, Thread, Turn},
 };
-use crate::{environment_failed, lock};
+use crate::environment_failed;
 
 /// How long to wait for something that Codex is about to do by itself, and how often to look.
 const PATIENCE: Duration = Duration::from_secs(10);

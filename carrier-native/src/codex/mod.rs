@@ -37,7 +37,7 @@ use relay_proto::{
     },
     time::duration,
 };
-use relay_service::{Error, Settings};
+use relay_service::{Error, Settings, lock};
 use tokio::time::timeout;
 
 pub use self::descriptor::Codex;
@@ -48,7 +48,7 @@ use self::{
     server::{Server, Servers},
     snapshot::Events,
 };
-use crate::{HOW_TO_OPEN, Tested, conversation_id, lock};
+use crate::{HOW_TO_OPEN, Tested, conversation_id};
 
 const KIND: &str = "codex";
 const TESTED: Tested = Tested { host: "Codex", oldest: "0.169.0", newest: "0.177.3" };

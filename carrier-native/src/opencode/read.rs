@@ -14,6 +14,7 @@ use relay_proto::carrier::{
     Activity, Mode, Observation, Obstacle, ObstacleCode, ToolUse, Turn, TurnEnd, Witness,
     observe_request::Window,
 };
+use relay_service::lock;
 
 use super::{
     KIND, OpenCodeHost, dialogue, items,
@@ -21,7 +22,7 @@ use super::{
     turns,
     verdict::{self, Ending},
 };
-use crate::{boundary::keep_after, lock};
+use crate::boundary::keep_after;
 
 const FIRST_PAGE: usize = 12;
 const LARGEST_PAGE: usize = 200;

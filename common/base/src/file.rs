@@ -1,4 +1,4 @@
-//! Replacing a file in one step, and noticing that an open one was replaced.
+//! Replacing a file in one step, and noticing that one is missing or was replaced.
 
 use std::{
     fs::File,
@@ -27,5 +27,13 @@ pub fn is_gone(file: &File, path: &Path) -> bool {
         (Ok(held), Ok(named)) => (held.dev(), held.ino()) != (named.dev(), named.ino()),
         (_, Err(error)) => matches!(error.kind(), NotFound | NotADirectory),
         (Err(_), Ok(_)) => false,
+    }
+}
+
+/// Turns the error of a missing file into `None`.
+pub fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == NotFound => Ok(None),
+        result => result.map(Some),
     }
 }

@@ -82,6 +82,15 @@ pub fn read(path: &Path) -> io::Result<String> {
     Ok(decode(&bytes)?.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
+/// The error is a line's number and its problem. The parser's own rendering would quote the line,
+/// which may hold a secret.
+pub fn parse_toml(text: &str) -> Result<toml::Table, (usize, String)> {
+    text.parse().map_err(|error: toml::de::Error| {
+        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+        (before.matches('\n').count() + 1, error.message().replace('\n', "; "))
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -2,11 +2,12 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
 use relay_proto::carrier::Cleanup;
+use relay_service::lock;
 use tokio::time::Instant;
 
 use crate::Host;
@@ -95,8 +96,4 @@ impl Drop for Renewal {
         hold.renewals -= 1;
         hold.renewed = Some(Instant::now());
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -9,7 +9,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use relay_base::{Settings, program};
+use relay_base::{Settings, if_found, program};
 use relay_private_server::{AWS_LOGIN, Environment, Needs, Variables};
 use serde_json::{Value, json};
 use url::Url;
@@ -75,7 +75,7 @@ fn user_config(variables: &Variables) -> String {
 pub(crate) fn install_plugin(dir: &Path, environment: &Environment) -> io::Result<Option<String>> {
     let file = dir.join(PLUGIN_FILE);
     fs::write(&file, PLUGIN)?;
-    remove(&dir.join(PLUGIN_LOADED))?;
+    if_found(fs::remove_file(dir.join(PLUGIN_LOADED)))?;
     let with_plugin = || {
         let own = environment.get(INLINE_CONFIG).filter(|text| !text.is_empty());
         let mut config: Value =
@@ -90,7 +90,7 @@ pub(crate) fn install_plugin(dir: &Path, environment: &Environment) -> io::Resul
 /// Says which file the commands of `session` get their variables from, until this is called again.
 pub(crate) fn assign(dir: &Path, session: &str, file: Option<&Path>) -> io::Result<()> {
     let entry = dir.join(ENV_FILES).join(session);
-    let Some(file) = file else { return remove(&entry) };
+    let Some(file) = file else { return if_found(fs::remove_file(entry)).map(drop) };
     if !dir.join(PLUGIN_LOADED).exists() {
         return Err(io::Error::other(
             "OpenCode has not loaded Relay's plugin. Unset OPENCODE_PURE, keep \
@@ -100,11 +100,4 @@ pub(crate) fn assign(dir: &Path, session: &str, file: Option<&Path>) -> io::Resu
     fs::create_dir_all(dir.join(ENV_FILES))?;
     let command = (program::own(), PRINT_ENV_FILE, file);
     fs::write(entry, serde_json::to_vec(&command)?)
-}
-
-fn remove(file: &Path) -> io::Result<()> {
-    match fs::remove_file(file) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        removed => removed,
-    }
 }

@@ -16,14 +16,13 @@ use std::{
     io,
     os::unix::fs::{DirBuilderExt, OpenOptionsExt},
     path::{Path, PathBuf},
-    sync::PoisonError,
     time::{Duration, SystemTime},
 };
 
 pub use environment::{AWS_LOGIN, Environment, Needs, Origin, PrivateSettings};
 pub use login::{IN_NEW_SESSION, Variables};
 pub use orphans::end_with_home;
-use relay_base::is_gone;
+use relay_base::{if_found, is_gone, lock};
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde::{Deserialize, Serialize};
 pub use stopping::{Interrupted, Stopping};
@@ -143,14 +142,14 @@ impl PrivateServer {
 
     fn remember(&self) -> io::Result<()> {
         let alive = File::open(self.dir.join(ALIVE))?;
-        *self.last_alive.lock().unwrap_or_else(PoisonError::into_inner) = Some(alive);
+        *lock(&self.last_alive) = Some(alive);
         Ok(())
     }
 
     /// A server whose files are gone only looks as if it had ended. Its home is being deleted, and
     /// nothing would ever end a new one.
     fn check_not_deleted(&self) -> io::Result<()> {
-        match &*self.last_alive.lock().unwrap_or_else(PoisonError::into_inner) {
+        match &*lock(&self.last_alive) {
             Some(alive) if is_gone(alive, &self.dir.join(ALIVE)) && is_locked(alive)? => {
                 Err(io::Error::other("its files in Relay's home were deleted, and it still runs"))
             }
@@ -201,10 +200,7 @@ impl PrivateServer {
     }
 
     fn is_alive(&self) -> io::Result<bool> {
-        match File::open(self.dir.join(ALIVE)) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
-            opened => is_locked(&opened?),
-        }
+        if_found(File::open(self.dir.join(ALIVE)))?.as_ref().map_or(Ok(false), is_locked)
     }
 
     fn live_record(&self) -> io::Result<Option<Record>> {

@@ -56,10 +56,8 @@ pub struct Interrupted {
 
 impl Interrupted {
     pub fn read(home: &Path) -> io::Result<Self> {
-        match fs::read(path(home)) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self::default()),
-            bytes => Ok(serde_json::from_slice(&bytes?)?),
-        }
+        let bytes = relay_base::if_found(fs::read(path(home)))?;
+        Ok(bytes.map(|bytes| serde_json::from_slice(&bytes)).transpose()?.unwrap_or_default())
     }
 
     /// Adds these to the ones on disk. It must come before the turns are ended.

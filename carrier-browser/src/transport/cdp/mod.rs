@@ -4,7 +4,7 @@ mod tab;
 
 use std::{
     future::ready,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
@@ -13,7 +13,7 @@ use futures_util::{
     future::{BoxFuture, Shared},
 };
 use relay_proto::MAX_MESSAGE_BYTES;
-use relay_service::causes;
+use relay_service::{causes, lock};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::{net::TcpStream, time::timeout};
@@ -63,7 +63,7 @@ impl Cdp {
     }
 
     fn dial(&self, url: Url) -> Dial {
-        let mut current = self.dial.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut current = lock(&self.dial);
         current.take_if(|dial| {
             dial.peek().is_some_and(|ended| !ended.as_ref().is_ok_and(|link| link.is_open()))
         });

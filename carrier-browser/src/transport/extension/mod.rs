@@ -4,7 +4,7 @@ mod tab;
 
 use std::{
     future::ready,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
@@ -21,7 +21,7 @@ use axum::{
 };
 use futures_util::{SinkExt, StreamExt, future::join_all};
 use relay_proto::MAX_MESSAGE_BYTES;
-use relay_service::{Token, causes};
+use relay_service::{Token, causes, lock};
 use serde::Deserialize;
 use serde_json::json;
 use tokio::time::{Instant, timeout};
@@ -56,10 +56,6 @@ struct Hub {
     links: Mutex<Vec<Arc<Link>>>,
     /// Why an extension was last turned away.
     fault: Mutex<Option<&'static str>>,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Extensions {

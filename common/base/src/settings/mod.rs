@@ -5,7 +5,7 @@
 
 mod value;
 
-use std::{env, fmt::Display, io, path::PathBuf};
+use std::{env, fmt::Display, path::PathBuf};
 
 use figment::{
     Figment, Metadata, Profile, Provider,
@@ -16,7 +16,7 @@ use serde::de::DeserializeOwned;
 pub use figment::value::magic::RelativePathBuf as FilePath;
 
 pub use self::value::{FileText, Interval, List, Parsed, Paths, Program, Switch, interval};
-use crate::{Error, Home, text};
+use crate::{Error, Home, if_found, text};
 
 /// Every setting, by its key: `log_level` is `RELAY_LOG_LEVEL`, or `log_level` in `relay.toml`.
 ///
@@ -160,17 +160,9 @@ impl Settings {
 
     fn from_file(home: Home) -> Result<Self, Error> {
         let path = home.settings_file();
-        let text = match text::read(&path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
-            text => text.map_err(Error::file("read", &path))?,
-        };
-        // The parser's own rendering quotes the line, which may hold a secret.
-        let table: toml::Table = text.parse().map_err(|error: toml::de::Error| {
-            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-            Error::Setting {
-                name: format!("{}, line {}", path.display(), before.matches('\n').count() + 1),
-                problem: error.message().replace('\n', "; "),
-            }
+        let text = if_found(text::read(&path)).map_err(Error::file("read", &path))?;
+        let table = text::parse_toml(&text.unwrap_or_default()).map_err(|(line, problem)| {
+            Error::Setting { name: format!("{}, line {line}", path.display()), problem }
         })?;
         let shown = path.display().to_string();
         let name = move |key: &str| format!("`{key}` in {shown}");
