@@ -1,16 +1,14 @@
 //! A turn's prompts and the model's texts, with the answer told from commentary.
 
 use relay_opencode::{
+    ID_PREFIX,
     names::{PartKind, Phase, Role},
     part::Part,
     wire::Message,
 };
 use relay_proto::carrier::{self, Generation, TextForm};
 
-use super::{
-    message::{ID_PREFIX, Stored},
-    turns::{resumes_after_compaction, without_afterthought},
-};
+use super::turns::{resumes_after_compaction, without_afterthought};
 
 /// The turn's prompts, and what was said in its steps.
 pub fn of(turn: &[Message]) -> Vec<carrier::Message> {
@@ -35,7 +33,7 @@ pub fn of(turn: &[Message]) -> Vec<carrier::Message> {
 /// Whether some of the answer comes from a stream that ended early.
 pub fn has_cut_answer(turn: &[Message], shown: &[carrier::Message]) -> bool {
     let mut cut = turn.iter().filter(|message| message.is_step() && message.was_cut());
-    cut.any(|step| shown.iter().any(|text| !text.commentary && step.holds(&text.id)))
+    cut.any(|step| shown.iter().any(|text| !text.commentary && step.has_id(&text.id)))
 }
 
 fn prompt(message: &Message, earlier: &[Message]) -> Option<carrier::Message> {

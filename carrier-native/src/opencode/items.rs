@@ -1,13 +1,12 @@
 //! What a turn holds besides its dialogue: input that nobody typed as a prompt, and the unknown.
 
 use relay_opencode::{
+    ID_PREFIX,
     names::{ErrorName, Finish, PartKind, Phase, Role},
     part::Part,
     wire::Message,
 };
 use relay_proto::carrier::{Item, ItemClass};
-
-use super::message::{ID_PREFIX, Stored};
 
 /// The whole text of the prompt that stands before a person's `!command`.
 const SHELL_PROMPT: &str = "The following tool was executed by the user";

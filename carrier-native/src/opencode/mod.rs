@@ -9,7 +9,6 @@ mod descriptor;
 mod dialogue;
 mod interfaces;
 mod items;
-mod message;
 mod observe;
 mod private;
 mod read;
@@ -77,7 +76,8 @@ impl Host for OpenCodeHost {
     }
 
     async fn submit(&self, action: Action) -> Fate {
-        self.send(&action).await
+        let checked = self.check_and_post(&action).await;
+        checked.unwrap_or_else(|error| Fate::not_accepted(obstacle(&error), submit::NOTHING_POSTED))
     }
 
     async fn release(&self, _target: &str) -> Cleanup {

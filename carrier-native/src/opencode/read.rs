@@ -17,9 +17,7 @@ use relay_proto::carrier::{
 use relay_service::lock;
 
 use super::{
-    KIND, OpenCodeHost, dialogue, items,
-    message::Stored,
-    turns,
+    KIND, OpenCodeHost, dialogue, items, turns,
     verdict::{self, Ending},
 };
 use crate::boundary::keep_after;
@@ -111,7 +109,7 @@ impl OpenCodeHost {
     /// Whether we gave `turn` to this very server. An open step of any other turn may be running
     /// in another OpenCode process, such as a terminal's, which shares the history.
     fn started(&self, turn: &[Message]) -> bool {
-        turn.iter().filter_map(Stored::mark).any(|mark| mark.server == self.server_mark)
+        turn.iter().filter_map(Message::mark).any(|mark| mark.server == self.server_mark)
     }
 }
 
@@ -119,7 +117,7 @@ impl OpenCodeHost {
 /// time that passes proves nothing, and an end can lead to a resend.
 fn over(turn: &[Message]) -> Turn {
     let Ending { end, failure, is_passing } = verdict::recorded(turn).unwrap_or_default();
-    let ran_tools = turn.iter().any(Stored::has_tool);
+    let ran_tools = turn.iter().any(Message::has_tool);
     let messages = dialogue::of(turn);
     let unproven = dialogue::has_cut_answer(turn, &messages).then(|| {
         "that no text is missing where the model provider's stream ended early".to_owned()
@@ -166,7 +164,7 @@ async fn history(
         let turns = whole_turns(&history, false, running);
         let covered = match window {
             Window::After(boundary) => {
-                turns.iter().copied().flatten().any(|message| message.holds(&boundary.message_id))
+                turns.iter().copied().flatten().any(|message| message.has_id(&boundary.message_id))
             }
             Window::LastTurns(count) => {
                 let shown = turns.iter().filter(|turn| !dialogue::of(turn).is_empty());

@@ -3,29 +3,24 @@
 use std::time::Duration;
 
 use relay_carrier::{Action, Placement};
-use relay_opencode::{Api, Error, part::Mark, wire::Prompt};
+use relay_opencode::{Api, Error, ID_PREFIX, part::Mark, wire::Prompt};
 use relay_proto::carrier::{
     Activity, Fate, Observation, Obstacle, ObstacleCode, observe_request::Window,
 };
 use tokio::time;
 
-use super::{OpenCodeHost, interfaces, message::ID_PREFIX, obstacle};
+use super::{OpenCodeHost, interfaces, obstacle};
 use crate::{boundary::last_message, conversation_id};
 
 const MARK_FORMAT: u32 = 1;
-const NOTHING_POSTED: &str = "no prompt was posted to OpenCode";
+pub const NOTHING_POSTED: &str = "no prompt was posted to OpenCode";
 
 /// How long the stored prompt is looked for. Whoever observes next goes on looking.
 const TIME_TO_APPEAR: Duration = Duration::from_secs(5);
 
 impl OpenCodeHost {
-    pub(super) async fn send(&self, action: &Action) -> Fate {
-        let checked = self.check_and_post(action).await;
-        checked.unwrap_or_else(|error| Fate::not_accepted(obstacle(&error), NOTHING_POSTED))
-    }
-
     /// An error means that the post was never made.
-    async fn check_and_post(&self, action: &Action) -> Result<Fate, Error> {
+    pub(super) async fn check_and_post(&self, action: &Action) -> Result<Fate, Error> {
         let (api, session) = (self.server.connect().await?, conversation_id(&action.target));
         let id = format!("{ID_PREFIX}{}", action.attempt_id);
         let stored = api.session(session).await?;

@@ -5,8 +5,6 @@
 
 use relay_opencode::{names::Finish, wire::Message};
 
-use super::message::Stored;
-
 /// How soon after a step that leaves work to do the loop has surely begun its next one.
 const BETWEEN_STEPS_MS: u64 = 5_000;
 

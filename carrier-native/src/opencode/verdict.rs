@@ -6,7 +6,7 @@ use relay_opencode::{
 };
 use relay_proto::carrier::{Obstacle, ObstacleCode, TurnEnd};
 
-use super::{message::Stored, turns::without_afterthought};
+use super::turns::without_afterthought;
 
 /// A timeout, and the faults of a provider's servers that a second try may not meet.
 const PASSING_STATUSES: [u16; 6] = [408, 500, 502, 503, 504, 529];

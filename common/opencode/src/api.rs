@@ -17,6 +17,9 @@ use crate::{
 const DEADLINE: Duration = Duration::from_secs(60);
 const MAX_ANSWER_MEBIBYTES: usize = 256;
 
+/// OpenCode lists only a hundred unless it is told a number.
+const MOST_SESSIONS: u64 = 100_000;
+
 /// A server that has answered its health check.
 pub struct Api {
     http: Client,
@@ -112,6 +115,28 @@ impl Api {
         Ok(all.into_iter().filter(|(_, it)| it.status != Status::Idle).map(|(id, _)| id).collect())
     }
 
+    /// The sessions that are running, in any folder, on a server that started at this Unix
+    /// millisecond. OpenCode tells only of one folder at a time, and a prompt updates its session.
+    pub async fn running_since(&self, started: u64) -> Result<Vec<Session>, Error> {
+        let request = self.get(&["experimental", "session"]).query(&[("archived", true)]);
+        let request = request.query(&[("start", started), ("limit", MOST_SESSIONS)]);
+        let mut sessions: Vec<Session> = self.read(request).await?;
+        let mut running = HashMap::new();
+        for session in &sessions {
+            if !running.contains_key(&session.directory) {
+                running.insert(session.directory.clone(), self.running_beside(session).await?);
+            }
+        }
+        sessions.retain(|it| running.get(&it.directory).is_some_and(|ids| ids.contains(&it.id)));
+        Ok(sessions)
+    }
+
+    /// Stops the session's turn and its commands, as Escape does.
+    pub async fn abort(&self, session: &Session) -> Result<(), Error> {
+        let request = self.post(&["session", &session.id, "abort"]);
+        self.send(request.query(&[("directory", &session.directory)])).await.map(drop)
+    }
+
     /// The newest `limit` messages, or the newest before an earlier batch's `older`.
     pub async fn messages(
         &self,
@@ -149,15 +174,15 @@ impl Api {
 
     /// Asks for `prompt` to be stored and run. Success does not mean that either has happened.
     #[tracing::instrument(name = "opencode.start", skip_all)]
-    pub async fn start(&self, session: &str, prompt: Prompt<'_>) -> Result<(), Error> {
-        self.send(self.post(&["session", session, "prompt_async"]).json(&prompt)).await.map(drop)
+    pub async fn start(&self, session: &str, prompt: Prompt) -> Result<(), Error> {
+        self.send(self.post(&["session", session, "prompt_async"]).json(&prompt.0)).await.map(drop)
     }
 
     /// Stores `prompt` for a run in progress to pick up. It never starts one.
     #[tracing::instrument(name = "opencode.store", skip_all)]
-    pub async fn store(&self, session: &str, mut prompt: Prompt<'_>) -> Result<(), Error> {
-        prompt.no_reply = true;
-        self.send(self.post(&["session", session, "message"]).json(&prompt)).await.map(drop)
+    pub async fn store(&self, session: &str, mut prompt: Prompt) -> Result<(), Error> {
+        prompt.0["noReply"] = true.into();
+        self.send(self.post(&["session", session, "message"]).json(&prompt.0)).await.map(drop)
     }
 
     pub(crate) fn get(&self, path: &[&str]) -> RequestBuilder {

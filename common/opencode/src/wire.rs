@@ -4,6 +4,7 @@
 //! the lone surrogates that OpenCode stores.
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use crate::{
     lenient::{is_true, lossy},
@@ -72,13 +73,12 @@ pub struct Revert {
     pub part_id: Option<String>,
 }
 
-#[derive(Clone, Debug, Deserialize, Serialize)]
+#[derive(Debug, Deserialize)]
 pub struct Model {
     #[serde(rename = "providerID")]
     pub provider_id: String,
     #[serde(rename = "modelID", alias = "id")]
     pub model_id: String,
-    #[serde(skip_serializing)]
     pub variant: Option<String>,
 }
 
@@ -88,13 +88,6 @@ pub struct Message {
     pub info: Info,
     #[serde(deserialize_with = "part::list")]
     pub parts: Vec<Part>,
-}
-
-impl Message {
-    /// Whether `id` is its own, or that of one of its parts.
-    pub fn holds(&self, id: &str) -> bool {
-        self.info.id == id || self.parts.iter().any(|part| part.id == id)
-    }
 }
 
 #[derive(Debug, Deserialize)]
@@ -136,46 +129,24 @@ pub struct ErrorData {
 }
 
 /// A prompt to store.
-#[derive(Serialize)]
-pub struct Prompt<'a> {
-    #[serde(rename = "messageID")]
-    message_id: &'a str,
-    parts: [TextPart<'a>; 1],
-    #[serde(skip_serializing_if = "Option::is_none")]
-    agent: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    model: Option<&'a Model>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    variant: Option<&'a str>,
-    #[serde(rename = "noReply")]
-    pub(crate) no_reply: bool,
-}
+pub struct Prompt(pub(crate) Value);
 
-#[derive(Serialize)]
-struct TextPart<'a> {
-    #[serde(rename = "type")]
-    kind: &'static str,
-    text: &'a str,
-    metadata: Marked,
-}
-
-#[derive(Serialize)]
-struct Marked {
-    relay: Mark,
-}
-
-impl<'a> Prompt<'a> {
+impl Prompt {
     /// Repeats the session's agent and model. Left out, OpenCode would switch the session to its
     /// defaults, and so from a read-only agent to one that writes.
-    pub fn new(session: &'a Session, message_id: &'a str, text: &'a str, mark: Mark) -> Self {
-        let variant = session.model.as_ref().and_then(|model| model.variant.as_deref());
-        Self {
-            message_id,
-            parts: [TextPart { kind: "text", text, metadata: Marked { relay: mark } }],
-            agent: session.agent.as_deref(),
-            model: session.model.as_ref(),
-            variant: variant.filter(|variant| *variant != "default"),
-            no_reply: false,
+    pub fn new(session: &Session, message_id: &str, text: &str, mark: Mark) -> Self {
+        let part = json!({ "type": "text", "text": text, "metadata": { "relay": mark } });
+        let mut body = json!({ "messageID": message_id, "parts": [part] });
+        if let Some(agent) = &session.agent {
+            body["agent"] = json!(agent);
         }
+        if let Some(Model { provider_id, model_id, variant }) = &session.model {
+            body["model"] = json!({ "providerID": provider_id, "modelID": model_id });
+            if let Some(variant) = variant.as_ref().filter(|variant| *variant != "default") {
+                body["variant"] = json!(variant);
+            }
+        }
+        body["noReply"] = false.into();
+        Self(body)
     }
 }

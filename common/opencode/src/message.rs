@@ -1,9 +1,8 @@
 //! What one stored message is.
 
-use relay_opencode::{
+use crate::{
     names::{Finish, PartKind, Role},
-    part::Mark,
-    part::Part,
+    part::{Mark, Part},
     wire::Message,
 };
 
@@ -17,73 +16,58 @@ const REJECTIONS: [&str; 2] = [
     "The user dismissed this question",
 ];
 
-pub trait Stored {
-    fn is_prompt(&self) -> bool;
-    fn is_step(&self) -> bool;
-    fn compaction(&self) -> Option<&Part>;
-    fn is_auto_compaction(&self) -> bool;
-    /// Present on a prompt that Relay sent, and not on OpenCode's copy of one.
-    fn mark(&self) -> Option<&Mark>;
-    fn is_steer(&self) -> bool;
-    /// Whether nobody typed any of this prompt.
-    fn is_synthetic(&self) -> bool;
-    /// Whether this step holds a tool call of any kind, even one that never ran.
-    fn has_tool(&self) -> bool;
-    /// Whether this step holds a call whose result OpenCode gives to the model in another step.
-    fn awaits_tool(&self) -> bool;
-    /// Whether this is a step after which the model had nothing more to do.
-    fn is_answer(&self) -> bool;
-    /// Whether this step broke off without an error, so that OpenCode asks the model again.
-    fn was_cut(&self) -> bool;
-    /// Whether this is a step at which a person stopped the run by saying no.
-    fn was_refused(&self) -> bool;
-    /// The parts of a step's last try. A step that was retried begins again in the same message.
-    fn last_try(&self) -> &[Part];
-    fn text(&self) -> String;
-}
+impl Message {
+    /// Whether `id` is its own, or that of one of its parts.
+    pub fn has_id(&self, id: &str) -> bool {
+        self.info.id == id || self.parts.iter().any(|part| part.id == id)
+    }
 
-impl Stored for Message {
-    fn is_prompt(&self) -> bool {
+    pub fn is_prompt(&self) -> bool {
         self.info.role == Role::User
     }
 
-    fn is_step(&self) -> bool {
+    pub fn is_step(&self) -> bool {
         self.info.role == Role::Assistant
     }
 
-    fn compaction(&self) -> Option<&Part> {
+    pub fn compaction(&self) -> Option<&Part> {
         self.parts.iter().find(|part| part.kind == PartKind::Compaction)
     }
 
-    fn is_auto_compaction(&self) -> bool {
+    pub fn is_auto_compaction(&self) -> bool {
         self.compaction().is_some_and(|part| part.auto)
     }
 
-    fn mark(&self) -> Option<&Mark> {
+    /// Present on a prompt that Relay sent, and not on OpenCode's copy of one.
+    pub fn mark(&self) -> Option<&Mark> {
         let mark = self.parts.first()?.metadata.relay.as_ref();
         mark.filter(|_| self.info.id.starts_with(ID_PREFIX))
     }
 
-    fn is_steer(&self) -> bool {
+    pub fn is_steer(&self) -> bool {
         self.mark().is_some_and(|mark| mark.after.is_none())
     }
 
-    fn is_synthetic(&self) -> bool {
+    /// Whether nobody typed any of this prompt.
+    pub fn is_synthetic(&self) -> bool {
         self.is_prompt()
             && self.parts.iter().all(|part| part.synthetic || part.kind == PartKind::Compaction)
     }
 
-    fn has_tool(&self) -> bool {
+    /// Whether this step holds a tool call of any kind, even one that never ran.
+    pub fn has_tool(&self) -> bool {
         self.parts.iter().any(|part| part.kind == PartKind::Tool)
     }
 
+    /// Whether this step holds a call whose result OpenCode gives to the model in another step.
     /// This is the test that OpenCode's own loop makes.
-    fn awaits_tool(&self) -> bool {
+    pub fn awaits_tool(&self) -> bool {
         let mut calls = self.parts.iter().filter(|part| part.kind == PartKind::Tool);
         calls.any(|call| !call.metadata.provider_executed && !call.state.metadata.interrupted)
     }
 
-    fn is_answer(&self) -> bool {
+    /// Whether this is a step after which the model had nothing more to do.
+    pub fn is_answer(&self) -> bool {
         self.info.time.completed.is_some()
             && self.info.error.is_none()
             && self.info.finish == Some(Finish::Stop)
@@ -91,22 +75,25 @@ impl Stored for Message {
             && !self.awaits_tool()
     }
 
-    fn was_cut(&self) -> bool {
+    /// Whether this step broke off without an error, so that OpenCode asks the model again.
+    pub fn was_cut(&self) -> bool {
         self.info.time.completed.is_some()
             && self.info.error.is_none()
             && matches!(self.info.finish, None | Some(Finish::Unknown))
     }
 
-    fn was_refused(&self) -> bool {
+    /// Whether this is a step at which a person stopped the run by saying no.
+    pub fn was_refused(&self) -> bool {
         self.parts.iter().any(|part| REJECTIONS.contains(&part.state.error.as_str()))
     }
 
-    fn last_try(&self) -> &[Part] {
+    /// The parts of a step's last try. A step that was retried begins again in the same message.
+    pub fn last_try(&self) -> &[Part] {
         let start = self.parts.iter().rposition(|part| part.kind == PartKind::StepStart);
         &self.parts[start.unwrap_or(0)..]
     }
 
-    fn text(&self) -> String {
+    pub fn text(&self) -> String {
         let all_synthetic = self.is_synthetic();
         let texts = self.last_try().iter().filter(|part| part.kind == PartKind::Text);
         let written = texts.filter(|part| all_synthetic || !part.synthetic);
