@@ -28,8 +28,6 @@ pub use version::Tested;
 /// A new host is a folder, and an entry here.
 pub const HOSTS: &[&dyn Descriptor] = &[&codex::Codex, &opencode::OpenCode];
 
-const HOW_TO_OPEN: &str = "run `relay attach {binding}`";
-
 /// Every host that is reached through an API of its own.
 pub struct NativeHost {
     hosts: Vec<(&'static dyn Descriptor, Box<dyn Host>)>,
@@ -95,7 +93,7 @@ impl Host for NativeHost {
         if let Err(cause) = private::explain_interruptions(descriptor, &self.home, &mut seen.turns)
         {
             let detail = format!("cannot read which turns `relay down` ended: {cause}");
-            return Obstacle::new(ObstacleCode::Unavailable, detail).into();
+            return unavailable(detail).into();
         }
         if seeks_boundary
             && seen.activity() == Activity::Idle
@@ -120,6 +118,26 @@ impl Host for NativeHost {
             Err(obstacle) => Cleanup { released: true, proof: obstacle.detail },
         }
     }
+}
+
+/// What every host with an API of its own can do.
+fn route(kind: &str) -> Route {
+    Route {
+        target_kind: kind.into(),
+        can_observe: true,
+        can_send: true,
+        can_steer: true,
+        cost: 1,
+        gets_events: true,
+        stores_attempt_id: true,
+        takes_env_file: true,
+        how_to_open: "run `relay attach {binding}`".into(),
+        ..Route::default()
+    }
+}
+
+fn unavailable(detail: impl Into<String>) -> Obstacle {
+    Obstacle::new(ObstacleCode::Unavailable, detail)
 }
 
 fn read_env_file(file: &Path) -> Result<env_file::Variables, Obstacle> {

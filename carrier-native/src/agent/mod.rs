@@ -31,7 +31,7 @@ use self::{
     queue::{Queue, Tool, Unanswered},
     read::{MAX_ITEM_CHARS, MAX_TURNS, ThreadRead},
 };
-use crate::{boundary::last_message, conversation_id};
+use crate::{boundary::last_message, conversation_id, unavailable};
 
 /// What bindings and receipts call this carrier.
 pub const NAME: &str = "host";
@@ -75,6 +75,7 @@ impl AgentHost {
         });
         let read = match self.queue.perform(target, Tool::Read, &arguments, None).await? {
             Outcome::Result(raw) => ThreadRead::parse(&raw, target)?,
+            // What the agent wrote is left out of every obstacle: it may quote the conversation.
             Outcome::Error(_) => return Err(unavailable("the agent's read_thread failed")),
             Outcome::Denial(_) => return Err(denied(Tool::Read)),
         };
@@ -198,11 +199,6 @@ impl From<Unanswered> for Obstacle {
         };
         Self::new(code, unanswered.to_string())
     }
-}
-
-/// What the agent wrote is left out of every obstacle, since it may quote the conversation.
-fn unavailable(detail: &str) -> Obstacle {
-    Obstacle::new(ObstacleCode::Unavailable, detail)
 }
 
 fn denied(tool: Tool) -> Obstacle {

@@ -9,11 +9,10 @@ use relay_proto::carrier::{
 };
 use serde_json::Value;
 
-use super::unavailable;
 use crate::{
     boundary::drop_through,
     codex::item::{self, Body, Item, Phase},
-    conversation_id,
+    conversation_id, unavailable,
 };
 
 /// The largest `turnLimit` and `maxOutputCharsPerItem` that `read_thread` takes.

@@ -1,20 +1,28 @@
 //! What the rest of Relay knows of Codex.
 
-use std::process::Command;
+use std::{process::Command, sync::Arc};
 
 use relay_carrier::Host;
 use relay_kit::{HostInfo, Outcome, Output};
 use relay_private_server::{Needs, PrivateServer};
-use relay_proto::carrier::Obstacle;
+use relay_proto::carrier::{Obstacle, observe_request::Window};
 use relay_service::{
     Error, Home, Settings,
     settings::{Group, Program},
 };
+use serde::de::IgnoredAny;
+use serde_json::json;
 
 use super::{
-    CodexHost, KIND, TESTED, attach, environment, options::CodexSettings, private, server::Servers,
+    CodexHost, KIND, TESTED, environment, history,
+    options::{CodexSettings, Options},
+    server::{Servers, join_private},
+    wire::{Batch, Status},
 };
 use crate::{Descriptor, RunningTurn, Tested};
+
+/// Every user of the machine can read a command's arguments, so the token goes in a variable.
+const TOKEN_VARIABLE: &str = "RELAY_CODEX_TOKEN";
 
 pub struct Codex;
 
@@ -61,6 +69,7 @@ impl Descriptor for Codex {
         Ok(server.map(|server| (server.connection.version.clone(), place)))
     }
 
+    /// Codex repeats an open prompt to its interface.
     async fn interface(
         &self,
         settings: &Settings,
@@ -68,7 +77,19 @@ impl Descriptor for Codex {
         id: &str,
         _: &Output,
     ) -> Outcome<Command> {
-        Ok(attach::interface(settings, address, id)?)
+        let options = Options::read(settings)?;
+        let mut command = Command::new(&options.program);
+        command.args(["resume", "--remote", address]);
+        // Otherwise Codex offers to move the thread to the folder in which the person happens to be.
+        command.args(["-c", "tui.resume_cwd=session"]);
+        // The token is not shown to a server other than the one that it was set for.
+        let takes_token =
+            address.starts_with("ws://") && options.url.is_none_or(|url| url == address);
+        if let Some(token) = options.token.filter(|_| takes_token) {
+            command.args(["--remote-auth-token-env", TOKEN_VARIABLE]).env(TOKEN_VARIABLE, token);
+        }
+        command.arg(id);
+        Ok(command)
     }
 
     async fn running_turns(
@@ -76,7 +97,24 @@ impl Descriptor for Codex {
         _: &Home,
         server: &PrivateServer,
     ) -> Result<Vec<RunningTurn>, Obstacle> {
-        private::running_turns(server).await
+        let Some(connection) = join_private(server).await? else { return Ok(Vec::new()) };
+        // Without a limit, the one batch holds them all.
+        let loaded: Batch<String> = connection.call("thread/loaded/list", json!({})).await?;
+        let (connection, mut running) = (Arc::new(connection), Vec::new());
+        for thread in loaded.data {
+            let status = history::thread(&connection, &thread).await?.status;
+            let Status::Active { .. } = status else { continue };
+            let last =
+                history::tail(&connection, &thread, &Window::LastTurns(1)).await?.turns.pop();
+            let id = last.map(|turn| turn.id).unwrap_or_default();
+            let (connection, params) =
+                (connection.clone(), json!({"threadId": thread, "turnId": id}));
+            let interrupt = Box::pin(async move {
+                connection.call::<IgnoredAny>("turn/interrupt", params).await.ok();
+            });
+            running.push(RunningTurn { target: format!("{KIND}:{thread}"), id, interrupt });
+        }
+        Ok(running)
     }
 
     /// A turn's id is a UUID of version 7, which begins with its time.

@@ -42,11 +42,6 @@ pub fn message_id(turn: &str, item: &str) -> String {
     format!("{turn}/{item}")
 }
 
-/// The turn and the item.
-fn split_message_id(id: &str) -> Option<(&str, &str)> {
-    id.split_once('/')
-}
-
 pub async fn thread(connection: &Connection, id: &str) -> Result<Thread, CallError> {
     let answer: ThreadAnswer = connection.call("thread/read", json!({"threadId": id})).await?;
     Ok(answer.thread)
@@ -106,7 +101,7 @@ fn is_enough(newest_first: &[Turn], window: &Window) -> bool {
             newest_first.iter().filter(spoken).count() >= *count as usize
         }
         Window::After(boundary) if boundary.message_id.is_empty() => false,
-        Window::After(boundary) => split_message_id(&boundary.message_id).is_none_or(|(id, _)| {
+        Window::After(boundary) => boundary.message_id.split_once('/').is_none_or(|(id, _)| {
             let older = newest_first.iter().rev().take_while(|turn| turn.id.as_str() < id);
             newest_first.last().is_some_and(|turn| turn.id == id)
                 || older.count() >= OLDER_TURNS_TO_GIVE_UP

@@ -1,6 +1,5 @@
 //! Codex threads, through `codex app-server`.
 
-mod attach;
 mod audit;
 mod connection;
 mod descriptor;
@@ -12,7 +11,6 @@ mod hold;
 pub(crate) mod item;
 mod observe;
 mod options;
-mod private;
 mod prompt;
 mod rollout;
 mod sandbox;
@@ -48,7 +46,7 @@ use self::{
     server::{Server, Servers},
     snapshot::Events,
 };
-use crate::{HOW_TO_OPEN, Tested, conversation_id};
+use crate::{Tested, conversation_id};
 
 const KIND: &str = "codex";
 const TESTED: Tested = Tested { host: "Codex", oldest: "0.169.0", newest: "0.177.3" };
@@ -146,19 +144,7 @@ impl CodexHost {
 #[async_trait::async_trait]
 impl Host for CodexHost {
     fn routes(&self) -> Vec<Route> {
-        vec![Route {
-            target_kind: KIND.into(),
-            can_observe: true,
-            can_send: true,
-            can_steer: true,
-            cost: 1,
-            gets_events: true,
-            stores_attempt_id: true,
-            takes_env_file: true,
-            max_characters: MOST_CHARACTERS,
-            how_to_open: HOW_TO_OPEN.into(),
-            ..Route::default()
-        }]
+        vec![Route { max_characters: MOST_CHARACTERS, ..crate::route(KIND) }]
     }
 
     fn resolve(&self, spelling: &str) -> Spelling {

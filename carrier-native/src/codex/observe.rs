@@ -41,19 +41,8 @@ pub async fn observe(
     Ok(observation)
 }
 
-/// Reads where the thread ends and whether it is idle, with nothing slow after the read.
-pub async fn glance(
-    server: &Server,
-    id: &str,
-    events: Events<'_>,
-) -> Result<Observation, Obstacle> {
-    let window = Window::LastTurns(1);
-    let (snapshot, gap) = settle(server, id, &window, events, None).await?;
-    Ok(snapshot.describe(server, &window, events, gap))
-}
-
 /// Reads until the history agrees with the events and the status, or it is clear why it does not.
-async fn settle(
+pub async fn settle(
     server: &Server,
     id: &str,
     window: &Window,

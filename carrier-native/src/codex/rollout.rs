@@ -63,18 +63,8 @@ impl Rollout {
         None
     }
 
-    /// The first thing that `judge` makes of the records, newest first. It gets `None` for a line
-    /// that is not a record, as a crash leaves one.
-    pub async fn find<T: Send + 'static>(
-        self,
-        mut judge: impl FnMut(Option<Record>) -> Option<T> + Send + 'static,
-    ) -> Option<T> {
-        let search =
-            move || self.unpacked()?.search(|line| judge(serde_json::from_slice(line).ok()));
-        spawn_blocking(search).await.ok()?.ok()?
-    }
-
     /// All that `read` makes of the records, oldest first, from the newest one that `is_first` on.
+    /// `read` gets `None` for a line that is not a record, as a crash leaves one.
     pub async fn since<T: Send + 'static>(
         self,
         read: fn(Option<Record>) -> Option<T>,

@@ -44,7 +44,8 @@ impl Sandbox {
             }
         };
         let unknown = || mismatch("its record in Codex's files cannot be read");
-        let settings = rollout.ok_or_else(unknown)?.find(judge).await.ok_or_else(unknown)?;
+        let newest = rollout.ok_or_else(unknown)?.since(judge, |_| true).await;
+        let settings = newest.unwrap_or_default().pop().ok_or_else(unknown)?;
         Self::from_settings(&settings).ok_or_else(|| mismatch("Codex cannot restore its kind"))
     }
 

@@ -27,6 +27,7 @@ use super::{
     options::Options,
     wire::Status,
 };
+use crate::unavailable;
 
 const TIME_TO_CONNECT: Duration = Duration::from_secs(20);
 const TIME_TO_START: Duration = Duration::from_secs(60);
@@ -89,12 +90,10 @@ impl Servers {
     /// The server for a thread that is not held. The daemon comes and goes, so this is asked anew
     /// each time.
     pub async fn choose(&self, thread: &str) -> Result<Server, Obstacle> {
-        if let Some(url) = &self.options.url {
-            return self.reuse(Kind::Configured, self.dial(url)).await;
+        if self.options.url.is_some() {
+            return self.connect(Kind::Configured).await;
         }
-        let socket = self.options.daemon_socket();
-        let daemon = self.reuse(Kind::Daemon, dial_unix(&socket)).await;
-        let Ok(daemon) = daemon else { return self.private().await };
+        let Ok(daemon) = self.connect(Kind::Daemon).await else { return self.private().await };
         // A turn that began before the daemon did is still running where it began.
         if matches!(self.private.running(), Ok(Some(_)))
             && let Ok(private) = self.private().await
@@ -109,8 +108,8 @@ impl Servers {
     /// The configured server, or else the daemon if it runs. This never starts one.
     pub async fn of_the_user(&self) -> Result<Option<Server>, Obstacle> {
         match &self.options.url {
-            Some(url) => self.reuse(Kind::Configured, self.dial(url)).await.map(Some),
-            None => Ok(self.reuse(Kind::Daemon, self.dial("unix://")).await.ok()),
+            Some(_) => self.connect(Kind::Configured).await.map(Some),
+            None => Ok(self.connect(Kind::Daemon).await.ok()),
         }
     }
 
@@ -119,11 +118,8 @@ impl Servers {
     pub async fn check_daemon_is_not_restarting(&self) -> Result<(), Obstacle> {
         let last = self.connections[Kind::Daemon as usize].lock().await.clone();
         if last.is_some_and(|connection| connection.closed_within(TIME_TO_RESTART)) {
-            let socket = self.options.daemon_socket();
             let gone = "Codex's shared daemon has just stopped, and is given a moment to return";
-            self.reuse(Kind::Daemon, dial_unix(&socket))
-                .await
-                .map_err(|_| unavailable(gone.into()))?;
+            self.connect(Kind::Daemon).await.map_err(|_| unavailable(gone))?;
         }
         Ok(())
     }
@@ -133,15 +129,15 @@ impl Servers {
         if self.options.url.is_some() { self.choose(thread).await } else { self.private().await }
     }
 
-    async fn reuse(
-        &self,
-        kind: Kind,
-        dial: impl Future<Output = Result<Connection, Obstacle>>,
-    ) -> Result<Server, Obstacle> {
+    /// Uses the last connection to that server, if it is still open.
+    async fn connect(&self, kind: Kind) -> Result<Server, Obstacle> {
         let mut last = self.connections[kind as usize].lock().await;
-        let connection = match last.clone().filter(|connection| connection.is_open()) {
-            Some(connection) => connection,
-            None => Arc::new(dial.await?),
+        let open = last.clone().filter(|connection| connection.is_open());
+        let connection = match (open, kind, &self.options.url) {
+            (Some(connection), ..) => connection,
+            (None, Kind::Private, _) => Arc::new(self.start_private().await?),
+            (None, Kind::Configured, Some(url)) => Arc::new(self.dial(url).await?),
+            (None, ..) => Arc::new(dial_unix(&self.options.daemon_socket()).await?),
         };
         *last = Some(connection.clone());
         Ok(Server { kind, address: self.address(kind), connection })
@@ -158,7 +154,7 @@ impl Servers {
     }
 
     async fn private(&self) -> Result<Server, Obstacle> {
-        self.reuse(Kind::Private, self.start_private()).await
+        self.connect(Kind::Private).await
     }
 
     async fn start_private(&self) -> Result<Connection, Obstacle> {
@@ -222,7 +218,7 @@ async fn retire_unreachable(server: &PrivateServer) -> Result<(), Obstacle> {
         if Instant::now() > deadline {
             let why = "the socket of Relay's private Codex server was deleted. A new server \
                        takes its place once the turns that it runs have ended";
-            return Err(unavailable(why.into()));
+            return Err(unavailable(why));
         }
         sleep(Duration::from_millis(20)).await;
     }
@@ -238,7 +234,7 @@ pub async fn join_private(server: &PrivateServer) -> Result<Option<Connection>, 
         match dial_unix(Path::new(contact.address.trim_start_matches("unix://"))).await {
             Ok(connection) => return Ok(Some(connection)),
             Err(_) if is_starting() => sleep(Duration::from_millis(20)).await,
-            Err(_) => return Err(unavailable("nothing answers at its socket".into())),
+            Err(_) => return Err(unavailable("nothing answers at its socket")),
         }
     }
     Ok(None)
@@ -289,8 +285,4 @@ fn unreachable(place: impl std::fmt::Display, error: tungstenite::Error) -> Obst
         "cannot reach Codex at {place}: {error}. Start `codex app-server --listen` there, or \
          unset RELAY_CODEX_URL"
     ))
-}
-
-fn unavailable(detail: String) -> Obstacle {
-    Obstacle::new(Code::Unavailable, detail)
 }

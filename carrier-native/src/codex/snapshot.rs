@@ -5,9 +5,8 @@ use relay_proto::carrier::{
     observe_request::Window,
 };
 
-use super::TESTED;
 use super::{
-    KIND,
+    KIND, TESTED,
     error::archived,
     history::{self, Tail},
     server::Server,

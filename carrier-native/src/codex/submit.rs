@@ -1,10 +1,12 @@
 //! The one place where text is sent to Codex.
 
 use relay_carrier::{Action, Placement};
-use relay_proto::carrier::{Activity, Fate, Obstacle, ObstacleCode as Code};
+use relay_proto::carrier::{
+    Activity, Fate, Obstacle, ObstacleCode as Code, observe_request::Window,
+};
 use serde_json::{Value, json};
 
-use super::{hold::Hold, observe::glance, snapshot::Events};
+use super::{hold::Hold, observe::settle, snapshot::Events};
 use crate::boundary::last_message;
 
 pub const NOT_CALLED: &str = "the checks before sending failed, so nothing was sent to Codex";
@@ -58,7 +60,10 @@ async fn check(hold: &Hold, thread: &str, action: &Action) -> Result<(), Obstacl
 
     let events =
         if subscribed { Events::All(&hold.watch) } else { Events::StatusOnly(&hold.watch) };
-    let seen = glance(&hold.server, thread, events).await?;
+    // The rollout is not audited, so that nothing slow comes between this read and the send.
+    let window = Window::LastTurns(1);
+    let (snapshot, gap) = settle(&hold.server, thread, &window, events, None).await?;
+    let seen = snapshot.describe(&hold.server, &window, events, gap);
     if let Some(obstacle) = seen.obstacle {
         return Err(obstacle);
     }

@@ -188,10 +188,9 @@ impl Heard {
             "thread/archived" | "thread/deleted" | "thread/closed" => {}
             "item/started" => {
                 let commands = self.commands.len();
-                event
-                    .item
-                    .into_iter()
-                    .for_each(|item| self.start(event.turn_id.clone().unwrap_or_default(), item));
+                if let Some(item) = event.item {
+                    self.start(event.turn_id.unwrap_or_default(), item);
+                }
                 return self.commands.len() != commands;
             }
             "item/completed" => {

@@ -1,18 +1,18 @@
 //! What the rest of Relay knows of OpenCode.
 
-use std::process::Command;
+use std::{process::Command, sync::Arc};
 
 use relay_carrier::Host;
 use relay_kit::{HostInfo, Outcome, Output};
-use relay_opencode::{OpenCodeSettings, Server, check_version};
+use relay_opencode::{Error::TooNew, Error::TooOld, OpenCodeSettings, Server, check_version};
 use relay_private_server::{Needs, PrivateServer};
-use relay_proto::carrier::Obstacle;
+use relay_proto::carrier::{Obstacle, observe_request::Window};
 use relay_service::{
     Error, Home, Settings,
     settings::{Group, Program},
 };
 
-use super::{KIND, OpenCodeHost, TESTED, attach};
+use super::{KIND, OpenCodeHost, TESTED, attach, obstacle};
 use crate::{Descriptor, RunningTurn, Tested, private::started};
 
 pub struct OpenCode;
@@ -80,6 +80,22 @@ impl Descriptor for OpenCode {
         let host = OpenCodeHost::new(&Settings::new(home.clone()));
         let host =
             host.map_err(|error| Obstacle { detail: error.to_string(), ..Obstacle::default() })?;
-        host.running_turns(started(server)).await
+        let started = started(server);
+        let list = async {
+            let (api, mut running) = (Arc::new(host.server.connect().await?), Vec::new());
+            for session in api.running_since(started).await? {
+                let mut last = host.read(&api, &session.id, &Window::LastTurns(1)).await?;
+                let id = last.observation.turns.pop().map(|turn| turn.id).unwrap_or_default();
+                let (api, target) = (api.clone(), format!("{KIND}:{}", session.id));
+                let interrupt = Box::pin(async move { drop(api.abort(&session).await) });
+                running.push(RunningTurn { target, id, interrupt });
+            }
+            Ok(running)
+        };
+        match list.await {
+            // No turn is ever started on such a server.
+            Err(TooOld { .. } | TooNew { .. }) => Ok(Vec::new()),
+            listed => listed.map_err(|error| obstacle(&error)),
+        }
     }
 }

@@ -10,7 +10,6 @@ mod dialogue;
 mod interfaces;
 mod items;
 mod observe;
-mod private;
 mod read;
 mod submit;
 mod turns;
@@ -50,18 +49,7 @@ impl OpenCodeHost {
 #[async_trait::async_trait]
 impl Host for OpenCodeHost {
     fn routes(&self) -> Vec<Route> {
-        vec![Route {
-            target_kind: KIND.into(),
-            can_observe: true,
-            can_send: true,
-            can_steer: true,
-            cost: 1,
-            gets_events: true,
-            stores_attempt_id: true,
-            takes_env_file: true,
-            how_to_open: crate::HOW_TO_OPEN.into(),
-            ..Route::default()
-        }]
+        vec![crate::route(KIND)]
     }
 
     fn resolve(&self, spelling: &str) -> Spelling {
