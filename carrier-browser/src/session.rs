@@ -151,7 +151,7 @@ impl Session {
             Err(obstacle) => return obstacle.clone().into(),
         };
         let config = self.browsers.config.clone();
-        let page = match Page::attach(&**tab, config, self.conversation.clone()).await {
+        let page = match Page::attach(tab, config, self.conversation.clone()).await {
             Ok(page) => state.page.insert(Arc::new(page)).clone(),
             Err(error) => return Sight::passing((&error).into()),
         };

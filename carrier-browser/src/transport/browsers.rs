@@ -22,7 +22,7 @@ impl Browsers {
     }
 
     /// The tabs whose address names `conversation`: at least one, or else the reason for none.
-    pub async fn find(&self, conversation: &str) -> Result<Vec<Box<dyn Tab>>, Obstacle> {
+    pub async fn find(&self, conversation: &str) -> Result<Vec<Tab>, Obstacle> {
         let (cdp, extensions) = tokio::join!(self.cdp.tabs(), self.extensions.tabs());
         let (mut tabs, mut reached, mut reasons) = (Vec::new(), false, Vec::new());
         for listing in [cdp, extensions].into_iter().flatten() {
@@ -34,10 +34,10 @@ impl Browsers {
                 Err(error) => reasons.push(error.to_string()),
             }
         }
-        tabs.retain(|tab| self.config.conversation_at(tab.url()).as_deref() == Some(conversation));
+        tabs.retain(|tab| self.config.conversation_at(&tab.url).as_deref() == Some(conversation));
         // A discarded tab has no page. It counts only as the reason why there is none.
-        if tabs.iter().any(|tab| !tab.is_discarded()) {
-            tabs.retain(|tab| !tab.is_discarded());
+        if tabs.iter().any(|tab| !tab.discarded) {
+            tabs.retain(|tab| !tab.discarded);
         } else if !tabs.is_empty() {
             return Err(Obstacle::new(ObstacleCode::Unavailable, Error::Discarded.to_string()));
         }

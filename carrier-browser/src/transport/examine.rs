@@ -22,13 +22,13 @@ pub(crate) struct Examined {
 
 pub(crate) async fn examine_tabs(
     config: &Arc<Config>,
-    tabs: Result<Vec<Box<dyn Tab>>, Error>,
+    tabs: Result<Vec<Tab>, Error>,
     structure: bool,
 ) -> Examination {
-    let examine = |tab: Box<dyn Tab>| async move {
-        let conversation = config.conversation_at(tab.url()).filter(|_| !tab.is_discarded())?;
+    let examine = |tab: Tab| async move {
+        let conversation = config.conversation_at(&tab.url).filter(|_| !tab.discarded)?;
         let diagnose = async {
-            let page = Page::attach(&*tab, config.clone(), conversation.clone()).await?;
+            let page = Page::attach(&tab, config.clone(), conversation.clone()).await?;
             page.diagnose(structure).await
         };
         let diagnosis = diagnose.await.map_err(|error| error.to_string());

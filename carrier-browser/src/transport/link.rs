@@ -16,8 +16,8 @@ pub(super) struct Link {
 }
 
 impl Link {
-    pub fn new(
-        sink: impl Sink<String> + Send + 'static,
+    pub fn new<M: From<String> + Clone + Send + Sync + 'static>(
+        sink: impl Sink<M> + Send + 'static,
         stream: impl Stream<Item = String> + Send + 'static,
     ) -> Self {
         let ended = broadcast::Sender::new(64);

@@ -17,6 +17,7 @@ pub(crate) use self::{
     extension::Extensions,
     pairing::Pairing,
 };
+use self::{cdp::tab::Attachment, extension::tab::ExtensionTab, link::Link};
 
 /// How long a browser may take over a call that waits for nothing.
 pub(crate) const PROMPTLY: Duration = Duration::from_secs(15);
@@ -39,19 +40,34 @@ pub(crate) enum Error {
 }
 
 /// A tab that is open, and not yet attached.
-#[async_trait]
-pub(crate) trait Tab: Send + Sync {
+pub(crate) struct Tab {
+    pub url: String,
+    /// The browser has unloaded its page, and kept only its address.
+    pub discarded: bool,
+    link: Arc<Link>,
+    id: TabId,
+}
+
+/// What a transport calls a tab.
+#[derive(Debug)]
+enum TabId {
+    Cdp(String),
+    Extension(i64),
+}
+
+impl Tab {
     /// Tells it from every other tab, in any browser.
-    fn key(&self) -> String;
-
-    fn url(&self) -> &str;
-
-    /// Whether the browser has unloaded its page, and kept only its address.
-    fn is_discarded(&self) -> bool {
-        false
+    pub fn key(&self) -> String {
+        format!("{:p} {:?}", self.link, self.id)
     }
 
-    async fn attach(&self) -> Result<Arc<dyn Channel>, Error>;
+    pub async fn attach(&self) -> Result<Arc<dyn Channel>, Error> {
+        let link = self.link.clone();
+        Ok(match &self.id {
+            TabId::Cdp(id) => Arc::new(Attachment::open(link, id).await?),
+            TabId::Extension(id) => Arc::new(ExtensionTab { link, id: *id }),
+        })
+    }
 }
 
 /// The line to one tab's page script. It survives a reload.
@@ -71,7 +87,7 @@ pub(crate) trait Channel: Send + Sync {
 }
 
 /// The tabs that a transport can see, or `None` if the user has not set it up.
-pub(crate) type Listing = Option<Result<Vec<Box<dyn Tab>>, Error>>;
+pub(crate) type Listing = Option<Result<Vec<Tab>, Error>>;
 
 /// A client for addresses on this machine, which no proxy could reach.
 fn http_client() -> reqwest::Result<reqwest::Client> {

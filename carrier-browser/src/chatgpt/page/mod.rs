@@ -80,7 +80,7 @@ pub(crate) struct Page {
 
 impl Page {
     pub async fn attach(
-        tab: &dyn Tab,
+        tab: &Tab,
         config: Arc<Config>,
         conversation: String,
     ) -> Result<Self, Error> {

@@ -1,6 +1,6 @@
 //! Connecting to a Chromium by its DevTools protocol, and listing its tabs.
 
-mod tab;
+pub(super) mod tab;
 
 use std::{
     future::ready,
@@ -9,7 +9,7 @@ use std::{
 };
 
 use futures_util::{
-    FutureExt, SinkExt, StreamExt,
+    FutureExt, StreamExt,
     future::{BoxFuture, Shared},
 };
 use relay_proto::MAX_MESSAGE_BYTES;
@@ -17,11 +17,10 @@ use relay_service::{causes, lock};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::{net::TcpStream, time::timeout};
-use tokio_tungstenite::tungstenite::{self, Message, protocol::WebSocketConfig};
+use tokio_tungstenite::tungstenite::{Message, protocol::WebSocketConfig};
 use url::Url;
 
-use self::tab::{CdpTab, Target};
-use super::{Error, Listing, PROMPTLY, http_client, link::Link};
+use super::{Error, Listing, PROMPTLY, Tab, TabId, http_client, link::Link};
 use crate::config::Config;
 
 /// Chrome can hold a handshake until the user allows the connection.
@@ -57,7 +56,8 @@ impl Cdp {
             // A subtype marks a page that is only prerendered.
             let pages =
                 target_infos.into_iter().filter(|t| t.kind == "page" && t.subtype.is_none());
-            Ok(pages.map(|target| Box::new(CdpTab { link: link.clone(), target }) as _).collect())
+            let tab = |id, url| Tab { url, discarded: false, link: link.clone(), id };
+            Ok(pages.map(|page| tab(TabId::Cdp(page.id), page.url)).collect())
         };
         Some(list.await)
     }
@@ -113,7 +113,6 @@ async fn connect(url: &Url) -> Result<Link, String> {
     };
     let answer = timeout(APPROVAL, handshake).await.map_err(|_| "it never accepted")?;
     let (sink, stream) = answer.map_err(|error| error.to_string())?.0.split();
-    let sink = sink.with(|text: String| ready(Ok::<_, tungstenite::Error>(Message::text(text))));
     let stream = stream.take_while(|message| ready(message.is_ok())).filter_map(|message| {
         ready(if let Ok(Message::Text(text)) = message { Some(text.to_string()) } else { None })
     });
@@ -124,4 +123,14 @@ async fn connect(url: &Url) -> Result<Link, String> {
 #[serde(rename_all = "camelCase")]
 struct Targets {
     target_infos: Vec<Target>,
+}
+
+#[derive(Deserialize)]
+struct Target {
+    #[serde(rename = "targetId")]
+    id: String,
+    #[serde(rename = "type")]
+    kind: String,
+    subtype: Option<String>,
+    url: String,
 }

@@ -3,55 +3,15 @@
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use serde::{
-    Deserialize,
-    de::{DeserializeOwned, IgnoredAny},
-};
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 
 use crate::{
     script,
-    transport::{Channel, Error, PROMPTLY, Tab, link::Link},
+    transport::{Channel, Error, PROMPTLY, link::Link},
 };
 
-#[derive(Deserialize)]
-pub(super) struct Target {
-    #[serde(rename = "targetId")]
-    id: String,
-    #[serde(rename = "type")]
-    pub kind: String,
-    pub subtype: Option<String>,
-    url: String,
-}
-
-pub(super) struct CdpTab {
-    pub link: Arc<Link>,
-    pub target: Target,
-}
-
-#[async_trait]
-impl Tab for CdpTab {
-    fn key(&self) -> String {
-        format!("cdp {:p} {}", self.link, self.target.id)
-    }
-
-    fn url(&self) -> &str {
-        &self.target.url
-    }
-
-    async fn attach(&self) -> Result<Arc<dyn Channel>, Error> {
-        let params = json!({ "targetId": self.target.id, "flatten": true });
-        let answer: Value = self.link.call(None, "Target.attachToTarget", params, PROMPTLY).await?;
-        Ok(Arc::new(Attachment {
-            link: self.link.clone(),
-            session: answer["sessionId"].as_str().ok_or(Error::Closed)?.to_owned(),
-            frame: self.target.id.clone(),
-            world: tokio::sync::Mutex::new(None),
-        }))
-    }
-}
-
-struct Attachment {
+pub(in crate::transport) struct Attachment {
     link: Arc<Link>,
     session: String,
     frame: String,
@@ -60,6 +20,13 @@ struct Attachment {
 }
 
 impl Attachment {
+    pub async fn open(link: Arc<Link>, target: &str) -> Result<Self, Error> {
+        let params = json!({ "targetId": target, "flatten": true });
+        let answer: Value = link.call(None, "Target.attachToTarget", params, PROMPTLY).await?;
+        let session = answer["sessionId"].as_str().ok_or(Error::Closed)?.to_owned();
+        Ok(Self { link, session, frame: target.to_owned(), world: Default::default() })
+    }
+
     async fn send<T: DeserializeOwned>(&self, method: &str, params: Value) -> Result<T, Error> {
         self.link.call(Some(&self.session), method, params, PROMPTLY).await
     }

@@ -1,6 +1,6 @@
 //! The listener that our extension dials.
 
-mod tab;
+pub(super) mod tab;
 
 use std::{
     future::ready,
@@ -19,7 +19,7 @@ use axum::{
     routing::{get, post},
     serve::ListenerExt,
 };
-use futures_util::{SinkExt, StreamExt, future::join_all};
+use futures_util::{StreamExt, future::join_all};
 use relay_proto::MAX_MESSAGE_BYTES;
 use relay_service::{Token, causes, lock};
 use serde::Deserialize;
@@ -27,8 +27,7 @@ use serde_json::json;
 use tokio::time::{Instant, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
-use self::tab::ExtensionTab;
-use super::{Error, Listing, PROMPTLY, Pairing, Tab, http_client, link::Link};
+use super::{Error, Listing, PROMPTLY, Pairing, Tab, TabId, http_client, link::Link};
 use crate::{
     config::Config,
     script,
@@ -152,7 +151,7 @@ impl Hub {
         self.opened.elapsed() < ARRIVAL && self.links().is_empty()
     }
 
-    async fn tabs(&self) -> Result<Vec<Box<dyn Tab>>, Error> {
+    async fn tabs(&self) -> Result<Vec<Tab>, Error> {
         let links = self.links();
         if links.is_empty() {
             return Err(Error::Unreachable(match *lock(&self.fault) {
@@ -161,16 +160,12 @@ impl Hub {
             }));
         }
         let lists = links.iter().map(|link| link.call(None, "tabs", json!({}), PROMPTLY));
-        let mut tabs: Vec<Box<dyn Tab>> = Vec::new();
+        let mut tabs = Vec::new();
         for (link, list) in links.iter().zip(join_all(lists).await) {
             let list: Vec<Listed> = list?;
-            let tab = |Listed { id, url, discarded }| ExtensionTab {
-                link: link.clone(),
-                id,
-                url,
-                discarded,
-            };
-            tabs.extend(list.into_iter().map(|listed| Box::new(tab(listed)) as _));
+            for Listed { id, url, discarded } in list {
+                tabs.push(Tab { url, discarded, link: link.clone(), id: TabId::Extension(id) });
+            }
         }
         Ok(tabs)
     }
@@ -230,7 +225,6 @@ async fn upgrade(
             return;
         }
         let (sink, stream) = socket.split();
-        let sink = sink.with(|text: String| ready(Ok::<_, axum::Error>(Message::text(text))));
         let stream = stream.take_while(|message| ready(message.is_ok())).filter_map(|message| {
             ready(if let Ok(Message::Text(text)) = message { Some(text.to_string()) } else { None })
         });

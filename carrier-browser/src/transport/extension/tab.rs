@@ -6,15 +6,12 @@ use async_trait::async_trait;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use crate::transport::{Channel, Error, PROMPTLY, Tab, link::Link};
+use crate::transport::{Channel, Error, PROMPTLY, link::Link};
 
-/// The extension attaches nothing to a tab, so a tab is its own channel.
-#[derive(Clone)]
-pub(super) struct ExtensionTab {
+/// The extension attaches nothing to a tab, so the tab's id is all that a call needs.
+pub(in crate::transport) struct ExtensionTab {
     pub link: Arc<Link>,
     pub id: i64,
-    pub url: String,
-    pub discarded: bool,
 }
 
 impl ExtensionTab {
@@ -30,25 +27,6 @@ impl ExtensionTab {
             Error::Refused(why) if why == "discarded" => Error::Discarded,
             error => error,
         })
-    }
-}
-
-#[async_trait]
-impl Tab for ExtensionTab {
-    fn key(&self) -> String {
-        format!("extension {:p} {}", self.link, self.id)
-    }
-
-    fn url(&self) -> &str {
-        &self.url
-    }
-
-    fn is_discarded(&self) -> bool {
-        self.discarded
-    }
-
-    async fn attach(&self) -> Result<Arc<dyn Channel>, Error> {
-        Ok(Arc::new(self.clone()))
     }
 }
 
