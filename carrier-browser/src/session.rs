@@ -27,7 +27,7 @@ const PATIENCE: Duration = Duration::from_secs(6);
 /// The pause between two searches for a tab. With no page there is nothing to push a change.
 const SEARCH: Duration = Duration::from_millis(500);
 /// The least pause between two reads of a page that keeps changing.
-const BREATH: Duration = Duration::from_millis(60);
+const LEAST_PAUSE: Duration = Duration::from_millis(60);
 /// A page that has pushed nothing for this long is read all the same.
 const SAFETY_READ: Duration = Duration::from_secs(60);
 
@@ -96,7 +96,7 @@ impl Session {
                 None => sleep(SEARCH.min(until - now)).await,
             }
             // A large page gets more time to itself.
-            sleep_until(until.min(now + BREATH.max(now - began))).await;
+            sleep_until(until.min(now + LEAST_PAUSE.max(now - began))).await;
         }
     }
 

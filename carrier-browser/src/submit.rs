@@ -16,7 +16,7 @@ use crate::{
 const REACTION: Duration = Duration::from_secs(10);
 /// Where steering is offered, Send takes Stop's place as soon as there is text.
 const STEER_OFFER: Duration = Duration::from_secs(3);
-const BREATH: Duration = Duration::from_millis(20);
+const PAUSE: Duration = Duration::from_millis(20);
 
 const UNTOUCHED: &str = "nothing was inserted, and Send was not clicked";
 
@@ -96,7 +96,7 @@ async fn persist<T, Call: Future<Output = Result<Stamped<T>, Error>>>(
             Some(left) => page.changed(revision, left).await,
             None => return Ok(value),
         }
-        sleep(BREATH).await;
+        sleep(PAUSE).await;
     }
 }
 

@@ -31,7 +31,7 @@ impl CallError {
         matches!(self, Self::Refused(ServerError { code: INTERNAL, .. }))
     }
 
-    /// Whether the server turned the call away at the door, and will take it again later.
+    /// Whether the server refused the call before it did anything, and will take it again later.
     fn is_turned_away(&self) -> bool {
         matches!(self, Self::NotSent | Self::Refused(ServerError { code: OVERLOADED, .. }))
             || self.says("Server is draining")

@@ -14,7 +14,7 @@ use super::{
 const MOST_TURNS: usize = 2000;
 
 /// Codex silently caps a batch at this.
-const LARGEST_PAGE: usize = 100;
+const LARGEST_BATCH: usize = 100;
 
 /// Turn ids rise with the clock. After this many turns in a row that are older than the boundary's,
 /// that turn is gone; one alone might come from a clock that was set back.
@@ -62,11 +62,11 @@ pub async fn tail(connection: &Connection, id: &str, window: &Window) -> Result<
     let mut tail = Tail::default();
     let mut cursor = None;
     let mut limit = match window {
-        Window::LastTurns(count) => (*count as usize).clamp(1, LARGEST_PAGE),
+        Window::LastTurns(count) => (*count as usize).clamp(1, LARGEST_BATCH),
         // The boundary's turn and the one being waited for.
         Window::After(_) => 2,
     };
-    'pages: loop {
+    'batches: loop {
         // The default view leaves out steers and commentary.
         let params = json!({"threadId": id, "limit": limit, "cursor": cursor, "itemsView": "full"});
         let batch: Batch<Turn> = match connection.call("thread/turns/list", params).await {
@@ -76,7 +76,7 @@ pub async fn tail(connection: &Connection, id: &str, window: &Window) -> Result<
         for turn in batch.data {
             tail.turns.push(turn);
             if is_enough(&tail.turns, window) {
-                break 'pages;
+                break 'batches;
             }
         }
         cursor = batch.next_cursor;
@@ -84,7 +84,7 @@ pub async fn tail(connection: &Connection, id: &str, window: &Window) -> Result<
         if cursor.is_none() || tail.cut_off {
             break;
         }
-        limit = (limit * 4).min(LARGEST_PAGE);
+        limit = (limit * 4).min(LARGEST_BATCH);
     }
     tail.turns.reverse();
     Ok(tail)

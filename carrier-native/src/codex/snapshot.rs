@@ -197,7 +197,7 @@ impl Snapshot {
         let count = self.tail.turns.len();
         let turns = self.tail.turns.iter().enumerate().map(|(index, source)| {
             let mut turn = translate(source, &self.heard.generations);
-            // A thread runs one turn at a time, so a later turn in its history buries an open one.
+            // A thread runs one turn at a time, so an open turn that another follows has crashed.
             if source.is_open() && (index + 1 < count || last_crashed) {
                 turn.set_end(TurnEnd::Crashed);
                 turn.set_witness(if subscribed { Witness::Lock } else { Witness::Host });

@@ -140,7 +140,7 @@ impl Watch {
         timeout(wait, self.ended.run_until_cancelled(change)).await.ok();
     }
 
-    /// Lets go of all who wait.
+    /// Ends every wait on this watch.
     pub fn end(&self) {
         self.ended.cancel();
     }

@@ -22,8 +22,8 @@ use super::{
 };
 use crate::boundary::keep_after;
 
-const FIRST_PAGE: usize = 12;
-const LARGEST_PAGE: usize = 200;
+const FIRST_BATCH: usize = 12;
+const LARGEST_BATCH: usize = 200;
 
 /// How long a turn must stay idle and unfinished before the session counts as idle. OpenCode is
 /// also idle just after it has stored a prompt, and just before it stores an error.
@@ -141,7 +141,7 @@ fn pending(ask: &Ask) -> String {
     format!("OpenCode asks {}: {}", ask.subject(), ask.details())
 }
 
-/// Pages backwards until `window` is covered, and says whether that took the whole history.
+/// Reads backwards until `window` is covered, and says whether that took the whole history.
 async fn history(
     api: &Api,
     session: &Session,
@@ -151,7 +151,7 @@ async fn history(
     let (mut history, mut older) = (Vec::new(), None);
     let mut revert = session.revert.as_ref();
     loop {
-        let limit = history.len().clamp(FIRST_PAGE, LARGEST_PAGE);
+        let limit = history.len().clamp(FIRST_BATCH, LARGEST_BATCH);
         let batch = api.messages(&session.id, limit, older.as_deref()).await?;
         history.splice(..0, batch.messages);
         older = batch.older;

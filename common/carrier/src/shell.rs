@@ -86,7 +86,7 @@ impl CarrierService for Shell {
         if !request.attempt_id.is_empty() {
             admission::check_attempt_id(&request.attempt_id)?;
         }
-        self.run_to_end(self.clone().let_go(request)).await.map(Response::new)
+        self.run_to_end(self.clone().run_release(request)).await.map(Response::new)
     }
 }
 
@@ -182,7 +182,7 @@ impl Shell {
         Ok(fate)
     }
 
-    async fn let_go(self, request: ReleaseRequest) -> Result<ReleaseResponse, JournalError> {
+    async fn run_release(self, request: ReleaseRequest) -> Result<ReleaseResponse, JournalError> {
         let ReleaseRequest { target: name, attempt_id, journal_seen, keep_hold } = request;
         if !attempt_id.is_empty() {
             self.host.withdraw(&name, &attempt_id);

@@ -173,7 +173,7 @@ impl PrivateServer {
         let group = record.group();
         let group = group.ok_or_else(|| io::Error::other("its process id was never recorded"))?;
         for signal in [Signal::TERM, Signal::KILL] {
-            // It may have just ended by itself; the lock is the judge.
+            // It may have just ended by itself; only the lock tells whether it has.
             kill_process_group(group, signal).ok();
             let deadline = time::Instant::now() + TIME_TO_END;
             while time::Instant::now() < deadline {
