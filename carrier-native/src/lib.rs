@@ -11,10 +11,7 @@ mod opencode;
 mod private;
 mod version;
 
-use std::{
-    path::{Path, PathBuf},
-    sync::{Mutex, MutexGuard, PoisonError},
-};
+use std::path::{Path, PathBuf};
 
 pub use descriptor::{Descriptor, RunningTurn};
 pub use private::Work;
@@ -30,8 +27,6 @@ pub use version::Tested;
 
 /// A new host is a folder, and an entry here.
 pub const HOSTS: &[&dyn Descriptor] = &[&codex::Codex, &opencode::OpenCode];
-
-const HOW_TO_OPEN: &str = "run `relay attach {binding}`";
 
 /// Every host that is reached through an API of its own.
 pub struct NativeHost {
@@ -98,7 +93,7 @@ impl Host for NativeHost {
         if let Err(cause) = private::explain_interruptions(descriptor, &self.home, &mut seen.turns)
         {
             let detail = format!("cannot read which turns `relay down` ended: {cause}");
-            return Obstacle::new(ObstacleCode::Unavailable, detail).into();
+            return unavailable(detail).into();
         }
         if seeks_boundary
             && seen.activity() == Activity::Idle
@@ -125,6 +120,26 @@ impl Host for NativeHost {
     }
 }
 
+/// What every host with an API of its own can do.
+fn route(kind: &str) -> Route {
+    Route {
+        target_kind: kind.into(),
+        can_observe: true,
+        can_send: true,
+        can_steer: true,
+        cost: 1,
+        gets_events: true,
+        stores_attempt_id: true,
+        takes_env_file: true,
+        how_to_open: "run `relay attach {binding}`".into(),
+        ..Route::default()
+    }
+}
+
+fn unavailable(detail: impl Into<String>) -> Obstacle {
+    Obstacle::new(ObstacleCode::Unavailable, detail)
+}
+
 fn read_env_file(file: &Path) -> Result<env_file::Variables, Obstacle> {
     env_file::read(file).map_err(environment_failed)
 }
@@ -136,9 +151,4 @@ fn environment_failed(cause: impl ToString) -> Obstacle {
 /// The host's own id for a target: what follows its kind.
 fn conversation_id(target: &str) -> &str {
     target.split_once(':').map_or(target, |(_, id)| id)
-}
-
-/// A panic cannot leave our maps half changed, so poisoning means nothing.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -14,7 +14,7 @@ use super::{
 const MOST_TURNS: usize = 2000;
 
 /// Codex silently caps a batch at this.
-const LARGEST_PAGE: usize = 100;
+const LARGEST_BATCH: usize = 100;
 
 /// Turn ids rise with the clock. After this many turns in a row that are older than the boundary's,
 /// that turn is gone; one alone might come from a clock that was set back.
@@ -42,11 +42,6 @@ pub fn message_id(turn: &str, item: &str) -> String {
     format!("{turn}/{item}")
 }
 
-/// The turn and the item.
-fn split_message_id(id: &str) -> Option<(&str, &str)> {
-    id.split_once('/')
-}
-
 pub async fn thread(connection: &Connection, id: &str) -> Result<Thread, CallError> {
     let answer: ThreadAnswer = connection.call("thread/read", json!({"threadId": id})).await?;
     Ok(answer.thread)
@@ -67,11 +62,11 @@ pub async fn tail(connection: &Connection, id: &str, window: &Window) -> Result<
     let mut tail = Tail::default();
     let mut cursor = None;
     let mut limit = match window {
-        Window::LastTurns(count) => (*count as usize).clamp(1, LARGEST_PAGE),
+        Window::LastTurns(count) => (*count as usize).clamp(1, LARGEST_BATCH),
         // The boundary's turn and the one being waited for.
         Window::After(_) => 2,
     };
-    'pages: loop {
+    'batches: loop {
         // The default view leaves out steers and commentary.
         let params = json!({"threadId": id, "limit": limit, "cursor": cursor, "itemsView": "full"});
         let batch: Batch<Turn> = match connection.call("thread/turns/list", params).await {
@@ -81,7 +76,7 @@ pub async fn tail(connection: &Connection, id: &str, window: &Window) -> Result<
         for turn in batch.data {
             tail.turns.push(turn);
             if is_enough(&tail.turns, window) {
-                break 'pages;
+                break 'batches;
             }
         }
         cursor = batch.next_cursor;
@@ -89,7 +84,7 @@ pub async fn tail(connection: &Connection, id: &str, window: &Window) -> Result<
         if cursor.is_none() || tail.cut_off {
             break;
         }
-        limit = (limit * 4).min(LARGEST_PAGE);
+        limit = (limit * 4).min(LARGEST_BATCH);
     }
     tail.turns.reverse();
     Ok(tail)
@@ -106,7 +101,7 @@ fn is_enough(newest_first: &[Turn], window: &Window) -> bool {
             newest_first.iter().filter(spoken).count() >= *count as usize
         }
         Window::After(boundary) if boundary.message_id.is_empty() => false,
-        Window::After(boundary) => split_message_id(&boundary.message_id).is_none_or(|(id, _)| {
+        Window::After(boundary) => boundary.message_id.split_once('/').is_none_or(|(id, _)| {
             let older = newest_first.iter().rev().take_while(|turn| turn.id.as_str() < id);
             newest_first.last().is_some_and(|turn| turn.id == id)
                 || older.count() >= OLDER_TURNS_TO_GIVE_UP

@@ -9,9 +9,7 @@ mod descriptor;
 mod dialogue;
 mod interfaces;
 mod items;
-mod message;
 mod observe;
-mod private;
 mod read;
 mod submit;
 mod turns;
@@ -51,18 +49,7 @@ impl OpenCodeHost {
 #[async_trait::async_trait]
 impl Host for OpenCodeHost {
     fn routes(&self) -> Vec<Route> {
-        vec![Route {
-            target_kind: KIND.into(),
-            can_observe: true,
-            can_send: true,
-            can_steer: true,
-            cost: 1,
-            gets_events: true,
-            stores_attempt_id: true,
-            takes_env_file: true,
-            how_to_open: crate::HOW_TO_OPEN.into(),
-            ..Route::default()
-        }]
+        vec![crate::route(KIND)]
     }
 
     fn resolve(&self, spelling: &str) -> Spelling {
@@ -77,7 +64,8 @@ impl Host for OpenCodeHost {
     }
 
     async fn submit(&self, action: Action) -> Fate {
-        self.send(&action).await
+        let checked = self.check_and_post(&action).await;
+        checked.unwrap_or_else(|error| Fate::not_accepted(obstacle(&error), submit::NOTHING_POSTED))
     }
 
     async fn release(&self, _target: &str) -> Cleanup {

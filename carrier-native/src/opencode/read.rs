@@ -14,17 +14,16 @@ use relay_proto::carrier::{
     Activity, Mode, Observation, Obstacle, ObstacleCode, ToolUse, Turn, TurnEnd, Witness,
     observe_request::Window,
 };
+use relay_service::lock;
 
 use super::{
-    KIND, OpenCodeHost, dialogue, items,
-    message::Stored,
-    turns,
+    KIND, OpenCodeHost, dialogue, items, turns,
     verdict::{self, Ending},
 };
-use crate::{boundary::keep_after, lock};
+use crate::boundary::keep_after;
 
-const FIRST_PAGE: usize = 12;
-const LARGEST_PAGE: usize = 200;
+const FIRST_BATCH: usize = 12;
+const LARGEST_BATCH: usize = 200;
 
 /// How long a turn must stay idle and unfinished before the session counts as idle. OpenCode is
 /// also idle just after it has stored a prompt, and just before it stores an error.
@@ -110,7 +109,7 @@ impl OpenCodeHost {
     /// Whether we gave `turn` to this very server. An open step of any other turn may be running
     /// in another OpenCode process, such as a terminal's, which shares the history.
     fn started(&self, turn: &[Message]) -> bool {
-        turn.iter().filter_map(Stored::mark).any(|mark| mark.server == self.server_mark)
+        turn.iter().filter_map(Message::mark).any(|mark| mark.server == self.server_mark)
     }
 }
 
@@ -118,7 +117,7 @@ impl OpenCodeHost {
 /// time that passes proves nothing, and an end can lead to a resend.
 fn over(turn: &[Message]) -> Turn {
     let Ending { end, failure, is_passing } = verdict::recorded(turn).unwrap_or_default();
-    let ran_tools = turn.iter().any(Stored::has_tool);
+    let ran_tools = turn.iter().any(Message::has_tool);
     let messages = dialogue::of(turn);
     let unproven = dialogue::has_cut_answer(turn, &messages).then(|| {
         "that no text is missing where the model provider's stream ended early".to_owned()
@@ -142,7 +141,7 @@ fn pending(ask: &Ask) -> String {
     format!("OpenCode asks {}: {}", ask.subject(), ask.details())
 }
 
-/// Pages backwards until `window` is covered, and says whether that took the whole history.
+/// Reads backwards until `window` is covered, and says whether that took the whole history.
 async fn history(
     api: &Api,
     session: &Session,
@@ -152,7 +151,7 @@ async fn history(
     let (mut history, mut older) = (Vec::new(), None);
     let mut revert = session.revert.as_ref();
     loop {
-        let limit = history.len().clamp(FIRST_PAGE, LARGEST_PAGE);
+        let limit = history.len().clamp(FIRST_BATCH, LARGEST_BATCH);
         let batch = api.messages(&session.id, limit, older.as_deref()).await?;
         history.splice(..0, batch.messages);
         older = batch.older;
@@ -165,7 +164,7 @@ async fn history(
         let turns = whole_turns(&history, false, running);
         let covered = match window {
             Window::After(boundary) => {
-                turns.iter().copied().flatten().any(|message| message.holds(&boundary.message_id))
+                turns.iter().copied().flatten().any(|message| message.has_id(&boundary.message_id))
             }
             Window::LastTurns(count) => {
                 let shown = turns.iter().filter(|turn| !dialogue::of(turn).is_empty());
