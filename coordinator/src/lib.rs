@@ -30,7 +30,7 @@ use relay_proto::{
 };
 use relay_rules::{Key, Time};
 use relay_service::{
-    CancellationToken, Channel, Listener, Reserve, Settings,
+    CancellationToken, Channel, Listener, Reserve, Settings, lock,
     settings::{Group, Interval, Parsed},
 };
 use relay_storage::{
@@ -224,9 +224,4 @@ impl Core {
 
 pub fn now() -> Time {
     Time::default() + SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
-}
-
-/// No lock here guards a state that a panic could leave half changed.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }

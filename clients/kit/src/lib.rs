@@ -2,8 +2,8 @@
 
 mod check;
 pub mod console;
+mod digest;
 mod failure;
-mod files;
 pub mod follow;
 pub mod hosts;
 mod keyboard;
@@ -14,8 +14,8 @@ pub mod secrets;
 mod values;
 
 pub use check::Check;
+pub use digest::sha256;
 pub use failure::{Exit, Failure, Outcome};
-pub use files::{if_found, sha256};
 pub use follow::{Waiting, delivery, interrupt};
 pub use hosts::{HostInfo, own_thread, refuse_own_thread};
 pub use keyboard::Keyboard;

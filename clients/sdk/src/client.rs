@@ -1,12 +1,12 @@
 //! Making one call: where it goes, its deadline, and whether it is repeated.
 
 use std::{
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
 use futures_util::future::BoxFuture;
-use relay_base::Channel;
+use relay_base::{Channel, lock};
 use relay_proto::{MAX_MESSAGE_BYTES, v1::relay_service_client::RelayServiceClient};
 use tokio::time::{Instant, sleep, timeout};
 use tonic::{Response, Status};
@@ -56,7 +56,7 @@ impl Client {
 
     /// Where the coordinator was last found.
     pub fn url(&self) -> String {
-        self.link().url.clone()
+        lock(&self.link).url.clone()
     }
 
     /// The generated client, aimed at where the coordinator is now.
@@ -68,7 +68,7 @@ impl Client {
 
     pub(crate) fn channel(&self) -> Result<Channel> {
         let found = self.connector.url();
-        let mut link = self.link();
+        let mut link = lock(&self.link);
         match found {
             Some(url) if url == link.url => {}
             Some(url) => *link = self.connector.link(url)?,
@@ -78,10 +78,6 @@ impl Client {
             }
         }
         Ok(link.channel.clone())
-    }
-
-    fn link(&self) -> MutexGuard<'_, Link> {
-        self.link.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(crate) fn for_whole_store(&self) -> Self {

@@ -7,8 +7,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use relay_kit::{Failure, Outcome, Reason, if_found};
-use relay_service::Home;
+use relay_kit::{Failure, Outcome, Reason};
+use relay_service::{Home, if_found};
 use serde::Deserialize;
 
 use crate::{

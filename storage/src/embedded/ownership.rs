@@ -1,10 +1,8 @@
 //! The [`Ownership`] of the only coordinator, whose actions need never leave its memory.
 
-use std::{
-    collections::BTreeMap,
-    sync::{Mutex, MutexGuard, PoisonError},
-};
+use std::collections::BTreeMap;
 
+use relay_base::lock;
 use relay_rules::Target;
 use serde_json::Value;
 
@@ -16,10 +14,6 @@ pub(super) struct Actions {
     last_number: i64,
     /// `None` for one that failed, until its caller has heard of that.
     open: BTreeMap<i64, Option<Forwarded>>,
-}
-
-fn lock(actions: &Mutex<Actions>) -> MutexGuard<'_, Actions> {
-    actions.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[async_trait::async_trait]

@@ -3,10 +3,11 @@
 
 use std::{
     future::poll_fn,
-    sync::{Mutex, PoisonError},
+    sync::Mutex,
     time::{Duration, Instant},
 };
 
+use relay_base::lock;
 use relay_rules::{Exchange, Key, Target};
 use serde_json::Value;
 use tokio_postgres::{AsyncMessage, Row};
@@ -109,10 +110,6 @@ impl Lease {
         connection.rows(FORGET_THE_DEPARTED, &[]).await?;
         Ok((joined.try_get(0)?, Self { connection, length, start: joined.try_get(1)?, term }))
     }
-
-    fn term(&self) -> std::sync::MutexGuard<'_, Term> {
-        self.term.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
 #[async_trait::async_trait]
@@ -159,7 +156,7 @@ impl Ownership for Postgres {
         let renewed = renewed?.ok_or(Error::InUse)?;
         schema::check(renewed.try_get(0)?)?;
 
-        let mut term = lease.term();
+        let mut term = lock(&lease.term);
         term.number += u64::from(term.ends <= Instant::now());
         term.ends = term.ends.max(asked + lease.length);
         let others: Vec<&[u8]> = renewed.try_get(1)?;
@@ -167,7 +164,7 @@ impl Ownership for Postgres {
     }
 
     fn term(&self) -> Result<u64> {
-        let term = self.lease.term();
+        let term = lock(&self.lease.term);
         let lapsed = || Error::Failed("this coordinator's lease has lapsed".into());
         (Instant::now() < term.ends).then_some(term.number).ok_or_else(lapsed)
     }

@@ -94,7 +94,7 @@ async fn a_thread_is_locked_only_while_it_is_asked_and_keeps_its_sandbox() -> Re
 
     let refusal = exits(&stack, 1, &["ask", &thread, "Too soon."]).await?;
     assert_eq!(standing(&refusal), ["failed", "not_sent", "owned_elsewhere"]);
-    assert!(text(&refusal["detail"]).contains("Close it there"), "{refusal}");
+    assert!(text(&refusal["remedy"]).contains("Close it there"), "{refusal}");
     assert_eq!(codex.model.sends("Too soon."), 0);
 
     let sandbox = codex.client.resume(&thread).await?["sandbox"].take();

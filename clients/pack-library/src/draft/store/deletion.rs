@@ -15,7 +15,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use relay_kit::if_found;
+use relay_base::if_found;
 use serde::{Deserialize, Serialize};
 
 use super::{Revision, Store};

@@ -10,9 +10,9 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, BufWriter, Seek, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
-use relay_kit::if_found;
+use relay_base::if_found;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -266,7 +266,7 @@ impl Store {
     }
 
     fn recent_history(&self, handle: &Handle) -> Result<Arc<History>> {
-        let mut recent = self.recent.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut recent = relay_base::lock(&self.recent);
         let history = match recent.take() {
             Some((known, history)) if known == *handle => history,
             _ => Arc::new(self.history(handle)?),
