@@ -112,3 +112,87 @@ fn entry(purpose: Purpose) -> LedgerEntry {
         seen: None,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::forms::{decode, encode};
+
+    /// The lane `test:remembered` of `tests/fixtures/postgres/0.1.0.zip`, with line breaks added.
+    const RELEASED: &str = r#"{"quiet_until":1798731659200,
+        "rivals":[{"request":{
+        "exact":"76f75e6129fe30135bd44d80ab7cc46fdba81907758dc808f3e2517beef2b1e9",
+        "trimmed":"76f75e6129fe30135bd44d80ab7cc46fdba81907758dc808f3e2517beef2b1e9",
+        "unspaced":"76f75e6129fe30135bd44d80ab7cc46fdba81907758dc808f3e2517beef2b1e9",
+        "unmarked":"76f75e6129fe30135bd44d80ab7cc46fdba81907758dc808f3e2517beef2b1e9"},
+        "boundary":{"after":"message-8"}}],
+        "steers":[
+        {"key":{"caller":"local","id":"steer:seen"},
+        "attempt_id":"b9efca60891442433c48adecd70c08ac","request":{
+        "exact":"7208794c984ea1c75d13877c7427336fe98722c41a056eeee4f37360ec367123",
+        "trimmed":"7208794c984ea1c75d13877c7427336fe98722c41a056eeee4f37360ec367123",
+        "unspaced":"7208794c984ea1c75d13877c7427336fe98722c41a056eeee4f37360ec367123",
+        "unmarked":"7208794c984ea1c75d13877c7427336fe98722c41a056eeee4f37360ec367123"},
+        "stores_id":true,"boundary":{"after":"message-7"},"message_id":"message-8"},
+        {"key":{"caller":"local","id":"steer:lost"},
+        "attempt_id":"453bb5358b4f4629053e283f90d2bf09","request":{
+        "exact":"76f75e6129fe30135bd44d80ab7cc46fdba81907758dc808f3e2517beef2b1e9",
+        "trimmed":"76f75e6129fe30135bd44d80ab7cc46fdba81907758dc808f3e2517beef2b1e9",
+        "unspaced":"76f75e6129fe30135bd44d80ab7cc46fdba81907758dc808f3e2517beef2b1e9",
+        "unmarked":"76f75e6129fe30135bd44d80ab7cc46fdba81907758dc808f3e2517beef2b1e9"},
+        "stores_id":true,"boundary":{"after":"message-8"},"message_id":null}],
+        "reply_millis":[14],"sent":["message-1","message-8"],"found":["message-4"]}"#;
+
+    #[test]
+    fn the_four_lists_of_format_1_become_the_ledger() {
+        let seen = |id: &str| Some(Seen { message_id: id.into(), by_id: false });
+        let after = |id: &str| Some(Boundary::After(id.into()));
+        let request = |text| Fingerprint { displayed: None, ..Fingerprint::of(text) };
+        let blank = || LedgerEntry {
+            order: 0,
+            key: Key { caller: String::new(), id: String::new() },
+            attempt_id: String::new(),
+            purpose: Purpose::Message,
+            request: Fingerprint::of(""),
+            boundary: None,
+            stores_id: false,
+            host_trims: true,
+            by_text: ByText::Next,
+            unanswered: false,
+            seen: None,
+        };
+        let steer = |text, attempt_id: &str, boundary| LedgerEntry {
+            order: 1,
+            key: Key { caller: "local".into(), id: format!("steer:{text}") },
+            attempt_id: attempt_id.into(),
+            purpose: Purpose::Steer(String::new()),
+            request: request(text),
+            boundary: after(boundary),
+            stores_id: true,
+            ..blank()
+        };
+        let past = vec![
+            LedgerEntry { seen: seen("message-1"), ..blank() },
+            LedgerEntry { purpose: Purpose::Adopted, seen: seen("message-4"), ..blank() },
+            // It is in `sent` too, and gets no second entry for that.
+            LedgerEntry {
+                seen: seen("message-8"),
+                ..steer("seen", "b9efca60891442433c48adecd70c08ac", "message-7")
+            },
+            // The steer that was given up is also a rival, and that does get its own.
+            steer("lost", "453bb5358b4f4629053e283f90d2bf09", "message-8"),
+            LedgerEntry {
+                order: 1,
+                request: request("lost"),
+                boundary: after("message-8"),
+                ..blank()
+            },
+        ];
+        let quiet_until = Time(1_798_731_659_200);
+        let expected = Memory { quiet_until, past, reply_millis: vec![14], gap: None };
+
+        let memory: Memory = decode(RELEASED.as_bytes()).unwrap();
+        assert_eq!(memory, expected);
+        assert_eq!(decode::<Memory>(&encode(&memory).unwrap()).unwrap(), expected);
+    }
+}

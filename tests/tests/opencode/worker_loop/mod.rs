@@ -1,6 +1,7 @@
 //! `relay loop`, with the real OpenCode as its worker.
 
 mod failures;
+mod formats;
 mod instructions;
 mod ownership;
 mod people;

@@ -1,18 +1,18 @@
 //! Homes made by earlier releases, in `tests/fixtures`. A committed one is never made again.
+//!
+//! The loop's fixture needs a worker, so it is in `opencode/worker_loop/formats.rs`.
 
-use std::{
-    env,
-    fs::{self, File},
-    io::Write,
-    path::Path,
-};
+mod archive;
+mod drafts;
+mod postgres;
+
+use std::path::Path;
 
 use anyhow::{Context, Result};
-use relay_tests::{Bound, Service, Stack, TestHost, repository, wait_until};
+use relay_tests::{Bound, Service, Stack, TestHost, wait_until};
 use serde_json::{Value, json};
-use zip::{ZipArchive, ZipWriter, write::SimpleFileOptions};
 
-use crate::support::{files, text};
+use crate::support::text;
 
 const TARGET: &str = "test:fixture";
 const GREETING: &str = "Grüße\r\n\t😀 ";
@@ -24,9 +24,10 @@ async fn begin(stack: Stack) -> Result<Bound> {
     Ok(rig)
 }
 
-/// Packs a home that holds one of everything, as a crash in mid-send leaves it.
-async fn make(fixture: &Path) -> Result<()> {
-    let mut rig = begin(Stack::on_redb()?).await?.launch().await?;
+/// Stores one of everything and backs it up, with a send under way. Returns the facts.
+///
+/// `more` runs after the prune and before the send.
+async fn fill(rig: &Bound, more: impl AsyncFnOnce(&Bound) -> Result<()>) -> Result<Value> {
     let (stack, host, other) = (&rig.stack, &rig.host, rig.host.conversation());
     stack.bind("b", &other).await?;
     stack.json(&["ask", "b", "pruned", "--id", "pruned"]).await?;
@@ -40,6 +41,7 @@ async fn make(fixture: &Path) -> Result<()> {
     stack.json(&["cancel", "cancelled"]).await?;
     stack.json(&["checkpoints", "start", "b", "--text", "Where are you?"]).await?;
     stack.json(&["checkpoints", "stop", "b"]).await?;
+    more(rig).await?;
 
     host.reply_manually();
     host.set(|switches| switches.stall_after_send = true);
@@ -49,33 +51,27 @@ async fn make(fixture: &Path) -> Result<()> {
     wait_until("the send", async || host.sent().contains(&"open".into())).await?;
     stack.json(&["backup", "home/backup"]).await?;
     let attempt = host.sends().pop().context("no send")?.attempt_id;
-    let facts = json!({"secret": secret, "receipt": done["receipt_sha256"], "attempt": attempt});
-    rig.stack.kill(Service::All)?;
-    rig.host.set(|switches| switches.stall_after_send = false);
-    rig.stack.carrier("test")?.stop().await?;
-
-    let home = rig.stack.home();
-    fs::write(home.join("facts.json"), facts.to_string())?;
-    let mut zip = ZipWriter::new(File::create_new(fixture)?);
-    for file in files(&home)? {
-        let name = file.strip_prefix(&home)?;
-        let kept = ["store.redb", "journals/test.redb", "evidence", "backup", "facts.json"];
-        if kept.iter().any(|kept| name.starts_with(kept)) {
-            zip.start_file_from_path(name, SimpleFileOptions::default())?;
-            zip.write_all(&fs::read(&file)?)?;
-        }
-    }
-    zip.finish()?;
-    Ok(())
+    Ok(json!({"secret": secret, "receipt": done["receipt_sha256"], "attempt": attempt}))
 }
 
-async fn check(fixture: &Path) -> Result<()> {
-    let stack = Stack::new()?;
-    ZipArchive::new(File::open(fixture)?)?.extract(stack.home())?;
-    let facts: Value = serde_json::from_slice(&fs::read(stack.home().join("facts.json"))?)?;
-    if stack.database().is_some() {
-        assert_eq!(stack.json(&["store", "migrate"]).await?["unfinished"], 2);
-    }
+/// Lets the send of [`fill`] end in the journal, once no coordinator is left to hear of it.
+async fn stop_carrier(rig: &mut Bound) -> Result<()> {
+    rig.host.set(|switches| switches.stall_after_send = false);
+    rig.stack.carrier("test")?.stop().await
+}
+
+/// Packs a home as a crash in mid-send leaves it.
+async fn make(fixture: &Path) -> Result<()> {
+    let mut rig = begin(Stack::on_redb()?).await?.launch().await?;
+    let facts = fill(&rig, async |_| Ok(())).await?;
+    rig.stack.kill(Service::All)?;
+    stop_carrier(&mut rig).await?;
+    let kept = ["store.redb", "journals/test.redb", "evidence", "backup"];
+    archive::pack(fixture, &rig.home(), &kept, &facts)
+}
+
+/// Starts on what [`fill`] left, and sees its two unfinished exchanges to their end.
+async fn carry_on(stack: Stack, facts: &Value) -> Result<Bound> {
     let mut rig = begin(stack).await?;
     rig.host.say(TARGET, "open");
     let attempt = text(&facts["attempt"])?;
@@ -87,53 +83,58 @@ async fn check(fixture: &Path) -> Result<()> {
     let open = rig.reaches("open", "remote_assistant_text", "found").await?;
     assert_eq!(open["transport_evidence"]["attempts"][0]["outcome"], "acknowledged");
     rig.reaches("queued", "remote_assistant_text", "re: queued").await?;
-    check_finished(&rig, &facts).await?;
+    Ok(rig)
+}
+
+async fn check(fixture: &Path) -> Result<()> {
+    let stack = Stack::new()?;
+    let facts = archive::unpack(fixture, &stack.home())?;
+    if stack.database().is_some() {
+        assert_eq!(stack.json(&["store", "migrate"]).await?["unfinished"], 2);
+    }
+    let mut rig = carry_on(stack, &facts).await?;
+    check_finished(&rig, &facts, 5).await?;
 
     rig.stack.kill(Service::All)?;
     rig.stack.lose_home_and_store()?;
     assert_eq!(rig.stack.json(&["restore", "home/backup"]).await?["unfinished"], 2);
     rig.stack.up().await?;
-    check_finished(&rig, &facts).await?;
+    check_finished(&rig, &facts, 5).await?;
     assert_eq!(rig.host.sent(), ["queued"]);
     Ok(())
 }
 
-async fn check_finished(rig: &Bound, facts: &Value) -> Result<()> {
-    let (stack, secret) = (&rig.stack, text(&facts["secret"])?);
-    let done = rig.run_as(secret, &["ask", "b", GREETING, "--id", "done"]).await?.ok()?.json()?;
+/// `exchanges` is how many the store has, without the pruned one.
+async fn check_finished(stack: &Stack, facts: &Value, exchanges: u32) -> Result<()> {
+    let secret = text(&facts["secret"])?;
+    let done = stack.run_as(secret, &["ask", "b", GREETING, "--id", "done"]).await?.ok()?.json()?;
     assert_eq!(done["remote_assistant_text"], format!("re: {GREETING}"));
     assert_eq!(done["receipt_sha256"], facts["receipt"]);
     stack.json(&["verify", text(&done["receipt_path"])?]).await?;
-    let labelled = rig.run_as(secret, &["list", "--annotation", "step=1"]).await?.json()?;
+    let labelled = stack.run_as(secret, &["list", "--annotation", "step=1"]).await?.json()?;
     assert_eq!(labelled["exchanges"][0]["exchange_id"], "done");
-    assert_eq!(rig.refusal(secret, &["read", "a"]).await?, "permission_denied");
+    assert_eq!(stack.refusal(secret, &["read", "a"]).await?, "permission_denied");
 
     assert_eq!(stack.json(&["show", "pruned"]).await?["pruned"], true);
     assert_eq!(stack.json(&["show", "steer:k"]).await?["reason"], "steer_seen");
     assert_eq!(stack.json(&["show", "cancelled"]).await?["delivery"], "not_sent");
     assert_eq!(stack.json(&["checkpoints", "show", "b"]).await?["state"], "ended");
-    assert_eq!(stack.json(&["verify", "--all"]).await?["checked"], 5);
+    assert_eq!(stack.json(&["verify", "--all"]).await?["checked"], exchanges);
     Ok(())
 }
 
 #[tokio::test]
 async fn every_committed_home_opens_and_carries_on() -> Result<()> {
-    let fixtures = files(&repository().join("tests/fixtures"))?;
-    assert!(!fixtures.is_empty());
-    for fixture in fixtures {
-        check(&fixture).await.with_context(|| fixture.display().to_string())?;
+    for fixture in archive::committed("")? {
+        check(&fixture).await?;
     }
     Ok(())
 }
 
-/// `NEW_FIXTURE` names where to keep it.
 #[tokio::test]
 async fn a_home_made_now_can_serve_as_the_next_fixture() -> Result<()> {
     let scratch = tempfile::tempdir()?;
-    // This group is run again on PostgreSQL, and a kept fixture is never overwritten.
-    let again = env::var("TEST_STORE").is_ok_and(|store| store == "postgres");
-    let kept = env::var_os("NEW_FIXTURE").filter(|_| !again);
-    let fixture = kept.map_or(scratch.path().join("home.zip"), Into::into);
+    let fixture = archive::destination("", scratch.path())?;
     make(&fixture).await?;
     check(&fixture).await
 }
