@@ -49,7 +49,10 @@ pub fn schedule(binding: &str) -> Schedule {
         keep_prodding: false,
         end: Time(1 << 50),
     };
-    Schedule::new(binding.into(), target(binding), "local".into(), settings, Time(1))
+    let mut schedule =
+        Schedule::new(binding.into(), target(binding), "local".into(), settings, Time(1));
+    schedule.revision = 1;
+    schedule
 }
 
 pub fn key(id: &str) -> Key {

@@ -88,13 +88,13 @@ async fn check(fixture: &Path) -> Result<()> {
     let (store, id) = (Store::open(&stack.home())?, text(&facts["draft"])?);
     let revisions: Vec<(Handle, Value)> = serde_json::from_value(facts["revisions"].clone())?;
     let (newest, whole) = revisions.last().context("no revision")?;
+    store.sweep()?;
     for (revision, expected) in &revisions {
         assert_eq!(contents(&store, &store.draft_at(revision)?)?, *expected);
     }
     let [listed] = &store.drafts()?[..] else { panic!("{:?}", store.drafts()) };
     assert_eq!((&*listed.id, &*listed.label, listed.quotes), (id, "What breaks first?", 2));
 
-    store.sweep()?;
     let saved = store.load(id)?;
     assert_eq!((&saved.revision, &contents(&store, &saved.draft)?), (newest, whole));
     let catalog = store.catalog(saved.draft.catalog.as_ref().context("no catalog")?)?;

@@ -24,6 +24,10 @@ use crate::{Code, Handle, Result};
 
 const WEEK: Duration = Duration::from_secs(7 * 24 * 3600);
 
+/// Release 0.1.0 did not record whose an object is. Those that are older than this file stay for
+/// their week, or until any draft is deleted, since they may hold that draft's text.
+pub(super) const UNTRACED: &str = "context/untraced";
+
 /// One line of a draft's file under `traces/`.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -58,6 +62,7 @@ impl Store {
                 released.extend(imported);
             }
         }
+        if_found(fs::remove_file(self.home.join(UNTRACED)))?;
         if_found(fs::remove_file(self.traces_path(id)?))?;
         fs::remove_file(path)?;
         File::open(&self.drafts)?.sync_all()?;
@@ -97,9 +102,9 @@ impl Store {
 
     /// `released` is what a draft that was just deleted had used.
     fn remove_unneeded(&self, age: Duration, released: &Handles) -> Result<()> {
+        let written = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
         let is_recent = |path: &Path| {
-            let written = path.metadata().and_then(|file| file.modified());
-            written.is_ok_and(|time| time.elapsed().unwrap_or_default() < age)
+            written(path).is_some_and(|time| time.elapsed().unwrap_or_default() < age)
         };
         let (mut needed, mut all_known) = (Handles::new(), true);
         for id in self.ids()? {
@@ -119,6 +124,11 @@ impl Store {
                 true => self.reach_catalog(&catalog, &mut needed)?,
                 false => fs::remove_file(mark)?,
             }
+        }
+        if let upgraded @ Some(_) = written(&self.home.join(UNTRACED)) {
+            let objects = named_by_handle(&self.objects.0)?.into_iter();
+            let untraced = objects.filter(|(_, path)| written(path) <= upgraded && is_recent(path));
+            needed.extend(untraced.map(|(handle, _)| handle));
         }
         remove_staged(&self.drafts)?;
         // A draft that cannot be read, such as a newer Relay's, may need any other object.

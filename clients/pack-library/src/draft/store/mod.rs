@@ -104,6 +104,9 @@ impl Store {
     pub fn open(home: &Path) -> Result<Self> {
         let [drafts, traces, imports, objects] =
             ["drafts", "traces", "imports", "objects"].map(|name| home.join("context").join(name));
+        if objects.exists() && !imports.exists() {
+            File::create(home.join(deletion::UNTRACED))?;
+        }
         for folder in [&drafts, &traces, &imports, &objects] {
             fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
         }
