@@ -11,6 +11,8 @@ use crate::{
 
 /// The groups that depend most on the store. All of them twice would take CI too long.
 const ON_BOTH_STORES: [&str; 2] = ["spine", "operations"];
+/// The tests of those groups that start real hosts and ask nothing particular of the store.
+const ON_ONE_STORE: [&str; 2] = ["--skip=local::environment", "--skip=local::processes"];
 
 /// The tests that run once more on a host's oldest version: their group, the variable that picks
 /// the program, and filters for their names.
@@ -77,7 +79,7 @@ pub fn run(args: &Args) -> Result<()> {
         return outcome;
     }
     let mut again = cargo(&["test", "--workspace", "--locked", "--no-fail-fast"]);
-    again.args(twice.iter().flat_map(|group| ["--test", group])).arg("--");
+    again.args(twice.iter().flat_map(|group| ["--test", group])).arg("--").args(ON_ONE_STORE);
     outcome.and(shell::run(again.env("TEST_STORE", "postgres").args(&args.filter)))
 }
 

@@ -12,6 +12,8 @@ use crate::{Code, Excerpt, History, Message, Result};
 #[serde(deny_unknown_fields)]
 pub struct Selection {
     /// Any name that [`History::message`] knows. With `quote`, it narrows the search.
+    /// Context Relay's published cases call it `localId`.
+    #[serde(alias = "localId")]
     pub message: Option<String>,
     pub start: Option<usize>,
     pub end: Option<usize>,

@@ -19,15 +19,22 @@ use serde_json::{Value, json};
 
 /// A user who has set no address. Nothing of Relay is started.
 fn new_user() -> Result<Stack> {
-    let mut stack = Stack::new()?;
+    Stack::new().map(listening_apart)
+}
+
+fn listening_apart(mut stack: Stack) -> Stack {
     stack.env("RELAY_LISTEN", stack.address(7440).to_string());
-    Ok(stack)
+    stack
 }
 
 /// A user of Codex, and a thread of theirs that nobody has open.
 async fn codex_user() -> Result<(Codex, Stack, String)> {
+    codex_user_with(Stack::new()?).await
+}
+
+async fn codex_user_with(stack: Stack) -> Result<(Codex, Stack, String)> {
     let codex = Codex::start_with(Listen::Unix, &["thread_unload_delay_secs=0"]).await?;
-    let mut stack = new_user()?;
+    let mut stack = listening_apart(stack);
     stack.env("CODEX_HOME", codex.home.path()).env("RELAY_CODEX_PROGRAM", codex.home.program());
     let target = closed_thread(&codex).await?;
     Ok((codex, stack, target))

@@ -84,7 +84,8 @@ fn is_running(pid: &Value) -> bool {
 
 #[tokio::test]
 async fn the_processes_of_a_deleted_home_leave_and_the_next_home_works() -> Result<()> {
-    let (codex, stack, target) = codex_user().await?;
+    // A database would outlive the home, with its unfinished exchange and the old stack's lease.
+    let (codex, stack, target) = super::codex_user_with(relay_tests::Stack::on_redb()?).await?;
     stack.bind("a", &target).await?;
     let console = stack.json(&["console", "--detach", "--port", "0"]).await?["pid"].take();
     let _gate = begin(&stack, &codex.model, "a", "lost").await?;
