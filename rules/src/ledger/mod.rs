@@ -117,8 +117,11 @@ impl ByText {
             attempt.boundary_confirmed || attempt.outcome() == Some(Outcome::Acknowledged);
         // After a restore, the lane may have gone on without the store knowing it.
         let went_on = exchange.lapsed || exchange.ending.is_some() || exchange.restored;
-        if attempt.carrier.is_none() {
-            exchange.unvouched().map_or(Self::Any, Self::Never)
+        if attempt.carrier.is_none() && exchange.frozen.adoption.is_some() {
+            Self::Any
+        } else if attempt.carrier.is_none() {
+            // Only its id ties a send that a restore has forgotten to its message.
+            Self::Never(exchange.unvouched().unwrap_or(Reason::RequestNotSeen.into()))
         } else if attempt.rivalled {
             Self::Never(Reason::RivalClaimant.into())
         } else if !confirmed {

@@ -166,3 +166,21 @@ fn a_second_restore_keeps_what_the_first_one_found() {
     world.orders = [saying("new"), saying("old")].into();
     assert_eq!(world.then(Backup).then(RestoreElsewhere).end(1), IN_DOUBT);
 }
+
+#[test]
+fn a_forgotten_send_that_was_found_by_its_id_is_never_bound_by_its_text() {
+    use crate::world::Move::Answer;
+    const S: Action = Serve(0);
+    let mut world = World::new(vec![Order::message(), Order::message()]);
+    let first_is_reverted = [Start, Start, S, S, S, Model(Answer), S, S, S, Revert];
+    let second_is_answered = [S, Tick, S, S, S, Model(Answer), S, S];
+    let second_is_found_and_reverted = [RestoreElsewhere, Start, Start, S, S, Revert];
+    for step in
+        [&first_is_reverted[..], &second_is_answered, &second_is_found_and_reverted].concat()
+    {
+        world.apply(step);
+    }
+    world.settle();
+    assert_eq!(world.judge.broken, None);
+    assert!(world.store[0].sighting().is_some() && world.store[1].sighting().is_none());
+}
