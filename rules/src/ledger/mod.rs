@@ -115,14 +115,14 @@ impl ByText {
     fn of(exchange: &Exchange, attempt: &Attempt) -> Self {
         let confirmed =
             attempt.boundary_confirmed || attempt.outcome() == Some(Outcome::Acknowledged);
-        // After a restore, the lane may have gone on without the store knowing it.
-        let went_on = exchange.lapsed || exchange.ending.is_some() || exchange.restored;
+        let went_on = exchange.lapsed || exchange.ending.is_some();
         if attempt.carrier.is_none() && exchange.frozen.adoption.is_some() {
             Self::Any
         } else if attempt.carrier.is_none() {
             // Only its id ties a send that a restore has forgotten to its message.
             Self::Never(exchange.unvouched().unwrap_or(Reason::RequestNotSeen.into()))
-        } else if attempt.rivalled {
+        } else if attempt.rivalled || exchange.restored {
+            // After a restore, any later send that the store has forgotten could pass for this one.
             Self::Never(Reason::RivalClaimant.into())
         } else if !confirmed {
             Self::Never(Reason::BoundaryNotSeen.because(

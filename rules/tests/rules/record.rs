@@ -56,10 +56,11 @@ fn what_another_may_have_sent_is_unknown_until_it_is_seen() {
 }
 
 #[test]
-fn an_attempt_that_a_backup_holds_is_still_recognised_by_its_text() {
+fn an_attempt_that_a_backup_holds_is_not_bound_by_text_that_a_later_send_could_share() {
     let mut world = World::new([Order::message().via(PAGE)]);
     world.at_submit(Serve).store[0].restore();
-    assert_eq!(world.then(Crash).end(0), DONE);
+    let in_doubt = (State::Uncertain, Unknown, RivalClaimant, 1);
+    assert_eq!(world.then(Crash).end(0), in_doubt);
 }
 
 #[test]
