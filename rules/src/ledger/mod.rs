@@ -121,8 +121,12 @@ impl ByText {
         } else if attempt.carrier.is_none() {
             // Only its id ties a send that a restore has forgotten to its message.
             Self::Never(exchange.unvouched().unwrap_or(Reason::RequestNotSeen.into()))
-        } else if attempt.rivalled || exchange.restored {
-            // After a restore, any later send that the store has forgotten could pass for this one.
+        } else if exchange.restored {
+            Self::Never(Reason::RivalClaimant.because(
+                "a message has the request's text, but the store was restored from a backup, so \
+                 that message may be a later send that the store has forgotten",
+            ))
+        } else if attempt.rivalled {
             Self::Never(Reason::RivalClaimant.into())
         } else if !confirmed {
             Self::Never(Reason::BoundaryNotSeen.because(
