@@ -17,6 +17,8 @@ pub struct Attempt {
     /// The read that gave the boundary showed all that the lane had sent. Otherwise it may have
     /// been stale, and only the carrier's own check before it sends confirms the boundary.
     pub boundary_confirmed: bool,
+    /// The carrier that made that read.
+    pub boundary_reader: Option<String>,
     /// For a steer, the turn that it is meant for.
     pub turn: Option<String>,
     pub resend: bool,

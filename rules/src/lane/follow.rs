@@ -269,7 +269,7 @@ impl Machine<'_> {
         match self.settled(observation, observation.end()) {
             // This read did not move the journal on, so its position is not one to cite.
             Ok(end) if !ledger.has_steered() && self.may_resend(read, reading) => {
-                self.send(Plan { resend: true, ..Plan::message(end, observation) }, None)
+                self.send(Plan { resend: true, ..Plan::message(end, read) }, None)
             }
             _ => Decision::fail(cause),
         }

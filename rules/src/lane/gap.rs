@@ -13,6 +13,8 @@ use crate::{Boundary, Digest, Fingerprint, Observation, Time, limits};
 pub struct Gap {
     /// When the store was restored.
     pub restored: Time,
+    /// The order of the lane's first attempt after that.
+    pub next_order: u64,
     /// Where the gap begins, until it has been read whole.
     pub unread_from: Option<Boundary>,
     /// The attempt ids that the host stores with its messages, each with a boundary before it.

@@ -171,6 +171,7 @@ impl Machine<'_> {
             at: self.context.now,
             boundary,
             boundary_confirmed: false,
+            boundary_reader: None,
             turn: None,
             resend: false,
             host_trims: false,

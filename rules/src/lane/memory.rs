@@ -1,7 +1,7 @@
 //! What a lane must remember of exchanges that have left it.
 
 use super::gap::Gap;
-use crate::{Binding, Boundary, LedgerEntry, Time};
+use crate::{Binding, Boundary, LedgerEntry, Time, ledger::Ledger};
 
 const REPLY_TIMES: usize = 32;
 
@@ -22,12 +22,12 @@ impl Memory {
     }
 
     /// Fixes where the gap of a restore begins: at the last thing that the backup knew of.
-    pub(super) fn open_gap(&mut self, restored: Time, last_sent: Option<Boundary>, of: &Binding) {
+    pub(super) fn open_gap(&mut self, restored: Time, ledger: &Ledger, of: &Binding) {
         // A binding that is newer than the restore may be the second of its conversation.
         let bound_at = of.readiness.end.clone().filter(|_| of.readiness.at < restored);
         let gap = self.gap.get_or_insert_default();
-        gap.restored = restored;
-        gap.unread_from.get_or_insert(last_sent.or(bound_at).unwrap_or(Boundary::Start));
+        (gap.restored, gap.next_order) = (restored, ledger.next_order());
+        gap.unread_from.get_or_insert(ledger.last_sent().or(bound_at).unwrap_or(Boundary::Start));
     }
 
     pub(super) fn add_reply_time(&mut self, millis: u64) {

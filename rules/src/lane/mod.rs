@@ -72,7 +72,7 @@ impl Lane {
             && !self.memory.has_gap_of(restored)
         {
             let ledger = Ledger::new(&self.memory.past, self.exchanges(), context.ledger_capacity);
-            self.memory.open_gap(restored, ledger.last_sent(), &first.exchange.frozen.binding);
+            self.memory.open_gap(restored, &ledger, &first.exchange.frozen.binding);
             effects.memory_changed = true;
         }
         self.advance(context, effects);

@@ -13,15 +13,17 @@ pub(super) struct Plan {
     pub boundary: Boundary,
     pub turn: Option<String>,
     pub resend: bool,
-    /// The ids of the settled requests in the read that the boundary comes from.
+    /// The carrier that made the read that the boundary comes from.
+    pub reader: String,
+    /// The ids of the settled requests in that read.
     pub requests: Vec<String>,
 }
 
 impl Plan {
-    pub fn message(boundary: Boundary, observation: &Observation) -> Self {
-        let requests = observation.messages().filter(|it| it.is_request() && !it.provisional);
+    pub fn message(boundary: Boundary, read: &Read) -> Self {
+        let requests = read.observation.messages().filter(|it| it.is_request() && !it.provisional);
         let requests = requests.map(|message| message.id.clone()).collect();
-        Self { boundary, turn: None, resend: false, requests }
+        Self { boundary, turn: None, resend: false, reader: read.reader.carrier.clone(), requests }
     }
 
     /// Whether nobody has said anything since an attempt was made at `boundary`.
@@ -96,8 +98,8 @@ impl Machine<'_> {
         }
 
         let plan = match observation.activity {
-            _ if self.exchange.is_steer() => self.plan_steer(observation),
-            Activity::Idle => self.plan_message(observation),
+            _ if self.exchange.is_steer() => self.plan_steer(read),
+            Activity::Idle => self.plan_message(read),
             Activity::Generating => return Wait::Turn(Reason::TargetBusy.into()).into(),
             Activity::Paused => return Wait::Turn(Reason::Paused.into()).into(),
             Activity::Unknown => Err(Reason::ActivityUnknown.into()),
@@ -120,15 +122,16 @@ impl Machine<'_> {
         }
     }
 
-    fn plan_message(&self, observation: &Observation) -> Result<Plan, Cause> {
-        let boundary = self.settled(observation, observation.end())?;
+    fn plan_message(&self, read: &Read) -> Result<Plan, Cause> {
+        let boundary = self.settled(read.observation, read.observation.end())?;
         if self.exchange.frozen.pin.as_ref().is_some_and(|pin| *pin != boundary) {
             return Err(Reason::BoundaryMoved.into());
         }
-        Ok(Plan::message(boundary, observation))
+        Ok(Plan::message(boundary, read))
     }
 
-    fn plan_steer(&self, observation: &Observation) -> Result<Plan, Cause> {
+    fn plan_steer(&self, read: &Read) -> Result<Plan, Cause> {
+        let observation = read.observation;
         if observation.activity == Activity::Paused {
             let detail = "the turn takes no steer while it waits for a person; `relay read` shows what it asks";
             return Err(Reason::NotGenerating.because(detail));
@@ -143,7 +146,7 @@ impl Machine<'_> {
         // An assistant's message may be dropped by the steer itself, so it is no boundary.
         let request = observation.last_request().map(|it| Boundary::After(it.id.clone()));
         let boundary = request.filter(|_| !observation.cut_off).or_else(|| observation.end());
-        Ok(Plan { turn, ..Plan::message(self.settled(observation, boundary)?, observation) })
+        Ok(Plan { turn, ..Plan::message(self.settled(observation, boundary)?, read) })
     }
 
     /// An unsettled message with our text would come after the boundary, and pass for ours.

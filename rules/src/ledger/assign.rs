@@ -147,9 +147,14 @@ impl<'a> Assignment<'a> {
         let mut rivals = self.ledger.rivals_among(&self.ledger.entries[..at], &entry.request);
         let start = self.position(entry.boundary.as_ref());
         let is_rivalled = entry.is_own() && rivals.any(|it| self.position(Some(it)) > start);
-        match (candidates.len(), &entry.by_text) {
-            (1, _) if is_rivalled => Match::Missing(Reason::RivalClaimant.into()),
-            (1, ByText::Never(cause)) => Match::Missing(cause.clone()),
+        let other_reader = entry.text_reader.as_ref().filter(|it| **it != self.reader.carrier);
+        match (candidates.len(), &entry.by_text, other_reader) {
+            (1, ..) if is_rivalled => Match::Missing(Reason::RivalClaimant.into()),
+            (1, ByText::Never(cause), _) => Match::Missing(cause.clone()),
+            (1, _, Some(other)) => Match::Missing(Reason::BoundaryNotSeen.because(format!(
+                "a message has the request's text, but only carrier {other} saw the conversation \
+                 end before the attempt, so only it can tell that message from an older one"
+            ))),
             _ => self.only(&candidates, at, false),
         }
     }

@@ -10,7 +10,7 @@ mod assign;
 mod tests;
 
 pub(crate) use self::assign::{Assignment, Found, Match};
-use crate::{Attempt, Boundary, Cause, Exchange, Fingerprint, Grade, Key, Outcome, Reason};
+use crate::{Attempt, Boundary, Cause, Exchange, Fingerprint, Gap, Grade, Key, Outcome, Reason};
 
 /// What the ledger knows of one attempt that may have reached the host.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -25,6 +25,9 @@ pub struct LedgerEntry {
     pub stores_id: bool,
     pub host_trims: bool,
     pub by_text: ByText,
+    /// Set if the boundary is not confirmed: the carrier that showed the conversation ending
+    /// there. Another may still show what followed it earlier and was reverted since.
+    pub text_reader: Option<String>,
     /// The carrier has not yet said whether it sent anything.
     pub unanswered: bool,
     pub seen: Option<Seen>,
@@ -85,6 +88,7 @@ impl LedgerEntry {
             stores_id: attempt.stores_id,
             host_trims: attempt.host_trims,
             by_text: ByText::of(exchange, attempt),
+            text_reader: attempt.boundary_reader.clone().filter(|_| !attempt.boundary_confirmed),
             unanswered: attempt.fate.is_none(),
             seen: attempt.seen.as_ref().map(|seen| Seen {
                 message_id: seen.message_id.clone(),
@@ -193,10 +197,12 @@ impl Ledger {
     }
 
     /// Whether a read with these `requests` is newer than every message of the lane that the
-    /// ledger has dropped, so that none of those can stand after a boundary taken from it.
-    pub fn confirms(&self, requests: &[String]) -> bool {
+    /// ledger has dropped or a restore has lost, so that none can stand after a boundary from it.
+    pub fn confirms(&self, requests: &[String], gap: Option<&Gap>) -> bool {
         let newest = newest_seen(&self.entries).0;
-        newest.is_none_or(|entry| entry.is_among(requests)) && self.is_whole_after(newest)
+        newest.is_none_or(|entry| entry.is_among(requests))
+            && self.is_whole_after(newest)
+            && gap.is_none_or(|gap| newest.is_some_and(|entry| gap.next_order <= entry.order))
     }
 
     /// Whether a read of `turn` with these `requests` lacks a steer that was seen in that turn.

@@ -21,6 +21,7 @@ fn steer() -> LedgerEntry {
         stores_id: false,
         host_trims: false,
         by_text: ByText::Any,
+        text_reader: None,
         unanswered: false,
         seen: None,
     }

@@ -139,3 +139,24 @@ fn a_rival_that_the_ledger_has_dropped_still_counts() {
     }
     assert_eq!(world.end(4), (Failed, NotSent, RivalClaimant, 0));
 }
+
+/// The page still shows the first request. The ledger has dropped it, or a restore has lost it.
+#[test]
+fn only_the_carrier_that_saw_an_unconfirmed_boundary_binds_by_text() {
+    for restored in [false, true] {
+        let mut world = World::new(vec![Order::message(); 2]);
+        let old = world.until(has_ended(0)).host.turns.clone();
+        world.until(has_ended(1)).then(Revert).then(Revert);
+        if restored {
+            world.then(RestoreElsewhere).orders = [Order::steer(), Order::message()].into();
+            world.until(has_ended(0));
+        } else {
+            world.orders = vec![Order::message(); 3].into();
+        }
+        let last = world.orders.len() - 1;
+        world.at_submit(Serve).then(Outage(NATIVE, LONG));
+        world.carriers[PAGE].stale = Some((world.now + LONG, old));
+        assert_eq!(world.wait(LONG / 2).store[last].standing.reason, BoundaryNotSeen);
+        assert_eq!(world.end(last).0, Completed, "once that carrier is back");
+    }
+}

@@ -103,6 +103,7 @@ fn entry(purpose: Purpose) -> LedgerEntry {
         stores_id: false,
         host_trims: true,
         by_text: ByText::Next,
+        text_reader: None,
         unanswered: false,
         seen: None,
     }
@@ -153,6 +154,7 @@ mod tests {
             stores_id: false,
             host_trims: true,
             by_text: ByText::Next,
+            text_reader: None,
             unanswered: false,
             seen: None,
         };

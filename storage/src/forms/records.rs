@@ -62,7 +62,8 @@ objects! {
     Attempt {
         "id" id: String, #[default] "order" order: u64, "carrier" carrier: Option<String>,
         "journal" journal: JournalPosition, "at" at: Time, "boundary" boundary: Option<Boundary>,
-        #[default] "boundary_confirmed" boundary_confirmed: bool, "turn" turn: Option<String>,
+        #[default] "boundary_confirmed" boundary_confirmed: bool,
+        "boundary_reader" boundary_reader: Option<String>, "turn" turn: Option<String>,
         "resend" resend: bool, "stores_id" stores_id: bool, "host_trims" host_trims: bool,
         "rivalled" rivalled: bool, "fate" fate: Option<Fate>, "seen" seen: Option<Sighting>,
     }
@@ -99,11 +100,12 @@ objects! {
         "purpose" purpose: Purpose, "request" request: Fingerprint,
         "boundary" boundary: Option<Boundary>, "stores_id" stores_id: bool,
         "host_trims" host_trims: bool, "by_text" by_text: ByText, "unanswered" unanswered: bool,
-        "seen" seen: Option<Seen>,
+        "text_reader" text_reader: Option<String>, "seen" seen: Option<Seen>,
     }
     Seen { "message_id" message_id: String, "by_id" by_id: bool, }
     Gap {
-        "restored" restored: Time, "unread_from" unread_from: Option<Boundary>,
+        "restored" restored: Time, #[default] "next_order" next_order: u64,
+        "unread_from" unread_from: Option<Boundary>,
         "attempts" attempts: Arc<BTreeMap<String, Boundary>>, "texts" texts: Arc<BTreeSet<Digest>>,
     }
 
