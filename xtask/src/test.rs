@@ -1,5 +1,7 @@
 //! `cargo xtask test`
 
+use std::{panic, thread};
+
 use anyhow::{Result, ensure};
 use serde_json::Value;
 
@@ -53,13 +55,19 @@ pub fn run(args: &Args) -> Result<()> {
     }
     let wanted = |group: &str| !args.without.iter().any(|name| name == group);
     let on_postgres = args.store.as_deref() == Some("postgres");
-    tools::install_for(|group| wanted(group) || (on_postgres && group == "postgres"))?;
-    if wanted("operations") {
-        examples::build()?;
-    }
+    let install = || {
+        tools::install_for(|group| wanted(group) || (on_postgres && group == "postgres"))?;
+        if wanted("operations") { examples::build() } else { Ok(()) }
+    };
+    // Installing mostly waits for the network, so the build runs meanwhile.
+    thread::scope(|scope| {
+        let installed = scope.spawn(install);
+        // Always the whole workspace: a narrower build picks other features and compiles all again.
+        let built =
+            shell::run(&mut cargo(&["build", "--workspace", "--locked", "--bins", "--tests"]));
+        built.and(installed.join().unwrap_or_else(|panic| panic::resume_unwind(panic)))
+    })?;
 
-    // Always the whole workspace: a narrower build picks other features and compiles all again.
-    shell::run(&mut cargo(&["build", "--workspace", "--locked", "--bins", "--tests"]))?;
     let mut test = cargo(&["test", "--workspace", "--locked", "--no-fail-fast"]);
     if !args.without.is_empty() {
         test.args(["--lib", "--bins"]);
