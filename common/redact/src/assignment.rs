@@ -5,11 +5,7 @@
 //! likely a secret is, and the form says how likely code or prose is instead.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
-use regex::bytes::Regex;
-
-use crate::ascii_regex;
 use crate::bytes::{is_mixed, run, run_back};
 use crate::form::{self, Form};
 use crate::name::{Name, names_a_secret};
@@ -42,9 +38,8 @@ fn default(text: &[u8], at: Range<usize>) -> Option<Range<usize>> {
 
 /// A colon after any other words is as likely that of an error message, so the value decides.
 fn after_long_label(text: &[u8], at: Range<usize>) -> Option<Range<usize>> {
-    static LABEL: LazyLock<Regex> =
-        LazyLock::new(|| ascii_regex(r"^(?:\x20[^\s:,.]{1,40}){1,5}:\x20"));
-    let value = Value::at(text, at.end + LABEL.find(&text[at.end..])?.end(), b"");
+    let label = ascii_regex!(r"^(?:\x20[^\s:,.]{1,40}){1,5}:\x20");
+    let value = Value::at(text, at.end + label.find(&text[at.end..])?.end(), b"");
     let kind = Name::of(&text[at]).filter(|kind| *kind != Name::Related)?;
     value.looks_generated(kind).then(|| value.span())
 }
@@ -145,14 +140,11 @@ fn looks_secret(name: Name, form: Form, value: &Value) -> bool {
 
 /// Whether a value that could be a word or a variable is neither, going by what surrounds it.
 fn is_plain_secret(kind: Name, form: Form, value: &Value, line: &[u8], name: &[u8]) -> bool {
-    /// The end of the line, a remark, or the next field.
-    static FIELD_END: LazyLock<Regex> = LazyLock::new(|| {
-        ascii_regex(
-            r#"^(?:[.;]?[\x20\t]*(?:$|[\r\n<|"'`]|\\n|[^\x00-\x7F])|[\x20\t]+(?:#|//|\()|[,;]?\x20+[\w.-]+[=:])"#,
-        )
-    });
-    static SENTENCE_END: LazyLock<Regex> =
-        LazyLock::new(|| ascii_regex(r"^\.?(?:$|[\r\n])|^\.\x20|^,\x20(?:and|but)\x20"));
+    // The end of the line, a remark, or the next field.
+    let field_end = ascii_regex!(
+        r#"^(?:[.;]?[\x20\t]*(?:$|[\r\n<|"'`]|\\n|[^\x00-\x7F])|[\x20\t]+(?:#|//|\()|[,;]?\x20+[\w.-]+[=:])"#
+    );
+    let sentence_end = ascii_regex!(r"^\.?(?:$|[\r\n])|^\.\x20|^,\x20(?:and|but)\x20");
     let (sample, rest) = (value.sample(), value.rest());
     let shortest = if kind == Name::Password { 4 } else { 8 };
     if sample.len() < shortest || is_ordinary_word(sample) || is_label(sample) {
@@ -161,7 +153,7 @@ fn is_plain_secret(kind: Name, form: Form, value: &Value, line: &[u8], name: &[u
     match form {
         Form::Literal | Form::Flag | Form::Neighbour => false,
         Form::Sentence => {
-            let stands_out = value.is_quoted() || SENTENCE_END.is_match(rest);
+            let stands_out = value.is_quoted() || sentence_end.is_match(rest);
             kind == Name::Password && stands_out && !is_inflected(sample) && !value.is_code()
         }
         _ if value.is_string() => {
@@ -172,7 +164,7 @@ fn is_plain_secret(kind: Name, form: Form, value: &Value, line: &[u8], name: &[u
             // Words joined by underscores are a variable, unless they are all that a setting holds.
             let is_whole = form == Form::Setting && value.ends_line() && is_slug(sample);
             (is_whole || !value.is_code())
-                && (value.is_quoted() || FIELD_END.is_match(rest))
+                && (value.is_quoted() || field_end.is_match(rest))
                 && !is_in_code(form, line, name, rest)
         }
     }
@@ -182,8 +174,7 @@ fn is_plain_secret(kind: Name, form: Form, value: &Value, line: &[u8], name: &[u
 /// `User(name=ana, password=x)` or `Config{User:ana Password:x}`. A call in code looks much the same,
 /// but gives its other fields in quotes, or from variables that are named like them.
 fn is_printed_field(line: &[u8], link: &[u8], value: &Value) -> bool {
-    static FIELDS: LazyLock<Regex> =
-        LazyLock::new(|| ascii_regex(r"(?:\b[A-Z]\w*[(\[]|\{)((?:\w+[=:][A-Za-z0-9@-]+,?\x20)+)$"));
+    let fields = ascii_regex!(r"(?:\b[A-Z]\w*[(\[]|\{)((?:\w+[=:][A-Za-z0-9@-]+,?\x20)+)$");
     let is_variable = |field: &[u8]| {
         let field = String::from_utf8_lossy(field).to_lowercase();
         let (name, value) = field.trim_end_matches(',').split_once(['=', ':']).unwrap_or_default();
@@ -194,21 +185,19 @@ fn is_printed_field(line: &[u8], link: &[u8], value: &Value) -> bool {
     matches!(link, b"=" | b":")
         && is_word
         && !(is_ordinary_word(sample) || is_label(sample))
-        && FIELDS
+        && fields
             .captures(line)
             .is_some_and(|it| !it[1].trim_ascii().split(|b| *b == b' ').any(is_variable))
 }
 
 /// Whether the line is one of a program, where a bare word is a variable or a type.
 fn is_in_code(form: Form, line: &[u8], name: &[u8], rest: &[u8]) -> bool {
-    static OPENING: LazyLock<Regex> = LazyLock::new(|| {
-        ascii_regex(
-            r"(?:[\w>]\([^)]*|\{[^}]*|\x20\||\b(?:let|mut|var|val|const|pub|final|readonly|type|local)\x20|[$&@]|[^*]\*)$",
-        )
-    });
+    let opening = ascii_regex!(
+        r"(?:[\w>]\([^)]*|\{[^}]*|\x20\||\b(?:let|mut|var|val|const|pub|final|readonly|type|local)\x20|[$&@]|[^*]\*)$"
+    );
     let is_member = name.starts_with(b"self.") || name.starts_with(b"this.");
     let is_indented_statement = form == Form::Statement && line.starts_with(b"  ");
     let ends_statement = matches!(rest, [b';'] | [b';', b'\r' | b'\n', ..])
         && (form == Form::Statement || line.ends_with(b" "));
-    is_member || is_indented_statement || ends_statement || OPENING.is_match(line)
+    is_member || is_indented_statement || ends_statement || opening.is_match(line)
 }

@@ -1,11 +1,7 @@
 //! The values under a heading that names a secret: in Markdown, a database's output, CSV and TSV.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
-use regex::bytes::Regex;
-
-use crate::ascii_regex;
 use crate::bytes::{run, run_back};
 use crate::name::Name;
 use crate::value::Value;
@@ -17,15 +13,15 @@ const MISFITS: usize = 3;
 /// How far a quoted cell with line breaks in it is followed.
 const LONGEST_QUOTE: usize = 2048;
 
-/// The line under a heading.
-static RULE: LazyLock<Regex> = LazyLock::new(|| ascii_regex(r"^(?:\r?\n|\r)[\x20|+:]{0,8}---"));
+/// Whether `rest` begins with the line under a heading.
+fn is_rule(rest: &[u8]) -> bool {
+    ascii_regex!(r"^(?:\r?\n|\r)[\x20|+:]{0,8}---").is_match(rest)
+}
 
 /// The secrets in the table whose heading holds `cue`, if it is in one.
 pub(crate) fn secrets(text: &[u8], cue: Range<usize>) -> Vec<Range<usize>> {
-    static CELL_END: LazyLock<Regex> = LazyLock::new(|| {
-        ascii_regex(r#"^(?i:word|wd|phrase)?["`*]{0,2}(?:\x20?[|,;\t\r\n]|\x20\x20)"#)
-    });
-    if !CELL_END.is_match(&text[cue.end..]) {
+    let cell_end = ascii_regex!(r#"^(?i:word|wd|phrase)?["`*]{0,2}(?:\x20?[|,;\t\r\n]|\x20\x20)"#);
+    if !cell_end.is_match(&text[cue.end..]) {
         return Vec::new();
     }
     let from = cue.start.saturating_sub(LONGEST_HEADING);
@@ -42,7 +38,7 @@ pub(crate) fn secrets(text: &[u8], cue: Range<usize>) -> Vec<Range<usize>> {
     if names.iter().all(Option::is_none) {
         return found;
     }
-    let is_ruled = RULE.is_match(&text[heading_end..]);
+    let is_ruled = is_rule(&text[heading_end..]);
     let (mut misfits, mut is_unbroken) = (0, true);
     for line in lines(text, start).skip(1 + usize::from(is_ruled)) {
         let row = cells(text, line.clone(), separator);
@@ -87,10 +83,10 @@ pub(crate) fn secrets_in_row(
 /// Splits `row`, but not inside a cell's quotes. The cells come without the space around them.
 /// Where the separator is a space, it takes two.
 pub(crate) fn cells(text: &[u8], row: Range<usize>, separator: u8) -> Vec<Range<usize>> {
-    static SPACED: LazyLock<Regex> = LazyLock::new(|| ascii_regex(r"\S+(?:\x20\S+)*"));
+    let spaced = ascii_regex!(r"\S+(?:\x20\S+)*");
     if separator == b' ' {
         let place = |cell: regex::bytes::Match| row.start + cell.start()..row.start + cell.end();
-        return SPACED.find_iter(&text[row.clone()]).map(place).collect();
+        return spaced.find_iter(&text[row.clone()]).map(place).collect();
     }
     let (mut cells, mut at, text) = (Vec::new(), row.start, &text[..row.end]);
     while at <= row.end {
@@ -108,37 +104,34 @@ pub(crate) fn cells(text: &[u8], row: Range<usize>, separator: u8) -> Vec<Range<
 
 /// What parts the cells, if `line` is a table's heading.
 fn separator(text: &[u8], line: Range<usize>) -> Option<u8> {
-    static CAPITALS: LazyLock<Regex> = LazyLock::new(|| {
-        ascii_regex(r"^[A-Z]+(?:[\x20_-][A-Z]+)?(?:\x20{2,}[A-Z]+(?:[\x20_-][A-Z]+)?)+\x20*$")
-    });
+    let capitals =
+        ascii_regex!(r"^[A-Z]+(?:[\x20_-][A-Z]+)?(?:\x20{2,}[A-Z]+(?:[\x20_-][A-Z]+)?)+\x20*$");
     // A list in code is indented, and one in a sentence has more than single words between its commas.
-    static LABELS: LazyLock<Regex> = LazyLock::new(|| {
-        let label = r#""?[A-Za-z_\x80-\xFF][\w\x20\x80-\xFF-]*"?"#;
-        let word = r#""?[\w\x80-\xFF-]+"?"#;
-        ascii_regex(&format!(r"^(?:{label}(?:[,;\t]{label})+[,;\t]*|{word}(?:[,;]\x20{word})+)$"))
-    });
+    const LABEL: &str = r#""?[A-Za-z_\x80-\xFF][\w\x20\x80-\xFF-]*"?"#;
+    const WORD: &str = r#""?[\w\x80-\xFF-]+"?"#;
+    let labels =
+        ascii_regex!(&format!(r"^(?:{LABEL}(?:[,;\t]{LABEL})+[,;\t]*|{WORD}(?:[,;]\x20{WORD})+)$"));
     let heading = &text[line.clone()];
     if heading.contains(&b'|') {
-        return RULE.is_match(&text[line.end..]).then_some(b'|');
+        return is_rule(&text[line.end..]).then_some(b'|');
     }
     let is_spaced = heading.trim_ascii().windows(2).any(|pair| pair == b"  ");
-    if is_spaced && (CAPITALS.is_match(heading) || RULE.is_match(&text[line.end..])) {
+    if is_spaced && (capitals.is_match(heading) || is_rule(&text[line.end..])) {
         return Some(b' ');
     }
-    heading.iter().copied().find(|b| b",;\t".contains(b)).filter(|_| LABELS.is_match(heading))
+    heading.iter().copied().find(|b| b",;\t".contains(b)).filter(|_| labels.is_match(heading))
 }
 
 /// The lines from `start` on, without their line ends. A quoted cell of CSV may hold line breaks.
 fn lines(text: &[u8], start: usize) -> impl Iterator<Item = Range<usize>> {
-    static BROKEN_ROW: LazyLock<Regex> = LazyLock::new(|| {
-        ascii_regex(r#"^(?:(?:"(?:[^"]|"")*"|[^",;\t\r\n]*)(?:[,;\t]|(?mR:$)))+?(?mR:$)"#)
-    });
+    let broken_row =
+        ascii_regex!(r#"^(?:(?:"(?:[^"]|"")*"|[^",;\t\r\n]*)(?:[,;\t]|(?mR:$)))+?(?mR:$)"#);
     let line = move |start: usize| {
         let rest = &text[start..];
         let length = run(rest, |b| !b"\r\n".contains(b));
         let is_open = rest[..length].iter().filter(|b| **b == b'"').count() % 2 == 1;
         let row =
-            is_open.then(|| BROKEN_ROW.find(&rest[..rest.len().min(LONGEST_QUOTE)])).flatten();
+            is_open.then(|| broken_row.find(&rest[..rest.len().min(LONGEST_QUOTE)])).flatten();
         start..start + row.map_or(length, |row| row.end().max(length))
     };
     std::iter::successors(Some(line(start)), move |last| {

@@ -1,11 +1,7 @@
 //! Passwords that a command is given without a name: as an argument, or on its standard input.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
-use regex::bytes::Regex;
-
-use crate::ascii_regex;
 use crate::value::{Value, is_placeholder, line_before};
 
 /// Programs that take a password under a flag that does not name it. `~` is the gap between two arguments.
@@ -39,10 +35,9 @@ pub(crate) fn argument(text: &[u8], cue: Range<usize>) -> Option<Range<usize>> {
 
 /// What `echo` pipes into the program at `cue`.
 pub(crate) fn piped(text: &[u8], cue: Range<usize>) -> Option<Range<usize>> {
-    static ECHO: LazyLock<Regex> =
-        LazyLock::new(|| ascii_regex(r"\b(?:echo(?: -[ne]+)?|printf(?: '?%s'?)?) ([^|]+)\|[^|]*$"));
+    let echo = ascii_regex!(r"\b(?:echo(?: -[ne]+)?|printf(?: '?%s'?)?) ([^|]+)\|[^|]*$");
     let line = line_before(text, cue.start);
-    let echoed = ECHO.captures(line)?.get(1)?.start();
+    let echoed = echo.captures(line)?.get(1)?.start();
     let mut span = Value::at(&text[..cue.start], cue.start - line.len() + echoed, b"|").span();
     if text[cue].starts_with(b"chpasswd") {
         span.start += 1 + text[span.clone()].iter().position(|&b| b == b':')?;

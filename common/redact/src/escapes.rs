@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Regex, regex};
 
 use crate::Finding;
 
@@ -31,9 +31,7 @@ impl Visible {
 
     /// The file that a line of JSON or of a log holds as one string.
     pub fn of_string(line: &str) -> Self {
-        static ESCAPES: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r#"\\[nrt"\\]"#).expect("built-in patterns are valid"));
-        Self::replacing(line, &ESCAPES, unescaped)
+        Self::replacing(line, regex!(r#"\\[nrt"\\]"#), unescaped)
     }
 
     fn replacing(original: &str, sequences: &Regex, with: fn(&str) -> &str) -> Self {

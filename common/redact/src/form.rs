@@ -1,10 +1,5 @@
 //! What stands between a name and its value, and what that says of the text around them.
 
-use std::sync::LazyLock;
-
-use regex::bytes::Regex;
-
-use crate::ascii_regex;
 use crate::name::Name;
 use crate::value::Value;
 
@@ -55,8 +50,7 @@ const SECTION_REACH: usize = 400;
 
 /// The link that `after_name` begins with.
 pub(crate) fn link(after_name: &[u8]) -> Option<&[u8]> {
-    static LINKS: LazyLock<Regex> = LazyLock::new(|| ascii_regex(LINK));
-    Some(LINKS.find(after_name)?.as_bytes())
+    Some(ascii_regex!(LINK).find(after_name)?.as_bytes())
 }
 
 /// `None` if what follows the name is no value at all. `line` is what stands before the name.
@@ -114,10 +108,9 @@ pub(crate) fn of(line: &[u8], name: &[u8], link: &[u8], value: &Value) -> Option
 
 /// Whether only settings stand between `at` and a heading such as `[client]`.
 pub(crate) fn is_in_section(text: &[u8], at: usize) -> bool {
-    static SECTION: LazyLock<Regex> = LazyLock::new(|| {
-        ascii_regex(r#"(?:^|\n)\[[\w\x20".-]+\]\r?\n(?:[\x20\t]*[\w.\x20-]+=.*\n)*[\x20\t]+$"#)
-    });
-    SECTION.is_match(&text[at.saturating_sub(SECTION_REACH)..at])
+    let section =
+        ascii_regex!(r#"(?:^|\n)\[[\w\x20".-]+\]\r?\n(?:[\x20\t]*[\w.\x20-]+=.*\n)*[\x20\t]+$"#);
+    section.is_match(&text[at.saturating_sub(SECTION_REACH)..at])
 }
 
 /// Whether `link` ends a tag of XML or HTML.
@@ -130,8 +123,7 @@ pub(crate) fn is_markup(link: &[u8]) -> bool {
 
 /// Whether the name after `line` is that of an element, with or without a namespace.
 fn opens_element(line: &[u8]) -> bool {
-    static OPENING: LazyLock<Regex> = LazyLock::new(|| ascii_regex(r"<(?:\w{1,12}:)?$"));
-    OPENING.is_match(line)
+    ascii_regex!(r"<(?:\w{1,12}:)?$").is_match(line)
 }
 
 /// Whether `link` is only what parts two arguments of a command.
@@ -141,26 +133,24 @@ fn is_gap(link: &[u8]) -> bool {
 
 /// Whether a flag begins its line and words follow it, as in `-p, --password   Your password`.
 fn is_help(line: &[u8], value: &Value) -> bool {
-    static WORDS: LazyLock<Regex> = LazyLock::new(|| ascii_regex(r"^[A-Za-z]{1,20} [A-Za-z(]"));
-    matches!(line.trim_ascii_end().last(), None | Some(b',')) && WORDS.is_match(value.line())
+    let words = ascii_regex!(r"^[A-Za-z]{1,20} [A-Za-z(]");
+    matches!(line.trim_ascii_end().last(), None | Some(b',')) && words.is_match(value.line())
 }
 
 /// Whether a line is a setting with no sign in it, as in `ENV DB_PASSWORD x` or `requirepass x`.
 fn is_directive(line: &[u8], name: &[u8], gap: &[u8]) -> bool {
-    static SETTER: LazyLock<Regex> = LazyLock::new(|| {
-        ascii_regex(r"(?:\b(?:ENV|setenv|setx|set(?: -\w+)?|SET|config(?: --\w+)?)|#define) $")
-    });
+    let setter =
+        ascii_regex!(r"(?:\b(?:ENV|setenv|setx|set(?: -\w+)?|SET|config(?: --\w+)?)|#define) $");
     let is_english = [&b"password"[..], b"secret", b"token", b"pass", b"credentials"]
         .iter()
         .any(|word| word.eq_ignore_ascii_case(name));
     let is_heading = (is_english && gap == b" ") || !name.is_ascii() || name.contains(&b' ');
-    (!is_english && SETTER.is_match(line)) || (!is_heading && line.trim_ascii().is_empty())
+    (!is_english && setter.is_match(line)) || (!is_heading && line.trim_ascii().is_empty())
 }
 
 /// Whether a function of this name is handed the secret, and not asked for it.
 fn takes_a_secret(function: &[u8]) -> bool {
-    static TAKES: LazyLock<Regex> = LazyLock::new(|| {
-        ascii_regex(r"(?i)(?:^|\.)(?:(?:set|with|check|verify|hash)\w*|passw(?:or)?d|api_?key)$")
-    });
-    TAKES.is_match(function)
+    let takes =
+        ascii_regex!(r"(?i)(?:^|\.)(?:(?:set|with|check|verify|hash)\w*|passw(?:or)?d|api_?key)$");
+    takes.is_match(function)
 }

@@ -1,9 +1,8 @@
 //! Secret values that are known beforehand, and so are found in any context.
 
 use std::collections::BTreeSet;
-use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::regex;
 
 use crate::Redactor;
 use crate::name::Name;
@@ -48,13 +47,12 @@ impl KnownValues {
 
     /// Adds the values of a `.env` file. Lines that assign nothing are passed over.
     pub fn add_dotenv(&mut self, file: &str) {
-        static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
-            let pattern = r#"(?mx) ^[\x20\t]* (?:\#[\x20\t]*)? (?:export[\x20\t]+)? ([A-Za-z0-9_.-]+)
-                (?:[\x20\t]*=|:\x20) [\x20\t]* (?: "((?:[^"\\]|\\.)*)" | '([^']*)' | `([^`]*)` | (.*?)(?:[\x20\t]\#.*)?$ )"#;
-            Regex::new(pattern).expect("built-in patterns are valid")
-        });
+        let assignments = regex!(
+            r#"(?mx) ^[\x20\t]* (?:\#[\x20\t]*)? (?:export[\x20\t]+)? ([A-Za-z0-9_.-]+)
+                (?:[\x20\t]*=|:\x20) [\x20\t]* (?: "((?:[^"\\]|\\.)*)" | '([^']*)' | `([^`]*)` | (.*?)(?:[\x20\t]\#.*)?$ )"#
+        );
         // Files that were joined have a byte-order mark where each began.
-        for assignment in ASSIGNMENT.captures_iter(&file.replace(['\r', '\u{feff}'], "\n")) {
+        for assignment in assignments.captures_iter(&file.replace(['\r', '\u{feff}'], "\n")) {
             let (_, [name, written]) = assignment.extract();
             let unescaped = written.replace("\\n", "\n").replace("\\\"", "\"");
             // Line by line, since whatever shows a value may indent or number its lines.
@@ -74,11 +72,9 @@ impl KnownValues {
 
 /// Whether `value` is a URL, an address, a path, an id or mere words.
 fn is_plain_setting(value: &str) -> bool {
-    static PLAIN: LazyLock<regex::bytes::Regex> = LazyLock::new(|| {
-        crate::ascii_regex(
-            r"://|^-----|^[A-Za-z][a-z]*(?:[ _/][A-Za-z][a-z]*)*$|^[a-z0-9@-]+(?:[.:][a-z0-9@-]+)+$",
-        )
-    });
+    let plain = ascii_regex!(
+        r"://|^-----|^[A-Za-z][a-z]*(?:[ _/][A-Za-z][a-z]*)*$|^[a-z0-9@-]+(?:[.:][a-z0-9@-]+)+$"
+    );
     let value = value.as_bytes();
-    PLAIN.is_match(value) || is_placeholder(value) || (value.len() == 36 && is_identifier(value))
+    plain.is_match(value) || is_placeholder(value) || (value.len() == 36 && is_identifier(value))
 }

@@ -4,6 +4,15 @@
 //! the user's own patterns. Findings that overlap are merged, so no part of either is left behind.
 //! The crate does no I/O, and neither its errors nor its findings hold a secret.
 
+/// As `regex::regex!`, with [`ascii_regex`]: the pattern is compiled once, when it is first needed.
+macro_rules! ascii_regex {
+    ($pattern:expr) => {{
+        use {regex::bytes::Regex, std::sync::LazyLock};
+        static COMPILED: LazyLock<Regex> = LazyLock::new(|| $crate::ascii_regex($pattern));
+        &*COMPILED
+    }};
+}
+
 mod assignment;
 mod bytes;
 mod column;
@@ -25,7 +34,6 @@ mod value;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::LazyLock;
 
 use aho_corasick::AhoCorasick;
 use regex::Regex;
@@ -93,11 +101,10 @@ impl Redactor {
     }
 
     fn find_in_visible(&self, text: &str) -> Vec<Finding> {
-        static LINE_BREAK: LazyLock<regex::bytes::Regex> = LazyLock::new(|| ascii_regex(r"\\n"));
         let mut found = self.find_by_shape(text);
         found.extend(rules::find(text));
-        let mut end = 0;
-        while let Some(escape) = LINE_BREAK.find_at(text.as_bytes(), end).map(|it| it.start()) {
+        let (line_break, mut end) = (ascii_regex!(r"\\n"), 0);
+        while let Some(escape) = line_break.find_at(text.as_bytes(), end).map(|it| it.start()) {
             let start = text[..escape].rfind('\n').map_or(0, |at| at + 1);
             end = text[escape..].find('\n').map_or(text.len(), |at| escape + at);
             let file = Visible::of_string(&text[start..end]);

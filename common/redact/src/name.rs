@@ -3,10 +3,8 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use regex::bytes::Regex;
 use regex_automata::{Input, meta, util::syntax};
 
-use crate::ascii_regex;
 use crate::bytes::{run, run_back};
 
 /// "Password" in other languages.
@@ -111,14 +109,12 @@ impl Name {
 
 /// Whether `value` only names a secret, as a variable, a type or a translated label does.
 pub(crate) fn names_a_secret(value: &[u8]) -> bool {
-    static NAME: LazyLock<Regex> = LazyLock::new(|| {
-        let word = "(?:pass(?:word|wd|phrase)?|pwd?|secret|token|key|cred(?:ential)?s?)";
-        let capital = "(?:Pass(?:word|wd|phrase)?|Pwd?|Secret|Token|Key|Cred(?:ential)?s?)";
-        ascii_regex(&format!(
-            "^(?:(?i:(?:[a-z]*_)*{word}(?:_[a-z]+)*)|{PASSWORDS}|{TOKENS}\
-             |[a-z]+(?:[A-Z][a-z]+)*{capital}(?:[A-Z][a-z]+)*\
-             |(?:{word}|{capital})(?:[A-Z][a-z]+)+):?$"
-        ))
-    });
-    NAME.is_match(value)
+    const WORD: &str = "(?:pass(?:word|wd|phrase)?|pwd?|secret|token|key|cred(?:ential)?s?)";
+    const CAPITAL: &str = "(?:Pass(?:word|wd|phrase)?|Pwd?|Secret|Token|Key|Cred(?:ential)?s?)";
+    let name = ascii_regex!(&format!(
+        "^(?:(?i:(?:[a-z]*_)*{WORD}(?:_[a-z]+)*)|{PASSWORDS}|{TOKENS}\
+         |[a-z]+(?:[A-Z][a-z]+)*{CAPITAL}(?:[A-Z][a-z]+)*\
+         |(?:{WORD}|{CAPITAL})(?:[A-Z][a-z]+)+):?$"
+    ));
+    name.is_match(value)
 }

@@ -2,11 +2,7 @@
 //! `key="…" value="…"` and `setenv("NAME", "value")`.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
-use regex::bytes::Regex;
-
-use crate::ascii_regex;
 use crate::name::Name;
 use crate::value::{Value, line_before};
 
@@ -43,28 +39,26 @@ const REACH: usize = 256;
 
 /// The secret that is paired with the name at `at`, if there is one.
 pub(crate) fn secret(text: &[u8], at: Range<usize>) -> Option<Range<usize>> {
-    static PATTERNS: LazyLock<[Regex; 6]> = LazyLock::new(|| {
-        [NAME_FIELD, VALUE_FIELD, VALUE_FIRST, NESTED_VALUE, NEXT_ITEM, CALL].map(ascii_regex)
-    });
-    let [name_field, value_field, value_first, nested_value, next_item, call] = &*PATTERNS;
     let (line, rest) = (line_before(text, at.start), &text[at.end..]);
-    let value = if name_field.is_match(line) {
+    let value = if ascii_regex!(NAME_FIELD).is_match(line) {
         let earlier = || {
             let from = at.start.saturating_sub(REACH);
-            Some(from + value_first.captures(&text[from..at.start])?.get(1)?.start())
+            Some(from + ascii_regex!(VALUE_FIRST).captures(&text[from..at.start])?.get(1)?.start())
         };
-        let start = value_field.find(rest).map(|link| at.end + link.end()).or_else(earlier)?;
+        let link = ascii_regex!(VALUE_FIELD).find(rest);
+        let start = link.map(|link| at.end + link.end()).or_else(earlier)?;
         Value::at(text, start, if text[start - 1] == b'>' { b"<" } else { b"" })
-    } else if let Some(link) = nested_value.find(rest) {
+    } else if let Some(link) = ascii_regex!(NESTED_VALUE).find(rest) {
         Value::at(text, at.end + link.end(), b"")
     } else {
-        let value = Value::at(text, at.end + next_item.find(rest)?.end(), b"");
+        let value = Value::at(text, at.end + ascii_regex!(NEXT_ITEM).find(rest)?.end(), b"");
         let is_flag = text[at.clone()].starts_with(b"--");
         // A parser's declaration of a flag is followed by its help or by another flag.
         let is_argument = is_flag && !line.ends_with(b"(\"") && !line.ends_with(b"('");
+        let is_call = || ascii_regex!(CALL).is_match(line);
         let is_certain = match is_argument {
             true => !value.sample().starts_with(b"-") && !value.sample().contains(&b' '),
-            false => !is_flag && (call.is_match(line) || is_row(line, &text[at.clone()], &value)),
+            false => !is_flag && (is_call() || is_row(line, &text[at.clone()], &value)),
         };
         let is_literal = value.is_string() || (is_flag && line.ends_with(b"- "));
         let name =

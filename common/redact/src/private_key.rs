@@ -1,11 +1,8 @@
 //! PEM and PGP blocks, however a tool has dressed their lines, and cut off at either end.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
 use regex::bytes::Regex;
-
-use crate::ascii_regex;
 
 pub(crate) const CUE: &str = r"-----(?:BEGIN|END)[ A-Z0-9]{0,24} PRIVATE KEY(?: BLOCK)?-----";
 
@@ -28,17 +25,13 @@ pub(crate) fn secret(text: &[u8], cue: Range<usize>) -> Option<Range<usize>> {
 
 /// How many bytes at the start of `text` belong to the key.
 fn after_header(text: &[u8]) -> usize {
-    static NEXT: LazyLock<[Regex; 3]> = LazyLock::new(|| {
-        let gap = r#"(?:[\s>"',+|:#*-]|\\[rn]|\d){0,40}?"#;
-        let field = r"(?:Proc-Type|DEK-Info|Version|Comment): [ \w,.-]{0,80}";
-        [
-            format!(r"^{gap}(?:[A-Za-z0-9+/]{{16,}}=*|{field})"),
-            format!(r"^(?:{gap}[A-Za-z0-9+/=]{{1,16}}){{0,2}}{gap}-----END[ A-Z0-9]{{0,40}}-----"),
-            r"(?m)\A(?:\s|\\[rn]){1,20}[A-Za-z0-9+/=]{1,16}(?:\r?$|\.\.\.)".to_owned(),
-        ]
-        .map(|pattern| ascii_regex(&pattern))
-    });
-    let [bare_line, footer, stump] = &*NEXT;
+    const GAP: &str = r#"(?:[\s>"',+|:#*-]|\\[rn]|\d){0,40}?"#;
+    const FIELD: &str = r"(?:Proc-Type|DEK-Info|Version|Comment): [ \w,.-]{0,80}";
+    let bare_line = ascii_regex!(&format!(r"^{GAP}(?:[A-Za-z0-9+/]{{16,}}=*|{FIELD})"));
+    let footer = ascii_regex!(&format!(
+        r"^(?:{GAP}[A-Za-z0-9+/=]{{1,16}}){{0,2}}{GAP}-----END[ A-Z0-9]{{0,40}}-----"
+    ));
+    let stump = ascii_regex!(r"(?m)\A(?:\s|\\[rn]){1,20}[A-Za-z0-9+/=]{1,16}(?:\r?$|\.\.\.)");
     let mut end = 0;
     while let Some(line) = bare_line.find(&text[end..]) {
         end += line.end();

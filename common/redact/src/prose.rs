@@ -1,10 +1,5 @@
 //! Telling English words and messages from passwords that are made of letters.
 
-use std::sync::LazyLock;
-
-use regex::bytes::Regex;
-
-use crate::ascii_regex;
 use crate::bytes::is_mixed;
 use crate::name::names_a_secret;
 
@@ -22,18 +17,16 @@ const DESCRIPTIONS: &str = "absent ask auto bad blank correct default empty ente
 
 /// Whether `word` is English that is likely to follow the name of a secret, or has no letters.
 pub(crate) fn is_ordinary_word(word: &[u8]) -> bool {
-    static DESCRIBING: LazyLock<Regex> = LazyLock::new(|| one_of(DESCRIPTIONS));
     is_grammar(word)
-        || DESCRIBING.is_match(word)
+        || ascii_regex!(&one_of(DESCRIPTIONS)).is_match(word)
         || (word.ends_with(b"ed") && is_inflected(word))
         || word.iter().all(|b| b.is_ascii() && !b.is_ascii_alphanumeric())
 }
 
 /// Whether `word` ends as the English words do that describe something.
 pub(crate) fn is_inflected(word: &[u8]) -> bool {
-    static INFLECTED: LazyLock<Regex> =
-        LazyLock::new(|| ascii_regex(r"^[A-Za-z][a-z-]{2,12}(?:ed|ing|[ai]ble|ive)$"));
-    INFLECTED.is_match(word) && !is_gibberish(word)
+    let inflected = ascii_regex!(r"^[A-Za-z][a-z-]{2,12}(?:ed|ing|[ai]ble|ive)$");
+    inflected.is_match(word) && !is_gibberish(word)
 }
 
 /// Whether `value` is a form's label or a message, as in `{"password": "Must not be empty"}`.
@@ -64,12 +57,11 @@ pub(crate) fn is_passphrase(value: &[u8]) -> bool {
 
 /// Whether `value` is letters that make no word, nor words joined as in a name in code.
 pub(crate) fn is_gibberish(value: &[u8]) -> bool {
-    static WORDS: LazyLock<Regex> =
-        LazyLock::new(|| ascii_regex(r"^[A-Z]{0,2}[a-z]+(?:[A-Z][a-z]+)*[A-Z]{0,3}$"));
+    let words = ascii_regex!(r"^[A-Z]{0,2}[a-z]+(?:[A-Z][a-z]+)*[A-Z]{0,3}$");
     let is_vowel = |b: &u8| b"aeiouy".contains(&b.to_ascii_lowercase());
     let capitals = value.iter().filter(|b| b.is_ascii_uppercase()).count();
     let has_word_case =
-        capitals == value.len() || (WORDS.is_match(value) && capitals * 3 < value.len());
+        capitals == value.len() || (words.is_match(value) && capitals * 3 < value.len());
     value.len() >= 8
         && value.iter().all(u8::is_ascii_alphabetic)
         && (!has_word_case
@@ -78,10 +70,9 @@ pub(crate) fn is_gibberish(value: &[u8]) -> bool {
 }
 
 fn is_grammar(word: &[u8]) -> bool {
-    static WORDS: LazyLock<Regex> = LazyLock::new(|| one_of(GRAMMAR));
-    WORDS.is_match(word)
+    ascii_regex!(&one_of(GRAMMAR)).is_match(word)
 }
 
-fn one_of(words: &str) -> Regex {
-    ascii_regex(&format!("(?i)^(?:{})$", words.replace(' ', "|")))
+fn one_of(words: &str) -> String {
+    format!("(?i)^(?:{})$", words.replace(' ', "|"))
 }

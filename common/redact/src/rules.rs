@@ -146,13 +146,12 @@ fn in_url(byte: &u8) -> bool {
 
 /// Where the at-sign is in `user:pass/word@host`, unless that reads as `host:port/path`.
 fn at_sign_past_slash(url: &[u8]) -> Option<usize> {
-    static PORT: LazyLock<Regex> = LazyLock::new(|| {
-        ascii_regex(r"^(?:\d{1,5}(?:$|[?#,)\]'\\])|(?i:port)$|\$[A-Za-z_]+$|[$#]?\{|%[sd]$|\*$)")
-    });
+    let port =
+        ascii_regex!(r"^(?:\d{1,5}(?:$|[?#,)\]'\\])|(?i:port)$|\$[A-Za-z_]+$|[$#]?\{|%[sd]$|\*$)");
     let authority = &url[..run(url, |b| in_url(b) && *b != b'/')];
     let colon = authority.iter().position(|&b| b == b':')?;
     let is_drive = colon == 1 && authority.len() == 2;
-    if is_drive || authority.starts_with(b"[") || PORT.is_match(&authority[colon + 1..]) {
+    if is_drive || authority.starts_with(b"[") || port.is_match(&authority[colon + 1..]) {
         return None;
     }
     (colon..url.len().min(colon + 1 + LONGEST_PASSWORD))
@@ -166,15 +165,14 @@ fn webhook(text: &[u8], cue: Range<usize>) -> Option<Range<usize>> {
 }
 
 fn authorization(text: &[u8], cue: Range<usize>) -> Option<Range<usize>> {
-    static PARAMETERS: LazyLock<Regex> =
-        LazyLock::new(|| ascii_regex(r"^\w{1,32}=[^=\s](?:,\r?\n[ \t]|[^\r\n])*"));
+    let parameter_list = ascii_regex!(r"^\w{1,32}=[^=\s](?:,\r?\n[ \t]|[^\r\n])*");
     let header = text[cue.clone()].to_ascii_lowercase();
     let has_scheme = |schemes: &[&str]| {
         header.starts_with(b"authorization")
             && schemes.iter().any(|scheme| header.trim_ascii_end().ends_with(scheme.as_bytes()))
     };
     if has_scheme(&["digest", "oauth", "hawk", "signature", "token", "hmac-sha256"])
-        && let Some(parameters) = PARAMETERS.find(&text[cue.end..])
+        && let Some(parameters) = parameter_list.find(&text[cue.end..])
     {
         return Some(cue.end..cue.end + parameters.end());
     }

@@ -2,14 +2,11 @@
 //! one, a service accepts it, or a program hands it to a function that takes credentials.
 
 use std::ops::Range;
-use std::sync::LazyLock;
-
-use regex::bytes::Regex;
 
 use crate::bytes::{is_mixed, run};
+use crate::column;
 use crate::prose::is_gibberish;
 use crate::value::{Value, is_identifier, is_placeholder, is_random};
-use crate::{ascii_regex, column};
 
 pub(crate) const SENTENCE_CUE: &str = r"(?x)
     (?:[Ll]og|[Ss]ign)(?:ged|ed|s|ging|ing)?[\x20-]?[io]n\b | [Cc]red(?:ential)?s | uthenticate[ds]?
@@ -24,12 +21,11 @@ const REFERENCE_REACH: usize = 200;
 const LONGEST_ARGUMENTS: usize = 400;
 
 pub(crate) fn in_sentence(text: &[u8], cue: Range<usize>) -> Option<Range<usize>> {
-    static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
-        let user = r"^:?\x20(?:(?:with|as|using|are|is)\x20)?`?[\w.@-]{1,40}`?(?:\x20/\x20|[/:])";
-        let means = r"^\x20(?:with|using)\x20";
-        [user, means, r"(?i)pass(?:word|phrase)(?:[^\n]|\n[^\n])*$"].map(ascii_regex)
-    });
-    let [user, means, mention] = &*PATTERNS;
+    let user = ascii_regex!(
+        r"^:?\x20(?:(?:with|as|using|are|is)\x20)?`?[\w.@-]{1,40}`?(?:\x20/\x20|[/:])"
+    );
+    let means = ascii_regex!(r"^\x20(?:with|using)\x20");
+    let mention = ascii_regex!(r"(?i)pass(?:word|phrase)(?:[^\n]|\n[^\n])*$");
     let (words, rest) = (&text[cue.clone()], &text[cue.end..]);
     let value_after = |length: usize| Value::at(text, cue.end + length, b"");
     let (value, looks_right): (_, fn(&Value) -> bool) = if words.ends_with(b" to ") {

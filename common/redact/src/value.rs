@@ -2,11 +2,7 @@
 
 use std::cell::OnceCell;
 use std::ops::Range;
-use std::sync::LazyLock;
 
-use regex::bytes::Regex;
-
-use crate::ascii_regex;
 use crate::bytes::{is_mixed, run, run_back};
 use crate::name::Name;
 use crate::prose::{is_gibberish, is_label, is_ordinary_word};
@@ -118,23 +114,19 @@ impl<'t> Value<'t> {
 
     /// Whether it reads as an expression or a type.
     pub fn is_code(&self) -> bool {
-        static CODE: LazyLock<Regex> = LazyLock::new(|| {
-            ascii_regex(
-                r"(?x) ^[&*]?(?:
+        let code = ascii_regex!(
+            r"(?x) ^[&*]?(?:
                     [a-z_][A-Za-z_]*(?:(?:\??\.|::|->)[A-Za-z_]+\d{0,3})+[?!]?$ | [A-Za-z]\w*(?:::[A-Za-z_]\w*)+(?:$|\#)
                   | [A-Z][A-Za-z]+(?:\.[A-Z][A-Za-z_]+)+$
                   | [a-z]+\d{0,3}(?:_[a-z]+\d{0,3})*_[a-z]+$ | [A-Z]+(?:_[A-Z0-9]+)+$ | [a-z]+://
-                ) | ^&(?:'?[a-z_]+|[A-Z][a-z]+)$",
-            )
-        });
+                ) | ^&(?:'?[a-z_]+|[A-Z][a-z]+)$"
+        );
         // A generated password may hold a bracket too, but seldom closes it or ends with it.
-        static BRACKET: LazyLock<Regex> = LazyLock::new(|| {
-            ascii_regex(
-                r"^[&*]?(?:[(\[{]|[A-Za-z_][\w.:?]*!?[(\[<])(?:.*(?:[)\]}>](?:$|[\s,;.?:)\[(!])|[(\[{,]$)|$|.*\x20)",
-            )
-        });
+        let bracket = ascii_regex!(
+            r"^[&*]?(?:[(\[{]|[A-Za-z_][\w.:?]*!?[(\[<])(?:.*(?:[)\]}>](?:$|[\s,;.?:)\[(!])|[(\[{,]$)|$|.*\x20)"
+        );
         let has_bracket = self.sample().iter().any(|b| b"([{<".contains(b));
-        CODE.is_match(self.sample()) || (has_bracket && BRACKET.is_match(self.line()))
+        code.is_match(self.sample()) || (has_bracket && bracket.is_match(self.line()))
     }
 
     /// Its first bytes with whatever follows them on the line.
@@ -214,20 +206,18 @@ fn continuation(bytes: &[u8]) -> usize {
 /// The length of what only gives the value after it a type or a digest, as `Some(`, `MD5(` and YAML's
 /// anchors and tags do.
 fn wrapping(bytes: &[u8]) -> usize {
-    static WRAPPING: LazyLock<Regex> = LazyLock::new(|| {
-        ascii_regex(
-            r#"(?x) ^(?:
+    let wrappings = ascii_regex!(
+        r#"(?x) ^(?:
                 ( (?: (?: Some | (?:new\x20)?String(?:::from)? | Secret(?:Str|String|Box)?(?:::new|::from)?
                         | \[\]byte | (?:\w{1,12}\.)?(?i:md5|sha\d{0,3}|b?crypt|hashpw|b64encode|btoa) ) \( ){1,3} ) b?["']
               | ( (?:&[\w-]{1,40}|!!str)\x20 ) (?:"[^"\n]{1,96}"|[\w@\#$%^+!-]{8,96}) \r?(?:\n|$)
-            )"#,
-        )
-    });
+            )"#
+    );
     let is_reference = bytes.starts_with(b"&mut ") || bytes.starts_with(b"&dyn ");
-    if is_reference || !WRAPPING.is_match(bytes) {
+    if is_reference || !wrappings.is_match(bytes) {
         return 0;
     }
-    let captures = WRAPPING.captures(bytes);
+    let captures = wrappings.captures(bytes);
     captures.and_then(|it| it.get(1).or(it.get(2))).map_or(0, |wrapping| wrapping.len())
 }
 
@@ -239,18 +229,16 @@ pub(crate) fn line_before(text: &[u8], at: usize) -> &[u8] {
 
 /// Whether `value` only stands for a secret: a variable, a template, a mask, a path or a switch.
 pub(crate) fn is_placeholder(value: &[u8]) -> bool {
-    static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
-        ascii_regex(
-            r"(?x) ^(?:
+    let placeholder = ascii_regex!(
+        r"(?x) ^(?:
                 \$[{(] | \$[A-Za-z_]+$ | \$[A-Z_][A-Z0-9_]*$ | %\w+%$ | %s$ | \{\{ | \{(?:[a-z_.]*|[A-Z_]+|\d|[a-z]+(?:[A-Z][a-z]+)+)(?::\#?\?|!r)?\}?$
               | <[A-Za-z_\x20-]+(?:>|$) | \[REDACTED | (?:[a-z_-]*[_-])?(?:[*.]*|[xX]{3,})$
               | (?:~|\.{0,2})/[a-z0-9_./-]*$ | --[a-z] | \$\d$ | \?$ | :[a-z_]+$ | %\(\w+\)s | \#\{ | <%
               | ![A-Z][a-z]+$ | (?u:[•●…]+)$
               | (?i: your[_\x20-] | (?:true|false|yes|no|on|off|null|nil|none|undefined|0|1)(?:$|\\[rn]) )
-            )",
-        )
-    });
-    PLACEHOLDER.is_match(value)
+            )"
+    );
+    placeholder.is_match(value)
 }
 
 /// Whether `value` is short lower-case words joined by dashes or underscores.
