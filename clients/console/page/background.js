@@ -1,7 +1,7 @@
 // Background: the user's own, and a model's proposals.
 
 import { dialog } from "./dialog.js";
-import { button, byId, fill, h, words } from "./dom.js";
+import { button, byId, div, fill, h, labelled, p, span, words } from "./dom.js";
 import { draft, edit, onChange } from "./draft.js";
 
 const KINDS = ["background", "constraint", "decision", "open-question"];
@@ -21,19 +21,16 @@ function compose(memory) {
     const checked = memory?.sourceExcerptIds.includes(id) ?? true;
     return h("input", { type: "checkbox", value: `${selectionOrder}`, checked });
   });
-  const sources = boxes.map((box) => h("label", { class: "check" }, box, `Quote ${box.value}`));
+  const sources = boxes.map((box) => labelled(box, `Quote ${box.value}`));
   const run = () => {
     const quotes = boxes.filter((box) => box.checked).map((box) => Number(box.value));
-    return edit({
-      op: "note",
-      memory: memory?.id,
-      note: { kind: kind.value, text: text.value.toWellFormed(), quotes },
-    });
+    const note = { kind: kind.value, text: text.value.toWellFormed(), quotes };
+    return edit({ op: "note", memory: memory?.id, note });
   };
   const fields = [
     h("label", { class: "field" }, "Kind", kind),
     h("label", { class: "field" }, "What the receiver should know", text),
-    h("fieldset", {}, h("legend", {}, "Rests on"), h("div", { class: "row" }, ...sources)),
+    h("fieldset", {}, h("legend", {}, "Rests on"), div("row", ...sources)),
   ];
   dialog(memory ? "Edit background" : "Add background", fields, { label: "Confirm", run });
 }
@@ -51,53 +48,35 @@ function card(memory) {
     "data-key": `include ${id}`,
   });
   box.onchange = () => edit({ op: "include", memory: id, included: box.checked }).finally(show);
+  const name = h("strong", { class: "small" }, words(kind));
   const header = h(
     "header",
     {},
-    h(
-      proposed ? "span" : "label",
-      { class: "check" },
-      !proposed && box,
-      h("strong", { class: "small" }, words(kind)),
-    ),
-    h(
-      "span",
-      { class: "muted small grow clip" },
-      `from quote${sources.length > 1 ? "s" : ""} ${numbers}`,
-    ),
+    proposed ? span("check", name) : labelled(box, name),
+    span("muted small grow clip", `from quote${sources.length > 1 ? "s" : ""} ${numbers}`),
     button("Edit", () => compose(memory), { class: "quiet small", "data-key": `edit ${id}` }),
     button("✕", () => edit({ op: "forget", memory: id }), {
       class: "quiet icon",
       "aria-label": "Remove this background",
     }),
   );
-  const confirmation = h(
-    "div",
-    { class: "row" },
-    h("span", { class: "small grow" }, "A model proposed this. It stays out until you confirm it."),
+  const confirmation = div(
+    "row",
+    span("small grow", "A model proposed this. It stays out until you confirm it."),
     button("Confirm", () => edit({ op: "confirm", memory: id }), {
       class: "small",
       "data-key": `include ${id}`,
     }),
   );
   const standing = proposed ? "proposed" : included ? "" : "off";
-  return h(
-    "div",
-    { class: `card ${standing}` },
-    header,
-    h("p", { class: "text", dir: "auto" }, text),
-    proposed && confirmation,
-  );
+  const body = h("p", { class: "text", dir: "auto" }, text);
+  return div(`card ${standing}`, header, body, proposed && confirmation);
 }
 
 function show() {
   const { memory, excerpts } = draft.basket;
   byId("add-note").toggleAttribute("disabled", excerpts.length === 0);
-  const hint = h(
-    "p",
-    { class: "placeholder" },
-    "Optional: a constraint or decision that your quotes support.",
-  );
+  const hint = p("placeholder", "Optional: a constraint or decision that your quotes support.");
   fill(byId("notes"), ...memory.map(card), memory.length === 0 && hint);
 }
 

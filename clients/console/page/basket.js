@@ -1,6 +1,6 @@
 // The quotes gathered so far.
 
-import { button, byId, fill, h } from "./dom.js";
+import { button, byId, div, fill, h, p, span } from "./dom.js";
 import { draft, edit, onChange } from "./draft.js";
 import { placeOf, reveal } from "./messages.js";
 
@@ -42,21 +42,13 @@ function card(excerpt, at) {
     "header",
     {},
     button(name, find, { class: "badge", title: "Show in the conversation", "data-key": id }),
-    h(
-      "span",
-      { class: "muted small grow" },
-      exactText.length < sourceLength ? `${role}, part of a message` : role,
-    ),
+    span("muted small grow", exactText.length < sourceLength ? `${role}, part of a message` : role),
     tool("↑", "Move up", () => move(at - 1), at > 0),
     tool("↓", "Move down", () => move(at + 1), at < order.length - 1),
     tool("✕", "Remove", () => edit({ op: "remove", excerpt: id })),
   );
-  return h(
-    "div",
-    { class: "card" },
-    header,
-    h("p", { class: "text brief", dir: "auto" }, exactText.slice(0, MAX_SHOWN)),
-  );
+  const brief = h("p", { class: "text brief", dir: "auto" }, exactText.slice(0, MAX_SHOWN));
+  return div("card", header, brief);
 }
 
 onChange(() => {
@@ -67,14 +59,9 @@ onChange(() => {
   fill(
     byId("quotes"),
     ...arranged.map(card),
-    order.length === 0 &&
-      h("p", { class: "placeholder" }, "Tick a message, or drag over some of its words."),
+    order.length === 0 && p("placeholder", "Tick a message, or drag over some of its words."),
     rearranged &&
-      h(
-        "p",
-        { class: "muted small" },
-        "This order is for you. The pack lists quotes by their numbers.",
-      ),
+      p("muted small", "This order is for you. The pack lists quotes by their numbers."),
   );
 });
 

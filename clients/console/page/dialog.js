@@ -1,7 +1,7 @@
 // Modal dialogs.
 
 import { explain } from "./api.js";
-import { button, fill, h, prose } from "./dom.js";
+import { button, div, fill, h, prose } from "./dom.js";
 
 /**
  * Opens a dialog. With an action it stays open until that succeeds, and shows why if it fails.
@@ -14,14 +14,8 @@ export function dialog(title, content, action) {
   const submit =
     action && h("button", { class: action.danger ? "danger" : "primary" }, action.label);
   const close = button(action ? "Back" : "Close", () => element.close());
-  const form = h(
-    "form",
-    {},
-    h("h2", {}, title),
-    ...content,
-    problem,
-    h("div", { class: "row end" }, close, submit),
-  );
+  const buttons = div("row end", close, submit);
+  const form = h("form", {}, h("h2", {}, title), ...content, problem, buttons);
   const element = h("dialog", { "aria-label": title }, form);
   form.onsubmit = async (event) => {
     event.preventDefault();
@@ -46,33 +40,18 @@ export function closeDialogs() {
 }
 
 /**
- * A radio button as a card.
- * @param {HTMLInputElement} input
- * @param {string} title
- * @param {string} about
- */
-export function option(input, title, about) {
-  return h(
-    "label",
-    { class: "option" },
-    input,
-    h("span", {}, h("strong", {}, title), h("small", {}, about)),
-  );
-}
-
-/**
- * One choice among several. The first is chosen at the start only if `preset`.
+ * One choice among several, each a radio button as a card. The first is chosen at the start only if
+ * `preset`.
  * @param {string} name
  * @param {{ value: string, title: string, about: string }[]} options
  */
 export function choice(name, options, preset = options.length === 1) {
-  const cards = options.map(({ value, title, about }, at) =>
-    option(
-      h("input", { type: "radio", name, value, required: true, checked: preset && at === 0 }),
-      title,
-      about,
-    ),
-  );
+  const cards = options.map(({ value, title, about }, at) => {
+    const checked = preset && at === 0;
+    const input = h("input", { type: "radio", name, value, required: true, checked });
+    const label = h("span", {}, h("strong", {}, title), h("small", {}, about));
+    return h("label", { class: "option" }, input, label);
+  });
   const element = h("div", { class: "stack", role: "radiogroup", "aria-label": name }, ...cards);
   return { element, chosen: () => element.querySelector(":checked")?.getAttribute("value") ?? "" };
 }

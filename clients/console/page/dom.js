@@ -18,6 +18,26 @@ export function h(tag, attributes = {}, ...children) {
   return element;
 }
 
+/**
+ * A shorter `h`, for elements that have no attribute but their classes.
+ * @param {"div" | "p" | "span"} tag
+ * @returns {(classes: string, ...children: Child[]) => HTMLElement}
+ */
+function styled(tag) {
+  return (classes, ...children) => h(tag, { class: classes }, ...children);
+}
+
+export const div = styled("div");
+export const p = styled("p");
+export const span = styled("span");
+
+/**
+ * A checkbox with its label.
+ * @param {HTMLInputElement} box
+ * @param {Child} label
+ */
+export const labelled = (box, label) => h("label", { class: "check" }, box, label);
+
 /** @param {Child[]} children */
 function present(children) {
   return /** @type {(Node | string)[]} */ (children.filter(Boolean));
@@ -83,11 +103,8 @@ export function banner(tone, ...words) {
   const element = byId("banner");
   element.className = `banner ${tone}`;
   element.hidden = false;
-  fill(
-    element,
-    h("p", {}, ...words),
-    button("Dismiss", () => (element.hidden = true), { class: "quiet small" }),
-  );
+  const dismiss = button("Dismiss", () => (element.hidden = true), { class: "quiet small" });
+  fill(element, h("p", {}, ...words), dismiss);
 }
 
 /**

@@ -2,7 +2,7 @@
 
 import { call } from "./api.js";
 import { dialog } from "./dialog.js";
-import { button, byId, count, h, when } from "./dom.js";
+import { button, byId, count, div, h, p, span, when } from "./dom.js";
 import { draft, settled } from "./draft.js";
 
 /** @param {DraftSummary} summary */
@@ -22,15 +22,11 @@ function row({ id, label, quotes, saved_at }) {
   const link = h(
     "a",
     { class: "entry grow", href: `?draft=${id}`, "aria-current": `${id === draft.id}` },
-    h("span", { class: "clip" }, label),
-    h("span", { class: "muted small" }, `${count(quotes, "quote")} · ${when(saved_at)}`),
+    span("clip", label),
+    span("muted small", `${count(quotes, "quote")} · ${when(saved_at)}`),
   );
-  const element = h(
-    "div",
-    { class: "line" },
-    link,
-    button("✕", remove, { class: "quiet icon", "aria-label": `Delete ${label}` }),
-  );
+  const cross = button("✕", remove, { class: "quiet icon", "aria-label": `Delete ${label}` });
+  const element = div("line", link, cross);
   return element;
 }
 
@@ -38,12 +34,7 @@ byId("drafts").onclick = async () => {
   await settled();
   /** @type {DraftSummary[]} */
   const drafts = await call("GET", "drafts");
-  const rows =
-    drafts.length > 0
-      ? drafts.map(row)
-      : [h("p", { class: "placeholder" }, "Drafts are saved as you work.")];
-  dialog("Drafts", [h("div", { class: "stack" }, ...rows)], {
-    label: "New draft",
-    run: () => location.assign("/"),
-  });
+  const hint = drafts.length === 0 && p("placeholder", "Drafts are saved as you work.");
+  const run = () => location.assign("/");
+  dialog("Drafts", [div("stack", ...drafts.map(row), hint)], { label: "New draft", run });
 };

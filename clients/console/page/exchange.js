@@ -2,12 +2,12 @@
 
 import { call } from "./api.js";
 import { dialog } from "./dialog.js";
-import { button, download, go, h, prose, toast, words } from "./dom.js";
+import { button, div, download, go, h, labelled, p, prose, span, toast, words } from "./dom.js";
 import { timeline, TONES } from "./timeline.js";
 
 /** @param {string} state */
 export function pill(state) {
-  return h("span", { class: `pill ${TONES[state] ?? "live"}` }, words(state));
+  return span(`pill ${TONES[state] ?? "live"}`, words(state));
 }
 
 /** @param {Detail} detail */
@@ -25,38 +25,28 @@ export function describe(detail) {
     button("← All", () => go({ exchange: null, caller: null }), { class: "quiet back" }),
     h("h2", { class: "clip" }, exchange.binding),
     pill(state),
-    h("span", { class: "pill plain" }, `Delivery: ${words(exchange.delivery).toLowerCase()}`),
-    h("span", { class: "grow" }),
+    span("pill plain", `Delivery: ${words(exchange.delivery).toLowerCase()}`),
+    span("grow"),
     open &&
-      h(
-        "span",
-        { class: "line" },
+      span(
+        "line",
         button("Inspect now", inspect, { "data-key": "inspect" }),
         button("Cancel…", () => cancel(exchange), { "data-key": "cancel" }),
       ),
   );
   const gone = exchange.pruned && "Pruned: only its digest remains.";
-  const none =
-    exchange.kind === "steer"
-      ? "A steer has no reply of its own."
-      : open
-        ? "No reply yet."
-        : "There is no reply.";
+  const unanswered = open ? "No reply yet." : "There is no reply.";
+  const none = exchange.kind === "steer" ? "A steer has no reply of its own." : unanswered;
   return [
     header,
-    h(
-      "p",
-      { class: "muted small mono" },
-      [id, exchange.target_identity, `by ${caller}`].join(" · "),
-    ),
+    p("muted small mono", [id, exchange.target_identity, `by ${caller}`].join(" · ")),
     trouble(exchange),
-    h(
-      "div",
-      { class: "pair" },
+    div(
+      "pair",
       side("Request", request, gone || "The request cannot be read."),
       side(exchange.reason === "interleaved" ? "Answer seen" : "Reply", reply, gone || none),
     ),
-    h("div", { class: "pair" }, panel("Timeline", null, timeline(detail)), receipt(detail)),
+    div("pair", panel("Timeline", null, timeline(detail)), receipt(detail)),
   ];
 }
 
@@ -89,7 +79,7 @@ function panel(title, aside, ...content) {
  * @param {string} otherwise
  */
 function side(title, text, otherwise) {
-  if (!text) return panel(title, null, h("p", { class: "muted" }, otherwise));
+  if (!text) return panel(title, null, p("muted", otherwise));
   const copy = () => navigator.clipboard.writeText(text).then(() => toast("Copied."));
   const attributes = {
     class: "text scroll",
@@ -108,12 +98,12 @@ function side(title, text, otherwise) {
 
 /** @param {Detail} detail */
 function receipt({ exchange, receipt: file, fault }) {
-  const problem = fault && h("p", { class: "note bad" }, fault);
+  const problem = fault && p("note bad", fault);
   if (file === null) {
     const why = exchange.finish_time
       ? "The receipt cannot be had."
       : "It is written when the exchange is final.";
-    return panel("Receipt", null, h("p", { class: "muted" }, why), problem);
+    return panel("Receipt", null, p("muted", why), problem);
   }
   // `relay verify` takes the receipt's digest from its name.
   const fileName = `receipt-${exchange.receipt_sha256}.json`;
@@ -123,46 +113,26 @@ function receipt({ exchange, receipt: file, fault }) {
     "Receipt SHA-256": exchange.receipt_sha256,
     File: exchange.receipt_path,
   });
-  return panel(
-    "Receipt",
-    h("span", { class: `pill ${fault ? "bad" : "good"}` }, fault ? "Does not verify" : "Verified"),
-    problem,
-    h(
-      "dl",
-      {},
-      ...facts.flatMap(([name, value]) =>
-        value ? [h("dt", {}, name), h("dd", { class: "mono clip", title: value }, value)] : [],
-      ),
-    ),
-    h(
-      "div",
-      { class: "row" },
-      button(
-        "View",
-        () => dialog("Receipt", [h("pre", { class: "preview", tabindex: "0" }, file)]),
-        { class: "small" },
-      ),
-      button("Download", () => download(fileName, file), { class: "small" }),
-    ),
+  const entries = facts.flatMap(([name, value]) =>
+    value ? [h("dt", {}, name), h("dd", { class: "mono clip", title: value }, value)] : [],
   );
+  const verdict = fault ? span("pill bad", "Does not verify") : span("pill good", "Verified");
+  const view = () => dialog("Receipt", [h("pre", { class: "preview", tabindex: "0" }, file)]);
+  const tools = div(
+    "row",
+    button("View", view, { class: "small" }),
+    button("Download", () => download(fileName, file), { class: "small" }),
+  );
+  return panel("Receipt", verdict, problem, h("dl", {}, ...entries), tools);
 }
 
 /** @param {Exchange} exchange */
 function cancel({ exchange_id: id, caller }) {
   const abandon = h("input", { type: "checkbox" });
   const run = () => call("POST", "exchange/cancel", { id, caller, abandon: abandon.checked });
-  const content = [
-    h(
-      "p",
-      {},
-      "This stops the waiting, never the model. A request that has not left yet will not be sent.",
-    ),
-    h(
-      "label",
-      { class: "check" },
-      abandon,
-      "Abandon it even if its carrier is gone and delivery stays unknown",
-    ),
-  ];
+  const about =
+    "This stops the waiting, never the model. A request that has not left yet will not be sent.";
+  const choice = "Abandon it even if its carrier is gone and delivery stays unknown";
+  const content = [h("p", {}, about), labelled(abandon, choice)];
   dialog("Cancel this exchange?", content, { label: "Cancel the exchange", run, danger: true });
 }

@@ -1,7 +1,7 @@
 // The live list of exchanges. It asks again every second while it is on the screen.
 
 import { call, explain, Refusal } from "./api.js";
-import { button, byId, fill, go, h, parameter, prose, when, words } from "./dom.js";
+import { button, byId, div, fill, go, h, p, parameter, prose, span, when, words } from "./dom.js";
 import { describe, pill } from "./exchange.js";
 
 const PAUSE = 1000;
@@ -39,7 +39,7 @@ export async function refresh() {
     draw("detail", explain(failure.reason), () => [outage(failure.reason)]);
   } else if (!id) {
     draw("detail", "none", () => [
-      h("p", { class: "empty" }, "Choose an exchange to see its timeline, reply and receipt."),
+      p("empty", "Choose an exchange to see its timeline, reply and receipt."),
     ]);
   } else if (detail.status === "fulfilled" && detail.value) {
     Object.assign(drawn, { detail: name, revision: detail.value.exchange.revision });
@@ -62,32 +62,29 @@ function draw(half, what, content) {
  * @param {string} owner Empty for the console's own caller.
  */
 function rows(exchanges, id, owner) {
-  const entries = exchanges.map(
-    ({ exchange_id, caller, binding, kind, state, reason, create_time }) => {
-      const about = [
-        kind === "steer" && "Steer",
-        state !== "completed" && words(reason),
-        exchange_id,
-      ];
-      const content = [
-        h("strong", { class: "clip" }, binding),
-        pill(state),
-        h("span", { class: "muted small clip" }, about.filter(Boolean).join(" · ")),
-        h("span", { class: "muted small" }, when(create_time)),
-      ];
-      const current = exchange_id === id && (!owner || owner === caller);
-      const attributes = {
-        class: "entry",
-        "aria-current": `${current}`,
-        "data-key": `${caller} ${exchange_id}`,
-      };
-      return button(content, () => go({ exchange: exchange_id, caller }), attributes);
-    },
-  );
+  const entries = exchanges.map((exchange) => {
+    const { exchange_id, caller, binding, kind, state, reason, create_time } = exchange;
+    const about = [
+      kind === "steer" && "Steer",
+      state !== "completed" && words(reason),
+      exchange_id,
+    ];
+    const content = [
+      h("strong", { class: "clip" }, binding),
+      pill(state),
+      span("muted small clip", about.filter(Boolean).join(" · ")),
+      span("muted small", when(create_time)),
+    ];
+    return button(content, () => go({ exchange: exchange_id, caller }), {
+      class: "entry",
+      "aria-current": `${exchange_id === id && (!owner || owner === caller)}`,
+      "data-key": `${caller} ${exchange_id}`,
+    });
+  });
   const more = () => ((limit += PAGE), refresh());
   return [
     ...entries,
-    entries.length === 0 && h("p", { class: "empty" }, "No exchanges to show."),
+    entries.length === 0 && p("empty", "No exchanges to show."),
     entries.length === limit &&
       limit < MAX_LISTED &&
       button("Show older ones", more, { class: "quiet", "data-key": "more" }),
@@ -103,7 +100,7 @@ function outage(error) {
   const all =
     parameter("exchange") && button("All exchanges", () => go({ exchange: null, caller: null }));
   const why = h("p", {}, ...prose(explain(error)));
-  return h("div", { class: "empty" }, why, stopped ? start : all);
+  return div("empty", why, stopped ? start : all);
 }
 
 unfinished.onchange = refresh;

@@ -2,7 +2,7 @@
 
 import { call } from "./api.js";
 import { dialog } from "./dialog.js";
-import { byId, count, h, toast } from "./dom.js";
+import { byId, count, h, p, toast } from "./dom.js";
 import { edit, settled } from "./draft.js";
 import { consent, size } from "./outgoing.js";
 
@@ -19,17 +19,11 @@ async function confirm(task) {
   const model = await call("GET", "model");
   const asked = await settled();
   const secrets = consent(asked);
-  const about = h(
-    "p",
-    {},
-    `This shows the preview (${size(asked)}) to ${model}, and nothing else.`,
-  );
+  const about = `This shows the preview (${size(asked)}) to ${model}, and nothing else.`;
   // The dialog closes at once, so that editing can go on while the model works.
   const run = () => void ask(task, asked.revision, secrets.given());
-  dialog(task === "suggest" ? "Suggest background" : "Ask the model", [about, secrets.element], {
-    label: "Ask",
-    run,
-  });
+  const title = task === "suggest" ? "Suggest background" : "Ask the model";
+  dialog(title, [h("p", {}, about), secrets.element], { label: "Ask", run });
 }
 
 /**
@@ -39,11 +33,8 @@ async function confirm(task) {
  */
 async function ask(task, revision, allowed) {
   toast("The model is working…", Infinity);
-  const result = await call("POST", "model", {
-    revision,
-    to: task,
-    allow_secrets: allowed,
-  }).finally(() => toast(""));
+  const request = { revision, to: task, allow_secrets: allowed };
+  const result = await call("POST", "model", request).finally(() => toast(""));
   if (task === "suggest") {
     await edit({ op: "propose", notes: result }, revision);
     toast(`${count(result.length, "suggestion")} to review.`);
@@ -51,8 +42,7 @@ async function ask(task, revision, allowed) {
   }
   const stale = (await settled()).revision !== revision;
   dialog("The model's answer", [
-    stale &&
-      h("p", { class: "note warn" }, "This answers the draft as it was before your last edits."),
+    stale && p("note warn", "This answers the draft as it was before your last edits."),
     h("p", { class: "text", dir: "auto" }, result),
   ]);
 }

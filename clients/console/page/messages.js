@@ -1,6 +1,6 @@
 // The open conversation: searching it, and selecting from it.
 
-import { button, byId, count, h, literal, when } from "./dom.js";
+import { button, byId, count, h, labelled, literal, p, span, when } from "./dom.js";
 import { draft, edit, onChange } from "./draft.js";
 import { choosePart, marked, selected } from "./passages.js";
 import { Windowed } from "./windowed.js";
@@ -73,8 +73,7 @@ export function filter() {
   const all = count(messages.length, "message");
   byId("shown").textContent = wanted ? `${shown.length.toLocaleString("en")} of ${all}` : all;
   windowed.show(shown.map(({ message }) => 76 + message.text.length / 4));
-  if (wanted && shown.length === 0)
-    list.append(h("p", { class: "empty" }, "No message has those words."));
+  if (wanted && shown.length === 0) list.append(p("empty", "No message has those words."));
 }
 
 /**
@@ -99,7 +98,7 @@ function render(index) {
     tabindex: "-1",
     "aria-label": `Quote message ${number}, ${message.role}`,
   });
-  const badges = h("span", { class: "row" });
+  const badges = span("row");
   const text = h("div", {
     class: "text",
     id: `text-${number}`,
@@ -110,12 +109,8 @@ function render(index) {
   const header = h(
     "header",
     {},
-    h("label", { class: "check" }, box, h("span", { class: `role ${message.role}` }, message.role)),
-    h(
-      "span",
-      { class: "muted small clip" },
-      [`#${number}`, when(message.timestamp)].filter(Boolean).join(" · "),
-    ),
+    labelled(box, span(`role ${message.role}`, message.role)),
+    span("muted small clip", [`#${number}`, when(message.timestamp)].filter(Boolean).join(" · ")),
     badges,
     pattern && button("Show in context", () => reveal(number - 1), tool),
     button("Quote part", () => choosePart(message), tool),
@@ -133,7 +128,7 @@ function render(index) {
     if (painted === (painted = own.map(({ id }) => id).join())) return;
     article.classList.toggle("chosen", box.checked);
     badges.replaceChildren(
-      ...own.map(({ selectionOrder }) => h("span", { class: "badge" }, `Quote ${selectionOrder}`)),
+      ...own.map(({ selectionOrder }) => span("badge", `Quote ${selectionOrder}`)),
     );
     const parts = own
       .filter((excerpt) => excerpt !== whole())
@@ -143,9 +138,7 @@ function render(index) {
   box.setAttribute("aria-describedby", text.id);
   const toggle = () => {
     const quote = whole();
-    return quote
-      ? { op: "remove", excerpt: quote.id }
-      : selecting([{ message: message.localId }]);
+    return quote ? { op: "remove", excerpt: quote.id } : selecting([{ message: message.localId }]);
   };
   box.onchange = () => edit(toggle).finally(paint);
   box.onkeydown = (event) => {

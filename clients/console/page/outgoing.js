@@ -2,7 +2,7 @@
 
 import { call, text } from "./api.js";
 import { choice, dialog } from "./dialog.js";
-import { byId, count, download, go, h, toast } from "./dom.js";
+import { byId, count, div, download, go, h, labelled, p, toast } from "./dom.js";
 import { draft, onChange, settled } from "./draft.js";
 import { chooseBinding } from "./sources.js";
 
@@ -45,9 +45,8 @@ function warning({ preview }) {
  */
 export function consent(about) {
   const box = h("input", { type: "checkbox", required: true });
-  const label = h("label", { class: "check" }, box, "Let it leave anyway");
-  const element =
-    warning(about) && h("div", { class: "note warn" }, h("p", {}, warning(about)), label);
+  const label = labelled(box, "Let it leave anyway");
+  const element = warning(about) && div("note warn", h("p", {}, warning(about)), label);
   return { element, given: () => box.checked };
 }
 
@@ -64,10 +63,8 @@ byId("download").onclick = async () => {
     const name = FILES.find(({ value }) => value === chosen())?.name ?? "";
     download(name, await text("GET", `revisions/${saved.revision}/${chosen()}`));
   };
-  dialog("Download", [element, warning(saved) && h("p", { class: "note warn" }, warning(saved))], {
-    label: "Download",
-    run,
-  });
+  const caution = warning(saved) && p("note warn", warning(saved));
+  dialog("Download", [element, caution], { label: "Download", run });
 };
 
 byId("send").onclick = async () => {
@@ -75,19 +72,12 @@ byId("send").onclick = async () => {
   const leaving = await settled();
   const secrets = consent(leaving);
   const run = async () => {
-    const sent = await call("POST", "send", {
-      revision: leaving.revision,
-      to: chosen(),
-      allow_secrets: secrets.given(),
-    });
+    const request = { revision: leaving.revision, to: chosen(), allow_secrets: secrets.given() };
+    const sent = await call("POST", "send", request);
     if (sent.repeated) toast("This pack went there before, so it was not sent again.", 8000);
     go({ view: "exchanges", exchange: sent.id, caller: null });
   };
-  const about = h(
-    "p",
-    { class: "muted" },
-    `The preview is sent once, exactly as shown: ${size(leaving)}.`,
-  );
+  const about = p("muted", `The preview is sent once, exactly as shown: ${size(leaving)}.`);
   dialog("Send to a conversation", [about, element, secrets.element], { label: "Send", run });
 };
 

@@ -1,7 +1,7 @@
 // Between ranges of a message's text and what is marked or selected on the screen.
 
 import { dialog } from "./dialog.js";
-import { count, h } from "./dom.js";
+import { count, h, p } from "./dom.js";
 import { edit } from "./draft.js";
 import { selecting } from "./messages.js";
 
@@ -70,11 +70,7 @@ export function choosePart(message) {
     spellcheck: "false",
     "aria-label": "The message",
   });
-  const status = h(
-    "p",
-    { class: "muted small" },
-    "Select with Shift and the arrow keys, then press Enter.",
-  );
+  const status = p("muted small", "Select with Shift and the arrow keys, then press Enter.");
   const run = () => {
     const [start, end] = [area.selectionStart, area.selectionEnd].map((at) =>
       withCarriageReturns(message.text, at),

@@ -2,7 +2,7 @@
 
 import { call } from "./api.js";
 import { choice, closeDialogs, dialog } from "./dialog.js";
-import { button, byId, count, fill, h, literal, toast } from "./dom.js";
+import { button, byId, count, div, fill, h, literal, p, span, toast } from "./dom.js";
 import { adopt, draft, edit, onChange, settled } from "./draft.js";
 import { filter, showMessages } from "./messages.js";
 
@@ -127,27 +127,22 @@ function listCatalog() {
   const rows = found.slice(0, MAX_LISTED).map(({ history, label: title, messages }) => {
     const open = () =>
       history === draft.history ? show("messages") : edit({ op: "open", history });
-    const size = h("span", { class: "muted small" }, count(messages, "message"));
-    return button([h("span", { class: "clip" }, title), size], open, { class: "entry" });
+    const size = span("muted small", count(messages, "message"));
+    return button([span("clip", title), size], open, { class: "entry" });
   });
   const more = found.length - rows.length;
   byId("shown").textContent = count(found.length, "conversation");
-  fill(
-    byId("catalog"),
-    ...rows,
-    more > 0 && h("p", { class: "empty" }, `Search to find the other ${more}.`),
-  );
+  fill(byId("catalog"), ...rows, more > 0 && p("empty", `Search to find the other ${more}.`));
 }
 
 fill(byId("ways"), ...ways());
 byId("switch").onclick = () => show("catalog");
 byId("import").onclick = () => {
-  const about = h(
-    "p",
-    { class: "muted" },
+  const about = p(
+    "muted",
     "Your quotes, background and question stay. You can also drop a file on the page.",
   );
-  dialog("Import a conversation", [about, h("div", { class: "row" }, ...ways())]);
+  dialog("Import a conversation", [about, div("row", ...ways())]);
 };
 picker.onchange = () => {
   const file = picker.files?.[0];

@@ -1,6 +1,6 @@
 // What happened to an exchange, in order, and what it is waiting for.
 
-import { count, h, when, words } from "./dom.js";
+import { count, h, p, span, when, words } from "./dom.js";
 
 /** @typedef {{ time: string | null, title: string, notes?: (string | false | null | undefined)[], carrier?: string, tone?: string }} Step */
 
@@ -32,12 +32,8 @@ export function timeline({ exchange, steers }) {
       const steer = steers.find(
         (each) => each.exchange_id === exchange_id && each.caller === caller,
       );
-      const title = `Steered by ${caller}`;
-      return {
-        time: steer?.create_time ?? null,
-        title,
-        notes: [words(steer?.steer_reason ?? ""), exchange_id],
-      };
+      const notes = [words(steer?.steer_reason ?? ""), exchange_id];
+      return { time: steer?.create_time ?? null, title: `Steered by ${caller}`, notes };
     }),
     ...exchange.cleanup_evidence.map(({ release_time, released, proof, carrier }) => ({
       time: release_time,
@@ -48,9 +44,9 @@ export function timeline({ exchange, steers }) {
     })),
   ];
   // Times are all in one form, so they sort as text; one that is unknown goes last.
-  between.sort(
-    (a, b) => Number((a.time ?? "~") > (b.time ?? "~")) - Number((a.time ?? "~") < (b.time ?? "~")),
-  );
+  /** @type {(a: Step, b: Step) => number} */
+  const isLater = (a, b) => Number((a.time ?? "~") > (b.time ?? "~"));
+  between.sort((a, b) => isLater(a, b) - isLater(b, a));
   const frozen = { time: exchange.create_time, title: "Request frozen" };
   return h("ol", { class: "timeline" }, ...[frozen, ...between, last(exchange)].map(item));
 }
@@ -96,17 +92,7 @@ function last({ state, reason, finish_time, waiting, blocked_by }) {
 
 /** @param {Step} step */
 function item({ time, title, notes = [], carrier, tone = "" }) {
-  const heading = h(
-    "p",
-    {},
-    h("strong", {}, title),
-    carrier && h("span", { class: "pill plain" }, carrier),
-  );
-  const body = h(
-    "div",
-    {},
-    heading,
-    ...notes.map((note) => note && h("p", { class: "muted small" }, note)),
-  );
-  return h("li", { "data-tone": tone }, h("span", { class: "muted small" }, when(time)), body);
+  const heading = h("p", {}, h("strong", {}, title), carrier && span("pill plain", carrier));
+  const body = h("div", {}, heading, ...notes.map((note) => note && p("muted small", note)));
+  return h("li", { "data-tone": tone }, span("muted small", when(time)), body);
 }
