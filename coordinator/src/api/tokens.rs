@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use relay_proto::v1::{self, *};
+use relay_proto::v1::*;
 use relay_rules::{Caller, Digest, Reason, Right, check_name};
 
 use super::{Rpc, fields};
@@ -78,7 +78,7 @@ fn rights(grants: Vec<Grant>) -> Result<BTreeMap<String, Right>> {
         if binding != Caller::EVERY_BINDING {
             check_name("binding name", &binding)?;
         }
-        let right = fields::choice("right", right, show_right)?;
+        let right = fields::choice("right", right, present::right)?;
         let right = right.ok_or_else(|| invalid("a grant has no right"))?;
         rights.entry(binding).and_modify(|held| *held = right.max(*held)).or_insert(right);
     }
@@ -86,15 +86,7 @@ fn rights(grants: Vec<Grant>) -> Result<BTreeMap<String, Right>> {
 }
 
 fn token(caller: Caller) -> Token {
-    let grant = |(binding, right)| Grant { binding, right: show_right(right) };
+    let grant = |(binding, right)| Grant { binding, right: present::right(right) };
     let grants = caller.rights.into_iter().map(grant).collect();
     Token { name: caller.name, grants, create_time: present::time(caller.created) }
-}
-
-fn show_right(right: Right) -> i32 {
-    i32::from(match right {
-        Right::Read => v1::Right::Read,
-        Right::Send => v1::Right::Send,
-        Right::Admin => v1::Right::Admin,
-    })
 }

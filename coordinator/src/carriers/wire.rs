@@ -11,6 +11,16 @@ use relay_rules::{
 /// What a carrier says is stored and shown, so its length is not left to the carrier.
 const NOTE_BYTES: usize = 2_000;
 
+/// The rules' variant of the same name, or `None` if the carrier left the value unspecified.
+macro_rules! specified {
+    ($value:expr, $type:ident { $($variant:ident),* }) => {
+        match $value {
+            pb::$type::Unspecified => None,
+            $(pb::$type::$variant => Some($type::$variant),)*
+        }
+    };
+}
+
 pub fn brief(mut note: String) -> String {
     note.truncate(note.floor_char_boundary(NOTE_BYTES));
     note
@@ -67,28 +77,16 @@ pub fn window(window: &Window) -> pb::observe_request::Window {
 }
 
 pub fn fate(fate: pb::Fate) -> Fate {
-    let outcome = match fate.outcome() {
-        pb::Outcome::Acknowledged => Outcome::Acknowledged,
-        pb::Outcome::NotAccepted => Outcome::NotAccepted,
-        pb::Outcome::Unknown | pb::Outcome::Unspecified => Outcome::Unknown,
-    };
+    let outcome = specified!(fate.outcome(), Outcome { Acknowledged, NotAccepted, Unknown });
+    let outcome = outcome.unwrap_or(Outcome::Unknown);
     Fate { outcome, obstacle: fate.obstacle.map(cause), proof: brief(fate.proof) }
 }
 
 pub fn observation(seen: pb::Observation) -> Observation {
     Observation {
-        mode: match seen.mode() {
-            pb::Mode::Unspecified => None,
-            pb::Mode::Chat => Some(Mode::Chat),
-            pb::Mode::Work => Some(Mode::Work),
-            pb::Mode::Agent => Some(Mode::Agent),
-        },
-        activity: match seen.activity() {
-            pb::Activity::Unspecified => Activity::Unknown,
-            pb::Activity::Idle => Activity::Idle,
-            pb::Activity::Generating => Activity::Generating,
-            pb::Activity::Paused => Activity::Paused,
-        },
+        mode: specified!(seen.mode(), Mode { Chat, Work, Agent }),
+        activity: specified!(seen.activity(), Activity { Idle, Generating, Paused })
+            .unwrap_or(Activity::Unknown),
         identity: seen.identity,
         mode_evidence: brief(seen.mode_evidence),
         boundary_seen: seen.boundary_seen,
@@ -107,21 +105,8 @@ fn turn(turn: pb::Turn) -> Turn {
     let roleless = roleless
         .map(|_| Item { kind: "a message of an unknown role".into(), class: ItemClass::Unknown });
     Turn {
-        end: match turn.end() {
-            pb::TurnEnd::Unspecified => None,
-            pb::TurnEnd::Completed => Some(TurnEnd::Completed),
-            pb::TurnEnd::Failed => Some(TurnEnd::Failed),
-            pb::TurnEnd::Interrupted => Some(TurnEnd::Interrupted),
-            pb::TurnEnd::Crashed => Some(TurnEnd::Crashed),
-            pb::TurnEnd::Truncated => Some(TurnEnd::Truncated),
-        },
-        witness: match turn.witness() {
-            pb::Witness::Unspecified => None,
-            pb::Witness::Host => Some(Witness::Host),
-            pb::Witness::Lock => Some(Witness::Lock),
-            pb::Witness::Page => Some(Witness::Page),
-            pb::Witness::Agent => Some(Witness::Agent),
-        },
+        end: specified!(turn.end(), TurnEnd { Completed, Failed, Interrupted, Crashed, Truncated }),
+        witness: specified!(turn.witness(), Witness { Host, Lock, Page, Agent }),
         ran_tools: match turn.tools() {
             pb::ToolUse::Unspecified => None,
             pb::ToolUse::None => Some(false),
@@ -138,33 +123,16 @@ fn turn(turn: pb::Turn) -> Turn {
 }
 
 fn item(item: pb::Item) -> Item {
-    let class = match item.class() {
-        pb::ItemClass::Unspecified => ItemClass::Unknown,
-        pb::ItemClass::Input => ItemClass::Input,
-        pb::ItemClass::Harmless => ItemClass::Harmless,
-    };
-    Item { kind: brief(item.kind), class }
+    let class = specified!(item.class(), ItemClass { Input, Harmless });
+    Item { kind: brief(item.kind), class: class.unwrap_or(ItemClass::Unknown) }
 }
 
 fn message(message: pb::Message) -> Option<Message> {
     Some(Message {
-        role: match message.role() {
-            pb::Role::Unspecified => return None,
-            pb::Role::User => Role::User,
-            pb::Role::Assistant => Role::Assistant,
-        },
-        form: match message.form() {
-            pb::TextForm::Source => TextForm::Source,
-            pb::TextForm::RenderedPlain => TextForm::RenderedPlain,
-            pb::TextForm::RenderedMarkdown | pb::TextForm::Unspecified => {
-                TextForm::RenderedMarkdown
-            }
-        },
-        generation: match message.generation() {
-            pb::Generation::Unspecified => None,
-            pb::Generation::Continued => Some(Generation::Continued),
-            pb::Generation::Restarted => Some(Generation::Restarted),
-        },
+        role: specified!(message.role(), Role { User, Assistant })?,
+        form: specified!(message.form(), TextForm { Source, RenderedPlain, RenderedMarkdown })
+            .unwrap_or(TextForm::RenderedMarkdown),
+        generation: specified!(message.generation(), Generation { Continued, Restarted }),
         // An empty id would read as the start of the conversation.
         provisional: message.provisional || message.id.is_empty(),
         id: message.id,

@@ -6,7 +6,8 @@ use prost_types::Timestamp;
 use relay_proto::v1;
 use relay_rules::{
     Activity, Attempt, Binding, Delivery, Exchange, Generation, Grade, Kind, Mode, Observation,
-    Outcome, Readiness, Reply, Resend, Role, State, SteerReason, TextForm, Time, TurnEnd, Waiting,
+    Outcome, Readiness, Reply, Resend, Right, Role, State, SteerReason, TextForm, Time, TurnEnd,
+    Waiting,
 };
 use relay_storage::Part;
 
@@ -78,16 +79,7 @@ pub fn exchange(exchange: &Exchange, reply_text: Option<String>, core: &Core) ->
 
 fn transport(exchange: &Exchange, reply: Option<&Reply>) -> v1::TransportEvidence {
     let seen = exchange.sighting();
-    let grade = seen.map(|seen| match seen.grade {
-        Grade::ClientId => v1::MatchGrade::ClientId,
-        Grade::ExactText => v1::MatchGrade::ExactText,
-        Grade::RenderedText => v1::MatchGrade::RenderedText,
-    });
-    let generation = seen.filter(|_| exchange.is_steer()).and_then(|seen| seen.generation);
-    let generation = generation.map(|generation| match generation {
-        Generation::Continued => v1::Generation::Continued,
-        Generation::Restarted => v1::Generation::Restarted,
-    });
+    let steered = seen.filter(|_| exchange.is_steer());
     v1::TransportEvidence {
         attempts: exchange.attempts.iter().map(attempt).collect(),
         observations: (exchange.notes.iter())
@@ -98,7 +90,7 @@ fn transport(exchange: &Exchange, reply: Option<&Reply>) -> v1::TransportEvidenc
                 agent_reported: note.agent_reported,
             })
             .collect(),
-        match_grade: grade.unwrap_or_default().into(),
+        match_grade: seen.map_or(0, |seen| grade(seen.grade)),
         host_trimmed: seen.is_some_and(|seen| seen.host_trimmed),
         reply_form: reply.map_or(0, |reply| form(reply.form)),
         steers: (exchange.steers.iter())
@@ -109,7 +101,7 @@ fn transport(exchange: &Exchange, reply: Option<&Reply>) -> v1::TransportEvidenc
                 request_sha256: steer.request.to_string(),
             })
             .collect(),
-        generation: generation.unwrap_or_default().into(),
+        generation: steered.and_then(|seen| seen.generation).map_or(0, generation),
         reply_message_ids: (reply.iter())
             .flat_map(|reply| reply.earlier_ids.iter().chain([&reply.message_id]).cloned())
             .collect(),
@@ -119,18 +111,13 @@ fn transport(exchange: &Exchange, reply: Option<&Reply>) -> v1::TransportEvidenc
 
 fn attempt(attempt: &Attempt) -> v1::AttemptEvidence {
     let fate = attempt.fate.as_ref();
-    let outcome = attempt.outcome().map(|outcome| match outcome {
-        Outcome::Acknowledged => v1::AttemptOutcome::Acknowledged,
-        Outcome::NotAccepted => v1::AttemptOutcome::NotAccepted,
-        Outcome::Unknown => v1::AttemptOutcome::Unknown,
-    });
     let obstacle = fate.and_then(|fate| fate.obstacle.as_ref());
     v1::AttemptEvidence {
         attempt_id: attempt.id.clone(),
         carrier: attempt.carrier.clone().unwrap_or_default(),
         start_time: time(attempt.at),
         boundary_message_id: attempt.boundary.as_ref().map(|boundary| boundary.id().to_owned()),
-        outcome: outcome.unwrap_or_default().into(),
+        outcome: attempt.outcome().map_or(0, outcome),
         reason: obstacle.map_or("", |cause| cause.reason.code()).into(),
         proof: fate.map(|fate| fate.proof.clone()).unwrap_or_default(),
         resend: attempt.resend,
@@ -185,11 +172,9 @@ pub fn messages(observation: Observation) -> Vec<v1::Message> {
         let completed = turn.ended() == Some(TurnEnd::Completed);
         let answers = if completed { turn.answer_places() } else { Vec::new() };
         for (index, message) in turn.messages.into_iter().enumerate() {
-            let role =
-                if message.role == Role::User { v1::Role::User } else { v1::Role::Assistant };
             messages.push(v1::Message {
                 id: message.id,
-                role: role.into(),
+                role: role(message.role),
                 text: message.text,
                 turn_id: turn.id.clone(),
                 final_answer: answers.contains(&index),
@@ -204,62 +189,33 @@ pub fn messages(observation: Observation) -> Vec<v1::Message> {
     messages
 }
 
-pub fn state(state: State) -> i32 {
-    i32::from(match state {
-        State::Queued => v1::ExchangeState::Queued,
-        State::Sending => v1::ExchangeState::Sending,
-        State::Awaiting => v1::ExchangeState::Awaiting,
-        State::Uncertain => v1::ExchangeState::Uncertain,
-        State::Completed => v1::ExchangeState::Completed,
-        State::Failed => v1::ExchangeState::Failed,
-        State::Cancelled => v1::ExchangeState::Cancelled,
-    })
+/// Declares functions that give a variant the number of the API's variant of the same name.
+macro_rules! same_names {
+    ($($function:ident: $ours:ident => $api:ident { $($variant:ident),* })*) => {$(
+        pub fn $function(value: $ours) -> i32 {
+            match value { $($ours::$variant => v1::$api::$variant.into(),)* }
+        }
+    )*};
 }
 
-pub fn mode(mode: Mode) -> i32 {
-    i32::from(match mode {
-        Mode::Chat => v1::Mode::Chat,
-        Mode::Work => v1::Mode::Work,
-        Mode::Agent => v1::Mode::Agent,
-    })
-}
-
-pub fn resend(resend: Resend) -> i32 {
-    i32::from(match resend {
-        Resend::Auto => v1::ResendPolicy::Auto,
-        Resend::Once => v1::ResendPolicy::Once,
-        Resend::Never => v1::ResendPolicy::Never,
-    })
-}
-
-pub fn delivery(delivery: Delivery) -> i32 {
-    i32::from(match delivery {
-        Delivery::Pending => v1::Delivery::Pending,
-        Delivery::NotSent => v1::Delivery::NotSent,
-        Delivery::Unknown => v1::Delivery::Unknown,
-        Delivery::Acknowledged => v1::Delivery::Acknowledged,
-        Delivery::Delivered => v1::Delivery::Delivered,
-    })
-}
-
-pub fn activity(activity: Activity) -> i32 {
-    i32::from(match activity {
-        Activity::Idle => v1::Activity::Idle,
-        Activity::Generating => v1::Activity::Generating,
-        Activity::Paused => v1::Activity::Paused,
-        Activity::Unknown => v1::Activity::Unknown,
-    })
+same_names! {
+    activity: Activity => Activity { Idle, Generating, Paused, Unknown }
+    delivery: Delivery => Delivery { Pending, NotSent, Unknown, Acknowledged, Delivered }
+    generation: Generation => Generation { Continued, Restarted }
+    grade: Grade => MatchGrade { ClientId, ExactText, RenderedText }
+    mode: Mode => Mode { Chat, Work, Agent }
+    outcome: Outcome => AttemptOutcome { Acknowledged, NotAccepted, Unknown }
+    resend: Resend => ResendPolicy { Auto, Once, Never }
+    right: Right => Right { Read, Send, Admin }
+    role: Role => Role { User, Assistant }
+    state: State => ExchangeState {
+        Queued, Sending, Awaiting, Uncertain, Completed, Failed, Cancelled
+    }
+    steer_reason: SteerReason => SteerReason { Corrective, Checkpoint }
 }
 
 pub fn kind(steer: bool) -> i32 {
     i32::from(if steer { v1::ExchangeKind::Steer } else { v1::ExchangeKind::Message })
-}
-
-pub fn steer_reason(reason: SteerReason) -> i32 {
-    i32::from(match reason {
-        SteerReason::Corrective => v1::SteerReason::Corrective,
-        SteerReason::Checkpoint => v1::SteerReason::Checkpoint,
-    })
 }
 
 pub fn form(form: TextForm) -> i32 {

@@ -12,10 +12,11 @@ use relay_rules::{
 use super::{delivery, form, kind, steer_reason, time};
 
 pub fn schedule(schedule: Schedule) -> v1::Schedule {
-    let (state, settings) = match schedule.phase {
-        Phase::Running => (ScheduleState::Running, schedule.settings),
-        Phase::Resting { .. } => (ScheduleState::Resting, schedule.settings),
-        Phase::Ended => (ScheduleState::Ended, schedule.settings),
+    let settings = schedule.settings;
+    let state = match schedule.phase {
+        Phase::Running => ScheduleState::Running,
+        Phase::Resting { .. } => ScheduleState::Resting,
+        Phase::Ended => ScheduleState::Ended,
     };
     v1::Schedule {
         binding: schedule.binding,
