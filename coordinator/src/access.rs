@@ -111,13 +111,9 @@ impl Gate for Access {
     async fn admit(&self, secret: &str) -> Result<Session, Status> {
         let secret = Digest::of(secret);
         self.confirm([secret].into()).await.map_err(Refusal::from)?;
+        let unknown = "the token (RELAY_TOKEN) is unknown or was revoked";
         let account = lock(&self.accounts).get(&secret).cloned();
-        let account = account.ok_or_else(|| {
-            Refusal(
-                Reason::Unauthenticated
-                    .because("the token (RELAY_TOKEN) is unknown or was revoked"),
-            )
-        })?;
+        let account = account.ok_or_else(|| Refusal(Reason::Unauthenticated.because(unknown)))?;
         let call = account.calls.clone().try_acquire_owned().map_err(|_| {
             let detail = format!("{} is at its limit of open calls", account.caller.name);
             Refusal(Reason::CallerLimit.because(detail))

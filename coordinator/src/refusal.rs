@@ -8,19 +8,14 @@ use tonic::{Code, Status};
 use crate::StoreError;
 
 /// Why a call did not succeed.
-#[derive(Debug)]
-pub(crate) struct Refusal(pub Cause);
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub(crate) struct Refusal(#[from] pub Cause);
 
 pub(crate) type Result<T, E = Refusal> = std::result::Result<T, E>;
 
 pub(crate) fn invalid(problem: impl Into<String>) -> Refusal {
     Refusal(Reason::InvalidRequest.because(problem))
-}
-
-impl From<Cause> for Refusal {
-    fn from(cause: Cause) -> Self {
-        Self(cause)
-    }
 }
 
 impl From<Reason> for Refusal {

@@ -15,13 +15,7 @@ use tokio::sync::Notify;
 use tracing::Instrument;
 
 use crate::{
-    Core, STORE_RETRY,
-    cluster::Hint,
-    intake::Order,
-    lock,
-    notifier::Notifier,
-    now,
-    refusal::{Refusal, Result},
+    Core, STORE_RETRY, cluster::Hint, intake::Order, lock, notifier::Notifier, now, refusal::Result,
 };
 
 /// An intent that has not gone out by then is taken back, and judged by a fresh look.
@@ -101,8 +95,8 @@ impl Core {
         loop {
             let pause = match self.advance_schedule(&binding, &mut looked).await {
                 Ok(Some(pause)) => pause,
-                Ok(None)
-                | Err(Refusal(relay_rules::Cause { reason: Reason::ScheduleNotFound, .. })) => {
+                Err(refusal) if refusal.0.reason != Reason::ScheduleNotFound => STORE_RETRY,
+                Ok(None) | Err(_) => {
                     // Under the lock, a start that came in just now is either seen or gets a new task.
                     let mut running = lock(&self.schedules.running);
                     if !std::pin::pin!(wake.notified()).enable() {
@@ -111,7 +105,6 @@ impl Core {
                     }
                     Duration::ZERO
                 }
-                Err(_) => STORE_RETRY,
             };
             if !pause.is_zero() {
                 let _ = tokio::time::timeout(pause, wake.notified()).await;
@@ -170,10 +163,9 @@ impl Core {
         schedule: &Schedule,
         window: Window,
     ) -> Result<Result<Observation, Reason>> {
-        let binding =
-            self.store.binding(&schedule.binding).await?.ok_or(Reason::ScheduleNotFound)?;
-        let read =
-            self.carriers.read(&schedule.target, &route::readers(&binding, &[])?, &window).await;
+        let binding = self.store.binding(&schedule.binding).await?;
+        let readers = route::readers(&binding.ok_or(Reason::ScheduleNotFound)?, &[])?;
+        let read = self.carriers.read(&schedule.target, &readers, &window).await;
         Ok(read.map(|(_, seen)| seen).map_err(|cause| cause.reason))
     }
 
@@ -211,23 +203,16 @@ impl Core {
             adoption: None,
             annotations: BTreeMap::new(),
         };
+        let may_have_rival = self.store.has_other_writers() && !run.after_look;
         let exchange = match self.start(&caller, order).await {
             Ok((exchange, _)) => Ok(self.until(exchange.key(), schedule::has_left).await?),
-            // It may have been frozen, so the same id must be tried again.
-            Err(refusal)
-                if matches!(refusal.0.reason, Reason::StoreUnavailable | Reason::ShuttingDown) =>
-            {
-                return Err(refusal);
-            }
-            // An earlier owner may be about to freeze it, until that would be too late to send.
-            Err(refusal)
-                if self.store.has_other_writers()
-                    && !run.after_look
-                    && now() < flight.at + SEND_WITHIN =>
-            {
-                return Err(refusal);
-            }
-            Err(refusal) => Err(refusal.0.reason),
+            Err(refusal) => match refusal.0.reason {
+                // It may have been frozen, so the same id must be tried again.
+                Reason::StoreUnavailable | Reason::ShuttingDown => return Err(refusal),
+                // An earlier owner may be about to freeze it, until that would be too late to send.
+                _ if may_have_rival && now() < flight.at + SEND_WITHIN => return Err(refusal),
+                reason => Err(reason),
+            },
         };
         let landed = exchange.as_ref().map_err(|why| *why);
         self.update(run, |schedule| schedule.landed(landed, now())).await.map(drop)

@@ -2,7 +2,7 @@
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use relay_proto::v1::*;
-use relay_rules::Time;
+use relay_rules::{Key, Time};
 use relay_storage::{Filter, Part, backup::Encoder};
 use tokio::sync::mpsc;
 
@@ -48,12 +48,8 @@ impl Rpc {
                 line.chunks(PIECE_BYTES).map(|it| Ok(BackupResponse { data: it.to_vec() }));
             stream::iter(pieces.collect::<Vec<_>>())
         };
-        Ok(stream::iter([header])
-            .chain(lines)
-            .map_err(Refusal::from)
-            .map_ok(pieces)
-            .try_flatten()
-            .boxed())
+        let lines = stream::iter([header]).chain(lines).map_err(Refusal::from);
+        Ok(lines.map_ok(pieces).try_flatten().boxed())
     }
 
     pub(super) async fn verify_store(&self, _: VerifyStoreRequest) -> Result<VerifyStoreResponse> {
@@ -74,13 +70,9 @@ impl Rpc {
                 report.checked += 1;
                 report.failed += u64::from(!problems.is_empty());
                 if !problems.is_empty() && report.problems.len() < LISTED_PROBLEMS {
-                    let key = exchange.key().clone();
+                    let Key { caller, id: exchange_id } = exchange.key().clone();
                     let detail = problems.join("; ");
-                    report.problems.push(StoreProblem {
-                        exchange_id: key.id,
-                        caller: key.caller,
-                        detail,
-                    });
+                    report.problems.push(StoreProblem { exchange_id, caller, detail });
                 }
             }
         }

@@ -29,8 +29,8 @@ impl Rpc {
         let (name, settings) = (request.binding.clone(), settings(request)?);
         let target = self.sendable(&name, &settings.text).await?;
         let schedule = self.edit(name.clone(), move |schedule, caller| match schedule {
-            Some(mut schedule) if schedule.caller == caller.name || !schedule.is_done() => {
-                require_control(&schedule, caller)?;
+            Some(old) if old.caller == caller.name || !old.is_done() => {
+                let mut schedule = controlled(Some(old), caller)?;
                 schedule.restart(settings, now());
                 Ok(schedule)
             }
@@ -47,8 +47,7 @@ impl Rpc {
         let text = limits::request(request.request, limits::CHECKPOINT_BYTES)?;
         self.sendable(&request.binding, &text).await?;
         let schedule = self.edit(request.binding, move |schedule, caller| {
-            let mut schedule = schedule.ok_or(Reason::ScheduleNotFound)?;
-            require_control(&schedule, caller)?;
+            let mut schedule = controlled(schedule, caller)?;
             schedule.correct(&request.key, text)?;
             Ok(schedule)
         });
@@ -61,8 +60,7 @@ impl Rpc {
     ) -> Result<StopCheckpointsResponse> {
         self.core.binding(&self.caller, Right::Send, &request.binding).await?;
         let schedule = self.edit(request.binding, |schedule, caller| {
-            let mut schedule = schedule.ok_or(Reason::ScheduleNotFound)?;
-            require_control(&schedule, caller)?;
+            let mut schedule = controlled(schedule, caller)?;
             schedule.stop();
             Ok(schedule)
         });
@@ -73,9 +71,8 @@ impl Rpc {
         &self,
         request: GetCheckpointsRequest,
     ) -> Result<GetCheckpointsResponse> {
-        Ok(GetCheckpointsResponse {
-            schedule: Some(present::schedule(self.schedule(&request.binding).await?)),
-        })
+        let schedule = Some(present::schedule(self.schedule(&request.binding).await?));
+        Ok(GetCheckpointsResponse { schedule })
     }
 
     pub(super) async fn watch_checkpoints(
@@ -86,13 +83,11 @@ impl Rpc {
         let next = |(rpc, binding, seen): (Self, String, u64)| async move {
             let Some(schedule) = rpc.schedule_after(&binding, seen).await? else { return Ok(None) };
             let rest = (rpc, binding, schedule.revision);
-            Ok(Some((
-                WatchCheckpointsResponse { schedule: Some(present::schedule(schedule)) },
-                rest,
-            )))
+            let change = WatchCheckpointsResponse { schedule: Some(present::schedule(schedule)) };
+            Ok(Some((change, rest)))
         };
-        Ok(stream::try_unfold((self.clone(), request.binding, request.after_revision), next)
-            .boxed())
+        let start = (self.clone(), request.binding, request.after_revision);
+        Ok(stream::try_unfold(start, next).boxed())
     }
 
     async fn schedule_after(&self, binding: &String, seen: u64) -> Result<Option<Schedule>> {
@@ -137,9 +132,11 @@ impl Rpc {
     }
 }
 
-fn require_control(schedule: &Schedule, caller: &Caller) -> Result<()> {
+/// The schedule, if there is one and `caller` may change it.
+fn controlled(schedule: Option<Schedule>, caller: &Caller) -> Result<Schedule> {
+    let schedule = schedule.ok_or(Reason::ScheduleNotFound)?;
     let right = if schedule.caller == caller.name { Right::Send } else { Right::Admin };
-    Ok(caller.require(right, &schedule.binding)?)
+    Ok(caller.require(right, &schedule.binding).map(|()| schedule)?)
 }
 
 fn settings(request: StartCheckpointsRequest) -> Result<Settings> {

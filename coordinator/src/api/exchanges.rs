@@ -25,9 +25,8 @@ impl Rpc {
     async fn follow(&self, id: String, caller: String) -> Result<Follower> {
         let caller = if caller.is_empty() { self.caller.name.clone() } else { caller };
         let key = Key { caller, id };
-        Some(self.core.follow(&key).await?)
-            .filter(|it| self.sees(it.exchange()))
-            .ok_or_else(|| no_exchange(&key))
+        let follower = self.core.follow(&key).await?;
+        if self.sees(follower.exchange()) { Ok(follower) } else { Err(no_exchange(&key)) }
     }
 
     async fn find(&self, id: String, caller: String) -> Result<Exchange> {
@@ -61,12 +60,12 @@ impl Rpc {
         Ok(Some(present::exchange(exchange, reply, &self.core)))
     }
 
-    pub(super) async fn after(&self, exchange: Exchange, action: Action) -> Result<Exchange> {
+    async fn show_after(&self, exchange: Exchange, action: Action) -> Result<Option<v1::Exchange>> {
         if exchange.ending.is_some() {
-            return Ok(exchange);
+            return self.show(&exchange).await;
         }
         timeout(ACTION_WAIT, self.core.act(&exchange, action)).await.unwrap_or(Ok(()))?;
-        self.core.existing(exchange.key()).await
+        self.show(&self.core.existing(exchange.key()).await?).await
     }
 
     pub(super) async fn get_exchange(
@@ -140,8 +139,7 @@ impl Rpc {
         request: InspectExchangeRequest,
     ) -> Result<InspectExchangeResponse> {
         let exchange = self.find(request.exchange_id, request.caller).await?;
-        let exchange = self.after(exchange, Action::Inspect).await?;
-        Ok(InspectExchangeResponse { exchange: self.show(&exchange).await? })
+        Ok(InspectExchangeResponse { exchange: self.show_after(exchange, Action::Inspect).await? })
     }
 
     pub(super) async fn cancel_exchange(
@@ -149,8 +147,8 @@ impl Rpc {
         request: CancelExchangeRequest,
     ) -> Result<CancelExchangeResponse> {
         let exchange = self.find(request.exchange_id, request.caller).await?;
-        let exchange = self.after(exchange, Action::Cancel { abandon: request.abandon }).await?;
-        Ok(CancelExchangeResponse { exchange: self.show(&exchange).await? })
+        let action = Action::Cancel { abandon: request.abandon };
+        Ok(CancelExchangeResponse { exchange: self.show_after(exchange, action).await? })
     }
 
     pub(super) async fn get_evidence(

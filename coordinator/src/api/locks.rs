@@ -41,14 +41,13 @@ impl Rpc {
         // However slow the read, since the holder is ended after it whether or not anyone waits.
         self.core.act(&exchange, Action::Recover { token }).await?;
         let exchange = self.core.existing(exchange.key()).await?;
+        let progressed = "the holder turned out to be making progress";
         match exchange.state() {
             state if state.is_final() => {
                 Ok(RecoverLockResponse { exchange: self.show(&exchange).await? })
             }
             State::Uncertain => Err(Reason::StaleToken.into()),
-            _ => Err(Reason::LockActive
-                .because("the holder turned out to be making progress")
-                .into()),
+            _ => Err(Reason::LockActive.because(progressed).into()),
         }
     }
 

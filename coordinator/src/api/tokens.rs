@@ -26,9 +26,8 @@ impl Rpc {
         self.require_root()?;
         check_name("name", &request.name)?;
         if request.name == Caller::LOCAL {
-            return Err(Reason::TokenExists
-                .because("local is the caller that owns the home")
-                .into());
+            let detail = "local is the caller that owns the home";
+            return Err(Reason::TokenExists.because(detail).into());
         }
         let secret = relay_service::Token::generate()
             .map_err(|error| Reason::StoreUnavailable.because(error.to_string()))?;

@@ -3,6 +3,7 @@
 use std::{collections::HashMap, time::Duration};
 
 use relay_rules::Key;
+use relay_storage::location::remove_moved_store;
 
 use super::pause;
 use crate::{Core, StoreError};
@@ -48,9 +49,7 @@ impl Core {
             after = batch.last().map_or(0, |last| last.sequence);
             if batch.is_empty() {
                 tokio::time::sleep(REMOVAL_INTERVAL.max(self.store.beat())).await;
-            } else if let Err(error) =
-                relay_storage::location::remove_moved_store(self.settings.home())
-            {
+            } else if let Err(error) = remove_moved_store(self.settings.home()) {
                 tracing::warn!("cannot remove the store that was moved: {error}");
             }
             for exchange in batch {

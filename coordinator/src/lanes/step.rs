@@ -1,6 +1,6 @@
 //! Storing one step of a lane: the commit with its receipts, then the files, then waking waiters.
 
-use std::sync::Arc;
+use std::{iter::zip, sync::Arc};
 
 use relay_rules::{Digest, Exchange, Finished};
 use relay_storage::{Commit, Part};
@@ -16,12 +16,11 @@ impl Core {
         mut finished: Vec<Finished>,
     ) -> Result<(), StoreError> {
         let changed = commit.exchanges.clone();
+
         let mut texts = Vec::new();
         for Finished { exchange, reply, .. } in &mut finished {
-            let own = self.add_receipt(exchange, reply.as_deref());
-            commit
-                .texts
-                .extend(own.iter().map(|(part, it)| (exchange.sequence, *part, it.clone())));
+            let (sequence, own) = (exchange.sequence, self.add_receipt(exchange, reply.as_deref()));
+            commit.texts.extend(own.iter().map(|(part, it)| (sequence, *part, it.clone())));
             commit.exchanges.push(exchange.clone());
             texts.push(own);
             self.evidence.begin_finishing(exchange.key());
@@ -31,9 +30,7 @@ impl Core {
         for exchange in changed {
             self.announce(Stored { exchange, reply: None }, committed.is_ok());
         }
-        for (Finished { exchange, reply, unnoticed_since }, texts) in
-            finished.into_iter().zip(texts)
-        {
+        for (Finished { exchange, reply, unnoticed_since }, texts) in zip(finished, texts) {
             if committed.is_ok() {
                 self.report(&exchange);
                 self.evidence.write_or_retry(exchange.clone(), texts).await;
