@@ -12,17 +12,17 @@ use std::{
 
 use relay_proto::{
     MAX_MESSAGE_BYTES,
+    time::span,
     v1::{
         HostOperation, ReportOperationRequest, ReportOperationResponse, TakeOperationRequest,
         host_route_service_client::HostRouteServiceClient, report_operation_request::Outcome,
     },
 };
-use relay_rules::{Cause, Reason, Target, route::Route};
+use relay_rules::{Cause, Target, route::Route};
 use relay_service::Channel;
 use serde::{Deserialize, Serialize};
-use tonic::{Response, Status};
 
-use super::{Carrier, wire};
+use super::{Carrier, call::answer_of};
 use crate::lock;
 
 /// Covers two reads or a read and a send, each as slow as the carrier lets an agent be.
@@ -107,7 +107,7 @@ impl<'a> Agents<'a> {
             lock(&self.offers.here).remove(target);
         }
         let request = TakeOperationRequest { declare_only: true, ..offer(target, tools) };
-        self.answer(SPARE, self.client.clone().take_operation(request)).await?;
+        answer_of(self.name, SPARE, self.client.clone().take_operation(request)).await?;
         if !leaves {
             self.offers.renew(target, tools, None);
         }
@@ -121,11 +121,9 @@ impl<'a> Agents<'a> {
         wait: Duration,
     ) -> Result<Option<HostOperation>, Cause> {
         self.offers.renew(target, tools, None);
-        let request = TakeOperationRequest {
-            wait: Some(relay_proto::time::span(wait)),
-            ..offer(target, tools)
-        };
-        let taken = self.answer(wait + SPARE, self.client.clone().take_operation(request)).await?;
+        let request = TakeOperationRequest { wait: Some(span(wait)), ..offer(target, tools) };
+        let mut client = self.client.clone();
+        let taken = answer_of(self.name, wait + SPARE, client.take_operation(request)).await?;
         if let Some(operation) = &taken.operation {
             self.offers.renew(target, tools, Some(operation.operation_id.clone()));
         }
@@ -145,7 +143,7 @@ impl<'a> Agents<'a> {
             operation_id,
             outcome: Some(outcome),
         };
-        self.answer(SPARE, self.client.clone().report_operation(request)).await
+        answer_of(self.name, SPARE, self.client.clone().report_operation(request)).await
     }
 
     pub(super) async fn dismiss(&self) {
@@ -158,19 +156,6 @@ impl<'a> Agents<'a> {
             }
         });
         futures_util::future::join_all(dismissals).await;
-    }
-
-    async fn answer<T>(
-        &self,
-        deadline: Duration,
-        call: impl Future<Output = Result<Response<T>, Status>>,
-    ) -> Result<T, Cause> {
-        let problem = match tokio::time::timeout(deadline, call).await {
-            Ok(Ok(answer)) => return Ok(answer.into_inner()),
-            Ok(Err(status)) => wire::brief(relay_service::explain(&status)),
-            Err(_) => format!("no answer within {deadline:?}"),
-        };
-        Err(Reason::CarrierUnavailable.because(format!("carrier {}: {problem}", self.name)))
     }
 }
 

@@ -52,10 +52,8 @@ impl Carrier {
         // Pinned here, as a future that is passed on by value takes its room twice over.
         let mut client = self.client.clone();
         let answer = self.answer(self.work() + at_most, pin!(client.observe(request))).await?;
-        Ok((
-            wire::observation(answer.observation.unwrap_or_default()),
-            wire::position(answer.journal),
-        ))
+        let observation = wire::observation(answer.observation.unwrap_or_default());
+        Ok((observation, wire::position(answer.journal)))
     }
 
     pub async fn submit(
@@ -99,11 +97,8 @@ impl Carrier {
         let answer =
             self.answer(RELEASE, self.client.clone().release(release(target, seal))).await?;
         let pb::Cleanup { released, proof } = answer.cleanup.unwrap_or_default();
-        Ok(Answer::Released {
-            fate: answer.fate.map(wire::fate),
-            released,
-            proof: wire::brief(proof),
-        })
+        let (fate, proof) = (answer.fate.map(wire::fate), wire::brief(proof));
+        Ok(Answer::Released { fate, released, proof })
     }
 
     fn work(&self) -> Duration {
@@ -120,18 +115,28 @@ impl Carrier {
         deadline: Duration,
         call: impl Future<Output = Result<Response<T>, Status>>,
     ) -> Result<T, Cause> {
-        let problem = match tokio::time::timeout(deadline, call).await {
-            Ok(Ok(answer)) => return Ok(answer.into_inner()),
-            Ok(Err(status)) if status.code() == Code::OutOfRange => {
-                return Err(Reason::ReadCutOff.because("the read is over the limit of 96 MiB"));
+        answer_of(&self.name, deadline, call).await.inspect_err(|cause| {
+            if cause.reason == Reason::CarrierUnavailable {
+                self.learn(|known| known.trouble = Some(cause.detail.clone()));
             }
-            Ok(Err(status)) => wire::brief(relay_service::explain(&status)),
-            Err(_) => format!("no answer within {deadline:?}"),
-        };
-        let detail = format!("carrier {}: {problem}", self.name);
-        self.learn(|known| known.trouble = Some(detail.clone()));
-        Err(Reason::CarrierUnavailable.because(detail))
+        })
     }
+}
+
+pub(super) async fn answer_of<T>(
+    carrier: &str,
+    deadline: Duration,
+    call: impl Future<Output = Result<Response<T>, Status>>,
+) -> Result<T, Cause> {
+    let problem = match tokio::time::timeout(deadline, call).await {
+        Ok(Ok(answer)) => return Ok(answer.into_inner()),
+        Ok(Err(status)) if status.code() == Code::OutOfRange => {
+            return Err(Reason::ReadCutOff.because("the read is over the limit of 96 MiB"));
+        }
+        Ok(Err(status)) => wire::brief(relay_service::explain(&status)),
+        Err(_) => format!("no answer within {deadline:?}"),
+    };
+    Err(Reason::CarrierUnavailable.because(format!("carrier {carrier}: {problem}")))
 }
 
 fn release(target: &Target, seal: Option<Seal>) -> pb::ReleaseRequest {

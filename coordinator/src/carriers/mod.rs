@@ -76,11 +76,8 @@ impl Carriers {
             let (changes, health) = (changes.clone(), Metrics::carrier_health());
             (name.clone(), Arc::new(Carrier { name, channel, client, known, changes, health }))
         };
-        Self {
-            by_name: channels.into_iter().map(carrier).collect(),
-            offers: Offers::default(),
-            changes,
-        }
+        let by_name = channels.into_iter().map(carrier).collect();
+        Self { by_name, offers: Offers::default(), changes }
     }
 
     /// Asks each what it can do, and goes on checking its health until `stopping`.
