@@ -105,12 +105,8 @@ impl Coordinator {
         let CoordinatorSettings { grace_period, caller_limit } = settings.read()?;
         let grace = grace_period.map_or(DEFAULT_GRACE, |it| it.0);
         let caller_limit = caller_limit.map_or(DEFAULT_CALLER_LIMIT, |it| it.0);
-        for (key, zero) in [("grace_period", grace.is_zero()), ("caller_limit", caller_limit == 0)]
-        {
-            if zero {
-                return Err(settings.invalid(key, "it must be above 0").into());
-            }
-        }
+        settings.ensure(!grace.is_zero(), "grace_period", "it must be above 0")?;
+        settings.ensure(caller_limit > 0, "caller_limit", "it must be above 0")?;
         let local = settings.home().local_token()?;
         let failed = |cause| location::failed(settings, cause);
         let files = Files::new(settings.home().path().join("evidence"));
@@ -202,10 +198,9 @@ impl Core {
                 }
             }
             let schedules = self.store.schedules().await?;
-            schedules
-                .iter()
-                .filter(|it| !it.is_done())
-                .for_each(|it| self.wake_schedule(&it.binding));
+            for schedule in schedules.iter().filter(|it| !it.is_done()) {
+                self.wake_schedule(&schedule.binding);
+            }
             Ok(())
         };
         while let Err(error) = resume().await {

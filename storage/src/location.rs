@@ -125,15 +125,10 @@ impl Location {
             _ => settings.invalid("database_url", error),
         })?;
         let lease = set.lease.map_or(DEFAULT_LEASE, |it| it.0);
-        if !LEASES.contains(&lease) {
-            return Err(settings.invalid("lease", "it must be from 1s to 1h").into());
-        }
+        settings.ensure(LEASES.contains(&lease), "lease", "it must be from 1s to 1h")?;
         let connections = set.database_connections.map_or(DEFAULT_CONNECTIONS, |it| it.0);
-        if !(1..=1000).contains(&connections) {
-            return Err(settings
-                .invalid("database_connections", "it must be from 1 to 1000")
-                .into());
-        }
+        let is_valid = (1..=1000).contains(&connections);
+        settings.ensure(is_valid, "database_connections", "it must be from 1 to 1000")?;
         let id = match home.join(ID_FILE) {
             file if file.exists() => Token::read(&file)?.expose().to_owned(),
             _ => uuid::Uuid::new_v4().to_string(),

@@ -53,9 +53,8 @@ pub fn open(
     listener: Listener,
 ) -> Result<(Carrier, Listener), relay_carrier::Error> {
     let patience = settings.read::<AgentSettings>()?.host_patience.map_or(MAX_PATIENCE, |it| it.0);
-    if patience.is_zero() || patience > MAX_PATIENCE {
-        return Err(settings.invalid("host_patience", "it must be above 0 and at most 2m").into());
-    }
+    let is_valid = !patience.is_zero() && patience <= MAX_PATIENCE;
+    settings.ensure(is_valid, "host_patience", "it must be above 0 and at most 2m")?;
     let queue = Arc::new(Queue::new(patience));
     let agents = HostRouteServiceServer::from_arc(queue.clone())
         .max_decoding_message_size(MAX_MESSAGE_BYTES);

@@ -38,12 +38,9 @@ impl Options {
         let home = env::var_os("CODEX_HOME").and_then(|home| absolute(home).ok());
         let CodexSettings { codex_url, codex_token: token, codex_program } = settings.read()?;
         let url = codex_url.map(|url| url.trim().to_owned());
-        let schemes = ["ws://", "unix://"];
-        if url.as_ref().is_some_and(|url| !schemes.iter().any(|scheme| url.starts_with(scheme))) {
-            let fix =
-                "give what `codex app-server --listen` was given: ws://HOST:PORT or unix://PATH";
-            return Err(settings.invalid("codex_url", fix));
-        }
+        let has_scheme = |url: &String| url.starts_with("ws://") || url.starts_with("unix://");
+        let fix = "give what `codex app-server --listen` was given: ws://HOST:PORT or unix://PATH";
+        settings.ensure(url.iter().all(has_scheme), "codex_url", fix)?;
         Ok(Self { url, token, home, program: codex_program.or("codex") })
     }
 

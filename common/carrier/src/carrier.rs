@@ -58,13 +58,9 @@ impl Carrier {
     ) -> Result<Self, Error> {
         let CarrierSettings { journal_capacity, hold_lapse } = settings.read()?;
         let capacity = journal_capacity.map_or(DEFAULT_CAPACITY, |it| it.0);
-        if capacity == 0 {
-            return Err(settings.invalid("journal_capacity", "it must be at least 1").into());
-        }
+        settings.ensure(capacity > 0, "journal_capacity", "it must be at least 1")?;
         let lapse = hold_lapse.map_or(DEFAULT_LAPSE, |it| it.0);
-        if lapse < Duration::from_millis(100) {
-            return Err(settings.invalid("hold_lapse", "it must be at least 100ms").into());
-        }
+        settings.ensure(lapse.as_millis() >= 100, "hold_lapse", "it must be at least 100ms")?;
         let token = relay_service::CarrierToken::find(settings)?;
         let folder = settings.home().create()?.join("journals");
         fs::create_dir_all(&folder).map_err(relay_service::Error::file("create", &folder))?;

@@ -58,33 +58,29 @@ pub struct Listener {
 impl Listener {
     /// Binds the address in the setting `key`, or else `default`.
     pub async fn bind(settings: &Settings, key: &str, default: SocketAddr) -> Result<Self, Error> {
-        let address = match settings.text(key) {
-            None => default,
-            Some(text) => {
-                text.trim().replace("localhost:", "127.0.0.1:").parse().map_err(|_| {
-                    settings
-                        .invalid(key, format!("{text:?} is not an address such as 127.0.0.1:7440"))
-                })?
-            }
+        let parse = |text: String| {
+            let problem = format!("{text:?} is not an address such as 127.0.0.1:7440");
+            let address = text.trim().replace("localhost:", "127.0.0.1:").parse();
+            address.map_err(|_| settings.invalid(key, problem))
         };
+        let address = settings.text(key).map_or(Ok(default), parse)?;
         let mut server = Server::builder().http2_keepalive_interval(Some(PING_INTERVAL));
         let ListenerSettings { tls_cert, tls_key, allow_plaintext } = settings.read()?;
         let secure = tls_cert.is_some();
         if let Some(identity) = identity(tls_cert, tls_key, settings)? {
-            server =
-                server.tls_config(ServerTlsConfig::new().identity(identity)).map_err(|error| {
-                    let cause = causes(&error);
-                    settings.invalid("tls_key", format!("it does not fit RELAY_TLS_CERT: {cause}"))
-                })?;
-        } else if !address.ip().is_loopback() && !allow_plaintext.0 {
-            return Err(settings.invalid(
-                key,
-                format!(
-                    "{address} is not a loopback address, so tokens would cross the network in \
-                     the clear; set RELAY_TLS_CERT and RELAY_TLS_KEY, or RELAY_ALLOW_PLAINTEXT=true"
-                ),
-            ));
+            let secured = server.tls_config(ServerTlsConfig::new().identity(identity));
+            let misfit = |error| format!("it does not fit RELAY_TLS_CERT: {}", causes(&error));
+            server = secured.map_err(|error| settings.invalid("tls_key", misfit(error)))?;
         }
+        let exposed = format!(
+            "{address} is not a loopback address, so tokens would cross the network in the clear; \
+             set RELAY_TLS_CERT and RELAY_TLS_KEY, or RELAY_ALLOW_PLAINTEXT=true"
+        );
+        settings.ensure(
+            secure || address.ip().is_loopback() || allow_plaintext.0,
+            key,
+            &exposed,
+        )?;
         let refused = |cause| settings.invalid(key, format!("cannot listen on {address}: {cause}"));
         let socket = TcpListener::bind(address).await.map_err(refused)?;
         let address = socket.local_addr().map_err(refused)?;

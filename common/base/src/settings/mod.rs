@@ -153,6 +153,11 @@ impl Settings {
         Error::Setting { name: self.name(key), problem: problem.to_string() }
     }
 
+    /// Refuses `key` with this `problem` unless its value `is_valid`.
+    pub fn ensure(&self, is_valid: bool, key: &str, problem: &str) -> Result<(), Error> {
+        if is_valid { Ok(()) } else { Err(self.invalid(key, problem)) }
+    }
+
     fn name(&self, key: &str) -> String {
         let source = self.values.find_metadata(key);
         source.map_or_else(|| variable(key), |it| it.interpolate(&Profile::Default, &[key]))
