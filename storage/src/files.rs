@@ -10,6 +10,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use relay_base::if_found;
 use relay_receipt::{REQUEST_FILE, RESPONSE_FILE};
 use relay_rules::{Digest, Exchange, Key};
 use tempfile::{NamedTempFile, TempPath};
@@ -117,18 +118,17 @@ impl Files {
 
     pub fn remove(&self, key: &Key) -> Result<()> {
         let folder = self.folder(key);
-        present(fs::remove_dir_all(&folder)).map_err(Error::file(&folder))
+        if_found(fs::remove_dir_all(&folder)).map(drop).map_err(Error::file(&folder))
     }
 
     /// Makes whatever was done to these exchanges' files durable.
     pub fn sync(&self, keys: &[Key]) -> Result<()> {
-        let sync = |path: &Path| present(File::open(path).and_then(|file| file.sync_all()));
+        // What is not there needs no syncing.
+        let sync = |path: &Path| if_found(File::open(path).and_then(|it| it.sync_all())).map(drop);
         let sync_all = || -> io::Result<()> {
             #[cfg(target_os = "linux")]
             if keys.len() > FEW {
-                return present(
-                    File::open(&self.root).and_then(|root| Ok(rustix::fs::syncfs(root)?)),
-                );
+                return Ok(if_found(File::open(&self.root))?.map_or(Ok(()), rustix::fs::syncfs)?);
             }
             for key in keys {
                 let folder = self.folder(key);
@@ -157,12 +157,6 @@ fn unchanged(bytes: Vec<u8>, digest: Digest, path: &Path) -> Result<String, Stri
     let changed =
         || format!("{} was changed: its SHA-256 is {found}, not {digest}", path.display());
     String::from_utf8(bytes).ok().filter(|_| found == digest).ok_or_else(changed)
-}
-
-/// What is not there needs neither removing nor syncing.
-pub(crate) fn present(result: io::Result<()>) -> io::Result<()> {
-    result
-        .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
 }
 
 #[cfg(test)]

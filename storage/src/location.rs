@@ -10,7 +10,7 @@ use std::{
 };
 
 use relay_base::{
-    Home, Settings, Token, replace_file,
+    Home, Settings, Token, if_found, replace_file,
     settings::{FileText, Group, Interval, Parsed},
 };
 use relay_rules::Time;
@@ -111,7 +111,7 @@ pub async fn migrate(settings: &Settings) -> Result<Restored, Error> {
 
 /// Removes the file that [`migrate`] left. It holds every text as of the move, and cannot be used.
 pub fn remove_moved_store(home: &Home) -> Result<(), StoreError> {
-    Ok(crate::files::present(fs::remove_file(home.path().join(MOVED_FILE)))?)
+    Ok(if_found(fs::remove_file(home.path().join(MOVED_FILE))).map(drop)?)
 }
 
 impl Location {
@@ -155,11 +155,10 @@ impl Location {
 
     fn remember(&self, membership: &Membership) -> Result<(), Error> {
         let path = self.home.join(ID_FILE);
-        let written = if path.exists() {
-            Ok(())
-        } else {
-            replace_file(&path, format!("{}\n", membership.home))
-        };
+        if path.exists() {
+            return Ok(());
+        }
+        let written = replace_file(&path, format!("{}\n", membership.home));
         written.map_err(|cause| Error::Store { path, cause: cause.into() })
     }
 

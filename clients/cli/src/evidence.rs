@@ -2,7 +2,6 @@
 
 use std::{
     fs,
-    io::{self, Write},
     path::{Path, PathBuf},
 };
 
@@ -14,7 +13,6 @@ use relay_proto::json;
 use relay_receipt::Receipt;
 use relay_sdk::{ExchangeRef, v1::EvidenceFile};
 use serde_json::{Map, json};
-use tempfile::NamedTempFile;
 
 use crate::exchanges::Which;
 
@@ -124,11 +122,7 @@ fn save(file: &EvidenceFile, folder: &Path) -> Outcome<PathBuf> {
         let same = alike && fs::read(&path).is_ok_and(|bytes| bytes == file.content);
         return if same { Ok(path) } else { Err(Failure::exists(&path)) };
     }
-    let write = || -> io::Result<()> {
-        let mut partial = NamedTempFile::new_in(folder)?;
-        partial.write_all(&file.content)?;
-        partial.persist_noclobber(&path)?.sync_all()
-    };
-    write().map_err(|cause| Failure::unwritable(&path, &cause))?;
+    relay_base::create_file(&path, &file.content)
+        .map_err(|cause| Failure::unwritable(&path, &cause))?;
     Ok(path)
 }

@@ -153,19 +153,11 @@ fn carries_cr(binding: &Binding, via: &[String], carriers: &[Carrier]) -> bool {
 }
 
 fn bounded(source: io::Result<impl Read>, name: &Path) -> Outcome<Vec<u8>> {
-    let mut bytes = Vec::new();
-    source
-        .and_then(|source| source.take(READ_LIMIT + 1).read_to_end(&mut bytes))
-        .map_err(|cause| Failure::unreadable(name, &cause))?;
-    if bytes.len() as u64 > READ_LIMIT {
+    let read = source.and_then(|source| relay_base::read_at_most(source, READ_LIMIT));
+    read.map_err(|cause| Failure::unreadable(name, &cause))?.ok_or_else(|| {
         let detail = format!("{} is over the request limit of 4 MiB", name.display());
-        return Err(Failure::new(
-            Reason::RequestTooLarge,
-            detail,
-            "Send less, or send it in parts.",
-        ));
-    }
-    Ok(bytes)
+        Failure::new(Reason::RequestTooLarge, detail, "Send less, or send it in parts.")
+    })
 }
 
 fn not_text(name: &str, cause: NotText) -> Failure {

@@ -149,11 +149,9 @@ fn text_of(path: &Path) -> Outcome<String> {
 
 /// All of `source`, up to the most that is redacted at once.
 pub fn read(source: impl Read, name: &Path) -> Outcome<Vec<u8>> {
-    let (mut bytes, limit) = (Vec::new(), MAX_MEBIBYTES << 20);
-    let read = source.take(limit + 1).read_to_end(&mut bytes);
-    if read.map_err(|cause| Failure::unreadable(name, &cause))? as u64 > limit {
+    let read = relay_base::read_at_most(source, MAX_MEBIBYTES << 20);
+    read.map_err(|cause| Failure::unreadable(name, &cause))?.ok_or_else(|| {
         let detail = format!("{} is over the limit of {MAX_MEBIBYTES} MiB", name.display());
-        return Err(Failure::new(Reason::InputTooLarge, detail, "Redact it in parts."));
-    }
-    Ok(bytes)
+        Failure::new(Reason::InputTooLarge, detail, "Redact it in parts.")
+    })
 }

@@ -2,19 +2,18 @@
 
 use std::{borrow::Cow, io::Read};
 
-use relay_base::text;
+use relay_base::{read_at_most, text};
 
-use crate::{Result, error::ensure};
+use crate::{Code, Result};
 
 /// The most for one conversation, line or pack.
 pub const MAX_RECORD_BYTES: usize = 128 << 20;
 
 /// Reads a file that is one record, as UTF-8.
 pub fn read_whole(input: impl Read) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    input.take(MAX_RECORD_BYTES as u64 + 1).read_to_end(&mut bytes)?;
     let limit = MAX_RECORD_BYTES >> 20;
-    ensure!(bytes.len() <= MAX_RECORD_BYTES, InputTooLarge, "a pack's limit is {limit} MiB");
+    let too_large = || Code::InputTooLarge.because(format!("a pack's limit is {limit} MiB"));
+    let bytes = read_at_most(input, MAX_RECORD_BYTES as u64)?.ok_or_else(too_large)?;
     Ok(text::decode(&bytes)?.into_bytes())
 }
 

@@ -10,7 +10,7 @@ use std::{
     time::Duration,
 };
 
-use crate::{Error, Token, is_gone, replace_file};
+use crate::{Error, Token, if_found, is_gone, replace_file};
 
 const LOCK: &str = "coordinator.lock";
 const ADDRESS: &str = "coordinator.json";
@@ -21,7 +21,7 @@ const LOOK_EVERY: Duration = Duration::from_millis(250);
 pub struct Home(PathBuf);
 
 /// The coordinator that serves a home.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Deserialize)]
 pub struct Running {
     pub url: String,
     pub pid: u32,
@@ -110,9 +110,7 @@ impl Home {
                     crate::Reserve::of(&self.0).release_for_start();
                     let previous = self.last_address();
                     let address = self.0.join(ADDRESS);
-                    if address.exists() {
-                        fs::remove_file(&address).map_err(Error::file("remove", &address))?;
-                    }
+                    if_found(fs::remove_file(&address)).map_err(Error::file("remove", &address))?;
                     return Ok(Claim { home: self.clone(), previous, lock });
                 }
                 Err(TryLockError::WouldBlock) => thread::sleep(Duration::from_millis(10)),
@@ -123,10 +121,7 @@ impl Home {
     }
 
     fn last_address(&self) -> Option<Running> {
-        let bytes = fs::read(self.0.join(ADDRESS)).ok()?;
-        let json: serde_json::Value = serde_json::from_slice(&bytes).ok()?;
-        let pid = json["pid"].as_u64()?.try_into().ok()?;
-        Some(Running { url: json["url"].as_str()?.to_owned(), pid })
+        serde_json::from_slice(&fs::read(self.0.join(ADDRESS)).ok()?).ok()
     }
 }
 

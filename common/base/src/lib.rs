@@ -17,7 +17,7 @@ mod token;
 pub use channel::{Channel, explain};
 pub use credentials::{CallerSettings, CarrierToken};
 pub use error::{Error, causes};
-pub use file::{if_found, is_gone, replace_file};
+pub use file::{create_file, if_found, is_gone, read_at_most, replace_file};
 pub use home::{Claim, Home, Running};
 pub use mutex::lock;
 pub use reserve::{Reserve, free_bytes};

@@ -74,11 +74,8 @@ impl<R: Read> Read for WithoutNul<R> {
 
 /// Reads a file of up to 1 MiB, such as settings or a token. Every line end becomes LF.
 pub fn read(path: &Path) -> io::Result<String> {
-    let mut bytes = Vec::new();
-    File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > MAX_BYTES {
-        return Err(io::Error::new(io::ErrorKind::InvalidData, "it is larger than 1 MiB"));
-    }
+    let too_large = || io::Error::new(io::ErrorKind::InvalidData, "it is larger than 1 MiB");
+    let bytes = crate::read_at_most(File::open(path)?, MAX_BYTES)?.ok_or_else(too_large)?;
     Ok(decode(&bytes)?.replace("\r\n", "\n").replace('\r', "\n"))
 }
 

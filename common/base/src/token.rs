@@ -1,16 +1,11 @@
 //! Bearer tokens.
 
-use std::{
-    fmt,
-    io::{self, Write},
-    path::Path,
-    sync::Arc,
-};
+use std::{fmt, io, path::Path, sync::Arc};
 
 use serde::Deserialize;
 use subtle::ConstantTimeEq;
 
-use crate::{Error, text};
+use crate::{Error, create_file, text};
 
 /// A bearer secret. Its `Debug` form hides it.
 #[derive(Clone, Deserialize)]
@@ -34,19 +29,10 @@ impl Token {
     /// Several processes may race here; all end up with the one token that got there first.
     pub(crate) fn read_or_create(path: &Path) -> Result<Self, Error> {
         if !path.exists() {
-            let token = Self::generate()?;
-            let write = || -> io::Result<()> {
-                let mut file = tempfile::NamedTempFile::new_in(path.with_file_name("."))?;
-                writeln!(file, "{}", token.0)?;
-                file.as_file().sync_all()?;
-                match file.persist_noclobber(path) {
-                    Err(lost) if lost.error.kind() != io::ErrorKind::AlreadyExists => {
-                        Err(lost.error)
-                    }
-                    _ => Ok(()),
-                }
-            };
-            write().map_err(Error::file("write a token to", path))?;
+            match create_file(path, format!("{}\n", Self::generate()?.0)) {
+                Err(lost) if lost.kind() == io::ErrorKind::AlreadyExists => {}
+                written => written.map_err(Error::file("write a token to", path))?,
+            }
         }
         Self::read(path)
     }

@@ -98,12 +98,6 @@ impl DatabaseFile {
         Ok(Replacement { database, path, target })
     }
 
-    /// How many more bytes its file system can take.
-    pub fn free_bytes(&self) -> io::Result<u64> {
-        let space = rustix::fs::statvfs(&self.path)?;
-        Ok(space.f_bavail.saturating_mul(space.f_frsize))
-    }
-
     /// Replacing a link would leave the file that it leads to.
     fn real_path(&self) -> io::Result<PathBuf> {
         if self.path.is_symlink() { self.path.canonicalize() } else { Ok(self.path.clone()) }

@@ -50,7 +50,7 @@ fn make_room(file: &File) -> Result<()> {
 }
 
 fn missing_bytes(file: &File) -> Result<u64> {
-    let free = file.place.free_bytes()?;
+    let free = relay_base::free_bytes(file.place.path())?;
     // The exact figure takes a walk through the whole file.
     if free >= file.place.path().metadata()?.len() {
         return Ok(0);

@@ -7,12 +7,13 @@ use std::path::{Path, PathBuf};
 use relay_base::if_found;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use tempfile::{Builder, NamedTempFile};
+use tempfile::NamedTempFile;
 
 use crate::error::ensure;
 use crate::text::{is_sha256, sha256};
 use crate::{Code, Error, Result};
 
+/// How a file's name begins until it is renamed into place, here and in [`relay_base::replace_file`].
 const STAGED: &str = ".tmp";
 
 /// Names a stored history, catalog or draft revision. Being a digest, it is safe in a path.
@@ -48,7 +49,9 @@ impl Objects {
         let handle = Handle(sha256(bytes));
         let path = self.path(&handle);
         if !fs::read(&path).is_ok_and(|stored| stored == bytes) {
-            staged(&self.0, bytes)?.persist(&path).map_err(io::Error::from)?;
+            let mut file = NamedTempFile::with_prefix_in(STAGED, &self.0)?;
+            file.write_all(bytes)?;
+            file.persist(&path).map_err(io::Error::from)?;
         }
         Ok(handle)
     }
@@ -85,14 +88,7 @@ impl Objects {
     }
 }
 
-/// A file that only its owner can read, ready to be renamed into place.
-pub fn staged(folder: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
-    let mut file = Builder::new().prefix(STAGED).tempfile_in(folder)?;
-    file.write_all(bytes)?;
-    Ok(file)
-}
-
-/// Removes what a crash has left of [`staged`] files. The caller must hold the store's lock.
+/// Removes what a crash has left of staged files. The caller must hold the store's lock.
 pub fn remove_staged(folder: &Path) -> io::Result<()> {
     for entry in fs::read_dir(folder)? {
         let entry = entry?;

@@ -12,12 +12,12 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use relay_base::if_found;
+use relay_base::{if_found, replace_file};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use self::deletion::Trace;
-use super::objects::{Objects, staged};
+use super::objects::Objects;
 use super::{Backup, Draft, Edit, Handle};
 use crate::error::ensure;
 use crate::import::Report;
@@ -295,10 +295,7 @@ impl Store {
             quotes: draft.basket.excerpts.len(),
         };
         self.add_trace(&id, &Trace::Revision(revision.clone()))?;
-        let file = staged(&self.drafts, serde_json::json!(summary).to_string().as_bytes())?;
-        file.as_file().sync_all()?;
-        file.persist(self.path(&id)?).map_err(io::Error::from)?;
-        File::open(&self.drafts)?.sync_all()?;
+        replace_file(&self.path(&id)?, serde_json::json!(summary).to_string())?;
         Ok(Saved { id, revision, draft, branched: false })
     }
 
