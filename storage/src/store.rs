@@ -170,12 +170,10 @@ impl Stage {
 impl Filter {
     pub(crate) fn admits(&self, exchange: &Exchange) -> bool {
         let frozen = &exchange.frozen;
+        let is_annotated = |(key, value)| frozen.annotations.get(key) == Some(value);
         self.caller.as_ref().is_none_or(|caller| *caller == frozen.key.caller)
             && self.binding.as_ref().is_none_or(|name| *name == frozen.binding.name)
             && (self.states.is_empty() || self.states.contains(&exchange.state()))
-            && self
-                .annotations
-                .iter()
-                .all(|(key, value)| frozen.annotations.get(key) == Some(value))
+            && self.annotations.iter().all(is_annotated)
     }
 }

@@ -2,7 +2,6 @@
 
 mod database;
 mod erase;
-mod moving;
 mod ownership;
 mod read;
 mod tables;
@@ -42,6 +41,22 @@ impl Embedded {
         moved_to.map_or(Ok(store), |_| Err(Error::Moved))
     }
 
+    /// Also opens a marked store, and returns the id of the empty database that it was to move to.
+    pub(crate) fn open_marked(path: &Path, disk: Arc<dyn Disk>) -> Result<(Self, Option<String>)> {
+        let database = Database::open(path, disk)?;
+        let new_id = uuid::Uuid::new_v4().simple().to_string();
+        let ((id, epoch), restored, moved_to) = database.write_now(|tables| {
+            Ok((tables.take_over(&new_id)?, tables.meta(RESTORED)?, tables.meta(MOVED_TO)?))
+        })?;
+        let (copying, callers, actions) = Default::default();
+        Ok((Self { database, id, restored, epoch, copying, callers, actions }, moved_to))
+    }
+
+    /// The mark on a store that has moved into a database keeps it from ever sending again.
+    pub(crate) async fn mark_moved(&self, to: String) -> Result<()> {
+        self.database.write(move |tables| tables.set_meta(MOVED_TO, &to)).await
+    }
+
     /// Makes a new file from `next`'s records. It appears at `path` only once it is whole.
     pub(crate) fn create_from(
         path: &Path,
@@ -56,7 +71,7 @@ impl Embedded {
         let partial = tempfile::TempPath::try_from_path(partial).map_err(Error::file(path))?;
         Database::open(&partial, Arc::new(RealDisk))?.write_now(|tables| {
             tables.take_over(id)?;
-            tables.mark_restored(now)?;
+            tables.set_meta(RESTORED, &now)?;
             while let Some(record) = next()? {
                 tables.import(&record)?;
             }
@@ -174,7 +189,7 @@ impl Store for Embedded {
         let (target, epoch) = (target.clone(), self.epoch);
         let read = move |snapshot: &redb::ReadTransaction| {
             let memory = get(&snapshot.open_table(LANES)?, target.as_str())?.unwrap_or_default();
-            let exchanges = read::unfinished(snapshot, target.as_str(), 0)?;
+            let exchanges = read::unfinished(snapshot, &target, 0)?;
             Ok(Claim { epoch, memory, exchanges, has_forwarded: false })
         };
         self.database.look_up(read).await
@@ -182,9 +197,7 @@ impl Store for Embedded {
 
     async fn unfinished(&self, target: &Target, after: u64) -> Result<Vec<Exchange>> {
         let target = target.clone();
-        self.database
-            .look_up(move |snapshot| read::unfinished(snapshot, target.as_str(), after))
-            .await
+        self.database.look_up(move |snapshot| read::unfinished(snapshot, &target, after)).await
     }
 
     async fn commit(&self, commit: Commit) -> Result<()> {

@@ -32,10 +32,9 @@ impl Ownership for Embedded {
 
     async fn settle(&self, number: i64, done: bool) -> Result<()> {
         let open = &mut lock(&self.actions).open;
-        if done {
-            open.remove(&number)
-        } else {
-            open.insert(number, None)
+        match done {
+            true => open.remove(&number),
+            false => open.insert(number, None),
         };
         Ok(())
     }

@@ -50,19 +50,21 @@ pub fn list(
 }
 
 pub fn open_lanes(snapshot: &ReadTransaction) -> Result<Vec<Target>> {
-    let mut targets = Vec::<String>::new();
+    let mut targets = Vec::new();
     for entry in snapshot.open_table(OPEN)?.iter()? {
-        let key = entry?.0;
-        if targets.last().is_none_or(|last| last != key.value().0) {
-            targets.push(key.value().0.to_owned());
-        }
+        targets.push(entry?.0.value().0.to_owned());
     }
+    targets.dedup();
     targets.into_iter().map(target).collect()
 }
 
-pub fn unfinished(snapshot: &ReadTransaction, target: &str, after: u64) -> Result<Vec<Exchange>> {
+pub fn unfinished(
+    snapshot: &ReadTransaction,
+    target: &Target,
+    after: u64,
+) -> Result<Vec<Exchange>> {
     let (open, table) = (snapshot.open_table(OPEN)?, snapshot.open_table(EXCHANGES)?);
-    let entries = open.range((target, after + 1)..=(target, u64::MAX))?;
+    let entries = open.range((target.as_str(), after + 1)..=(target.as_str(), u64::MAX))?;
     entries.map(|entry| tables::exchange(&table, entry?.0.value().1)).collect()
 }
 

@@ -15,6 +15,8 @@ pub type Ending = (Option<&'static str>, Option<&'static str>);
 
 /// `format`, `id`, `epoch` and perhaps `restored` and `moved_to`.
 pub const META: TableDefinition<&str, Json> = TableDefinition::new("meta");
+pub const RESTORED: &str = "restored";
+pub const MOVED_TO: &str = "moved_to";
 pub const BINDINGS: TableDefinition<&str, Json> = TableDefinition::new("bindings");
 pub const CALLERS: TableDefinition<&str, Json> = TableDefinition::new("callers");
 /// By binding.

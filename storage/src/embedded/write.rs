@@ -60,33 +60,22 @@ impl<'a> Tables<'a> {
         Ok((id, Epoch(epoch)))
     }
 
-    pub fn restored(&self) -> Result<Option<Time>> {
-        get(&self.meta, "restored")
+    pub fn meta<T: Stored>(&self, key: &str) -> Result<Option<T>> {
+        get(&self.meta, key)
     }
 
-    pub fn mark_restored(&mut self, now: Time) -> Result<()> {
-        put(&mut self.meta, "restored", &now)
-    }
-
-    pub fn moved_to(&self) -> Result<Option<String>> {
-        get(&self.meta, "moved_to")
-    }
-
-    pub fn mark_moved(&mut self, to: &str) -> Result<()> {
-        put(&mut self.meta, "moved_to", &to.to_owned())
+    pub fn set_meta(&mut self, key: &str, value: &impl Stored) -> Result<()> {
+        put(&mut self.meta, key, value)
     }
 
     pub fn put_binding(&mut self, binding: &Binding) -> Result<()> {
-        match get::<Binding>(&self.bindings, &binding.name)? {
-            Some(old) if old.target != binding.target => {
+        if let Some(old) = get::<Binding>(&self.bindings, &binding.name)? {
+            if old.target != binding.target {
                 return Err(refusal::bound_elsewhere(&old.name, old.target.as_str()));
             }
-            Some(old)
-                if old.grants != binding.grants || old.readiness.mode != binding.readiness.mode =>
-            {
+            if old.grants != binding.grants || old.readiness.mode != binding.readiness.mode {
                 self.require_unused(&old.name)?;
             }
-            _ => {}
         }
         put(&mut self.bindings, &binding.name, binding)
     }
@@ -200,9 +189,9 @@ impl<'a> Tables<'a> {
                 if let Some(request) = request {
                     self.requests.insert(exchange.sequence, request.as_str())?;
                 }
-                if reply.is_some() || receipt.is_some() {
-                    self.endings
-                        .insert(exchange.sequence, (reply.as_deref(), receipt.as_deref()))?;
+                let ending = (reply.as_deref(), receipt.as_deref());
+                if ending != (None, None) {
+                    self.endings.insert(exchange.sequence, ending)?;
                 }
                 self.add(exchange)
             }

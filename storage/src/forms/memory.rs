@@ -59,14 +59,11 @@ impl Stored for Memory {
     fn from_form(form: Form) -> Self {
         let steers = form.steers;
         let is_steer = |id: &String| steers.iter().any(|it| it.message_id.as_ref() == Some(id));
-        let seen = |purpose, id| LedgerEntry { seen: seen(Some(id)), ..entry(purpose) };
         let mut past = Vec::<LedgerEntry>::from_form(form.ledger);
-        past.extend(
-            form.sent.into_iter().filter(|id| !is_steer(id)).map(|id| seen(Purpose::Message, id)),
-        );
-        past.extend(
-            form.found.into_iter().filter(|id| !is_steer(id)).map(|id| seen(Purpose::Adopted, id)),
-        );
+        for (purpose, ids) in [(Purpose::Message, form.sent), (Purpose::Adopted, form.found)] {
+            let seen = |id| LedgerEntry { seen: seen(Some(id)), ..entry(purpose.clone()) };
+            past.extend(ids.into_iter().filter(|id| !is_steer(id)).map(seen));
+        }
         past.extend(steers.into_iter().map(Steer::into_entry));
         for Rival { request, boundary } in form.rivals {
             let (request, boundary) = Stored::from_form((request, Some(boundary)));

@@ -37,6 +37,11 @@ pub fn signed(number: impl TryInto<i64>) -> i64 {
     number.try_into().unwrap_or(i64::MAX)
 }
 
+/// One field of each item, as an array for `unnest`.
+pub fn column<'a, T, U>(items: &'a [T], field: impl Fn(&'a T) -> U) -> Vec<U> {
+    items.iter().map(field).collect()
+}
+
 /// A name to look for. A text column takes no NUL, and no stored name has a control character.
 pub fn sought(name: &str) -> String {
     name.replace('\0', "\u{1}")

@@ -8,7 +8,7 @@ use tokio::sync::mpsc;
 use super::{
     Postgres,
     connections::Values,
-    rows::{self, json, signed, sought},
+    rows::{self, column, json, signed, sought},
     transfer,
 };
 use crate::{
@@ -147,7 +147,7 @@ impl Store for Postgres {
     }
 
     async fn callers(&self) -> Result<Vec<Caller>> {
-        self.bodies("SELECT body FROM callers ORDER BY name", &[]).await
+        self.bodies(transfer::CALLERS, &[]).await
     }
 
     async fn callers_with(&self, secrets: &[Digest]) -> Result<Vec<Caller>> {
@@ -243,20 +243,20 @@ impl Store for Postgres {
     /// A finished exchange changes in no other way, so it is safe to read first and write later.
     async fn prune(&self, until: Time, limit: usize) -> Result<Vec<Exchange>> {
         let mut pruned = self.exchanges(PRUNABLE, &[&signed(until.0), &signed(limit)]).await?;
-        let (mut times, mut sequences, mut revisions, mut bodies) =
-            (vec![], vec![], vec![], vec![]);
         let mut annotations = (Vec::new(), Vec::new());
         for exchange in &mut pruned {
             let sequence = signed(exchange.sequence);
             annotations.extend(facets::annotation_facets(exchange).map(|facet| (facet, sequence)));
             exchange.prune();
-            times.push(exchange.ending.as_ref().map(|ending| signed(ending.at.0)));
-            sequences.push(sequence);
-            revisions.push(signed(exchange.revision));
-            bodies.push(rows::json(exchange)?);
         }
-        let values: Values =
-            &[&times, &sequences, &revisions, &bodies, &annotations.0, &annotations.1];
+        let values: Values = &[
+            &column(&pruned, |it| it.ending.as_ref().map(|end| signed(end.at.0))),
+            &column(&pruned, |it| signed(it.sequence)),
+            &column(&pruned, |it| signed(it.revision)),
+            &pruned.iter().map(json).collect::<Result<Vec<_>, _>>()?,
+            &annotations.0,
+            &annotations.1,
+        ];
         self.connections.rows(PRUNE, values).await?;
         Ok(pruned)
     }
@@ -306,9 +306,6 @@ impl Store for Postgres {
     }
 
     async fn commit(&self, commit: Commit) -> Result<()> {
-        fn column<'a, T, U>(items: &'a [T], field: impl Fn(&'a T) -> U) -> Vec<U> {
-            items.iter().map(field).collect()
-        }
         let Commit { target, epoch, memory, exchanges, texts } = &commit;
         let values: Values = &[
             &self.me,
@@ -336,31 +333,23 @@ impl Store for Postgres {
     }
 
     async fn schedules(&self) -> Result<Vec<Schedule>> {
-        self.bodies("SELECT body FROM schedules ORDER BY binding", &[]).await
+        self.bodies(transfer::SCHEDULES, &[]).await
     }
 
     async fn claim_schedule(&self, binding: &str) -> Result<Option<Epoch>> {
-        let claimed =
-            self.connections.row(CLAIM_SCHEDULE, &[&self.me, &rows::sought(binding)]).await?;
+        let claimed = self.connections.row(CLAIM_SCHEDULE, &[&self.me, &sought(binding)]).await?;
         claimed.map(|row| rows::unsigned(&row, "epoch").map(Epoch)).transpose()
     }
 
     async fn advance_schedule(&self, schedule: &Schedule, epoch: Option<Epoch>) -> Result<bool> {
         let (binding, body) = (&schedule.binding, rows::json(schedule)?);
         let epoch = epoch.map(|epoch| signed(epoch.0));
-        let stored = match signed(schedule.revision) {
-            1 => {
-                self.connections
-                    .row(CREATE_SCHEDULE, &[binding, &schedule.target.as_str(), &body])
-                    .await?
-            }
-            revision => {
-                let done = schedule.is_done();
-                self.connections
-                    .row(REPLACE_SCHEDULE, &[binding, &revision, &body, &done, &epoch])
-                    .await?
-            }
+        let (revision, done) = (signed(schedule.revision), schedule.is_done());
+        let (sql, values): (_, Values) = match revision {
+            1 => (CREATE_SCHEDULE, &[binding, &schedule.target.as_str(), &body]),
+            _ => (REPLACE_SCHEDULE, &[binding, &revision, &body, &done, &epoch]),
         };
+        let stored = self.connections.row(sql, values).await?;
         if stored.is_none() && epoch.is_some() {
             let sql = "SELECT FROM schedules WHERE binding = $1 AND epoch = $2";
             self.connections.row(sql, &[binding, &epoch]).await?.ok_or(Error::Superseded)?;

@@ -1,9 +1,10 @@
 //! A whole store into the database, or out of it.
 
-use std::{path::Path, pin::pin, time::Duration};
+use std::{path::Path, pin::pin, sync::Arc, time::Duration};
 
 use deadpool_postgres::ClientWrapper as Client;
 use futures_util::TryStreamExt;
+use relay_disk::RealDisk;
 use relay_rules::{Binding, Digest, Exchange, Time};
 use tokio::sync::mpsc;
 use tokio_postgres::Row;
@@ -45,11 +46,18 @@ const FINISH_IMPORT: &str = "
         ON CONFLICT (target) DO UPDATE SET owner = 0, length = excluded.length;
     SELECT setval(pg_get_serial_sequence('exchanges', 'sequence'), max(sequence)) FROM exchanges";
 
+const TAKE_IDENTITY: &str = "UPDATE store SET id = $1, restored = $2";
+
 const OCCUPANTS: &str = "
     SELECT (SELECT id FROM store),
         EXISTS (TABLE bindings) OR EXISTS (TABLE callers) OR EXISTS (TABLE exchanges),
         EXISTS (SELECT FROM coordinators WHERE expires > clock_timestamp())";
 
+const BINDINGS: &str = "SELECT body FROM bindings ORDER BY name";
+pub const CALLERS: &str = "SELECT body FROM callers ORDER BY name";
+pub const SCHEDULES: &str = "SELECT body FROM schedules ORDER BY binding";
+const LANES: &str =
+    "SELECT target, memory AS body FROM lanes WHERE memory IS NOT NULL ORDER BY target";
 const EXCHANGES: &str = "
     SELECT sequence, body,
         (SELECT bytes FROM texts WHERE sequence = exchanges.sequence AND part = 0) AS request,
@@ -70,7 +78,9 @@ impl Postgres {
     /// The file is marked as moved after the copy has been compared with it, and before the copy is
     /// committed, so there is no moment at which both could send. If this is cut short, repeat it.
     pub async fn migrate(membership: &Membership, path: &Path) -> Result<Restored> {
-        let (source, moved_to) = Embedded::open_to_move(path)?;
+        // Opening would make a store where there is none.
+        path.metadata().map_err(Error::file(path))?;
+        let (source, moved_to) = Embedded::open_marked(path, Arc::new(RealDisk))?;
         let this = Self::open(&Membership { lease: Duration::ZERO, ..membership.clone() }).await?;
         let client = this.connections.take().await?;
         client.batch_execute(&format!("BEGIN; {UNHURRIED}")).await?;
@@ -90,16 +100,13 @@ impl Postgres {
         let sent = tally(|records| source.export(records), Some(&client)).await?;
         client.batch_execute(FINISH_IMPORT).await?;
         let restored = source.restored().map(|time| signed(time.0));
-        client
-            .execute("UPDATE store SET id = $1, restored = $2", &[&source.id(), &restored])
-            .await?;
+        client.execute(TAKE_IDENTITY, &[&source.id(), &restored]).await?;
         this.inherit_unsynced(&client, &source).await?;
         if tally(|records| export(&client, records), None).await? != sent {
-            return Err(Error::Failed(
-                "the copy differs from the store, so nothing was moved".into(),
-            ));
+            let problem = "the copy differs from the store, so nothing was moved";
+            return Err(Error::Failed(problem.into()));
         }
-        source.mark_moved(id).await?;
+        source.mark_moved(id.to_owned()).await?;
         client.batch_execute("COMMIT").await?;
         Ok(sent.counts)
     }
@@ -199,15 +206,10 @@ async fn import(client: &Client, record: &Record) -> Result<()> {
 pub async fn export(client: &Client, records: mpsc::Sender<Record>) -> Result<()> {
     type Reader = fn(Row) -> Result<Record>;
     let kinds: [(&str, Reader); 5] = [
-        ("SELECT body FROM bindings ORDER BY name", |row| rows::body(row).map(Record::Binding)),
-        ("SELECT body FROM callers ORDER BY name", |row| rows::body(row).map(Record::Caller)),
-        ("SELECT body FROM schedules ORDER BY binding", |row| {
-            rows::body(row).map(Record::Schedule)
-        }),
-        (
-            "SELECT target, memory AS body FROM lanes WHERE memory IS NOT NULL ORDER BY target",
-            |row| Ok(Record::Lane(rows::target(&row)?, rows::body(row)?)),
-        ),
+        (BINDINGS, |row| rows::body(row).map(Record::Binding)),
+        (CALLERS, |row| rows::body(row).map(Record::Caller)),
+        (SCHEDULES, |row| rows::body(row).map(Record::Schedule)),
+        (LANES, |row| Ok(Record::Lane(rows::target(&row)?, rows::body(row)?))),
         (EXCHANGES, |row| {
             let [request, reply, receipt] =
                 ["request", "reply", "receipt"].map(|it| rows::text(&row, it));
