@@ -201,6 +201,6 @@ impl From<Unanswered> for Obstacle {
 }
 
 fn denied(tool: Tool) -> Obstacle {
-    let detail = format!("the agent was refused permission to call {}", tool.name());
+    let detail = format!("the agent was refused permission to call {tool}");
     Obstacle::new(ObstacleCode::Denied, detail)
 }

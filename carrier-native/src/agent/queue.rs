@@ -4,6 +4,7 @@ use std::{collections::HashMap, sync::Mutex, time::Duration};
 
 use relay_proto::v1::{HostOperation, report_operation_request::Outcome};
 use relay_service::lock;
+use scopeguard::defer;
 use serde_json::Value;
 use tokio::{
     sync::{Notify, oneshot},
@@ -15,29 +16,22 @@ use super::read::ThreadRead;
 /// How long a read may stand in for the last check before a send.
 const FRESH: Duration = Duration::from_secs(5);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 pub(super) enum Tool {
+    #[strum(to_string = "read_thread")]
     Read,
+    #[strum(to_string = "send_message_to_thread")]
     Send,
 }
 
-impl Tool {
-    const ALL: [Self; 2] = [Self::Read, Self::Send];
-
-    pub(super) fn name(self) -> &'static str {
-        match self {
-            Self::Read => "read_thread",
-            Self::Send => "send_message_to_thread",
-        }
-    }
-}
+const TOOLS: [Tool; 2] = [Tool::Read, Tool::Send];
 
 /// Why an operation has no outcome. Only after `NoReport` may it have been performed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub(super) enum Unanswered {
     #[error("no agent is lending its host tools for this conversation")]
     NoAgent,
-    #[error("the agent has no {}", .0.name())]
+    #[error("the agent has no {0}")]
     Lacks(Tool),
     #[error("the agent took an operation and did not report it in time")]
     NoReport,
@@ -94,24 +88,15 @@ impl Conversation {
     fn expect(&self, tool: Tool) -> Result<(), Unanswered> {
         match self.has(tool) {
             true => Ok(()),
-            false if Tool::ALL.iter().any(|other| self.has(*other)) => Err(Unanswered::Lacks(tool)),
+            false if TOOLS.iter().any(|other| self.has(*other)) => Err(Unanswered::Lacks(tool)),
             false => Err(Unanswered::NoAgent),
         }
     }
 
     fn declare(&mut self, tools: &[Tool], until: Instant) {
-        for tool in Tool::ALL {
+        for tool in TOOLS {
             self.presence[tool as usize].until = tools.contains(&tool).then_some(until);
         }
-    }
-}
-
-/// Runs a closure when its future is dropped or done.
-struct Finally<F: FnMut()>(F);
-
-impl<F: FnMut()> Drop for Finally<F> {
-    fn drop(&mut self) {
-        (self.0)();
     }
 }
 
@@ -123,8 +108,7 @@ impl Queue {
     fn conversation<T>(&self, target: &str, act: impl FnOnce(&mut Conversation) -> T) -> T {
         let mut conversations = lock(&self.conversations);
         conversations.retain(|_, conversation| {
-            !conversation.operations.is_empty()
-                || Tool::ALL.iter().any(|tool| conversation.has(*tool))
+            !conversation.operations.is_empty() || TOOLS.iter().any(|tool| conversation.has(*tool))
         });
         act(conversations.entry(target.to_owned()).or_default())
     }
@@ -169,15 +153,15 @@ impl Queue {
         let (answer, mut answered) = oneshot::channel();
         let operation = HostOperation {
             operation_id: id.clone(),
-            tool: tool.name().to_owned(),
+            tool: tool.to_string(),
             arguments_json: arguments.to_string(),
         };
         self.change(target, |conversation| {
             conversation.operations.push(Posted { operation, tool, attempt, due: None, answer })
         });
-        let _withdraw = Finally(|| {
-            self.conversation(target, |conversation| conversation.operations.retain(|p| !ours(p)))
-        });
+        defer! {
+            self.conversation(target, |conversation| conversation.operations.retain(|p| !ours(p)));
+        }
 
         loop {
             let changed = self.changed.notified();
@@ -230,16 +214,14 @@ impl Queue {
             conversation.declare(tools, self.linger());
             tools.iter().for_each(|tool| conversation.presence[*tool as usize].waiting += 1);
         });
-        let _leave = Finally(|| {
-            self.change(target, |conversation| {
-                for tool in tools {
-                    let presence = &mut conversation.presence[*tool as usize];
-                    presence.waiting -= 1;
-                    // Unless the agent has left in the meantime.
-                    presence.until = presence.until.map(|until| until.max(self.linger()));
-                }
-            });
-        });
+        defer!(self.change(target, |conversation| {
+            for tool in tools {
+                let presence = &mut conversation.presence[*tool as usize];
+                presence.waiting -= 1;
+                // Unless the agent has left in the meantime.
+                presence.until = presence.until.map(|until| until.max(self.linger()));
+            }
+        }));
         let next = async {
             loop {
                 let changed = self.changed.notified();

@@ -185,7 +185,7 @@ impl Hold {
         if self.server.kind != Kind::Private {
             return Err(environment_failed(format!(
                 "only Relay's private server takes an environment file, and the thread is on {}",
-                self.server.describe()
+                self.server.kind
             )));
         }
         let mut subscription = self.subscription.lock().await;
@@ -263,7 +263,7 @@ impl Hold {
             }
             Err(error) => return Cleanup { released: false, proof: error.to_string() },
         };
-        Cleanup { released, proof: format!("{}: {proof}", self.server.describe()) }
+        Cleanup { released, proof: format!("{}: {proof}", self.server.kind) }
     }
 
     async fn has_open_turn(&self) -> Result<bool, CallError> {

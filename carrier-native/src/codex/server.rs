@@ -43,10 +43,13 @@ const SOCKET: &str = "socket";
 /// A batch of turns carries its tools' output too.
 const LARGEST_FRAME: usize = 256 << 20;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, strum::Display)]
 pub enum Kind {
+    #[strum(to_string = "the app-server at RELAY_CODEX_URL")]
     Configured,
+    #[strum(to_string = "Codex's shared daemon")]
     Daemon,
+    #[strum(to_string = "Relay's private app-server")]
     Private,
 }
 
@@ -56,16 +59,6 @@ pub struct Server {
     /// As `codex --remote` takes it.
     pub address: String,
     pub connection: Arc<Connection>,
-}
-
-impl Server {
-    pub fn describe(&self) -> &'static str {
-        match self.kind {
-            Kind::Configured => "the app-server at RELAY_CODEX_URL",
-            Kind::Daemon => "Codex's shared daemon",
-            Kind::Private => "Relay's private app-server",
-        }
-    }
 }
 
 pub struct Servers {

@@ -139,7 +139,7 @@ impl Snapshot {
         Observation {
             identity: format!("{KIND}:{}", self.thread.id),
             mode: Mode::Agent.into(),
-            mode_evidence: format!("a Codex thread, read through {}", server.describe()),
+            mode_evidence: format!("a Codex thread, read through {}", server.kind),
             activity: activity.into(),
             boundary_seen,
             turns,

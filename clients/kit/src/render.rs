@@ -2,18 +2,12 @@
 
 use std::{fmt::Debug, time::Duration};
 
+use heck::ToSnakeCase;
 use jiff::{SignedDuration, Timestamp};
 
 /// An API enum's value as `--json` spells it: `NotSent` becomes `not_sent`.
 pub fn word(value: impl Debug) -> String {
-    let mut word = String::new();
-    for c in format!("{value:?}").chars() {
-        if c.is_uppercase() && !word.is_empty() {
-            word.push('_');
-        }
-        word.push(c.to_ascii_lowercase());
-    }
-    word
+    format!("{value:?}").to_snake_case()
 }
 
 /// Rows under a heading, in aligned columns.

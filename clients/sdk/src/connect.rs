@@ -1,6 +1,6 @@
 //! Finding the coordinator, and starting the local one.
 
-use std::{env, fmt, process::Stdio, sync::Arc, time::Duration};
+use std::{env, process::Stdio, sync::Arc, time::Duration};
 
 use relay_base::{CallerSettings, Channel, Settings, Token, Trust, program};
 use tokio::process::Command;
@@ -12,22 +12,15 @@ const HEALTH_TIMEOUT: Duration = Duration::from_secs(15);
 const NO_NETWORK: &[u8] = b"_SANDBOX_NETWORK_DISABLED";
 
 /// Something that a person who is waiting would want to be told.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 #[non_exhaustive]
 pub enum Notice {
+    #[strum(to_string = "starting Relay in the background; `relay down` stops it")]
     Starting,
+    #[strum(to_string = "the coordinator does not answer; waiting for it to come back")]
     Lost,
+    #[strum(to_string = "the coordinator is back")]
     Back,
-}
-
-impl fmt::Display for Notice {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Starting => "starting Relay in the background; `relay down` stops it",
-            Self::Lost => "the coordinator does not answer; waiting for it to come back",
-            Self::Back => "the coordinator is back",
-        })
-    }
 }
 
 /// How to reach the coordinator: at `RELAY_URL` with `RELAY_TOKEN`, or else through `RELAY_HOME`.

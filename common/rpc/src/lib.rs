@@ -64,15 +64,6 @@ struct Frame {
     error: Option<ServerError>,
 }
 
-/// A call's place among those that wait for an answer.
-struct Waiting<'a>(&'a State, u64);
-
-impl Drop for Waiting<'_> {
-    fn drop(&mut self) {
-        self.0.calls().remove(&self.1);
-    }
-}
-
 impl Client {
     /// `hear` gets the id, the method and the parameters of the server's own requests, and of its
     /// notifications, which have no id. It returns the frame to answer with, if any.
@@ -132,7 +123,8 @@ impl Client {
         let id = self.last_id.fetch_add(1, Ordering::Relaxed);
         let (answered, answer) = oneshot::channel();
         self.state.calls().insert(id, answered);
-        let _waiting = Waiting(&self.state, id);
+        // A call that ends or is dropped gives up its place among those that wait for an answer.
+        let _waiting = scopeguard::guard(id, |id| drop(self.state.calls().remove(&id)));
         request["id"] = id.into();
         self.send(request, Some(id)).await?;
         tokio::select! {

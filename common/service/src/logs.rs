@@ -8,10 +8,10 @@ use std::{
 use opentelemetry::{Context, trace::TraceContextExt};
 use serde::Deserialize;
 use serde_json::{Map, Value};
-use tracing::{Event, field::Field, level_filters::LevelFilter};
+use tracing::{Event, level_filters::LevelFilter};
+use tracing_serde::fields::AsMap;
 use tracing_subscriber::{
     Layer, Registry,
-    field::Visit,
     filter::Targets,
     fmt::{
         FmtContext, FormatEvent, FormattedFields,
@@ -64,59 +64,27 @@ impl FormatEvent<Registry, JsonFields> for Json {
         mut writer: Writer<'_>,
         event: &Event<'_>,
     ) -> fmt::Result {
-        let mut line = Line::default();
-        line.put("time", format!("{:.3}", jiff::Timestamp::now()));
-        line.put("level", event.metadata().level().as_str().to_lowercase());
-        line.put("module", event.metadata().target());
-        event.record(&mut line);
+        let mut line = Map::new();
+        line.insert("time".into(), format!("{:.3}", jiff::Timestamp::now()).into());
+        line.insert("level".into(), event.metadata().level().as_str().to_lowercase().into());
+        line.insert("module".into(), event.metadata().target().into());
+        if let Ok(Value::Object(fields)) = serde_json::to_value(event.field_map()) {
+            line.extend(fields);
+        }
         for span in context.event_scope().into_iter().flatten() {
             if let Some(fields) = span.extensions().get::<FormattedFields<JsonFields>>() {
-                line.inherit(serde_json::from_str(fields).unwrap_or_default());
+                let fields: Map<_, _> = serde_json::from_str(fields).unwrap_or_default();
+                // Dotted names, such as `otel.name`, are meant for the trace.
+                for (key, value) in fields.into_iter().filter(|(key, _)| !key.contains('.')) {
+                    line.entry(key).or_insert(value);
+                }
             }
         }
         let span = Context::map_current(|context| context.span().span_context().clone());
         if span.is_valid() {
-            line.put("trace_id", span.trace_id().to_string());
-            line.put("span_id", span.span_id().to_string());
+            line.insert("trace_id".into(), span.trace_id().to_string().into());
+            line.insert("span_id".into(), span.span_id().to_string().into());
         }
-        writeln!(writer, "{}", Value::Object(line.0))
-    }
-}
-
-#[derive(Default)]
-struct Line(Map<String, Value>);
-
-impl Line {
-    fn put(&mut self, key: &str, value: impl Into<Value>) {
-        self.0.insert(key.to_owned(), value.into());
-    }
-
-    /// Dotted names, such as `otel.name`, are meant for the trace.
-    fn inherit(&mut self, fields: Map<String, Value>) {
-        for (key, value) in fields.into_iter().filter(|(key, _)| !key.contains('.')) {
-            self.0.entry(key).or_insert(value);
-        }
-    }
-}
-
-impl Visit for Line {
-    fn record_debug(&mut self, field: &Field, value: &dyn fmt::Debug) {
-        self.put(field.name(), format!("{value:?}"));
-    }
-
-    fn record_str(&mut self, field: &Field, value: &str) {
-        self.put(field.name(), value);
-    }
-
-    fn record_u64(&mut self, field: &Field, value: u64) {
-        self.put(field.name(), value);
-    }
-
-    fn record_i64(&mut self, field: &Field, value: i64) {
-        self.put(field.name(), value);
-    }
-
-    fn record_bool(&mut self, field: &Field, value: bool) {
-        self.put(field.name(), value);
+        writeln!(writer, "{}", Value::Object(line))
     }
 }
