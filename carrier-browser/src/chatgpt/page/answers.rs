@@ -1,6 +1,6 @@
 //! What the page script answers.
 
-use relay_proto::carrier::{Obstacle, ObstacleCode};
+use relay_proto::carrier::{self, Obstacle, ObstacleCode};
 use serde::{Deserialize, Serialize};
 
 /// The page at one moment.
@@ -42,8 +42,8 @@ pub(crate) enum Location {
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Mode {
-    Chat,
-    Work,
+    Chat = carrier::Mode::Chat as isize,
+    Work = carrier::Mode::Work as isize,
 }
 
 /// A user's message and all that followed from it.
@@ -102,8 +102,8 @@ pub(crate) enum Kind {
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Generation {
-    Continued,
-    Restarted,
+    Continued = carrier::Generation::Continued as isize,
+    Restarted = carrier::Generation::Restarted as isize,
 }
 
 /// A state that needs a person.

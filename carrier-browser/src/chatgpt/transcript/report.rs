@@ -6,7 +6,7 @@ use relay_proto::carrier::{
 };
 
 use super::{Transcript, Turn, Window};
-use crate::chatgpt::page::{Generation, Kind, Message, Mode, Notice};
+use crate::chatgpt::page::{Generation, Kind, Message, Notice};
 
 const UNKNOWN_LABEL: &str = "a label after the answer, which may say that it was cut short";
 const UNWATCHED_END: &str = "that nobody stopped the reply, since its end was not watched";
@@ -33,14 +33,9 @@ impl Transcript {
             // an identical one among them must not pass for it.
             Window::After(_) => turns.len() > 2 && turns.last().is_some_and(Turn::is_provisional),
         };
-        let mode = match self.page.mode {
-            Some(Mode::Chat) => carrier::Mode::Chat,
-            Some(Mode::Work) => carrier::Mode::Work,
-            None => carrier::Mode::Unspecified,
-        };
         Observation {
             identity,
-            mode: mode.into(),
+            mode: self.page.mode.map_or(0, |mode| mode as i32),
             mode_evidence: self.page.mode_evidence.clone(),
             activity: self.activity().into(),
             boundary_seen: follows && selected.is_some(),
@@ -163,11 +158,6 @@ fn message_of(turn: &Turn, message: &Message) -> carrier::Message {
         (_, None) if message.plain => TextForm::RenderedPlain,
         (_, None) => TextForm::RenderedMarkdown,
     };
-    let generation = match message.generation {
-        Some(Generation::Continued) => carrier::Generation::Continued,
-        Some(Generation::Restarted) => carrier::Generation::Restarted,
-        None => carrier::Generation::Unspecified,
-    };
     carrier::Message {
         id: message.id.clone(),
         role: if message.kind == Kind::User { Role::User } else { Role::Assistant }.into(),
@@ -175,7 +165,7 @@ fn message_of(turn: &Turn, message: &Message) -> carrier::Message {
         text: copy.unwrap_or(&message.text).clone(),
         form: form.into(),
         provisional: message.provisional,
-        generation: generation.into(),
+        generation: message.generation.map_or(0, |generation| generation as i32),
         ..carrier::Message::default()
     }
 }

@@ -53,27 +53,22 @@ pub(super) struct Ask {
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum Resend {
-    Auto,
-    Once,
-    Never,
+    Auto = ResendPolicy::Auto as isize,
+    Once = ResendPolicy::Once as isize,
+    Never = ResendPolicy::Never as isize,
 }
 
 pub(super) async fn ask(args: Ask, call: Call) -> Outcome<Standing> {
     let client = call.client().await?;
     relay_kit::refuse_own_thread(&client, &args.binding, call.thread().as_deref()).await?;
     let target = client.binding(&args.binding).await?.target;
-    let resend = match args.resend {
-        None | Some(Resend::Auto) => ResendPolicy::Auto,
-        Some(Resend::Once) => ResendPolicy::Once,
-        Some(Resend::Never) => ResendPolicy::Never,
-    };
     let request = StartExchangeRequest {
         exchange_id: args.id,
         binding: args.binding,
         request: args.text.into_bytes(),
         after_message_id: args.after,
         via: args.via,
-        resend: resend.into(),
+        resend: args.resend.unwrap_or(Resend::Auto) as i32,
         unless_already_asked: !args.repeat,
         annotations: labels(&call, args.note),
         ..Default::default()

@@ -40,22 +40,18 @@ pub(super) struct Steer {
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum Reason {
-    Corrective,
-    Checkpoint,
+    Corrective = SteerReason::Corrective as isize,
+    Checkpoint = SteerReason::Checkpoint as isize,
 }
 
 pub(super) async fn steer(args: Steer, call: Call) -> Outcome<Standing> {
     let client = call.client().await?;
     relay_kit::refuse_own_thread(&client, &args.binding, call.thread().as_deref()).await?;
-    let reason = match args.reason {
-        None | Some(Reason::Corrective) => SteerReason::Corrective,
-        Some(Reason::Checkpoint) => SteerReason::Checkpoint,
-    };
     let request = SteerRequest {
         binding: args.binding,
         key: args.key,
         request: args.text.into_bytes(),
-        reason: reason.into(),
+        reason: args.reason.unwrap_or(Reason::Corrective) as i32,
         annotations: labels(&call, None),
         ..Default::default()
     };
