@@ -39,10 +39,10 @@ impl Doctor {
         }
         let config = match Config::new(settings) {
             Ok(config) => Arc::new(config),
-            Err(error) => return vec![Check::failed(NAME, error.to_string(), "Correct it.")],
+            Err(error) => return vec![Check::failed(NAME, error, "Correct it.")],
         };
         if let Err(error) = selectors::load(&config) {
-            return vec![Check::failed(NAME, error.to_string(), "Correct it, or remove it.")];
+            return vec![Check::failed(NAME, error, "Correct it, or remove it.")];
         }
         let examinations = examine_browsers(&config, structure).await;
         let tabs: Vec<_> = examinations.iter().flatten().flatten().collect();

@@ -8,13 +8,14 @@ use relay_service::Settings;
 
 use crate::instance::Version;
 
-pub async fn all(settings: &Settings) -> Vec<Check> {
+pub async fn all(settings: &Settings, browser: &relay_carrier_browser::Doctor) -> Vec<Check> {
     let mut checks = Vec::from_iter(version(settings).await);
     // The hosts of a coordinator elsewhere are not this machine's.
     if !settings.is_remote() {
         checks.extend(HOSTS.iter().filter_map(|host| host.check_environment(settings)));
         checks.extend(join_all(HOSTS.iter().map(|host| host.check(settings))).await);
     }
+    checks.extend(browser.examine(settings).await);
     checks
 }
 

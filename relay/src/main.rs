@@ -64,13 +64,7 @@ enum Command {
     /// Check the set-up and every binding, and name the fix for what is wrong
     ///
     /// It reads each bound conversation, and sends nothing.
-    #[group(skip)]
-    Doctor {
-        #[command(flatten)]
-        doctor: relay_cli::Doctor,
-        #[command(flatten)]
-        browser: relay_carrier_browser::Doctor,
-    },
+    Doctor(relay_carrier_browser::Doctor),
     #[command(subcommand)]
     Browser(relay_carrier_browser::Command),
     #[command(subcommand)]
@@ -100,13 +94,8 @@ impl Command {
             Self::Status => status::run(out).await,
             Self::Serve(serve) => serve.run(out).await,
             Self::Health(health) => health.run(out).await,
-            Self::Doctor { doctor, browser } => {
-                let more = async |settings: &Settings| {
-                    let mut checks = checks::all(settings).await;
-                    checks.extend(browser.examine(settings).await);
-                    checks
-                };
-                doctor.run(out, more).await
+            Self::Doctor(browser) => {
+                relay_cli::doctor(out, async |settings| checks::all(settings, &browser).await).await
             }
             Self::Browser(command) => command.run(out).await,
             Self::Pack(command) => command.run(out).await,

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use relay_coordinator::now;
 use relay_kit::{Outcome, Output};
 use relay_service::Settings;
 use relay_storage::{backup::Restored, location};
@@ -17,23 +18,16 @@ pub struct Restore {
 
 impl Restore {
     pub async fn run(self, out: &Output) -> Outcome {
-        let settings = Settings::load().map_err(failure::service)?;
-        let _claim = settings.home().claim().map_err(failure::service)?;
-        let Restored { exchanges, unfinished } =
-            location::restore(&settings, &self.file, relay_coordinator::now())
-                .await
-                .map_err(failure::coordinator)?;
-        let home = settings.home().path().display().to_string();
-        out.result(
-            json!({ "home": home, "exchanges": exchanges, "unfinished": unfinished }),
-            || {
-                format!(
-                    "Restored into {home}. Exchanges: {exchanges}; unfinished: {unfinished}.\n\
+        let restore =
+            async |settings: &Settings| location::restore(settings, &self.file, now()).await;
+        offline(restore, out, |home, counts| {
+            format!(
+                "Restored into {home}. {counts}\n\
                  The unfinished will be looked for, and never sent. An id that is newer than the \
                  backup is looked up at its host before anything is sent."
-                )
-            },
-        )
+            )
+        })
+        .await
     }
 }
 
@@ -49,22 +43,28 @@ pub enum Store {
 
 impl Store {
     pub async fn run(self, out: &Output) -> Outcome {
-        let settings = Settings::load().map_err(failure::service)?;
-        let _claim = settings.home().claim().map_err(failure::service)?;
-        let Restored { exchanges, unfinished } =
-            location::migrate(&settings).await.map_err(failure::coordinator)?;
-        let home = settings.home().path().display().to_string();
-        out.result(
-            json!({ "home": home, "exchanges": exchanges, "unfinished": unfinished }),
-            || {
-                format!(
-                    "Moved the store of {home} into the database, and verified it. Exchanges: \
-                     {exchanges}; unfinished: {unfinished}.\n\
-                     From now on this home needs RELAY_DATABASE_URL, or `database_url` in its relay.toml."
-                )
-            },
-        )
+        offline(location::migrate, out, |home, counts| {
+    format!(
+                "Moved the store of {home} into the database, and verified it. {counts}\n\
+                 From now on this home needs RELAY_DATABASE_URL, or `database_url` in its relay.toml."
+    )
+}).await
     }
+}
+
+/// Runs `work` while no coordinator can have the home, and tells how many exchanges it stored.
+async fn offline(
+    work: impl AsyncFnOnce(&Settings) -> Result<Restored, location::Error>,
+    out: &Output,
+    describe: fn(&str, &str) -> String,
+) -> Outcome {
+    let settings = Settings::load().map_err(failure::service)?;
+    let _claim = settings.home().claim().map_err(failure::service)?;
+    let Restored { exchanges, unfinished } = work(&settings).await.map_err(failure::coordinator)?;
+    let home = settings.home().path().display().to_string();
+    out.result(json!({ "home": home, "exchanges": exchanges, "unfinished": unfinished }), || {
+        describe(&home, &format!("Exchanges: {exchanges}; unfinished: {unfinished}."))
+    })
 }
 
 /// Deletes the copies of conversation text that the clients have kept in the home for `age`.

@@ -18,5 +18,5 @@ mod values;
 
 pub use command::Command;
 pub use completions::Completions;
-pub use doctor::Doctor;
+pub use doctor::doctor;
 pub use store::Prune;

@@ -24,24 +24,17 @@ enum Status {
 }
 
 impl Check {
-    pub fn ok(name: impl Into<String>, detail: impl Into<String>) -> Self {
-        Self { name: name.into(), status: Status::Ok, detail: detail.into(), remedy: String::new() }
+    pub fn ok(name: impl ToString, detail: impl ToString) -> Self {
+        let (name, detail) = (name.to_string(), detail.to_string());
+        Self { name, status: Status::Ok, detail, remedy: String::new() }
     }
 
-    pub fn unused(
-        name: impl Into<String>,
-        detail: impl Into<String>,
-        how: impl Into<String>,
-    ) -> Self {
-        Self { status: Status::Unused, remedy: how.into(), ..Self::ok(name, detail) }
+    pub fn unused(name: impl ToString, detail: impl ToString, how: impl ToString) -> Self {
+        Self { status: Status::Unused, remedy: how.to_string(), ..Self::ok(name, detail) }
     }
 
-    pub fn failed(
-        name: impl Into<String>,
-        detail: impl Into<String>,
-        fix: impl Into<String>,
-    ) -> Self {
-        Self { status: Status::Failed, remedy: fix.into(), ..Self::ok(name, detail) }
+    pub fn failed(name: impl ToString, detail: impl ToString, fix: impl ToString) -> Self {
+        Self { status: Status::Failed, remedy: fix.to_string(), ..Self::ok(name, detail) }
     }
 
     /// Adds what is worth knowing although it is no fault. An empty `warning` adds nothing.
@@ -52,7 +45,7 @@ impl Check {
         self
     }
 
-    pub fn of(name: impl Into<String>, failure: impl Into<Failure>) -> Self {
+    pub fn of(name: impl ToString, failure: impl Into<Failure>) -> Self {
         let Failure { reason, detail, remedy, .. } = failure.into();
         Self::failed(name, format!("{detail} [{reason}]"), remedy)
     }

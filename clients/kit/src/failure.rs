@@ -1,6 +1,6 @@
 //! How a command ends when it does not do its job.
 
-use std::{io, path::Path, process::ExitCode};
+use std::{io, path::Path};
 
 use serde_json::{Map, Value};
 
@@ -22,12 +22,6 @@ pub enum Exit {
     Uncertain = 4,
     /// Someone else's message shared the turn.
     Interleaved = 5,
-}
-
-impl From<Exit> for ExitCode {
-    fn from(exit: Exit) -> Self {
-        Self::from(exit as u8)
-    }
 }
 
 /// A cause and its remedy, for a person and for a script.

@@ -78,7 +78,7 @@ impl Output {
             // The exit code and stderr still tell of the failure if stdout cannot.
             let _ = write_stdout(&json_line(&failure.into_json().into()));
         }
-        exit.into()
+        ExitCode::from(exit as u8)
     }
 }
 
@@ -97,7 +97,7 @@ pub fn parse<P: clap::Parser>() -> Result<P, ExitCode> {
             let failure = Failure::usage(words.join(" "), "Run the command with --help.");
             let _ = write_stdout(&json_line(&failure.into_json().into()));
         }
-        Exit::Usage.into()
+        ExitCode::from(Exit::Usage as u8)
     })
 }
 

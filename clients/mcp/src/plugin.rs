@@ -65,54 +65,41 @@ fn refuse_foreign(dir: &Path) -> Outcome {
 
 fn files(variables: &BTreeSet<String>) -> Vec<(&'static str, String)> {
     let version = env!("CARGO_PKG_VERSION");
+    let codex = json!({
+        "name": "relay",
+        "version": version,
+        "description": DESCRIPTION,
+        "license": "MIT",
+        "skills": "./skills/",
+        "mcpServers": "./.codex-plugin/mcp.json",
+        "interface": { "displayName": "Relay", "shortDescription": DESCRIPTION },
+    });
+    let codex_server = json!({ "command": "relay", "args": ["mcp"], "env_vars": variables });
+    let codex_listing = json!({ "name": "relay", "source": { "source": "local", "path": "./" } });
+    let claude = json!({
+        "name": "relay",
+        "version": version,
+        "description": DESCRIPTION,
+        "author": { "name": "Relay" },
+        "license": "MIT",
+    });
+    let claude_server = json!({ "command": "relay", "args": ["mcp"] });
+    let claude_marketplace = json!({
+        "name": "relay",
+        "owner": { "name": "Relay" },
+        "metadata": { "description": DESCRIPTION },
+        "plugins": [{ "name": "relay", "source": "./", "description": DESCRIPTION }],
+    });
     let manifests = [
-        (
-            ".codex-plugin/plugin.json",
-            json!({
-                "name": "relay",
-                "version": version,
-                "description": DESCRIPTION,
-                "license": "MIT",
-                "skills": "./skills/",
-                "mcpServers": "./.codex-plugin/mcp.json",
-                "interface": { "displayName": "Relay", "shortDescription": DESCRIPTION },
-            }),
-        ),
-        (
-            ".codex-plugin/mcp.json",
-            json!({ "mcpServers": {
-                "relay": { "command": "relay", "args": ["mcp"], "env_vars": variables },
-            } }),
-        ),
+        (".codex-plugin/plugin.json", codex),
+        (".codex-plugin/mcp.json", json!({ "mcpServers": { "relay": codex_server } })),
         (
             ".agents/plugins/marketplace.json",
-            json!({ "name": "relay", "plugins": [
-                { "name": "relay", "source": { "source": "local", "path": "./" } },
-            ] }),
+            json!({ "name": "relay", "plugins": [codex_listing] }),
         ),
-        (
-            ".claude-plugin/plugin.json",
-            json!({
-                "name": "relay",
-                "version": version,
-                "description": DESCRIPTION,
-                "author": { "name": "Relay" },
-                "license": "MIT",
-            }),
-        ),
-        (
-            ".claude-plugin/marketplace.json",
-            json!({
-                "name": "relay",
-                "owner": { "name": "Relay" },
-                "metadata": { "description": DESCRIPTION },
-                "plugins": [{ "name": "relay", "source": "./", "description": DESCRIPTION }],
-            }),
-        ),
-        (
-            ".mcp.json",
-            json!({ "mcpServers": { "relay": { "command": "relay", "args": ["mcp"] } } }),
-        ),
+        (".claude-plugin/plugin.json", claude),
+        (".claude-plugin/marketplace.json", claude_marketplace),
+        (".mcp.json", json!({ "mcpServers": { "relay": claude_server } })),
     ];
     let manifests = manifests.into_iter().map(|(name, json)| (name, format!("{json:#}\n")));
     manifests.chain([("skills/relay/SKILL.md", SKILL.to_owned())]).collect()

@@ -15,23 +15,15 @@ use relay_sdk::{
 const READ_TIMEOUT: Duration = Duration::from_secs(60);
 const READS_AT_ONCE: usize = 4;
 
-/// The checks that need no carrier's code.
-#[derive(Debug, clap::Args)]
-pub struct Doctor {}
-
-impl Doctor {
-    /// `more` adds the checks that need a carrier's own code. It runs once the stack is up.
-    pub async fn run(
-        self,
-        out: &Output,
-        more: impl AsyncFnOnce(&Settings) -> Vec<Check>,
-    ) -> Outcome {
-        let checks = match Settings::load() {
-            Ok(settings) => examine(&settings, out, more).await,
-            Err(error) => vec![Check::of("settings", error)],
-        };
-        Check::report(&checks, out)
-    }
+/// Runs the checks that need no carrier's code.
+///
+/// `more` adds the checks that need a carrier's own code. It runs once the stack is up.
+pub async fn doctor(out: &Output, more: impl AsyncFnOnce(&Settings) -> Vec<Check>) -> Outcome {
+    let checks = match Settings::load() {
+        Ok(settings) => examine(&settings, out, more).await,
+        Err(error) => vec![Check::of("settings", error)],
+    };
+    Check::report(&checks, out)
 }
 
 async fn examine(
