@@ -44,7 +44,7 @@ use self::{
     observe::{observe, take_and_read},
     sandbox::Displaced,
     server::{Server, Servers},
-    snapshot::Events,
+    snapshot::{Events, View},
 };
 use crate::{Tested, conversation_id};
 
@@ -100,10 +100,12 @@ impl CodexHost {
 
     async fn read(&self, request: ObserveRequest) -> Result<Observation, Obstacle> {
         let thread = conversation_id(&request.target);
-        let window = request.window.unwrap_or(Window::LastTurns(1));
+        let window = &request.window.unwrap_or(Window::LastTurns(1));
         if !request.hold {
             let server = self.server(thread).await?;
-            let mut seen = observe(&server, thread, &window, Events::None, None).await?;
+            let mut seen =
+                observe(View { server: &server, id: thread, window, events: Events::None }, None)
+                    .await?;
             if let Some(prompt) =
                 self.held(thread).and_then(|hold| hold.watch.heard().prompts.text())
             {
@@ -120,7 +122,7 @@ impl CodexHost {
         if !hold.server.connection.is_open() {
             hold = self.hold(thread, request.needs_environment).await?;
         }
-        let (taken, early) = take_and_read(&hold, thread, &window).await;
+        let (taken, early) = take_and_read(&hold, thread, window).await;
         let (events, obstacle) = match taken {
             Ok(true) => (Events::All(&hold.watch), None),
             Ok(false) if hold.watch.has_ended() => (Events::None, None),
@@ -128,7 +130,7 @@ impl CodexHost {
             Err(obstacle) => (Events::None, Some(obstacle)),
         };
         // What keeps us from holding a thread seldom keeps us from reading it.
-        let seen = observe(&hold.server, thread, &window, events, early);
+        let seen = observe(View { server: &hold.server, id: thread, window, events }, early);
         let mut observation = match &obstacle {
             // Codex answers nothing about a thread for as long as it tries to load it.
             Some(failure) if failure.code() == ObstacleCode::LoadFailed => {

@@ -9,8 +9,8 @@ use super::{
     audit::audit,
     history,
     hold::Hold,
-    server::{Kind, Server},
-    snapshot::{Events, Gap, Snapshot},
+    server::Kind,
+    snapshot::{Events, Gap, Snapshot, View},
     wire::Status,
 };
 
@@ -28,28 +28,20 @@ const fn ms(millis: u64) -> Duration {
 }
 
 /// `early` is from [`take_and_read`], and spares the first read if it still holds.
-pub async fn observe(
-    server: &Server,
-    id: &str,
-    window: &Window,
-    events: Events<'_>,
-    early: Option<Snapshot>,
-) -> Result<Observation, Obstacle> {
-    let (snapshot, gap) = settle(server, id, window, events, early).await?;
-    let mut observation = snapshot.describe(server, window, events, gap);
-    audit(&server.connection, &snapshot.thread, &mut observation.turns).await;
+pub async fn observe(view: View<'_>, early: Option<Snapshot>) -> Result<Observation, Obstacle> {
+    let (snapshot, gap) = settle(view, early).await?;
+    let mut observation = snapshot.describe(view, gap);
+    audit(&view.server.connection, &snapshot.thread, &mut observation.turns).await;
     Ok(observation)
 }
 
 /// Reads until the history agrees with the events and the status, or it is clear why it does not.
 pub async fn settle(
-    server: &Server,
-    id: &str,
-    window: &Window,
-    events: Events<'_>,
+    view: View<'_>,
     early: Option<Snapshot>,
 ) -> Result<(Snapshot, Option<Gap>), Obstacle> {
-    let read = || Snapshot::read(server, id, window, events.watch());
+    let View { server, id, events, .. } = view;
+    let read = || Snapshot::read(view);
     let Events::All(watch) = events else { return Ok((read().await?, None)) };
     let mut snapshot = match early {
         Some(early) if watch.is_unchanged_since(&early.heard) => early,

@@ -38,6 +38,15 @@ impl<'a> Events<'a> {
     }
 }
 
+/// What is read, through which server, and with the help of which events.
+#[derive(Clone, Copy)]
+pub struct View<'a> {
+    pub server: &'a Server,
+    pub id: &'a str,
+    pub window: &'a Window,
+    pub events: Events<'a>,
+}
+
 pub struct Snapshot {
     /// What had been heard before the read began.
     pub heard: Heard,
@@ -54,13 +63,8 @@ pub enum Gap {
 }
 
 impl Snapshot {
-    pub async fn read(
-        server: &Server,
-        id: &str,
-        window: &Window,
-        watch: Option<&Watch>,
-    ) -> Result<Self, Obstacle> {
-        let heard = watch.map(Watch::heard).unwrap_or_default();
+    pub async fn read(View { server, id, window, events }: View<'_>) -> Result<Self, Obstacle> {
+        let heard = events.watch().map(Watch::heard).unwrap_or_default();
         let connection = &server.connection;
         // The status goes last, so that it is the freshest thing known before a send.
         let (tail, thread) =
@@ -110,13 +114,8 @@ impl Snapshot {
             && !self.trails_events()
     }
 
-    pub fn describe(
-        &self,
-        server: &Server,
-        window: &Window,
-        events: Events<'_>,
-        gap: Option<Gap>,
-    ) -> Observation {
+    pub fn describe(&self, view: View<'_>, gap: Option<Gap>) -> Observation {
+        let View { server, window, events, .. } = view;
         let crashed = gap == Some(Gap::Crash);
         let (subscribed, settled) = match events {
             Events::None => (false, false),

@@ -6,7 +6,11 @@ use relay_proto::carrier::{
 };
 use serde_json::{Value, json};
 
-use super::{hold::Hold, observe::settle, snapshot::Events};
+use super::{
+    hold::Hold,
+    observe::settle,
+    snapshot::{Events, View},
+};
 use crate::boundary::last_message;
 
 pub const NOT_CALLED: &str = "the checks before sending failed, so nothing was sent to Codex";
@@ -61,9 +65,9 @@ async fn check(hold: &Hold, thread: &str, action: &Action) -> Result<(), Obstacl
     let events =
         if subscribed { Events::All(&hold.watch) } else { Events::StatusOnly(&hold.watch) };
     // The rollout is not audited, so that nothing slow comes between this read and the send.
-    let window = Window::LastTurns(1);
-    let (snapshot, gap) = settle(&hold.server, thread, &window, events, None).await?;
-    let seen = snapshot.describe(&hold.server, &window, events, gap);
+    let view = View { server: &hold.server, id: thread, window: &Window::LastTurns(1), events };
+    let (snapshot, gap) = settle(view, None).await?;
+    let seen = snapshot.describe(view, gap);
     if let Some(obstacle) = seen.obstacle {
         return Err(obstacle);
     }
