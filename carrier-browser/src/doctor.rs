@@ -10,7 +10,7 @@ use relay_proto::carrier::Obstacle;
 use relay_service::Settings;
 
 use crate::{
-    chatgpt::selectors,
+    chatgpt::{page::Diagnosis, selectors},
     config::{Config, write_private},
     transport::{
         Cdp, Extensions, NOT_SET_UP,
@@ -101,18 +101,11 @@ fn judge(tab: &Examined, tabs: &[&Examined]) -> Check {
     if tabs.iter().filter(|other| other.conversation == tab.conversation).count() > 1 {
         return Check::failed(TAB, about("several tabs show it"), "Close all but one.");
     }
-    let form = if diagnosis.gives_source {
-        "Markdown source"
-    } else {
-        "rendered (no Copy button matches)"
-    };
-    let detail = format!(
-        "{} layout, {} composer, {} messages mounted, replies as {form}",
-        diagnosis.layout.as_deref().unwrap_or_default(),
-        diagnosis.composer.as_deref().unwrap_or_default(),
-        diagnosis.messages,
-    );
-    Check::ok(TAB, about(&detail))
+    let Diagnosis { layout, composer, messages, gives_source, .. } = diagnosis;
+    let form = if *gives_source { "Markdown source" } else { "rendered (no Copy button matches)" };
+    let [layout, composer] = [layout, composer].map(|name| name.as_deref().unwrap_or_default());
+    let found = format!("{layout} layout, {composer} composer, {messages} messages mounted");
+    Check::ok(TAB, about(&format!("{found}, replies as {form}")))
 }
 
 fn save(path: &Path, tabs: &[&Examined]) -> Check {

@@ -177,9 +177,7 @@ impl Session {
             }
             if value.exchanges.is_empty() {
                 let sight = unreadable(&value, transcript.is_empty());
-                return Ok(
-                    sight.map(|sight| Sight { page: Some((page.clone(), revision)), ..sight })
-                );
+                return Ok(sight.map(|it| Sight { page: Some((page.clone(), revision)), ..it }));
             }
             transcript.absorb(value, Instant::now());
             while let Some(id) = transcript.next_to_copy(window) {

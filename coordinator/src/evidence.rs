@@ -7,7 +7,7 @@ use std::{
 };
 
 use relay_rules::{Digest, Exchange, Key};
-use relay_storage::{Draft, Files, Part, Stage, Store};
+use relay_storage::{Draft, Files, Part, Result, Stage, Store};
 
 use crate::{StoreError, file_thread::FileThread, lock};
 
@@ -32,14 +32,14 @@ pub struct Evidence {
 }
 
 impl Evidence {
-    pub fn new(store: Arc<dyn Store>, files: Files) -> Result<Self, StoreError> {
+    pub fn new(store: Arc<dyn Store>, files: Files) -> Result<Self> {
         let (freezing, unsynced, unwritten, finishing, copying) = Default::default();
         let file_thread = FileThread::start(files.clone())?;
         Ok(Self { store, files, file_thread, freezing, unsynced, unwritten, finishing, copying })
     }
 
     /// Writes again whatever the last run had not synced.
-    pub async fn recover(&self) -> Result<(), StoreError> {
+    pub async fn recover(&self) -> Result<()> {
         self.files.sweep();
         let mut after = 0;
         loop {
@@ -76,7 +76,7 @@ impl Evidence {
     }
 
     /// Fails if the files of any pruned exchange still cannot be removed.
-    pub async fn retry_removals(&self) -> Result<(), StoreError> {
+    pub async fn retry_removals(&self) -> Result<()> {
         let mut after = 0;
         loop {
             let batch = self.store.unsynced(after, BATCH).await?;
@@ -89,7 +89,7 @@ impl Evidence {
     }
 
     /// Writes a request's text under a temporary name, before its exchange is frozen.
-    pub async fn draft_request(&self, key: &Key, text: String) -> Result<Draft, StoreError> {
+    pub async fn draft_request(&self, key: &Key, text: String) -> Result<Draft> {
         let draft = self.file_thread.run(move |files| files.draft(&text)).await?;
         lock(&self.freezing).insert(key.clone());
         Ok(draft)
@@ -107,7 +107,7 @@ impl Evidence {
         lock(&self.freezing).remove(key);
     }
 
-    fn note(&self, written: Result<(), StoreError>, exchange: &Exchange) {
+    fn note(&self, written: Result<()>, exchange: &Exchange) {
         match written {
             Ok(()) => self.written(exchange),
             Err(error) => {
@@ -117,11 +117,7 @@ impl Evidence {
         }
     }
 
-    async fn write(
-        &self,
-        exchange: &Exchange,
-        texts: Vec<(Part, String)>,
-    ) -> Result<(), StoreError> {
+    async fn write(&self, exchange: &Exchange, texts: Vec<(Part, String)>) -> Result<()> {
         let exchange = exchange.clone();
         let write = move |files: &Files| match exchange.pruned {
             true => files.remove(exchange.key()),
@@ -131,7 +127,7 @@ impl Evidence {
     }
 
     /// Writes those of the parts that may never have been here, and are not. A changed file stays.
-    pub async fn mirror(&self, exchange: &Exchange, parts: &[Part]) -> Result<(), StoreError> {
+    pub async fn mirror(&self, exchange: &Exchange, parts: &[Part]) -> Result<()> {
         let owed = self.store.has_other_writers() || lock(&self.freezing).contains(exchange.key());
         for &part in parts.iter().filter(|part| owed && self.files.lacks(exchange, **part)) {
             let _copying = self.copying.read().await;
@@ -152,22 +148,14 @@ impl Evidence {
     }
 
     /// A part's text from its file, or what is wrong with that file.
-    pub async fn read(
-        &self,
-        exchange: &Exchange,
-        part: Part,
-    ) -> Result<Result<String, String>, StoreError> {
+    pub async fn read(&self, exchange: &Exchange, part: Part) -> Result<Result<String, String>> {
         self.mirror(exchange, &[part]).await?;
         let exchange = exchange.clone();
         self.file_thread.run(move |files| files.read(&exchange, part)).await
     }
 
     /// What is wrong with a part's stored text or with its file, if anything is.
-    pub async fn fault(
-        &self,
-        exchange: &Exchange,
-        part: Part,
-    ) -> Result<Option<String>, StoreError> {
+    pub async fn fault(&self, exchange: &Exchange, part: Part) -> Result<Option<String>> {
         let Some((path, digest)) = self.files.locate(exchange, part) else { return Ok(None) };
         let stored = self.store.text(exchange.sequence, part).await?;
         if stored.is_none_or(|text| Digest::of(text) != digest) {

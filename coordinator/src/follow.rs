@@ -25,7 +25,7 @@ pub struct Follower {
 
 impl Core {
     /// Begins with the exchange as it stands.
-    pub(crate) async fn follow(&self, key: &Key) -> Result<Follower> {
+    pub async fn follow(&self, key: &Key) -> Result<Follower> {
         let mut changes = self.notifier.subscribe(key);
         let exchange = self.store.exchange(key).await?.ok_or_else(|| no_exchange(key))?;
         // A final exchange is shown only once its files are there.
@@ -35,16 +35,12 @@ impl Core {
         Ok(Follower::new(changes, exchange))
     }
 
-    pub(crate) async fn existing(&self, key: &Key) -> Result<Exchange> {
+    pub async fn existing(&self, key: &Key) -> Result<Exchange> {
         self.follow(key).await.map(Follower::into_exchange)
     }
 
     /// The exchange as soon as `enough` holds.
-    pub(crate) async fn until(
-        &self,
-        key: &Key,
-        enough: impl Fn(&Exchange) -> bool,
-    ) -> Result<Exchange> {
+    pub async fn until(&self, key: &Key, enough: impl Fn(&Exchange) -> bool) -> Result<Exchange> {
         let mut follower = self.follow(key).await?;
         follower.until(self, enough).await?;
         Ok(follower.into_exchange())

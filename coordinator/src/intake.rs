@@ -49,7 +49,7 @@ impl Order {
 
 impl Core {
     /// Returns the exchange, and whether this call froze it. It finishes even if it is dropped.
-    pub(crate) async fn start(
+    pub async fn start(
         self: &Arc<Self>,
         caller: &Caller,
         order: Order,
@@ -160,12 +160,7 @@ impl Core {
         Ok((readers, senders))
     }
 
-    pub(crate) async fn binding(
-        &self,
-        caller: &Caller,
-        right: Right,
-        name: &str,
-    ) -> Result<Binding> {
+    pub async fn binding(&self, caller: &Caller, right: Right, name: &str) -> Result<Binding> {
         caller.require(right, name)?;
         self.store.binding(name).await?.ok_or_else(|| no_binding(name))
     }

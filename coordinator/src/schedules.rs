@@ -150,12 +150,12 @@ impl Core {
         run: Run<'_>,
         change: impl FnOnce(&mut Schedule) -> T + Clone,
     ) -> Result<(Schedule, T)> {
-        self.edit_schedule(run.binding, Some(run.epoch), |schedule| {
+        let edit = |schedule: Option<Schedule>| {
             let mut schedule = schedule.ok_or(Reason::ScheduleNotFound)?;
             let output = change(&mut schedule);
             Ok((schedule, output))
-        })
-        .await
+        };
+        self.edit_schedule(run.binding, Some(run.epoch), edit).await
     }
 
     async fn look(

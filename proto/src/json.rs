@@ -51,10 +51,9 @@ fn value(field: &Field, kind: &Kind) -> Value {
         Field::Message(v) => nested(v),
         Field::List(items) => items.iter().map(|item| value(item, kind)).collect(),
         Field::Map(entries) => {
-            let mut entries: Vec<_> = entries
-                .iter()
-                .filter_map(|(key, item)| Some((key.as_str()?, value(item, &Kind::String))))
-                .collect();
+            let entries = entries.iter().filter_map(|(key, item)| Some((key.as_str()?, item)));
+            let mut entries: Vec<_> =
+                entries.map(|(key, it)| (key, value(it, &Kind::String))).collect();
             entries.sort_by_key(|(key, _)| *key);
             entries.into_iter().collect()
         }

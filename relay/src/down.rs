@@ -118,11 +118,10 @@ pub async fn stop(home: &Home, name: &str) -> Outcome<bool> {
             _ => {}
         }
         if Instant::now() > deadline {
-            return Err(Failure::new(
-                Reason::StopFailed,
-                format!("the {name} has not stopped within {PATIENCE:?}"),
-                "End it with `kill -9`; `relay status` shows its pid, and nothing will be lost.",
-            ));
+            let detail = format!("the {name} has not stopped within {PATIENCE:?}");
+            let remedy =
+                "End it with `kill -9`; `relay status` shows its pid, and nothing will be lost.";
+            return Err(Failure::new(Reason::StopFailed, detail, remedy));
         }
         sleep(Duration::from_millis(10)).await;
     }

@@ -57,10 +57,8 @@ impl Restart {
         }
         drop(stopping);
         let (Running { url, pid }, _) = detach::serving(home, &flags).await.map_err(|failure| {
-            with_remedy(
-                "Relay is stopped, and running turns go on. The next command starts it.",
-                failure,
-            )
+            let remedy = "Relay is stopped, and running turns go on. The next command starts it.";
+            with_remedy(remedy, failure)
         })?;
         if had_console {
             Console::ensure(&settings, None).await?;

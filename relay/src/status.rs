@@ -33,11 +33,8 @@ pub async fn run(out: &Output) -> Outcome {
         let lines: String = carriers.iter().map(describe).collect();
         let runs =
             format!("It runs {}. {}", version.name(), version.difference.unwrap_or_default());
-        format!(
-            "Relay is serving at {url}{}.\n{}{lines}",
-            place.unwrap_or_default(),
-            runs.trim_end()
-        )
+        let (place, runs) = (place.unwrap_or_default(), runs.trim_end());
+        format!("Relay is serving at {url}{place}.\n{runs}{lines}")
     })
 }
 

@@ -35,9 +35,9 @@ fn merge(overrides: &str) -> Result<Table, String> {
     let (mut tables, mut overrides) = (parse(BUILT_IN)?, parse(overrides)?);
     let version = tables.remove("version").and_then(|version| version.as_integer());
     if !overrides.is_empty() && overrides.remove("version") != version.map(Value::Integer) {
+        let first = format!("version = {}", version.unwrap_or_default());
         return Err(format!(
-            "it must begin with `version = {}`; compare it with `relay browser selectors`",
-            version.unwrap_or_default()
+            "it must begin with `{first}`; compare it with `relay browser selectors`"
         ));
     }
     let unknown = |name: &str| format!("`{name}` is not among `relay browser selectors`");

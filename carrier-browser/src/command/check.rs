@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use relay_kit::{Check, Failure, Outcome, Output, Reason, connect, render::word};
+use relay_kit::{Check, Failure, Keyboard, Outcome, Output, Reason, connect, render::word};
 use relay_proto::time;
 use relay_sdk::{
     Client,
@@ -16,7 +16,6 @@ use relay_sdk::{
     },
 };
 use relay_service::Settings;
-use rustix::termios::{QueueSelector, tcflush};
 
 use crate::doctor;
 
@@ -74,7 +73,7 @@ impl LiveCheck {
             "This is test {mark} of a tool on my computer. Repeat the next three lines exactly, \
              in one code block.\n{PROBE}"
         );
-        if !self.yes && !self.agrees(&text, out) {
+        if !self.yes && !self.agrees(&text).await {
             let remedy = "Answer y at a terminal, or pass --yes.";
             checks.push(Check::failed("agreement", "not given, so nothing was sent", remedy));
             return Ok(());
@@ -131,14 +130,10 @@ impl LiveCheck {
     }
 
     /// Anything but a yes is a no. Neither a pipe nor what was typed before the question can agree.
-    fn agrees(&self, text: &str, out: &Output) -> bool {
-        if !io::stdin().is_terminal() || tcflush(io::stdin(), QueueSelector::IFlush).is_err() {
-            return false;
-        }
+    async fn agrees(&self, text: &str) -> bool {
         let quoted: String = text.lines().map(|line| format!("  | {line}\n")).collect();
-        out.note(format_args!("{quoted}Send this message to `{}`? [y/N]", self.name));
-        let answer = io::stdin().lines().next().and_then(Result::ok).unwrap_or_default();
-        ["y", "yes"].contains(&answer.trim().to_lowercase().as_str())
+        let question = format!("{quoted}Send this message to `{}`?", self.name);
+        io::stdin().is_terminal() && Keyboard::default().agrees(&question).await == Some(true)
     }
 }
 
@@ -146,9 +141,10 @@ fn judge_read(read: Outcome<ReadConversationResponse>) -> Check {
     const STEP: &str = "read";
     match read {
         Err(failure) => Check::of(STEP, failure),
-        Ok(read) if !read.reason.is_empty() => Check::of(
+        Ok(read) if !read.reason.is_empty() => Check::failed(
             STEP,
-            Failure::new(Reason::from(&*read.reason), read.detail, "Put that right in the tab."),
+            format!("{} [{}]", read.detail, read.reason),
+            "Put that right in the tab.",
         ),
         Ok(read) if read.activity() != Activity::Idle => {
             let detail = format!("the conversation is {}, not idle", word(read.activity()));

@@ -91,9 +91,7 @@ impl Package {
     }
 
     pub fn unpack(&self, folder: &Path) -> io::Result<()> {
-        self.0
-            .iter()
-            .try_for_each(|(name, text)| write_private(&folder.join(name), text.as_bytes()))
+        self.0.iter().try_for_each(|(name, text)| write_private(&folder.join(name), text.as_ref()))
     }
 
     pub fn pack(&self, xpi: &Path) -> io::Result<()> {

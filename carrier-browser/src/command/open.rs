@@ -72,6 +72,8 @@ pub struct Open {
 
 impl Open {
     pub(super) async fn run(self, config: &Config, out: &Output) -> Outcome {
+        let path = env::var_os("PATH").unwrap_or_default();
+        let on_path = |name: &Path| relay_service::program::find(name, &path);
         let program = match self.browser {
             Some(named) if named.components().count() == 1 => on_path(&named).unwrap_or(named),
             Some(path) => path,
@@ -105,22 +107,14 @@ impl Open {
         }
         let profile = profile.display().to_string();
         out.result(json!({ "pid": pid, "profile": profile }), || {
-            let (state, upgrade) = match pid {
-                Some(_) => ("Started", ""),
-                None => {
-                    ("Already running:", "\nAfter upgrading Relay, close it and run this again.")
-                }
-            };
+            let again = "\nAfter upgrading Relay, close it and run this again.";
+            let (state, upgrade) = pid.map_or(("Already running:", again), |_| ("Started", ""));
             format!(
                 "{state} {name} on the profile {profile}\nSign in there, open a conversation, and \
                  bind its address: relay bind NAME URL --allow-send{upgrade}"
             )
         })
     }
-}
-
-fn on_path(name: &Path) -> Option<PathBuf> {
-    env::split_paths(&env::var_os("PATH")?).map(|dir| dir.join(name)).find(|path| path.is_file())
 }
 
 /// A snap may not use the hidden folders in the user's home, where `RELAY_HOME` is by default, so

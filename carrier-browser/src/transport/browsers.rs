@@ -26,11 +26,9 @@ impl Browsers {
         let (cdp, extensions) = tokio::join!(self.cdp.tabs(), self.extensions.tabs());
         let (mut tabs, mut reached, mut reasons) = (Vec::new(), false, Vec::new());
         for listing in [cdp, extensions].into_iter().flatten() {
+            reached |= listing.is_ok();
             match listing {
-                Ok(listed) => {
-                    reached = true;
-                    tabs.extend(listed);
-                }
+                Ok(listed) => tabs.extend(listed),
                 Err(error) => reasons.push(error.to_string()),
             }
         }

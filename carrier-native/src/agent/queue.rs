@@ -101,7 +101,7 @@ impl Conversation {
 }
 
 impl Queue {
-    pub(super) fn new(patience: Duration) -> Self {
+    pub fn new(patience: Duration) -> Self {
         Self { patience, conversations: Mutex::default(), changed: Notify::new() }
     }
 
@@ -124,24 +124,22 @@ impl Queue {
         Instant::now() + self.patience / 4
     }
 
-    pub(super) fn expect(&self, target: &str, tool: Tool) -> Result<(), Unanswered> {
+    pub fn expect(&self, target: &str, tool: Tool) -> Result<(), Unanswered> {
         self.conversation(target, |conversation| conversation.expect(tool))
     }
 
-    pub(super) fn remember(&self, target: &str, read: ThreadRead) {
-        self.conversation(target, |conversation| {
-            conversation.last_read = Some((Instant::now(), read))
-        });
+    pub fn remember(&self, target: &str, read: ThreadRead) {
+        self.conversation(target, |it| it.last_read = Some((Instant::now(), read)));
     }
 
-    pub(super) fn just_read(&self, target: &str) -> Option<ThreadRead> {
+    pub fn just_read(&self, target: &str) -> Option<ThreadRead> {
         let last_read = self.conversation(target, |conversation| conversation.last_read.take());
         last_read.filter(|(at, _)| at.elapsed() < FRESH).map(|(_, read)| read)
     }
 
     /// Posts an operation and waits for its report. Once this has returned or been dropped, no
     /// agent can be handed the operation any more.
-    pub(super) async fn perform(
+    pub async fn perform(
         &self,
         target: &str,
         tool: Tool,
@@ -151,14 +149,10 @@ impl Queue {
         let id = uuid::Uuid::new_v4().simple().to_string();
         let ours = |posted: &Posted| posted.operation.operation_id == id;
         let (answer, mut answered) = oneshot::channel();
-        let operation = HostOperation {
-            operation_id: id.clone(),
-            tool: tool.to_string(),
-            arguments_json: arguments.to_string(),
-        };
-        self.change(target, |conversation| {
-            conversation.operations.push(Posted { operation, tool, attempt, due: None, answer })
-        });
+        let (operation_id, arguments_json) = (id.clone(), arguments.to_string());
+        let operation = HostOperation { operation_id, tool: tool.to_string(), arguments_json };
+        let posted = Posted { operation, tool, attempt, due: None, answer };
+        self.change(target, |conversation| conversation.operations.push(posted));
         defer! {
             self.conversation(target, |conversation| conversation.operations.retain(|p| !ours(p)));
         }
@@ -194,17 +188,17 @@ impl Queue {
         }
     }
 
-    pub(super) fn withdraw(&self, target: &str, attempt_id: &str) {
+    pub fn withdraw(&self, target: &str, attempt_id: &str) {
         self.change(target, |conversation| conversation.sealed = Some(attempt_id.to_owned()));
     }
 
     /// Notes which tools the agent has, in place of what was declared before.
-    pub(super) fn declare(&self, target: &str, tools: &[Tool]) {
+    pub fn declare(&self, target: &str, tools: &[Tool]) {
         self.change(target, |conversation| conversation.declare(tools, self.linger()));
     }
 
     /// Waits for an operation that one of `tools` can perform, or until the agent leaves.
-    pub(super) async fn take(
+    pub async fn take(
         &self,
         target: &str,
         tools: &[Tool],
@@ -226,8 +220,7 @@ impl Queue {
             loop {
                 let changed = self.changed.notified();
                 let (operation, left) = self.conversation(target, |conversation| {
-                    let left =
-                        conversation.presence.iter().all(|presence| presence.until.is_none());
+                    let left = conversation.presence.iter().all(|it| it.until.is_none());
                     (self.hand_out(conversation, tools), left)
                 });
                 if operation.is_some() || left {
@@ -255,7 +248,7 @@ impl Queue {
     }
 
     /// Whether anything was waiting for the report.
-    pub(super) fn report(&self, target: &str, operation_id: &str, outcome: Outcome) -> bool {
+    pub fn report(&self, target: &str, operation_id: &str, outcome: Outcome) -> bool {
         self.change(target, |conversation| {
             let taken = |p: &Posted| p.due.is_some() && p.operation.operation_id == operation_id;
             let Some(index) = conversation.operations.iter().position(taken) else { return false };

@@ -103,12 +103,8 @@ impl Connection {
         // It reads "<first client>/<version> (<system>) ...".
         let agent = welcome["userAgent"].as_str().and_then(|it| it.split(" (").next());
         connection.version = agent.and_then(|it| it.rsplit('/').next()).unwrap_or_default().into();
-        connection
-            .client
-            .notify(json!({"method": "initialized"}))
-            .await
-            .map_err(|_| CallError::NotSent)?;
-        Ok(connection)
+        let ready = connection.client.notify(json!({"method": "initialized"})).await;
+        ready.map(|()| connection).map_err(|_| CallError::NotSent)
     }
 
     /// Sends one request, once.

@@ -59,29 +59,23 @@ impl CallError {
     pub fn obstacle(&self) -> Obstacle {
         let missing = ["thread not loaded", "no rollout found", "invalid thread id"];
         if missing.iter().any(|words| self.says(words)) {
-            return Obstacle::new(
-                Code::TargetNotFound,
-                "Codex has no such thread. `/status` in Codex shows a thread's id; Relay must use \
-                 the same CODEX_HOME, and a thread with no turn yet exists only while it is open",
-            );
+            let detail = "Codex has no such thread. `/status` in Codex shows a thread's id; Relay \
+                must use the same CODEX_HOME, and a thread with no turn yet exists only while it is open";
+            return Obstacle::new(Code::TargetNotFound, detail);
         }
         if self.says("is archived") {
             return archived();
         }
         if self.says("already has an active writer") {
-            return Obstacle::new(
-                Code::OwnedElsewhere,
-                "another Codex process has this thread open, and it is neither the shared daemon, \
-                 which a plain `codex resume` uses, nor a server that RELAY_CODEX_URL names",
-            );
+            let detail = "another Codex process has this thread open, and it is neither the shared \
+                daemon, which a plain `codex resume` uses, nor a server that RELAY_CODEX_URL names";
+            return Obstacle::new(Code::OwnedElsewhere, detail);
         }
         if matches!(self, Self::Unreadable(_)) || self.says("Invalid request: unknown variant") {
             let (oldest, newest) = (TESTED.oldest, TESTED.newest);
             let fix = format!("Relay is tested with Codex {oldest} to {newest}");
-            return Obstacle::new(
-                Code::UnsupportedVersion,
-                format!("{:.120}. {fix}", self.to_string()),
-            );
+            let detail = format!("{:.120}. {fix}", self.to_string());
+            return Obstacle::new(Code::UnsupportedVersion, detail);
         }
         let passes = self.is_turned_away() || matches!(self, Self::Unanswered(_));
         let code = if passes { Code::Unavailable } else { Code::HostError };

@@ -46,8 +46,9 @@ pub struct Hold {
     variables: std::sync::Mutex<Option<Variables>>,
 }
 
-#[derive(PartialEq)]
+#[derive(Default, PartialEq)]
 enum Subscription {
+    #[default]
     None,
     /// It lasts while the thread's count of unloads stays at this.
     Since(u64),
@@ -60,15 +61,8 @@ impl Hold {
     /// Takes nothing yet.
     pub fn new(server: Server, thread: &str, displaced: Displaced) -> Self {
         let watch = server.connection.watch(thread);
-        Self {
-            server,
-            watch,
-            thread: thread.into(),
-            subscription: Mutex::new(Subscription::None),
-            displaced,
-            was_open: OnceLock::new(),
-            variables: Default::default(),
-        }
+        let (subscription, was_open, variables) = Default::default();
+        Self { server, watch, thread: thread.into(), subscription, displaced, was_open, variables }
     }
 
     /// Whether nobody has taken it, or is taking it.
@@ -183,8 +177,9 @@ impl Hold {
             return Ok(());
         }
         if self.server.kind != Kind::Private {
+            let only = "only Relay's private server takes an environment file";
             return Err(environment_failed(format!(
-                "only Relay's private server takes an environment file, and the thread is on {}",
+                "{only}, and the thread is on {}",
                 self.server.kind
             )));
         }
@@ -200,10 +195,9 @@ impl Hold {
                     return Err(Obstacle::new(ObstacleCode::Busy, busy));
                 }
                 _ if Instant::now() > deadline => {
-                    return Err(environment_failed(
-                        "Codex changes a thread's environment only as it loads it, and another \
-                         client has it open. Close it there",
-                    ));
+                    let detail = "Codex changes a thread's environment only as it loads it, and another \
+                         client has it open. Close it there";
+                    return Err(environment_failed(detail));
                 }
                 _ => sleep(PAUSE).await,
             }
@@ -294,10 +288,8 @@ impl Hold {
                 Status::NotLoaded => return Ok((true, "read back as unloaded, its lock free")),
                 // A thread stays active for a moment after its turn is recorded as over.
                 Status::Active { .. } if self.has_open_turn().await? => {
-                    return Ok((
-                        false,
-                        "unsubscribed; the lock is freed when the running turn ends",
-                    ));
+                    let proof = "unsubscribed; the lock is freed when the running turn ends";
+                    return Ok((false, proof));
                 }
                 _ if Instant::now() > deadline => {
                     return Ok((false, "unsubscribed, but another client keeps the thread loaded"));

@@ -18,23 +18,17 @@ pub struct Item {
 }
 
 pub enum Body {
-    /// A message to the model.
-    Input {
-        client_id: Option<String>,
-        text: String,
-        /// It has an image or the like as well.
-        has_more: bool,
-    },
+    /// A message to the model. With `has_more`, it has an image or the like as well.
+    Input { client_id: Option<String>, text: String, has_more: bool },
     /// A message from the model.
-    Output {
-        text: String,
-        phase: Phase,
-    },
+    Output { text: String, phase: Phase },
+    /// The model's thinking.
     Reasoning,
     /// The model used a tool.
     Tool,
     /// A person ran a shell command, as with `!git status`.
     PersonsCommand,
+    /// None of these.
     Other,
 }
 

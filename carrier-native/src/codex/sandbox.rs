@@ -143,13 +143,11 @@ fn profile(active: &Value) -> Option<Sandbox> {
 }
 
 fn mismatch(why: &str) -> Obstacle {
-    Obstacle::new(
-        ObstacleCode::SandboxMismatch,
-        format!(
-            "loading the thread could change its sandbox: {why}. Open it in Codex with the sandbox \
+    let detail = format!(
+        "loading the thread could change its sandbox: {why}. Open it in Codex with the sandbox \
              that you want, and Relay will use it as it is"
-        ),
-    )
+    );
+    Obstacle::new(ObstacleCode::SandboxMismatch, detail)
 }
 
 #[cfg(test)]

@@ -14,6 +14,12 @@ use serde_json::json;
 use crate::values::Mode;
 
 #[derive(Debug, clap::Args)]
+pub struct Named {
+    /// The binding
+    pub name: String,
+}
+
+#[derive(Debug, clap::Args)]
 pub struct Bind {
     /// What to call it: letters, digits and ._-:
     name: String,

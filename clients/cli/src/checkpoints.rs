@@ -13,7 +13,7 @@ use relay_sdk::v1::{
 };
 
 use crate::{
-    bindings,
+    bindings::{self, Named},
     request::{Request, Source},
     send,
 };
@@ -26,24 +26,15 @@ pub enum Checkpoints {
     /// the schedule then rests until new work appears.
     Start(Start),
     /// Show the schedule, its newest checkpoints and the worker's reports
-    Show {
-        /// The binding
-        name: String,
-    },
+    Show(Named),
     /// Print checkpoints and reports as they arrive, until the schedule ends or Ctrl-C
     ///
     /// With --json, the whole schedule is printed on a line of its own at each change.
-    Watch {
-        /// The binding
-        name: String,
-    },
+    Watch(Named),
     /// Add a correction, which goes first and is kept until it can be delivered
     Correct(Correct),
     /// End the routine checkpoints; corrections that are waiting still go out
-    Stop {
-        /// The binding
-        name: String,
-    },
+    Stop(Named),
 }
 
 #[derive(Debug, clap::Args)]
@@ -101,13 +92,13 @@ impl Checkpoints {
     pub(crate) async fn run(self, out: &Output) -> Outcome {
         let schedule = match self {
             Self::Start(start) => start.run(out).await?,
-            Self::Show { name } => {
+            Self::Show(Named { name }) => {
                 let schedule = connect(out).await?.checkpoints(&name).await?;
                 return out.result(json::object(&schedule), || {
                     summary(&schedule) + &Reports::default().news(&schedule)
                 });
             }
-            Self::Watch { name } => return watch(&name, out).await,
+            Self::Watch(Named { name }) => return watch(&name, out).await,
             Self::Correct(Correct { name, source, key }) => {
                 let (client, text) = send::prepare(source.read(out)?, &name, &[], out).await?;
                 refuse_own_thread(&client, &name, own_thread().as_deref()).await?;
@@ -117,7 +108,7 @@ impl Checkpoints {
                 })
                 .await?
             }
-            Self::Stop { name } => connect(out).await?.stop_checkpoints(&name).await?,
+            Self::Stop(Named { name }) => connect(out).await?.stop_checkpoints(&name).await?,
         };
         out.result(json::object(&schedule), || summary(&schedule))
     }
@@ -161,14 +152,12 @@ async fn watch(name: &str, out: &Output) -> Outcome {
 fn summary(schedule: &Schedule) -> String {
     let [min, max, floor] = [schedule.interval_min, schedule.interval_max, schedule.floor]
         .map(|span| length(span.as_ref()));
+    let state = match schedule.state() {
+        ScheduleState::Resting => "resting until the worker has new work".to_owned(),
+        state => word(state),
+    };
     let mut fields = Fields::default();
-    fields.add("binding", &schedule.binding).add(
-        "state",
-        match schedule.state() {
-            ScheduleState::Resting => "resting until the worker has new work".to_owned(),
-            state => word(state),
-        },
-    );
+    fields.add("binding", &schedule.binding).add("state", state);
     if schedule.state() != ScheduleState::Ended {
         fields
             .add("every", format!("{min} to {max}, never steering within {floor}"))
@@ -216,16 +205,11 @@ impl Reports {
 }
 
 fn heading(checkpoint: &Checkpoint) -> String {
-    format!(
-        "\n#{} {} {}, {}: {} [{}]{}\n",
-        checkpoint.number,
-        word(checkpoint.reason()),
-        word(checkpoint.kind()),
-        when(checkpoint.send_time.as_ref()),
-        word(checkpoint.delivery()),
-        checkpoint.exchange_id,
-        if checkpoint.pruned { ", pruned" } else { "" }
-    )
+    let Checkpoint { number, exchange_id, send_time, .. } = checkpoint;
+    let (reason, kind) = (word(checkpoint.reason()), word(checkpoint.kind()));
+    let (sent, delivery) = (when(send_time.as_ref()), word(checkpoint.delivery()));
+    let pruned = if checkpoint.pruned { ", pruned" } else { "" };
+    format!("\n#{number} {reason} {kind}, {sent}: {delivery} [{exchange_id}]{pruned}\n")
 }
 
 #[cfg(test)]

@@ -28,10 +28,7 @@ pub enum Command {
     /// List the bindings
     Bindings,
     /// Remove a binding; its receipts stay
-    Unbind {
-        /// The binding
-        name: String,
-    },
+    Unbind(bindings::Named),
     /// Send a message once, and print the reply to it
     ///
     /// The message waits until the conversation is idle. Ctrl-C or --timeout only stops the
@@ -96,7 +93,7 @@ impl Command {
         match self {
             Self::Bind(bind) => bind.run(out).await,
             Self::Bindings => bindings::list(out).await,
-            Self::Unbind { name } => bindings::unbind(&name, out).await,
+            Self::Unbind(binding) => bindings::unbind(&binding.name, out).await,
             Self::Ask(ask) => ask.run(out).await,
             Self::Adopt(adopt) => adopt.run(out).await,
             Self::Wait(wait) => wait.run(out).await,

@@ -50,10 +50,8 @@ pub(crate) fn exchange(exchange: &Exchange) -> String {
     if exchange.pruned {
         fields.add("files", "pruned");
     } else {
-        fields
-            .add("request", &exchange.request_path)
-            .add("reply", exchange.response_path())
-            .add("receipt", exchange.receipt_path());
+        fields.add("request", &exchange.request_path).add("reply", exchange.response_path());
+        fields.add("receipt", exchange.receipt_path());
     }
     fields.finish()
 }

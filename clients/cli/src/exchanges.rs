@@ -162,12 +162,10 @@ impl List {
             [id, binding.clone(), state, delivery, when(create_time.as_ref()), reason.clone()]
         };
         let exchanges: Vec<_> = found.iter().map(json::object).collect();
+        let heading = ["ID", "BINDING", "STATE", "DELIVERY", "STARTED", "REASON"];
         out.result(json!({ "exchanges": exchanges, "more": more }), || match found.as_slice() {
             [] => "No exchanges.".to_owned(),
-            found => table(
-                ["ID", "BINDING", "STATE", "DELIVERY", "STARTED", "REASON"],
-                found.iter().map(row),
-            ),
+            found => table(heading, found.iter().map(row)),
         })?;
         if more && !out.json {
             out.note(format_args!("These are the newest {}; --limit shows more.", self.limit));

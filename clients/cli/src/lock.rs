@@ -7,15 +7,12 @@ use relay_kit::{
 use relay_proto::json;
 use relay_sdk::v1::DiagnoseLockResponse;
 
-use crate::exchanges;
+use crate::{bindings::Named, exchanges};
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Lock {
     /// Say which exchange holds a binding's lane, and whether it can be ended
-    Diagnose {
-        /// The binding
-        name: String,
-    },
+    Diagnose(Named),
     /// Read the conversation once more, then end the holder as cancelling would
     ///
     /// Nothing is sent and no receipt changes. A holder that is still making progress is refused.
@@ -34,7 +31,7 @@ impl Lock {
     pub(crate) async fn run(self, out: &Output) -> Outcome {
         let client = connect(out).await?;
         match self {
-            Self::Diagnose { name } => {
+            Self::Diagnose(Named { name }) => {
                 let lock = client.diagnose_lock(&name).await?;
                 out.result(json::object(&lock), || diagnosis(&name, &lock))
             }

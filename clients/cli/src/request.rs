@@ -69,11 +69,8 @@ impl Source {
 impl Request {
     fn new(name: &str, text: String, decoded_from: Option<PathBuf>) -> Outcome<Self> {
         if text.is_empty() {
-            return Err(Failure::new(
-                Reason::RequestEmpty,
-                format!("{name} is empty"),
-                "Give some text.",
-            ));
+            let detail = format!("{name} is empty");
+            return Err(Failure::new(Reason::RequestEmpty, detail, "Give some text."));
         }
         Ok(Self { text, decoded_from })
     }
@@ -111,11 +108,8 @@ impl Request {
         if carries_cr(&binding, via, &carriers) {
             return Ok(Fitted { text: self.text, other_form: Some(with_lf) });
         }
-        out.note(format_args!(
-            "{}: turned CRLF into LF, since {} is not known to carry CR",
-            path.display(),
-            binding.target
-        ));
+        let why = format!("{} is not known to carry CR", binding.target);
+        out.note(format_args!("{}: turned CRLF into LF, since {why}", path.display()));
         Ok(Fitted { text: with_lf, other_form: Some(self.text) })
     }
 }
@@ -141,14 +135,9 @@ impl Fitted {
 fn carries_cr(binding: &Binding, via: &[String], carriers: &[Carrier]) -> bool {
     let kind = binding.target.split(':').next().unwrap_or_default();
     let allows = |names: &[String], name| names.is_empty() || names.contains(name);
-    let mut routes = carriers
-        .iter()
-        .filter(|carrier| {
-            allows(&binding.send_carriers, &carrier.name) && allows(via, &carrier.name)
-        })
-        .flat_map(|carrier| &carrier.routes)
-        .filter(|route| route.target_kind == kind)
-        .peekable();
+    let senders = carriers.iter().filter(|it| allows(&binding.send_carriers, &it.name));
+    let routes = senders.filter(|it| allows(via, &it.name)).flat_map(|it| &it.routes);
+    let mut routes = routes.filter(|route| route.target_kind == kind).peekable();
     routes.peek().is_some() && routes.all(|route| !route.forbidden_characters.contains('\r'))
 }
 

@@ -48,14 +48,11 @@ impl Token {
         let client = connect(out).await?;
         match self {
             Self::Create { name, rights: Rights { read, send, admin } } => {
-                let grants = [(Right::Read, read), (Right::Send, send), (Right::Admin, admin)]
-                    .into_iter()
-                    .flat_map(|(right, bindings)| {
-                        bindings
-                            .into_iter()
-                            .map(move |binding| Grant { binding, right: right.into() })
-                    })
-                    .collect();
+                let grant = |right: Right, bindings: Vec<String>| {
+                    bindings.into_iter().map(move |binding| Grant { binding, right: right.into() })
+                };
+                let grants = grant(Right::Read, read).chain(grant(Right::Send, send));
+                let grants = grants.chain(grant(Right::Admin, admin)).collect();
                 let made = client.create_token(CreateTokenRequest { name, grants }).await?;
                 out.note(
                     "Give this secret to the caller as RELAY_TOKEN. It cannot be shown again.",
@@ -78,10 +75,7 @@ impl Token {
 }
 
 fn row(token: &v1::Token) -> [String; 3] {
-    let rights: Vec<_> = token
-        .grants
-        .iter()
-        .map(|grant| format!("{} {}", word(grant.right()), grant.binding))
-        .collect();
+    let right = |grant: &Grant| format!("{} {}", word(grant.right()), grant.binding);
+    let rights: Vec<_> = token.grants.iter().map(right).collect();
     [token.name.clone(), when(token.create_time.as_ref()), rights.join(", ")]
 }

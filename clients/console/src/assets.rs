@@ -5,34 +5,15 @@ use axum::http::header::CONTENT_TYPE;
 use axum::routing::get;
 
 macro_rules! files {
-    ($($name:literal),+ $(,)?) => { [$(($name, include_str!(concat!("../page/", $name)))),+] };
+    ($($name:literal)+) => { [$(($name, include_str!(concat!("../page/", $name)))),+] };
 }
 
-const FILES: &[(&str, &str)] = &files![
-    "index.html",
-    "icon.svg",
-    "base.css",
-    "controls.css",
-    "selector.css",
-    "exchanges.css",
-    "api.js",
-    "background.js",
-    "basket.js",
-    "dialog.js",
-    "dom.js",
-    "draft.js",
-    "drafts.js",
-    "exchange.js",
-    "exchanges.js",
-    "help.js",
-    "main.js",
-    "messages.js",
-    "outgoing.js",
-    "passages.js",
-    "sources.js",
-    "timeline.js",
-    "windowed.js",
-];
+const FILES: &[(&str, &str)] = &files! {
+    "index.html" "icon.svg" "base.css" "controls.css" "selector.css" "exchanges.css" "api.js"
+    "background.js" "basket.js" "dialog.js" "dom.js" "draft.js" "drafts.js" "exchange.js"
+    "exchanges.js" "help.js" "main.js" "messages.js" "outgoing.js" "passages.js" "sources.js"
+    "timeline.js" "windowed.js"
+};
 
 pub fn routes() -> Router {
     FILES.iter().fold(Router::new(), |routes, &(name, content)| {

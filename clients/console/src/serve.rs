@@ -104,11 +104,8 @@ async fn listen(ports: &[u16]) -> Outcome<TcpListener> {
     }
     let ports: Vec<_> = ports.iter().map(u16::to_string).collect();
     let detail = format!("another program listens on port {}", ports.join(", "));
-    Err(Failure::new(
-        Reason::PortInUse,
-        detail,
-        "Name a free one with --port or RELAY_CONSOLE_PORT.",
-    ))
+    let remedy = "Name a free one with --port or RELAY_CONSOLE_PORT.";
+    Err(Failure::new(Reason::PortInUse, detail, remedy))
 }
 
 /// The console that holds the lock, which may not have published its address yet.

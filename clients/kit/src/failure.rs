@@ -39,13 +39,8 @@ pub struct Failure {
 
 impl Failure {
     pub fn new(reason: Reason, detail: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self {
-            reason,
-            detail: detail.into(),
-            remedy: remedy.into(),
-            exit: Exit::Failed,
-            result: None,
-        }
+        let (detail, remedy) = (detail.into(), remedy.into());
+        Self { reason, detail, remedy, exit: Exit::Failed, result: None }
     }
 
     pub fn usage(detail: impl Into<String>, remedy: impl Into<String>) -> Self {
@@ -59,11 +54,8 @@ impl Failure {
 
     pub fn unwritable(path: &Path, cause: &io::Error) -> Self {
         let detail = format!("cannot write {}: {cause}", path.display());
-        Self::new(
-            Reason::UnwritableFile,
-            detail,
-            "Check the path, its permissions and the free space.",
-        )
+        let remedy = "Check the path, its permissions and the free space.";
+        Self::new(Reason::UnwritableFile, detail, remedy)
     }
 
     pub fn exists(path: &Path) -> Self {

@@ -199,10 +199,9 @@ fn conclude(exchange: &Exchange, named: &str, out: &Output) -> Outcome {
     let missing: Vec<_> =
         exchange.missing_proof.iter().map(|p| format!("Missing proof: {p}")).collect();
     let steps = if exchange.is_final() { String::new() } else { next_steps(exchange, named) };
-    let remedy = joined(
-        [&delivery(exchange), &missing.join("\n"), &question(exchange), &exchange.remedy, &steps],
-        "\n",
-    );
+    let parts: [&str; _] =
+        [&delivery(exchange), &missing.join("\n"), &question(exchange), &exchange.remedy, &steps];
+    let remedy = joined(parts, "\n");
     let reason =
         if exchange.reason.is_empty() { word(exchange.state()) } else { exchange.reason.clone() };
     Err(Failure::new(Reason::from(&*reason), detail, remedy)

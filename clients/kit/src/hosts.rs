@@ -51,11 +51,8 @@ pub async fn refuse_own_thread(client: &Client, binding: &str, own: Option<&str>
     if client.binding(binding).await?.target.eq_ignore_ascii_case(own) {
         let detail =
             format!("`{binding}` is the very thread that is asking, so it could not answer");
-        return Err(Failure::new(
-            Reason::OwnThread,
-            detail,
-            "Ask a binding of another conversation.",
-        ));
+        let remedy = "Ask a binding of another conversation.";
+        return Err(Failure::new(Reason::OwnThread, detail, remedy));
     }
     Ok(())
 }

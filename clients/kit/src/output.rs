@@ -109,10 +109,8 @@ pub fn harmless(text: &str) -> Cow<'_, str> {
     }
     // Unicode's control pictures stand in the order of the ASCII controls.
     let picture = |c: char| char::from_u32(0x2400 + u32::from(c)).filter(|_| c < ' ');
-    text.replace("\r\n", "\n")
-        .chars()
-        .map(|c| if obeyed(c) { picture(c).unwrap_or(char::REPLACEMENT_CHARACTER) } else { c })
-        .collect()
+    let shown = |c| if obeyed(c) { picture(c).unwrap_or(char::REPLACEMENT_CHARACTER) } else { c };
+    text.replace("\r\n", "\n").chars().map(shown).collect()
 }
 
 /// Includes the bidirectional embeddings, overrides and isolates, with which a command can be made
@@ -125,10 +123,9 @@ fn is_control(c: char) -> bool {
 fn json_line(json: &Value) -> String {
     let mut line = String::new();
     for c in json.to_string().chars() {
-        if is_control(c) {
-            line.push_str(&format!("\\u{:04x}", u32::from(c)));
-        } else {
-            line.push(c);
+        match is_control(c) {
+            true => line += &format!("\\u{:04x}", u32::from(c)),
+            false => line.push(c),
         }
     }
     line + "\n"

@@ -54,9 +54,8 @@ impl Secrets {
         for key in CallerSettings::SECRETS.iter().chain(CarrierToken::SECRETS).chain(of_hosts) {
             secrets.add(&settings.secret(key)?.unwrap_or_default());
         }
-        secrets
-            .known
-            .add_variable("DATABASE", &settings.secret("database_url")?.unwrap_or_default());
+        let database = settings.secret("database_url")?.unwrap_or_default();
+        secrets.known.add_variable("DATABASE", &database);
         secrets.add(&text_of(&settings.home().local_token_file())?);
         Self::dotenv_files(folder)?.iter().for_each(|text| secrets.add_dotenv(text));
         // A bad pattern is reported now, before any work depends on it.

@@ -31,11 +31,11 @@ impl Folders {
             Some(open_beneath(folder, file.strip_prefix(folder).ok()?))
         });
         let outside = || {
-            Failure::new(
-                Reason::FileNotAllowed,
-                format!("{} is not a file in the allowed folders {:?}", path.display(), self.0),
-                "Pass the content as `text`, or ask the user for `relay mcp --allow-folder DIR`.",
-            )
+            let detail =
+                format!("{} is not a file in the allowed folders {:?}", path.display(), self.0);
+            let remedy =
+                "Pass the content as `text`, or ask the user for `relay mcp --allow-folder DIR`.";
+            Failure::new(Reason::FileNotAllowed, detail, remedy)
         };
         found.ok_or_else(outside)?.map_err(|why| Failure::unreadable(path, &why))
     }

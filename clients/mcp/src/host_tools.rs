@@ -57,7 +57,7 @@ pub(crate) struct Ticket {
 
 impl LentTools {
     /// `None` without tools, and for a target that the host route does not serve.
-    pub(crate) fn lend(tools: &[HostTool], target: &str, purpose: Purpose) -> Option<Self> {
+    pub fn lend(tools: &[HostTool], target: &str, purpose: Purpose) -> Option<Self> {
         (!tools.is_empty() && target.starts_with("chatgpt:")).then(|| Self {
             can_read: tools.contains(&HostTool::ReadThread),
             can_send: tools.contains(&HostTool::SendMessageToThread),
@@ -67,11 +67,10 @@ impl LentTools {
 
     /// Names the conversation, and offers no tool.
     fn empty_offer(&self) -> TakeOperationRequest {
+        let empty = TakeOperationRequest::default();
         match self.purpose.clone() {
-            Purpose::Exchange { binding, .. } => {
-                TakeOperationRequest { binding, ..Default::default() }
-            }
-            Purpose::Bind { target } => TakeOperationRequest { target, ..Default::default() },
+            Purpose::Exchange { binding, .. } => TakeOperationRequest { binding, ..empty },
+            Purpose::Bind { target } => TakeOperationRequest { target, ..empty },
         }
     }
 
@@ -81,7 +80,7 @@ impl LentTools {
     }
 
     /// Makes the route available, so that it is chosen for what is started next.
-    pub(crate) async fn arrive(&self, client: &Client) -> Outcome {
+    pub async fn arrive(&self, client: &Client) -> Outcome {
         let offer = TakeOperationRequest { declare_only: true, ..self.offer() };
         match client.take_operation(offer).await {
             Err(error) if !is_outage(&error) => Err(error.into()),
@@ -90,16 +89,12 @@ impl LentTools {
     }
 
     /// Lets another carrier take over at once. Failing that, the route lapses by itself.
-    pub(crate) async fn leave(&self, client: &Client) {
+    pub async fn leave(&self, client: &Client) {
         let _ = client.take_operation(self.empty_offer()).await;
     }
 
     /// One wait for an operation. It may end empty-handed before `deadline`.
-    pub(crate) async fn take(
-        &self,
-        client: &Client,
-        deadline: Instant,
-    ) -> Outcome<Option<Operation>> {
+    pub async fn take(&self, client: &Client, deadline: Instant) -> Outcome<Option<Operation>> {
         let wait = Some(span(deadline.saturating_duration_since(Instant::now())));
         match client.take_operation(TakeOperationRequest { wait, ..self.offer() }).await {
             Ok(operation) => operation.map(|operation| self.operation(operation)).transpose(),
@@ -113,11 +108,8 @@ impl LentTools {
 
     fn operation(&self, taken: HostOperation) -> Outcome<Operation> {
         let arguments = serde_json::from_str(&taken.arguments_json).map_err(|why| {
-            Failure::new(
-                Reason::UnexpectedAnswer,
-                why.to_string(),
-                "Use one version of Relay throughout.",
-            )
+            let remedy = "Use one version of Relay throughout.";
+            Failure::new(Reason::UnexpectedAnswer, why.to_string(), remedy)
         })?;
         let ticket = Ticket { operation_id: taken.operation_id, lent: self.clone() };
         Ok(Operation { tool: taken.tool, arguments, ticket: ticket.to_string() })
@@ -132,7 +124,7 @@ fn is_outage(error: &Error) -> bool {
 
 impl Ticket {
     /// Whether anything was still waiting for the report.
-    pub(crate) async fn report(
+    pub async fn report(
         &self,
         client: &Client,
         outcome: report_operation_request::Outcome,
@@ -163,19 +155,16 @@ impl FromStr for Ticket {
     type Err = Failure;
 
     fn from_str(text: &str) -> Outcome<Self> {
-        let parts: Vec<_> = text.trim().split('/').map(str::to_owned).collect();
-        let (operation_id, tools, purpose) = match parts.as_slice() {
-            [operation, tools, binding, id] => {
-                (operation, tools, Purpose::Exchange { binding: binding.clone(), id: id.clone() })
-            }
-            [operation, tools, target] => {
-                (operation, tools, Purpose::Bind { target: target.clone() })
-            }
+        let parts: Vec<_> = text.trim().split('/').collect();
+        let purpose = match parts[..] {
+            [_, _, binding, id] => Purpose::Exchange { binding: binding.into(), id: id.into() },
+            [_, _, target] => Purpose::Bind { target: target.into() },
             _ => return Err(invalid("`ticket` must be the operation's own, unchanged")),
         };
+        let (operation_id, tools) = (parts[0].to_owned(), parts[1]);
         let lent =
             LentTools { can_read: tools.contains('r'), can_send: tools.contains('s'), purpose };
-        Ok(Self { operation_id: operation_id.clone(), lent })
+        Ok(Self { operation_id, lent })
     }
 }
 

@@ -76,6 +76,7 @@ fn files(variables: &BTreeSet<String>) -> Vec<(&'static str, String)> {
     });
     let codex_server = json!({ "command": "relay", "args": ["mcp"], "env_vars": variables });
     let codex_listing = json!({ "name": "relay", "source": { "source": "local", "path": "./" } });
+    let codex_marketplace = json!({ "name": "relay", "plugins": [codex_listing] });
     let claude = json!({
         "name": "relay",
         "version": version,
@@ -93,10 +94,7 @@ fn files(variables: &BTreeSet<String>) -> Vec<(&'static str, String)> {
     let manifests = [
         (".codex-plugin/plugin.json", codex),
         (".codex-plugin/mcp.json", json!({ "mcpServers": { "relay": codex_server } })),
-        (
-            ".agents/plugins/marketplace.json",
-            json!({ "name": "relay", "plugins": [codex_listing] }),
-        ),
+        (".agents/plugins/marketplace.json", codex_marketplace),
         (".claude-plugin/plugin.json", claude),
         (".claude-plugin/marketplace.json", claude_marketplace),
         (".mcp.json", json!({ "mcpServers": { "relay": claude_server } })),

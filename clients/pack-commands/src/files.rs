@@ -55,10 +55,8 @@ impl Destination {
         // A folder's entries may be links to files elsewhere.
         let mut entries = fs::read_dir(source).into_iter().flatten().flatten();
         if is_output(source) || entries.any(|entry| is_output(&entry.path())) {
-            return Err(Failure::usage(
-                "--output names a file of the source",
-                "Name another file.",
-            ));
+            let detail = "--output names a file of the source";
+            return Err(Failure::usage(detail, "Name another file."));
         }
         Ok(())
     }
@@ -92,10 +90,8 @@ fn replace(path: &Path, text: &str) -> io::Result<()> {
 pub fn summary(pack: &Pack) -> String {
     let quotes = count(pack.excerpts.len() as u64, "quote");
     let background = count(pack.outgoing().memory.len() as u64, "piece");
-    format!(
-        "{quotes}, {background} of background, about {} tokens",
-        Size::of(&pack.prompt()).tokens
-    )
+    let tokens = Size::of(&pack.prompt()).tokens;
+    format!("{quotes}, {background} of background, about {tokens} tokens")
 }
 
 pub fn warn_of_secrets(pack: &Pack, out: &Output) {

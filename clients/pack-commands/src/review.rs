@@ -8,6 +8,9 @@ use serde_json::{Map, json};
 use crate::files::{Destination, PackFile, summary, warn_of_secrets};
 use crate::source::Source;
 
+const MAKE_AGAIN: &str =
+    "Make the pack again. Give a source without ids the same --source-uri each time.";
+
 pub fn validate(pack: &Pack, out: &Output) -> Outcome {
     let background = pack.outgoing().memory.len();
     let withheld = pack.memory.len() - background;
@@ -79,12 +82,10 @@ impl Check {
         let doubtful = findings.iter().filter(|found| found.status != SourceStatus::Unchanged);
         match doubtful.count() {
             0 => out.result(result, String::new),
-            doubtful => Err(Failure::new(
-                Reason::SourceDiffers,
-                format!("the source does not bear out {}", count(doubtful as u64, "quote")),
-                "Make the pack again. Give a source without ids the same --source-uri each time.",
-            )
-            .with_result(result)),
+            n => {
+                let detail = format!("the source does not bear out {}", count(n as u64, "quote"));
+                Err(Failure::new(Reason::SourceDiffers, detail, MAKE_AGAIN).with_result(result))
+            }
         }
     }
 }

@@ -15,12 +15,9 @@ const MAX_TURNS: u32 = 10_000;
 
 /// The conversation bound as `binding`, under the ids that its host's own export would give it.
 pub async fn read(client: &Client, binding: &str) -> Result<History> {
-    let request = ReadConversationRequest {
-        binding: binding.to_owned(),
-        last_turns: MAX_TURNS,
-        ..Default::default()
-    };
-    Ok(History { title: Some(binding.to_owned()), ..client.read(request).await?.into() })
+    let (binding, title) = (binding.to_owned(), Some(binding.to_owned()));
+    let request = ReadConversationRequest { binding, last_turns: MAX_TURNS, ..Default::default() };
+    Ok(History { title, ..client.read(request).await?.into() })
 }
 
 /// The request that sends `pack` once. Its id comes from the target and the prompt, so starting it

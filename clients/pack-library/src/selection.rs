@@ -73,11 +73,8 @@ impl Selection {
             })?;
             return Ok((message, self.start.unwrap_or(0), self.end));
         };
-        ensure!(
-            self.start.is_none() && self.end.is_none(),
-            InvalidSelection,
-            "a selection takes quoted text or a range, not both"
-        );
+        let no_range = self.start.is_none() && self.end.is_none();
+        ensure!(no_range, InvalidSelection, "a selection takes quoted text or a range, not both");
         let scope = named.map_or_else(|| history.dialogue().collect(), |message| vec![message]);
         let (message, offset) = only_occurrence(&scope, quote)?;
         let start = utf16_len(&message.text[..offset]);

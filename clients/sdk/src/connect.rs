@@ -47,14 +47,8 @@ impl Connector {
 
     /// Reads the keys `url`, `token` and `token_file`, and those of [`Trust`].
     pub fn new(settings: Settings) -> Self {
-        let patience = Duration::from_secs(60);
-        Self {
-            named_url: settings.text("url"),
-            settings,
-            start_local: false,
-            patience,
-            notify: Arc::new(drop),
-        }
+        let (named_url, patience) = (settings.text("url"), Duration::from_secs(60));
+        Self { named_url, settings, start_local: false, patience, notify: Arc::new(drop) }
     }
 
     /// If no coordinator is configured or running, [`connect`](Self::connect) starts one by running

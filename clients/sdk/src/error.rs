@@ -5,6 +5,10 @@ use std::{error::Error as _, time::Duration};
 use tonic::{Code, Status};
 use tonic_types::StatusExt;
 
+/// The codes with which a broken connection shows.
+const BROKEN: [Code; 5] =
+    [Code::Unavailable, Code::Unknown, Code::Cancelled, Code::Internal, Code::DeadlineExceeded];
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -90,14 +94,7 @@ impl Error {
         let info = status.get_details_error_info();
         let answered = match &info {
             Some(info) => info.reason != "SHUTTING_DOWN",
-            None => !matches!(
-                status.code(),
-                Code::Unavailable
-                    | Code::Unknown
-                    | Code::Cancelled
-                    | Code::Internal
-                    | Code::DeadlineExceeded
-            ),
+            None => !BROKEN.contains(&status.code()),
         };
         if !answered {
             return Self::Unreachable { url: url.to_owned(), cause: root_cause(status) };

@@ -103,10 +103,8 @@ impl Command {
         };
         let ended = ended.unwrap_or_else(|| Err(stopped_waiting(&running)));
         let Loop { state, folder, .. } = &mut running;
-        let reason = ended
-            .as_ref()
-            .map_or_else(|failure| failure.reason.to_string(), |()| "max_rounds".into());
-        state.stopped = Some(reason.clone());
+        let reason = ended.as_ref().err().map(|failure| failure.reason.to_string());
+        state.stopped = reason.or_else(|| Some("max_rounds".into()));
         let saved = folder.save(state);
         let result = status::json(state, folder, None);
         match ended.and(saved) {

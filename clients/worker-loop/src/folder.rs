@@ -109,10 +109,7 @@ impl Folder {
     pub fn sweep(&self, is_old: impl Fn(&Path) -> bool) {
         let paths = fs::read_dir(&self.0).into_iter().flatten().flatten().map(|it| it.path());
         let is_copy = |path: &PathBuf| path.extension().is_none_or(|ending| ending == "new");
-        paths
-            .filter(is_copy)
-            .filter(|path| is_old(path))
-            .for_each(|path| drop(fs::remove_file(path)));
+        paths.filter(|it| is_copy(it) && is_old(it)).for_each(|it| drop(fs::remove_file(it)));
     }
 }
 

@@ -59,10 +59,8 @@ async fn take(kind: &'static str, name: &str, holder: &Holder) -> Outcome<File> 
     }
     let other = Holder::named_in(&path);
     events::second_loop_refused(kind, other.as_ref().map(|other| other.pid));
-    let who = other.as_ref().map_or_else(
-        || "another loop".to_owned(),
-        |it| format!("the loop of `{}` in {} (pid {})", it.advisor, it.dir, it.pid),
-    );
+    let show = |it: &Holder| format!("the loop of `{}` in {} (pid {})", it.advisor, it.dir, it.pid);
+    let who = other.as_ref().map_or_else(|| "another loop".to_owned(), show);
     let detail = format!("{who} is using the {kind} {name}");
     let failure = Failure::new(Reason::LoopRunning, detail, "Wait for that loop, or stop it.");
     let holder = ("holder".to_owned(), serde_json::json!(other));
@@ -89,11 +87,8 @@ async fn lock(path: &Path, holder: &Holder) -> io::Result<Option<File>> {
 
 fn path_of(name: &str) -> Outcome<PathBuf> {
     let state = dirs::state_dir().or_else(dirs::data_local_dir).ok_or_else(|| {
-        Failure::new(
-            Reason::BadSetting,
-            "this user has no folder for the loop's locks",
-            "Set HOME.",
-        )
+        let detail = "this user has no folder for the loop's locks";
+        Failure::new(Reason::BadSetting, detail, "Set HOME.")
     })?;
     Ok(state.join("relay/locks").join(file_name(name)))
 }

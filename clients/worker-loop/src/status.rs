@@ -24,11 +24,8 @@ pub fn show(home: &Home, advisor: Option<&str>, out: &Output) -> Outcome {
     }
     if let Some(advisor) = advisor.filter(|_| loops.is_empty()) {
         let detail = format!("no loop has run on `{advisor}`");
-        return Err(Failure::new(
-            Reason::LoopNotFound,
-            detail,
-            "`relay loop status` lists them all.",
-        ));
+        let remedy = "`relay loop status` lists them all.";
+        return Err(Failure::new(Reason::LoopNotFound, detail, remedy));
     }
     loops.sort_by_key(|(state, ..)| (state.advisor.clone(), state.conversation.clone()));
     let all: Vec<_> = loops.iter().map(|(state, folder, pid)| json(state, folder, *pid)).collect();
@@ -62,10 +59,8 @@ pub fn json(state: &State, folder: &Folder, pid: Option<u32>) -> Map<String, Val
 }
 
 fn text(state: &State, folder: &Folder, pid: Option<u32>) -> String {
-    let process = pid.map_or_else(
-        || format!("stopped ({})", stopped(state)),
-        |pid| format!("running (pid {pid})"),
-    );
+    let running = pid.map(|pid| format!("running (pid {pid})"));
+    let process = running.unwrap_or_else(|| format!("stopped ({})", stopped(state)));
     let round = match state.step {
         Step::Listening => format!("{} done", state.round),
         step => format!("{}, {}", state.round, word(step)),

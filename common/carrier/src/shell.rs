@@ -29,12 +29,11 @@ pub(crate) struct Shell {
     pub(crate) shutdown: CancellationToken,
 }
 
+type Answer<T> = Result<Response<T>, Status>;
+
 #[async_trait::async_trait]
 impl CarrierService for Shell {
-    async fn describe(
-        &self,
-        request: Request<DescribeRequest>,
-    ) -> Result<Response<DescribeResponse>, Status> {
+    async fn describe(&self, request: Request<DescribeRequest>) -> Answer<DescribeResponse> {
         if request.into_inner().advance {
             let journal = self.journal.clone();
             self.run_to_end(async move { journal.advance().await }).await?;
@@ -42,20 +41,14 @@ impl CarrierService for Shell {
         Ok(Response::new(DescribeResponse { routes: self.host.routes(), journal: self.position() }))
     }
 
-    async fn resolve(
-        &self,
-        request: Request<ResolveRequest>,
-    ) -> Result<Response<ResolveResponse>, Status> {
+    async fn resolve(&self, request: Request<ResolveRequest>) -> Answer<ResolveResponse> {
         let named = self.host.resolve(&request.get_ref().spelling);
         let malformed = named == Spelling::Malformed;
         let target = if let Spelling::Of(target) = named { target } else { String::new() };
         Ok(Response::new(ResolveResponse { target, malformed }))
     }
 
-    async fn observe(
-        &self,
-        request: Request<ObserveRequest>,
-    ) -> Result<Response<ObserveResponse>, Status> {
+    async fn observe(&self, request: Request<ObserveRequest>) -> Answer<ObserveResponse> {
         let read = self.shutdown.run_until_cancelled(self.read(request.into_inner())).await;
         let observation = read.ok_or_else(|| {
             let remedy = "Call again once the carrier is back.";
@@ -67,10 +60,7 @@ impl CarrierService for Shell {
         }))
     }
 
-    async fn submit(
-        &self,
-        request: Request<SubmitRequest>,
-    ) -> Result<Response<SubmitResponse>, Status> {
+    async fn submit(&self, request: Request<SubmitRequest>) -> Answer<SubmitResponse> {
         let mut request = request.into_inner();
         let seen = request.journal_seen.take();
         let (action, obstacle) = admission::action(self.host.routes(), request)?;
@@ -78,10 +68,7 @@ impl CarrierService for Shell {
         Ok(Response::new(SubmitResponse { fate: Some(fate), journal: self.position() }))
     }
 
-    async fn release(
-        &self,
-        request: Request<ReleaseRequest>,
-    ) -> Result<Response<ReleaseResponse>, Status> {
+    async fn release(&self, request: Request<ReleaseRequest>) -> Answer<ReleaseResponse> {
         let request = request.into_inner();
         if !request.attempt_id.is_empty() {
             admission::check_attempt_id(&request.attempt_id)?;
@@ -101,20 +88,15 @@ impl Shell {
     ) -> Result<T, Status> {
         match self.work.spawn(work.in_current_span()).await {
             Ok(Ok(done)) => Ok(done),
-            Ok(Err(error)) => Err(status(
-                Code::Unavailable,
-                "journal_unwritable",
-                unwritable(&error),
-                "Make room on the carrier's disk, or repair it.",
-                None,
-            )),
-            Err(_) => Err(status(
-                Code::Internal,
-                "internal",
-                "the carrier failed in the middle of the call",
-                "See the carrier's log.",
-                None,
-            )),
+            Ok(Err(error)) => {
+                let remedy = "Make room on the carrier's disk, or repair it.";
+                let detail = unwritable(&error);
+                Err(status(Code::Unavailable, "journal_unwritable", detail, remedy, None))
+            }
+            Err(_) => {
+                let detail = "the carrier failed in the middle of the call";
+                Err(status(Code::Internal, "internal", detail, "See the carrier's log.", None))
+            }
         }
     }
 

@@ -20,28 +20,23 @@ impl Gate for Token {
         if self.matches(secret) {
             return Ok(());
         }
-        Err(status(
-            Code::Unauthenticated,
-            "unauthenticated",
-            "the token is not this carrier's RELAY_CARRIER_TOKEN",
-            "Give the coordinator and its carriers the same RELAY_CARRIER_TOKEN or \
-             RELAY_CARRIER_TOKEN_FILE.",
-            None,
-        ))
+        let detail = "the token is not this carrier's RELAY_CARRIER_TOKEN";
+        let remedy = "Give the coordinator and its carriers the same RELAY_CARRIER_TOKEN or \
+                      RELAY_CARRIER_TOKEN_FILE.";
+        Err(unauthenticated(detail, remedy))
     }
 }
 
 /// The secret in a request's `authorization` header.
 pub fn bearer(metadata: &MetadataMap) -> Result<&str, Status> {
     let header = metadata.get("authorization").and_then(|value| value.to_str().ok());
+    let remedy = "Set RELAY_TOKEN, or send the header `authorization: Bearer <token>`.";
     match header.and_then(|header| header.split_once(' ')) {
         Some((scheme, secret)) if scheme.eq_ignore_ascii_case("bearer") => Ok(secret.trim()),
-        _ => Err(status(
-            Code::Unauthenticated,
-            "unauthenticated",
-            "the call carries no token",
-            "Set RELAY_TOKEN, or send the header `authorization: Bearer <token>`.",
-            None,
-        )),
+        _ => Err(unauthenticated("the call carries no token", remedy)),
     }
+}
+
+fn unauthenticated(detail: &str, remedy: &str) -> Status {
+    status(Code::Unauthenticated, "unauthenticated", detail, remedy, None)
 }

@@ -76,11 +76,8 @@ impl Listener {
             "{address} is not a loopback address, so tokens would cross the network in the clear; \
              set RELAY_TLS_CERT and RELAY_TLS_KEY, or RELAY_ALLOW_PLAINTEXT=true"
         );
-        settings.ensure(
-            secure || address.ip().is_loopback() || allow_plaintext.0,
-            key,
-            &exposed,
-        )?;
+        let is_allowed = secure || address.ip().is_loopback() || allow_plaintext.0;
+        settings.ensure(is_allowed, key, &exposed)?;
         let refused = |cause| settings.invalid(key, format!("cannot listen on {address}: {cause}"));
         let socket = TcpListener::bind(address).await.map_err(refused)?;
         let address = socket.local_addr().map_err(refused)?;

@@ -18,15 +18,12 @@ const LISTED_PROBLEMS: usize = 1_000;
 const PIECE_BYTES: usize = 1 << 20;
 
 impl Rpc {
-    pub(super) async fn list_carriers(
-        &self,
-        _: ListCarriersRequest,
-    ) -> Result<ListCarriersResponse> {
+    pub async fn list_carriers(&self, _: ListCarriersRequest) -> Result<ListCarriersResponse> {
         let coordinator_version = env!("CARGO_PKG_VERSION").to_owned();
         Ok(ListCarriersResponse { carriers: self.core.carriers.list().await, coordinator_version })
     }
 
-    pub(super) async fn backup(&self, _: BackupRequest) -> Result<Stream<BackupResponse>> {
+    pub async fn backup(&self, _: BackupRequest) -> Result<Stream<BackupResponse>> {
         self.require_root()?;
         let (store, (sender, records)) = (self.core.store.clone(), mpsc::channel(4));
         let mut encoder = Encoder::default();
@@ -52,7 +49,7 @@ impl Rpc {
         Ok(lines.map_ok(pieces).try_flatten().boxed())
     }
 
-    pub(super) async fn verify_store(&self, _: VerifyStoreRequest) -> Result<VerifyStoreResponse> {
+    pub async fn verify_store(&self, _: VerifyStoreRequest) -> Result<VerifyStoreResponse> {
         self.require_root()?;
         let (mut report, mut next) = (VerifyStoreResponse::default(), Some(u64::MAX));
         while let Some(before) = next {
@@ -79,12 +76,13 @@ impl Rpc {
         Ok(report)
     }
 
-    pub(super) async fn prune(&self, request: PruneRequest) -> Result<PruneResponse> {
+    pub async fn prune(&self, request: PruneRequest) -> Result<PruneResponse> {
         self.require_root()?;
         let age = fields::duration("older_than", request.older_than)?;
         let age = age.ok_or_else(|| invalid("older_than is required"))?;
         let until = Time(now().0.saturating_sub(age.as_millis() as u64));
-        self.detached(|core| async move { Ok(PruneResponse { pruned: core.prune(until).await? }) })
-            .await
+        Ok(PruneResponse {
+            pruned: self.detached(async move |core| core.prune(until).await).await?,
+        })
     }
 }

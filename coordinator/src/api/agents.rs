@@ -15,7 +15,7 @@ use crate::{
 const NOTHING_TO_DO: Duration = Duration::from_millis(250);
 
 impl Rpc {
-    pub(super) async fn take_operation(
+    pub async fn take_operation(
         &self,
         request: TakeOperationRequest,
     ) -> Result<TakeOperationResponse> {
@@ -66,7 +66,7 @@ impl Rpc {
         Ok(if self.foreign_holder(&target).await?.is_some() { None } else { operation })
     }
 
-    pub(super) async fn report_operation(
+    pub async fn report_operation(
         &self,
         request: ReportOperationRequest,
     ) -> Result<ReportOperationResponse> {

@@ -18,7 +18,7 @@ const DEFAULT_TURNS: u32 = 20;
 const MOST_TURNS: u32 = 10_000;
 
 impl Rpc {
-    pub(super) async fn create_binding(
+    pub async fn create_binding(
         &self,
         request: CreateBindingRequest,
     ) -> Result<CreateBindingResponse> {
@@ -113,15 +113,12 @@ impl Rpc {
         Ok(names)
     }
 
-    pub(super) async fn get_binding(
-        &self,
-        request: GetBindingRequest,
-    ) -> Result<GetBindingResponse> {
+    pub async fn get_binding(&self, request: GetBindingRequest) -> Result<GetBindingResponse> {
         let binding = self.core.binding(&self.caller, Right::Read, &request.name).await?;
         Ok(GetBindingResponse { binding: Some(present::binding(binding)) })
     }
 
-    pub(super) async fn list_bindings(
+    pub async fn list_bindings(
         &self,
         request: ListBindingsRequest,
     ) -> Result<ListBindingsResponse> {
@@ -139,7 +136,7 @@ impl Rpc {
         Ok(ListBindingsResponse { bindings, next_page_token })
     }
 
-    pub(super) async fn delete_binding(
+    pub async fn delete_binding(
         &self,
         request: DeleteBindingRequest,
     ) -> Result<DeleteBindingResponse> {
@@ -149,7 +146,7 @@ impl Rpc {
         Ok(DeleteBindingResponse {})
     }
 
-    pub(super) async fn read_conversation(
+    pub async fn read_conversation(
         &self,
         request: ReadConversationRequest,
     ) -> Result<ReadConversationResponse> {

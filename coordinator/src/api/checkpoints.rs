@@ -22,7 +22,7 @@ const RUN_FOR: Duration = Duration::from_secs(12 * 3600);
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(100);
 
 impl Rpc {
-    pub(super) async fn start_checkpoints(
+    pub async fn start_checkpoints(
         &self,
         request: StartCheckpointsRequest,
     ) -> Result<StartCheckpointsResponse> {
@@ -39,7 +39,7 @@ impl Rpc {
         Ok(StartCheckpointsResponse { schedule: schedule.await? })
     }
 
-    pub(super) async fn add_correction(
+    pub async fn add_correction(
         &self,
         request: AddCorrectionRequest,
     ) -> Result<AddCorrectionResponse> {
@@ -54,7 +54,7 @@ impl Rpc {
         Ok(AddCorrectionResponse { schedule: schedule.await? })
     }
 
-    pub(super) async fn stop_checkpoints(
+    pub async fn stop_checkpoints(
         &self,
         request: StopCheckpointsRequest,
     ) -> Result<StopCheckpointsResponse> {
@@ -67,7 +67,7 @@ impl Rpc {
         Ok(StopCheckpointsResponse { schedule: schedule.await? })
     }
 
-    pub(super) async fn get_checkpoints(
+    pub async fn get_checkpoints(
         &self,
         request: GetCheckpointsRequest,
     ) -> Result<GetCheckpointsResponse> {
@@ -75,7 +75,7 @@ impl Rpc {
         Ok(GetCheckpointsResponse { schedule })
     }
 
-    pub(super) async fn watch_checkpoints(
+    pub async fn watch_checkpoints(
         &self,
         request: WatchCheckpointsRequest,
     ) -> Result<Stream<WatchCheckpointsResponse>> {

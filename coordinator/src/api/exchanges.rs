@@ -33,16 +33,16 @@ impl Rpc {
         self.follow(id, caller).await.map(Follower::into_exchange)
     }
 
-    pub(super) fn sees(&self, exchange: &Exchange) -> bool {
+    pub fn sees(&self, exchange: &Exchange) -> bool {
         exchange.key().caller == self.caller.name
             || self.caller.may(Right::Admin, &exchange.frozen.binding.name)
     }
 
-    pub(super) async fn show(&self, exchange: &Exchange) -> Result<Option<v1::Exchange>> {
+    pub async fn show(&self, exchange: &Exchange) -> Result<Option<v1::Exchange>> {
         self.show_with(exchange, None).await
     }
 
-    pub(super) async fn show_latest(&self, follower: &Follower) -> Result<Option<v1::Exchange>> {
+    pub async fn show_latest(&self, follower: &Follower) -> Result<Option<v1::Exchange>> {
         self.show_with(follower.exchange(), follower.latest.reply.clone()).await
     }
 
@@ -68,15 +68,12 @@ impl Rpc {
         self.show(&self.core.existing(exchange.key()).await?).await
     }
 
-    pub(super) async fn get_exchange(
-        &self,
-        request: GetExchangeRequest,
-    ) -> Result<GetExchangeResponse> {
+    pub async fn get_exchange(&self, request: GetExchangeRequest) -> Result<GetExchangeResponse> {
         let exchange = self.find(request.exchange_id, request.caller).await?;
         Ok(GetExchangeResponse { exchange: self.show(&exchange).await? })
     }
 
-    pub(super) async fn list_exchanges(
+    pub async fn list_exchanges(
         &self,
         request: ListExchangesRequest,
     ) -> Result<ListExchangesResponse> {
@@ -99,7 +96,7 @@ impl Rpc {
         })
     }
 
-    pub(super) async fn wait_exchange(
+    pub async fn wait_exchange(
         &self,
         request: WaitExchangeRequest,
     ) -> Result<WaitExchangeResponse> {
@@ -117,7 +114,7 @@ impl Rpc {
         Ok(WaitExchangeResponse { exchange: self.show_latest(&follower).await? })
     }
 
-    pub(super) async fn watch_exchange(
+    pub async fn watch_exchange(
         &self,
         request: WatchExchangeRequest,
     ) -> Result<Stream<WatchExchangeResponse>> {
@@ -134,7 +131,7 @@ impl Rpc {
         Ok(stream::try_unfold((self.clone(), follower, request.after_revision), next).boxed())
     }
 
-    pub(super) async fn inspect_exchange(
+    pub async fn inspect_exchange(
         &self,
         request: InspectExchangeRequest,
     ) -> Result<InspectExchangeResponse> {
@@ -142,7 +139,7 @@ impl Rpc {
         Ok(InspectExchangeResponse { exchange: self.show_after(exchange, Action::Inspect).await? })
     }
 
-    pub(super) async fn cancel_exchange(
+    pub async fn cancel_exchange(
         &self,
         request: CancelExchangeRequest,
     ) -> Result<CancelExchangeResponse> {
@@ -151,10 +148,7 @@ impl Rpc {
         Ok(CancelExchangeResponse { exchange: self.show_after(exchange, action).await? })
     }
 
-    pub(super) async fn get_evidence(
-        &self,
-        request: GetEvidenceRequest,
-    ) -> Result<GetEvidenceResponse> {
+    pub async fn get_evidence(&self, request: GetEvidenceRequest) -> Result<GetEvidenceResponse> {
         let exchange = self.find(request.exchange_id, request.caller).await?;
         Ok(GetEvidenceResponse {
             request: self.file(&exchange, Part::Request).await?,

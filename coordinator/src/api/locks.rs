@@ -7,7 +7,7 @@ use super::Rpc;
 use crate::{lanes::Action, present, refusal::Result};
 
 impl Rpc {
-    pub(super) async fn diagnose_lock(
+    pub async fn diagnose_lock(
         &self,
         request: DiagnoseLockRequest,
     ) -> Result<DiagnoseLockResponse> {
@@ -26,10 +26,7 @@ impl Rpc {
         })
     }
 
-    pub(super) async fn recover_lock(
-        &self,
-        request: RecoverLockRequest,
-    ) -> Result<RecoverLockResponse> {
+    pub async fn recover_lock(&self, request: RecoverLockRequest) -> Result<RecoverLockResponse> {
         let lock = self.lock(&request.binding).await?.filter(|lock| lock.token == request.token);
         let Lock { exchange, token, .. } = lock.ok_or(Reason::StaleToken)?;
         if exchange.key().caller != self.caller.name {

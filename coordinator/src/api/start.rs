@@ -21,7 +21,7 @@ const STEER_WITHIN: Duration = Duration::from_secs(60);
 const MESSAGE_ID_BYTES: usize = 1 << 10;
 
 impl Rpc {
-    pub(super) async fn start_exchange(
+    pub async fn start_exchange(
         &self,
         request: StartExchangeRequest,
     ) -> Result<StartExchangeResponse> {
@@ -56,7 +56,7 @@ impl Rpc {
         Ok(StartExchangeResponse { exchange: self.show(&exchange).await?, created })
     }
 
-    pub(super) async fn steer(&self, request: SteerRequest) -> Result<SteerResponse> {
+    pub async fn steer(&self, request: SteerRequest) -> Result<SteerResponse> {
         check_name("key", &request.key)?;
         let reason = fields::choice("reason", request.reason, present::steer_reason)?;
         let order = Order {

@@ -15,14 +15,11 @@ use crate::{
 const MOST_GRANTS: usize = 1_000;
 
 impl Rpc {
-    pub(super) fn require_root(&self) -> Result<()> {
+    pub fn require_root(&self) -> Result<()> {
         Ok(self.caller.require(Right::Admin, Caller::EVERY_BINDING)?)
     }
 
-    pub(super) async fn create_token(
-        &self,
-        request: CreateTokenRequest,
-    ) -> Result<CreateTokenResponse> {
+    pub async fn create_token(&self, request: CreateTokenRequest) -> Result<CreateTokenResponse> {
         self.require_root()?;
         check_name("name", &request.name)?;
         if request.name == Caller::LOCAL {
@@ -38,10 +35,7 @@ impl Rpc {
         Ok(CreateTokenResponse { token, secret: secret.expose().to_owned() })
     }
 
-    pub(super) async fn list_tokens(
-        &self,
-        request: ListTokensRequest,
-    ) -> Result<ListTokensResponse> {
+    pub async fn list_tokens(&self, request: ListTokensRequest) -> Result<ListTokensResponse> {
         self.require_root()?;
         let mut callers = self.core.store.callers().await?;
         callers.retain(|caller| caller.name > request.page_token);
@@ -50,10 +44,7 @@ impl Rpc {
         Ok(ListTokensResponse { tokens: callers.into_iter().map(token).collect(), next_page_token })
     }
 
-    pub(super) async fn revoke_token(
-        &self,
-        request: RevokeTokenRequest,
-    ) -> Result<RevokeTokenResponse> {
+    pub async fn revoke_token(&self, request: RevokeTokenRequest) -> Result<RevokeTokenResponse> {
         self.require_root()?;
         if request.name == Caller::LOCAL {
             return Err(invalid("to replace the token of local, delete its file and restart"));

@@ -137,12 +137,8 @@ impl<'a> Agents<'a> {
         operation_id: String,
         outcome: Outcome,
     ) -> Result<ReportOperationResponse, Cause> {
-        let request = ReportOperationRequest {
-            binding: String::new(),
-            target: target.to_string(),
-            operation_id,
-            outcome: Some(outcome),
-        };
+        let (binding, target, outcome) = (String::new(), target.to_string(), Some(outcome));
+        let request = ReportOperationRequest { binding, target, operation_id, outcome };
         answer_of(self.name, SPARE, self.client.clone().report_operation(request)).await
     }
 

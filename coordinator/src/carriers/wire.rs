@@ -147,40 +147,24 @@ fn message(message: pb::Message) -> Option<Message> {
 
 pub fn cause(obstacle: pb::Obstacle) -> Cause {
     use pb::ObstacleCode as Code;
-    let reason = match obstacle.code() {
-        Code::Unspecified | Code::HostError => Reason::HostError,
-        Code::Unavailable => Reason::CarrierUnavailable,
-        Code::Incapable => Reason::CarrierIncapable,
-        Code::UnknownLayout => Reason::UnknownLayout,
-        Code::AmbiguousTab => Reason::AmbiguousTab,
-        Code::TargetNotFound => Reason::TargetNotFound,
-        Code::TargetArchived => Reason::TargetArchived,
-        Code::IdentityChanged => Reason::IdentityChanged,
-        Code::LoginRequired => Reason::LoginRequired,
-        Code::Challenge => Reason::Challenge,
-        Code::ConsentRequired => Reason::ConsentRequired,
-        Code::SafetyRefusal => Reason::SafetyRefusal,
-        Code::RateLimited => Reason::RateLimited,
-        Code::LengthLimit => Reason::LengthLimit,
-        Code::ChoiceRequired => Reason::ChoiceRequired,
-        Code::OwnedElsewhere => Reason::OwnedElsewhere,
-        Code::SandboxMismatch => Reason::SandboxMismatch,
-        Code::Denied => Reason::Denied,
-        Code::DraftPresent => Reason::DraftPresent,
-        Code::DigestMismatch => Reason::DigestMismatch,
-        Code::CleanupFailed => Reason::CleanupFailed,
-        Code::UnsupportedText => Reason::UnsupportedText,
-        Code::Busy => Reason::TargetBusy,
-        Code::BoundaryMoved => Reason::BoundaryMoved,
-        Code::NotGenerating => Reason::NotGenerating,
-        Code::SteerRefused => Reason::SteerRefused,
-        Code::Sealed => Reason::Sealed,
-        Code::JournalLost => Reason::JournalLost,
-        Code::UnsupportedVersion => Reason::UnsupportedVersion,
-        Code::LoadFailed => Reason::LoadFailed,
-        Code::UnknownNotice => Reason::UnknownNotice,
-        Code::EnvironmentFailed => Reason::EnvironmentFailed,
-        Code::InterruptedByDown => Reason::InterruptedByDown,
+    /// Each code that is listed stands for the reason of the same name.
+    macro_rules! reason {
+        ($($same:ident)*) => {
+            match obstacle.code() {
+                Code::Unspecified => Reason::HostError,
+                Code::Unavailable => Reason::CarrierUnavailable,
+                Code::Incapable => Reason::CarrierIncapable,
+                Code::Busy => Reason::TargetBusy,
+                $(Code::$same => Reason::$same,)*
+            }
+        };
+    }
+    let reason = reason! {
+        HostError UnknownLayout AmbiguousTab TargetNotFound TargetArchived IdentityChanged
+        LoginRequired Challenge ConsentRequired SafetyRefusal RateLimited LengthLimit ChoiceRequired
+        OwnedElsewhere SandboxMismatch Denied DraftPresent DigestMismatch CleanupFailed
+        UnsupportedText BoundaryMoved NotGenerating SteerRefused Sealed JournalLost
+        UnsupportedVersion LoadFailed UnknownNotice EnvironmentFailed InterruptedByDown
     };
     reason.because(brief(obstacle.detail))
 }

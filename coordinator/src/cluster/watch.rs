@@ -13,6 +13,8 @@ const CHECK_INTERVAL: Duration = Duration::from_secs(1);
 const REMOVAL_INTERVAL: Duration = Duration::from_secs(5);
 const BATCH: usize = 500;
 
+type Revisions = HashMap<Key, Option<u64>>;
+
 impl Core {
     /// Wakes the open calls whose exchange or schedule has changed, and ends those of revoked tokens.
     pub(super) async fn check_on_waiters(&self) {
@@ -26,10 +28,7 @@ impl Core {
         }
     }
 
-    async fn post_changes(
-        &self,
-        before: HashMap<Key, Option<u64>>,
-    ) -> Result<HashMap<Key, Option<u64>>, StoreError> {
+    async fn post_changes(&self, before: Revisions) -> Result<Revisions, StoreError> {
         let mut seen = HashMap::new();
         for keys in self.notifier.watched().chunks(BATCH) {
             for (key, revision) in keys.iter().zip(self.store.revisions(keys).await?) {

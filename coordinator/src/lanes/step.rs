@@ -57,10 +57,9 @@ impl Core {
     /// After a failed commit, only a read can tell what is stored.
     fn announce(&self, stored: Stored, committed: bool) {
         let key = stored.exchange.key().clone();
-        if committed {
-            self.notifier.show(&key, Arc::new(stored))
-        } else {
-            self.notifier.post(&key)
+        match committed {
+            true => self.notifier.show(&key, Arc::new(stored)),
+            false => self.notifier.post(&key),
         }
         self.hint(|| Hint::Exchange(key));
     }

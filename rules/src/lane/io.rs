@@ -26,15 +26,13 @@ pub struct Context<'a> {
 pub enum Event {
     /// A call came back, or failed in a way that proves nothing.
     Answered(CallId, Result<Answer, Cause>),
+    /// A caller wants the conversation read now.
     Inspect(Key),
-    Cancel {
-        key: Key,
-        abandon: bool,
-    },
+    /// With `abandon`, it ends even if its attempt cannot be sealed.
+    Cancel { key: Key, abandon: bool },
     /// Reads for the exchange whose lock this token names, and abandons it if it is still uncertain.
-    Recover {
-        token: String,
-    },
+    Recover { token: String },
+    /// A carrier came, went or changed what it can do.
     RoutesChanged,
     /// The time from [`Lane::alarm`](super::Lane::alarm) has come.
     Alarm,
@@ -54,23 +52,16 @@ pub struct Call {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Operation {
-    Observe {
-        window: Window,
-        hold: bool,
-        wait: Option<LongPoll>,
-    },
+    /// Reads the conversation. With `hold`, the carrier keeps it until the release.
+    Observe { window: Window, hold: bool, wait: Option<LongPoll> },
     /// Finds out whether a sender is there, and where its journal stands.
     Describe,
     /// To be called only once the step's changes are durable.
     Submit(Box<Attempt>),
     /// With `hurry`, someone would rather abandon the attempt than wait for long.
-    Seal {
-        seal: Seal,
-        hurry: bool,
-    },
-    Release {
-        seal: Option<Seal>,
-    },
+    Seal { seal: Seal, hurry: bool },
+    /// Gives the hold back, after sealing the attempt if there is one.
+    Release { seal: Option<Seal> },
 }
 
 /// Asks a read to wait for a change since the read that gave `cursor`.
@@ -88,15 +79,14 @@ pub struct Seal {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Answer {
+    /// To a read.
     Observed(Box<Observation>, JournalPosition),
+    /// To a description.
     Described(JournalPosition),
     /// To a submit or a seal.
     Fate(Fate),
-    Released {
-        fate: Option<Fate>,
-        released: bool,
-        proof: String,
-    },
+    /// To a release. It has a fate if it sealed an attempt.
+    Released { fate: Option<Fate>, released: bool, proof: String },
 }
 
 /// What steps leave for the runner to do.

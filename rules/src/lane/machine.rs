@@ -33,30 +33,24 @@ pub(super) struct Machine<'a> {
 pub(super) enum Input {
     /// It has no call out, and may make its next one.
     Advance,
+    /// A read came back.
     Observed(Observed),
-    ReadFailed {
-        carrier: String,
-        cause: Cause,
-    },
-    Described {
-        carrier: String,
-        journal: Result<JournalPosition, Cause>,
-    },
+    /// A read got no answer.
+    ReadFailed { carrier: String, cause: Cause },
+    /// The sender said where its journal stands, or could not be asked.
+    Described { carrier: String, journal: Result<JournalPosition, Cause> },
     /// The answer to a submit or a seal.
     Fate(Result<Fate, Cause>),
-    Released {
-        carrier: String,
-        fate: Option<Fate>,
-        released: bool,
-        proof: String,
-    },
+    /// A carrier answered the release of its hold.
+    Released { carrier: String, fate: Option<Fate>, released: bool, proof: String },
     /// Something changed that may let a read or a seal succeed.
     Wake,
+    /// A caller wants a read now.
     Inspect,
+    /// A caller wants one more read, and then its end if it is still uncertain.
     Recover,
-    Cancel {
-        abandon: bool,
-    },
+    /// A caller gives it up.
+    Cancel { abandon: bool },
 }
 
 /// A carrier's answer to a read, with what it was asked.

@@ -65,11 +65,11 @@ pub struct Schedule {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Phase {
+    /// Routine checkpoints fall due.
     Running,
     /// Until a request other than this one appears, or the worker keeps going.
-    Resting {
-        last_request: Option<String>,
-    },
+    Resting { last_request: Option<String> },
+    /// No routine checkpoint follows.
     Ended,
 }
 

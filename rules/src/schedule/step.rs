@@ -20,10 +20,10 @@ pub enum Step {
     /// Read the last turn, and call [`Schedule::looked`].
     Look,
     /// Read after this message, and call [`Schedule::reported`].
-    Report {
-        after: String,
-    },
+    Report { after: String },
+    /// Nothing is due before this time.
     Sleep(Time),
+    /// Nothing will ever be due.
     Done,
 }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Bound;
 
-use redb::{ReadTransaction, ReadableTable, TableDefinition};
+use redb::{ReadTransaction as Snapshot, ReadableTable, TableDefinition};
 use relay_rules::{Exchange, Target};
 use tokio::sync::mpsc;
 
@@ -13,7 +13,7 @@ use crate::{
 };
 
 pub fn values<T: Stored>(
-    snapshot: &ReadTransaction,
+    snapshot: &Snapshot,
     table: TableDefinition<&str, Json>,
     after: &str,
     limit: usize,
@@ -23,12 +23,7 @@ pub fn values<T: Stored>(
     entries.map(|entry| decode(entry?.1.value())).collect()
 }
 
-pub fn list(
-    snapshot: &ReadTransaction,
-    filter: &Filter,
-    before: u64,
-    limit: usize,
-) -> Result<Listing> {
+pub fn list(snapshot: &Snapshot, filter: &Filter, before: u64, limit: usize) -> Result<Listing> {
     let (facets, table) = (snapshot.open_table(FACETS)?, snapshot.open_table(EXCHANGES)?);
     let mut sequences = Vec::new();
     for facet in facets_for(filter) {
@@ -49,7 +44,7 @@ pub fn list(
     Ok(Listing { exchanges, next: None })
 }
 
-pub fn open_lanes(snapshot: &ReadTransaction) -> Result<Vec<Target>> {
+pub fn open_lanes(snapshot: &Snapshot) -> Result<Vec<Target>> {
     let mut targets = Vec::new();
     for entry in snapshot.open_table(OPEN)?.iter()? {
         targets.push(entry?.0.value().0.to_owned());
@@ -58,23 +53,19 @@ pub fn open_lanes(snapshot: &ReadTransaction) -> Result<Vec<Target>> {
     targets.into_iter().map(target).collect()
 }
 
-pub fn unfinished(
-    snapshot: &ReadTransaction,
-    target: &Target,
-    after: u64,
-) -> Result<Vec<Exchange>> {
+pub fn unfinished(snapshot: &Snapshot, target: &Target, after: u64) -> Result<Vec<Exchange>> {
     let (open, table) = (snapshot.open_table(OPEN)?, snapshot.open_table(EXCHANGES)?);
     let entries = open.range((target.as_str(), after + 1)..=(target.as_str(), u64::MAX))?;
     entries.map(|entry| tables::exchange(&table, entry?.0.value().1)).collect()
 }
 
-pub fn unsynced(snapshot: &ReadTransaction, after: u64, limit: usize) -> Result<Vec<Exchange>> {
+pub fn unsynced(snapshot: &Snapshot, after: u64, limit: usize) -> Result<Vec<Exchange>> {
     let (unsynced, table) = (snapshot.open_table(UNSYNCED)?, snapshot.open_table(EXCHANGES)?);
     let entries = unsynced.range(after + 1..)?.take(limit);
     entries.map(|entry| tables::exchange(&table, entry?.0.value())).collect()
 }
 
-pub fn text(snapshot: &ReadTransaction, sequence: u64, part: Part) -> Result<Option<String>> {
+pub fn text(snapshot: &Snapshot, sequence: u64, part: Part) -> Result<Option<String>> {
     if part == Part::Request {
         let requests = snapshot.open_table(REQUESTS)?;
         return Ok(requests.get(sequence)?.map(|it| it.value().to_owned()));
@@ -86,13 +77,13 @@ pub fn text(snapshot: &ReadTransaction, sequence: u64, part: Part) -> Result<Opt
 }
 
 /// An exchange with its texts.
-pub fn whole(snapshot: &ReadTransaction, sequence: u64) -> Result<Record> {
+pub fn whole(snapshot: &Snapshot, sequence: u64) -> Result<Record> {
     let exchange = tables::exchange(&snapshot.open_table(EXCHANGES)?, sequence)?;
     let [request, reply, receipt] = Part::ALL.map(|part| text(snapshot, sequence, part));
     Ok(Record::Exchange(Box::new(exchange), [request?, reply?, receipt?]))
 }
 
-pub fn export(snapshot: &ReadTransaction, records: &mpsc::Sender<Record>) -> Result<()> {
+pub fn export(snapshot: &Snapshot, records: &mpsc::Sender<Record>) -> Result<()> {
     let bindings = values(snapshot, BINDINGS, "", usize::MAX)?.into_iter().map(Record::Binding);
     let callers = values(snapshot, CALLERS, "", usize::MAX)?.into_iter().map(Record::Caller);
     let schedules = values(snapshot, SCHEDULES, "", usize::MAX)?.into_iter().map(Record::Schedule);

@@ -39,26 +39,17 @@ enum Progress {
     New(Instant),
     /// It shows no end.
     Open,
-    Settling {
-        since: Instant,
-        until: Instant,
-    },
+    /// It shows its end, and is over if nothing changes before `until`.
+    Settling { since: Instant, until: Instant },
+    /// It has shown its end for long enough.
     Over,
 }
 
 impl Turn {
     pub fn new(shown: Exchange, now: Instant) -> Self {
-        Self {
-            shown,
-            mounted: true,
-            expected: true,
-            ran: false,
-            painted: false,
-            copies: HashMap::new(),
-            unconfirmed: None,
-            progress: Progress::New(now),
-            wavers: false,
-        }
+        let (mounted, expected, progress) = (true, true, Progress::New(now));
+        let (ran, painted, wavers, copies, unconfirmed) = Default::default();
+        Self { shown, mounted, expected, ran, painted, copies, unconfirmed, progress, wavers }
     }
 
     /// A turn with no lasting id is the same only for as long as it reads the same.

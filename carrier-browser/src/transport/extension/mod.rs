@@ -47,6 +47,8 @@ pub(crate) struct Extensions {
     listener: Mutex<Option<(Arc<Hub>, AbortOnDropHandle<()>)>>,
 }
 
+type Shared = State<Arc<Hub>>;
+
 /// One listener's state.
 struct Hub {
     config: Arc<Config>,
@@ -208,11 +210,7 @@ struct Hello {
     origin: String,
 }
 
-async fn upgrade(
-    State(hub): State<Arc<Hub>>,
-    headers: HeaderMap,
-    request: WebSocketUpgrade,
-) -> Response {
+async fn upgrade(State(hub): Shared, headers: HeaderMap, request: WebSocketUpgrade) -> Response {
     // Any web page may dial loopback, but none can hide its origin.
     let origin = headers.get(header::ORIGIN).and_then(|origin| origin.to_str().ok());
     let scheme = origin.and_then(|origin| origin.split_once("://")).map(|(scheme, _)| scheme);
@@ -233,7 +231,7 @@ async fn upgrade(
 }
 
 async fn diagnosis(
-    State(hub): State<Arc<Hub>>,
+    State(hub): Shared,
     headers: HeaderMap,
     Json(structure): Json<bool>,
 ) -> Result<Json<Examination>, StatusCode> {

@@ -102,11 +102,8 @@ async fn binding(client: &Client, binding: &Binding, local: bool) -> Check {
     match tokio::time::timeout(READ_TIMEOUT, look).await {
         Ok(Ok((read, _))) if !read.reason.is_empty() => {
             let detail = format!("{} [{}]", read.detail, read.reason);
-            Check::failed(
-                name,
-                detail,
-                "It can be read, but takes no message until that is put right.",
-            )
+            let fix = "It can be read, but takes no message until that is put right.";
+            Check::failed(name, detail, fix)
         }
         Ok(Ok((_, lock))) if lock.recoverable => {
             let detail = format!("`{}` is stuck and holds up its queue", lock.exchange_id);

@@ -128,15 +128,6 @@ impl Named {
 }
 
 fn summary(exchange: &v1::Exchange) -> Value {
-    const KEPT: [&str; 8] = [
-        "exchange_id",
-        "caller",
-        "binding",
-        "kind",
-        "state",
-        "reason",
-        "steer_reason",
-        "create_time",
-    ];
-    object(exchange).into_iter().filter(|(key, _)| KEPT.contains(&key.as_str())).collect()
+    const KEPT: &str = "exchange_id caller binding kind state reason steer_reason create_time";
+    object(exchange).into_iter().filter(|(key, _)| KEPT.split(' ').any(|it| it == key)).collect()
 }

@@ -84,21 +84,18 @@ pub(super) async fn ask(args: Ask, call: Call) -> Outcome<Standing> {
 async fn refuse_repeat(client: &Client, target: &str, request: &StartExchangeRequest) -> Outcome {
     let digest = sha256(&request.request);
     let pending = client.exchanges(unfinished(), usize::MAX).await?;
-    let twin = pending
-        .iter()
-        .rev()
-        .find(|other| other.target_identity == target && other.request_sha256 == digest);
+    let twin =
+        pending.iter().rfind(|it| it.target_identity == target && it.request_sha256 == digest);
     let Some(twin) = twin else { return Ok(()) };
     match client.exchange(&request.exchange_id).await {
         Err(unknown) if unknown.is_not_found() => {}
         known => return Ok(known.map(drop)?),
     }
     let id = &twin.exchange_id;
-    Err(Failure::new(
-        Reason::AlreadyAsked,
-        format!("the same text is still unfinished under the id {id:?}, so nothing was sent"),
-        format!("Call relay_wait with id {id:?}. To really send it twice, set `repeat`."),
-    ))
+    let detail =
+        format!("the same text is still unfinished under the id {id:?}, so nothing was sent");
+    let remedy = format!("Call relay_wait with id {id:?}. To really send it twice, set `repeat`.");
+    Err(Failure::new(Reason::AlreadyAsked, detail, remedy))
 }
 
 /// Find a message that was already sent, or may have been, by you with another tool or by anyone

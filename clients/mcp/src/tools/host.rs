@@ -50,10 +50,8 @@ pub(super) async fn report(args: Report, call: Call) -> Outcome<Standing> {
         }
         Purpose::Bind { .. } => {
             ticket.lent.leave(&client).await;
-            Standing {
-                next: "relay_bindings shows whether it is bound.".into(),
-                ..Standing::default()
-            }
+            let next = "relay_bindings shows whether it is bound.".into();
+            Standing { next, ..Standing::default() }
         }
     };
     if !accepted {

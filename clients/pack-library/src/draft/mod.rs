@@ -56,45 +56,27 @@ pub struct Note {
 #[serde(tag = "op", rename_all = "snake_case", deny_unknown_fields)]
 pub enum Edit {
     /// Offers newly imported conversations, and opens the only one if there is no choice.
-    Offer {
-        catalog: Handle,
-    },
-    Open {
-        history: Handle,
-    },
-    Select {
-        selections: Vec<Selection>,
-        /// The conversation that they were picked in, which must still be the open one.
-        history: Option<Handle>,
-    },
-    Remove {
-        excerpt: String,
-    },
-    Reorder {
-        order: Vec<String>,
-    },
-    Question {
-        text: String,
-    },
+    Offer { catalog: Handle },
+    /// Opens one of the offered conversations.
+    Open { history: Handle },
+    /// `history` is the conversation that they were picked in, which must still be the open one.
+    Select { selections: Vec<Selection>, history: Option<Handle> },
+    /// Takes a quote out, unless background rests on it.
+    Remove { excerpt: String },
+    /// Arranges the quotes, by their ids.
+    Reorder { order: Vec<String> },
+    /// Sets what the receiver is asked.
+    Question { text: String },
     /// Adds the user's own background, or with `memory` rewrites that entry.
-    Note {
-        memory: Option<String>,
-        note: Note,
-    },
+    Note { memory: Option<String>, note: Note },
     /// Adds a model's suggestions, which stay out until confirmed.
-    Propose {
-        notes: Vec<Note>,
-    },
-    Confirm {
-        memory: String,
-    },
-    Include {
-        memory: String,
-        included: bool,
-    },
-    Forget {
-        memory: String,
-    },
+    Propose { notes: Vec<Note> },
+    /// Makes a model's suggestion the user's own.
+    Confirm { memory: String },
+    /// Switches a piece of background on or off.
+    Include { memory: String, included: bool },
+    /// Deletes a piece of background.
+    Forget { memory: String },
 }
 
 impl Default for Basket {
@@ -159,11 +141,8 @@ impl Draft {
     pub fn remove(&mut self, excerpt: &str) -> Result<()> {
         self.change(|basket| {
             let cited = |memory: &Memory| memory.source_excerpt_ids.iter().any(|id| id == excerpt);
-            ensure!(
-                !basket.memory.iter().any(cited),
-                OrphanedMemory,
-                "some background rests on this quote"
-            );
+            let is_free = !basket.memory.iter().any(cited);
+            ensure!(is_free, OrphanedMemory, "some background rests on this quote");
             basket.excerpts.retain(|kept| kept.id != excerpt);
             basket.order.retain(|id| id != excerpt);
             Ok(())
@@ -255,17 +234,11 @@ impl Basket {
 
     fn check(&self) -> Result<()> {
         rules::contents(&self.excerpts, &self.memory)?;
-        ensure!(
-            self.order.len() == self.excerpts.len()
-                && self.excerpts.iter().all(|excerpt| self.order.contains(&excerpt.id)),
-            InvalidDraft,
-            "the order must name each quote once"
-        );
-        ensure!(
-            self.excerpts.iter().all(|excerpt| excerpt.selection_order <= self.counter),
-            InvalidDraft,
-            "the selection counter is below a quote's number"
-        );
+        let names_each = self.order.len() == self.excerpts.len()
+            && self.excerpts.iter().all(|excerpt| self.order.contains(&excerpt.id));
+        ensure!(names_each, InvalidDraft, "the order must name each quote once");
+        let is_ahead = self.excerpts.iter().all(|excerpt| excerpt.selection_order <= self.counter);
+        ensure!(is_ahead, InvalidDraft, "the selection counter is below a quote's number");
         Ok(())
     }
 }

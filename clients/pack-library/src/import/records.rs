@@ -180,12 +180,7 @@ impl Splitter<'_> {
                     b'\n' => self.line += 1,
                     b'{' | b'[' => {
                         depth += 1;
-                        ensure!(
-                            depth <= MAX_DEPTH,
-                            InputTooLarge,
-                            "line {} nests deeper than the limit of {MAX_DEPTH} levels",
-                            self.line
-                        );
+                        within_depth(depth, self.line)?;
                         if find_conversations && depth == 2 && byte == b'[' {
                             self.record.extend_from_slice(&buffer[copied..at]);
                             copied = at;
@@ -235,6 +230,12 @@ impl Splitter<'_> {
         let cause = cause.unwrap_or("the text is not UTF-8; save it as UTF-8");
         Code::InvalidHistory.because(format!("line {line} is not valid JSON: {cause}"))
     }
+}
+
+fn within_depth(depth: usize, line: u64) -> Result<()> {
+    let fits = depth <= MAX_DEPTH;
+    ensure!(fits, InputTooLarge, "line {line} nests deeper than the limit of {MAX_DEPTH} levels");
+    Ok(())
 }
 
 fn opens_conversations(record: &[u8]) -> bool {

@@ -25,12 +25,8 @@ pub enum Source {
 type Consumer<'a> = &'a mut dyn FnMut(&mut dyn BufRead) -> Result<()>;
 
 pub fn read(source: Source, progress: Progress, consume: Consumer) -> Result<()> {
-    let meter = Meter {
-        total: Cell::new(0),
-        packed: Cell::new(0),
-        unpacked: Cell::new(0),
-        progress: RefCell::new(progress),
-    };
+    let (total, packed, unpacked) = Default::default();
+    let meter = Meter { total, packed, unpacked, progress: RefCell::new(progress) };
     match source {
         Source::Path(path) if path.is_dir() => meter.folder(&path, consume),
         Source::Path(path) if path.is_file() => meter.file(open(&path)?, consume),
@@ -78,11 +74,8 @@ fn conversation_files<T>(files: Vec<(String, T)>) -> Result<Vec<T>> {
     if files.iter().any(|(name, _)| name.starts_with("conversations")) {
         files.retain(|(name, _)| name.starts_with("conversations"));
     }
-    ensure!(
-        !files.is_empty(),
-        InvalidHistory,
-        "there is no conversations.json in it; if it holds more archives, unpack it and import one"
-    );
+    let remedy = "if it holds more archives, unpack it and import one";
+    ensure!(!files.is_empty(), InvalidHistory, "there is no conversations.json in it; {remedy}");
     files.sort_by(|(a, _), (b, _)| (a.len(), a).cmp(&(b.len(), b)));
     Ok(files.into_iter().map(|(_, file)| file).collect())
 }

@@ -48,11 +48,8 @@ impl Endpoint {
 
     pub async fn ask(&self, prompt: &str) -> Result<String> {
         let broken = |error: reqwest::Error| {
-            unavailable(format!(
-                "{} does not answer: {}",
-                self.name(),
-                causes(&error.without_url())
-            ))
+            let why = causes(&error.without_url());
+            unavailable(format!("{} does not answer: {why}", self.name()))
         };
         let body =
             json!({ "model": self.model, "messages": [{ "role": "user", "content": prompt }] });
@@ -64,11 +61,8 @@ impl Endpoint {
         while let Some(chunk) = response.chunk().await.map_err(broken)? {
             bytes.extend(chunk);
             let limit = MAX_ANSWER_BYTES >> 20;
-            ensure!(
-                bytes.len() <= MAX_ANSWER_BYTES,
-                InvalidModelOutput,
-                "over {limit} MiB came back"
-            );
+            let fits = bytes.len() <= MAX_ANSWER_BYTES;
+            ensure!(fits, InvalidModelOutput, "over {limit} MiB came back");
         }
         let answer: Value = serde_json::from_slice(&bytes).unwrap_or_default();
         let (name, status) = (self.name(), response.status());

@@ -68,10 +68,8 @@ fn shows_the_same_sources(shown: &[&str], pack: &Pack) -> bool {
     let shown = labelled("角色: ").zip(sources).map(|(role, source)| {
         json!([role, source["sourceUri"], source["threadId"], source["timestamp"]])
     });
-    shown.eq(pack
-        .excerpts
-        .iter()
-        .map(|it| json!([it.role, it.source_uri, it.source_thread_id, it.timestamp])))
+    let quotes = pack.excerpts.iter();
+    shown.eq(quotes.map(|it| json!([it.role, it.source_uri, it.source_thread_id, it.timestamp])))
 }
 
 /// Leaves out what editors change unasked: line ends, blank lines, spaces at the edges.

@@ -140,11 +140,9 @@ impl Pack {
     }
 
     pub fn from_value(value: &Value) -> Result<Self> {
-        ensure!(
-            value.get("draftFormat").is_none(),
-            InvalidPack,
-            "this is a draft backup, which holds unselected history and is not for sharing"
-        );
+        let backup =
+            "this is a draft backup, which holds unselected history and is not for sharing";
+        ensure!(value.get("draftFormat").is_none(), InvalidPack, "{backup}");
         ensure!(value.get("schemaVersion").is_some(), InvalidPack, "this is not a ContextPack");
         let mut value = value.clone();
         make_integers(&mut value);

@@ -28,8 +28,9 @@ pub fn question(text: &str) -> Result<()> {
 
 /// The rules for quotes and background, which also hold in a draft that has none yet.
 pub fn contents(excerpts: &[Excerpt], memory: &[Memory]) -> Result<()> {
+    let fits = excerpts.len() <= MAX_ITEMS && memory.len() <= MAX_ITEMS;
     ensure!(
-        excerpts.len() <= MAX_ITEMS && memory.len() <= MAX_ITEMS,
+        fits,
         InvalidPack,
         "a pack holds at most {MAX_ITEMS} quotes and {MAX_ITEMS} pieces of background"
     );
@@ -38,9 +39,10 @@ pub fn contents(excerpts: &[Excerpt], memory: &[Memory]) -> Result<()> {
         let number = excerpt.selection_order;
         excerpt_fields(excerpt)?;
         ensure!(ids.insert(&excerpt.id), InvalidPack, "quote {number} repeats an id");
+        let is_next = (previous + 1..=MAX_INTEGER).contains(&number)
+            && excerpt.label == Excerpt::label_for(number);
         ensure!(
-            (previous + 1..=MAX_INTEGER).contains(&number)
-                && excerpt.label == Excerpt::label_for(number),
+            is_next,
             InvalidPack,
             "quote {number} is out of order or has another number's label"
         );
@@ -82,18 +84,12 @@ fn excerpt_fields(excerpt: &Excerpt) -> Result<()> {
 
 fn excerpt_text(excerpt: &Excerpt) -> Result<()> {
     let Excerpt { selection_order: number, range, exact_text, .. } = excerpt;
-    ensure!(
-        range.end <= excerpt.source_length
-            && range.end.checked_sub(range.start) == Some(utf16_len(exact_text)),
-        InvalidRange,
-        "the range of quote {number} does not fit its text"
-    );
-    ensure!(
-        sha256(exact_text) == excerpt.excerpt_hash
-            && (!excerpt.is_whole_message() || excerpt.source_hash == excerpt.excerpt_hash),
-        IntegrityMismatch,
-        "the text of quote {number} does not match its hash"
-    );
+    let fits = range.end <= excerpt.source_length
+        && range.end.checked_sub(range.start) == Some(utf16_len(exact_text));
+    ensure!(fits, InvalidRange, "the range of quote {number} does not fit its text");
+    let is_intact = sha256(exact_text) == excerpt.excerpt_hash
+        && (!excerpt.is_whole_message() || excerpt.source_hash == excerpt.excerpt_hash);
+    ensure!(is_intact, IntegrityMismatch, "the text of quote {number} does not match its hash");
     Ok(())
 }
 
@@ -103,11 +99,9 @@ fn background(number: usize, entry: &Memory, excerpts: &[Excerpt]) -> Result<()>
     length(&name, &entry.text, 1..=100_000)?;
     ensure!((1..=MAX_INTEGER).contains(&entry.version), InvalidPack, "{name} has no version");
     let ids: HashSet<_> = entry.source_excerpt_ids.iter().collect();
-    ensure!(
-        (1..=MAX_ITEMS).contains(&ids.len()) && ids.len() == entry.source_excerpt_ids.len(),
-        InvalidPack,
-        "{name} must name at least one quote, and each only once"
-    );
+    let is_valid =
+        (1..=MAX_ITEMS).contains(&ids.len()) && ids.len() == entry.source_excerpt_ids.len();
+    ensure!(is_valid, InvalidPack, "{name} must name at least one quote, and each only once");
     let sources: Vec<_> = excerpts.iter().filter(|excerpt| ids.contains(&excerpt.id)).collect();
     ensure!(sources.len() == ids.len(), OrphanedMemory, "{name} rests on a quote that is absent");
     match entry.status {
@@ -126,10 +120,7 @@ fn background(number: usize, entry: &Memory, excerpts: &[Excerpt]) -> Result<()>
 
 fn length(name: &str, text: &str, allowed: RangeInclusive<usize>) -> Result<()> {
     let (length, least, most) = (utf16_len(text), allowed.start(), allowed.end());
-    ensure!(
-        allowed.contains(&length),
-        InvalidPack,
-        "{name} has {length} characters; {least} to {most} are allowed"
-    );
+    let fits = allowed.contains(&length);
+    ensure!(fits, InvalidPack, "{name} has {length} characters; {least} to {most} are allowed");
     Ok(())
 }

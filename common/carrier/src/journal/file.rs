@@ -179,8 +179,6 @@ fn check_format(database: &impl ReadableDatabase) -> Result<(), JournalError> {
 }
 
 fn lost(why: &str) -> Fate {
-    Fate::unknown(
-        Obstacle::new(ObstacleCode::JournalLost, format!("the carrier's journal {why}")),
-        "the journal cannot tell whether this attempt ran",
-    )
+    let lost = Obstacle::new(ObstacleCode::JournalLost, format!("the carrier's journal {why}"));
+    Fate::unknown(lost, "the journal cannot tell whether this attempt ran")
 }

@@ -168,10 +168,8 @@ impl Writer {
                     }
                 }
                 Err(error) => {
-                    tracing::error!(
-                        "cannot write the journal {}: {error}",
-                        self.place.path().display()
-                    );
+                    let path = self.place.path().display();
+                    tracing::error!("cannot write the journal {path}: {error}");
                     for reply in replies {
                         let _ = reply.send(Err(error.clone()));
                     }

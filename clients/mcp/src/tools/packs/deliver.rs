@@ -59,11 +59,8 @@ impl Receipt {
         let prepared = serde_json::from_slice::<Box<Prepared>>(&stored).ok();
         prepared.filter(|it| it.format == FORMAT).map(Self::Prepared).ok_or_else(|| {
             let detail = format!("nothing was sent or is prepared under the id {id:?}");
-            Failure::new(
-                Reason::NotPrepared,
-                detail,
-                "Call relay_prepare, and use its `receiptId`.",
-            )
+            let remedy = "Call relay_prepare, and use its `receiptId`.";
+            Failure::new(Reason::NotPrepared, detail, remedy)
         })
     }
 }

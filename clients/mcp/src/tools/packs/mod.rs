@@ -112,11 +112,10 @@ async fn bound(client: &Client, thread: &str) -> Outcome<Binding> {
     let one_target = found.windows(2).all(|pair| pair[0].target == pair[1].target);
     let best = found.into_iter().min_by_key(|binding| !binding.allow_send);
     best.filter(|_| one_target).ok_or_else(|| {
-        Failure::new(
-            Reason::NotBound,
-            format!("{thread:?} does not name one bound conversation"),
-            "Use a name from relay_bindings, or ask the user to run `relay bind NAME TARGET`.",
-        )
+        let detail = format!("{thread:?} does not name one bound conversation");
+        let remedy =
+            "Use a name from relay_bindings, or ask the user to run `relay bind NAME TARGET`.";
+        Failure::new(Reason::NotBound, detail, remedy)
     })
 }
 

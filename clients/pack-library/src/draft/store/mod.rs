@@ -200,11 +200,9 @@ impl Store {
             Err(error) if error.code == Code::DraftMissing => false,
             summary => summary?.revision == *seen,
         };
-        ensure!(
-            current || !matches!(edit, Edit::Propose { .. }),
-            DraftChanged,
-            "the draft was edited while the model worked, so its suggestions were not added"
-        );
+        let stale =
+            "the draft was edited while the model worked, so its suggestions were not added";
+        ensure!(current || !matches!(edit, Edit::Propose { .. }), DraftChanged, "{stale}");
         let mut draft = self.draft_at(seen)?;
         self.apply(&mut draft, edit)?;
         let id = if current { id.to_owned() } else { Uuid::new_v4().to_string() };

@@ -13,10 +13,8 @@ pub fn read(conversation: &Json, report: &mut Report) -> Result<History> {
     let id = conversation.any(&["conversation_id", "id"]);
     let mut transcript = Transcript::of("chatgpt", id, conversation.get("title"));
     let entries: Vec<_> = conversation.get("mapping").entries().collect();
-    let mut messages: Vec<_> = entries
-        .iter()
-        .map(|(_, node)| Some(node.get("message")).filter(|m| m.is_object()))
-        .collect();
+    let messages = entries.iter().map(|(_, node)| node.get("message"));
+    let mut messages: Vec<_> = messages.map(|it| it.is_object().then_some(it)).collect();
     for at in branch::active(&tree(&entries), conversation.get("current_node").as_str()) {
         let Some(message) = messages[at].take() else { continue };
         let role = speaker(message.get("author").get("role"), report);
@@ -24,15 +22,11 @@ pub fn read(conversation: &Json, report: &mut Report) -> Result<History> {
             report.skip(reason);
             continue;
         }
-        let text = words(message.get("content"));
+        let (text, metadata) = (words(message.get("content")), message.get("metadata"));
         let message = Message {
             message_id: message.get("id").name().or_else(|| Some(entries[at].0.to_owned())),
             role,
-            text: if role == Role::User {
-                text
-            } else {
-                citations::resolve(text, message.get("metadata"))
-            },
+            text: if role == Role::User { text } else { citations::resolve(text, metadata) },
             timestamp: message.get("create_time").time(),
             ..Message::default()
         };
@@ -50,14 +44,10 @@ fn tree<'j>(entries: &[(&'j str, &'j Json)]) -> Vec<Node<'j>> {
     };
     let listed_by: HashMap<_, _> = entries.iter().flat_map(children).collect();
     let ids: HashSet<_> = entries.iter().map(|(id, _)| *id).collect();
-    let node = |(id, node): &(&'j str, &'j Json)| Node {
-        id,
-        parent: node
-            .get("parent")
-            .as_str()
-            .filter(|it| ids.contains(it))
-            .or_else(|| listed_by.get(id).copied()),
-        time: node.get("message").get("create_time").instant(),
+    let node = |(id, node): &(&'j str, &'j Json)| {
+        let named = node.get("parent").as_str().filter(|it| ids.contains(it));
+        let parent = named.or_else(|| listed_by.get(id).copied());
+        Node { id, parent, time: node.get("message").get("create_time").instant() }
     };
     entries.iter().map(node).collect()
 }

@@ -34,9 +34,8 @@ pub fn resolve(text: String, metadata: &Json) -> String {
         let shown = if marker.starts_with(START) {
             alternative(marker, metadata).or_else(|| visible_words(marker))
         } else {
-            links
-                .next()
-                .and_then(|link| Some(format!(" ({})", link.get("metadata").get("url").as_str()?)))
+            let url = links.next().and_then(|link| link.get("metadata").get("url").as_str());
+            url.map(|url| format!(" ({url})"))
         };
         resolved.push_str(&shown.unwrap_or_default());
     }
@@ -59,10 +58,7 @@ fn marker(text: &str) -> Option<&str> {
 
 fn alternative(marker: &str, metadata: &Json) -> Option<String> {
     let mut references = metadata.get("content_references").items().iter();
-    references
-        .find(|reference| reference.get("matched_text").as_str() == Some(marker))?
-        .get("alt")
-        .name()
+    references.find(|it| it.get("matched_text").as_str() == Some(marker))?.get("alt").name()
 }
 
 /// Links and named entities carry words of the sentence.

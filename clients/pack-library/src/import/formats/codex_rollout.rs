@@ -70,6 +70,7 @@ impl Rollout {
             self.turn_id = item.get("turn_id").name();
             return Ok(());
         }
+        let said = item.get("message");
         let (stream, speaker, item, content) = match (row_kind.as_str(), kind.as_str()) {
             ("session_meta", _) | ("", _) if !item.get("id").is_null() => {
                 self.begin_session(item);
@@ -78,12 +79,8 @@ impl Rollout {
             ("response_item" | "message", "message") => {
                 (Stream::Items, role(item.get("role")), item, item.get("content"))
             }
-            ("event_msg", "user_message") => {
-                (Stream::Events, Role::User, item, item.get("message"))
-            }
-            ("event_msg", "agent_message") => {
-                (Stream::Events, Role::Assistant, item, item.get("message"))
-            }
+            ("event_msg", "user_message") => (Stream::Events, Role::User, item, said),
+            ("event_msg", "agent_message") => (Stream::Events, Role::Assistant, item, said),
             ("event_msg", "item_completed") => {
                 self.turn_id = item.get("turn_id").name().or(self.turn_id.take());
                 let item = item.get("item");

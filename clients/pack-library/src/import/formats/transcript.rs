@@ -40,9 +40,9 @@ impl Transcript {
             return Ok(None);
         }
         self.bytes += message.text.len() + size_of::<Message>();
-        let limit = MAX_RECORD_BYTES >> 20;
+        let (fits, limit) = (self.bytes <= MAX_RECORD_BYTES, MAX_RECORD_BYTES >> 20);
         ensure!(
-            self.bytes <= MAX_RECORD_BYTES,
+            fits,
             InputTooLarge,
             "one conversation's messages are over the limit of {limit} MiB"
         );
@@ -90,11 +90,7 @@ pub fn text_parts<'j>(content: &'j Json) -> Vec<&'j str> {
         }
         _ => None,
     };
-    if content.is_array() {
-        content.items().iter().filter_map(words).collect()
-    } else {
-        words(content).into_iter().collect()
-    }
+    content.as_array().unwrap_or(std::slice::from_ref(content)).iter().filter_map(words).collect()
 }
 
 /// Why a list of typed parts has no words.
@@ -136,8 +132,7 @@ pub fn agrees(item: &Json, message: &Message, uri: &Option<String>, report: &Rep
 }
 
 pub fn conflict(field: &str, report: &Report) -> Error {
-    crate::Code::HistoryProvenanceConflict.because(format!(
-        "a message's {field} contradicts its type or its place, in the record at line {}",
-        report.line.unwrap_or(1)
-    ))
+    let place = format!("in the record at line {}", report.line.unwrap_or(1));
+    let detail = format!("a message's {field} contradicts its type or its place, {place}");
+    crate::Code::HistoryProvenanceConflict.because(detail)
 }
