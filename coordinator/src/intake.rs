@@ -16,6 +16,8 @@ use crate::{
 };
 
 const STRIPES: u64 = 1024;
+/// How many bindings a mistyped name is compared with.
+const COMPARED_NAMES: usize = 1_000;
 
 /// Lets one start at a time have an id, and so its folder.
 pub struct Intake(Vec<Mutex<()>>);
@@ -58,8 +60,14 @@ impl Core {
         caller.require(Right::Send, &order.binding)?;
         let key = Key { caller: caller.name.clone(), id: order.id.clone() };
         let traceparent = relay_service::trace::traceparent().unwrap_or_default();
+        let name = order.binding.clone();
         let freezing = self.clone().freeze(key, order, traceparent).in_current_span();
-        self.tasks.spawn(freezing).await.map_err(|_| Refusal::from(Reason::ShuttingDown))?
+        match self.tasks.spawn(freezing).await.map_err(|_| Refusal::from(Reason::ShuttingDown))? {
+            Err(refusal) if refusal.0 == no_binding(&name).0 => {
+                Err(self.suggest_binding(caller, &name).await)
+            }
+            started => started,
+        }
     }
 
     async fn freeze(
@@ -162,7 +170,28 @@ impl Core {
 
     pub async fn binding(&self, caller: &Caller, right: Right, name: &str) -> Result<Binding> {
         caller.require(right, name)?;
-        self.store.binding(name).await?.ok_or_else(|| no_binding(name))
+        match self.store.binding(name).await? {
+            Some(binding) => Ok(binding),
+            None => Err(self.suggest_binding(caller, name).await),
+        }
+    }
+
+    /// Refuses an unknown name, and gives the nearest one that the caller may know of.
+    async fn suggest_binding(&self, caller: &Caller, name: &str) -> Refusal {
+        let mut refusal = no_binding(name);
+        if name.len() > limits::NAME_CHARACTERS {
+            return refusal;
+        }
+        let bindings = self.store.bindings("", COMPARED_NAMES).await.unwrap_or_default();
+        let known = bindings.into_iter().map(|it| it.name).filter(|it| caller.may(Right::Read, it));
+        let distance =
+            |it: &str| strsim::damerau_levenshtein(&it.to_lowercase(), &name.to_lowercase());
+        let near = known
+            .filter(|it| distance(it) <= it.len() / 3 || it.starts_with(name) && !name.is_empty());
+        if let Some(nearest) = near.min_by_key(|it| distance(it)) {
+            refusal.0.detail += &format!("; did you mean {nearest}?");
+        }
+        refusal
     }
 }
 

@@ -7,6 +7,7 @@ mod coordinator;
 mod detach;
 mod down;
 mod failure;
+mod help;
 mod hosts;
 mod instance;
 mod internal;
@@ -29,6 +30,7 @@ use relay_service::Settings;
 /// Sends exact bytes once to an existing model conversation and proves the reply.
 #[derive(Parser)]
 #[command(name = "relay", version)]
+#[command(help_template = help::template(&Command::augment_subcommands(clap::Command::default())))]
 struct Cli {
     #[command(flatten)]
     out: Output,
@@ -55,7 +57,9 @@ enum Command {
     Down(down::Down),
     /// Take up new settings or a new program; running turns go on
     Restart(restart::Restart),
-    /// Say whether Relay is serving, in which version, and how its carriers are; starts nothing
+    /// Say whether Relay is serving, in which version, and how its carriers are
+    ///
+    /// It starts nothing.
     Status,
     /// Run one service
     Serve(serve::Serve),

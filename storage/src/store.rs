@@ -43,6 +43,8 @@ pub trait Store: Ownership + 'static {
         caller_limit: u64,
     ) -> Result<Exchange>;
     async fn exchange(&self, key: &Key) -> Result<Option<Exchange>>;
+    /// The first `limit` of a caller's ids that begin with the id of `prefix`, in their byte order.
+    async fn ids(&self, prefix: &Key, limit: usize) -> Result<Vec<String>>;
     async fn text(&self, sequence: u64, part: Part) -> Result<Option<String>>;
     /// Newest first, below the sequence `before`. The work done for one page is bounded.
     async fn list(&self, filter: Filter, before: u64, limit: usize) -> Result<Listing>;

@@ -3,6 +3,7 @@
 use relay_base::{Settings, env_file};
 use relay_kit::{
     Failure, Outcome, Output, Reason, connect,
+    follow::host_start,
     render::{table, word},
 };
 use relay_proto::json;
@@ -77,13 +78,15 @@ impl Bind {
             evidence: self.evidence.unwrap_or_default(),
             env_file: self.env_file.unwrap_or_default(),
         };
-        let made = connect(out).await?.create_binding(request).await.map_err(|error| {
-            let mut failure = Failure::from(error);
-            if matches!(failure.reason, Reason::InvalidTarget | Reason::TargetNotFound) {
-                failure.remedy = relay_kit::hosts::targets_help();
-            }
-            failure
-        })?;
+        let (client, slow) = (connect(out).await?, host_start(&request.target));
+        let made =
+            out.while_waiting(&slow, client.create_binding(request)).await.map_err(|error| {
+                let mut failure = Failure::from(error);
+                if matches!(failure.reason, Reason::InvalidTarget | Reason::TargetNotFound) {
+                    failure.remedy = relay_kit::hosts::targets_help();
+                }
+                failure
+            })?;
         if !made.host_warning.is_empty() {
             out.note(format_args!("warning: {}", made.host_warning));
         }
@@ -149,7 +152,8 @@ impl Read {
             after_message_id: self.after.unwrap_or_default(),
             via: self.via,
         };
-        let read = connect(out).await?.read(request).await?;
+        let (client, slow) = (connect(out).await?, host_start(&request.binding));
+        let read = out.while_waiting(&slow, client.read(request)).await?;
         out.result(json::object(&read), || transcript(&read))
     }
 }
@@ -164,7 +168,7 @@ fn transcript(read: &ReadConversationResponse) -> String {
         text += "This read may lack messages.\n";
     }
     if !read.reason.is_empty() {
-        text += &format!("A send would be held up: {} [{}]\n", read.detail, read.reason);
+        text += &format!("A send would be held up: {}\n", read.detail);
     }
     text
 }

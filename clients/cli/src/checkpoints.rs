@@ -5,7 +5,7 @@ use std::{collections::HashMap, path::PathBuf, pin::pin, time::Duration};
 use futures_util::{StreamExt, TryStreamExt};
 use relay_kit::{
     Outcome, Output, connect, follow, own_thread, refuse_own_thread,
-    render::{Fields, count, length, when, word},
+    render::{Fields, count, length, phrase, when},
 };
 use relay_proto::{json, time::span};
 use relay_sdk::v1::{
@@ -143,7 +143,7 @@ async fn watch(name: &str, out: &Output) -> Outcome {
     while let Some(schedule) = changes.try_next().await? {
         out.result(json::object(&schedule), || reports.news(&schedule))?;
         if state.replace(schedule.state) != Some(schedule.state) {
-            out.note(format_args!("the schedule is {}", word(schedule.state())));
+            out.note(format_args!("the schedule is {}", phrase(schedule.state())));
         }
     }
     Ok(())
@@ -154,7 +154,7 @@ fn summary(schedule: &Schedule) -> String {
         .map(|span| length(span.as_ref()));
     let state = match schedule.state() {
         ScheduleState::Resting => "resting until the worker has new work".to_owned(),
-        state => word(state),
+        state => phrase(state),
     };
     let mut fields = Fields::default();
     fields.add("binding", &schedule.binding).add("state", state);
@@ -170,7 +170,7 @@ fn summary(schedule: &Schedule) -> String {
     if schedule.corrections_waiting > 0 {
         fields.add("waiting", count(schedule.corrections_waiting.into(), "correction"));
     }
-    fields.add("held up by", &schedule.reason).finish()
+    fields.add("held up by", schedule.reason.replace('_', " ")).finish()
 }
 
 /// What has been printed of each checkpoint, by its number.
@@ -206,8 +206,8 @@ impl Reports {
 
 fn heading(checkpoint: &Checkpoint) -> String {
     let Checkpoint { number, exchange_id, send_time, .. } = checkpoint;
-    let (reason, kind) = (word(checkpoint.reason()), word(checkpoint.kind()));
-    let (sent, delivery) = (when(send_time.as_ref()), word(checkpoint.delivery()));
+    let (reason, kind) = (phrase(checkpoint.reason()), phrase(checkpoint.kind()));
+    let (sent, delivery) = (when(send_time.as_ref()), phrase(checkpoint.delivery()));
     let pruned = if checkpoint.pruned { ", pruned" } else { "" };
     format!("\n#{number} {reason} {kind}, {sent}: {delivery} [{exchange_id}]{pruned}\n")
 }

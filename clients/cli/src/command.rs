@@ -2,7 +2,10 @@
 
 use relay_kit::{Outcome, Output};
 
-use crate::{bindings, checkpoints, evidence, exchanges, lock, redact, send, store, tokens};
+use crate::{
+    bindings, checkpoints, evidence, exchanges, list, lock, redact, send, store, tokens,
+    which::Which,
+};
 
 macro_rules! with_exit_codes {
     ($examples:literal) => {
@@ -35,7 +38,8 @@ pub enum Command {
     /// waiting: the exchange goes on, and `relay wait ID` picks it up again.
     #[command(after_help = with_exit_codes!(r#"Examples:
   relay ask reviewer "Is the patch safe to merge?"
-  git diff | relay ask reviewer - --id review-42 --timeout 10m"#))]
+  git diff | relay ask reviewer "Is this safe?" --id review-42 --timeout 10m
+  relay ask reviewer "Where is the race?" --file src --file '!*.lock' --dry-run"#))]
     Ask(send::Ask),
     /// Find a message that someone else sent, and print the reply to it, without sending
     #[command(after_help = with_exit_codes!("Example:
@@ -45,12 +49,12 @@ pub enum Command {
     #[command(after_help = with_exit_codes!("Example:
   relay wait review-42 --timeout 90s"))]
     Wait(exchanges::Wait),
-    /// Show where an exchange stands, and its evidence
-    Show(exchanges::Which),
-    /// List exchanges, newest first
-    List(exchanges::List),
+    /// Show an exchange: where it stands, its evidence, its question and its reply
+    Show(Which),
+    /// List or search exchanges, newest first
+    List(list::List),
     /// Read an exchange's conversation now, then show the exchange
-    Inspect(exchanges::Which),
+    Inspect(Which),
     /// Give up an exchange; the model is never stopped
     Cancel(exchanges::Cancel),
     /// Print the end of a bound conversation

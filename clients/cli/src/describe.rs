@@ -1,19 +1,22 @@
 //! One exchange in full, for a person.
 
-use relay_kit::render::{Fields, count, joined, when, word};
+use relay_kit::render::{Fields, count, joined, phrase, when};
 use relay_sdk::{
     Progress,
     v1::{AttemptEvidence, AttemptOutcome, Exchange, Generation, MatchGrade, Waiting},
 };
+
+/// A question with its files can run to thousands of lines.
+const QUESTION_LINES: usize = 40;
 
 pub(crate) fn exchange(exchange: &Exchange) -> String {
     let mut fields = Fields::default();
     fields
         .add("exchange", format!("{} ({})", exchange.exchange_id, exchange.caller))
         .add("binding", format!("{} ({})", exchange.binding, exchange.target_identity))
-        .add("state", word(exchange.state()))
-        .add("delivery", word(exchange.delivery()))
-        .add("reason", joined([&exchange.reason, &exchange.detail], ": "))
+        .add("state", phrase(exchange.state()))
+        .add("delivery", phrase(exchange.delivery()))
+        .add("why", joined([&exchange.reason.replace('_', " "), &exchange.detail], ": "))
         .add("asks", exchange.pending_prompt().unwrap_or_default())
         .add("remedy", &exchange.remedy)
         .add("blocked by", &exchange.blocked_by);
@@ -29,11 +32,9 @@ pub(crate) fn exchange(exchange: &Exchange) -> String {
         for each in &evidence.attempts {
             fields.add(if each.resend { "resend" } else { "attempt" }, attempt(each));
         }
-        if evidence.match_grade() != MatchGrade::Unspecified {
-            fields.add("matched by", word(evidence.match_grade()));
-        }
+        fields.add("found by", found_by(evidence.match_grade()));
         if evidence.generation() != Generation::Unspecified {
-            fields.add("generation", word(evidence.generation()));
+            fields.add("generation", phrase(evidence.generation()));
         }
         if evidence.reply_message_ids.len() > 1 {
             fields.add("reply parts", evidence.reply_message_ids.join(", "));
@@ -56,10 +57,37 @@ pub(crate) fn exchange(exchange: &Exchange) -> String {
     fields.finish()
 }
 
+/// The question and the reply. They are indented, so that neither can pass for a line of ours.
+pub(crate) fn texts(question: &str, exchange: &Exchange) -> String {
+    let indent = |line| format!("  {line}\n");
+    let mut text = String::new();
+    if !question.is_empty() {
+        text += "\nQuestion\n";
+        text.extend(question.lines().take(QUESTION_LINES).map(indent));
+    }
+    if let rest @ 1.. = question.lines().skip(QUESTION_LINES).count() {
+        text += &format!("The request's file has {}.\n", count(rest as u64, "more line"));
+    }
+    if let Some(reply) = &exchange.remote_assistant_text {
+        text += "\nReply\n";
+        text.extend(reply.lines().map(indent));
+    }
+    text
+}
+
+fn found_by(grade: MatchGrade) -> &'static str {
+    match grade {
+        MatchGrade::ClientId => "the id that the host stores with it",
+        MatchGrade::ExactText => "its exact text",
+        MatchGrade::RenderedText => "its text, as the page shows it",
+        MatchGrade::Unspecified => "",
+    }
+}
+
 fn add_waiting(fields: &mut Fields, waiting: &Waiting) {
     if waiting.observe_time.is_some() {
         let seen = when(waiting.observe_time.as_ref());
-        fields.add("last read", format!("{seen}: {}", word(waiting.activity())));
+        fields.add("last read", format!("{seen}: {}", phrase(waiting.activity())));
     }
     let next = when(waiting.next_check_time.as_ref());
     fields.add("next read", joined([&next, &waiting.next_check_reason], ": "));
@@ -82,8 +110,8 @@ fn attempt(attempt: &AttemptEvidence) -> String {
     };
     let outcome = match attempt.outcome() {
         AttemptOutcome::Unspecified => "under way".to_owned(),
-        outcome => word(outcome),
+        outcome => phrase(outcome),
     };
     let head = format!("{} {by}: {outcome}", when(attempt.start_time.as_ref()));
-    joined([head.trim_start(), &attempt.reason, &attempt.proof], "; ")
+    joined([head.trim_start(), &attempt.reason.replace('_', " "), &attempt.proof], "; ")
 }

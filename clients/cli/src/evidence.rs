@@ -11,10 +11,10 @@ use relay_kit::{
 };
 use relay_proto::json;
 use relay_receipt::Receipt;
-use relay_sdk::{ExchangeRef, v1::EvidenceFile};
+use relay_sdk::v1::EvidenceFile;
 use serde_json::{Map, json};
 
-use crate::exchanges::Which;
+use crate::which::Which;
 
 #[derive(Debug, clap::Args)]
 pub struct Verify {
@@ -95,8 +95,9 @@ pub struct Evidence {
 
 impl Evidence {
     pub(crate) async fn run(self, out: &Output) -> Outcome {
-        let exchange = ExchangeRef::from(self.which);
-        let files = connect(out).await?.evidence(exchange.clone()).await?;
+        let client = connect(out).await?;
+        let (_, exchange) = self.which.find(&client, out).await?;
+        let files = client.evidence(exchange.clone()).await?;
         let Some(receipt) = &files.receipt else {
             let (id, named) = (&exchange.exchange_id, follow::named(&exchange));
             let detail = format!("`{id}` is not final, so it has no receipt yet");

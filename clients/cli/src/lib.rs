@@ -8,6 +8,7 @@ mod describe;
 mod doctor;
 mod evidence;
 mod exchanges;
+mod list;
 mod lock;
 mod redact;
 mod request;
@@ -15,6 +16,7 @@ mod send;
 mod store;
 mod tokens;
 mod values;
+mod which;
 
 pub use command::Command;
 pub use completions::Completions;

@@ -53,7 +53,7 @@ fn diagnosis(name: &str, lock: &DiagnoseLockResponse) -> String {
     };
     Fields::default()
         .add("held by", format!("{} ({})", lock.exchange_id, lock.caller))
-        .add("state", joined([&word(lock.state()), &lock.reason], ": "))
+        .add("state", joined([&word(lock.state()), &lock.reason.replace('_', " ")], ": "))
         .add("behind it", count(lock.waiting.into(), "exchange"))
         .add("recoverable", recover)
         .finish()

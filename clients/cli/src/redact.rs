@@ -1,14 +1,16 @@
 //! `relay redact`.
 
 use std::{
+    collections::BTreeMap,
     io,
     path::{Path, PathBuf},
 };
 
 use relay_base::text::{self, NotText};
 use relay_kit::{Failure, Outcome, Output, Reason, Secrets, secrets::read};
-use relay_redact::Redacted;
 use serde_json::json;
+
+type Counts = BTreeMap<&'static str, usize>;
 
 #[derive(Debug, clap::Args)]
 pub struct Redact {
@@ -23,20 +25,30 @@ impl Redact {
         let bytes = read(io::stdin(), Path::new("standard input"))?;
         let text = text::decode(&bytes).map_err(|cause| not_text("standard input", cause))?;
         let redacted = secrets.redact(&text)?;
-        report(&redacted, out);
+        report(&redacted.counts, out);
         out.text(&redacted.text)?;
         out.result(json!({ "text": redacted.text, "redactions": redacted.counts }), String::new)
     }
 }
 
-/// Redacts a request. Its bytes may not have been decoded, and UTF-16 would pass every rule.
-pub(crate) fn request(text: &str, secrets: &Secrets, out: &Output) -> Outcome<String> {
-    if text.contains('\0') {
-        return Err(not_text("the text to redact", NotText::Nul));
+/// Redacts each text of a request apart, so that no finding can reach across the fence between two.
+pub(crate) fn request<'a>(
+    texts: impl Iterator<Item = &'a mut String>,
+    secrets: &Secrets,
+    out: &Output,
+) -> Outcome {
+    let (redactor, mut counts) = (secrets.redactor()?, Counts::new());
+    for text in texts {
+        // The bytes may not have been decoded, and UTF-16 would pass every rule.
+        if text.contains('\0') {
+            return Err(not_text("the text to redact", NotText::Nul));
+        }
+        let redacted = redactor.redact(text);
+        redacted.counts.into_iter().for_each(|(rule, n)| *counts.entry(rule).or_default() += n);
+        *text = redacted.text;
     }
-    let redacted = secrets.redact(text)?;
-    report(&redacted, out);
-    Ok(redacted.text)
+    report(&counts, out);
+    Ok(())
 }
 
 fn not_text(name: &str, cause: NotText) -> Failure {
@@ -44,8 +56,8 @@ fn not_text(name: &str, cause: NotText) -> Failure {
 }
 
 /// Tells which rules removed how much.
-fn report(redacted: &Redacted, out: &Output) {
-    let counts: Vec<_> = redacted.counts.iter().map(|(rule, n)| format!("{rule} ({n})")).collect();
+fn report(counts: &Counts, out: &Output) {
+    let counts: Vec<_> = counts.iter().map(|(rule, n)| format!("{rule} ({n})")).collect();
     if !counts.is_empty() {
         out.note(format_args!("redacted: {}", counts.join(", ")));
     }

@@ -1,8 +1,8 @@
 //! `relay ask`, `relay adopt` and `relay steer`: the commands that freeze a request.
 
-use std::{path::Path, time::Duration};
+use std::time::Duration;
 
-use relay_kit::{Outcome, Output, Secrets, Waiting, connect, own_thread, refuse_own_thread};
+use relay_kit::{Outcome, Output, Waiting, connect, own_thread, refuse_own_thread};
 use relay_proto::time::span;
 use relay_sdk::{
     Client,
@@ -10,7 +10,7 @@ use relay_sdk::{
 };
 
 use crate::{
-    request::{Fitted, Request, Source},
+    request::{Fitted, Request, Source, dry_run},
     values::{self, Resend, SteerReason},
 };
 
@@ -61,9 +61,9 @@ pub struct Ask {
     #[arg(long, value_name = "TIME", default_value = "1h", value_parser = relay_kit::duration)]
     send_by: Duration,
 
-    /// Remove secrets from the text first, as `relay redact` does
-    #[arg(long)]
-    redact: bool,
+    /// Show the files, bytes and estimated tokens beside the target's limit, and send nothing
+    #[arg(long, display_order = 5)]
+    dry_run: bool,
 }
 
 #[derive(Debug, clap::Args)]
@@ -103,9 +103,10 @@ pub struct Steer {
 
     /// Your own key for this steer; repeating the command with it never sends again
     ///
-    /// The steer is an exchange with the id steer:KEY.
+    /// The steer is an exchange with the id steer:KEY. Without a key a new one is made, and shown
+    /// before anything is sent.
     #[arg(long)]
-    key: String,
+    key: Option<String>,
 
     /// Why it is sent
     #[arg(long, default_value = "corrective")]
@@ -118,14 +119,17 @@ pub struct Steer {
 
 impl Ask {
     pub(crate) async fn run(self, out: &Output) -> Outcome {
+        if self.dry_run {
+            let Message { name, source, via, .. } = self.message;
+            return dry_run(source.read_unchecked(out)?, &name, &via, out).await;
+        }
         let request = StartExchangeRequest {
             after_message_id: self.after,
             send_within: Some(span(self.send_by)),
             resend: self.resend.into(),
             ..Default::default()
         };
-        let secrets = self.redact.then(|| Secrets::around(Path::new("."))).transpose()?;
-        self.message.start(self.id, request, secrets, out).await
+        self.message.start(self.id, request, out).await
     }
 }
 
@@ -142,7 +146,7 @@ impl Adopt {
             resend: self.resend.into(),
             ..Default::default()
         };
-        self.message.start(self.id, request, None, out).await
+        self.message.start(self.id, request, out).await
     }
 }
 
@@ -151,10 +155,14 @@ impl Steer {
         let Message { name, source, via, annotate, waiting } = self.message;
         let (client, text) = prepare(source.read(out)?, &name, &via, out).await?;
         refuse_own_thread(&client, &name, own_thread().as_deref()).await?;
-        let id = format!("steer:{}", self.key);
+        let key = match self.key {
+            Some(key) => key,
+            None => new_name("key", &client, &name, out).await?,
+        };
+        let id = format!("steer:{key}");
         let steer = SteerRequest {
             binding: name,
-            key: self.key,
+            key,
             request: Vec::new(),
             reason: self.reason.into(),
             via,
@@ -168,26 +176,15 @@ impl Steer {
 }
 
 impl Message {
-    async fn start(
-        self,
-        id: Option<String>,
-        rest: StartExchangeRequest,
-        secrets: Option<Secrets>,
-        out: &Output,
-    ) -> Outcome {
-        let mut request = self.source.read(out)?;
-        if let Some(secrets) = secrets {
-            request = request.redacted(&secrets, out)?;
-        }
-        let (client, text) = prepare(request, &self.name, &self.via, out).await?;
+    async fn start(self, id: Option<String>, rest: StartExchangeRequest, out: &Output) -> Outcome {
+        let (client, text) = prepare(self.source.read(out)?, &self.name, &self.via, out).await?;
         if rest.adopt.is_none() {
             refuse_own_thread(&client, &self.name, own_thread().as_deref()).await?;
         }
-        let id = id.unwrap_or_else(|| {
-            let id = uuid::Uuid::now_v7().to_string();
-            out.note(format_args!("exchange {id}"));
-            id
-        });
+        let id = match id {
+            Some(id) => id,
+            None => new_name("exchange", &client, &self.name, out).await?,
+        };
         let start = StartExchangeRequest {
             exchange_id: id.clone(),
             binding: self.name,
@@ -199,6 +196,15 @@ impl Message {
             text.freeze(|request| client.start(StartExchangeRequest { request, ..start.clone() }));
         self.waiting.follow(&client, &id, started, out).await
     }
+}
+
+/// Makes and shows an id or a key. For a mistyped binding it would name nothing, so that is
+/// refused first.
+async fn new_name(what: &str, client: &Client, binding: &str, out: &Output) -> Outcome<String> {
+    client.binding(binding).await?;
+    let name = uuid::Uuid::now_v7().to_string();
+    out.note(format_args!("{what} {name}"));
+    Ok(name)
 }
 
 /// Takes a text that has been read already, so that a bad file starts nothing.

@@ -93,9 +93,14 @@ impl Wait<'_> {
         }
     }
 
-    /// A queue behind a turn that waits for a person would otherwise stand still without a word.
+    /// A queue would otherwise stand still without a word: behind a turn that waits for a person,
+    /// or while a host starts.
     async fn name_holder(&self, queued: &Exchange, out: &Output) {
         let Ok(lock) = self.client.diagnose_lock(&queued.binding).await else { return };
+        if !lock.held || (&lock.exchange_id, &lock.caller) == (&queued.exchange_id, &queued.caller)
+        {
+            return out.note(format_args!("waiting for {}", host_start(&queued.target_identity)));
+        }
         let holder = ExchangeRef { exchange_id: lock.exchange_id, caller: lock.caller };
         if lock.reason == "paused"
             && let Ok(holder) = self.client.exchange(holder).await
@@ -141,6 +146,11 @@ impl Wait<'_> {
         }
         Ok(())
     }
+}
+
+/// What a slow first read of a target or a binding waits for.
+pub fn host_start(name: &str) -> String {
+    format!("the host of {name} to start or answer; a first start can take several seconds")
 }
 
 /// Resolves at Ctrl-C.

@@ -6,12 +6,17 @@ use std::{
     fmt::Display,
     io::{self, IsTerminal, Write},
     path::Path,
+    pin::pin,
     process::ExitCode,
+    time::Duration,
 };
 
 use serde_json::Value;
+use tokio::time::timeout;
 
 use crate::{Exit, Failure, Outcome};
+
+const SLOW: Duration = Duration::from_secs(2);
 
 /// Where a command's words go.
 #[derive(Clone, Copy, Debug, Default, clap::Args)]
@@ -52,6 +57,16 @@ impl Output {
     pub fn note(&self, line: impl Display) {
         // With stderr gone there is nobody left to tell.
         let _ = writeln!(io::stderr(), "{}", harmless(&line.to_string()));
+    }
+
+    /// Runs `work`, and says what it is `waiting_for` if that takes more than a moment.
+    pub async fn while_waiting<T>(&self, waiting_for: &str, work: impl Future<Output = T>) -> T {
+        let mut work = pin!(work);
+        if let Ok(done) = timeout(SLOW, &mut work).await {
+            return done;
+        }
+        self.note(format_args!("waiting for {waiting_for}"));
+        work.await
     }
 
     /// Prints someone else's text to stderr. Each line is marked, so that it cannot pass for ours.

@@ -10,6 +10,11 @@ pub fn word(value: impl Debug) -> String {
     format!("{value:?}").to_snake_case()
 }
 
+/// The same for a person to read: `not sent`.
+pub fn phrase(value: impl Debug) -> String {
+    word(value).replace('_', " ")
+}
+
 /// Rows under a heading, in aligned columns.
 pub fn table<const N: usize>(
     heading: [&str; N],

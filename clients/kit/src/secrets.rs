@@ -113,7 +113,7 @@ impl Secrets {
         Ok(self.redactor()?.redact(text))
     }
 
-    fn redactor(&self) -> Outcome<Redactor> {
+    pub fn redactor(&self) -> Outcome<Redactor> {
         Redactor::new(&self.known, &self.patterns).map_err(|error| {
             let remedy = "Nothing was passed on. Correct `redact_patterns` in relay.toml, or \
                           RELAY_REDACT_PATTERNS.";

@@ -129,6 +129,12 @@ impl Client {
         Ok(found)
     }
 
+    /// What an unknown id may mean: the ids that begin with it, and other callers who have it.
+    pub async fn find_exchanges(&self, id: ExchangeRef) -> Result<FindExchangesResponse> {
+        let request = FindExchangesRequest { id_prefix: id.exchange_id, caller: id.caller };
+        self.call(request, rpc!(find_exchanges)).await
+    }
+
     /// Reads the conversation now, and returns the exchange after that read.
     pub async fn inspect(&self, exchange: impl Into<ExchangeRef>) -> Result<Exchange> {
         let ExchangeRef { exchange_id, caller } = exchange.into();

@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures_util::{StreamExt, stream};
 use relay_proto::v1::{self, *};
 use relay_rules::{Exchange, Key, Reason, Right, State};
-use relay_storage::{Filter, Part};
+use relay_storage::Part;
 use tokio::time::timeout;
 
 use super::{Rpc, Stream, fields};
@@ -13,7 +13,7 @@ use crate::{
     follow::{Follower, no_exchange},
     lanes::Action,
     present,
-    refusal::{Result, invalid},
+    refusal::Result,
 };
 
 const DEFAULT_WAIT: Duration = Duration::from_secs(60);
@@ -71,29 +71,6 @@ impl Rpc {
     pub async fn get_exchange(&self, request: GetExchangeRequest) -> Result<GetExchangeResponse> {
         let exchange = self.find(request.exchange_id, request.caller).await?;
         Ok(GetExchangeResponse { exchange: self.show(&exchange).await? })
-    }
-
-    pub async fn list_exchanges(
-        &self,
-        request: ListExchangesRequest,
-    ) -> Result<ListExchangesResponse> {
-        let before = match request.page_token.as_str() {
-            "" => u64::MAX,
-            token => token.parse().map_err(|_| invalid("page_token is not from this list"))?,
-        };
-        let filter = Filter {
-            caller: (!request.all_callers).then(|| self.caller.name.clone()),
-            binding: Some(request.binding).filter(|name| !name.is_empty()),
-            states: request.states.into_iter().map(state).collect::<Result<_>>()?,
-            annotations: request.annotations,
-        };
-        let page =
-            self.core.store.list(filter, before, fields::page_size(request.page_size)).await?;
-        let visible = page.exchanges.iter().filter(|exchange| self.sees(exchange));
-        Ok(ListExchangesResponse {
-            exchanges: visible.map(|it| present::exchange(it, None, &self.core)).collect(),
-            next_page_token: page.next.map(|next| next.to_string()).unwrap_or_default(),
-        })
     }
 
     pub async fn wait_exchange(
@@ -165,9 +142,4 @@ impl Rpc {
         let name = path.file_name().unwrap_or_default().display().to_string();
         Ok(Some(EvidenceFile { name, content: text.into_bytes() }))
     }
-}
-
-fn state(value: i32) -> Result<State> {
-    let state = fields::choice("states", value, present::state)?;
-    state.ok_or_else(|| invalid("states holds the unspecified state"))
 }

@@ -7,6 +7,7 @@ mod checkpoints;
 mod exchanges;
 mod fields;
 mod locks;
+mod search;
 mod start;
 mod tokens;
 
@@ -131,6 +132,7 @@ service! {
     steer(SteerRequest) -> SteerResponse;
     get_exchange(GetExchangeRequest) -> GetExchangeResponse;
     list_exchanges(ListExchangesRequest) -> ListExchangesResponse;
+    find_exchanges(FindExchangesRequest) -> FindExchangesResponse;
     wait_exchange(WaitExchangeRequest) -> WaitExchangeResponse;
     inspect_exchange(InspectExchangeRequest) -> InspectExchangeResponse;
     cancel_exchange(CancelExchangeRequest) -> CancelExchangeResponse;

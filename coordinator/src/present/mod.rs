@@ -50,6 +50,7 @@ pub fn exchange(exchange: &Exchange, reply_text: Option<String>, core: &Core) ->
         waiting: exchange.waiting.as_ref().map(waiting),
         blocked_by: exchange.blocked_by.clone().unwrap_or_default(),
         pruned: exchange.pruned,
+        preview: None,
         steer_reason: if let Kind::Steer(why) = frozen.kind { steer_reason(why) } else { 0 },
         target_identity: exchange.target().to_string(),
         target_mode_evidence: Some(readiness(&frozen.binding.readiness)),

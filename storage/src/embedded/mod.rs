@@ -162,6 +162,11 @@ impl Store for Embedded {
         self.database.look_up(read).await
     }
 
+    async fn ids(&self, prefix: &Key, limit: usize) -> Result<Vec<String>> {
+        let prefix = prefix.clone();
+        self.database.look_up(move |snapshot| read::ids(snapshot, &prefix, limit)).await
+    }
+
     async fn text(&self, sequence: u64, part: Part) -> Result<Option<String>> {
         self.database.look_up(move |snapshot| read::text(snapshot, sequence, part)).await
     }

@@ -3,7 +3,7 @@
 use std::ops::Bound;
 
 use redb::{ReadTransaction as Snapshot, ReadableTable, TableDefinition};
-use relay_rules::{Exchange, Target};
+use relay_rules::{Exchange, Key, Target};
 use tokio::sync::mpsc;
 
 use super::tables::{self, *};
@@ -42,6 +42,16 @@ pub fn list(snapshot: &Snapshot, filter: &Filter, before: u64, limit: usize) -> 
         exchanges.extend(Some(tables::exchange(&table, sequence)?).filter(|it| filter.admits(it)));
     }
     Ok(Listing { exchanges, next: None })
+}
+
+pub fn ids(snapshot: &Snapshot, prefix: &Key, limit: usize) -> Result<Vec<String>> {
+    let (table, mut ids) = (snapshot.open_table(IDS)?, Vec::new());
+    for entry in table.range((prefix.caller.as_str(), prefix.id.as_str())..)?.take(limit) {
+        let key = entry?.0;
+        let (caller, id) = key.value();
+        ids.extend((caller == prefix.caller && id.starts_with(&prefix.id)).then(|| id.to_owned()));
+    }
+    Ok(ids)
 }
 
 pub fn open_lanes(snapshot: &Snapshot) -> Result<Vec<Target>> {

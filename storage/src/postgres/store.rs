@@ -211,6 +211,15 @@ impl Store for Postgres {
         Ok(self.exchanges(sql, &[&sought(&key.caller), &sought(&key.id)]).await?.pop())
     }
 
+    async fn ids(&self, prefix: &Key, limit: usize) -> Result<Vec<String>> {
+        let sql = "SELECT id FROM exchanges WHERE caller = $1 AND id >= $2 ORDER BY id LIMIT $3";
+        let values: Values = &[&sought(&prefix.caller), &sought(&prefix.id), &signed(limit)];
+        let found = self.connections.rows(sql, values).await?;
+        let mut ids = found.iter().map(|row| row.try_get(0)).collect::<Result<Vec<String>, _>>()?;
+        ids.retain(|id| id.starts_with(&prefix.id));
+        Ok(ids)
+    }
+
     async fn text(&self, sequence: u64, part: Part) -> Result<Option<String>> {
         let sql = "SELECT bytes FROM texts WHERE sequence = $1 AND part = $2";
         let found = self.connections.row(sql, &[&signed(sequence), &(part as i32)]).await?;

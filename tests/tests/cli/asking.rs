@@ -148,8 +148,9 @@ async fn list_filters_and_says_when_there_is_more() -> Result<()> {
         assert_eq!((&*found, &listed["more"]), (ids, &json!(more)), "{flags:?}");
     }
     let run = relay.relay(&["list", "--limit", "1"]).await?.ok()?;
-    let row: Vec<_> = run.stdout.lines().nth(1).unwrap().split_whitespace().take(4).collect();
-    assert_eq!(row, ["3", "a", "awaiting", "delivered"]);
+    let row: Vec<_> = run.stdout.lines().nth(1).unwrap().split_whitespace().take(3).collect();
+    assert_eq!(row, ["3", "a", "awaiting"]);
+    says(&run.stdout, "(delivered; ");
     says(&run.stderr, "--limit shows more");
     Ok(())
 }

@@ -107,7 +107,7 @@ async fn a_file_that_cannot_be_a_request_is_refused_with_the_cause() -> Result<(
         says(&refused(&relay, &["ask", "a", "-f", "q.txt"], 1, reason).await?["detail"], words);
     }
     refused(&relay, &["ask", "a", "-f", "/dev/zero"], 1, "request_too_large").await?;
-    refused(&relay, &["ask", "a", "-f", "."], 1, "unreadable_file").await?;
+    refused(&relay, &["ask", "a", "-f", "absent"], 1, "unreadable_file").await?;
     assert_eq!(relay.host.submits(), 0);
     Ok(())
 }

@@ -6,6 +6,8 @@ mod asking;
 mod bindings;
 mod evidence;
 mod files;
+mod finding;
+mod material;
 mod outcomes;
 mod starting;
 mod steering;

@@ -90,7 +90,7 @@ async fn completions_work_in_bash_and_need_no_coordinator() -> Result<()> {
     let complete = "source relay.bash; COMP_WORDS=(relay ask --no-); COMP_CWORD=2
                     _relay relay --no- ask; echo ${COMPREPLY[*]}";
     let mut bash = tokio::process::Command::from(stack.program("bash"));
-    assert_eq!(Run::of(bash.args(["-c", complete])).await?.ok()?.stdout, "--no-wait\n");
+    assert_eq!(Run::of(bash.args(["-c", complete])).await?.ok()?.stdout, "--no-stdin --no-wait\n");
     assert!(!stack.home().exists());
     Ok(())
 }

@@ -20,7 +20,7 @@ pub const OPENCODE_OLDEST: Tool =
 pub const RIPGREP: Tool = Tool {
     name: "rg",
     version: "system",
-    groups: &["opencode", "soak"],
+    groups: &["material", "opencode", "soak"],
     fetch: |dir, _| debian::program(dir, "rg", "ripgrep", "usr/bin/rg"),
 };
 

@@ -60,3 +60,24 @@ pub async fn every_filter_pages_through_exactly_what_it_admits(backend: impl Bac
         }
     }
 }
+
+pub async fn ids_are_found_by_their_beginning_within_one_caller(backend: impl Backend) {
+    let store = backend.open().await;
+    bind(&*store, &["a"]).await;
+    for (caller, id) in
+        [("ci", "b2"), ("ci", "a"), ("ci", "b"), ("ci", "b_"), ("ci2", "b3"), ("ci", "B")]
+    {
+        let mut frozen = frozen("a", id);
+        frozen.key.caller = caller.into();
+        try_freeze(&*store, frozen, NO_LIMIT).await.unwrap();
+    }
+    for (id, limit, expected) in [
+        ("b", 9, &["b", "b2", "b_"][..]),
+        ("b", 2, &["b", "b2"]),
+        ("b_", 9, &["b_"]),
+        ("%\0", 9, &[]),
+    ] {
+        let prefix = relay_rules::Key { caller: "ci".into(), id: id.into() };
+        assert_eq!(store.ids(&prefix, limit).await.unwrap(), expected, "{id}");
+    }
+}

@@ -39,6 +39,7 @@ macro_rules! suite {
             lanes::an_earlier_owner_changes_nothing
             lanes::a_finished_exchange_is_never_written_again
             lists::every_filter_pages_through_exactly_what_it_admits
+            lists::ids_are_found_by_their_beginning_within_one_caller
             upkeep::pruning_drops_content_and_keeps_the_id
             upkeep::erasing_changes_no_record_and_loses_no_write
             upkeep::files_stay_unsynced_until_marked_at_their_stage

@@ -1,0 +1,155 @@
+//! Files and piped input, and the one text that they make with a question.
+
+use std::{
+    fs::File,
+    io::{self, Read},
+    path::{Path, PathBuf},
+};
+
+use relay_base::text::{self, NotText};
+use relay_kit::{Failure, Outcome, Reason};
+use relay_redact::Redactor;
+
+use super::patterns::{self, Found, How};
+
+/// Enough to show with `--dry-run` what makes a request too large.
+const MOST_BYTES: u64 = 64 << 20;
+/// A binary file in a folder shows itself within this many bytes, and is read no further.
+const HEAD_BYTES: u64 = 8 << 10;
+
+pub(super) struct Part {
+    /// `None` for piped input.
+    pub path: Option<PathBuf>,
+    pub text: String,
+}
+
+pub(super) struct Skipped {
+    pub path: PathBuf,
+    pub why: &'static str,
+}
+
+#[derive(Default)]
+pub(super) struct Material {
+    pub parts: Vec<Part>,
+    pub skipped: Vec<Skipped>,
+    bytes: u64,
+}
+
+/// How bytes become text: [`text::decode`] or [`text::exact`].
+pub(super) type Decode = fn(&[u8]) -> Result<String, NotText>;
+
+impl Material {
+    /// Empty input is no input.
+    pub fn add_piped(&mut self, decode: Decode) -> Outcome {
+        let mut bytes = Vec::new();
+        self.read_rest(io::stdin(), &mut bytes, Path::new("standard input"))?;
+        let text = decode(&bytes).map_err(|cause| not_text("standard input", cause))?;
+        self.parts.extend((!text.is_empty()).then_some(Part { path: None, text }));
+        Ok(())
+    }
+
+    pub fn add_files(&mut self, patterns: &[PathBuf], decode: Decode) -> Outcome {
+        let before = self.parts.len();
+        for found in patterns::expand(patterns)? {
+            match self.read(&found, decode)? {
+                Ok(text) => self.parts.push(Part { path: Some(found.path), text }),
+                Err(why) => self.skipped.push(Skipped { path: found.path, why }),
+            }
+        }
+        if self.parts.len() == before && !patterns.is_empty() {
+            let detail = "--file gives no text: its files are all binary, links or excluded";
+            return Err(Failure::new(Reason::NoFileMatched, detail, "Name a text file."));
+        }
+        Ok(())
+    }
+
+    /// The file's text, or why it is skipped.
+    fn read(&mut self, found: &Found, decode: Decode) -> Outcome<Result<String, &'static str>> {
+        let Found { path, how } = found;
+        if *how == How::MetIrregular {
+            return Ok(Err("not an ordinary file"));
+        }
+        let unreadable = |cause| Failure::unreadable(path, &cause);
+        let mut file = File::open(path).map_err(unreadable)?;
+        let mut bytes = Vec::with_capacity(HEAD_BYTES as usize);
+        file.by_ref().take(HEAD_BYTES).read_to_end(&mut bytes).map_err(unreadable)?;
+        if *how == How::Met && text::decode(&bytes) == Err(NotText::Nul) {
+            return Ok(Err("binary"));
+        }
+        self.read_rest(file, &mut bytes, path)?;
+        match decode(&bytes) {
+            Ok(text) => Ok(Ok(text)),
+            Err(cause) if *how == How::Named => Err(not_text(&name(path), cause)),
+            Err(NotText::Nul) => Ok(Err("binary")),
+            Err(_) => Ok(Err("not UTF-8")),
+        }
+    }
+
+    fn read_rest(&mut self, source: impl Read, bytes: &mut Vec<u8>, name: &Path) -> Outcome {
+        let read = source.take(MOST_BYTES + 1 - self.bytes).read_to_end(bytes);
+        read.map_err(|cause| Failure::unreadable(name, &cause))?;
+        self.bytes += bytes.len() as u64;
+        if self.bytes > MOST_BYTES {
+            let what = format!("with {}, the material", name.display());
+            return Err(super::too_large(&what, "Name fewer or smaller files."));
+        }
+        Ok(())
+    }
+
+    /// Where each likely credential stands and what kind it is, but never its value.
+    pub fn secrets(&self) -> Vec<String> {
+        let (redactor, mut places) = (Redactor::default(), Vec::new());
+        for part in &self.parts {
+            let (mut line, mut counted) = (1, 0);
+            for found in redactor.find(&part.text).into_iter().filter(|it| it.is_secret()) {
+                line += part.text[counted..found.span.start].matches('\n').count();
+                counted = found.span.start;
+                let kind = found.rule.replace('_', " ");
+                places.push(format!("{}, line {line} ({kind})", part.name()));
+            }
+        }
+        places
+    }
+
+    /// The question comes first, so that a list of requests and the host's own history show it.
+    pub fn compose(&self, question: Option<&str>) -> String {
+        let mut request = question.unwrap_or_default().to_owned();
+        for part in &self.parts {
+            if !request.is_empty() {
+                request += if request.ends_with('\n') { "\n" } else { "\n\n" };
+            }
+            part.write(&mut request);
+        }
+        request
+    }
+}
+
+impl Part {
+    pub fn name(&self) -> String {
+        self.path.as_deref().map_or_else(|| "standard input".to_owned(), name)
+    }
+
+    /// The fence is longer than any run of backticks in the text, so the text cannot close it.
+    fn write(&self, request: &mut String) {
+        let Self { path, text } = self;
+        let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+        let fence = "`".repeat(longest.max(2) + 1);
+        let extension = path.as_deref().and_then(|path| path.extension()?.to_str());
+        let language = extension.filter(|it| it.chars().all(|c| c.is_ascii_alphanumeric()));
+        let heading =
+            path.as_ref().map_or("Piped input:".into(), |it| format!("File: {}", name(it)));
+        let end = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
+        request.extend([&heading, "\n", &fence, language.unwrap_or(""), "\n", text, end, &fence]);
+    }
+}
+
+/// A name with a line break or the like is quoted, or it could pass for more of the request.
+pub(super) fn name(path: &Path) -> String {
+    let is_odd = |c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}');
+    path.to_str().filter(|it| !it.contains(is_odd)).map_or_else(|| format!("{path:?}"), Into::into)
+}
+
+fn not_text(name: &str, cause: NotText) -> Failure {
+    let remedy = format!("Only text can go with a question. If it is text: {}", NotText::REMEDY);
+    Failure::new(Reason::RequestNotUtf8, format!("{name} {cause}"), remedy)
+}
