@@ -1,6 +1,9 @@
 //! One exchange in full, for a person.
 
-use relay_kit::render::{Fields, count, joined, phrase, when};
+use relay_kit::{
+    follow,
+    render::{Fields, count, joined, phrase, when},
+};
 use relay_sdk::{
     Progress,
     v1::{AttemptEvidence, AttemptOutcome, Exchange, Generation, MatchGrade, Waiting},
@@ -16,7 +19,7 @@ pub(crate) fn exchange(exchange: &Exchange) -> String {
         .add("binding", format!("{} ({})", exchange.binding, exchange.target_identity))
         .add("state", phrase(exchange.state()))
         .add("delivery", phrase(exchange.delivery()))
-        .add("why", joined([&exchange.reason.replace('_', " "), &exchange.detail], ": "))
+        .add("why", follow::cause(exchange))
         .add("asks", exchange.pending_prompt().unwrap_or_default())
         .add("remedy", &exchange.remedy)
         .add("blocked by", &exchange.blocked_by);

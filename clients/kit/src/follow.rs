@@ -230,7 +230,8 @@ fn question(exchange: &Exchange) -> String {
     exchange.pending_prompt().map(|prompt| format!("It asks: {prompt}")).unwrap_or_default()
 }
 
-fn cause(exchange: &Exchange) -> String {
+/// Why the exchange stands as it does, in words.
+pub fn cause(exchange: &Exchange) -> String {
     if exchange.detail.is_empty() {
         exchange.reason.replace('_', " ")
     } else {

@@ -136,3 +136,27 @@ async fn a_coordinator_killed_at_any_moment_completes_by_itself() -> Result<()> 
     assert_eq!(rig.tap.count("turn/start"), KILLS as usize + 1);
     Ok(())
 }
+
+#[tokio::test]
+async fn a_diff_and_a_glob_reach_the_model_once_across_a_crash() -> Result<()> {
+    let mut rig = Rig::new(&[]).await?.apart().await?;
+    let (thread, folder) = (rig.thread().await?, rig.stack.dir().to_owned());
+    for (name, text) in [("a.rs", "one\n"), ("b.rs", "two\n"), ("diff", "-old\n+new\n")] {
+        std::fs::write(folder.join(name), text)?;
+    }
+    let ask = async |rig: &Rig, last: &str| {
+        let args = ["ask", &thread, "Safe?", "--file", "*.rs", "--id", "x", last];
+        let diff = std::fs::File::open(folder.join("diff"))?;
+        relay_tests::Run::of(rig.stack.command(&args).stdin(diff)).await?.ok()
+    };
+    let gate = rig.stop_at(Step::Acknowledging, "turn/start", "");
+    ask(&rig, "--no-wait").await?;
+    gate.reached().await?;
+    rig.crash(&[Coordinator, Native], &gate).await?;
+    assert_eq!(standing(&ask(&rig, "--json").await?.json()?), COMPLETED);
+
+    let sent = "Safe?\n\nFile: a.rs\n```rs\none\n```\n\nFile: b.rs\n```rs\ntwo\n```\n\n\
+                Piped input:\n```\n-old\n+new\n```";
+    assert_eq!(rig.model.sends(sent), 1);
+    Ok(())
+}
