@@ -116,6 +116,7 @@ fn submit(queue: &Arc<Queue>) -> JoinHandle<Fate> {
         text: "hi".into(),
         placement,
         env_file: None,
+        options: Default::default(),
     };
     tokio::spawn(async move { host.submit(action).await })
 }

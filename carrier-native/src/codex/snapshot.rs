@@ -152,6 +152,7 @@ impl Snapshot {
             },
             host_address: server.address.clone(),
             host_warning: TESTED.warning(&server.connection.version),
+            ..Observation::default()
         }
     }
 

@@ -134,6 +134,7 @@ fn over(turn: &[Message]) -> Turn {
         failure_is_passing: is_passing,
         other_items: items::of(turn),
         missing_proof: unproven.into_iter().collect(),
+        notes: Vec::new(),
     }
 }
 

@@ -41,9 +41,9 @@ pub(crate) fn action(
         (SubmitKind::Steer, _) => return Err(malformed("a steer needs expected_turn_id")),
         (SubmitKind::Unspecified, _) => return Err(malformed("kind must be set")),
     };
-    let SubmitRequest { target, attempt_id, text, sha256, env_file, .. } = request;
+    let SubmitRequest { target, attempt_id, text, sha256, env_file, options, .. } = request;
     let env_file = (!env_file.is_empty()).then(|| env_file.into());
-    let action = Action { target, attempt_id, text, placement, env_file };
+    let action = Action { target, attempt_id, text, placement, env_file, options };
     let obstacle = check(routes, &action, &sha256).err();
     Ok((action, obstacle))
 }

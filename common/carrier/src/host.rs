@@ -1,6 +1,6 @@
 //! What a carrier's author writes: the physical work on one family of hosts.
 
-use std::path::PathBuf;
+use std::{collections::BTreeMap, path::PathBuf};
 
 use relay_proto::carrier::{Cleanup, Fate, Observation, ObserveRequest, Route};
 
@@ -47,6 +47,8 @@ pub struct Action {
     pub placement: Placement,
     /// Variables for the commands of the turn that this starts, for a route that `takes_env_file`.
     pub env_file: Option<PathBuf>,
+    /// The binding's options: those that a person gave, over those that the host pinned.
+    pub options: BTreeMap<String, String>,
 }
 
 /// Where the text must land.

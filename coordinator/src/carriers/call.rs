@@ -48,6 +48,7 @@ impl Carrier {
             needs_environment,
             cursor,
             wait: Some(span(at_most)),
+            ..pb::ObserveRequest::default()
         };
         // Pinned here, as a future that is passed on by value takes its room twice over.
         let mut client = self.client.clone();
@@ -81,6 +82,7 @@ impl Carrier {
             sha256: exchange.frozen.request.exact.to_string(),
             expected_boundary: attempt.boundary.as_ref().map(wire::boundary),
             expected_turn_id: attempt.turn.clone().unwrap_or_default(),
+            ..pb::SubmitRequest::default()
         };
         let answer = self.answer(self.work(), self.client.clone().submit(request)).await?;
         self.fate(answer.fate)

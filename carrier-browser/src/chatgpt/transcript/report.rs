@@ -145,6 +145,7 @@ impl Transcript {
             failure_is_passing: failed && shown.failure_is_passing && self.page.notice.is_none(),
             other_items: label.into_iter().collect(),
             missing_proof: unproven.map(|(_, proof)| proof.into()).collect(),
+            notes: Vec::new(),
         }
     }
 }

@@ -43,7 +43,7 @@ impl Probe {
                 hold,
                 cursor: cursor.into(),
                 wait,
-                needs_environment: false,
+                ..ObserveRequest::default()
             })
             .await
     }
@@ -64,7 +64,14 @@ impl Probe {
         let attempt_id = uuid::Uuid::new_v4().simple().to_string();
         let target = self.target.clone();
         self.host
-            .submit(Action { target, attempt_id, text: text.into(), placement, env_file: None })
+            .submit(Action {
+                target,
+                attempt_id,
+                text: text.into(),
+                placement,
+                env_file: None,
+                options: Default::default(),
+            })
             .await
     }
 

@@ -53,12 +53,12 @@ impl Probe {
 
     async fn observe(&self, window: Window, cursor: &str) -> Observation {
         let request = ObserveRequest {
-            needs_environment: false,
             target: format!("opencode:{}", self.session),
             window: Some(window),
             hold: true,
             cursor: cursor.into(),
             wait: Some(span(PATIENCE * 2)),
+            ..ObserveRequest::default()
         };
         self.host.observe(request).await
     }
@@ -71,6 +71,7 @@ impl Probe {
         let attempt_id = uuid::Uuid::new_v4().simple().to_string();
         Action {
             env_file: None,
+            options: Default::default(),
             target: format!("opencode:{}", self.session),
             attempt_id,
             text: text.into(),

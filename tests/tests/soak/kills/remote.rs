@@ -31,11 +31,13 @@ impl CarrierService for Served {
     }
 
     async fn submit(&self, request: Request<SubmitRequest>) -> Answer<SubmitResponse> {
-        let SubmitRequest { target, attempt_id, text, expected_boundary, .. } =
+        let SubmitRequest { target, attempt_id, text, expected_boundary, options, .. } =
             request.into_inner();
         let placement = Placement::After(expected_boundary.map(|it| it.message_id));
         let fate = Some(
-            self.0.submit(Action { target, attempt_id, text, placement, env_file: None }).await,
+            self.0
+                .submit(Action { target, attempt_id, text, placement, env_file: None, options })
+                .await,
         );
         Ok(Response::new(SubmitResponse { fate, journal: None }))
     }
