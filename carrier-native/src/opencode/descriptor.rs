@@ -26,7 +26,7 @@ impl Descriptor for OpenCode {
             where_to_find: "`opencode session list` shows it; it begins with ses_",
             settings: OpenCodeSettings::keys,
             secrets: OpenCodeSettings::SECRETS,
-            own_id_variable: None,
+            own_id_variable: Some("OPENCODE_SESSION_ID"),
             own_id_keys: &[],
         }
     }
