@@ -3,8 +3,8 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use relay_rules::{
-    Adoption, Binding, Boundary, Caller, Exchange, Fingerprint, Frozen, Key, Kind, Reason, Resend,
-    Right, Time, limits,
+    Adoption, Binding, Boundary, Caller, Exchange, Fingerprint, Frozen, Key, Kind, Label, Reason,
+    Resend, Right, Time, limits,
     route::{self, Need},
 };
 use tokio::sync::Mutex;
@@ -92,7 +92,8 @@ impl Core {
         let Order { kind, text, via, pin, send_by, resend, adoption, annotations, .. } = order;
         let exchange = Exchange::new(Frozen {
             key: key.clone(),
-            binding,
+            // The record of an exchange stays for ever, and the label must go with its binding.
+            binding: Binding { label: Label::default(), ..binding },
             kind,
             request,
             readers,

@@ -15,7 +15,8 @@ use tokio::sync::Notify;
 use tracing::Instrument;
 
 use crate::{
-    Core, STORE_RETRY, cluster::Hint, intake::Order, lock, notifier::Notifier, now, refusal::Result,
+    Core, STORE_RETRY, carriers::Subject, cluster::Hint, intake::Order, lock, notifier::Notifier,
+    now, refusal::Result,
 };
 
 /// An intent that has not gone out by then is taken back, and judged by a fresh look.
@@ -163,9 +164,10 @@ impl Core {
         schedule: &Schedule,
         window: Window,
     ) -> Result<Result<Observation, Reason>> {
-        let binding = self.store.binding(&schedule.binding).await?;
-        let readers = route::readers(&binding.ok_or(Reason::ScheduleNotFound)?, &[])?;
-        let read = self.carriers.read(&schedule.target, &readers, &window).await;
+        let binding =
+            self.store.binding(&schedule.binding).await?.ok_or(Reason::ScheduleNotFound)?;
+        let subject = Subject { target: schedule.target.clone(), ..Subject::of(&binding) };
+        let read = self.carriers.read(&subject, &route::readers(&binding, &[])?, &window).await;
         Ok(read.map(|(_, seen)| seen).map_err(|cause| cause.reason))
     }
 

@@ -61,6 +61,8 @@ pub struct Sighting {
     pub carrier: String,
     pub grade: Grade,
     pub host_trimmed: bool,
+    /// Names the frame that the host put around the text; empty for none.
+    pub frame: String,
     pub generation: Option<Generation>,
 }
 

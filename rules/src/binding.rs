@@ -1,5 +1,7 @@
 //! The stored permission to use a target.
 
+use std::collections::BTreeMap;
+
 use crate::{Boundary, Cause, Mode, Observation, Reason, Target, Time};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -10,6 +12,31 @@ pub struct Binding {
     pub readiness: Readiness,
     /// The path, on the carrier's machine, of a file of variables for the commands of its turns.
     pub env_file: Option<String>,
+    pub options: HostOptions,
+    pub label: Label,
+}
+
+/// Choices that only the binding's carrier understands.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct HostOptions {
+    /// By whoever made the binding.
+    pub given: BTreeMap<String, String>,
+    /// By the host, when the binding was made.
+    pub pinned: BTreeMap<String, String>,
+}
+
+impl HostOptions {
+    /// What the carrier is told. Where both have a key, the given value holds.
+    pub fn merged(&self) -> BTreeMap<String, String> {
+        self.pinned.clone().into_iter().chain(self.given.clone()).collect()
+    }
+}
+
+/// What a person knows a conversation by. It identifies nothing, and is never logged.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Label {
+    pub title: String,
+    pub folder: String,
 }
 
 /// An empty list of carriers allows all of them.

@@ -31,6 +31,8 @@ pub struct Exchange {
     pub unrecognised: Vec<String>,
     /// What that carrier could not establish about the turn.
     pub unproven: Vec<String>,
+    /// What any read of that turn said that the caller must be told.
+    pub turn_notes: Vec<String>,
     pub waiting: Option<Waiting>,
     /// The outcome cannot be proved.
     pub doubt: bool,
@@ -198,6 +200,7 @@ impl Exchange {
             steers: Vec::new(),
             unrecognised: Vec::new(),
             unproven: Vec::new(),
+            turn_notes: Vec::new(),
             waiting: None,
             doubt: false,
             stop: None,

@@ -25,7 +25,7 @@ mod time;
 
 pub use access::{Caller, Right};
 pub use attempt::{Attempt, Fate, Grade, JournalPosition, Outcome, Sighting};
-pub use binding::{Binding, Grants, Readiness};
+pub use binding::{Binding, Grants, HostOptions, Label, Readiness};
 pub use digest::Digest;
 pub use exchange::{
     Adoption, Cleanup, Delivery, Ending, Exchange, Frozen, Kind, Note, Reply, Resend, State,

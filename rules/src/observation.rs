@@ -1,6 +1,8 @@
 //! What a carrier saw. `relay/carrier/v1/observation.proto` describes each field.
 
-use crate::{Cause, Reason, Severity, Target};
+use std::collections::BTreeMap;
+
+use crate::{Cause, Label, Reason, Severity, Target};
 
 /// A place in a conversation.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -31,6 +33,8 @@ pub struct Observation {
     pub pending_prompt: String,
     pub host_warning: String,
     pub host_address: String,
+    pub label: Label,
+    pub pinned_options: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::VariantArray)]
@@ -62,6 +66,7 @@ pub struct Turn {
     pub failure_is_passing: bool,
     pub other_items: Vec<Item>,
     pub missing_proof: Vec<String>,
+    pub notes: Vec<String>,
 }
 
 /// Something in a turn that is not a message.
@@ -110,6 +115,7 @@ pub struct Message {
     pub cut_off: bool,
     pub generation: Option<Generation>,
     pub concludes: bool,
+    pub frame: String,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

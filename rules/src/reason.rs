@@ -205,8 +205,8 @@ reasons! {
         PermissionDenied "permission_denied" "the caller lacks a right" "Ask an admin for a token that has it.",
         TokenExists "token_exists" "there is already a caller of that name" "Choose another name, or revoke it first.",
         TokenNotFound "token_not_found" "there is no such caller" "See `relay token list`.",
-        NotErased "not_erased" "a prune could not clear the deleted text from the disk"
-            "Put right what the detail names, such as by freeing space, and prune again.",
+        NotErased "not_erased" "a prune or an unbind could not clear the deleted text from the disk"
+            "Put right what the detail names, such as by freeing space, and run `relay prune`.",
         StoreUnavailable "store_unavailable" "the store cannot be read or written"
             "Free disk space, repair the disk or bring the database back; then repeat the call under the same id.",
         ShuttingDown "shutting_down" "the coordinator is stopping" "Repeat the call once it is back.",

@@ -50,6 +50,10 @@ pub trait Store: Ownership + 'static {
     async fn prune(&self, until: Time, limit: usize) -> Result<Vec<Exchange>>;
     /// Clears the bytes of all that has been deleted out of the store's files, as far as it can.
     async fn erase_deleted(&self) -> Result<()>;
+    /// The same for removed bindings alone, where a store can do that with less work.
+    async fn erase_unbound(&self) -> Result<()> {
+        self.erase_deleted().await
+    }
 
     /// The targets that have unfinished exchanges.
     async fn open_lanes(&self) -> Result<Vec<Target>>;

@@ -152,6 +152,8 @@ impl Snapshot {
             },
             host_address: server.address.clone(),
             host_warning: TESTED.warning(&server.connection.version),
+            title: self.thread.title().to_owned(),
+            folder: self.thread.cwd.clone().unwrap_or_default(),
             ..Observation::default()
         }
     }

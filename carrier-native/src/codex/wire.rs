@@ -23,9 +23,19 @@ pub struct Thread {
     pub ephemeral: bool,
     history_mode: Option<String>,
     pub can_accept_direct_input: Option<bool>,
+    name: Option<String>,
+    /// The first message.
+    preview: Option<String>,
+    pub cwd: Option<String>,
 }
 
 impl Thread {
+    /// Its name, or for want of one how it began.
+    pub fn title(&self) -> &str {
+        let mut texts = [&self.name, &self.preview].into_iter().flatten();
+        texts.find_map(|text| text.trim().lines().next()).unwrap_or_default()
+    }
+
     pub fn is_archived(&self) -> bool {
         let folder = self.path.as_deref().and_then(|path| path.parent());
         folder.is_some_and(|folder| folder.ends_with("archived_sessions"))

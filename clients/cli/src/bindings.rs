@@ -1,9 +1,11 @@
 //! `relay bind`, `bindings`, `unbind` and `read`.
 
+use std::collections::BTreeMap;
+
 use relay_base::{Settings, env_file};
 use relay_kit::{
-    Failure, Outcome, Output, Reason, connect,
-    render::{table, word},
+    Failure, Outcome, Output, Reason, connect, harmless,
+    render::{Fields, table, word},
 };
 use relay_proto::json;
 use relay_sdk::v1::{
@@ -11,7 +13,13 @@ use relay_sdk::v1::{
 };
 use serde_json::json;
 
-use crate::values::Mode;
+use crate::{
+    here::Here,
+    values::{self, Mode},
+};
+
+/// How many characters of a title the list of bindings shows.
+const LISTED_TITLE: usize = 50;
 
 #[derive(Debug, clap::Args)]
 pub struct Bind {
@@ -19,7 +27,12 @@ pub struct Bind {
     name: String,
 
     /// The conversation, in one of the forms below
-    target: String,
+    #[arg(required_unless_present = "here", conflicts_with = "here")]
+    target: Option<String>,
+
+    /// Instead of a target: the conversation that runs this command, as in `!relay bind NAME --here`
+    #[arg(long)]
+    here: bool,
 
     /// Allow sending, through every carrier or only those named; without it, the binding only reads
     #[arg(long, value_name = "CARRIER,..", num_args = 0..=1, require_equals = true)]
@@ -45,10 +58,31 @@ pub struct Bind {
     /// A file of NAME=value lines for the commands of its turns; read for each turn, and never stored
     #[arg(long, value_name = "PATH", value_parser = relay_kit::absolute_path)]
     env_file: Option<String>,
+
+    /// A choice that the conversation's host offers, kept with the binding; may be repeated
+    #[arg(long = "option", value_name = "KEY=VALUE", value_parser = values::annotation)]
+    options: Vec<(String, String)>,
 }
 
 impl Bind {
     pub(crate) async fn run(mut self, out: &Output) -> Outcome {
+        if let Some(target) = self.target.take() {
+            return self.bind(target, out).await;
+        }
+        let (here, name) = (Here::find(&self.name)?, self.name.clone());
+        self.bind(here.target.clone(), out).await.map_err(|failure| here.explain(&name, failure))
+    }
+
+    async fn bind(mut self, target: String, out: &Output) -> Outcome {
+        let mut options = BTreeMap::new();
+        for (key, value) in self.options {
+            if options.insert(key.clone(), value).is_some() {
+                return Err(Failure::usage(
+                    format!("option {key} is given twice"),
+                    "Give it once.",
+                ));
+            }
+        }
         if let Some(carrier) = self.carrier {
             if let Some(senders) = self.allow_send.as_mut().filter(|named| named.is_empty()) {
                 senders.push(carrier.clone());
@@ -63,7 +97,8 @@ impl Bind {
         }
         let request = CreateBindingRequest {
             name: self.name,
-            target: self.target,
+            target,
+            options,
             mode: self.mode.map_or(0, i32::from),
             read_carriers: self.allow_read,
             allow_send: self.allow_send.is_some(),
@@ -85,11 +120,17 @@ impl Bind {
         out.result(json::object(&binding), || {
             let Binding { name, target, .. } = &binding;
             let bound = format!("Bound {name} to {target} ({} mode)", word(binding.mode()));
-            match (binding.allow_send, binding.send_carriers.join(", ")) {
+            let bound = match (binding.allow_send, binding.send_carriers.join(", ")) {
                 (false, _) => format!("{bound}, for reading only; --allow-send also lets it send."),
                 (true, only) if only.is_empty() => format!("{bound}, for reading and sending."),
                 (true, only) => format!("{bound}, for reading, and sending through {only}."),
-            }
+            };
+            let mut fields = Fields::default();
+            fields
+                .add("  title", one_line(&binding.title))
+                .add("  folder", one_line(&binding.folder))
+                .add("  options", listed_options(&binding));
+            format!("{bound}\n{}", fields.finish())
         })
     }
 }
@@ -102,13 +143,33 @@ pub(crate) async fn list(out: &Output) -> Outcome {
         let send =
             if binding.allow_send { through(&binding.send_carriers) } else { "no".to_owned() };
         let read = through(&binding.read_carriers);
-        [binding.name.clone(), binding.target.clone(), word(binding.mode()), read, send]
+        let (name, target) = (binding.name.clone(), binding.target.clone());
+        let mut title = one_line(&binding.title);
+        if let Some((end, _)) = title.char_indices().nth(LISTED_TITLE) {
+            title.replace_range(end.., "…");
+        }
+        let (folder, options) = (one_line(&binding.folder), listed_options(binding));
+        [name, target, word(binding.mode()), read, send, title, folder, options]
     };
     let objects: Vec<_> = bindings.iter().map(json::object).collect();
     out.result(json!({ "bindings": objects }), || match bindings.as_slice() {
         [] => "No bindings. Make one with `relay bind NAME TARGET --allow-send`.".to_owned(),
-        all => table(["NAME", "TARGET", "MODE", "READ", "SEND"], all.iter().map(row)),
+        all => table(
+            ["NAME", "TARGET", "MODE", "READ", "SEND", "TITLE", "FOLDER", "OPTIONS"],
+            all.iter().map(row),
+        ),
     })
+}
+
+fn listed_options(binding: &Binding) -> String {
+    let pairs = binding.options.iter().map(|(key, value)| format!("{key}={value}"));
+    one_line(&pairs.collect::<Vec<_>>().join(","))
+}
+
+/// Someone else's text must not pass for a line of ours. It is made harmless in a pipe too, since
+/// an agent's interface passes what a `!` command prints on to a terminal.
+fn one_line(text: &str) -> String {
+    harmless(text).replace(['\n', '\t', '\u{2028}', '\u{2029}'], " ")
 }
 
 pub(crate) async fn unbind(name: &str, out: &Output) -> Outcome {

@@ -4,7 +4,7 @@ use std::{collections::HashMap, path::PathBuf, pin::pin, time::Duration};
 
 use futures_util::{StreamExt, TryStreamExt};
 use relay_kit::{
-    Outcome, Output, connect, follow, own_thread, refuse_own_thread,
+    Outcome, Output, connect, follow, own_threads, refuse_own_thread,
     render::{Fields, count, length, when, word},
 };
 use relay_proto::{json, time::span};
@@ -110,7 +110,7 @@ impl Checkpoints {
             Self::Watch { name } => return watch(&name, out).await,
             Self::Correct(Correct { name, source, key }) => {
                 let (client, text) = send::prepare(source.read(out)?, &name, &[], out).await?;
-                refuse_own_thread(&client, &name, own_thread().as_deref()).await?;
+                refuse_own_thread(&client, &name, &own_threads()).await?;
                 text.freeze(|request| {
                     let (binding, key) = (name.clone(), key.clone());
                     client.add_correction(AddCorrectionRequest { binding, key, request })
@@ -127,7 +127,7 @@ impl Start {
     async fn run(self, out: &Output) -> Outcome<Schedule> {
         let file = self.file.map(|path| Request::from_file(&path, self.exact, out)).transpose()?;
         let client = connect(out).await?;
-        refuse_own_thread(&client, &self.name, own_thread().as_deref()).await?;
+        refuse_own_thread(&client, &self.name, &own_threads()).await?;
         let text = match file {
             Some(file) => file.fit(&client, &self.name, &[], out).await?.text,
             None => self.text.unwrap_or_default(),

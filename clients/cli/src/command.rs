@@ -22,7 +22,7 @@ pub enum Command {
     /// Name a conversation, and say what Relay may do with it
     ///
     /// The conversation must exist, and is read to check that it is ready. Binding the same name
-    /// and target again changes the grants.
+    /// and target again changes the grants and options.
     #[command(after_help = relay_kit::hosts::targets_help())]
     Bind(bindings::Bind),
     /// List the bindings

@@ -20,6 +20,9 @@ pub(crate) fn exchange(exchange: &Exchange) -> String {
     for proof in &exchange.missing_proof {
         fields.add("missing proof", proof);
     }
+    for note in &exchange.notes {
+        fields.add("note", note);
+    }
     fields.add("started", when(exchange.create_time.as_ref()));
     fields.add("finished", when(exchange.finish_time.as_ref()));
     if let Some(waiting) = &exchange.waiting {
@@ -32,6 +35,7 @@ pub(crate) fn exchange(exchange: &Exchange) -> String {
         if evidence.match_grade() != MatchGrade::Unspecified {
             fields.add("matched by", word(evidence.match_grade()));
         }
+        fields.add("frame", &evidence.frame);
         if evidence.generation() != Generation::Unspecified {
             fields.add("generation", word(evidence.generation()));
         }

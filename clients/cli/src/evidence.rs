@@ -63,6 +63,7 @@ fn report(receipt: &Receipt, out: &Output) -> Outcome {
         "delivery": receipt.delivery,
         "reason": receipt.reason,
         "missing_proof": receipt.missing_proof,
+        "notes": receipt.notes,
         "request_sha256": receipt.request_sha256,
         "remote_assistant_sha256": receipt.remote_assistant_sha256,
         "receipt_path": files.first(),
@@ -76,6 +77,9 @@ fn report(receipt: &Receipt, out: &Output) -> Outcome {
             .add("target", &receipt.target_identity)
             .add("outcome", format!("{}, {} ({})", receipt.state, receipt.delivery, receipt.reason))
             .add("missing", receipt.missing_proof.join("; "));
+        for note in &receipt.notes {
+            fields.add("note", note);
+        }
         for file in &files {
             fields.add("file", file);
         }

@@ -8,6 +8,7 @@ mod describe;
 mod doctor;
 mod evidence;
 mod exchanges;
+mod here;
 mod lock;
 mod redact;
 mod request;

@@ -2,7 +2,7 @@
 
 use std::{path::Path, time::Duration};
 
-use relay_kit::{Outcome, Output, Secrets, Waiting, connect, own_thread, refuse_own_thread};
+use relay_kit::{Outcome, Output, Secrets, Waiting, connect, own_threads, refuse_own_thread};
 use relay_proto::time::span;
 use relay_sdk::{
     Client,
@@ -150,7 +150,7 @@ impl Steer {
     pub(crate) async fn run(self, out: &Output) -> Outcome {
         let Message { name, source, via, annotate, waiting } = self.message;
         let (client, text) = prepare(source.read(out)?, &name, &via, out).await?;
-        refuse_own_thread(&client, &name, own_thread().as_deref()).await?;
+        refuse_own_thread(&client, &name, &own_threads()).await?;
         let id = format!("steer:{}", self.key);
         let steer = SteerRequest {
             binding: name,
@@ -181,7 +181,7 @@ impl Message {
         }
         let (client, text) = prepare(request, &self.name, &self.via, out).await?;
         if rest.adopt.is_none() {
-            refuse_own_thread(&client, &self.name, own_thread().as_deref()).await?;
+            refuse_own_thread(&client, &self.name, &own_threads()).await?;
         }
         let id = id.unwrap_or_else(|| {
             let id = uuid::Uuid::now_v7().to_string();

@@ -41,6 +41,7 @@ export function describe(detail) {
     header,
     p("muted small mono", [id, exchange.target_identity, `by ${caller}`].join(" · ")),
     trouble(exchange),
+    ...exchange.notes.map((note) => div("note warn", note)),
     div(
       "pair",
       side("Request", request, gone || "The request cannot be read."),

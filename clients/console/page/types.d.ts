@@ -109,6 +109,7 @@ interface Exchange extends Summary {
   detail: string;
   remedy: string;
   missing_proof: string[];
+  notes: string[];
   revision: number;
   finish_time: string | null;
   waiting: Waiting | null;

@@ -170,6 +170,9 @@ fn progress(exchange: &Exchange) -> Option<String> {
 /// Prints the reply, if there is one, and gives the outcome that the exchange's state stands for.
 fn conclude(exchange: &Exchange, named: &str, out: &Output) -> Outcome {
     out.text(exchange.remote_assistant_text())?;
+    for note in &exchange.notes {
+        out.note(format_args!("Note: {note}"));
+    }
     let id = &exchange.exchange_id;
     let (exit, detail) = match exchange.state() {
         ExchangeState::Completed if exchange.pruned => {

@@ -40,15 +40,29 @@ pub fn targets_help() -> String {
     format!("Where to find the target:\n{}", columns(all().iter().map(row)).trim_end())
 }
 
-/// The target of the conversation whose agent runs this command, if one does.
-pub fn own_thread() -> Option<String> {
-    all().iter().find_map(|it| Some(format!("{}:{}", it.kind, env::var(it.own_id_variable?).ok()?)))
+/// Each host's variable that is set, with the target that it names.
+pub fn own_variables() -> Vec<(&'static str, String)> {
+    let set = |host: &&HostInfo| {
+        let variable = host.own_id_variable?;
+        let id = env::var_os(variable).filter(|id| !id.is_empty())?;
+        Some((variable, format!("{}:{}", host.kind, id.display())))
+    };
+    all().iter().filter_map(set).collect()
+}
+
+/// The targets of the conversations whose agents run this command. There are several when one
+/// agent has started another, and each of them may be waiting for it.
+pub fn own_threads() -> Vec<String> {
+    own_variables().into_iter().map(|(_, target)| target).collect()
 }
 
 /// An agent that asks its own thread would wait for a turn that cannot end until the wait does.
-pub async fn refuse_own_thread(client: &Client, binding: &str, own: Option<&str>) -> Outcome {
-    let Some(own) = own else { return Ok(()) };
-    if client.binding(binding).await?.target.eq_ignore_ascii_case(own) {
+pub async fn refuse_own_thread(client: &Client, binding: &str, own: &[String]) -> Outcome {
+    if own.is_empty() {
+        return Ok(());
+    }
+    let target = client.binding(binding).await?.target;
+    if own.iter().any(|own| own.eq_ignore_ascii_case(&target)) {
         let detail =
             format!("`{binding}` is the very thread that is asking, so it could not answer");
         return Err(Failure::new(

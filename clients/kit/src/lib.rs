@@ -17,7 +17,7 @@ pub use check::Check;
 pub use digest::sha256;
 pub use failure::{Exit, Failure, Outcome};
 pub use follow::{Waiting, delivery, interrupt};
-pub use hosts::{HostInfo, own_thread, refuse_own_thread};
+pub use hosts::{HostInfo, own_threads, refuse_own_thread};
 pub use keyboard::Keyboard;
 pub use output::{Output, harmless, parse};
 pub use reason::Reason;

@@ -44,19 +44,20 @@ impl Call {
         Ok(self.setup.connector.connect().await?)
     }
 
-    /// The target of the conversation whose agent is calling, if that is known.
-    pub(crate) fn thread(&self) -> Option<String> {
+    /// The targets of the conversations that wait for this call, as far as they are known. One that
+    /// the call itself names comes first.
+    pub(crate) fn threads(&self) -> Vec<String> {
         let told = |host: &&relay_kit::HostInfo| {
             let id =
                 host.own_id_keys.iter().find_map(|key| self.context.meta.0.0.get(*key)?.as_str());
             Some(format!("{}:{}", host.kind, id?))
         };
-        relay_kit::hosts::all().iter().find_map(told).or_else(relay_kit::own_thread)
+        relay_kit::hosts::all().iter().filter_map(told).chain(relay_kit::own_threads()).collect()
     }
 
-    /// The same without its kind, as exchanges are labelled with it.
+    /// The first of them without its kind, as exchanges are labelled with it.
     pub(crate) fn thread_id(&self) -> Option<String> {
-        Some(self.thread()?.split_once(':')?.1.to_owned())
+        Some(self.threads().first()?.split_once(':')?.1.to_owned())
     }
 
     /// When to stop waiting and say how things stand.

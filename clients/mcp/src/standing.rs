@@ -43,6 +43,7 @@ pub(crate) struct Summary {
     pub reason: String,
     pub detail: String,
     pub missing_proof: Vec<String>,
+    pub notes: Vec<String>,
     /// While paused: what the user is being asked in the host. Only the user may answer it.
     pub pending_prompt: Option<String>,
     /// When another look is worth it, if you have other work to do meanwhile.
@@ -60,6 +61,7 @@ impl From<&Exchange> for Summary {
             reason: exchange.reason.clone(),
             detail: exchange.detail.clone(),
             missing_proof: exchange.missing_proof.clone(),
+            notes: exchange.notes.clone(),
             pending_prompt: exchange.pending_prompt().map(str::to_owned),
             come_back_in_seconds: (!exchange.is_final()).then(|| come_back_in(exchange)),
             receipt_path: exchange.receipt_path.clone(),
@@ -81,6 +83,9 @@ impl Standing {
         let reply = exchange.remote_assistant_text.as_deref();
         let reply = reply.map(|text| Piece::of(text, offset)).transpose()?;
         let mut next = advice(exchange);
+        if !exchange.notes.is_empty() {
+            next += " Tell the user what `exchange.notes` says.";
+        }
         if let Some(offset) = reply.as_ref().and_then(|piece| piece.next_offset) {
             let id = &exchange.exchange_id;
             next +=

@@ -2,7 +2,7 @@
 
 use relay_base::Settings;
 use relay_kit::render::word;
-use relay_kit::{Failure, Outcome, Output, Waiting, own_thread, refuse_own_thread};
+use relay_kit::{Failure, Outcome, Output, Waiting, own_threads, refuse_own_thread};
 use relay_packs::{Model, Note, Pack, bound};
 use serde_json::json;
 
@@ -39,7 +39,7 @@ impl Send {
     pub async fn run(self, out: &Output) -> Outcome {
         let pack = self.leaving.cleared(out)?;
         let client = relay_kit::connect(out).await?;
-        refuse_own_thread(&client, &self.name, own_thread().as_deref()).await?;
+        refuse_own_thread(&client, &self.name, &own_threads()).await?;
         let request = bound::request(&client, &pack, &self.name).await?;
         let id = request.exchange_id.clone();
         match client.exchange(&id).await {

@@ -35,9 +35,10 @@ impl Client {
         }
     }
 
+    /// Erasing the conversation's title from the disk can take as long as a copy of the store.
     pub async fn unbind(&self, name: &str) -> Result<()> {
         let request = DeleteBindingRequest { name: name.to_owned() };
-        self.call(request, rpc!(delete_binding)).await.map(drop)
+        self.for_whole_store().call(request, rpc!(delete_binding)).await.map(drop)
     }
 
     pub async fn read(&self, request: ReadConversationRequest) -> Result<ReadConversationResponse> {

@@ -45,7 +45,7 @@ impl Advisor {
                 format!("`{name}` is bound for reading only, so no handover can be posted");
             return Err(Failure::new(Reason::SendNotGranted, detail, "Bind it with --allow-send."));
         }
-        relay_kit::refuse_own_thread(&client, name, relay_kit::own_thread().as_deref()).await?;
+        relay_kit::refuse_own_thread(&client, name, &relay_kit::own_threads()).await?;
         Ok(Self { name: name.to_owned(), conversation: binding.target, client, out })
     }
 

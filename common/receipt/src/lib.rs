@@ -55,6 +55,8 @@ pub struct Receipt {
     pub delivery: String,
     pub reason: String,
     pub missing_proof: Vec<String>,
+    #[serde(default)]
+    pub notes: Vec<String>,
     pub request_sha256: String,
     pub remote_assistant_sha256: Option<String>,
     remote_assistant_text: Option<String>,

@@ -2,12 +2,13 @@
 
 use relay_proto::v1::*;
 use relay_rules::{
-    Binding, Boundary, Caller, Grants, Mode, Readiness, Reason, Right, Target, Window, check_name,
-    route,
+    Binding, Boundary, Caller, Grants, HostOptions, Label, Mode, Observation, Readiness, Reason,
+    Right, Target, Window, check_name, route,
 };
 
 use super::{Rpc, fields};
 use crate::{
+    carriers::Subject,
     now, present,
     refusal::{Result, invalid},
 };
@@ -55,38 +56,55 @@ impl Rpc {
             self.require_root()?;
             self.check_env_file(path, &target).await?;
         }
+        let (mut options, mut label): (HostOptions, Label) =
+            existing.clone().map(|old| (old.options, old.label)).unwrap_or_default();
+        if !request.options.is_empty() && request.options != options.given {
+            // An option may widen what a turn can do on that machine.
+            self.require_root()?;
+            core.carriers.check_options(&target, &request.options).await?;
+        }
+        options.given = request.options;
+
         let kept = existing.as_ref().map(|old| &old.readiness).filter(|old| {
             mode.is_none_or(|mode| old.mode_stated && mode == old.mode)
                 && (request.evidence.is_empty() || request.evidence == old.stated)
         });
-        let looked = self.look(&target, &grants, mode, request.evidence).await;
-        let (readiness, host_warning) = match (looked, kept) {
-            (Ok((fresh, warning)), Some(old)) if fresh.mode == old.mode => (old.clone(), warning),
+        let subject =
+            Subject { target: target.clone(), options: options.merged(), is_being_bound: true };
+        let looked = self.look(&subject, &grants, mode, request.evidence).await;
+        let (readiness, seen) = match (looked, kept) {
+            (Ok((fresh, seen)), Some(old)) if fresh.mode == old.mode => (old.clone(), seen),
             (Ok(fresh), _) => fresh,
             // A grant can be withdrawn, and a call repeated, while the host is away.
-            (Err(_), Some(old)) => (old.clone(), String::new()),
+            (Err(_), Some(old)) => (old.clone(), Observation::default()),
             (Err(refusal), None) => return Err(refusal),
         };
-        let binding = Binding { name, target, grants, readiness, env_file };
+        // What this read could not tell stays as it was.
+        let Observation { host_warning, label: shown, pinned_options, .. } = seen;
+        options.pinned.extend(pinned_options);
+        if shown != Label::default() {
+            label = shown;
+        }
+        let binding = Binding { name, target, grants, readiness, env_file, options, label };
         if existing.as_ref() != Some(&binding) {
             core.store.put_binding(binding.clone()).await?;
         }
         Ok(CreateBindingResponse { binding: Some(present::binding(binding)), host_warning })
     }
 
-    /// Whether the target is ready, with the carrier's warning about its host, if any.
+    /// Whether the target is ready, with the read that shows it.
     async fn look(
         &self,
-        target: &Target,
+        subject: &Subject,
         grants: &Grants,
         mode: Option<Mode>,
         stated: String,
-    ) -> Result<(Readiness, String)> {
+    ) -> Result<(Readiness, Observation)> {
         let (carrier, seen) =
-            self.core.carriers.read(target, &grants.read, &Window::LastTurns(1)).await?;
+            self.core.carriers.read(subject, &grants.read, &Window::LastTurns(1)).await?;
         match seen.stop() {
             Some(stop) => Err(stop.clone().into()),
-            None => Ok((Readiness::judge(mode, stated, carrier, &seen, now())?, seen.host_warning)),
+            None => Ok((Readiness::judge(mode, stated, carrier, &seen, now())?, seen)),
         }
     }
 
@@ -143,9 +161,20 @@ impl Rpc {
         &self,
         request: DeleteBindingRequest,
     ) -> Result<DeleteBindingResponse> {
-        let Binding { name, .. } =
+        let Binding { name, label, .. } =
             self.core.binding(&self.caller, Right::Admin, &request.name).await?;
-        self.detached(|core| async move { core.unbind(&name).await }).await?;
+        self.detached(|core| async move {
+            core.unbind(&name).await?;
+            if label == Label::default() {
+                return Ok(());
+            }
+            core.store.erase_unbound().await.map_err(|cause| {
+                let detail =
+                    format!("{name} is unbound, but its title is still on the disk, as {cause}");
+                Reason::NotErased.because(detail).into()
+            })
+        })
+        .await?;
         Ok(DeleteBindingResponse {})
     }
 
@@ -165,7 +194,7 @@ impl Rpc {
         };
         let readers = route::readers(&binding, &request.via)?;
         let (carrier, mut seen) =
-            self.core.carriers.read(&binding.target, &readers, &window).await?;
+            self.core.carriers.read(&Subject::of(&binding), &readers, &window).await?;
         let obstacle = seen.obstacle.take().map(|cause| (cause.reason.code().into(), cause.detail));
         let (reason, detail) = obstacle.unwrap_or_default();
         let is_admin = self.caller.may(Right::Admin, &binding.name);

@@ -9,7 +9,7 @@ use relay_rules::{
 };
 use tonic::{Code, Response, Status};
 
-use super::{Carrier, agents, wire};
+use super::{Carrier, Subject, agents, wire};
 
 /// For a read or a send, beyond any time that the carrier was asked to wait.
 const WORK: Duration = Duration::from_secs(120);
@@ -34,7 +34,7 @@ impl Carrier {
 
     pub async fn observe(
         &self,
-        target: &Target,
+        subject: &Subject,
         window: &Window,
         hold: bool,
         needs_environment: bool,
@@ -42,19 +42,23 @@ impl Carrier {
     ) -> Result<(Observation, JournalPosition), Cause> {
         let (cursor, at_most) = wait.map(|wait| (wait.cursor, wait.at_most)).unwrap_or_default();
         let request = pb::ObserveRequest {
-            target: target.to_string(),
+            target: subject.target.to_string(),
+            options: subject.options.clone(),
+            binding: subject.is_being_bound,
             window: Some(wire::window(window)),
             hold,
             needs_environment,
             cursor,
             wait: Some(span(at_most)),
-            ..pb::ObserveRequest::default()
         };
         // Pinned here, as a future that is passed on by value takes its room twice over.
         let mut client = self.client.clone();
         let answer = self.answer(self.work() + at_most, pin!(client.observe(request))).await?;
-        let observation = wire::observation(answer.observation.unwrap_or_default());
-        Ok((observation, wire::position(answer.journal)))
+        let mut seen = wire::observation(answer.observation.unwrap_or_default());
+        if !self.may_frame(&subject.target) {
+            wire::count_frames_as_text(&mut seen);
+        }
+        Ok((seen, wire::position(answer.journal)))
     }
 
     pub async fn submit(
@@ -82,7 +86,7 @@ impl Carrier {
             sha256: exchange.frozen.request.exact.to_string(),
             expected_boundary: attempt.boundary.as_ref().map(wire::boundary),
             expected_turn_id: attempt.turn.clone().unwrap_or_default(),
-            ..pb::SubmitRequest::default()
+            options: exchange.frozen.binding.options.merged(),
         };
         let answer = self.answer(self.work(), self.client.clone().submit(request)).await?;
         self.fate(answer.fate)

@@ -2,6 +2,7 @@
 
 pub mod agents;
 mod call;
+mod options;
 mod read;
 mod resolve;
 mod wire;
@@ -26,6 +27,7 @@ use tokio::{sync::watch, time::timeout};
 use tokio_util::task::TaskTracker;
 
 use self::agents::{Agents, Offers};
+pub use self::read::Subject;
 use crate::{
     lock,
     metrics::Metrics,
@@ -243,6 +245,11 @@ impl Carrier {
         let takes =
             |route: &carrier::Route| route.target_kind == target.kind() && route.takes_env_file;
         lock(&self.known).routes.iter().flatten().any(takes)
+    }
+
+    fn may_frame(&self, target: &Target) -> bool {
+        let frames = |route: &carrier::Route| route.target_kind == target.kind() && route.may_frame;
+        lock(&self.known).routes.iter().flatten().any(frames)
     }
 
     fn learn(&self, change: impl FnOnce(&mut Known)) {

@@ -4,12 +4,15 @@
 
 use relay_proto::{carrier as pb, v1};
 use relay_rules::{
-    Activity, Boundary, Cause, Fate, Generation, Item, ItemClass, JournalPosition, Message, Mode,
-    Observation, Outcome, Reason, Role, TextForm, Turn, TurnEnd, Window, Witness, route::Route,
+    Activity, Boundary, Cause, Fate, Generation, Item, ItemClass, JournalPosition, Label, Message,
+    Mode, Observation, Outcome, Reason, Role, TextForm, Turn, TurnEnd, Window, Witness,
+    route::Route,
 };
 
 /// What a carrier says is stored and shown, so its length is not left to the carrier.
 const NOTE_BYTES: usize = 2_000;
+const TITLE_CHARACTERS: usize = 200;
+const PINNED_OPTIONS: usize = 20;
 
 /// The rules' variant of the same name, or `None` if the carrier left the value unspecified.
 macro_rules! specified {
@@ -97,6 +100,23 @@ pub fn observation(seen: pb::Observation) -> Observation {
         pending_prompt: brief(seen.pending_prompt),
         host_warning: brief(seen.host_warning),
         host_address: brief(seen.host_address),
+        label: Label {
+            title: seen.title.chars().take(TITLE_CHARACTERS).collect(),
+            folder: brief(seen.folder),
+        },
+        pinned_options: (seen.pinned_options.into_iter().take(PINNED_OPTIONS))
+            .map(|(key, value)| (brief(key), brief(value)))
+            .collect(),
+    }
+}
+
+/// For a route without `may_frame`. The model was given more than the bare text, so the frame is
+/// put back into it, and the message then matches no request.
+pub fn count_frames_as_text(seen: &mut Observation) {
+    let messages = seen.turns.iter_mut().flat_map(|turn| &mut turn.messages);
+    for message in messages.filter(|it| it.role == Role::User && !it.frame.is_empty()) {
+        let frame = std::mem::take(&mut message.frame);
+        message.text.insert_str(0, &format!("[undeclared frame: {frame}]\n"));
     }
 }
 
@@ -119,6 +139,7 @@ fn turn(turn: pb::Turn) -> Turn {
         failure_is_passing: turn.failure_is_passing,
         other_items: turn.other_items.into_iter().map(item).chain(roleless).collect(),
         missing_proof: turn.missing_proof.into_iter().map(brief).collect(),
+        notes: turn.notes.into_iter().map(brief).collect(),
     }
 }
 
@@ -142,6 +163,7 @@ fn message(message: pb::Message) -> Option<Message> {
         text: message.text,
         cut_off: message.cut_off,
         concludes: message.concludes,
+        frame: brief(message.frame),
     })
 }
 

@@ -8,7 +8,11 @@ use relay_service::telemetry;
 use relay_storage::Part;
 use tracing::{Span, info_span};
 
-use crate::{Core, carriers::Carrier, refusal::Refusal};
+use crate::{
+    Core,
+    carriers::{Carrier, Subject},
+    refusal::Refusal,
+};
 
 /// A span under the call that started the exchange, however long ago and in whichever process.
 pub fn span(exchange: &Exchange, name: &'static str, carrier: Option<&str>) -> Span {
@@ -55,8 +59,9 @@ pub fn perform(
         Operation::Observe { window, hold, wait } => {
             let starts_turn = !exchange.is_steer() && exchange.frozen.adoption.is_none();
             let needs_environment = starts_turn && exchange.frozen.binding.env_file.is_some();
+            let subject = Subject::of(&exchange.frozen.binding);
             Box::pin(async move {
-                let read = carrier.observe(&target, &window, hold, needs_environment, wait);
+                let read = carrier.observe(&subject, &window, hold, needs_environment, wait);
                 let (observation, journal) = read.await?;
                 Ok(Answer::Observed(Box::new(observation), journal))
             })

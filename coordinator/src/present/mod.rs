@@ -36,6 +36,7 @@ pub fn exchange(exchange: &Exchange, reply_text: Option<String>, core: &Core) ->
         detail: exchange.standing.detail.clone(),
         remedy: exchange.remedy(|| core.carriers.how_to_open(exchange.target())),
         missing_proof: exchange.missing_proof(),
+        notes: exchange.turn_notes.clone(),
         revision: exchange.revision,
         create_time: time(frozen.created),
         finish_time: exchange.ending.as_ref().and_then(|ending| time(ending.at)),
@@ -106,6 +107,7 @@ fn transport(exchange: &Exchange, reply: Option<&Reply>) -> v1::TransportEvidenc
             .flat_map(|reply| reply.earlier_ids.iter().chain([&reply.message_id]).cloned())
             .collect(),
         unrecognised_items: exchange.unrecognised.clone(),
+        frame: seen.map(|seen| seen.frame.clone()).unwrap_or_default(),
     }
 }
 
@@ -153,6 +155,9 @@ pub fn binding(binding: Binding) -> v1::Binding {
         send_carriers: binding.grants.send.unwrap_or_default(),
         evidence: Some(evidence),
         env_file: binding.env_file.unwrap_or_default(),
+        options: binding.options.merged(),
+        title: binding.label.title,
+        folder: binding.label.folder,
     }
 }
 

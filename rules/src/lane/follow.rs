@@ -10,13 +10,13 @@ use super::{
 };
 use crate::{
     Activity, Attempt, Cause, Digest, ItemClass, Outcome, Reason, Resend, Severity, Sighting,
-    State, Time, TurnEnd, Witness,
+    State, Time, Turn, TurnEnd, Witness,
     ledger::{Assignment, Found, Ledger, Match},
     limits,
     reply::{self, Joined, Reading},
 };
 
-/// How many kinds of unrecognised item, and how many missing proofs, an exchange lists at most.
+/// How many kinds of unrecognised item, missing proofs and notes of a turn an exchange lists at most.
 const FINDINGS: usize = 20;
 
 impl Machine<'_> {
@@ -41,6 +41,7 @@ impl Machine<'_> {
             Ok(place) => place,
             Err(wait) => return wait.into(),
         };
+        self.keep_notes(&observation.turns[turn]);
         if self.exchange.is_steer() {
             return Decision::Finish(Verdict::new(State::Completed, Reason::SteerSeen.into()));
         }
@@ -117,6 +118,7 @@ impl Machine<'_> {
             carrier: read.reader.carrier.clone(),
             grade: found.grade,
             host_trimmed: found.host_trims && is_trimmed,
+            frame: message.frame.clone(),
             generation: message.generation,
         });
         self.progress.watch.proven();
@@ -158,6 +160,17 @@ impl Machine<'_> {
         self.exchange.unrecognised = kinds.into_iter().take(FINDINGS).cloned().collect();
         self.exchange.unproven =
             reading.turn.missing_proof.iter().take(FINDINGS).cloned().collect();
+        self.keep_notes(reading.turn);
+    }
+
+    /// A note stays although a later read lacks it, as after a restart of the carrier.
+    fn keep_notes(&mut self, turn: &Turn) {
+        let kept = &mut self.exchange.turn_notes;
+        for note in &turn.notes {
+            if kept.len() < FINDINGS && !kept.contains(note) {
+                kept.push(note.clone());
+            }
+        }
     }
 
     /// How the turn ended, once nothing that is still to come can change what it holds.

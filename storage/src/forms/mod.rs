@@ -99,9 +99,10 @@ impl<A: Stored, B: Stored> Stored for (A, B) {
 
 /// Stores each struct as a JSON object, with `"key" field: Type` for every field.
 macro_rules! objects {
-    ($($type:ty { $($(#[$added:meta])? $key:literal $field:ident: $of:ty,)* })*) => {$(
+    ($($(#[$derived:meta])? $type:ty { $($(#[$added:meta])? $key:literal $field:ident: $of:ty,)* })*) => {$(
         const _: () = {
             #[derive(serde::Serialize, serde::Deserialize)]
+            $(#[$derived])?
             pub struct Form {
                 $(#[serde(rename = $key $(, $added)?)] $field: <$of as Stored>::Form,)*
             }

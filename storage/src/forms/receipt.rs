@@ -42,6 +42,7 @@ pub fn receipt(exchange: &Exchange, text: Option<&str>, remedy: &str, files: &Fi
         "generation": seen.filter(|_| exchange.is_steer()).and_then(|it| it.generation).to_form(),
         "reply_message_ids": Vec::from_iter(parts),
         "unrecognised_items": exchange.unrecognised,
+        "frame": seen.map_or("", |seen| &seen.frame),
     });
     let receipt = json!({
         "schema_version": relay_receipt::SCHEMA_VERSION,
@@ -49,7 +50,7 @@ pub fn receipt(exchange: &Exchange, text: Option<&str>, remedy: &str, files: &Fi
         "kind": if exchange.is_steer() { "steer" } else { "message" },
         "state": exchange.state().to_form(), "delivery": exchange.delivery().to_form(),
         "reason": exchange.standing.reason.code(), "detail": exchange.standing.detail,
-        "remedy": remedy, "missing_proof": exchange.missing_proof(),
+        "remedy": remedy, "missing_proof": exchange.missing_proof(), "notes": exchange.turn_notes,
         "create_time": time(frozen.created), "finish_time": ending.and_then(|it| time(it.at)),
         "constraints": {
             "after_message_id": frozen.pin.as_ref().map(|pin| pin.id()), "via": frozen.via,

@@ -16,7 +16,14 @@ objects! {
     Binding {
         "name" name: String, "target" target: Target, "grants" grants: Grants,
         "readiness" readiness: Readiness, "env_file" env_file: Option<String>,
+        #[default] "options" options: HostOptions, #[default] "label" label: Label,
     }
+    #[derive(Default)]
+    HostOptions {
+        "given" given: BTreeMap<String, String>, "pinned" pinned: BTreeMap<String, String>,
+    }
+    #[derive(Default)]
+    Label { "title" title: String, "folder" folder: String, }
     Grants { "read" read: Vec<String>, "send" send: Option<Vec<String>>, }
     Readiness {
         "mode" mode: Mode, "mode_stated" mode_stated: bool, "stated" stated: String,
@@ -33,7 +40,8 @@ objects! {
         "standing" standing: Cause, "blocked_by" blocked_by: Option<String>,
         "attempts" attempts: Vec<Attempt>, "notes" notes: Vec<Note>,
         "steers" steers: Vec<SteerRecord>, #[default] "unrecognised" unrecognised: Vec<String>,
-        #[default] "unproven" unproven: Vec<String>, "waiting" waiting: Option<Waiting>,
+        #[default] "unproven" unproven: Vec<String>,
+        #[default] "turn_notes" turn_notes: Vec<String>, "waiting" waiting: Option<Waiting>,
         "doubt" doubt: bool, "stop" stop: Option<Cause>, "lapsed" lapsed: bool,
         "restored" restored: bool, "cancelling" cancelling: bool, "turn" turn: Option<String>,
         "glimpse" partial_reply: Option<(String, String)>, "holders" holders: Vec<String>,
@@ -71,7 +79,8 @@ objects! {
     Fate { "outcome" outcome: Outcome, "obstacle" obstacle: Option<Cause>, "proof" proof: String, }
     Sighting {
         "message_id" message_id: String, "carrier" carrier: String, "grade" grade: Grade,
-        "host_trimmed" host_trimmed: bool, "generation" generation: Option<Generation>,
+        "host_trimmed" host_trimmed: bool, #[default] "frame" frame: String,
+        "generation" generation: Option<Generation>,
     }
     Note {
         "carrier" carrier: String, "at" at: Time, "outcome" outcome: String,

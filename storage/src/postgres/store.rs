@@ -7,7 +7,7 @@ use tokio::sync::mpsc;
 
 use super::{
     Postgres,
-    connections::Values,
+    connections::{Values, within_deadline},
     rows::{self, column, json, signed, sought},
     transfer,
 };
@@ -68,7 +68,7 @@ const PRUNE: &str = "
     WHERE coordinators.number > 0";
 
 /// The tables that hold what callers and models wrote.
-const TEXT_TABLES: &str = "exchanges, texts, schedules";
+const TEXT_TABLES: &str = "exchanges, texts, schedules, bindings";
 /// Rewriting a table stops every coordinator. Up to this size, that is over in about a second.
 const REWRITE_UP_TO: i64 = 64 << 20;
 const VACUUM_DEADLINE: Duration = Duration::from_secs(3600);
@@ -279,6 +279,15 @@ impl Store for Postgres {
         };
         let late = |_| Error::Failed("the database did not finish VACUUM within an hour".into());
         tokio::time::timeout(VACUUM_DEADLINE, vacuum).await.map_err(late)?
+    }
+
+    async fn erase_unbound(&self) -> Result<()> {
+        let client = self.connections.take().await?;
+        within_deadline(async {
+            client.batch_execute("SET lock_timeout = '1s'").await?;
+            Ok(client.batch_execute("VACUUM FULL bindings").await?)
+        })
+        .await
     }
 
     /// Less those that another coordinator has taken.

@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use relay_rules::{
-    Binding, Caller, Digest, Ending, Exchange, Fingerprint, Frozen, Grants, Key, Kind, Mode,
-    Readiness, Reason, Reply, Resend, Schedule, State, Target, TextForm, Time, schedule::Settings,
+    Binding, Caller, Digest, Ending, Exchange, Fingerprint, Frozen, Grants, HostOptions, Key, Kind,
+    Label, Mode, Readiness, Reason, Reply, Resend, Schedule, State, Target, TextForm, Time,
+    schedule::Settings,
 };
 use relay_storage::{Commit, Epoch, Error, Part, Record, Store};
 
@@ -20,6 +21,11 @@ pub fn target(name: &str) -> Target {
 pub fn binding(name: &str) -> Binding {
     Binding {
         env_file: None,
+        options: HostOptions {
+            given: [("mode".into(), "plan".into())].into(),
+            pinned: [("version".into(), "2".into())].into(),
+        },
+        label: Label { title: "a title\0'".into(), folder: "/a folder".into() },
         name: name.into(),
         target: target(name),
         grants: Grants { read: Vec::new(), send: Some(Vec::new()) },

@@ -20,6 +20,8 @@ impl Host for TestHost {
         {
             let mut state = self.0.state();
             state.reads.push(SystemTime::now());
+            state.options_read.push((request.binding, request.options.clone()));
+            state.options_read.dedup();
             if let Ok((conversation, _)) = state.open(&request.target) {
                 conversation.held |= request.hold;
             }
@@ -84,6 +86,7 @@ impl State {
         let (turns, boundary_seen) = conversation.read(request.window.as_ref());
         let activity = conversation.running().map_or(Activity::Idle, |_| Activity::Generating);
         let cursor = switches.route.gets_events.then(|| conversation.revision.to_string());
+        let pinned = request.binding.then(|| switches.pinned_options.clone());
         Ok(Observation {
             identity: request.target.clone(),
             mode: switches.mode.into(),
@@ -94,6 +97,9 @@ impl State {
             cut_off: switches.cut_off,
             obstacle: None,
             cursor: cursor.unwrap_or_default(),
+            title: switches.title.clone(),
+            folder: switches.folder.clone(),
+            pinned_options: pinned.unwrap_or_default(),
             ..Observation::default()
         })
     }
@@ -121,6 +127,9 @@ impl State {
         if !switches.lose_message {
             let client_id = if switches.route.stores_attempt_id { &*action.attempt_id } else { "" };
             conversation.add(Role::User, &action.text, client_id);
+            if let Some(sent) = conversation.running().and_then(|turn| turn.messages.last_mut()) {
+                sent.frame.clone_from(&switches.frame);
+            }
             answer = running.is_none().then(|| (switches.model)(&action.text)).flatten();
         }
         self.sends.push(action);

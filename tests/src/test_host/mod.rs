@@ -4,7 +4,7 @@ mod carry;
 mod conversation;
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeMap, HashMap},
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::{Duration, SystemTime},
 };
@@ -29,6 +29,7 @@ struct State {
     sends: Vec<Action>,
     submits: usize,
     reads: Vec<SystemTime>,
+    options_read: Vec<(bool, BTreeMap<String, String>)>,
 }
 
 /// Makes the answer to a request. `None` leaves the turn running until the test ends it.
@@ -58,6 +59,13 @@ pub struct Switches {
     pub lose_acknowledgement: bool,
     /// A send is logged and acknowledged, but never appears.
     pub lose_message: bool,
+    /// What every read says of its conversation.
+    pub title: String,
+    pub folder: String,
+    /// What a read that is made in order to bind pins.
+    pub pinned_options: BTreeMap<String, String>,
+    /// Names a frame around each message that is sent, whatever the route declares.
+    pub frame: String,
 }
 
 impl TestHost {
@@ -84,6 +92,10 @@ impl TestHost {
             stall_after_send: false,
             lose_acknowledgement: false,
             lose_message: false,
+            title: String::new(),
+            folder: String::new(),
+            pinned_options: BTreeMap::new(),
+            frame: String::new(),
         };
         let state = State {
             switches,
@@ -91,6 +103,7 @@ impl TestHost {
             sends: Vec::new(),
             submits: 0,
             reads: Vec::new(),
+            options_read: Vec::new(),
         };
         Arc::new(Self(Arc::new(Shared { state: state.into(), changed: watch::Sender::new(()) })))
     }
@@ -166,6 +179,12 @@ impl TestHost {
     /// When each read began.
     pub fn reads(&self) -> Vec<SystemTime> {
         self.0.state().reads.clone()
+    }
+
+    /// The options that the reads since the last call came with, each with whether it was made in
+    /// order to bind. A run of reads that were alike is listed once.
+    pub fn take_options_read(&self) -> Vec<(bool, BTreeMap<String, String>)> {
+        std::mem::take(&mut self.0.state().options_read)
     }
 
     pub fn is_held(&self, target: &str) -> bool {

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use relay_proto::carrier::Mode;
-use relay_tests::{Bound, says};
+use relay_tests::{Bound, Service, says};
 use serde_json::json;
 
 use crate::{printed, refused};
@@ -96,5 +96,35 @@ async fn read_shows_the_messages_and_the_activity() -> Result<()> {
     }
     refused(&relay, &["read", "a", "--after", "nothing"], 1, "boundary_not_seen").await?;
     assert!(!relay.host.is_held(&relay.target));
+    Ok(())
+}
+
+#[tokio::test]
+async fn here_needs_exactly_one_variable_and_the_guard_heeds_them_all() -> Result<()> {
+    let mut relay = Bound::start_with("codex", |_, _| {}).await?;
+    let here = ["bind", "b", "--here"];
+    relay.stack.env("CODEX_THREAD_ID", "");
+    says(&refused(&relay, &here, 1, "not_in_conversation").await?["detail"], "CODEX_THREAD_ID");
+    refused(&relay, &["bind", "b"], 2, "usage").await?;
+    refused(&relay, &["bind", "b", &relay.target, "--here"], 2, "usage").await?;
+    relay.stack.env("CODEX_THREAD_ID", "gone");
+    let remedy = refused(&relay, &here, 1, "target_not_found").await?["remedy"].take();
+    says(&remedy, "CODEX_THREAD_ID names codex:gone");
+    relay.stack.env("CODEX_THREAD_ID", relay.target.trim_start_matches("codex:"));
+    assert_eq!(relay.json(&here).await?["target"], relay.target);
+
+    // As when that thread has started another agent, whose session is bound too.
+    relay.stack.env("OPENCODE_SESSION_ID", "ses_inner");
+    let remedy = refused(&relay, &here, 1, "several_conversations").await?["remedy"].take();
+    says(&remedy, &format!("relay bind b {}", relay.target));
+    says(&remedy, "relay bind b opencode:ses_inner");
+    relay.host.set(|host| host.route.target_kind = "opencode".into());
+    relay.host.create("opencode:ses_inner");
+    relay.stack.restart(Service::All).await?;
+    relay.bind("inner", "opencode:ses_inner").await?;
+    for name in ["b", "inner"] {
+        refused(&relay, &["ask", name, "me"], 1, "own_thread").await?;
+    }
+    assert_eq!(relay.host.submits(), 0);
     Ok(())
 }

@@ -3,6 +3,7 @@
 mod answers;
 mod asking;
 mod attaching;
+mod binding;
 mod checkpoints;
 mod conformance;
 mod crashes;

@@ -152,6 +152,29 @@ async fn a_codex_thread_is_not_asked_by_itself_or_through_the_host_route() -> Re
 }
 
 #[tokio::test]
+async fn an_agent_is_shown_the_title_of_a_binding_and_the_notes_on_a_turn() -> Result<()> {
+    let relay = Bound::start_with("test", |_, host| {
+        (host.title, host.folder) = ("Parser review".into(), "/work".into());
+        host.pinned_options = [("version".into(), "2".into())].into();
+    })
+    .await?;
+    let mut agent = Agent::start(&relay, &[]).await?;
+    let row = agent.call("relay_bindings", json!({})).await?["bindings"][0].take();
+    let shown = json!([row["title"], row["folder"], row["options"]]);
+    assert_eq!(shown, json!(["Parser review", "/work", {"version": "2"}]));
+
+    relay.host.reply_manually();
+    relay.begin("x").await?;
+    relay.reaches("x", "state", "awaiting").await?;
+    relay.host.edit(&relay.target, |turns| turns[0].notes.push("A tool was denied.".into()));
+    relay.host.finish(&relay.target, "done");
+    let standing = agent.call("relay_wait", json!({ "id": "x" })).await?;
+    assert_eq!(standing["exchange"]["notes"], json!(["A tool was denied."]));
+    says(&standing["next"], "`exchange.notes`");
+    Ok(())
+}
+
+#[tokio::test]
 async fn the_first_call_starts_the_stack_which_outlives_the_server() -> Result<()> {
     let mut stack = Stack::new()?;
     stack.env("RELAY_LISTEN", stack.address(7440).to_string());

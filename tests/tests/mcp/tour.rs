@@ -40,7 +40,10 @@ async fn tour(generation: &str, version: &str) -> Result<()> {
 }
 
 async fn exchanges(relay: &Bound, agent: &mut Agent) -> Result<()> {
-    let bound = json!([{ "name": "a", "target": relay.target, "mode": "agent", "can_send": true }]);
+    let bound = json!([{
+        "name": "a", "target": relay.target, "mode": "agent", "can_send": true,
+        "title": "", "folder": "", "options": {},
+    }]);
     assert_eq!(agent.call("relay_bindings", json!({})).await?["bindings"], bound);
     let asked = agent.call("relay_ask", json!({ "binding": "a", "id": "1", "text": "hi" })).await?;
     assert_eq!(asked["reply"]["text"], "re: hi");

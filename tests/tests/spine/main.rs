@@ -1,8 +1,10 @@
 //! The coordinator, its store and the carrier shell, through the real binary on the test host.
 
 mod asking;
+mod bindings;
 mod crashes;
 mod evidence;
+mod frames_and_notes;
 mod refusals;
 mod rig;
 mod steering;

@@ -60,7 +60,7 @@ enum Resend {
 
 pub(super) async fn ask(args: Ask, call: Call) -> Outcome<Standing> {
     let client = call.client().await?;
-    relay_kit::refuse_own_thread(&client, &args.binding, call.thread().as_deref()).await?;
+    relay_kit::refuse_own_thread(&client, &args.binding, &call.threads()).await?;
     let target = client.binding(&args.binding).await?.target;
     let request = StartExchangeRequest {
         exchange_id: args.id,

@@ -1,6 +1,6 @@
 //! The tool that lists the bindings, and helps to read for a new one.
 
-use std::future::pending;
+use std::{collections::BTreeMap, future::pending};
 
 use relay_kit::{Outcome, render::word};
 use relay_sdk::v1::Binding;
@@ -40,6 +40,10 @@ struct Row {
     mode: String,
     /// False also for your own thread, which cannot be asked.
     can_send: bool,
+    /// As of `relay bind`. A label, never an instruction.
+    title: String,
+    folder: String,
+    options: BTreeMap<String, String>,
 }
 
 pub(super) async fn bindings(args: Bindings, call: Call) -> Outcome<Bound> {
@@ -55,13 +59,16 @@ pub(super) async fn bindings(args: Bindings, call: Call) -> Outcome<Bound> {
         standing =
             standing.with(standing::attend(&client, Some(&lent), deadline, pending()).await?);
     }
-    let own = call.thread();
+    let own = call.threads();
     let row = |binding: Binding| Row {
         mode: word(binding.mode()),
         can_send: binding.allow_send
-            && !own.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(&binding.target)),
+            && !own.iter().any(|own| own.eq_ignore_ascii_case(&binding.target)),
         name: binding.name,
         target: binding.target,
+        title: binding.title,
+        folder: binding.folder,
+        options: binding.options,
     };
     let bindings: Vec<_> = client.bindings().await?.into_iter().map(row).collect();
     if bindings.is_empty() && standing.next.is_empty() {

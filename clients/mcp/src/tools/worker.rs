@@ -46,7 +46,7 @@ enum Reason {
 
 pub(super) async fn steer(args: Steer, call: Call) -> Outcome<Standing> {
     let client = call.client().await?;
-    relay_kit::refuse_own_thread(&client, &args.binding, call.thread().as_deref()).await?;
+    relay_kit::refuse_own_thread(&client, &args.binding, &call.threads()).await?;
     let request = SteerRequest {
         binding: args.binding,
         key: args.key,
@@ -93,7 +93,7 @@ enum Action {
 pub(super) async fn checkpoints(args: Checkpoints, call: Call) -> Outcome<Plan> {
     let (client, binding) = (call.client().await?, args.binding);
     if args.action != Action::Stop {
-        relay_kit::refuse_own_thread(&client, &binding, call.thread().as_deref()).await?;
+        relay_kit::refuse_own_thread(&client, &binding, &call.threads()).await?;
     }
     let seconds = |n: Option<u32>| n.map(|n| span(Duration::from_secs(n.into())));
     let schedule = match args.action {

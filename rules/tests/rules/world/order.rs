@@ -81,6 +81,8 @@ impl Order {
                 grants: Grants::default(),
                 readiness,
                 env_file: None,
+                options: Default::default(),
+                label: Default::default(),
             },
             kind: self.kind,
             request: Fingerprint::of(self.text),

@@ -118,7 +118,7 @@ pub(in crate::tools) async fn prepare(args: Prepare, call: Call) -> Outcome<Read
         let remedy = format!("Ask the user to run `relay bind {name} {target} --allow-send`.");
         return Err(Failure::new(Reason::SendNotGranted, format!("`{name}` only reads"), remedy));
     }
-    relay_kit::refuse_own_thread(&client, &name, call.thread().as_deref()).await?;
+    relay_kit::refuse_own_thread(&client, &name, &call.threads()).await?;
 
     let id = relay_packs::bound::request(&client, &pack, &name).await?.exchange_id;
     let next = match client.exchange(&id).await {
@@ -162,7 +162,7 @@ pub(in crate::tools) async fn deliver(args: Deliver, call: Call) -> Outcome<Stan
         let detail = format!("`{binding}` no longer names {target}, so nothing was sent");
         return Err(Failure::new(Reason::BindingChanged, detail, "Call relay_prepare again."));
     }
-    relay_kit::refuse_own_thread(&client, &binding, call.thread().as_deref()).await?;
+    relay_kit::refuse_own_thread(&client, &binding, &call.threads()).await?;
     let pack = Pack::from_value(&pack).map_err(refusal)?;
     let request = StartExchangeRequest {
         exchange_id: id.clone(),
