@@ -130,7 +130,15 @@ async fn a_title_is_shown_as_inert_text_and_is_gone_with_its_binding() -> Result
         Ok(database.sql(search)?.parse()?)
     };
     assert_eq!(holders()?, 1);
+    let table_file = || {
+        relay
+            .database()
+            .map(|it| it.sql("SELECT pg_relation_filepath('relay.bindings')"))
+            .transpose()
+    };
+    let file = table_file()?;
     relay.json(&["unbind", "a"]).await?;
+    assert!(file.is_none() || file != table_file()?, "the table was not rewritten");
     assert_gone(relay.dir(), "walrus");
     // In PostgreSQL, a statement that began before the unbinding keeps the row through one rewrite.
     wait_for("the title to leave the store", async || {
