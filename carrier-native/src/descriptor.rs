@@ -18,6 +18,11 @@ pub trait Descriptor: Sync {
 
     fn tested(&self) -> Tested;
 
+    /// What a person should know of this version of the program; empty if it is a tested one.
+    fn warning(&self, version: &str) -> String {
+        self.tested().warning(version)
+    }
+
     /// Checks the settings. Nothing is started or connected to before it is needed.
     fn open(&self, settings: &Settings) -> Result<Box<dyn Host>, Error>;
 

@@ -1,16 +1,14 @@
 //! The checks of `relay doctor` on a host: whether it is there, whether Relay can work with its
 //! version, and which environment its private server gives to turns.
 
-use std::{env, io, path::Path, process::Stdio, time::Duration};
+use std::env;
 
 use relay_kit::Check;
-use relay_private_server::Origin;
+use relay_private_server::{Origin, program_version};
 use relay_service::{Settings, program};
-use tokio::{process::Command, time::timeout};
+use tokio::process::Command;
 
 use crate::{Descriptor, Tested};
-
-const TIME_TO_ANSWER: Duration = Duration::from_secs(60);
 
 impl dyn Descriptor {
     pub async fn check(&self, settings: &Settings) -> Check {
@@ -18,7 +16,7 @@ impl dyn Descriptor {
         let name = format!("host {kind}");
         let found = |version: &str, place: &str| {
             let detail = format!("{} {version:.40} {place}", tested.host);
-            Check::ok(&name, detail).with_warning(&tested.warning(version))
+            Check::ok(&name, detail).with_warning(&self.warning(version))
         };
         let named = match (self.own_server(settings).await, self.program(settings)) {
             (Ok(Some((version, place))), _) => return found(&version, place),
@@ -30,16 +28,19 @@ impl dyn Descriptor {
         let problem = match (path, &named.0) {
             (None, Some(named)) => format!("{} is not a program", named.display()),
             (None, None) => "it is not on PATH".to_owned(),
-            (Some(path), _) => match version(&path).await.map(|it| (self.objection(&it), it)) {
-                Ok((Some(objection), _)) => objection,
-                Ok((None, version)) => {
-                    return found(
-                        &version,
-                        &format!("is started from {} when needed", path.display()),
-                    );
+            (Some(path), _) => {
+                match program_version(Command::new(&path)).await.map(|it| (self.objection(&it), it))
+                {
+                    Ok((Some(objection), _)) => objection,
+                    Ok((None, version)) => {
+                        return found(
+                            &version,
+                            &format!("is started from {} when needed", path.display()),
+                        );
+                    }
+                    Err(cause) => format!("`{} --version` failed: {cause}", path.display()),
                 }
-                Err(cause) => format!("`{} --version` failed: {cause}", path.display()),
-            },
+            }
         };
         let (Tested { oldest, newest, .. }, prefix) = (tested, kind.to_uppercase());
         let fix = format!(
@@ -100,15 +101,4 @@ impl dyn Descriptor {
 
 fn is_set(name: &String) -> bool {
     env::var_os(name).is_some_and(|value| !value.is_empty())
-}
-
-/// The hosts print `codex-cli 0.177.3`, `1.19.5` and `opencode v2.2.5`.
-async fn version(program: &Path) -> io::Result<String> {
-    let mut command = Command::new(program);
-    command.arg("--version").stdin(Stdio::null()).kill_on_drop(true);
-    let output = timeout(TIME_TO_ANSWER, command.output()).await??;
-    let printed = String::from_utf8_lossy(&output.stdout);
-    let mut words = printed.split_whitespace().map(|word| word.trim_start_matches('v'));
-    let version = words.find(|word| word.starts_with(|c: char| c.is_ascii_digit()));
-    version.map(String::from).ok_or_else(|| io::Error::other("it printed no version"))
 }

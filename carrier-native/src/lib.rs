@@ -8,6 +8,7 @@ mod codex;
 mod descriptor;
 mod doctor;
 mod opencode;
+mod opencode2;
 mod private;
 mod version;
 

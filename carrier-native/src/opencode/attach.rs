@@ -3,7 +3,7 @@
 use std::{path::Path, process::Command};
 
 use relay_kit::{Failure, Keyboard, Outcome, Output, Reason};
-use relay_opencode::{Api, Error, LOOK_EVERY, Server, wire::Session};
+use relay_opencode::{Api, Error, LOOK_EVERY, OpenSession, Server, wire::Session};
 use relay_service::Settings;
 use tokio::time::sleep;
 
@@ -21,21 +21,22 @@ pub async fn interface(
     };
     let server = Server::at(address.parse().map_err(|error| failed(&error))?, settings)?;
     let prepare = async {
-        let api = server.connect().await?;
-        let session = api.session(id).await?;
-        put_waiting_prompts(&api, &session, out).await?;
-        Ok(api.interface(program, &session))
+        let connected = server.connect(None).await?;
+        let session = connected.open(id).await?;
+        put_waiting_prompts(&session, out).await?;
+        Ok(session.interface(program))
     };
     prepare.await.map_err(|error: Error| failed(&error))
 }
 
-/// OpenCode's interface shows only the prompts that come after it has started. One prompt is often
+/// The interface of version 1 shows only the prompts that come after it has started. One is often
 /// followed by the next before it could have, so the person is kept here for the rest of the turn.
-async fn put_waiting_prompts(api: &Api, session: &Session, out: &Output) -> Result<(), Error> {
+async fn put_waiting_prompts(open: &OpenSession<'_>, out: &Output) -> Result<(), Error> {
+    let OpenSession::One(api, session) = open else { return Ok(()) };
     let mut keyboard = Keyboard::default();
     while let Some(ask) = api.asks(session).await?.into_iter().next() {
-        out.quote(&format!("OpenCode asks {}", ask.subject()), &ask.details());
-        if !api.put(session, &ask, async |question| keyboard.ask(question).await).await? {
+        out.quote(&format!("OpenCode asks {}", ask.subject()), &ask.details);
+        if !open.put(&ask, async |question| keyboard.ask(question).await).await? {
             break;
         }
         tokio::select! {

@@ -4,7 +4,9 @@ use std::{process::Command, sync::Arc};
 
 use relay_carrier::Host;
 use relay_kit::{HostInfo, Outcome, Output};
-use relay_opencode::{Error::TooNew, Error::TooOld, OpenCodeSettings, Server, check_version};
+use relay_opencode::{
+    Api, Connected, Error::TooNew, Error::TooOld, Major, OpenCodeSettings, Server,
+};
 use relay_private_server::{Needs, PrivateServer};
 use relay_proto::carrier::{Obstacle, observe_request::Window};
 use relay_service::{
@@ -12,8 +14,8 @@ use relay_service::{
     settings::{Group, Program},
 };
 
-use super::{KIND, OpenCodeHost, TESTED, attach, obstacle};
-use crate::{Descriptor, RunningTurn, Tested, private::started};
+use super::{KIND, OpenCodeHost, TESTED, attach, obstacle, warning};
+use crate::{Descriptor, RunningTurn, Tested, opencode2, private::started};
 
 pub struct OpenCode;
 
@@ -27,12 +29,16 @@ impl Descriptor for OpenCode {
             settings: OpenCodeSettings::keys,
             secrets: OpenCodeSettings::SECRETS,
             own_id_variable: Some("OPENCODE_SESSION_ID"),
-            own_id_keys: &[],
+            own_id_keys: &["ai.opencode/sessionID"],
         }
     }
 
     fn tested(&self) -> Tested {
-        TESTED
+        Tested { newest: opencode2::TESTED.newest, ..TESTED }
+    }
+
+    fn warning(&self, version: &str) -> String {
+        warning(version)
     }
 
     fn open(&self, settings: &Settings) -> Result<Box<dyn Host>, Error> {
@@ -48,17 +54,22 @@ impl Descriptor for OpenCode {
     }
 
     fn objection(&self, version: &str) -> Option<String> {
-        check_version(version).err().map(|error| error.to_string())
+        Major::of(version).err().map(|error| error.to_string())
     }
 
     async fn own_server(
         &self,
         settings: &Settings,
     ) -> Result<Option<(String, &'static str)>, String> {
-        let Some(_) = settings.text("opencode_url") else { return Ok(None) };
         let server = Server::new(settings).map_err(|error| error.to_string())?;
-        let api = server.connect().await.map_err(|error| error.to_string())?;
-        Ok(Some((api.version().to_owned(), "serves at RELAY_OPENCODE_URL")))
+        let found = server.persons().await.map_err(|error| error.to_string())?;
+        Ok(found.map(|connected| {
+            let place = match connected.service_pid() {
+                Some(_) => "runs as your shared service",
+                None => "serves at RELAY_OPENCODE_URL",
+            };
+            (connected.version().to_owned(), place)
+        }))
     }
 
     async fn interface(
@@ -80,22 +91,36 @@ impl Descriptor for OpenCode {
         let host = OpenCodeHost::new(&Settings::new(home.clone()));
         let host =
             host.map_err(|error| Obstacle { detail: error.to_string(), ..Obstacle::default() })?;
-        let started = started(server);
         let list = async {
-            let (api, mut running) = (Arc::new(host.server.connect().await?), Vec::new());
-            for session in api.running_since(started).await? {
-                let mut last = host.read(&api, &session.id, &Window::LastTurns(1)).await?;
-                let id = last.observation.turns.pop().map(|turn| turn.id).unwrap_or_default();
-                let (api, target) = (api.clone(), format!("{KIND}:{}", session.id));
-                let interrupt = Box::pin(async move { drop(api.abort(&session).await) });
-                running.push(RunningTurn { target, id, interrupt });
+            match host.server.private().await? {
+                Some(Connected::One(api)) => host.running_turns(api, started(server)).await,
+                Some(Connected::Two(api)) => host.version_2.running_turns(&host.server, api).await,
+                None => Ok(Vec::new()),
             }
-            Ok(running)
         };
         match list.await {
             // No turn is ever started on such a server.
             Err(TooOld { .. } | TooNew { .. }) => Ok(Vec::new()),
             listed => listed.map_err(|error| obstacle(&error)),
         }
+    }
+}
+
+impl OpenCodeHost {
+    /// On a server of version 1 that started at this Unix millisecond.
+    async fn running_turns(
+        &self,
+        api: Api,
+        started: u64,
+    ) -> Result<Vec<RunningTurn>, relay_opencode::Error> {
+        let (api, mut running) = (Arc::new(api), Vec::new());
+        for session in api.running_since(started).await? {
+            let mut last = self.read(&api, &session.id, &Window::LastTurns(1)).await?;
+            let id = last.observation.turns.pop().map(|turn| turn.id).unwrap_or_default();
+            let (api, target) = (api.clone(), format!("{KIND}:{}", session.id));
+            let interrupt = Box::pin(async move { drop(api.abort(&session).await) });
+            running.push(RunningTurn { target, id, interrupt });
+        }
+        Ok(running)
     }
 }

@@ -1,8 +1,9 @@
-//! Finding a plain `opencode` that a person has open on a session's project.
+//! Finding a terminal interface that a person has open on a session's project.
 //!
-//! Such an interface runs a server of its own that nobody else can reach. If a turn runs on another
-//! server meanwhile, both take up the person's next message, and its commands run twice. The
-//! interface leaves no lock or record of what it shows, so the process list is the only sign.
+//! A plain `opencode` of version 1, and `opencode --standalone` of version 2, run a server of their
+//! own that nobody else can reach. If a turn runs on another server meanwhile, both can take up the
+//! person's next message, and its commands run twice. An interface leaves no lock or record of what
+//! it shows, so the process list is the only sign.
 
 use std::{
     ffi::OsString,
@@ -15,43 +16,61 @@ use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessesToUpdate, System, Updat
 use tokio::task::spawn_blocking;
 
 /// What OpenCode's installers call the program itself.
-const PROGRAMS: [&str; 4] = ["opencode", "opencode.exe", ".opencode", ".opencode-wrapped"];
+const PROGRAMS: [&str; 5] =
+    ["opencode", "opencode.exe", "opencode2", ".opencode", ".opencode-wrapped"];
 
 /// Any other first word is a folder in which to open the interface. `pr` starts it as a child.
-const COMMANDS: &str = "acp agent attach auth completion db debug export github import mcp models \
-                        plug plugin pr providers run serve session stats uninstall upgrade web";
+const COMMANDS: &str = "acp agent api attach auth completion db debug export github import mcp \
+                        models pair plug plugin pr providers reload run serve service session \
+                        stats uninstall update upgrade web";
 
 /// The interface's flags that take no value.
 const SWITCHES: &str = "--auto --continue -c --fork --mdns --mini --no-replay --print-logs --pure";
 
-pub struct PlainInterface {
-    pid: Pid,
+pub struct Interface {
+    pub pid: Pid,
     folder: PathBuf,
+    is_standalone: bool,
 }
 
-impl fmt::Display for PlainInterface {
+impl fmt::Display for Interface {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let (pid, folder) = (self.pid, self.folder.display());
-        write!(f, "a plain `opencode` (process {pid}) is open in {folder}, on a server of its own")
+        let what =
+            if self.is_standalone { "`opencode --standalone`" } else { "a plain `opencode`" };
+        write!(f, "{what} (process {pid}) is open in {folder}, on a server of its own")
     }
 }
 
-/// One that could be showing `session`. The loop's sessions are nobody's to type in.
-pub async fn beside(api: &Api, session: &Session) -> Option<PlainInterface> {
+/// One of version 1 that could be showing `session`. The loop's sessions are nobody's to type in.
+pub async fn beside(api: &Api, session: &Session) -> Option<Interface> {
     if session.is_loop_worker() {
         return None;
     }
-    let (id, directory) = (session.id.clone(), PathBuf::from(&session.directory));
     let our_port = api.url().port_or_known_default().unwrap_or_default().to_string();
+    let is_plain = move |it: &Arguments| it.port.as_ref() != Some(&our_port);
+    find(&session.id, &session.directory, is_plain).await
+}
+
+/// One that could be showing the session `id` of `directory`, and whose arguments are `wanted`.
+pub async fn find(
+    id: &str,
+    directory: &str,
+    wanted: impl Fn(&Arguments) -> bool + Send + 'static,
+) -> Option<Interface> {
+    let (id, directory) = (id.to_owned(), PathBuf::from(directory));
     let search = move || {
         let directory = directory.canonicalize().unwrap_or(directory);
         opencode_processes()?.processes().values().filter(|it| is_opencode(it)).find_map(
             |process| {
                 let (arguments, folder) = (Arguments::read(process.cmd())?, process.cwd()?);
-                let is_plain = arguments.is_interface && arguments.port.as_ref() != Some(&our_port);
                 let shows_it = arguments.session.as_ref() == Some(&id) || lists(folder, &directory);
-                (is_plain && shows_it)
-                    .then(|| PlainInterface { pid: process.pid(), folder: folder.into() })
+                let Arguments { is_interface, is_standalone, has_server, .. } = arguments;
+                (is_interface && !has_server && shows_it && wanted(&arguments)).then(|| Interface {
+                    pid: process.pid(),
+                    folder: folder.into(),
+                    is_standalone,
+                })
             },
         )
     };
@@ -91,8 +110,12 @@ fn is_repository(folder: &Path) -> bool {
 }
 
 #[derive(Debug, Default, PartialEq)]
-struct Arguments {
+pub struct Arguments {
     is_interface: bool,
+    /// In version 2: it runs a server of its own, and not the shared service.
+    pub is_standalone: bool,
+    /// In version 2: it was given a server's address.
+    has_server: bool,
     /// With it, the interface's server can be reached, and may be the one that Relay uses.
     port: Option<String>,
     session: Option<String>,
@@ -109,11 +132,14 @@ impl Arguments {
                     first_word.get_or_insert(word);
                     continue;
                 }
+                None if word == "--standalone" => (&*word, None),
                 Some((flag, value)) => (flag, Some(value.to_owned())),
                 None if SWITCHES.split(' ').any(|switch| switch == word) => continue,
                 None => (&*word, words.next_if(|next| !next.starts_with('-')).map(String::from)),
             };
             match flag {
+                "--standalone" => read.is_standalone = true,
+                "--server" => read.has_server = true,
                 "--port" => read.port = value,
                 "--session" | "-s" => read.session = value,
                 _ => {}
@@ -145,8 +171,10 @@ mod tests {
         let (port, session) = (Some("4096".into()), Some("ses_1".into()));
         assert_eq!(
             read("oc --port=4096 -s ses_1"),
-            Arguments { is_interface: true, port, session }
+            Arguments { is_interface: true, port, session, ..Arguments::default() }
         );
+        assert!(!read("oc --standalone run hello").is_interface);
+        assert!(read("oc --standalone ../work").is_standalone);
     }
 
     #[test]

@@ -14,7 +14,7 @@ const SHELL_PROMPT: &str = "The following tool was executed by the user";
 /// How the prompt ends with which the model's own `plan_exit` tool has it go on.
 const PLAN_APPROVED: &str = "has been approved, you can now edit files. Execute the plan";
 
-pub fn of(turn: &[Message]) -> Vec<Item> {
+pub(super) fn of(turn: &[Message]) -> Vec<Item> {
     let mut items = Vec::new();
     for message in turn {
         match &message.info.role {
@@ -84,10 +84,10 @@ fn unknown_ending(step: &Message) -> Option<Item> {
     }
 }
 
-fn named(what: &str, name: &str, class: ItemClass) -> Item {
+pub fn named(what: &str, name: &str, class: ItemClass) -> Item {
     item(&format!("{what} {name:.60}"), class)
 }
 
-fn item(kind: &str, class: ItemClass) -> Item {
+pub fn item(kind: &str, class: ItemClass) -> Item {
     Item { kind: kind.to_owned(), class: class.into() }
 }

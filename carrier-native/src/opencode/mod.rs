@@ -1,32 +1,42 @@
-//! OpenCode sessions, through `opencode serve`.
+//! OpenCode sessions. This folder has what both major versions share, and the reading and sending
+//! of version 1. Those of version 2 are in [`crate::opencode2`].
 //!
-//! OpenCode has no lock to take and no notion of a turn. It accepts any prompt at any time, so
+//! OpenCode 1 has no lock to take and no notion of a turn. It accepts any prompt at any time, so
 //! [`submit`] makes the checks that it does not, and [`turns`] works out from the stored messages
 //! which belong together and how they ended.
 
 mod attach;
 mod descriptor;
 mod dialogue;
-mod interfaces;
-mod items;
-mod observe;
+pub(crate) mod ending;
+pub(crate) mod interfaces;
+pub(crate) mod items;
+pub(crate) mod observe;
+pub(crate) mod placing;
 mod read;
+pub(crate) mod stalls;
 mod submit;
 mod turns;
 mod verdict;
 
-use relay_carrier::{Action, Host, Spelling};
-use relay_opencode::{Error, Server};
-use relay_proto::carrier::{
-    Cleanup, Fate, Observation, ObserveRequest, Obstacle, ObstacleCode, Route,
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Mutex,
 };
-use relay_service::Settings;
+
+use relay_carrier::{Action, Host, Spelling};
+use relay_opencode::{Connected, Error, Major, Server, numbers};
+use relay_proto::carrier::{
+    Cleanup, Fate, Observation, ObserveRequest, Obstacle, ObstacleCode, Route, RouteOption,
+};
+use relay_service::{Settings, lock};
 use sha2::{Digest, Sha256};
 
 pub use self::descriptor::OpenCode;
-use crate::Tested;
+use self::stalls::Stalls;
+use crate::{Tested, conversation_id, opencode2};
 
-const KIND: &str = "opencode";
+pub(crate) const KIND: &str = "opencode";
 const TESTED: Tested = Tested { host: "OpenCode", oldest: "1.18.33", newest: "1.19.5" };
 
 /// Carries messages to `opencode:<session id>` targets.
@@ -34,22 +44,96 @@ pub struct OpenCodeHost {
     server: Server,
     /// Stands for the server in what is stored with a prompt, without giving away a path.
     server_mark: String,
-    stalls: read::Stalls,
+    stalls: Stalls,
+    version_2: opencode2::Sender,
+    /// The version of each target that is held, since a release comes without the options.
+    held: Mutex<HashMap<String, Major>>,
 }
 
 impl OpenCodeHost {
     /// Contacts nothing: a private server starts when its first target is used.
     pub fn new(settings: &Settings) -> Result<Self, relay_service::Error> {
         let server = Server::new(settings)?;
-        let server_mark = hex::encode(&Sha256::digest(server.name())[..8]);
-        Ok(Self { server, server_mark, stalls: read::Stalls::default() })
+        Ok(Self {
+            server_mark: short_digest(server.name()),
+            version_2: opencode2::Sender::new(settings.home().path(), &server),
+            server,
+            stalls: Stalls::default(),
+            held: Mutex::default(),
+        })
+    }
+
+    async fn try_observe(&self, request: &ObserveRequest) -> Result<Observation, Error> {
+        let id = conversation_id(&request.target);
+        let connected = match major_in(&request.options) {
+            None if request.binding => self.server_with(id).await?,
+            major => self.server.connect(Some(major.unwrap_or_default())).await?,
+        };
+        if request.hold {
+            lock(&self.held).insert(request.target.clone(), connected.major());
+        }
+        let mut seen = match &connected {
+            Connected::One(api) => self.watch(api, request).await?,
+            Connected::Two(api) => {
+                self.version_2.at(&self.server, api, id).observe(request).await?
+            }
+        };
+        if request.binding {
+            seen.pinned_options.insert(Major::OPTION.into(), connected.major().to_string());
+        }
+        Ok(seen)
+    }
+
+    /// The server for a new binding. The service of version 2 lacks the sessions that version 1
+    /// has made since it copied them.
+    async fn server_with(&self, id: &str) -> Result<Connected, Error> {
+        let first = self.server.connect(None).await?;
+        if first.service_pid().is_some() && matches!(first.open(id).await, Err(Error::NotFound)) {
+            return Ok(self.server.connect(Some(Major::One)).await.unwrap_or(first));
+        }
+        Ok(first)
+    }
+
+    /// An error means that the post was never made.
+    async fn try_submit(&self, action: &Action) -> Result<Fate, Error> {
+        let major = major_in(&action.options).unwrap_or_default();
+        lock(&self.held).insert(action.target.clone(), major);
+        let id = conversation_id(&action.target);
+        match self.server.connect(Some(major)).await? {
+            Connected::One(api) => self.check_and_post(&api, action).await,
+            Connected::Two(api) => self.version_2.at(&self.server, &api, id).submit(action).await,
+        }
+    }
+
+    /// The server whose inbox may still hold a prompt for `target`.
+    async fn server_to_clean(&self, target: &str) -> Result<Option<Connected>, Error> {
+        let held = lock(&self.held).get(target).copied();
+        match held {
+            Some(Major::One) => Ok(None),
+            Some(Major::Two) => self.server.connect(held).await.map(Some),
+            // Not held since the carrier started, so no server is started for it.
+            None => match self.server.persons().await {
+                Ok(None) => self.server.private().await,
+                found => Ok(found.unwrap_or_default()),
+            },
+        }
+    }
+
+    async fn try_release(&self, target: &str) -> Result<Cleanup, Error> {
+        if let Some(Connected::Two(api)) = self.server_to_clean(target).await? {
+            return self.version_2.at(&self.server, &api, conversation_id(target)).release().await;
+        }
+        let proof = "OpenCode has no lock, and an event stream ends with the read that opened it";
+        Ok(Cleanup { released: true, proof: proof.into() })
     }
 }
 
 #[async_trait::async_trait]
 impl Host for OpenCodeHost {
     fn routes(&self) -> Vec<Route> {
-        vec![crate::route(KIND)]
+        let values = Major::ALL.map(|major| major.to_string()).into();
+        let options = vec![RouteOption { key: Major::OPTION.into(), values }];
+        vec![Route { options, ..crate::route(KIND) }]
     }
 
     fn resolve(&self, spelling: &str) -> Spelling {
@@ -60,29 +144,56 @@ impl Host for OpenCodeHost {
     }
 
     async fn observe(&self, request: ObserveRequest) -> Observation {
-        self.watch(&request).await.unwrap_or_else(|error| obstacle(&error).into())
+        self.try_observe(&request).await.unwrap_or_else(|error| obstacle(&error).into())
     }
 
     async fn submit(&self, action: Action) -> Fate {
-        let checked = self.check_and_post(&action).await;
-        checked.unwrap_or_else(|error| Fate::not_accepted(obstacle(&error), submit::NOTHING_POSTED))
+        let fate = self.try_submit(&action).await;
+        fate.unwrap_or_else(|error| placing::not_posted(obstacle(&error)))
     }
 
-    async fn release(&self, _target: &str) -> Cleanup {
-        let proof = "OpenCode has no lock, and an event stream ends with the read that opened it";
-        Cleanup { released: true, proof: proof.into() }
+    async fn release(&self, target: &str) -> Cleanup {
+        let cleanup = self.try_release(target).await.unwrap_or_else(|error| Cleanup {
+            released: false,
+            proof: format!("a prompt may be left in the session's inbox: {error}"),
+        });
+        if cleanup.released {
+            lock(&self.held).remove(target);
+        }
+        cleanup
     }
 }
 
-fn obstacle(error: &Error) -> Obstacle {
+/// A binding without one was made when there was only version 1.
+fn major_in(options: &BTreeMap<String, String>) -> Option<Major> {
+    let named = options.get(Major::OPTION)?;
+    Major::ALL.into_iter().find(|major| major.to_string() == *named)
+}
+
+/// What a person should know of `version`; empty if it is a tested one.
+pub(crate) fn warning(version: &str) -> String {
+    let tested = if numbers(version) < vec![2] { TESTED } else { opencode2::TESTED };
+    tested.warning(version)
+}
+
+pub(crate) fn short_digest(text: impl AsRef<[u8]>) -> String {
+    hex::encode(&Sha256::digest(text)[..8])
+}
+
+pub(crate) fn obstacle(error: &Error) -> Obstacle {
     let code = match error {
         Error::Start { .. }
         | Error::NotServing { .. }
         | Error::Unreachable { .. }
+        | Error::NoService { .. }
+        | Error::Service { .. }
+        | Error::Unguarded
         | Error::Broken { .. } => ObstacleCode::Unavailable,
         Error::Unauthorized => ObstacleCode::Denied,
         Error::NotFound => ObstacleCode::TargetNotFound,
-        Error::TooOld { .. } | Error::TooNew { .. } => ObstacleCode::UnsupportedVersion,
+        Error::TooOld { .. } | Error::TooNew { .. } | Error::OtherMajor { .. } => {
+            ObstacleCode::UnsupportedVersion
+        }
         Error::Status(_) | Error::Unrecognised | Error::TooLarge { .. } => ObstacleCode::HostError,
     };
     Obstacle::new(code, error.to_string())

@@ -1,33 +1,25 @@
 //! One read of a session.
 
-use std::{
-    collections::HashMap,
-    sync::Mutex,
-    time::{Duration, Instant},
-};
-
 use relay_opencode::{
-    Api, Ask, Error,
+    Api, Error,
     wire::{Message, Session},
 };
 use relay_proto::carrier::{
-    Activity, Mode, Observation, Obstacle, ObstacleCode, ToolUse, Turn, TurnEnd, Witness,
-    observe_request::Window,
+    Activity, Mode, Observation, ObserveRequest, Obstacle, ObstacleCode, ToolUse, Turn, TurnEnd,
+    Witness, observe_request::Window,
 };
-use relay_service::lock;
 
 use super::{
-    KIND, OpenCodeHost, dialogue, items, turns,
-    verdict::{self, Ending},
+    KIND, OpenCodeHost, dialogue,
+    ending::{CUT_STREAM, Ending},
+    interfaces, items,
+    observe::{self, archived, cut, pending},
+    stalls::STALL,
+    turns, verdict,
 };
-use crate::boundary::keep_after;
 
 const FIRST_BATCH: usize = 12;
 const LARGEST_BATCH: usize = 200;
-
-/// How long a turn must stay idle and unfinished before the session counts as idle. OpenCode is
-/// also idle just after it has stored a prompt, and just before it stores an error.
-const STALL: Duration = Duration::from_secs(10);
 
 pub struct Reading {
     pub session: Session,
@@ -37,23 +29,29 @@ pub struct Reading {
     pub newest: Option<String>,
 }
 
-/// For each session whose last turn is idle but unfinished: its newest message, and since when.
-#[derive(Default)]
-pub struct Stalls(Mutex<HashMap<String, (String, Instant)>>);
-
-impl Stalls {
-    /// Notes that `session` stands still at a message, or does not, and says for how long it has.
-    fn note(&self, session: &str, at: Option<&str>) -> Duration {
-        let mut stalls = lock(&self.0);
-        let known = stalls.remove(session);
-        let Some(at) = at else { return Duration::ZERO };
-        let since = known.filter(|(id, _)| id == at).map_or_else(Instant::now, |(_, since)| since);
-        stalls.insert(session.to_owned(), (at.to_owned(), since));
-        since.elapsed()
+impl AsRef<Observation> for Reading {
+    fn as_ref(&self) -> &Observation {
+        &self.observation
     }
 }
 
 impl OpenCodeHost {
+    pub(super) async fn watch(
+        &self,
+        api: &Api,
+        request: &ObserveRequest,
+    ) -> Result<Observation, Error> {
+        let (id, window) = (crate::conversation_id(&request.target), &observe::window(request));
+        let read = || observe::settled(|| self.read(api, id, window));
+        if let Some(wait) = observe::wait(request) {
+            let events = api.events(&api.session(id).await?, observe::lasting(wait)).await?;
+            return observe::until_changed(&request.cursor, wait, events, read).await;
+        }
+        let Reading { session, observation, .. } = read().await?;
+        let interface = if request.hold { None } else { interfaces::beside(api, &session).await };
+        Ok(observe::with_interface(observe::with_cursor(observation), interface))
+    }
+
     #[tracing::instrument(name = "opencode.read", skip_all)]
     pub(super) async fn read(
         &self,
@@ -98,8 +96,10 @@ impl OpenCodeHost {
             boundary_seen,
             turns,
             obstacle: hindrance(api, &session, history.is_empty()).await?,
-            pending_prompt: asks.iter().map(pending).collect::<Vec<_>>().join("\n"),
-            host_warning: super::TESTED.warning(api.version()),
+            pending_prompt: pending(&asks),
+            title: session.title.clone(),
+            folder: session.directory.clone(),
+            host_warning: super::warning(api.version()),
             host_address: api.url().to_string(),
             ..Observation::default()
         };
@@ -119,9 +119,7 @@ fn over(turn: &[Message]) -> Turn {
     let Ending { end, failure, is_passing } = verdict::recorded(turn).unwrap_or_default();
     let ran_tools = turn.iter().any(Message::has_tool);
     let messages = dialogue::of(turn);
-    let unproven = dialogue::has_cut_answer(turn, &messages).then(|| {
-        "that no text is missing where the model provider's stream ended early".to_owned()
-    });
+    let unproven = dialogue::has_cut_answer(turn, &messages).then(|| CUT_STREAM.to_owned());
     let witness = if end == TurnEnd::Unspecified { Witness::Unspecified } else { Witness::Host };
     Turn {
         id: turn.first().map(|message| message.info.id.clone()).unwrap_or_default(),
@@ -136,10 +134,6 @@ fn over(turn: &[Message]) -> Turn {
         missing_proof: unproven.into_iter().collect(),
         notes: Vec::new(),
     }
-}
-
-fn pending(ask: &Ask) -> String {
-    format!("OpenCode asks {}: {}", ask.subject(), ask.details())
 }
 
 /// Reads backwards until `window` is covered, and says whether that took the whole history.
@@ -182,26 +176,10 @@ fn whole_turns(history: &[Message], whole: bool, running: bool) -> Vec<&[Message
     turns::split(history, running).into_iter().skip(usize::from(!whole)).collect()
 }
 
-/// Drops what lies before `window`, and says whether its boundary was found.
-fn cut(turns: &mut Vec<Turn>, window: &Window) -> bool {
-    match window {
-        Window::LastTurns(count) => {
-            let shown =
-                turns.iter().enumerate().rev().filter(|(_, turn)| !turn.messages.is_empty());
-            let first = shown.map(|(at, _)| at).nth(count.saturating_sub(1) as usize);
-            turns.drain(..first.unwrap_or(0));
-            false
-        }
-        Window::After(boundary) if boundary.message_id.is_empty() => true,
-        Window::After(boundary) => keep_after(turns, &boundary.message_id),
-    }
-}
-
 /// What forbids sending to a session that can be read.
 async fn hindrance(api: &Api, session: &Session, empty: bool) -> Result<Option<Obstacle>, Error> {
     if session.is_archived() {
-        let detail = "the session is archived; restore it in OpenCode";
-        return Ok(Some(Obstacle::new(ObstacleCode::TargetArchived, detail)));
+        return Ok(Some(archived()));
     }
     let detail = "the session is driven through OpenCode's `/api` routes, which Relay cannot read";
     let hidden = empty && api.has_hidden_history(&session.id).await?;

@@ -4,34 +4,12 @@ use relay_opencode::{
     names::{ErrorName, Finish},
     wire::{Message, StepError},
 };
-use relay_proto::carrier::{Obstacle, ObstacleCode, TurnEnd};
+use relay_proto::carrier::{ObstacleCode, TurnEnd};
 
-use super::turns::without_afterthought;
-
-/// A timeout, and the faults of a provider's servers that a second try may not meet.
-const PASSING_STATUSES: [u16; 6] = [408, 500, 502, 503, 504, 529];
-
-const FILTERED: &str = "the model provider's content filter blocked the reply";
-const CALL_FAILED: &str = "the model call failed; OpenCode shows the error";
-
-#[derive(Default)]
-pub struct Ending {
-    pub end: TurnEnd,
-    pub failure: Option<Obstacle>,
-    pub is_passing: bool,
-}
-
-impl From<TurnEnd> for Ending {
-    fn from(end: TurnEnd) -> Self {
-        Self { end, ..Self::default() }
-    }
-}
-
-impl Ending {
-    fn failed(code: ObstacleCode, detail: impl Into<String>) -> Self {
-        Self { failure: Some(Obstacle::new(code, detail)), ..TurnEnd::Failed.into() }
-    }
-}
+use super::{
+    ending::{CALL_FAILED, Ending, FILTERED, LIMIT_REACHED, LOGIN_REFUSED, PASSING_STATUSES},
+    turns::without_afterthought,
+};
 
 /// The end that OpenCode recorded, if it did.
 pub fn recorded(turn: &[Message]) -> Option<Ending> {
@@ -52,11 +30,7 @@ fn last_step(turn: &[Message]) -> Option<Ending> {
         return Some(failure(error));
     }
     if step.was_refused() {
-        let detail = "a person refused the permission or the question that OpenCode asked for";
-        return Some(Ending {
-            end: TurnEnd::Interrupted,
-            ..Ending::failed(ObstacleCode::Denied, detail)
-        });
+        return Some(Ending::refused());
     }
     let prompt =
         newest_prompt.filter(|prompt| Some(&prompt.info.id) == step.info.parent_id.as_ref())?;
@@ -77,19 +51,15 @@ fn last_step(turn: &[Message]) -> Option<Ending> {
     })
 }
 
-/// Says what kind of error it was in our own words. The provider's may quote a key or the request.
 fn failure(error: &StepError) -> Ending {
     let status = error.data.status;
     let (code, what) = match (&error.name, status) {
         (ErrorName::Aborted, _) => return TurnEnd::Interrupted.into(),
         (ErrorName::OutputLength, _) => return TurnEnd::Truncated.into(),
-        (ErrorName::ProviderAuth, _) | (ErrorName::Api, Some(401 | 403)) => (
-            ObstacleCode::LoginRequired,
-            "the model provider refused OpenCode's credentials; run `opencode auth login`",
-        ),
-        (ErrorName::Api, Some(402 | 429)) => {
-            (ObstacleCode::RateLimited, "the model provider's rate or usage limit was reached")
+        (ErrorName::ProviderAuth, _) | (ErrorName::Api, Some(401 | 403)) => {
+            (ObstacleCode::LoginRequired, LOGIN_REFUSED)
         }
+        (ErrorName::Api, Some(402 | 429)) => (ObstacleCode::RateLimited, LIMIT_REACHED),
         (ErrorName::ContextOverflow, _) => {
             (ObstacleCode::LengthLimit, "the session no longer fits the model's context")
         }
@@ -102,6 +72,5 @@ fn failure(error: &StepError) -> Ending {
     // With no status, OpenCode's own mark tells a broken connection from a refusal in the stream.
     let is_passing = error.name == ErrorName::Api
         && status.map_or(error.data.is_retryable, |status| PASSING_STATUSES.contains(&status));
-    let status = status.map(|status| format!(" (HTTP {status})")).unwrap_or_default();
-    Ending { is_passing, ..Ending::failed(code, format!("{what}{status}")) }
+    Ending::of_provider(code, what, status, is_passing)
 }

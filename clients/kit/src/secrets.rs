@@ -83,6 +83,13 @@ impl Secrets {
         Ok(())
     }
 
+    /// The variables of a host's server that Relay did not start.
+    pub fn add_variables_of(&mut self, pid: u32) {
+        for (name, value) in relay_private_server::variables_of(pid) {
+            self.known.add_variable(&name, &value.to_string_lossy());
+        }
+    }
+
     pub fn add_dotenv_file(&mut self, path: &Path) -> Outcome {
         text_of(path).map(|text| self.add_dotenv(&text))
     }

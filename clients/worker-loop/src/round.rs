@@ -195,7 +195,7 @@ impl Loop {
                     tokio::select! {
                         biased;
                         _ = changes.wait_for(|exchange| exchange.reason != "paused") => {}
-                        () = worker.attend(session, person) => {}
+                        () = worker.attend(session, state.major_version, person) => {}
                     }
                 }
                 let exchange = changes.borrow_and_update().clone();
@@ -213,10 +213,14 @@ impl Loop {
 
     /// Returns the worker's session, and learns the secrets that the worker can come across.
     async fn ready_worker(&mut self) -> Outcome<String> {
-        let api = self.worker.connect().await?;
+        let api = self.worker.connect(&self.state).await?;
         self.secrets.add(api.password().unwrap_or_default());
+        if let Some(pid) = api.service_pid() {
+            self.secrets.add_variables_of(pid);
+        }
         self.learn_secrets()?;
         let session = self.worker.session(&api, &self.state).await?;
+        self.state.major_version = api.major();
         let is_new = self.state.session.replace(session.clone()).as_ref() != Some(&session);
         if is_new {
             self.folder.save(&self.state)?;

@@ -1,6 +1,7 @@
 //! What a loop remembers of one advisor conversation.
 
 use relay_kit::{Failure, Outcome, Reason};
+use relay_opencode::Major;
 use serde::{Deserialize, Serialize};
 
 use crate::instruction::Consumed;
@@ -29,6 +30,9 @@ pub struct State {
     pub conversation: String,
     pub dir: String,
     pub session: Option<String>,
+    /// The version of OpenCode that has the session.
+    #[serde(default)]
+    pub major_version: Major,
     /// The open round, or else the last one. It counts on from run to run.
     pub round: u32,
     pub step: Step,

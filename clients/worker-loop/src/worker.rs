@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal};
 
 use relay_kit::{Failure, Outcome, Output, Reason};
-use relay_opencode::{Api, Error, LOOK_EVERY, Server};
+use relay_opencode::{Connected, Error, LOOK_EVERY, Major, Server};
 use relay_sdk::{Client, v1::CreateBindingRequest};
 use tokio::time::sleep;
 
@@ -26,25 +26,33 @@ pub fn binding(session: &str) -> String {
 }
 
 impl Worker {
-    pub async fn connect(&self) -> Outcome<Api> {
-        self.server.connect().await.map_err(unavailable)
+    /// The server that has the loop's session, or else whichever there is.
+    pub async fn connect(&self, state: &State) -> Outcome<Connected> {
+        match self.server.connect(state.session.as_ref().map(|_| state.major_version)).await {
+            Err(Error::OtherMajor { .. } | Error::NoService { .. }) => {
+                self.server.connect(None).await
+            }
+            connected => connected,
+        }
+        .map_err(unavailable)
     }
 
     /// The loop's session, or a new one if it has none that can be used.
-    pub async fn session(&self, api: &Api, state: &State) -> Outcome<String> {
+    pub async fn session(&self, api: &Connected, state: &State) -> Outcome<String> {
         if let Some(id) = &state.session {
-            match api.session(id).await {
-                Ok(session) if !session.is_archived() => return Ok(session.id),
-                Ok(_) | Err(Error::NotFound) => {
-                    self.out.note(format_args!("the worker's session {id} is archived or gone"));
-                }
+            let fate = match api.open(id).await {
+                // The other version may have a copy, but the binding is not to that.
+                _ if api.major() != state.major_version => "of another version of OpenCode",
+                Ok(session) if !session.is_archived() => return Ok(id.clone()),
+                Ok(_) | Err(Error::NotFound) => "archived or gone",
                 Err(error) => return Err(unavailable(error)),
-            }
+            };
+            self.out.note(format_args!("the worker's session {id} is {fate}"));
         }
-        Ok(api.create_worker(&state.dir, &state.advisor).await.map_err(unavailable)?.id)
+        api.create_worker(&state.dir, &state.advisor).await.map_err(unavailable)
     }
 
-    pub async fn bind(&self, api: &Api, session: &str, is_new: bool) -> Outcome {
+    pub async fn bind(&self, api: &Connected, session: &str, is_new: bool) -> Outcome {
         let request = CreateBindingRequest {
             name: binding(session),
             target: format!("opencode:{session}"),
@@ -72,29 +80,29 @@ impl Worker {
     }
 
     /// Puts each of the worker's prompts to the person, for as long as it is polled.
-    pub async fn attend(&self, session: &str, person: &mut Person) {
-        if let Err(error) = self.put_prompts(session, person).await {
+    pub async fn attend(&self, session: &str, major: Major, person: &mut Person) {
+        if let Err(error) = self.put_prompts(session, major, person).await {
             self.out.note(format_args!("cannot read what the worker is asking: {error}"));
         }
         std::future::pending().await
     }
 
-    async fn put_prompts(&self, session: &str, person: &mut Person) -> Result<(), Error> {
-        let api = self.server.connect().await?;
-        let session = api.session(session).await?;
+    async fn put_prompts(&self, id: &str, major: Major, person: &mut Person) -> Result<(), Error> {
+        let api = self.server.connect(Some(major)).await?;
+        let session = api.open(id).await?;
         loop {
-            let Some(ask) = api.asks(&session).await?.into_iter().next() else {
+            let Some(ask) = session.asks().await?.into_iter().next() else {
                 sleep(LOOK_EVERY).await;
                 continue;
             };
-            self.out.quote(&format!("the worker asks {}", ask.subject()), &ask.details());
+            self.out.quote(&format!("the worker asks {}", ask.subject()), &ask.details);
             // Input from a pipe was written before the question was known.
             let is_settled = io::stdin().is_terminal()
-                && api.put(&session, &ask, async |it| person.keyboard.ask(it).await).await?;
+                && session.put(&ask, async |it| person.keyboard.ask(it).await).await?;
             if !is_settled {
-                let name = binding(&session.id);
+                let name = binding(id);
                 self.out.note(format_args!("To answer it, run `relay attach {name}`."));
-                api.until_answered(&session, &ask).await?;
+                session.until_answered(&ask).await?;
             }
         }
     }

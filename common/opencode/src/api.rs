@@ -1,32 +1,30 @@
-//! The calls. Each has a deadline, and none is ever repeated.
+//! The calls of OpenCode 1.
 
-use std::{collections::HashMap, path::Path, process::Command, time::Duration};
+use std::{collections::HashMap, ops::Deref, path::Path, process::Command};
 
-use relay_base::causes;
-use reqwest::{Client, Method, RequestBuilder, Response, StatusCode};
-use serde::{Deserialize, de::DeserializeOwned, de::IgnoredAny};
+use reqwest::RequestBuilder;
+use serde::{Deserialize, de::IgnoredAny};
 use serde_json::json;
-use url::Url;
 
 use crate::{
-    Error,
+    Connection, Error,
+    connection::parse,
     names::Status,
     wire::{Message, Prompt, Rule, Session, WORKER_TITLE},
 };
 
-const DEADLINE: Duration = Duration::from_secs(60);
-const MAX_ANSWER_MEBIBYTES: usize = 256;
-
 /// OpenCode lists only a hundred unless it is told a number.
 const MOST_SESSIONS: u64 = 100_000;
 
-/// A server that has answered its health check.
-pub struct Api {
-    http: Client,
-    url: Url,
-    user: String,
-    password: Option<String>,
-    version: String,
+/// A server of OpenCode 1.
+pub struct Api(pub(crate) Connection);
+
+impl Deref for Api {
+    type Target = Connection;
+
+    fn deref(&self) -> &Connection {
+        &self.0
+    }
 }
 
 /// Part of a session's history, oldest first.
@@ -37,53 +35,13 @@ pub struct Batch {
 }
 
 impl Api {
-    pub(crate) fn new(http: Client, url: Url, user: &str, password: Option<String>) -> Self {
-        Self { http, url, user: user.to_owned(), password, version: String::new() }
-    }
-
-    pub fn url(&self) -> &Url {
-        &self.url
-    }
-
-    /// A worker's shell inherits it, so it has to be redacted from whatever a worker says.
-    pub fn password(&self) -> Option<&str> {
-        self.password.as_deref()
-    }
-
-    pub fn version(&self) -> &str {
-        &self.version
-    }
-
     /// OpenCode's own terminal interface, showing `session` and working through this server.
     pub fn interface(&self, program: &Path, session: &Session) -> Command {
         let mut command = Command::new(program);
-        command.args(["attach", self.url.as_str().trim_end_matches('/')]);
+        command.args(["attach", self.url().as_str().trim_end_matches('/')]);
         command.args(["--session", &session.id, "--dir", &session.directory]);
-        // Every user of the machine can read a command's arguments.
-        command.env("OPENCODE_SERVER_USERNAME", &self.user);
-        command.env("OPENCODE_SERVER_PASSWORD", self.password().unwrap_or_default());
+        self.give_password(&mut command);
         command
-    }
-
-    /// Makes the health check, which gives the version.
-    pub(crate) async fn greet(&mut self) -> Result<(), Error> {
-        #[derive(Deserialize)]
-        struct Info {
-            version: String,
-        }
-        match self.read::<Info>(self.get(&["global", "health"])).await {
-            Ok(info) => self.version = info.version,
-            // OpenCode 2 serves a web page there, and has its version elsewhere.
-            Err(Error::NotFound | Error::Unrecognised) => {
-                return Err(match self.read::<Info>(self.get(&["api", "info"])).await {
-                    Ok(info) => Error::TooNew { found: info.version },
-                    Err(Error::NotFound) => Error::Unrecognised,
-                    Err(error) => error,
-                });
-            }
-            Err(error) => return Err(error),
-        }
-        Ok(())
     }
 
     pub async fn session(&self, id: &str) -> Result<Session, Error> {
@@ -185,69 +143,7 @@ impl Api {
         self.send(self.post(&["session", session, "message"]).json(&prompt.0)).await.map(drop)
     }
 
-    pub(crate) fn get(&self, path: &[&str]) -> RequestBuilder {
-        self.request(Method::GET, path).timeout(DEADLINE)
-    }
-
     pub(crate) fn get_beside(&self, session: &Session, path: &[&str]) -> RequestBuilder {
         self.get(path).query(&[("directory", &session.directory)])
     }
-
-    pub(crate) fn post(&self, path: &[&str]) -> RequestBuilder {
-        self.request(Method::POST, path).timeout(DEADLINE)
-    }
-
-    fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
-        let mut url = self.url.clone();
-        if let Ok(mut segments) = url.path_segments_mut() {
-            segments.pop_if_empty().extend(path);
-        }
-        let request = self.http.request(method, url);
-        match &self.password {
-            Some(password) => request.basic_auth(&self.user, Some(password)),
-            None => request,
-        }
-    }
-
-    pub(crate) async fn send(&self, request: RequestBuilder) -> Result<Response, Error> {
-        let response = request.send().await.map_err(|error| {
-            if error.is_connect() {
-                Error::Unreachable { url: self.url.to_string(), cause: root_cause(&error) }
-            } else {
-                broken(error)
-            }
-        })?;
-        match response.status() {
-            status if status.is_success() => Ok(response),
-            StatusCode::UNAUTHORIZED => Err(Error::Unauthorized),
-            StatusCode::NOT_FOUND => Err(Error::NotFound),
-            status => Err(Error::Status(status.as_u16())),
-        }
-    }
-
-    pub(crate) async fn read<T: DeserializeOwned>(
-        &self,
-        request: RequestBuilder,
-    ) -> Result<T, Error> {
-        parse(self.send(request).await?).await
-    }
-}
-
-async fn parse<T: DeserializeOwned>(mut response: Response) -> Result<T, Error> {
-    let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(broken)? {
-        body.extend_from_slice(&chunk);
-        if body.len() > MAX_ANSWER_MEBIBYTES << 20 {
-            return Err(Error::TooLarge { mebibytes: MAX_ANSWER_MEBIBYTES });
-        }
-    }
-    serde_json::from_slice(&body).map_err(|_| Error::Unrecognised)
-}
-
-fn broken(error: reqwest::Error) -> Error {
-    Error::Broken { cause: causes(&error.without_url()) }
-}
-
-fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    error.source().map_or_else(|| error.to_string(), root_cause)
 }

@@ -76,15 +76,18 @@ pub(crate) fn install_plugin(dir: &Path, environment: &Environment) -> io::Resul
     let file = dir.join(PLUGIN_FILE);
     fs::write(&file, PLUGIN)?;
     if_found(fs::remove_file(dir.join(PLUGIN_LOADED)))?;
-    let with_plugin = || {
-        let own = environment.get(INLINE_CONFIG).filter(|text| !text.is_empty());
-        let mut config: Value =
-            serde_json::from_str(own.map_or(Some("{}"), OsStr::to_str)?).ok()?;
-        let plugins = config.as_object_mut()?.entry("plugin").or_insert(json!([]));
-        plugins.as_array_mut()?.push(Url::from_file_path(&file).ok()?.as_str().into());
-        Some(config.to_string())
-    };
-    Ok(with_plugin())
+    Ok(config_with_plugin(&file, environment))
+}
+
+/// The user's inline configuration with one more plugin, unless it is not plain JSON.
+pub(crate) fn config_with_plugin(plugin: &Path, environment: &Environment) -> Option<String> {
+    let own = environment.get(INLINE_CONFIG).filter(|text| !text.is_empty());
+    let mut config: Value = serde_json::from_str(own.map_or(Some("{}"), OsStr::to_str)?).ok()?;
+    // OpenCode 2 reads either key.
+    let key = if config.get("plugins").is_some() { "plugins" } else { "plugin" };
+    let plugins = config.as_object_mut()?.entry(key).or_insert(json!([]));
+    plugins.as_array_mut()?.push(Url::from_file_path(plugin).ok()?.as_str().into());
+    Some(config.to_string())
 }
 
 /// Says which file the commands of `session` get their variables from, until this is called again.

@@ -1,7 +1,9 @@
 //! Why a call to OpenCode failed. No variant holds a response's body, which may quote a
 //! conversation or a model provider's answer.
 
-use std::path::PathBuf;
+use std::{io, path::PathBuf};
+
+use crate::Major;
 
 /// Earlier builds order messages by id, and then answer a caller's id twice or for ever.
 pub(crate) const OLDEST_VERSION: &str = "1.18.33";
@@ -10,8 +12,8 @@ pub(crate) const OLDEST_VERSION: &str = "1.18.33";
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(
-        "cannot start OpenCode ({cause}); install it with `npm install -g opencode-ai`, or set \
-         RELAY_OPENCODE_URL to a running `opencode serve`"
+        "cannot start OpenCode ({cause}); install it with `npm install -g @opencode/cli` (version \
+         1: `npm install -g opencode-ai`), or set RELAY_OPENCODE_URL to a running `opencode serve`"
     )]
     Start { cause: String },
     #[error("OpenCode did not begin to serve; see {}", log.display())]
@@ -42,9 +44,31 @@ pub enum Error {
         "OpenCode {found} can answer one prompt twice; upgrade it to {OLDEST_VERSION} or later"
     )]
     TooOld { found: String },
-    #[error(
-        "OpenCode {found:.40} has another API than OpenCode 1; install that with `npm install -g \
-         opencode-ai`, and name it in RELAY_OPENCODE_PROGRAM"
-    )]
+    #[error("OpenCode {found:.40} has an API that Relay does not know; it works with 1 and 2")]
     TooNew { found: String },
+    #[error(
+        "the binding is to the session as OpenCode {bound} has it, and OpenCode {found:.40} keeps \
+         another history under the same id; unbind it and bind it again to go on there, or name \
+         version {bound} in RELAY_OPENCODE_PROGRAM or RELAY_OPENCODE_URL"
+    )]
+    OtherMajor { bound: Major, found: String },
+    #[error(
+        "the session is OpenCode 2's, whose service is not running, and Relay's own server would \
+         be OpenCode {found:.40}; open OpenCode 2, or name it in RELAY_OPENCODE_PROGRAM"
+    )]
+    NoService { found: String },
+    #[error("cannot join OpenCode's service ({cause}); `opencode service status` tells of it")]
+    Service { cause: String },
+    #[error(
+        "OpenCode has not loaded the plugin that keeps its service from running a turn of Relay's \
+         private server a second time; run `opencode service start`, or keep \
+         OPENCODE_CONFIG_CONTENT to plain JSON, allow plugins and run `relay restart`"
+    )]
+    Unguarded,
+}
+
+impl From<io::Error> for Error {
+    fn from(cause: io::Error) -> Self {
+        Self::Start { cause: cause.to_string() }
+    }
 }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use futures_util::{StreamExt, stream::BoxStream};
+use reqwest::Response;
 use sse_stream::{Sse, SseByteStream};
 
 use crate::{Api, Error, wire::Session};
@@ -14,25 +15,33 @@ const HEAD_BYTES: usize = 1024;
 pub struct Events {
     stream: BoxStream<'static, Result<Sse, sse_stream::Error>>,
     session: String,
+    matters: Filter,
 }
+
+/// Whether an event that begins so concerns this session.
+type Filter = fn(head: &str, session: &str) -> bool;
 
 impl Api {
     /// Returns once nothing that happens to `session` can be missed, for `lasting` at most.
     pub async fn events(&self, session: &Session, lasting: Duration) -> Result<Events, Error> {
         let response = self.send(self.get_beside(session, &["event"]).timeout(lasting)).await?;
-        let mut stream = SseByteStream::new(response.bytes_stream()).fuse().boxed();
-        // The greeting. A stream that breaks here shows as a change at once.
-        stream.next().await;
-        Ok(Events { stream, session: session.id.clone() })
+        Ok(Events::of(response, &session.id, matters).await)
     }
 }
 
 impl Events {
+    pub(crate) async fn of(response: Response, session: &str, matters: Filter) -> Self {
+        let mut stream = SseByteStream::new(response.bytes_stream()).fuse().boxed();
+        // The greeting. A stream that breaks here shows as a change at once.
+        stream.next().await;
+        Self { stream, session: session.to_owned(), matters }
+    }
+
     /// Waits until the session may have changed. Returns false once the stream has ended.
     pub async fn changed(&mut self) -> bool {
         while let Some(Ok(event)) = self.stream.next().await {
             let data = event.data.unwrap_or_default();
-            if matters(&data[..data.floor_char_boundary(HEAD_BYTES)], &self.session) {
+            if (self.matters)(&data[..data.floor_char_boundary(HEAD_BYTES)], &self.session) {
                 return true;
             }
         }

@@ -1,4 +1,5 @@
-//! The server that the settings name, or else Relay's private one.
+//! The server that the settings name; or else the person's shared service of OpenCode 2, if it is
+//! running; or else Relay's private one.
 
 use std::{
     io,
@@ -12,14 +13,18 @@ use relay_base::{
     Settings, Token, causes,
     settings::{Group, Program},
 };
-use relay_private_server::{Contact, Environment, Needs, PrivateServer};
+use relay_private_server::{Contact, Environment, Needs, PrivateServer, program_version};
 use reqwest::{Client, redirect, retry};
 use tokio::{process::Command, time};
 use url::Url;
 
-use crate::{Api, Error, environment, error::OLDEST_VERSION};
+use crate::{
+    Api, Connected, Connection, Error, Major,
+    connection::DEFAULT_USER,
+    environment,
+    v2::{self, Owner, service::Registration},
+};
 
-const DEFAULT_USER: &str = "opencode";
 const TIME_TO_START: Duration = Duration::from_secs(90);
 const TIME_TO_GREET: Duration = Duration::from_secs(5);
 
@@ -31,8 +36,16 @@ pub struct Server {
 }
 
 enum Place {
-    Attached { url: Url, user: String, password: Option<String> },
-    Private { server: PrivateServer, program: PathBuf },
+    Attached {
+        url: Url,
+        user: String,
+        password: Option<String>,
+    },
+    /// The private server, or the service in its place.
+    Private {
+        server: PrivateServer,
+        program: PathBuf,
+    },
 }
 
 #[derive(Default, serde::Deserialize)]
@@ -67,12 +80,15 @@ impl Server {
     }
 
     /// The server at `address`, which is never started. It is given a password only if that is
-    /// known to be its own: the private server's, or the settings' if they name no other server.
+    /// known to be its own: the private server's, the service's, or the settings' if they name no
+    /// other server.
     pub fn at(address: Url, settings: &Settings) -> Result<Self, relay_base::Error> {
         let set: OpenCodeSettings = settings.read()?;
         let is_there = |text: &str| parse_url(text).is_ok_and(|url| url == address);
         let private = PrivateServer::new(settings.home().path(), "opencode").running();
-        let (user, password) = match private.ok().flatten().filter(|it| is_there(&it.address)) {
+        let service = Registration::read().ok().flatten().map(Registration::into_contact);
+        let mut known = private.ok().flatten().into_iter().chain(service);
+        let (user, password) = match known.find(|it| is_there(&it.address)) {
             Some(contact) => (None, contact.secret),
             None if set.opencode_url.as_deref().is_none_or(is_there) => {
                 (set.opencode_username, set.opencode_password)
@@ -92,50 +108,181 @@ impl Server {
         }
     }
 
-    /// Gives the commands of `session` the variables in `file`, or no more than the server's.
+    /// For OpenCode 1: gives the commands of `session` the variables in `file`, or no more than the server's.
     /// The server must have been asked about that session's folder, which loads its plugins.
     pub fn set_env_file(&self, session: &str, file: Option<&Path>) -> io::Result<()> {
         match (&self.place, file) {
             (Place::Private { server, .. }, _) => environment::assign(server.dir(), session, file),
             (Place::Attached { .. }, None) => Ok(()),
-            (Place::Attached { .. }, Some(_)) => Err(io::Error::other(
-                "only Relay's private server takes an environment file, and RELAY_OPENCODE_URL \
-                 names another",
-            )),
+            (Place::Attached { .. }, Some(_)) => Err(takes_no_env_file()),
         }
     }
 
-    /// Starts the private server if need be, and checks that the version is safe to prompt.
-    pub async fn connect(&self) -> Result<Api, Error> {
-        let api = match &self.place {
-            Place::Attached { url, user, password } => {
-                let mut api = Api::new(self.http(url)?, url.clone(), user, password.clone());
-                api.greet().await?;
-                api
-            }
-            Place::Private { server, program } => self.start(server, program).await?,
+    /// For OpenCode 2: the environment files of its sessions.
+    pub fn env_files(&self) -> v2::EnvFiles<'_> {
+        let server = match &self.place {
+            Place::Attached { .. } => None,
+            Place::Private { server, .. } => Some(server),
         };
-        check_version(api.version()).map(|()| api)
+        v2::EnvFiles { server, needs: &self.needs }
     }
 
-    async fn start(&self, server: &PrivateServer, program: &Path) -> Result<Api, Error> {
-        let failed =
-            |cause: io::Error| Error::Start { cause: format!("{}: {cause}", program.display()) };
-        let contact =
-            server.ensure(&self.needs, |it| launch(server, program, it)).await.map_err(failed)?;
-        let url = contact.address.parse().map_err(io::Error::other).map_err(failed)?;
-        let mut api = Api::new(self.http(&url)?, url, DEFAULT_USER, contact.secret);
+    /// Finds a server of that major version, or of any, and starts the private one if need be.
+    pub async fn connect(&self, major: Option<Major>) -> Result<Connected, Error> {
+        let connected = match &self.place {
+            Place::Attached { url, user, password } => {
+                let mut connection = self.connection(url, user, password.clone())?;
+                connection.greet(major).await?;
+                connected(connection, Owner::Settings)?
+            }
+            Place::Private { server, program } => {
+                let service = if major == Some(Major::One) { None } else { self.service().await? };
+                match service {
+                    Some(service) => service,
+                    None => self.start(server, program, major).await?,
+                }
+            }
+        };
+        self.check_major(connected.version(), major).map(|()| connected)
+    }
+
+    /// The server that the settings name, or else the person's service. Nothing is started.
+    pub async fn persons(&self) -> Result<Option<Connected>, Error> {
+        match &self.place {
+            Place::Attached { .. } => self.connect(None).await.map(Some),
+            Place::Private { .. } => self.service().await,
+        }
+    }
+
+    /// The private server, if it is running.
+    pub async fn private(&self) -> Result<Option<Connected>, Error> {
+        let Place::Private { server, .. } = &self.place else { return Ok(None) };
+        let Some(contact) = server.running()? else { return Ok(None) };
+        self.await_private(server, contact, None).await.map(Some)
+    }
+
+    async fn service(&self) -> Result<Option<Connected>, Error> {
+        let failed = |cause: &dyn ToString| Error::Service { cause: cause.to_string() };
         let deadline = time::Instant::now() + TIME_TO_START;
-        while time::Instant::now() < deadline && server.running().map_err(failed)?.is_some() {
-            match time::timeout(TIME_TO_GREET, api.greet()).await {
+        while time::Instant::now() < deadline {
+            let registered = Registration::read().map_err(|cause| failed(&cause))?;
+            // A service that was killed leaves its file behind.
+            let Some(service) = registered.filter(Registration::has_process) else {
+                return Ok(None);
+            };
+            let url = parse_url(&service.url).map_err(|_| failed(&"its address is not one"))?;
+            let mut connection = self.connection(&url, DEFAULT_USER, service.password)?;
+            match connection.greet(Some(Major::Two)).await {
+                Ok(pid) if pid == Some(service.pid) => {
+                    return connected(connection, Owner::Service { pid: service.pid }).map(Some);
+                }
+                Ok(_) | Err(Error::Unauthorized | Error::Unrecognised) => {
+                    return Err(failed(&"another server answers at its address"));
+                }
+                // It registers only once it listens.
+                Err(Error::Unreachable { .. }) => return Ok(None),
+                Err(Error::Status(503)) => time::sleep(Duration::from_millis(100)).await,
+                Err(error) => return Err(failed(&error)),
+            }
+        }
+        Err(failed(&"it does not finish starting"))
+    }
+
+    async fn start(
+        &self,
+        server: &PrivateServer,
+        program: &Path,
+        major: Option<Major>,
+    ) -> Result<Connected, Error> {
+        let launch = |given| self.launch(server, program, given, major);
+        let contact =
+            server.ensure_with(&self.needs, launch).await.map_err(|error| match error {
+                Error::Start { cause } => {
+                    Error::Start { cause: format!("{}: {cause}", program.display()) }
+                }
+                error => error,
+            })?;
+        self.await_private(server, contact, major).await
+    }
+
+    async fn await_private(
+        &self,
+        server: &PrivateServer,
+        contact: Contact,
+        likely: Option<Major>,
+    ) -> Result<Connected, Error> {
+        let url = contact.address.parse().map_err(io::Error::other)?;
+        let mut connection = self.connection(&url, DEFAULT_USER, contact.secret)?;
+        let deadline = time::Instant::now() + TIME_TO_START;
+        while time::Instant::now() < deadline && server.running()?.is_some() {
+            match time::timeout(TIME_TO_GREET, connection.greet(likely)).await {
                 Ok(Err(Error::Unreachable { .. } | Error::Broken { .. })) | Err(_) => {}
-                // OpenCode 2 answers so while it starts, before it says what it is.
+                // OpenCode 2 answers so while it starts.
                 Ok(Err(Error::Status(503))) => {}
-                Ok(greeted) => return greeted.map(|()| api),
+                Ok(greeted) => return greeted.and_then(|_| connected(connection, Owner::Relay)),
             }
             time::sleep(Duration::from_millis(100)).await;
         }
         Err(Error::NotServing { log: server.log() })
+    }
+
+    /// The server keeps the user's own configuration, logins and sessions. The program is asked
+    /// for its version first, since each needs a plugin of its own.
+    async fn launch(
+        &self,
+        server: &PrivateServer,
+        program: &Path,
+        given: Environment,
+        major: Option<Major>,
+    ) -> Result<(Command, Contact), Error> {
+        let version = program_version(given.command(program)?).await?;
+        self.check_major(&version, major)?;
+        let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port();
+        let config = match Major::of(&version)? {
+            Major::One => environment::install_plugin(server.dir(), &given)?,
+            Major::Two => {
+                // Read first: a service that registers after this is one that the plugin notices.
+                let dead = Registration::read()?.map(|registration| registration.id);
+                if self.service().await?.is_some() {
+                    let cause = "it has only just started; try again".to_owned();
+                    return Err(Error::Service { cause });
+                }
+                Some(v2::service::install_guard(server.dir(), &given, port, dead)?)
+            }
+        };
+        let password = Token::generate().map_err(io::Error::other)?.expose().to_owned();
+        let mut command = given.command(program)?;
+        command
+            .args(["serve", "--hostname", "127.0.0.1", "--port", &port.to_string()])
+            .current_dir(server.dir())
+            .envs(config.map(|config| (environment::INLINE_CONFIG, config)))
+            .env_remove("OPENCODE_PASSWORD")
+            .env("OPENCODE_SERVER_USERNAME", DEFAULT_USER)
+            .env("OPENCODE_SERVER_PASSWORD", &password)
+            .env("OPENCODE_DISABLE_AUTOUPDATE", "1");
+        Ok((
+            command,
+            Contact { address: format!("http://127.0.0.1:{port}"), secret: Some(password) },
+        ))
+    }
+
+    /// One session id can name two histories, one in each major version.
+    fn check_major(&self, version: &str, wanted: Option<Major>) -> Result<(), Error> {
+        let (major, found) = (Major::of(version)?, version.to_owned());
+        match (wanted.filter(|wanted| *wanted != major), &self.place) {
+            (None, _) => Ok(()),
+            (Some(Major::Two), Place::Private { .. }) => Err(Error::NoService { found }),
+            (Some(bound), _) => Err(Error::OtherMajor { bound, found }),
+        }
+    }
+
+    fn connection(
+        &self,
+        url: &Url,
+        user: &str,
+        password: Option<String>,
+    ) -> Result<Connection, Error> {
+        Ok(Connection::new(self.http(url)?, url.clone(), user, password))
     }
 
     /// Each request has a connection of its own and is never repeated or redirected, so a failure
@@ -164,25 +311,18 @@ impl Server {
     }
 }
 
-/// The server keeps the user's own configuration, logins and sessions.
-fn launch(
-    server: &PrivateServer,
-    program: &Path,
-    given: &Environment,
-) -> io::Result<(Command, Contact)> {
-    let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port();
-    let password = Token::generate().map_err(io::Error::other)?.expose().to_owned();
-    let mut command = given.command(program)?;
-    if let Some(config) = environment::install_plugin(server.dir(), given)? {
-        command.env(environment::INLINE_CONFIG, config);
-    }
-    command
-        .args(["serve", "--hostname", "127.0.0.1", "--port", &port.to_string()])
-        .current_dir(server.dir())
-        .env("OPENCODE_SERVER_USERNAME", DEFAULT_USER)
-        .env("OPENCODE_SERVER_PASSWORD", &password)
-        .env("OPENCODE_DISABLE_AUTOUPDATE", "1");
-    Ok((command, Contact { address: format!("http://127.0.0.1:{port}"), secret: Some(password) }))
+fn connected(connection: Connection, owner: Owner) -> Result<Connected, Error> {
+    Ok(match Major::of(connection.version())? {
+        Major::One => Connected::One(Api(connection)),
+        Major::Two => Connected::Two(v2::Api { connection, owner }),
+    })
+}
+
+pub(crate) fn takes_no_env_file() -> io::Error {
+    io::Error::other(
+        "only Relay's private server and OpenCode 2's service take an environment file, and \
+         RELAY_OPENCODE_URL names another",
+    )
 }
 
 /// The problem never repeats the text, which may hold a password.
@@ -197,30 +337,9 @@ fn parse_url(text: &str) -> Result<Url, &'static str> {
     }
 }
 
-/// Fails for a version that Relay cannot work with.
-pub fn check_version(version: &str) -> Result<(), Error> {
-    match numbers(version) {
-        found if found < numbers(OLDEST_VERSION) => Err(Error::TooOld { found: version.into() }),
-        found if found.first() != Some(&1) => Err(Error::TooNew { found: version.into() }),
-        _ => Ok(()),
-    }
-}
-
-/// A version's leading numbers, which compare as versions do.
-pub fn numbers(version: &str) -> Vec<u32> {
-    version.split(['.', '-', '+']).map_while(|number| number.parse().ok()).collect()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn versions_compare_by_number_and_an_unreadable_one_is_too_old() {
-        let is_safe = |version| check_version(version).is_ok();
-        assert!(["1.18.33", "1.18.100", "1.100.0-beta.1"].into_iter().all(is_safe));
-        assert!(!["1.17.18", "1.18.4", "1.9.99", "2.0.0", "local", ""].into_iter().any(is_safe));
-    }
 
     #[test]
     fn an_address_needs_a_scheme_and_may_not_hold_a_password() {

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
-use tokio::time::sleep;
 
 use crate::{Api, Error, wire::Session};
 
@@ -12,12 +11,31 @@ use crate::{Api, Error, wire::Session};
 pub const LOOK_EVERY: Duration = Duration::from_millis(500);
 
 /// A request for permission, or a question.
-#[derive(Debug, Deserialize)]
+#[derive(Debug)]
 pub struct Ask {
+    pub(crate) id: String,
+    /// The session that asks, which may be a subagent's.
+    pub(crate) session: String,
+    /// What is to be permitted, such as `bash`. A question has none.
+    pub(crate) permission: Option<String>,
+    /// The commands, paths or questions, line by line.
+    pub details: String,
+    pub(crate) questions: Vec<Question>,
+}
+
+/// What a person said to an [`Ask`].
+pub(crate) enum Reply {
+    AllowOnce,
+    Reject,
+    Answers(Vec<Vec<String>>),
+}
+
+/// An [`Ask`] as OpenCode 1 lists it.
+#[derive(Debug, Deserialize)]
+struct Listed {
     id: String,
     #[serde(rename = "sessionID")]
     session_id: String,
-    /// What is to be permitted, such as `bash`. A question has none.
     permission: Option<String>,
     /// The commands or paths that it is for.
     #[serde(default)]
@@ -30,7 +48,7 @@ pub struct Ask {
 }
 
 #[derive(Debug, Deserialize)]
-struct Question {
+pub(crate) struct Question {
     #[serde(rename = "question")]
     text: String,
     options: Vec<Choice>,
@@ -54,24 +72,15 @@ impl Ask {
         )
     }
 
-    /// The commands, paths or questions, line by line.
-    pub fn details(&self) -> String {
-        let metadata = self.metadata.as_ref().and_then(|it| serde_json::from_str(it.get()).ok());
-        let metadata: Value = metadata.unwrap_or_default();
-        let mut lines = self.patterns.clone();
-        // The patterns name only the pieces that need permission, but a yes allows all of this.
-        let whole = ["command", "diff"].into_iter().filter_map(|name| metadata[name].as_str());
-        lines.extend(whole.filter(|whole| self.patterns != [*whole]).map(String::from));
-        lines.extend(self.questions.iter().map(Question::with_options));
-        lines.join("\n")
-    }
-
-    /// The body of the reply, from the lines that a person types. A yes holds for this once.
-    async fn reply(&self, mut typed: impl AsyncFnMut(&str) -> Option<String>) -> Option<Value> {
+    /// The reply, from the lines that a person types.
+    pub(crate) async fn reply(
+        &self,
+        mut typed: impl AsyncFnMut(&str) -> Option<String>,
+    ) -> Option<Reply> {
         if self.permission.is_some() {
             let line = typed("Allow it this once? [y/N]").await?;
             let allows = ["y", "yes"].contains(&line.trim().to_lowercase().as_str());
-            return Some(json!({ "reply": if allows { "once" } else { "reject" } }));
+            return Some(if allows { Reply::AllowOnce } else { Reply::Reject });
         }
         let mut answers = Vec::new();
         while let Some(question) = self.questions.get(answers.len()) {
@@ -82,8 +91,31 @@ impl Ask {
                 answers.push(question.answer(line.trim()));
             }
         }
-        Some(json!({ "answers": answers }))
+        // A form of OpenCode 2 lists no questions here, and is answered in OpenCode itself.
+        (!answers.is_empty()).then_some(Reply::Answers(answers))
     }
+}
+
+impl From<Listed> for Ask {
+    fn from(listed: Listed) -> Self {
+        let Listed { id, session_id: session, permission, patterns, questions, metadata, .. } =
+            listed;
+        let metadata = metadata.and_then(|it| serde_json::from_str(it.get()).ok());
+        let metadata: Value = metadata.unwrap_or_default();
+        let whole = ["command", "diff"].into_iter().filter_map(|name| metadata[name].as_str());
+        let mut lines = permission_lines(patterns, whole);
+        lines.extend(questions.iter().map(Question::with_options));
+        Self { id, session, permission, details: lines.join("\n"), questions }
+    }
+}
+
+/// The `patterns` name only the pieces that need permission, but a yes allows the `whole`.
+pub(crate) fn permission_lines<'a>(
+    patterns: Vec<String>,
+    whole: impl Iterator<Item = &'a str>,
+) -> Vec<String> {
+    let whole: Vec<_> = whole.filter(|whole| patterns != [*whole]).map(String::from).collect();
+    [patterns, whole].concat()
 }
 
 impl Question {
@@ -115,46 +147,32 @@ struct Call {
 impl Api {
     /// What `session` and its subagents are waiting for.
     pub async fn asks(&self, session: &Session) -> Result<Vec<Ask>, Error> {
-        let mut listed: Vec<Ask> = self.read(self.get_beside(session, &["permission"])).await?;
-        listed.extend(self.read::<Vec<Ask>>(self.get_beside(session, &["question"])).await?);
+        let mut listed: Vec<Listed> = self.read(self.get_beside(session, &["permission"])).await?;
+        listed.extend(self.read::<Vec<Listed>>(self.get_beside(session, &["question"])).await?);
         let mut asks = Vec::new();
         for ask in listed {
             if self.descends(&ask.session_id, &session.id).await?
                 && self.is_live(&ask, session).await?
             {
-                asks.push(ask);
+                asks.push(ask.into());
             }
         }
         Ok(asks)
     }
 
-    /// Has a person answer `ask`, and passes that on. `typed` shows a question and gives their
-    /// line. False if it has none to give, which leaves `ask` open.
-    pub async fn put(
+    pub(crate) async fn answer(
         &self,
         session: &Session,
         ask: &Ask,
-        typed: impl AsyncFnMut(&str) -> Option<String>,
-    ) -> Result<bool, Error> {
-        let reply = tokio::select! {
-            reply = ask.reply(typed) => reply,
-            answered = self.until_answered(session, ask) => return answered.map(|()| true),
+        reply: Reply,
+    ) -> Result<(), Error> {
+        let (kind, body) = match reply {
+            Reply::AllowOnce => ("permission", json!({ "reply": "once" })),
+            Reply::Reject => ("permission", json!({ "reply": "reject" })),
+            Reply::Answers(answers) => ("question", json!({ "answers": answers })),
         };
-        let Some(reply) = reply else { return Ok(false) };
-        let kind = if ask.permission.is_some() { "permission" } else { "question" };
-        let request = self.post(&[kind, &ask.id, "reply"]).json(&reply);
-        match self.send(request.query(&[("directory", &session.directory)])).await {
-            Ok(_) | Err(Error::NotFound) => Ok(true),
-            Err(error) => Err(error),
-        }
-    }
-
-    /// Returns once `ask` waits no longer, as when it was answered in OpenCode itself.
-    pub async fn until_answered(&self, session: &Session, ask: &Ask) -> Result<(), Error> {
-        while self.asks(session).await?.iter().any(|open| open.id == ask.id) {
-            sleep(LOOK_EVERY).await;
-        }
-        Ok(())
+        let request = self.post(&[kind, &ask.id, "reply"]).json(&body);
+        self.send(request.query(&[("directory", &session.directory)])).await.map(drop)
     }
 
     async fn descends(&self, session: &str, ancestor: &str) -> Result<bool, Error> {
@@ -172,7 +190,7 @@ impl Api {
     }
 
     /// A request stays listed after the run that made it was aborted.
-    async fn is_live(&self, ask: &Ask, beside: &Session) -> Result<bool, Error> {
+    async fn is_live(&self, ask: &Listed, beside: &Session) -> Result<bool, Error> {
         let Some(call) = &ask.tool else {
             return Ok(self.running_beside(beside).await?.contains(&ask.session_id));
         };

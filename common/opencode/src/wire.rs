@@ -15,11 +15,15 @@ use crate::{
 /// The title of a session that the loop made is this and the advisor's name.
 pub(crate) const WORKER_TITLE: &str = "relay loop ";
 
+pub(crate) fn is_worker_title(title: &str) -> bool {
+    title.strip_prefix(WORKER_TITLE).is_some_and(|advisor| !advisor.contains(' '))
+}
+
 #[derive(Debug, Deserialize)]
 pub struct Session {
     pub id: String,
     #[serde(default, deserialize_with = "lossy")]
-    title: String,
+    pub title: String,
     /// Its own rules, beside those of the configuration.
     #[serde(default)]
     permission: Vec<Rule>,
@@ -41,8 +45,7 @@ impl Session {
 
     /// Whether it stands as the loop made it. A person's fork or renamed copy does not.
     pub fn is_loop_worker(&self) -> bool {
-        self.title.strip_prefix(WORKER_TITLE).is_some_and(|advisor| !advisor.contains(' '))
-            && self.permission.contains(&Rule::no_questions())
+        is_worker_title(&self.title) && self.permission.contains(&Rule::no_questions())
     }
 }
 

@@ -18,7 +18,7 @@ use relay_base::{
     settings::{Group, List},
 };
 use serde::{Deserialize, Serialize};
-use tokio::process::Command;
+use tokio::{process::Command, task::spawn_blocking};
 
 use crate::login::{self, SESSION, Variables};
 
@@ -86,8 +86,14 @@ pub struct Environment {
 }
 
 impl Environment {
+    /// What a server would get if it were started now.
+    pub async fn of(needs: &Needs) -> io::Result<Self> {
+        let needs = needs.clone();
+        Ok(spawn_blocking(move || Self::gather(&needs)).await?)
+    }
+
     /// Blocks while the login shell runs.
-    pub(crate) fn gather(needs: &Needs) -> Self {
+    fn gather(needs: &Needs) -> Self {
         let own = own_variables();
         let (mut variables, failure) = match login::variables() {
             Ok(variables) => (variables, None),
@@ -107,6 +113,10 @@ impl Environment {
         lacking.retain(|name| !variables.contains_key(name));
         let shell = login::shell().display().to_string();
         Self { variables, origin: Origin { shell, failure, from_starter, lacking } }
+    }
+
+    pub fn into_variables(self) -> Variables {
+        self.variables
     }
 
     pub fn get(&self, name: &str) -> Option<&OsStr> {

@@ -9,10 +9,12 @@ mod environment;
 mod login;
 mod orphans;
 mod stopping;
+mod version;
 mod visible;
 
 use std::{
     fs::{self, DirBuilder, File, TryLockError},
+    future::ready,
     io,
     os::unix::fs::{DirBuilderExt, OpenOptionsExt},
     path::{Path, PathBuf},
@@ -27,7 +29,8 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use serde::{Deserialize, Serialize};
 pub use stopping::{Interrupted, Stopping};
 use tokio::{process::Command, task::spawn_blocking, time};
-pub use visible::{env_files, note_env_file, visible_variables};
+pub use version::program_version;
+pub use visible::{env_files, note_env_file, variables_of, visible_variables};
 
 const SERVERS: &str = "servers";
 const ALIVE: &str = "alive";
@@ -87,6 +90,17 @@ impl PrivateServer {
         &self.dir
     }
 
+    pub fn create_dir(&self) -> io::Result<()> {
+        // Never the home itself, which may just have been deleted.
+        for folder in [&self.dir.with_file_name(""), &self.dir] {
+            DirBuilder::new()
+                .mode(0o700)
+                .create(folder)
+                .or_else(|cause| folder.is_dir().then_some(()).ok_or(cause))?;
+        }
+        Ok(())
+    }
+
     /// Where the server's own output goes.
     pub fn log(&self) -> PathBuf {
         self.dir.join("log")
@@ -113,6 +127,18 @@ impl PrivateServer {
         needs: &Needs,
         launch: impl FnOnce(&Environment) -> io::Result<(Command, Contact)>,
     ) -> io::Result<Contact> {
+        self.ensure_with(needs, |environment| ready(launch(&environment))).await
+    }
+
+    /// As [`PrivateServer::ensure`], for a `launch` that has to wait, or has errors of its own.
+    pub async fn ensure_with<
+        E: From<io::Error>,
+        F: Future<Output = Result<(Command, Contact), E>>,
+    >(
+        &self,
+        needs: &Needs,
+        launch: impl FnOnce(Environment) -> F,
+    ) -> Result<Contact, E> {
         self.check_not_deleted()?;
         let _guard = self.guard().await?;
         if let Some(contact) = self.running()? {
@@ -120,10 +146,9 @@ impl PrivateServer {
             return Ok(contact);
         }
         self.check_not_deleted()?;
-        let needs = needs.clone();
-        let environment = spawn_blocking(move || Environment::gather(&needs)).await?;
-        let (mut command, contact) = launch(&environment)?;
-        let origin = Some(environment.origin);
+        let environment = Environment::of(needs).await?;
+        let origin = Some(environment.origin.clone());
+        let (mut command, contact) = launch(environment).await?;
         let mut record = Record { format: FORMAT, contact, pid: None, origin };
         self.write(&record)?;
 
@@ -137,7 +162,8 @@ impl PrivateServer {
         record.pid = child.id();
         self.write(&record)?;
         tokio::spawn(async move { child.wait().await });
-        self.remember().map(|()| record.contact)
+        self.remember()?;
+        Ok(record.contact)
     }
 
     fn remember(&self) -> io::Result<()> {
@@ -188,13 +214,7 @@ impl PrivateServer {
 
     /// Keeps everyone else from starting or ending the server until it is dropped.
     async fn guard(&self) -> io::Result<File> {
-        // Never the home itself, which may just have been deleted.
-        for folder in [&self.dir.with_file_name(""), &self.dir] {
-            DirBuilder::new()
-                .mode(0o700)
-                .create(folder)
-                .or_else(|cause| folder.is_dir().then_some(()).ok_or(cause))?;
-        }
+        self.create_dir()?;
         let guard = File::create(self.dir.join("guard"))?;
         spawn_blocking(|| guard.lock().map(|()| guard)).await?
     }
@@ -222,6 +242,12 @@ impl PrivateServer {
     fn record_path(&self) -> PathBuf {
         self.dir.join("server.json")
     }
+}
+
+/// Whether one of this user's processes has that id.
+pub fn is_running(pid: u32) -> bool {
+    let pid = pid.try_into().ok().and_then(Pid::from_raw);
+    pid.is_some_and(|pid| rustix::process::test_kill_process(pid).is_ok())
 }
 
 fn create_private(path: &Path) -> io::Result<File> {

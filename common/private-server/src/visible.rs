@@ -20,13 +20,18 @@ pub fn visible_variables(home: &Path) -> io::Result<Vec<(String, OsString)>> {
     let mut variables = Vec::new();
     for server in PrivateServer::all(home) {
         let Some(pid) = server.live_record()?.and_then(|record| record.pid) else { continue };
-        match fs::read(format!("/proc/{pid}/environ")) {
-            Ok(all) => variables.extend(all.split(|&byte| byte == 0).filter_map(login::variable)),
-            // Only Linux shows them. If the login shell fails now, it gave the server nothing either.
-            Err(_) => variables.extend(login::variables().unwrap_or_default()),
-        }
+        variables.extend(variables_of(pid));
     }
     Ok(variables)
+}
+
+/// The variables of a host's server, which its commands inherit.
+pub fn variables_of(pid: u32) -> Vec<(String, OsString)> {
+    match fs::read(format!("/proc/{pid}/environ")) {
+        Ok(all) => all.split(|&byte| byte == 0).filter_map(login::variable).collect(),
+        // Only Linux shows them. If the login shell fails now, it gave the server nothing either.
+        Err(_) => login::variables().unwrap_or_default().into_iter().collect(),
+    }
 }
 
 /// Every environment file that a turn has been given.

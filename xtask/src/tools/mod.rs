@@ -25,6 +25,7 @@ pub const ALL: &[Tool] = &[
     CODEX_OLDEST,
     opencode::OPENCODE,
     opencode::OPENCODE_OLDEST,
+    opencode::OPENCODE_2,
     opencode::RIPGREP,
     browser::AXE,
     browser::CHROMIUM,

@@ -16,18 +16,30 @@ pub const OPENCODE: Tool =
 pub const OPENCODE_OLDEST: Tool =
     Tool { name: "opencode-oldest", version: "1.18.33", groups: &["opencode"], fetch };
 
+pub const OPENCODE_2: Tool = Tool {
+    name: "opencode2",
+    version: "2.2.5",
+    groups: &["opencode2", "soak"],
+    fetch: |dir, version| platform_package(dir, "@opencode/cli", version),
+};
+
 /// OpenCode downloads its own unless it finds one.
 pub const RIPGREP: Tool = Tool {
     name: "rg",
     version: "system",
-    groups: &["opencode", "soak"],
+    groups: &["opencode", "opencode2", "soak"],
     fetch: |dir, _| debian::program(dir, "rg", "ripgrep", "usr/bin/rg"),
 };
 
-/// `opencode-ai` is only a launcher, which would bring in every variant of the platform's package.
 fn fetch(dir: &Path, version: &str) -> Result<PathBuf> {
+    platform_package(dir, "opencode", version)
+}
+
+/// `opencode-ai` and `@opencode/cli` are only launchers, which would bring in every variant of the
+/// platform's package.
+fn platform_package(dir: &Path, prefix: &str, version: &str) -> Result<PathBuf> {
     let os = if OS == "macos" { "darwin" } else { OS };
     let arch = if ARCH == "aarch64" { "arm64" } else { "x64" };
-    let package = format!("opencode-{os}-{arch}");
+    let package = format!("{prefix}-{os}-{arch}");
     Ok(packages::npm(dir, &[&format!("{package}@{version}")])?.join(package).join("bin/opencode"))
 }

@@ -1,0 +1,52 @@
+//! The checks before a post, and what its failure proves. They are the same for both versions.
+
+use relay_carrier::Placement;
+use relay_opencode::Error;
+use relay_proto::carrier::{Activity, Fate, Observation, Obstacle, ObstacleCode};
+
+use super::obstacle;
+use crate::boundary::last_message;
+
+pub const ALREADY_HELD: &str = "OpenCode already holds this attempt's message";
+
+pub fn not_posted(obstacle: Obstacle) -> Fate {
+    Fate::not_accepted(obstacle, "no prompt was posted to OpenCode")
+}
+
+/// Why the text may not go where it must. OpenCode itself refuses nothing.
+pub fn objection(seen: &Observation, placement: &Placement) -> Option<Obstacle> {
+    if seen.obstacle.is_some() {
+        return seen.obstacle.clone();
+    }
+    let (code, detail) = match (placement, seen.activity()) {
+        (Placement::After(boundary), Activity::Idle) => {
+            if last_message(&seen.turns) == boundary.as_deref() {
+                return None;
+            }
+            (ObstacleCode::BoundaryMoved, "the session no longer ends with the expected message")
+        }
+        (Placement::After(_), Activity::Unspecified) => {
+            (ObstacleCode::Busy, "the last turn is unfinished; another process may be running it")
+        }
+        (Placement::After(_), _) => (ObstacleCode::Busy, "a turn is running"),
+        (Placement::Steer { turn_id }, Activity::Generating | Activity::Paused)
+            if seen.turns.last().is_some_and(|turn| turn.id == *turn_id) =>
+        {
+            return None;
+        }
+        (Placement::Steer { .. }, _) => (ObstacleCode::NotGenerating, "that turn is not running"),
+    };
+    Some(Obstacle::new(code, detail))
+}
+
+pub fn failed_post(error: &Error) -> Fate {
+    match error {
+        Error::Unreachable { .. } => {
+            Fate::not_accepted(obstacle(error), "no connection to OpenCode was made")
+        }
+        Error::Unauthorized | Error::NotFound | Error::Status(400 | 409 | 413) => {
+            Fate::not_accepted(obstacle(error), "OpenCode refused the request itself")
+        }
+        _ => Fate::unknown(obstacle(error), "the prompt was posted without an answer"),
+    }
+}

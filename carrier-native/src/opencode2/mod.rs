@@ -1,0 +1,111 @@
+//! Sessions of OpenCode 2. Their targets, settings and descriptor are in [`crate::opencode`].
+//!
+//! A prompt is first stored in the session's inbox, and enters the history when the model is given
+//! it. No row of the history names another, so [`turns`] goes by position alone. A prompt that is
+//! left in the inbox runs whenever the person next types, so [`inbox`] wakes or withdraws ours.
+
+mod dialogue;
+mod inbox;
+mod items;
+mod read;
+mod submit;
+#[cfg(test)]
+mod tests;
+mod turns;
+mod verdict;
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use relay_opencode::{
+    Error, Server,
+    v2::{Api, Session},
+};
+use relay_proto::carrier::{Observation, ObserveRequest, observe_request::Window};
+
+use crate::{
+    RunningTurn, Tested,
+    opencode::{
+        KIND,
+        interfaces::{self, Arguments, Interface},
+        observe, short_digest,
+        stalls::Stalls,
+    },
+};
+
+pub const TESTED: Tested = Tested { host: "OpenCode", oldest: "2.2.5", newest: "2.2.5" };
+
+/// This Relay, as one of those that may prompt a server.
+pub struct Sender {
+    /// Stored with each prompt. It tells ours from those of another Relay on the same server.
+    name: String,
+    home: PathBuf,
+    stalls: Stalls,
+}
+
+/// One session, on the server that was found for it.
+pub struct Target<'a> {
+    sender: &'a Sender,
+    server: &'a Server,
+    api: &'a Api,
+    id: &'a str,
+}
+
+impl Sender {
+    pub fn new(home: &Path, server: &Server) -> Self {
+        let name = short_digest(format!("{}\n{}", home.display(), server.name()));
+        Self { name, home: home.to_owned(), stalls: Stalls::default() }
+    }
+
+    pub fn at<'a>(&'a self, server: &'a Server, api: &'a Api, id: &'a str) -> Target<'a> {
+        Target { sender: self, server, api, id }
+    }
+
+    pub async fn running_turns(
+        &self,
+        server: &Server,
+        api: Api,
+    ) -> Result<Vec<RunningTurn>, Error> {
+        let (api, mut running) = (Arc::new(api), Vec::new());
+        for session in api.running().await? {
+            let mut last = self.at(server, &api, &session).read(&Window::LastTurns(1)).await?;
+            let id = last.observation.turns.pop().map(|turn| turn.id).unwrap_or_default();
+            let (api, target) = (api.clone(), format!("{KIND}:{session}"));
+            let interrupt = Box::pin(async move { drop(api.interrupt(&session).await) });
+            running.push(RunningTurn { target, id, interrupt });
+        }
+        Ok(running)
+    }
+}
+
+impl Target<'_> {
+    pub async fn observe(&self, request: &ObserveRequest) -> Result<Observation, Error> {
+        let window = &observe::window(request);
+        let read = || observe::settled(|| self.read(window));
+        let read_and_tend = || async {
+            let reading = read().await?;
+            let has_changed = request.hold && self.tend(&reading, window).await?;
+            if has_changed { read().await } else { Ok(reading) }
+        };
+        if let Some(wait) = observe::wait(request) {
+            let events = self.api.events(self.id, observe::lasting(wait)).await?;
+            return observe::until_changed(&request.cursor, wait, events, read_and_tend).await;
+        }
+        let reading = read_and_tend().await?;
+        let standalone = match request.hold {
+            true => None,
+            false => interface(&reading.session, |it| it.is_standalone).await,
+        };
+        Ok(observe::with_interface(observe::with_cursor(reading.observation), standalone))
+    }
+}
+
+/// A terminal interface that could be showing `session`. The loop's sessions are nobody's to type in.
+async fn interface(session: &Session, wanted: fn(&Arguments) -> bool) -> Option<Interface> {
+    if session.is_loop_worker() {
+        return None;
+    }
+    interfaces::find(&session.id, &session.location.directory, wanted).await
+}
