@@ -17,4 +17,5 @@ pub const HOST: HostInfo = HostInfo {
     secrets: &[],
     own_id_variable: None,
     own_id_keys: &[],
+    own_id_lookup: None,
 };

@@ -37,6 +37,7 @@ impl Descriptor for Codex {
             secrets: CodexSettings::SECRETS,
             own_id_variable: Some("CODEX_THREAD_ID"),
             own_id_keys: &["threadId", "openai/threadId"],
+            own_id_lookup: None,
         }
     }
 

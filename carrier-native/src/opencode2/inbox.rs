@@ -53,10 +53,10 @@ impl Target<'_> {
         if Stopping::is_under_way(&self.sender.home) {
             return Ok(false);
         }
-        self.api.check_guard(&reading.session).await?;
         // A server that has been started again has lost the session's variables.
-        if let Err(cause) = self.server.env_files().restore(self.api, self.id).await {
-            tracing::warn!(%cause, "a stored prompt is not woken without its environment file");
+        let env_file = self.server.env_files().last(self.id)?;
+        if let Err(obstacle) = self.prepare(&reading.session, env_file.as_deref()).await {
+            tracing::warn!(obstacle.detail, "a stored prompt is not woken");
             return Ok(false);
         }
         self.api.wake(self.id, &waiting.id).await.map(|()| true)

@@ -7,6 +7,8 @@
 mod dialogue;
 mod inbox;
 mod items;
+mod own_session;
+mod prepare;
 mod read;
 mod submit;
 #[cfg(test)]
@@ -25,6 +27,7 @@ use relay_opencode::{
 };
 use relay_proto::carrier::{Observation, ObserveRequest, observe_request::Window};
 
+pub use self::own_session::own_session;
 use crate::{
     RunningTurn, Tested,
     opencode::{

@@ -1,20 +1,19 @@
 //! Sending one prompt.
 
+use std::time::{Duration, Instant};
+
 use relay_carrier::{Action, Placement};
-use relay_opencode::{
-    Error, ID_PREFIX,
-    v2::{Mark, Owner, Session},
-};
+use relay_opencode::{Error, ID_PREFIX, v2::Mark};
 use relay_proto::carrier::{Fate, Obstacle, ObstacleCode, observe_request::Window};
 
-use super::{Target, interface, read::Reading};
-use crate::{
-    environment_failed,
-    opencode::{
-        observe::settled,
-        placing::{ALREADY_HELD, failed_post, not_posted, objection},
-    },
+use super::{Target, read::Reading};
+use crate::opencode::{
+    observe::settled,
+    placing::{ALREADY_HELD, failed_post, not_posted, objection},
 };
+
+/// A read that is no older than this is as recent as another one would be by the time of the post.
+const FRESH: Duration = Duration::from_millis(20);
 
 impl Target<'_> {
     /// An error means that the post was never made.
@@ -33,11 +32,13 @@ impl Target<'_> {
         let mark = match &action.placement {
             Placement::Steer { .. } => Mark::steer(&self.sender.name),
             Placement::After(boundary) => {
-                if let Some(obstacle) = self.prepare(&reading.session, action).await? {
+                let began = Instant::now();
+                let file = action.env_file.as_deref();
+                if let Err(obstacle) = self.prepare(&reading.session, file).await {
                     return Ok(not_posted(obstacle));
                 }
                 // Loading plugins or a login shell can take seconds.
-                if self.api.owner == Owner::Relay || action.env_file.is_some() {
+                if began.elapsed() > FRESH {
                     reading = read().await?;
                     if let Some(obstacle) = self.objection(&reading, action) {
                         return Ok(not_posted(obstacle));
@@ -72,27 +73,6 @@ impl Target<'_> {
             let detail = "an earlier prompt of Relay's is still in the session's inbox";
             (is_message && has_ours).then(|| Obstacle::new(ObstacleCode::Busy, detail))
         })
-    }
-
-    /// Sees to it that a new turn would run in one server only, and with the right variables.
-    async fn prepare(&self, session: &Session, action: &Action) -> Result<Option<Obstacle>, Error> {
-        if let Some(standalone) = interface(session, |it| it.is_standalone).await {
-            let detail = format!("{standalone}, which would not see the turn running");
-            return Ok(Some(Obstacle::new(ObstacleCode::OwnedElsewhere, detail)));
-        }
-        if action.env_file.is_some()
-            && matches!(self.api.owner, Owner::Service { .. })
-            && let Some(open) = interface(session, |_| true).await
-        {
-            return Ok(Some(environment_failed(format!(
-                "`opencode` (process {}) is open in the session's project, and would replace the \
-                 file's variables with its own; quit it, and use `relay attach`",
-                open.pid
-            ))));
-        }
-        self.api.check_guard(session).await?;
-        let set = self.server.env_files().set(self.api, self.id, action.env_file.as_deref()).await;
-        Ok(set.err().map(environment_failed))
     }
 
     /// A plugin may rewrite a prompt, and OpenCode keeps the first text that an id was given.

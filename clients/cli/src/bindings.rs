@@ -69,7 +69,7 @@ impl Bind {
         if let Some(target) = self.target.take() {
             return self.bind(target, out).await;
         }
-        let (here, name) = (Here::find(&self.name)?, self.name.clone());
+        let (here, name) = (Here::find(&self.name).await?, self.name.clone());
         self.bind(here.target.clone(), out).await.map_err(|failure| here.explain(&name, failure))
     }
 

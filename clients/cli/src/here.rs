@@ -3,16 +3,18 @@
 use relay_kit::{Failure, Outcome, Reason, hosts};
 
 pub(crate) struct Here {
-    variable: &'static str,
+    /// What named it: a variable, or the host itself.
+    source: String,
     pub target: String,
 }
 
 impl Here {
     /// An agent hands its variables on to any agent that it starts, and nothing tells which of them
-    /// is the inner one. So only a single variable identifies a conversation.
-    pub fn find(name: &str) -> Outcome<Self> {
-        match hosts::own_variables().as_slice() {
-            [(variable, target)] => Ok(Self { variable, target: target.clone() }),
+    /// is the inner one. So the conversation is known only if just one is named.
+    pub async fn find(name: &str) -> Outcome<Self> {
+        let mut named = Self::all().await?;
+        match named.as_slice() {
+            [_] => Ok(named.remove(0)),
             [] => {
                 let known: Vec<_> =
                     hosts::all().iter().filter_map(|host| host.own_id_variable).collect();
@@ -26,14 +28,14 @@ impl Here {
                 Err(Failure::new(Reason::NotInConversation, detail, remedy))
             }
             several => {
-                let set: Vec<_> = several.iter().map(|(variable, _)| *variable).collect();
+                let set: Vec<_> = several.iter().map(|it| it.source.as_str()).collect();
                 let detail = format!(
                     "--here found several conversations, as when one agent has started another: \
-                     {} are set",
+                     {} each name one",
                     set.join(" and ")
                 );
                 let choices: String = (several.iter())
-                    .map(|(_, target)| format!("\n  relay bind {name} {target}"))
+                    .map(|it| format!("\n  relay bind {name} {}", it.target))
                     .collect();
                 let remedy = format!("Give the target that you mean instead of --here:{choices}");
                 Err(Failure::new(Reason::SeveralConversations, detail, remedy))
@@ -41,9 +43,29 @@ impl Here {
         }
     }
 
+    async fn all() -> Outcome<Vec<Self>> {
+        let set = hosts::own_variables().into_iter();
+        let mut named: Vec<_> =
+            set.map(|(variable, target)| Self { source: variable.into(), target }).collect();
+        for host in hosts::all() {
+            let (Some(lookup), kind) = (host.own_id_lookup, host.kind) else { continue };
+            let id = lookup().await.map_err(|cause| {
+                let detail = format!("--here cannot ask {kind} where this command runs: {cause}");
+                let remedy = format!("Give the target instead.\n{}", hosts::targets_help());
+                Failure::new(Reason::NotInConversation, detail, remedy)
+            })?;
+            if let Some(target) = id.map(|id| format!("{kind}:{id}"))
+                && named.iter().all(|it| it.target != target)
+            {
+                named.push(Self { source: format!("the {kind} server"), target });
+            }
+        }
+        Ok(named)
+    }
+
     /// Replaces the remedies that do not fit someone who gave no target.
     pub fn explain(&self, name: &str, failure: Failure) -> Failure {
-        let Self { variable, target } = self;
+        let Self { source, target } = self;
         match failure.reason {
             // The usual remedy is the MCP server, which cannot bind.
             Reason::Sandboxed => failure.with_remedy(format!(
@@ -52,7 +74,7 @@ impl Here {
                  flags in a terminal."
             )),
             Reason::InvalidTarget | Reason::TargetNotFound => failure.with_remedy(format!(
-                "{variable} names {target}. A host may save a new conversation only with its first \
+                "The target is {target}, according to {source}. A host may save a new conversation only with its first \
                  message, so send one and try again. `relay doctor` shows where Relay looks."
             )),
             _ => failure,

@@ -2,6 +2,7 @@
 
 use std::{env, sync::OnceLock};
 
+use futures_util::future::LocalBoxFuture;
 use relay_sdk::Client;
 
 use crate::{Failure, Outcome, Reason, render::columns};
@@ -23,7 +24,12 @@ pub struct HostInfo {
     pub own_id_variable: Option<&'static str>,
     /// The keys under which it tells an MCP server the same, in the `_meta` of a call.
     pub own_id_keys: &'static [&'static str],
+    /// For a host that leaves the variable out of a person's own `!command`.
+    pub own_id_lookup: Option<OwnIdLookup>,
 }
+
+/// Asks a host for the id of the conversation that runs this process, if one does.
+pub type OwnIdLookup = fn() -> LocalBoxFuture<'static, Result<Option<String>, String>>;
 
 /// For `main`, before it parses its arguments.
 pub fn register(hosts: Vec<&'static HostInfo>) {

@@ -40,8 +40,8 @@ impl Connected {
     /// The process of the person's shared service, if that is what this is.
     pub fn service_pid(&self) -> Option<u32> {
         match self {
-            Self::Two(v2::Api { owner: v2::Owner::Service { pid }, .. }) => Some(*pid),
-            Self::One(_) | Self::Two(_) => None,
+            Self::One(_) => None,
+            Self::Two(api) => api.service_pid(),
         }
     }
 

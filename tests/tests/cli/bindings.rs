@@ -109,7 +109,7 @@ async fn here_needs_exactly_one_variable_and_the_guard_heeds_them_all() -> Resul
     refused(&relay, &["bind", "b", &relay.target, "--here"], 2, "usage").await?;
     relay.stack.env("CODEX_THREAD_ID", "gone");
     let remedy = refused(&relay, &here, 1, "target_not_found").await?["remedy"].take();
-    says(&remedy, "CODEX_THREAD_ID names codex:gone");
+    says(&remedy, "codex:gone, according to CODEX_THREAD_ID");
     relay.stack.env("CODEX_THREAD_ID", relay.target.trim_start_matches("codex:"));
     assert_eq!(relay.json(&here).await?["target"], relay.target);
 

@@ -7,7 +7,10 @@ use serde::{Deserialize, de::DeserializeOwned, de::IgnoredAny};
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
-use super::{Delivery, Mark, Row, Session, Waiting, session::Rule};
+use super::{
+    Delivery, Mark, Metadata, Row, Session, Waiting,
+    session::{Location, Rule},
+};
 use crate::{Connection, Error, Events, wire::WORKER_TITLE};
 
 /// The events after which a read can show something new. Steps are left out: no decision waits on
@@ -63,6 +66,14 @@ impl Deref for Api {
 }
 
 impl Api {
+    /// The process of the person's shared service, if that is what this is.
+    pub fn service_pid(&self) -> Option<u32> {
+        match self.owner {
+            Owner::Service { pid } => Some(pid),
+            Owner::Settings | Owner::Relay => None,
+        }
+    }
+
     /// OpenCode's own terminal interface, showing `session`. Told of a server, it starts no service
     /// and replaces none, and it leaves the session's environment alone.
     pub fn interface(&self, program: &Path, session: &Session) -> Command {
@@ -212,25 +223,27 @@ impl Api {
         Ok(Events::of(response, session, matters).await)
     }
 
-    /// The session in which a person's `!command` runs as one of these processes, in `directory`.
-    pub async fn session_of_command(
-        &self,
-        directory: &Path,
-        processes: &[u32],
-    ) -> Result<Option<String>, Error> {
+    /// The session that runs a command as one of these processes.
+    pub async fn session_of_command(&self, processes: &[u32]) -> Result<Option<String>, Error> {
         #[derive(Deserialize)]
         struct Shell {
             pid: Option<u32>,
-            metadata: super::Metadata,
+            metadata: Metadata,
         }
-        let request = self.get(&["api", "shell"]).query(&[("location[directory]", directory)]);
-        let mut shells = self.data::<Vec<Shell>>(request).await?.into_iter();
-        let ours = shells.find(|shell| shell.pid.is_some_and(|pid| processes.contains(&pid)));
-        Ok(ours.and_then(|shell| shell.metadata.job))
+        // Commands are listed by folder, and the command may have left its own.
+        let folders: Vec<Location> = self.read(self.get(&["api", "debug", "location"])).await?;
+        for folder in folders {
+            let shells: Vec<Shell> = self.data(self.get_in(&folder, &["api", "shell"])).await?;
+            let is_ours = |shell: &Shell| shell.pid.is_some_and(|pid| processes.contains(&pid));
+            if let Some(shell) = shells.into_iter().find(is_ours) {
+                return Ok(shell.metadata.job);
+            }
+        }
+        Ok(None)
     }
 
-    pub(super) fn get_beside(&self, session: &Session, path: &[&str]) -> RequestBuilder {
-        self.get(path).query(&[("location[directory]", &session.location.directory)])
+    pub(super) fn get_in(&self, folder: &Location, path: &[&str]) -> RequestBuilder {
+        self.get(path).query(&[("location[directory]", &folder.directory)])
     }
 
     pub(super) async fn data<T: DeserializeOwned>(

@@ -55,8 +55,8 @@ impl Api {
     /// What `session` and its subagents are waiting for.
     pub async fn asks(&self, session: &Session) -> Result<Vec<Ask>, Error> {
         let (permissions, forms): (Vec<Permission>, Vec<Form>) = tokio::try_join!(
-            self.data(self.get_beside(session, &["api", "permission", "request"])),
-            self.data(self.get_beside(session, &["api", "form"])),
+            self.data(self.get_in(&session.location, &["api", "permission", "request"])),
+            self.data(self.get_in(&session.location, &["api", "form"])),
         )?;
         let mut asks = Vec::new();
         for permission in permissions {

@@ -1,8 +1,9 @@
-//! Giving one session's commands the variables of a binding's environment file.
+//! The variables that one session's commands get.
 //!
-//! OpenCode 2 takes a whole environment for a session, and keeps it until it stops. So the session
-//! gets what a private server would, and the file's variables over that. Which file it was is noted
-//! in `session-env-files/`, so that they can be taken away again, or given again after a restart.
+//! OpenCode 2 takes a whole environment for a session, and keeps it until it stops. Without one, the
+//! service gives commands that of whichever shell started it, which may be another project's. So the
+//! session gets what a private server would, and the variables of the binding's file over that. A
+//! note in `session-env-files/` lets them be taken away again, or given again after a restart.
 
 use std::{
     collections::BTreeMap,
@@ -13,6 +14,7 @@ use std::{
 use relay_base::{env_file, if_found};
 use relay_private_server::{Environment, Needs, PrivateServer};
 use reqwest::Method;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::Api;
@@ -27,30 +29,45 @@ pub struct EnvFiles<'a> {
     pub(crate) needs: &'a Needs,
 }
 
+/// What a session was last given.
+#[derive(Default, Deserialize, PartialEq, Serialize)]
+struct Note {
+    /// The process of the service that was given it. The private server has none.
+    service: Option<u32>,
+    file: Option<PathBuf>,
+}
+
 impl EnvFiles<'_> {
-    /// Gives the commands of `session` the variables in `file`, or takes an earlier file's away.
-    pub async fn set(&self, api: &Api, session: &str, file: Option<&Path>) -> io::Result<()> {
-        let Some(server) = self.server else {
-            return file.map_or(Ok(()), |_| Err(takes_no_env_file()));
-        };
-        let (notes, note) = (server.dir().join(NOTES), note(server, session));
-        match file {
-            None if !note.try_exists()? => Ok(()),
-            None => self.put(api, session, None).await.and_then(|()| fs::remove_file(note)),
-            Some(file) => {
-                server.create_dir()?;
-                fs::create_dir_all(notes)?;
-                relay_base::replace_file(&note, serde_json::to_vec(file)?)?;
-                self.put(api, session, Some(file)).await
-            }
-        }
+    /// Whether the commands of `session` already get the login environment and nothing else.
+    pub fn is_plain(&self, api: &Api, session: &str) -> io::Result<bool> {
+        let plain = Note { service: api.service_pid(), file: None };
+        Ok(self.noted(session)? == plain)
     }
 
-    /// Gives `session` its last file's variables again, if it had one.
-    pub async fn restore(&self, api: &Api, session: &str) -> io::Result<()> {
-        let Some(server) = self.server else { return Ok(()) };
-        let Some(noted) = if_found(fs::read(note(server, session)))? else { return Ok(()) };
-        self.put(api, session, Some(&serde_json::from_slice::<PathBuf>(&noted)?)).await
+    /// The file that `session` was last given.
+    pub fn last(&self, session: &str) -> io::Result<Option<PathBuf>> {
+        Ok(self.noted(session)?.file)
+    }
+
+    /// Gives the commands of `session` the login environment, and the variables in `file` over it.
+    pub async fn set(&self, api: &Api, session: &str, file: Option<&Path>) -> io::Result<()> {
+        let server = self.server.ok_or_else(takes_no_env_file)?;
+        server.create_dir()?;
+        fs::create_dir_all(server.dir().join(NOTES))?;
+        let note = Note { service: api.service_pid(), file: file.map(Path::to_owned) };
+        let write = || relay_base::replace_file(&path(server, session), serde_json::to_vec(&note)?);
+        // In this order, a crash never leaves a file's variables in place without a note of them.
+        if file.is_some() {
+            write()?;
+            return self.put(api, session, file).await;
+        }
+        self.put(api, session, None).await.and_then(|()| write())
+    }
+
+    fn noted(&self, session: &str) -> io::Result<Note> {
+        let Some(server) = self.server else { return Ok(Note::default()) };
+        let noted = if_found(fs::read(path(server, session)))?;
+        Ok(noted.map(|noted| serde_json::from_slice(&noted)).transpose()?.unwrap_or_default())
     }
 
     async fn put(&self, api: &Api, session: &str, file: Option<&Path>) -> io::Result<()> {
@@ -67,7 +84,7 @@ impl EnvFiles<'_> {
 }
 
 /// A client may choose a session's id, so it is not fit to be a file's name as it is.
-fn note(server: &PrivateServer, session: &str) -> PathBuf {
+fn path(server: &PrivateServer, session: &str) -> PathBuf {
     let name: String = url::form_urlencoded::byte_serialize(session.as_bytes()).collect();
     server.dir().join(NOTES).join(name)
 }

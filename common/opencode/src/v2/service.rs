@@ -88,7 +88,8 @@ impl Api {
         // Asking has OpenCode load the folder's plugins, which it lists once they are loaded.
         let deadline = Instant::now() + TIME_TO_LOAD;
         while Instant::now() < deadline {
-            let all: Vec<Plugin> = self.data(self.get_beside(session, &["api", "plugin"])).await?;
+            let all: Vec<Plugin> =
+                self.data(self.get_in(&session.location, &["api", "plugin"])).await?;
             if all
                 .iter()
                 .any(|it| it.id.as_deref() == Some(PLUGIN_ID) && it.state.status == "active")
