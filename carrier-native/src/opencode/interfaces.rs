@@ -30,15 +30,28 @@ const SWITCHES: &str = "--auto --continue -c --fork --mdns --mini --no-replay --
 pub struct Interface {
     pub pid: Pid,
     folder: PathBuf,
-    is_standalone: bool,
+    arguments: Arguments,
 }
 
 impl fmt::Display for Interface {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let (pid, folder) = (self.pid, self.folder.display());
         let what =
-            if self.is_standalone { "`opencode --standalone`" } else { "a plain `opencode`" };
+            if self.is_standalone() { "`opencode --standalone`" } else { "a plain `opencode`" };
         write!(f, "{what} (process {pid}) is open in {folder}, on a server of its own")
+    }
+}
+
+impl Interface {
+    /// In version 2: it runs a server of its own, and not the shared service.
+    pub fn is_standalone(&self) -> bool {
+        self.arguments.is_standalone
+    }
+
+    /// Whether it could be showing the session `id` of `directory`.
+    pub fn may_show(&self, id: &str, directory: &str) -> bool {
+        let directory = Path::new(directory).canonicalize().unwrap_or_else(|_| directory.into());
+        self.arguments.session.as_deref() == Some(id) || lists(&self.folder, &directory)
     }
 }
 
@@ -48,33 +61,30 @@ pub async fn beside(api: &Api, session: &Session) -> Option<Interface> {
         return None;
     }
     let our_port = api.url().port_or_known_default().unwrap_or_default().to_string();
-    let is_plain = move |it: &Arguments| it.port.as_ref() != Some(&our_port);
-    find(&session.id, &session.directory, is_plain).await
+    let mut plain =
+        all().await.into_iter().filter(|it| it.arguments.port.as_ref() != Some(&our_port));
+    plain.find(|it| it.may_show(&session.id, &session.directory))
 }
 
-/// One that could be showing the session `id` of `directory`, and whose arguments are `wanted`.
-pub async fn find(
-    id: &str,
-    directory: &str,
-    wanted: impl Fn(&Arguments) -> bool + Send + 'static,
-) -> Option<Interface> {
-    let (id, directory) = (id.to_owned(), PathBuf::from(directory));
+/// Those that are open, unless they were given a server's address.
+pub async fn all() -> Vec<Interface> {
+    let interface = |process: &Process| {
+        let (arguments, folder) = (Arguments::read(process.cmd())?, process.cwd()?.into());
+        let is_wanted = arguments.is_interface && !arguments.has_server;
+        is_wanted.then(|| Interface { pid: process.pid(), folder, arguments })
+    };
     let search = move || {
-        let directory = directory.canonicalize().unwrap_or(directory);
-        opencode_processes()?.processes().values().filter(|it| is_opencode(it)).find_map(
-            |process| {
-                let (arguments, folder) = (Arguments::read(process.cmd())?, process.cwd()?);
-                let shows_it = arguments.session.as_ref() == Some(&id) || lists(folder, &directory);
-                let Arguments { is_interface, is_standalone, has_server, .. } = arguments;
-                (is_interface && !has_server && shows_it && wanted(&arguments)).then(|| Interface {
-                    pid: process.pid(),
-                    folder: folder.into(),
-                    is_standalone,
-                })
-            },
+        let system = opencode_processes()?;
+        Some(
+            system
+                .processes()
+                .values()
+                .filter(|it| is_opencode(it))
+                .filter_map(interface)
+                .collect(),
         )
     };
-    spawn_blocking(search).await.ok().flatten()
+    spawn_blocking(search).await.ok().flatten().unwrap_or_default()
 }
 
 /// Every process by name, with the arguments and the folder of OpenCode's alone. `None` on a system
@@ -110,10 +120,9 @@ fn is_repository(folder: &Path) -> bool {
 }
 
 #[derive(Debug, Default, PartialEq)]
-pub struct Arguments {
+struct Arguments {
     is_interface: bool,
-    /// In version 2: it runs a server of its own, and not the shared service.
-    pub is_standalone: bool,
+    is_standalone: bool,
     /// In version 2: it was given a server's address.
     has_server: bool,
     /// With it, the interface's server can be reached, and may be the one that Relay uses.

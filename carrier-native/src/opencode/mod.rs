@@ -120,6 +120,7 @@ impl OpenCodeHost {
     }
 
     async fn try_release(&self, target: &str) -> Result<Cleanup, Error> {
+        self.version_2.stop_following(conversation_id(target));
         if let Some(Connected::Two(api)) = self.server_to_clean(target).await? {
             return self.version_2.at(&self.server, &api, conversation_id(target)).release().await;
         }

@@ -18,7 +18,7 @@ use crate::boundary::keep_after;
 const TIME_TO_SETTLE: Duration = Duration::from_secs(2);
 
 /// Another OpenCode process can change the history without an event from this one.
-const SAFETY_READ: Duration = Duration::from_secs(20);
+pub const SAFETY_READ: Duration = Duration::from_secs(20);
 
 pub fn window(request: &ObserveRequest) -> Window {
     request.window.clone().unwrap_or(Window::LastTurns(1))
@@ -39,7 +39,7 @@ pub fn lasting(wait: Duration) -> Duration {
 pub async fn until_changed<R: AsRef<Observation>, F: Future<Output = Result<R, Error>>>(
     cursor: &str,
     wait: Duration,
-    mut events: Events,
+    events: &mut Events,
     read: impl Fn() -> F,
 ) -> Result<Observation, Error> {
     let (started, mut listening) = (Instant::now(), true);
@@ -80,7 +80,7 @@ pub fn with_cursor(mut observation: Observation) -> Observation {
 }
 
 /// As an obstacle, the interface would bar the binding that `relay attach` needs.
-pub fn with_interface(mut observation: Observation, interface: Option<Interface>) -> Observation {
+pub fn with_interface(mut observation: Observation, interface: Option<&Interface>) -> Observation {
     if let Some(interface) = interface {
         let warning = &mut observation.host_warning;
         *warning += if warning.is_empty() { "" } else { "; " };

@@ -44,12 +44,12 @@ impl OpenCodeHost {
         let (id, window) = (crate::conversation_id(&request.target), &observe::window(request));
         let read = || observe::settled(|| self.read(api, id, window));
         if let Some(wait) = observe::wait(request) {
-            let events = api.events(&api.session(id).await?, observe::lasting(wait)).await?;
-            return observe::until_changed(&request.cursor, wait, events, read).await;
+            let mut events = api.events(&api.session(id).await?, observe::lasting(wait)).await?;
+            return observe::until_changed(&request.cursor, wait, &mut events, read).await;
         }
         let Reading { session, observation, .. } = read().await?;
         let interface = if request.hold { None } else { interfaces::beside(api, &session).await };
-        Ok(observe::with_interface(observe::with_cursor(observation), interface))
+        Ok(observe::with_interface(observe::with_cursor(observation), interface.as_ref()))
     }
 
     #[tracing::instrument(name = "opencode.read", skip_all)]

@@ -11,6 +11,7 @@ use relay_private_server::Stopping;
 use relay_proto::carrier::{Activity, Cleanup, observe_request::Window};
 
 use super::{Target, read::Reading};
+use crate::opencode::interfaces;
 
 impl Target<'_> {
     /// Set if this Relay posted it.
@@ -55,7 +56,8 @@ impl Target<'_> {
         }
         // A server that has been started again has lost the session's variables.
         let env_file = self.server.env_files().last(self.id)?;
-        if let Err(obstacle) = self.prepare(&reading.session, env_file.as_deref()).await {
+        let open = interfaces::all().await;
+        if let Err(obstacle) = self.prepare(&reading.session, env_file.as_deref(), &open).await {
             tracing::warn!(obstacle.detail, "a stored prompt is not woken");
             return Ok(false);
         }

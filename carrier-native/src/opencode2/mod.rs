@@ -7,10 +7,12 @@
 mod dialogue;
 mod inbox;
 mod items;
+mod observe;
 mod own_session;
 mod prepare;
 mod read;
 mod submit;
+mod subscriptions;
 #[cfg(test)]
 mod tests;
 mod turns;
@@ -25,17 +27,13 @@ use relay_opencode::{
     Error, Server,
     v2::{Api, Session},
 };
-use relay_proto::carrier::{Observation, ObserveRequest, observe_request::Window};
+use relay_proto::carrier::observe_request::Window;
 
 pub use self::own_session::own_session;
+use self::subscriptions::Subscriptions;
 use crate::{
     RunningTurn, Tested,
-    opencode::{
-        KIND,
-        interfaces::{self, Arguments, Interface},
-        observe, short_digest,
-        stalls::Stalls,
-    },
+    opencode::{KIND, interfaces::Interface, short_digest, stalls::Stalls},
 };
 
 pub const TESTED: Tested = Tested { host: "OpenCode", oldest: "2.2.5", newest: "2.2.5" };
@@ -46,6 +44,7 @@ pub struct Sender {
     name: String,
     home: PathBuf,
     stalls: Stalls,
+    subscriptions: Subscriptions,
 }
 
 /// One session, on the server that was found for it.
@@ -59,11 +58,20 @@ pub struct Target<'a> {
 impl Sender {
     pub fn new(home: &Path, server: &Server) -> Self {
         let name = short_digest(format!("{}\n{}", home.display(), server.name()));
-        Self { name, home: home.to_owned(), stalls: Stalls::default() }
+        Self {
+            name,
+            home: home.to_owned(),
+            stalls: Stalls::default(),
+            subscriptions: Subscriptions::default(),
+        }
     }
 
     pub fn at<'a>(&'a self, server: &'a Server, api: &'a Api, id: &'a str) -> Target<'a> {
         Target { sender: self, server, api, id }
+    }
+
+    pub fn stop_following(&self, id: &str) {
+        self.subscriptions.take(id);
     }
 
     pub async fn running_turns(
@@ -83,32 +91,9 @@ impl Sender {
     }
 }
 
-impl Target<'_> {
-    pub async fn observe(&self, request: &ObserveRequest) -> Result<Observation, Error> {
-        let window = &observe::window(request);
-        let read = || observe::settled(|| self.read(window));
-        let read_and_tend = || async {
-            let reading = read().await?;
-            let has_changed = request.hold && self.tend(&reading, window).await?;
-            if has_changed { read().await } else { Ok(reading) }
-        };
-        if let Some(wait) = observe::wait(request) {
-            let events = self.api.events(self.id, observe::lasting(wait)).await?;
-            return observe::until_changed(&request.cursor, wait, events, read_and_tend).await;
-        }
-        let reading = read_and_tend().await?;
-        let standalone = match request.hold {
-            true => None,
-            false => interface(&reading.session, |it| it.is_standalone).await,
-        };
-        Ok(observe::with_interface(observe::with_cursor(reading.observation), standalone))
-    }
-}
-
-/// A terminal interface that could be showing `session`. The loop's sessions are nobody's to type in.
-async fn interface(session: &Session, wanted: fn(&Arguments) -> bool) -> Option<Interface> {
-    if session.is_loop_worker() {
-        return None;
-    }
-    interfaces::find(&session.id, &session.location.directory, wanted).await
+/// Those of the `open` interfaces that could be showing `session`. The loop's sessions are nobody's
+/// to type in.
+fn showing<'a>(open: &'a [Interface], session: &Session) -> Vec<&'a Interface> {
+    let may_show = |it: &&Interface| it.may_show(&session.id, &session.location.directory);
+    open.iter().filter(|_| !session.is_loop_worker()).filter(may_show).collect()
 }

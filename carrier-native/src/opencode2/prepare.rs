@@ -5,8 +5,11 @@ use std::path::Path;
 use relay_opencode::v2::Session;
 use relay_proto::carrier::{Obstacle, ObstacleCode};
 
-use super::{Target, interface};
-use crate::{environment_failed, opencode::obstacle};
+use super::{Target, showing};
+use crate::{
+    environment_failed,
+    opencode::{interfaces::Interface, obstacle},
+};
 
 impl Target<'_> {
     /// Sees to it that a new turn would run in one server only, and with the right variables.
@@ -14,32 +17,27 @@ impl Target<'_> {
         &self,
         session: &Session,
         env_file: Option<&Path>,
+        open: &[Interface],
     ) -> Result<(), Obstacle> {
-        if let Some(standalone) = interface(session, |it| it.is_standalone).await {
+        let open = showing(open, session);
+        if let Some(standalone) = open.iter().find(|it| it.is_standalone()) {
             let detail = format!("{standalone}, which would not see the turn running");
             return Err(Obstacle::new(ObstacleCode::OwnedElsewhere, detail));
         }
         self.api.check_guard(session).await.map_err(|error| obstacle(&error))?;
 
-        let files = self.server.env_files();
-        if env_file.is_none() && files.is_plain(self.api, self.id).map_err(environment_failed)? {
-            return Ok(());
-        }
-        // An interface on the service gives the session that it shows its own variables.
-        if self.api.service_pid().is_some()
-            && let Some(open) = interface(session, |_| true).await
+        // An interface on the service gives the session that it shows its own variables, again
+        // whenever the session changes.
+        if env_file.is_some()
+            && self.api.service_pid().is_some()
+            && let Some(open) = open.first()
         {
-            if env_file.is_some() {
-                return Err(environment_failed(format!(
-                    "`opencode` (process {}) is open in the session's project, and would replace \
-                     the file's variables with its own; quit it, and use `relay attach`",
-                    open.pid
-                )));
-            }
-            if files.last(self.id).map_err(environment_failed)?.is_none() {
-                return Ok(());
-            }
+            return Err(environment_failed(format!(
+                "`opencode` (process {}) is open in the session's project, and would replace the \
+                 file's variables with its own; quit it, and use `relay attach`",
+                open.pid
+            )));
         }
-        files.set(self.api, self.id, env_file).await.map_err(environment_failed)
+        self.server.env_files().set(self.api, self.id, env_file).await.map_err(environment_failed)
     }
 }

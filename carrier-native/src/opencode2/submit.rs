@@ -6,8 +6,11 @@ use relay_carrier::{Action, Placement};
 use relay_opencode::{Error, ID_PREFIX, v2::Mark};
 use relay_proto::carrier::{Fate, Obstacle, ObstacleCode, observe_request::Window};
 
-use super::{Target, read::Reading};
+use tokio::time::timeout;
+
+use super::{Target, read::Reading, subscriptions::Subscription};
 use crate::opencode::{
+    interfaces,
     observe::settled,
     placing::{ALREADY_HELD, failed_post, not_posted, objection},
 };
@@ -15,12 +18,17 @@ use crate::opencode::{
 /// A read that is no older than this is as recent as another one would be by the time of the post.
 const FRESH: Duration = Duration::from_millis(20);
 
+/// How long a stored prompt is given to enter the history. Whoever observes next goes on looking.
+const TIME_TO_ENTER: Duration = Duration::from_millis(500);
+
 impl Target<'_> {
     /// An error means that the post was never made.
     pub async fn submit(&self, action: &Action) -> Result<Fate, Error> {
         let id = format!("{ID_PREFIX}{}", action.attempt_id);
         let read = || settled(|| self.read(&Window::LastTurns(1)));
-        let mut reading = read().await?;
+        let (reading, open, events) =
+            tokio::join!(read(), interfaces::all(), self.api.events(self.id));
+        let (mut reading, mut events) = (reading?, events?);
         // The inbox first, since a prompt moves from there to the history.
         let is_waiting = reading.inbox.iter().any(|waiting| waiting.id == id);
         if is_waiting || self.api.row(self.id, &id).await?.is_some() {
@@ -34,7 +42,7 @@ impl Target<'_> {
             Placement::After(boundary) => {
                 let began = Instant::now();
                 let file = action.env_file.as_deref();
-                if let Err(obstacle) = self.prepare(&reading.session, file).await {
+                if let Err(obstacle) = self.prepare(&reading.session, file, &open).await {
                     return Ok(not_posted(obstacle));
                 }
                 // Loading plugins or a login shell can take seconds.
@@ -62,7 +70,14 @@ impl Target<'_> {
                     "the steer was withdrawn from the inbox before any run took it",
                 )
             }
-            Ok(_) => Fate::acknowledged("OpenCode stored the prompt, with the same text"),
+            Ok(_) => {
+                if mark.place.is_some() {
+                    // That spares the coordinator a read which shows it only in the inbox.
+                    timeout(TIME_TO_ENTER, events.changed()).await.ok();
+                    self.sender.subscriptions.keep(self.id, Subscription { events, cursor: None });
+                }
+                Fate::acknowledged("OpenCode stored the prompt, with the same text")
+            }
         })
     }
 

@@ -1,7 +1,9 @@
 //! The secrets that every command which redacts knows of.
 
 use std::{
-    env, fs,
+    env,
+    ffi::OsString,
+    fs,
     io::{self, Read},
     os::unix::fs::FileTypeExt,
     path::Path,
@@ -84,8 +86,8 @@ impl Secrets {
     }
 
     /// The variables of a host's server that Relay did not start.
-    pub fn add_variables_of(&mut self, pid: u32) {
-        for (name, value) in relay_private_server::variables_of(pid) {
+    pub fn add_variables(&mut self, variables: Vec<(String, OsString)>) {
+        for (name, value) in variables {
             self.known.add_variable(&name, &value.to_string_lossy());
         }
     }

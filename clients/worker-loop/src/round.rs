@@ -215,9 +215,7 @@ impl Loop {
     async fn ready_worker(&mut self) -> Outcome<String> {
         let api = self.worker.connect(&self.state).await?;
         self.secrets.add(api.password().unwrap_or_default());
-        if let Some(pid) = api.service_pid() {
-            self.secrets.add_variables_of(pid);
-        }
+        self.secrets.add_variables(self.worker.service_variables(&api).await?);
         self.learn_secrets()?;
         let session = self.worker.session(&api, &self.state).await?;
         self.state.major_version = api.major();

@@ -1,6 +1,9 @@
 //! The worker's session: making it, binding it, and what it asks of a person.
 
-use std::io::{self, IsTerminal};
+use std::{
+    ffi::OsString,
+    io::{self, IsTerminal},
+};
 
 use relay_kit::{Failure, Outcome, Output, Reason};
 use relay_opencode::{Connected, Error, LOOK_EVERY, Major, Server};
@@ -37,6 +40,13 @@ impl Worker {
         .map_err(unavailable)
     }
 
+    /// What the worker's commands can come across, if `api` is the person's service.
+    pub async fn service_variables(&self, api: &Connected) -> Outcome<Vec<(String, OsString)>> {
+        let Some(pid) = api.service_pid() else { return Ok(Vec::new()) };
+        let variables = self.server.env_files().visible_on_service(pid).await;
+        variables.map_err(|cause| unavailable(cause.into()))
+    }
+
     /// The loop's session, or a new one if it has none that can be used.
     pub async fn session(&self, api: &Connected, state: &State) -> Outcome<String> {
         if let Some(id) = &state.session {
@@ -57,6 +67,7 @@ impl Worker {
             name: binding(session),
             target: format!("opencode:{session}"),
             allow_send: true,
+            options: [(Major::OPTION.into(), api.major().to_string())].into(),
             env_file: self.env_file.clone().unwrap_or_default(),
             evidence: "made by `relay loop` for its worker".to_owned(),
             ..Default::default()

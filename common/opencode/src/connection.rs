@@ -3,7 +3,7 @@
 use std::{process::Command, time::Duration};
 
 use relay_base::causes;
-use reqwest::{Client, Method, RequestBuilder, Response, StatusCode};
+use reqwest::{Client, Method, RequestBuilder, Response, StatusCode, redirect, retry};
 use serde::{Deserialize, de::DeserializeOwned};
 use url::Url;
 
@@ -16,11 +16,45 @@ const MAX_ANSWER_MEBIBYTES: usize = 256;
 
 #[derive(Clone)]
 pub struct Connection {
-    http: Client,
+    http: Clients,
     url: Url,
     user: String,
     password: Option<String>,
     version: String,
+}
+
+/// Neither repeats or redirects a request.
+#[derive(Clone)]
+pub(crate) struct Clients {
+    /// Keeps its connections for a moment, since reads come several at a time.
+    reading: Client,
+    /// Gives each request a connection of its own, so a failure to connect proves that nothing was
+    /// sent.
+    writing: Client,
+}
+
+impl Clients {
+    pub(crate) fn new(url: &Url) -> Result<Self, Error> {
+        // This fails only when a provider is installed already.
+        #[expect(deprecated, reason = "ring is the provider that tonic is built with")]
+        rustls::crypto::ring::default_provider().install_default().ok();
+        let client = |idle_connections| {
+            let mut http = Client::builder()
+                .pool_max_idle_per_host(idle_connections)
+                .pool_idle_timeout(Duration::from_secs(1))
+                .retry(retry::never())
+                .redirect(redirect::Policy::none())
+                .no_proxy()
+                .connect_timeout(Duration::from_secs(5));
+            if url.scheme() == "http" {
+                // Plain HTTP must work on a machine that has no root certificates.
+                http = http.tls_certs_only([]);
+            }
+            let failed = |error| Error::Unreachable { url: url.to_string(), cause: causes(&error) };
+            http.build().map_err(failed)
+        };
+        Ok(Self { reading: client(4)?, writing: client(0)? })
+    }
 }
 
 /// What a server says of itself.
@@ -32,7 +66,7 @@ struct Greeting {
 }
 
 impl Connection {
-    pub(crate) fn new(http: Client, url: Url, user: &str, password: Option<String>) -> Self {
+    pub(crate) fn new(http: Clients, url: Url, user: &str, password: Option<String>) -> Self {
         Self { http, url, user: user.to_owned(), password, version: String::new() }
     }
 
@@ -88,7 +122,8 @@ impl Connection {
         if let Ok(mut segments) = url.path_segments_mut() {
             segments.pop_if_empty().extend(path);
         }
-        let request = self.http.request(method, url).timeout(DEADLINE);
+        let http = if method == Method::GET { &self.http.reading } else { &self.http.writing };
+        let request = http.request(method, url).timeout(DEADLINE);
         match &self.password {
             Some(password) => request.basic_auth(&self.user, Some(password)),
             None => request,

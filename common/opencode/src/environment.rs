@@ -35,6 +35,9 @@ const NEEDED: &str = "OPENCODE_CONFIG OPENCODE_CONFIG_DIR OPENCODE_CONFIG_CONTEN
     OPENAI_BASE_URL OPENROUTER_API_KEY PERPLEXITY_API_KEY REQUESTY_API_KEY SAMBANOVA_API_KEY \
     SILICONFLOW_API_KEY TOGETHER_API_KEY VENICE_API_KEY XAI_API_KEY ZHIPU_API_KEY";
 
+/// Relay has these if a command in a session started it. They would be wrong in any other session.
+const OF_ONE_COMMAND: [&str; 2] = ["OPENCODE_SESSION_ID", "OPENCODE_TERMINAL"];
+
 /// What else a provider needs, if the configuration names it.
 const OF_PROVIDER: [(&str, &str); 2] = [
     ("amazon-bedrock", AWS_LOGIN),
@@ -50,7 +53,9 @@ pub fn needs(settings: &Settings) -> Needs {
         let config = user_config(variables);
         let quoted = config.split("{env:").skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
         let providers = OF_PROVIDER.into_iter().filter(|(provider, _)| config.contains(provider));
-        let own = variables.keys().map(String::as_str).filter(|name| name.starts_with("OPENCODE_"));
+        let own = variables.keys().map(String::as_str);
+        let own =
+            own.filter(|name| name.starts_with("OPENCODE_") && !OF_ONE_COMMAND.contains(name));
         let listed =
             providers.map(|(_, names)| names).chain([NEEDED]).flat_map(str::split_whitespace);
         listed.chain(quoted).chain(own).map(String::from).collect()

@@ -1,8 +1,11 @@
 //! OpenCode's event stream. It replays nothing, so an event is only ever a hint to read again.
 
-use std::time::Duration;
+use std::{future::ready, time::Duration};
 
-use futures_util::{StreamExt, stream::BoxStream};
+use futures_util::{
+    StreamExt,
+    stream::{BoxStream, Fuse},
+};
 use reqwest::Response;
 use sse_stream::{Sse, SseByteStream};
 
@@ -13,7 +16,7 @@ const HEAD_BYTES: usize = 1024;
 
 /// A subscription to what happens in one session.
 pub struct Events {
-    stream: BoxStream<'static, Result<Sse, sse_stream::Error>>,
+    stream: Fuse<BoxStream<'static, Sse>>,
     session: String,
     matters: Filter,
 }
@@ -31,15 +34,20 @@ impl Api {
 
 impl Events {
     pub(crate) async fn of(response: Response, session: &str, matters: Filter) -> Self {
-        let mut stream = SseByteStream::new(response.bytes_stream()).fuse().boxed();
+        let events = SseByteStream::new(response.bytes_stream());
+        let mut stream = events.scan((), |(), event| ready(event.ok())).boxed().fuse();
         // The greeting. A stream that breaks here shows as a change at once.
         stream.next().await;
         Self { stream, session: session.to_owned(), matters }
     }
 
+    pub fn has_ended(&self) -> bool {
+        self.stream.is_done()
+    }
+
     /// Waits until the session may have changed. Returns false once the stream has ended.
     pub async fn changed(&mut self) -> bool {
-        while let Some(Ok(event)) = self.stream.next().await {
+        while let Some(event) = self.stream.next().await {
             let data = event.data.unwrap_or_default();
             if (self.matters)(&data[..data.floor_char_boundary(HEAD_BYTES)], &self.session) {
                 return true;

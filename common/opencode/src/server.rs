@@ -10,17 +10,16 @@ use std::{
 };
 
 use relay_base::{
-    Settings, Token, causes,
+    Settings, Token,
     settings::{Group, Program},
 };
 use relay_private_server::{Contact, Environment, Needs, PrivateServer, program_version};
-use reqwest::{Client, redirect, retry};
 use tokio::{process::Command, time};
 use url::Url;
 
 use crate::{
     Api, Connected, Connection, Error, Major,
-    connection::DEFAULT_USER,
+    connection::{Clients, DEFAULT_USER},
     environment,
     v2::{self, Owner, service::Registration},
 };
@@ -32,7 +31,7 @@ const TIME_TO_GREET: Duration = Duration::from_secs(5);
 pub struct Server {
     place: Place,
     needs: Needs,
-    http: OnceLock<Client>,
+    http: OnceLock<Clients>,
 }
 
 enum Place {
@@ -174,7 +173,8 @@ impl Server {
             let mut connection = self.connection(&url, DEFAULT_USER, service.password)?;
             match connection.greet(Some(Major::Two)).await {
                 Ok(pid) if pid == Some(service.pid) => {
-                    return connected(connection, Owner::Service { pid: service.pid }).map(Some);
+                    let owner = Owner::Service { pid: service.pid, id: service.id };
+                    return connected(connection, owner).map(Some);
                 }
                 Ok(_) | Err(Error::Unauthorized | Error::Unrecognised) => {
                     return Err(failed(&"another server answers at its address"));
@@ -282,32 +282,14 @@ impl Server {
         user: &str,
         password: Option<String>,
     ) -> Result<Connection, Error> {
-        Ok(Connection::new(self.http(url)?, url.clone(), user, password))
-    }
-
-    /// Each request has a connection of its own and is never repeated or redirected, so a failure
-    /// to connect proves that nothing was sent.
-    fn http(&self, url: &Url) -> Result<Client, Error> {
-        if let Some(http) = self.http.get() {
-            return Ok(http.clone());
-        }
-        // This fails only when a provider is installed already.
-        #[expect(deprecated, reason = "ring is the provider that tonic is built with")]
-        rustls::crypto::ring::default_provider().install_default().ok();
-        let mut http = Client::builder()
-            .pool_max_idle_per_host(0)
-            .retry(retry::never())
-            .redirect(redirect::Policy::none())
-            .no_proxy()
-            .connect_timeout(Duration::from_secs(5));
-        if url.scheme() == "http" {
-            // Plain HTTP must work on a machine that has no root certificates.
-            http = http.tls_certs_only([]);
-        }
-        let http = http
-            .build()
-            .map_err(|error| Error::Unreachable { url: url.to_string(), cause: causes(&error) })?;
-        Ok(self.http.get_or_init(|| http).clone())
+        let http = match self.http.get() {
+            Some(http) => http,
+            None => {
+                let made = Clients::new(url)?;
+                self.http.get_or_init(|| made)
+            }
+        };
+        Ok(Connection::new(http.clone(), url.clone(), user, password))
     }
 }
 

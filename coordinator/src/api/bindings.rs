@@ -76,7 +76,10 @@ impl Rpc {
             (Ok((fresh, seen)), Some(old)) if fresh.mode == old.mode => (old.clone(), seen),
             (Ok(fresh), _) => fresh,
             // A grant can be withdrawn, and a call repeated, while the host is away.
-            (Err(_), Some(old)) => (old.clone(), Observation::default()),
+            (Err(refusal), Some(old)) => {
+                let host_warning = format!("the conversation cannot be used just now: {refusal}");
+                (old.clone(), Observation { host_warning, ..Observation::default() })
+            }
             (Err(refusal), None) => return Err(refusal),
         };
         // What this read could not tell stays as it was.

@@ -20,20 +20,21 @@ const EVENTS: &str = "session.inbox.delivered session.inbox.cancelled session.ex
     session.revert.cleared session.revert.committed session.archived session.unarchived \
     session.deleted permission.asked permission.replied form.created form.replied form.cancelled";
 
+const STREAM_LIFE: Duration = Duration::from_secs(3600);
 const TIME_TO_MIGRATE: Duration = Duration::from_secs(60);
 
 /// A server of OpenCode 2.
 pub struct Api {
     pub(crate) connection: Connection,
-    pub owner: Owner,
+    pub(crate) owner: Owner,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Owner {
+#[derive(Debug, PartialEq)]
+pub(crate) enum Owner {
     /// The settings name it.
     Settings,
-    /// It is the person's shared service.
-    Service { pid: u32 },
+    /// It is the person's shared service. The `id` is new at each start.
+    Service { pid: u32, id: String },
     /// It is Relay's private server.
     Relay,
 }
@@ -69,7 +70,7 @@ impl Api {
     /// The process of the person's shared service, if that is what this is.
     pub fn service_pid(&self) -> Option<u32> {
         match self.owner {
-            Owner::Service { pid } => Some(pid),
+            Owner::Service { pid, .. } => Some(pid),
             Owner::Settings | Owner::Relay => None,
         }
     }
@@ -209,11 +210,11 @@ impl Api {
             .map(drop)
     }
 
-    /// Returns once nothing that happens to `session` can be missed, for `lasting` at most.
-    pub async fn events(&self, session: &str, lasting: Duration) -> Result<Events, Error> {
+    /// Returns once nothing that happens to `session` can be missed.
+    pub async fn events(&self, session: &str) -> Result<Events, Error> {
         let types: Vec<_> = EVENTS.split_whitespace().map(|kind| ("types", kind)).collect();
         let response =
-            self.send(self.get(&["api", "event"]).query(&types).timeout(lasting)).await?;
+            self.send(self.get(&["api", "event"]).query(&types).timeout(STREAM_LIFE)).await?;
         // A subagent asks under its own session's id.
         let matters = |head: &str, session: &str| {
             [session, r#""type":"permission."#, r#""type":"form."#]

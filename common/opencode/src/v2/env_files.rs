@@ -7,17 +7,18 @@
 
 use std::{
     collections::BTreeMap,
+    ffi::OsString,
     fs, io,
     path::{Path, PathBuf},
 };
 
 use relay_base::{env_file, if_found};
-use relay_private_server::{Environment, Needs, PrivateServer};
+use relay_private_server::{Environment, Needs, PrivateServer, variables_of};
 use reqwest::Method;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::Api;
+use super::{Api, Owner};
 use crate::server::takes_no_env_file;
 
 const NOTES: &str = "session-env-files";
@@ -32,18 +33,22 @@ pub struct EnvFiles<'a> {
 /// What a session was last given.
 #[derive(Default, Deserialize, PartialEq, Serialize)]
 struct Note {
-    /// The process of the service that was given it. The private server has none.
-    service: Option<u32>,
+    /// The start of the service that was given it. The private server has none.
+    service: Option<String>,
     file: Option<PathBuf>,
 }
 
-impl EnvFiles<'_> {
-    /// Whether the commands of `session` already get the login environment and nothing else.
-    pub fn is_plain(&self, api: &Api, session: &str) -> io::Result<bool> {
-        let plain = Note { service: api.service_pid(), file: None };
-        Ok(self.noted(session)? == plain)
+impl Note {
+    fn new(api: &Api, file: Option<&Path>) -> Self {
+        let service = match &api.owner {
+            Owner::Service { id, .. } => Some(id.clone()),
+            Owner::Settings | Owner::Relay => None,
+        };
+        Self { service, file: file.map(Path::to_owned) }
     }
+}
 
+impl EnvFiles<'_> {
     /// The file that `session` was last given.
     pub fn last(&self, session: &str) -> io::Result<Option<PathBuf>> {
         Ok(self.noted(session)?.file)
@@ -51,10 +56,14 @@ impl EnvFiles<'_> {
 
     /// Gives the commands of `session` the login environment, and the variables in `file` over it.
     pub async fn set(&self, api: &Api, session: &str, file: Option<&Path>) -> io::Result<()> {
+        let note = Note::new(api, file);
+        // A file may have been edited, so it is read for every turn.
+        if file.is_none() && self.noted(session)? == note {
+            return Ok(());
+        }
         let server = self.server.ok_or_else(takes_no_env_file)?;
         server.create_dir()?;
         fs::create_dir_all(server.dir().join(NOTES))?;
-        let note = Note { service: api.service_pid(), file: file.map(Path::to_owned) };
         let write = || relay_base::replace_file(&path(server, session), serde_json::to_vec(&note)?);
         // In this order, a crash never leaves a file's variables in place without a note of them.
         if file.is_some() {
@@ -62,6 +71,12 @@ impl EnvFiles<'_> {
             return self.put(api, session, file).await;
         }
         self.put(api, session, None).await.and_then(|()| write())
+    }
+
+    /// What a command on the service with that process id can come across, besides a file's.
+    pub async fn visible_on_service(&self, pid: u32) -> io::Result<Vec<(String, OsString)>> {
+        let login = Environment::of(self.needs).await?.into_variables();
+        Ok(login.into_iter().chain(variables_of(pid)).collect())
     }
 
     fn noted(&self, session: &str) -> io::Result<Note> {

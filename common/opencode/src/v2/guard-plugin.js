@@ -2,29 +2,19 @@
 // service is about to take up every unfinished turn, which would otherwise run in both.
 // Relay writes this file each time it starts its private server.
 
+import { spawnSync } from "node:child_process";
 import { mkdirSync, readFileSync, watch } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import process from "node:process";
 
-/**
- * @typedef {{ hook(name: string, run: () => void): Promise<unknown> }} Hooks
- * @typedef {{ data: { id?: string, info?: { id: string, pid?: number } } }} ShellEvent
- * @typedef {{ subscribe(filter: { types: string[] }): AsyncIterable<ShellEvent> }} Events
- */
+/** @typedef {{ hook(name: string, run: () => void): Promise<unknown> }} Hooks */
 
 /** @param {string | URL} file */
 const read = (file) => JSON.parse(readFileSync(file, "utf8"));
 
 const start = read(new URL("start.json", import.meta.url));
 const state = join(process.env.XDG_STATE_HOME || join(homedir(), ".local/state"), "opencode");
-
-/**
- * The process group of each command that is running, in any folder. OpenCode may load this module
- * once for each.
- * @type {Map<string, number>}
- */
-const commands = (/** @type {any} */ (globalThis).relayCommands ??= new Map());
 
 function hasService() {
   try {
@@ -36,11 +26,13 @@ function hasService() {
 
 function giveWay() {
   if (!hasService()) return;
-  for (const group of commands.values()) {
+  // Each command is a child that leads a process group of its own, and would outlive the server.
+  const children = spawnSync("pgrep", ["-P", String(process.pid)], { encoding: "utf8" }).stdout;
+  for (const child of children?.match(/\d+/g) ?? []) {
     try {
-      process.kill(-group, "SIGTERM");
+      process.kill(-Number(child), "SIGTERM");
     } catch {
-      // It has just ended.
+      // It has just ended, or is a helper in the server's own group.
     }
   }
   // An orderly stop takes a second, in which both servers would write to the session. Relay starts
@@ -48,24 +40,15 @@ function giveWay() {
   process.kill(0, "SIGKILL");
 }
 
-/** @param {Events} events */
-async function followCommands(events) {
-  for await (const { data } of events.subscribe({ types: ["shell.created", "shell.exited", "shell.deleted"] })) {
-    if (data.info?.pid) commands.set(data.info.id, data.info.pid);
-    else if (data.id) commands.delete(data.id);
-  }
-}
-
 export default {
   id: "relay.guard",
-  /** @param {{ session: Hooks, tool: Hooks, event: Events }} opencode */
-  async setup({ session, tool, event }) {
+  /** @param {{ session: Hooks, tool: Hooks }} opencode */
+  async setup({ session, tool }) {
     // An `opencode` that one of the model's commands starts inherits the configuration.
     if (!process.argv.includes(String(start.port))) return undefined;
     giveWay();
     mkdirSync(state, { recursive: true });
     const watcher = watch(state, giveWay);
-    followCommands(event).catch(() => undefined);
     // However late the notification, nothing is begun once the service has registered.
     await session.hook("model.request", giveWay);
     await tool.hook("execute.before", giveWay);

@@ -8,7 +8,8 @@ mod row;
 pub(crate) mod service;
 mod session;
 
-pub use api::{Api, Owner};
+pub use api::Api;
+pub(crate) use api::Owner;
 pub use env_files::EnvFiles;
 pub use row::{Content, Failure, Mark, Metadata, Row};
 pub use session::{Delivery, Session, Waiting};

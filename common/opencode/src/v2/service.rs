@@ -63,7 +63,7 @@ pub fn install_guard(
     port: u16,
     dead: Option<String>,
 ) -> Result<String, Error> {
-    let plugin = dir.join("guard");
+    let plugin = dir.join("guard-plugin");
     fs::create_dir_all(&plugin)?;
     fs::write(plugin.join("index.js"), PLUGIN)?;
     fs::write(plugin.join("start.json"), json!({ "port": port, "dead": dead }).to_string())?;
