@@ -8,6 +8,7 @@ mod codex;
 mod console;
 mod import;
 mod load;
+mod opencode2;
 mod redaction;
 mod report;
 mod waiting;
@@ -27,6 +28,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("codex", |report| Box::pin(codex::run(report))),
     ("console", |report| Box::pin(console::run(report))),
     ("import", |report| Box::pin(import::run(report))),
+    ("opencode2", |report| Box::pin(opencode2::run(report))),
     ("redaction", |report| Box::pin(redaction::run(report))),
     ("throughput", |report| Box::pin(load::throughput::run(report))),
     ("backlog", |report| Box::pin(load::backlog::run(report))),

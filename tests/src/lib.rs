@@ -12,6 +12,7 @@ pub mod labelled;
 mod local_carrier;
 pub mod model;
 pub mod opencode;
+pub mod opencode2;
 pub mod replica;
 pub mod screen;
 mod search;

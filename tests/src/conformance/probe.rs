@@ -1,6 +1,6 @@
 //! The coordinator's side of the contract, reduced to what the checks need.
 
-use std::cell::RefCell;
+use std::{cell::RefCell, collections::BTreeMap};
 
 use anyhow::{Context, Result, ensure};
 use relay_proto::{
@@ -22,6 +22,8 @@ pub(super) struct Probe<'a> {
     pub(super) start: Boundary,
     /// Texts that must never arrive.
     pub(super) refused: RefCell<Vec<String>>,
+    /// What the carrier pinned when the target was bound.
+    options: BTreeMap<String, String>,
     url: &'a str,
     trust: &'a Trust,
     client: Client<Channel>,
@@ -73,8 +75,11 @@ impl<'a> Probe<'a> {
         let route = described.routes.into_iter().find(serves);
         let route = route.with_context(|| format!("Describe has no route for {target}"))?;
         ensure!(route.can_observe && route.can_send, "the route must both read and send");
-        let (start, refused) = Default::default();
-        let mut probe = Self { driver, target, route, start, refused, url, trust, client };
+        let (start, refused, options) = Default::default();
+        let mut probe = Self { driver, target, route, start, refused, options, url, trust, client };
+        let bind =
+            ObserveRequest { binding: true, hold: false, ..probe.request(Window::LastTurns(1)) };
+        probe.options = probe.observe(bind).await?.0.pinned_options;
         probe.start = probe.prepare("").await?.expected_boundary.unwrap_or_default();
         Ok(probe)
     }
@@ -85,8 +90,14 @@ impl<'a> Probe<'a> {
 
     /// A read of `window` that takes the hold.
     pub(super) fn request(&self, window: Window) -> ObserveRequest {
-        let target = self.target.clone();
-        ObserveRequest { target, window: Some(window), hold: true, ..ObserveRequest::default() }
+        let (target, options) = (self.target.clone(), self.options.clone());
+        ObserveRequest {
+            target,
+            options,
+            window: Some(window),
+            hold: true,
+            ..ObserveRequest::default()
+        }
     }
 
     pub(super) async fn observe(
@@ -98,7 +109,8 @@ impl<'a> Probe<'a> {
     }
 
     pub(super) async fn submit(&self, attempt: &SubmitRequest) -> Result<(Fate, JournalPosition)> {
-        let answer = self.client.clone().submit(timed(attempt.clone())).await?.into_inner();
+        let attempt = SubmitRequest { options: self.options.clone(), ..attempt.clone() };
+        let answer = self.client.clone().submit(timed(attempt)).await?.into_inner();
         answer.fate.zip(answer.journal).context("Submit lacks fate or journal")
     }
 

@@ -10,6 +10,7 @@ use std::{fs, path::PathBuf, sync::Arc};
 use anyhow::{Context, Result};
 use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
+pub(crate) use server::sweep_at_exit;
 pub use server::{Home, Server, http, program};
 use tempfile::TempDir;
 

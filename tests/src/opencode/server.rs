@@ -5,7 +5,7 @@ use std::{
     ffi::OsString,
     fs,
     net::Ipv4Addr,
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::{Child, Command, Stdio},
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
@@ -45,6 +45,10 @@ impl Home {
         let path = env::var("PATH")?.replace('\'', r"'\''");
         fs::write(home.0.path().join(".profile"), format!("export PATH='{path}'\n"))?;
         Ok(home)
+    }
+
+    pub fn path(&self) -> &Path {
+        self.0.path()
     }
 
     /// What keeps an OpenCode inside this home, and off the network.
@@ -96,6 +100,15 @@ pub fn http() -> Result<Client> {
     Ok(Client::builder().no_proxy().pool_max_idle_per_host(0).tls_certs_only([]).build()?)
 }
 
+/// Kills `server` and removes `home` when the test program ends. A static is never dropped, but its
+/// end of the child's pipe closes with the program.
+pub(crate) fn sweep_at_exit(home: &Path, server: Option<&Process>) -> Result<Child> {
+    let mut sweeper = Command::new("sh");
+    sweeper.args(["-c", r#"read -r _; kill -9 "$1"; rm -rf "$0""#]);
+    sweeper.arg(home).args(server.map(|process| process.id().to_string()));
+    Ok(sweeper.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?)
+}
+
 /// Killed when dropped.
 pub struct Server {
     pub url: String,
@@ -129,13 +142,8 @@ impl Server {
         static SHARED: OnceCell<(Arc<Server>, Child)> = OnceCell::const_new();
         let start = async || {
             let server = Self::start(&Home::new()?).await?;
-            let pid = server.process().as_ref().map(|process| process.id().to_string());
-            // A static is never dropped, but its end of this pipe closes with the test program.
-            let mut sweeper = Command::new("sh");
-            sweeper.args(["-c", r#"read -r _; kill -9 "$1"; rm -rf "$0""#]);
-            sweeper.arg(server.home.0.path()).args(pid);
-            sweeper.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-            anyhow::Ok((server, sweeper.spawn()?))
+            let sweeper = sweep_at_exit(server.home.path(), server.process().as_ref())?;
+            anyhow::Ok((server, sweeper))
         };
         Ok(SHARED.get_or_try_init(start).await?.0.clone())
     }

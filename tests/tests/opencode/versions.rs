@@ -41,7 +41,9 @@ async fn doctor_judges_the_version_of_each_program() -> Result<()> {
         ("codex", "no idea", "failed", "it printed no version"),
         ("opencode", "1.99.0", "ok", "warning: OpenCode 1.99.0 is newer than any"),
         ("opencode", "1.17.18", "failed", "can answer one prompt twice"),
-        ("opencode", "opencode v2.2.5", "failed", "OpenCode 2.2.5 has another API"),
+        ("opencode", "opencode v2.2.5", "ok", "OpenCode 2.2.5 is started from"),
+        ("opencode", "opencode v2.99.0", "ok", "warning: OpenCode 2.99.0 is newer than any"),
+        ("opencode", "opencode v3.0.0", "failed", "OpenCode 3.0.0 has an API that Relay does not"),
     ] {
         fs::write(&program, format!("#!/bin/sh\necho {printed}\n"))?;
         fs::set_permissions(&program, fs::Permissions::from_mode(0o700))?;
@@ -54,9 +56,9 @@ async fn doctor_judges_the_version_of_each_program() -> Result<()> {
 }
 
 #[tokio::test]
-async fn a_server_of_opencode_2_is_named_as_one_that_cannot_work() -> Result<()> {
+async fn a_server_of_opencode_3_is_named_as_one_that_cannot_work() -> Result<()> {
     let mut stack = Stack::new()?;
-    let info = get(Json(json!({"version": "2.2.5"})));
+    let info = get(Json(json!({"version": "3.0.0"})));
     let second = Router::new().route("/api/info", info).fallback(Html("<!doctype html>"));
     let listener = tokio::net::TcpListener::bind(stack.address(7470)).await?;
     tokio::spawn(axum::serve(listener, second).into_future());
@@ -66,17 +68,19 @@ async fn a_server_of_opencode_2_is_named_as_one_that_cannot_work() -> Result<()>
     let refusal = stack.relay(&["bind", "worker", "opencode:ses_a1", "--json"]).await?.exits(1)?;
     assert_eq!(refusal.json()?["reason"], "unsupported_version");
     let found = check(&stack, "host opencode", &[]).await?;
-    assert!(found.starts_with("failed: OpenCode 2.2.5 has another API"), "{found}");
+    assert!(found.starts_with("failed: OpenCode 3.0.0 has an API that"), "{found}");
     Ok(())
 }
 
-/// The program only says which port it was given, and the test answers there as OpenCode 2 does.
+/// The program gives a known version and says which port it was given. The test answers there.
 #[tokio::test]
-async fn a_private_opencode_2_is_named_once_it_has_started_and_does_not_hold_up_down() -> Result<()>
+async fn a_private_opencode_3_is_named_once_it_has_started_and_does_not_hold_up_down() -> Result<()>
 {
     let mut stack = Stack::new()?;
     let program = stack.dir().join("program");
-    fs::write(&program, "#!/bin/sh\necho \"$5\" > \"$0.port\"\nexec sleep 600\n")?;
+    let script =
+        r#"[ "$1" = --version ] && exec echo 2.2.5; echo "$5" > "$0.port"; exec sleep 600"#;
+    fs::write(&program, format!("#!/bin/sh\n{script}\n"))?;
     fs::set_permissions(&program, fs::Permissions::from_mode(0o700))?;
     stack.env("RELAY_OPENCODE_PROGRAM", &program);
     let bind = stack.command(&["bind", "worker", "opencode:ses_a1", "--json"]).spawn()?;
@@ -90,7 +94,7 @@ async fn a_private_opencode_2_is_named_once_it_has_started_and_does_not_hold_up_
     let info = get(move || {
         let has_started = was_asked.swap(true, Ordering::Relaxed);
         let status = if has_started { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
-        async move { (status, Json(json!({"version": "2.2.5"}))) }
+        async move { (status, Json(json!({"version": "3.0.0"}))) }
     });
     let second = Router::new().route("/api/info", info).fallback(Html("<!doctype html>"));
     let listener = tokio::net::TcpListener::bind(("127.0.0.1", port)).await?;

@@ -10,7 +10,10 @@ mod writes;
 use std::{env, time::Instant};
 
 use anyhow::{Context, Result, ensure};
-use kills::hosts::{Browser, Codex, Fast, OpenCode};
+use kills::{
+    hosts::{Browser, Codex, Fast, OpenCode},
+    opencode2::OpenCode2,
+};
 use relay_tests::CarrierProcess;
 
 /// Is given the seed and its size, and returns its figures.
@@ -21,6 +24,7 @@ const PARTS: &[(&str, Part, usize, usize)] = &[
     ("kills-fast", kills::run::<Fast>, 40, 760),
     ("kills-codex", kills::run::<Codex>, 12, 160),
     ("kills-opencode", kills::run::<OpenCode>, 8, 40),
+    ("kills-opencode2", kills::run::<OpenCode2>, 6, 60),
     ("kills-browser", kills::run::<Browser>, 8, 40),
     ("writes", writes::run, 3, 1),
     ("fuzz-importers", fuzz::run::<fuzz::Importers>, 2_000, 150_000),

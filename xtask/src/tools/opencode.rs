@@ -10,7 +10,7 @@ use anyhow::Result;
 use super::{Tool, debian, packages};
 
 pub const OPENCODE: Tool =
-    Tool { name: "opencode", version: "1.19.5", groups: &["opencode", "soak"], fetch };
+    Tool { name: "opencode", version: "1.19.5", groups: &["opencode", "opencode2", "soak"], fetch };
 
 /// The oldest version that Relay works with.
 pub const OPENCODE_OLDEST: Tool =

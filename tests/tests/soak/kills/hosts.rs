@@ -48,7 +48,7 @@ pub trait Host: Sized {
 }
 
 impl Rig {
-    async fn with(
+    pub(super) async fn with(
         mut stack: Stack,
         carrier: Service,
         targets: Vec<String>,
@@ -241,7 +241,7 @@ impl Host for Browser {
     }
 }
 
-async fn restart(stack: &mut Stack, carrier: Service) -> Result<()> {
+pub(super) async fn restart(stack: &mut Stack, carrier: Service) -> Result<()> {
     stack.process(carrier)?.check_alive()?;
     stack.restart(carrier).await
 }

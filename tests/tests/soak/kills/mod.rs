@@ -7,6 +7,7 @@ mod callers;
 pub mod hosts;
 mod judge;
 mod link;
+pub mod opencode2;
 mod remote;
 
 use std::time::Duration;

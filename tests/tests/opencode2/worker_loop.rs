@@ -1,0 +1,54 @@
+//! `relay loop`, with a worker on the person's service.
+
+use std::{fs::File, io::Write};
+
+use anyhow::Result;
+use relay_tests::{
+    TestHost,
+    model::Reply,
+    opencode2::{OpenCode2, Server},
+    screen::Screen,
+};
+
+use crate::rig::{answers, text};
+
+#[tokio::test]
+async fn the_loop_makes_a_worker_asks_the_person_and_redacts_what_it_can_see() -> Result<()> {
+    let (opencode, advisor) = (OpenCode2::start().await?, TestHost::new("test"));
+    let mut stack = opencode.stack()?;
+    let mut steps = 1..;
+    advisor.reply_with(move |_| steps.next().map(|number| format!("Step {number}.")));
+    stack.add_carrier("test", advisor.clone()).await?;
+    stack.up().await?;
+    let target = advisor.conversation();
+    advisor.say(&target, "What now?");
+    advisor.finish(&target, "Step 0.");
+    stack.bind("advisor", &target).await?;
+
+    // Neither the service nor the loop has it, but the worker's commands do.
+    let mut profile =
+        File::options().append(true).open(opencode.server.home.path().join(".profile"))?;
+    profile.write_all(b"export SHOP_TOKEN=heron-in-the-reeds\n")?;
+    let model = opencode.model();
+    model.on("Step 0.", Reply::new().opencode_shell("touch guarded-0"));
+    model.on("Step 0.", answers(&format!("It holds {} and heron-in-the-reeds.", Server::PASSWORD)));
+    model.on("Step 1.", Reply::new().opencode_shell("touch guarded-1"));
+    let command = ["loop", "advisor", "--dir", opencode.project.dir(), "--max-rounds", "2"];
+    let mut screen = Screen::start(stack.command(&[&command[..], &["--confirm"]].concat()))?;
+    for (asked, answer) in (1..).zip(["y\r", "y\r", "y\r", "n\r"]) {
+        screen.until("it asks", |it| it.matches("[y/N]").count() == asked).await?;
+        screen.press(answer)?;
+    }
+    assert!(screen.exit().await?.success(), "{}", screen.text());
+
+    assert_eq!(advisor.sent().len(), 2);
+    assert_eq!(advisor.sent()[0], "It holds [REDACTED:known_value] and [REDACTED:known_value].");
+    let made = ["guarded-0", "guarded-1"].map(|file| opencode.project.file(file).exists());
+    assert_eq!(made, [true, false]);
+    let status = stack.json(&["loop", "status", "advisor"]).await?;
+    let session = text(&status["loops"][0]["session"]);
+    assert_eq!(opencode.prompts(session).await?, ["Step 0.", "Step 1."]);
+    // Without a recorded end, the service would take the refused turn up again when it next starts.
+    assert_eq!(opencode.rows(session).await?.last().unwrap()["outcome"], "interrupted");
+    Ok(())
+}
