@@ -1,6 +1,6 @@
 //! All that the rest of Relay needs to know of a host that has an API of its own.
 
-use std::process::Command;
+use std::{path::Path, process::Command};
 
 use futures_util::future::BoxFuture;
 use relay_carrier::Host;
@@ -11,7 +11,8 @@ use relay_service::{Error, Home, Settings, settings::Program};
 
 use crate::version::Tested;
 
-/// Each host's folder has one. Its settings include `<kind>_url` and `<kind>_program`.
+/// Each host's folder has one. Its settings include `<kind>_program`, and `<kind>_url` if the
+/// host has a server.
 #[async_trait::async_trait(?Send)]
 pub trait Descriptor: Sync {
     fn info(&self) -> &'static HostInfo;
@@ -41,8 +42,10 @@ pub trait Descriptor: Sync {
     /// any, and a few words on where it runs.
     async fn own_server(
         &self,
-        settings: &Settings,
-    ) -> Result<Option<(String, &'static str)>, String>;
+        _settings: &Settings,
+    ) -> Result<Option<(String, &'static str)>, String> {
+        Ok(None)
+    }
 
     /// For `relay attach`: the host's own interface, showing `id` through the server at `address`.
     async fn interface(
@@ -52,6 +55,11 @@ pub trait Descriptor: Sync {
         id: &str,
         out: &Output,
     ) -> Outcome<Command>;
+
+    /// What Relay may have started in this home. Most hosts have one server for all conversations.
+    fn servers(&self, home: &Path) -> Vec<PrivateServer> {
+        vec![PrivateServer::new(home, self.info().kind)]
+    }
 
     /// The turns that the home's private `server`, which is running, has under way.
     async fn running_turns(

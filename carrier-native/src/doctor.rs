@@ -43,9 +43,11 @@ impl dyn Descriptor {
             }
         };
         let (Tested { oldest, newest, .. }, prefix) = (tested, kind.to_uppercase());
+        let has_url = (self.info().settings)().contains(&format!("{kind}_url"));
+        let or_url = if has_url { format!(" or RELAY_{prefix}_URL") } else { String::new() };
         let fix = format!(
             "For {kind} targets, install a version from {oldest} to {newest}, or set \
-             RELAY_{prefix}_PROGRAM or RELAY_{prefix}_URL."
+             RELAY_{prefix}_PROGRAM{or_url}."
         );
         // A host that merely happens to be on the PATH is no fault until a binding needs it.
         let check = if named.0.is_some() { Check::failed } else { Check::unused };

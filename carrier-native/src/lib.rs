@@ -4,6 +4,7 @@
 
 pub mod agent;
 mod boundary;
+mod claude;
 mod codex;
 mod descriptor;
 mod doctor;
@@ -15,6 +16,7 @@ mod version;
 use std::path::{Path, PathBuf};
 
 pub use descriptor::{Descriptor, RunningTurn};
+use futures_util::future::join_all;
 pub use private::Work;
 use relay_carrier::{Action, Host, Placement, Spelling};
 pub use relay_opencode::PRINT_ENV_FILE;
@@ -27,7 +29,7 @@ use relay_service::{Error, Settings, env_file};
 pub use version::Tested;
 
 /// A new host is a folder, and an entry here.
-pub const HOSTS: &[&dyn Descriptor] = &[&codex::Codex, &opencode::OpenCode];
+pub const HOSTS: &[&dyn Descriptor] = &[&codex::Codex, &claude::Claude, &opencode::OpenCode];
 
 /// Every host that is reached through an API of its own.
 pub struct NativeHost {
@@ -111,6 +113,10 @@ impl Host for NativeHost {
             Ok(host) => host.submit(action).await,
             Err(obstacle) => Fate::not_accepted(obstacle, "no host was called"),
         }
+    }
+
+    async fn tidy(&self) {
+        join_all(self.hosts.iter().map(|(_, host)| host.tidy())).await;
     }
 
     async fn release(&self, target: &str) -> Cleanup {

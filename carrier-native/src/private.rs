@@ -20,6 +20,7 @@ const TIME_TO_ANSWER: Duration = Duration::from_secs(30);
 pub struct Work {
     pub host: &'static dyn Descriptor,
     home: PathBuf,
+    server: PrivateServer,
     turns: Result<Vec<RunningTurn>, String>,
 }
 
@@ -28,9 +29,13 @@ impl dyn Descriptor {
         PrivateServer::new(home, self.info().kind)
     }
 
-    /// Asks the server, if it is running. `None` means that ending it would lose nothing.
-    pub async fn work(&'static self, home: &Home) -> Option<Work> {
-        let server = self.server(home.path());
+    /// Asks the servers that are running. Ending the others would lose nothing.
+    pub async fn work(&'static self, home: &Home) -> Vec<Work> {
+        let asked = self.servers(home.path()).into_iter().map(|it| self.work_of(home, it));
+        join_all(asked).await.into_iter().flatten().collect()
+    }
+
+    async fn work_of(&'static self, home: &Home, server: PrivateServer) -> Option<Work> {
         let turns = match server.running() {
             Ok(None) => return None,
             Ok(Some(_)) => match timeout(TIME_TO_ANSWER, self.running_turns(home, &server)).await {
@@ -41,7 +46,12 @@ impl dyn Descriptor {
         };
         let has_ended = matches!(server.running(), Ok(None));
         let is_idle = turns.as_ref().is_ok_and(Vec::is_empty);
-        (!has_ended && !is_idle).then(|| Work { host: self, home: home.path().to_owned(), turns })
+        (!has_ended && !is_idle).then(|| Work {
+            host: self,
+            home: home.path().to_owned(),
+            server,
+            turns,
+        })
     }
 }
 
@@ -57,10 +67,7 @@ impl Work {
         let mut record = Interrupted::default();
         match &self.turns {
             Ok(turns) => record.turns.extend(turns.iter().map(|turn| turn.id.clone())),
-            Err(_) => {
-                let server = self.host.server(&self.home);
-                record.lifetimes.push(started(&server)..unix_millis(SystemTime::now()));
-            }
+            Err(_) => record.lifetimes.push(started(&self.server)..unix_millis(SystemTime::now())),
         }
         record.record(&self.home)?;
         let interrupts = self.turns.into_iter().flatten().map(|turn| turn.interrupt);
@@ -98,6 +105,6 @@ pub(crate) fn started(server: &PrivateServer) -> u64 {
     server.started().map_or(0, unix_millis).saturating_sub(1000)
 }
 
-fn unix_millis(time: SystemTime) -> u64 {
+pub(crate) fn unix_millis(time: SystemTime) -> u64 {
     time.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as u64)
 }

@@ -93,14 +93,17 @@ impl Down {
     }
 }
 
-/// Ends a private server, and says whether it was running.
+/// Ends a host's private servers, and says whether any was running.
 pub async fn end(home: &Home, host: &'static dyn Descriptor) -> Outcome<bool> {
-    let server = host.server(home.path());
-    server.end().await.map_err(|cause| {
-        let record = server.dir().display();
-        let detail = format!("cannot end the private server recorded in {record}: {cause}");
-        Failure::new(Reason::StopFailed, detail, "End it by hand.")
-    })
+    let mut was_running = false;
+    for server in host.servers(home.path()) {
+        was_running |= server.end().await.map_err(|cause| {
+            let record = server.dir().display();
+            let detail = format!("cannot end the private server recorded in {record}: {cause}");
+            Failure::new(Reason::StopFailed, detail, "End it by hand.")
+        })?;
+    }
+    Ok(was_running)
 }
 
 /// Returns once the process has let go of the home, and says whether there was one.

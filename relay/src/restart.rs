@@ -49,11 +49,11 @@ impl Restart {
         // An idle server is ended, so that the next one has the new settings and environment.
         let (mut ended, mut work) = (Vec::new(), Vec::new());
         for &host in HOSTS {
-            match host.work(home).await {
-                Some(busy) => work.push(busy),
-                None if down::end(home, host).await? => ended.push(host.info().kind),
-                None => {}
+            let busy = host.work(home).await;
+            if busy.is_empty() && down::end(home, host).await? {
+                ended.push(host.info().kind);
             }
+            work.extend(busy);
         }
         drop(stopping);
         let (Running { url, pid }, _) = detach::serving(home, &flags).await.map_err(|failure| {

@@ -4,6 +4,7 @@
 //! on any machine.
 
 mod browser;
+mod claude;
 mod codex;
 mod console;
 mod import;
@@ -25,6 +26,7 @@ type Benchmark = fn(&mut Report) -> LocalBoxFuture<'_, Result<()>>;
 /// A name starts with the group of tests whose programs it needs, so that xtask installs them.
 const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("browser", |report| Box::pin(browser::run(report))),
+    ("claude", |report| Box::pin(claude::run(report))),
     ("codex", |report| Box::pin(codex::run(report))),
     ("console", |report| Box::pin(console::run(report))),
     ("import", |report| Box::pin(import::run(report))),

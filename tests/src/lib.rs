@@ -3,6 +3,7 @@
 mod bound;
 pub mod browser;
 mod carrier_process;
+pub mod claude;
 pub mod codex;
 pub mod collector;
 pub mod conformance;

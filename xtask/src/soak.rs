@@ -9,9 +9,9 @@ use crate::{
 };
 
 /// The parts of `tests/tests/soak`.
-const RANDOM_PARTS: &str = "kills-fast kills-codex kills-opencode kills-opencode2 kills-browser \
-                            writes fuzz-importers fuzz-packs fuzz-targets fuzz-receipts \
-                            fuzz-redaction";
+const RANDOM_PARTS: &str = "kills-fast kills-claude kills-codex kills-opencode kills-opencode2 \
+                            kills-browser writes fuzz-importers fuzz-packs fuzz-targets \
+                            fuzz-receipts fuzz-redaction";
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -90,7 +90,8 @@ impl Carrier {
             served
         };
         let drain = drained.run_until_cancelled(async {
-            shutdown.run_until_cancelled(shell.holds.lapse_unrenewed()).await;
+            let upkeep = async { tokio::join!(shell.host.tidy(), shell.holds.lapse_unrenewed()) };
+            shutdown.run_until_cancelled(upkeep).await;
             shell.work.close();
             shell.work.wait().await;
             drained.cancel();

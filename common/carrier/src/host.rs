@@ -34,6 +34,9 @@ pub trait Host: Send + Sync + 'static {
     /// it up, if it has not acted yet.
     fn withdraw(&self, _target: &str, _attempt_id: &str) {}
 
+    /// Runs once, beside the first calls, to clear away what an earlier process has left behind.
+    async fn tidy(&self) {}
+
     /// Gives back whatever is held on `target`, which may be nothing, and reads back that it is so.
     async fn release(&self, target: &str) -> Cleanup;
 }

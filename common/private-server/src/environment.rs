@@ -80,6 +80,7 @@ pub struct Origin {
     pub lacking: Vec<String>,
 }
 
+#[derive(Clone)]
 pub struct Environment {
     variables: Variables,
     pub(crate) origin: Origin,
@@ -113,6 +114,11 @@ impl Environment {
         lacking.retain(|name| !variables.contains_key(name));
         let shell = login::shell().display().to_string();
         Self { variables, origin: Origin { shell, failure, from_starter, lacking } }
+    }
+
+    /// Whether the login shell gave its part.
+    pub fn is_whole(&self) -> bool {
+        self.origin.failure.is_none()
     }
 
     pub fn into_variables(self) -> Variables {

@@ -15,7 +15,7 @@ mod visible;
 use std::{
     fs::{self, DirBuilder, File, TryLockError},
     future::ready,
-    io,
+    io::{self, Write},
     os::unix::fs::{DirBuilderExt, OpenOptionsExt},
     path::{Path, PathBuf},
     time::{Duration, SystemTime},
@@ -28,7 +28,11 @@ use relay_base::{if_found, is_gone, lock};
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde::{Deserialize, Serialize};
 pub use stopping::{Interrupted, Stopping};
-use tokio::{process::Command, task::spawn_blocking, time};
+use tokio::{
+    process::{Child, Command},
+    task::spawn_blocking,
+    time,
+};
 pub use version::program_version;
 pub use visible::{env_files, note_env_file, variables_of, visible_variables};
 
@@ -80,7 +84,7 @@ impl PrivateServer {
         Self { dir, last_alive: Default::default() }
     }
 
-    fn all(home: &Path) -> impl Iterator<Item = Self> {
+    pub fn all(home: &Path) -> impl Iterator<Item = Self> {
         let folders = fs::read_dir(home.join(SERVERS)).into_iter().flatten().flatten();
         folders.map(|folder| Self::at(folder.path())).filter(|server| server.dir.is_dir())
     }
@@ -147,23 +151,60 @@ impl PrivateServer {
         }
         self.check_not_deleted()?;
         let environment = Environment::of(needs).await?;
-        let origin = Some(environment.origin.clone());
-        let (mut command, contact) = launch(environment).await?;
+        let origin = environment.origin.clone();
+        let (command, contact) = launch(environment).await?;
+        let mut child = self.spawn(origin, command, contact.clone(), b"")?;
+        tokio::spawn(async move { child.wait().await });
+        self.remember()?;
+        Ok(contact)
+    }
+
+    /// Starts a process that does one piece of work and ends by itself. It reads `input` from its
+    /// standard input, which stays on the disk until [`PrivateServer::erase_input_and_log`].
+    pub async fn run(
+        &self,
+        environment: &Environment,
+        command: Command,
+        contact: Contact,
+        input: &[u8],
+    ) -> io::Result<Child> {
+        let _guard = self.guard().await?;
+        if self.is_alive()? {
+            return Err(io::Error::other("the last one is still running"));
+        }
+        self.spawn(environment.origin.clone(), command, contact, input)
+    }
+
+    pub fn erase_input_and_log(&self) -> io::Result<()> {
+        if_found(File::options().write(true).truncate(true).open(self.dir.join(ALIVE)))?;
+        if_found(fs::remove_file(self.log())).map(drop)
+    }
+
+    /// The process group of the server, if it is running.
+    pub fn group(&self) -> Option<Pid> {
+        self.live_record().ok()??.group()
+    }
+
+    fn spawn(
+        &self,
+        origin: Origin,
+        mut command: Command,
+        contact: Contact,
+        input: &[u8],
+    ) -> io::Result<Child> {
+        let origin = Some(origin);
         let mut record = Record { format: FORMAT, contact, pid: None, origin };
         self.write(&record)?;
 
-        File::create(self.dir.join(ALIVE))?;
+        create_private(&self.dir.join(ALIVE))?.write_all(input)?;
         let alive = File::open(self.dir.join(ALIVE))?;
         alive.lock()?;
         let log = create_private(&self.log())?;
         // In a group of its own, the Ctrl-C that stops Relay does not reach it.
         command.process_group(0).stdin(alive).stdout(log.try_clone()?).stderr(log);
-        let mut child = command.spawn()?;
+        let child = command.spawn()?;
         record.pid = child.id();
-        self.write(&record)?;
-        tokio::spawn(async move { child.wait().await });
-        self.remember()?;
-        Ok(record.contact)
+        self.write(&record).map(|()| child)
     }
 
     fn remember(&self) -> io::Result<()> {
@@ -219,7 +260,7 @@ impl PrivateServer {
         spawn_blocking(|| guard.lock().map(|()| guard)).await?
     }
 
-    fn is_alive(&self) -> io::Result<bool> {
+    pub fn is_alive(&self) -> io::Result<bool> {
         if_found(File::open(self.dir.join(ALIVE)))?.as_ref().map_or(Ok(false), is_locked)
     }
 

@@ -124,8 +124,15 @@ impl Machine<'_> {
         self.progress.watch.proven();
     }
 
-    /// A host may keep a steer back for as long as its turn runs, but no longer.
+    /// A host may keep a steer back for as long as its turn runs, but no longer. It may keep any
+    /// message back for a person to let in, and is then paused although no turn is running.
     fn unseen(&self, read: &Read, attempt: &Attempt, cause: Cause) -> Wait {
+        if cause.reason == Reason::RequestNotSeen
+            && read.observation.activity == Activity::Paused
+            && read.observation.turns.iter().all(|turn| turn.ended().is_some())
+        {
+            return Wait::Turn(Reason::Paused.into());
+        }
         if !self.exchange.is_steer() {
             return self.lacks(read, cause);
         }

@@ -147,6 +147,23 @@ fn a_message_waits_for_a_target_that_is_idle() {
 }
 
 #[test]
+fn a_message_that_the_host_keeps_back_for_a_person_is_paused_and_not_in_doubt() {
+    for (runs, expected) in [(false, (State::Sending, Paused)), (true, (Uncertain, RequestNotSeen))]
+    {
+        let mut world = World::new([Order::message().via(NATIVE)]);
+        world.mishap(Lost);
+        if runs {
+            world.then(Stranger("hi")).then(Think);
+        }
+        world.tamper(NATIVE, |seen| seen.activity = Activity::Paused).wait(GRACE * 2);
+        assert_eq!(world.outcome(0), (expected.0, Acknowledged, expected.1, world.outcome(0).3));
+
+        world.carriers[NATIVE].tamper = None;
+        assert_eq!(world.wait(LONG * 2).outcome(0).0, Uncertain);
+    }
+}
+
+#[test]
 fn an_unsettled_message_with_our_text_at_the_end_holds_the_send_back() {
     for (text, sends) in [(TEXT, 0), ("other", 1)] {
         let mut world = World::new([Order { text, ..Order::message().via(PAGE) }]);

@@ -2,6 +2,7 @@
 //! judge of how often something was sent. Each provider API that it speaks is a module.
 
 mod chat;
+mod messages;
 mod reply;
 mod responses;
 
@@ -46,6 +47,7 @@ impl Model {
         let script = Script::default();
         let routes = Router::new()
             .route("/v1/chat/completions", post(chat::serve))
+            .route("/v1/messages", post(messages::serve))
             .route("/v1/responses", post(responses::serve))
             .layer(DefaultBodyLimit::disable())
             .with_state(script.clone());
@@ -84,6 +86,12 @@ impl Model {
         self.script.lock().keys.clone()
     }
 
+    /// The body of the newest call of the Messages API, with only the names of its tools and the
+    /// messages since the model's last.
+    pub fn last_call(&self) -> serde_json::Value {
+        self.script.lock().last_call.clone()
+    }
+
     /// How often `text` was sent. Two copies show either as two requests that end with it, or,
     /// when a host merges them or dies in between, as two messages in one request.
     pub fn sends(&self, text: &str) -> usize {
@@ -103,6 +111,7 @@ struct Lines {
     any: VecDeque<Reply>,
     log: Vec<Request>,
     keys: Vec<String>,
+    last_call: serde_json::Value,
 }
 
 impl Script {

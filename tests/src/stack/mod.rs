@@ -41,7 +41,8 @@ pub use self::{process::Process, run::Run};
 use crate::{LocalCarrier, wait_for};
 
 /// Variables that would let the developer's own set-up leak into a test.
-const FOREIGN: [&str; 6] = ["RELAY_", "OTEL_", "TRACEPARENT", "CODEX_", "OPENCODE_", "XDG_"];
+const FOREIGN: [&str; 8] =
+    ["RELAY_", "OTEL_", "TRACEPARENT", "CODEX_", "OPENCODE_", "CLAUDE", "ANTHROPIC_", "XDG_"];
 
 /// A process that a stack can run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

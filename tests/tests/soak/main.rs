@@ -22,6 +22,7 @@ type Part = fn(u64, usize) -> Result<String>;
 /// Each with its quick and its long size: how many kills or inputs, or the stride over writes.
 const PARTS: &[(&str, Part, usize, usize)] = &[
     ("kills-fast", kills::run::<Fast>, 40, 760),
+    ("kills-claude", kills::run::<kills::claude::Claude>, 10, 160),
     ("kills-codex", kills::run::<Codex>, 12, 160),
     ("kills-opencode", kills::run::<OpenCode>, 8, 40),
     ("kills-opencode2", kills::run::<OpenCode2>, 6, 60),

@@ -2,6 +2,7 @@
 //! the link `target/tools/bin/<name>`, which is where the tests look for it.
 
 pub mod browser;
+mod claude;
 mod codex;
 pub mod conda;
 pub mod debian;
@@ -21,6 +22,7 @@ use anyhow::{Context, Result, ensure};
 use crate::shell;
 
 pub const ALL: &[Tool] = &[
+    claude::CLAUDE,
     CODEX,
     CODEX_OLDEST,
     opencode::OPENCODE,
@@ -45,7 +47,7 @@ pub const ALL: &[Tool] = &[
 pub const CODEX: Tool = Tool {
     name: "codex",
     version: "0.177.3",
-    groups: &["codex", "console", "mcp", "opencode", "operations", "packs", "soak"],
+    groups: &["claude", "codex", "console", "mcp", "opencode", "operations", "packs", "soak"],
     fetch: codex::fetch,
 };
 

@@ -52,9 +52,10 @@ impl Rig {
         mut stack: Stack,
         carrier: Service,
         targets: Vec<String>,
-        to_host: Link,
+        to_host: impl Into<Option<Link>>,
     ) -> Result<Self> {
         stack.start(carrier).await?;
+        let to_host = to_host.into();
         Ok(Self { to_carrier: Link::to(&stack.url(carrier)).await?, stack, targets, to_host })
     }
 }
@@ -88,7 +89,7 @@ impl Host for Fast {
         let to_host = Link::to(&format!("http://{}", stack.address(7468))).await?;
         let carrier = CarrierProcess::start(stack.env(FAST_HOST_URL, &to_host.url)).await?;
         let to_carrier = Link::to(&format!("http://{}", carrier.address())).await?;
-        let rig = Rig { stack, targets: targets.clone(), to_carrier, to_host };
+        let rig = Rig { stack, targets: targets.clone(), to_carrier, to_host: Some(to_host) };
         let (carrier, _serving) = (carrier.into(), AbortOnDropHandle::new(serving));
         Ok((Self { host, targets, carrier, _serving }, rig))
     }
@@ -246,7 +247,7 @@ pub(super) async fn restart(stack: &mut Stack, carrier: Service) -> Result<()> {
     stack.restart(carrier).await
 }
 
-fn echoed(lane: usize, text: &str) -> Received {
+pub(super) fn echoed(lane: usize, text: &str) -> Received {
     Received { lane, text: text.to_owned(), answer: Some(Model::echo(text)) }
 }
 

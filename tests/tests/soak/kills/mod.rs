@@ -4,6 +4,7 @@
 //! exchange must then complete. In the second half carriers and hosts suffer too.
 
 mod callers;
+pub mod claude;
 pub mod hosts;
 mod judge;
 mod link;
@@ -29,7 +30,8 @@ pub struct Rig {
     stack: Stack,
     targets: Vec<String>,
     to_carrier: Link,
-    to_host: Link,
+    /// A host that is reached through files has none.
+    to_host: Option<Link>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -102,8 +104,9 @@ struct Trouble<'a> {
 impl Trouble<'_> {
     /// Does so every other time, and returns how many it broke.
     async fn break_a_link(&self, random: &mut Rng) -> usize {
-        let links = [self.to_coordinator, &self.rig.to_carrier, &self.rig.to_host];
-        let link = links[random.usize(..if self.victims == Victims::All { 3 } else { 2 })];
+        let mut links = vec![self.to_coordinator, &self.rig.to_carrier];
+        links.extend(self.rig.to_host.as_ref().filter(|_| self.victims == Victims::All));
+        let link = links[random.usize(..links.len())];
         match random.u8(..4) {
             0 => link.cut(),
             1 => link.stall(Duration::from_millis(random.u64(50..500))),

@@ -1,47 +1,20 @@
-//! A Claude Code session log.
-//!
-//! Rows stay in file order. Parallel tool calls fork the chain of parents too, so a branch counts
-//! as abandoned only when a later prompt has the same parent as the prompt that began it.
+//! A Claude Code session log, less the turns that a rewind or a fork left behind.
 
-use std::collections::HashMap;
+use relay_claude::{Class, Record, Sender, Tree, typed};
 
 use super::transcript::{
-    ABANDONED, INJECTED, TOOL_TRAFFIC, Transcript, conflict, role, starts_with_any, text_parts,
-    why_wordless,
+    ABANDONED, INJECTED, TOOL_TRAFFIC, Transcript, conflict, role, text_parts, why_wordless,
 };
 use crate::import::Report;
 use crate::import::json::{Json, Lenient};
 use crate::{History, Message, Result, Role};
 
-/// How text begins that has the user's role but is not theirs.
-const NOT_TYPED: &[&str] = &[
-    "<command-name>",
-    "<command-message>",
-    "<local-command-",
-    "<bash-stdout>",
-    "<bash-stderr>",
-    "<task-notification>",
-    "<system-reminder>",
-    "<ide_opened_file>",
-    "<ide_selection>",
-    "[Request interrupted by user",
-];
-
 #[derive(Default)]
 pub struct Session {
     transcript: Transcript,
-    rows: Vec<Row>,
-    by_uuid: HashMap<String, usize>,
-    /// For each parent, the row of the latest prompt that follows it.
-    prompts: HashMap<String, usize>,
-    named_by_user: bool,
-}
-
-struct Row {
-    parent: Option<usize>,
-    message: Option<usize>,
-    sidechain: bool,
-    abandoned: bool,
+    tree: Tree,
+    /// The turn of each message. A sub-agent's has none.
+    turns: Vec<Option<usize>>,
 }
 
 pub fn claims(row: &Json) -> bool {
@@ -53,65 +26,53 @@ pub fn claims(row: &Json) -> bool {
 
 impl Session {
     pub fn add(&mut self, row: &Json, report: &mut Report) -> Result<()> {
-        let uuid = row.get("uuid").name();
-        if uuid.as_ref().is_some_and(|uuid| self.by_uuid.contains_key(uuid)) {
+        let record = match role(row.get("type")) {
+            Role::User => Record::of_type("user", row),
+            Role::Assistant => Record::of_type("assistant", row),
+            _ => Record::of(row),
+        };
+        if self.tree.has(&record) {
             report.skip("repeated row");
             return Ok(());
         }
-        self.note_session(row);
-        let message = match message(row, report)? {
-            Some(message) => self.transcript.push(message, report)?,
-            None => None,
-        };
-        let (at, sidechain) = (self.rows.len(), row.get("isSidechain").is_true());
-        let parent = row.any(&["parentUuid", "logicalParentUuid"]).name();
-        let is_prompt = message.is_some() && role(row.get("type")) == Role::User && !sidechain;
-        if let Some(parent) = parent.clone().filter(|_| is_prompt)
-            && let Some(earlier) = self.prompts.insert(parent, at)
-        {
-            self.rows[earlier].abandoned = true;
-        }
-        let parent = parent.and_then(|parent| self.by_uuid.get(&parent).copied());
-        self.rows.push(Row { parent, message, sidechain, abandoned: false });
-        self.by_uuid.extend(uuid.map(|uuid| (uuid, at)));
-        Ok(())
-    }
-
-    fn note_session(&mut self, row: &Json) {
+        let turn = self.tree.add(&record);
         let history = &mut self.transcript.history;
         if let Some(id) = row.get("sessionId").name().filter(|_| history.id.is_none()) {
             history.source_uri = Some(format!("claude-code:{id}"));
             history.id = Some(id);
         }
-        if let Some(title) = row.get("customTitle").name() {
-            (history.title, self.named_by_user) = (Some(title), true);
-        } else if let Some(title) = row.get("aiTitle").name().filter(|_| !self.named_by_user) {
-            history.title = Some(title);
+        if let Some(message) = message(row, &record.class, report)?
+            && self.transcript.push(message, report)?.is_some()
+        {
+            self.turns.push(turn);
         }
+        Ok(())
     }
 
-    pub fn finish(mut self, report: &mut Report) -> History {
+    pub fn finish(self, report: &mut Report) -> History {
         let mut history = self.transcript.history;
-        // A sub-agent's own log has nothing but sidechain rows.
-        let has_main = self.rows.iter().any(|row| row.message.is_some() && !row.sidechain);
-        for at in 0..self.rows.len() {
-            let Row { parent, message, sidechain, abandoned } = self.rows[at];
-            let abandoned = abandoned || parent.is_some_and(|parent| self.rows[parent].abandoned);
-            self.rows[at].abandoned = abandoned;
-            if let Some(message) = message.filter(|_| abandoned || (sidechain && has_main)) {
-                history.messages[message].hidden = true;
-                report.skip(if abandoned { ABANDONED } else { "sub-agent's message" });
-            }
-        }
-        history.messages.retain(|message| !message.hidden);
+        history.title = self.tree.title().map(String::from);
+        let live: Vec<_> = self.tree.branch(None).collect();
+        // A sub-agent's own log has nothing but its rows.
+        let has_main = self.turns.iter().any(Option::is_some);
+        let mut turns = self.turns.into_iter();
+        history.messages.retain(|_| {
+            let reason = match turns.next().flatten() {
+                Some(turn) if live.binary_search_by(|it| turn.cmp(it)).is_err() => ABANDONED,
+                None if has_main => "sub-agent's message",
+                _ => return true,
+            };
+            report.skip(reason);
+            false
+        });
         history
     }
 }
 
 /// The row's message, or `None` once it is counted as skipped.
-fn message(row: &Json, report: &mut Report) -> Result<Option<Message>> {
-    let queued = row.get("attachment").get("type").keyword() == "queued_command";
-    let (speaker, content) = match queued {
+fn message(row: &Json, class: &Class, report: &mut Report) -> Result<Option<Message>> {
+    let is_queued = matches!(class, Class::Prompt(prompt) if prompt.is_mid_turn);
+    let (speaker, content) = match is_queued {
         true => (Role::User, row.get("attachment").get("prompt")),
         false => (role(row.get("type")), row.get("message").get("content")),
     };
@@ -123,45 +84,29 @@ fn message(row: &Json, report: &mut Report) -> Result<Option<Message>> {
     {
         return Err(conflict("role", report));
     }
-    let mut parts = text_parts(content);
-    let wordless = parts.is_empty();
-    if speaker == Role::User {
-        parts = parts.into_iter().filter_map(typed).collect();
-    }
-    let machine_made = ["isMeta", "isCompactSummary", "isApiErrorMessage"];
-    let reason = if content.items().iter().any(|part| part.get("type").keyword() == "tool_result") {
-        TOOL_TRAFFIC
-    } else if wordless {
-        why_wordless(content)
-    } else if parts.is_empty()
-        || machine_made.iter().any(|flag| row.get(*flag).is_true())
-        || row.get("message").get("model").as_str() == Some("<synthetic>")
-    {
-        INJECTED
-    } else {
-        return Ok(Some(Message {
-            thread_id: row.get("sessionId").name(),
-            message_id: row.get("uuid").name(),
-            role: speaker,
-            text: parts.join("\n"),
-            timestamp: row.get("timestamp").time(),
-            ..Message::default()
-        }));
+    let parts = match class {
+        Class::Prompt(prompt) => match prompt.sender {
+            Sender::Person => text_parts(content).into_iter().filter_map(typed).collect(),
+            Sender::Program | Sender::Peer => prompt.parts.clone(),
+            Sender::Host => Vec::new(),
+        },
+        Class::Reply(_) => text_parts(content),
+        _ => Vec::new(),
     };
-    report.skip(reason);
-    Ok(None)
-}
-
-/// What the user wrote of a part, after any context that was put before it.
-fn typed(mut part: &str) -> Option<&str> {
-    let after_block = |part: &'_ str| -> Option<usize> {
-        let mut tags = ["system-reminder", "ide_opened_file", "ide_selection"].into_iter();
-        let tag = tags.find(|tag| starts_with_any(part, &[&format!("<{tag}>")]))?;
-        let close = format!("</{tag}>");
-        Some(part.find(&close)? + close.len())
-    };
-    while let Some(end) = after_block(part) {
-        part = Some(part[end..].trim_start()).filter(|rest| !rest.is_empty())?;
+    if parts.is_empty() {
+        report.skip(match class {
+            Class::ToolResult { .. } => TOOL_TRAFFIC,
+            _ if text_parts(content).is_empty() => why_wordless(content),
+            _ => INJECTED,
+        });
+        return Ok(None);
     }
-    (!starts_with_any(part, NOT_TYPED)).then_some(part)
+    Ok(Some(Message {
+        thread_id: row.get("sessionId").name(),
+        message_id: row.get("uuid").name(),
+        role: speaker,
+        text: parts.join("\n"),
+        timestamp: row.get("timestamp").time(),
+        ..Message::default()
+    }))
 }

@@ -1,0 +1,109 @@
+//! Groups records into turns, and finds the turns of the live branch.
+//!
+//! Records form a tree by their parents. It forks within a turn wherever tools run in parallel, and
+//! between turns after a rewind or when two processes write at once. Only the second kind abandons
+//! anything, so a record takes its parent's turn unless it opens one, and a branch is a chain of turns.
+
+use std::{collections::HashMap, iter};
+
+use crate::{Class, Record};
+
+/// Turns are numbered from 0 as they first appear in the file.
+#[derive(Default)]
+pub struct Tree {
+    turns: Vec<Node>,
+    /// The turn of each record, by its uuid. A sub-agent's has none.
+    places: HashMap<Box<str>, Option<usize>>,
+    leaf: Option<usize>,
+    title: Option<(String, bool)>,
+}
+
+struct Node {
+    parent: Option<usize>,
+    stage: Stage,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Stage {
+    /// Nothing has come of its prompt yet, so the model would be shown the next one with it.
+    Asked,
+    Begun,
+    Ended,
+}
+
+impl Tree {
+    /// Whether the record repeats an earlier one.
+    pub fn has(&self, record: &Record) -> bool {
+        record.uuid.is_some_and(|uuid| self.places.contains_key(uuid))
+    }
+
+    /// Returns the record's turn. One that stands outside the tree goes with the newest turn.
+    pub fn add(&mut self, record: &Record) -> Option<usize> {
+        let turn = if record.is_sidechain { None } else { self.place(record) };
+        self.places.extend(record.uuid.map(|uuid| (uuid.into(), turn)));
+        turn
+    }
+
+    pub fn turn_of(&self, uuid: &str) -> Option<usize> {
+        *self.places.get(uuid)?
+    }
+
+    /// The turns from `leaf` back to the first. By default the leaf is where a resume would go on.
+    pub fn branch(&self, leaf: Option<usize>) -> impl Iterator<Item = usize> {
+        iter::successors(leaf.or(self.leaf), |turn| self.turns[*turn].parent)
+    }
+
+    /// The name that a person gave the session, or else the one that Claude Code made up.
+    pub fn title(&self) -> Option<&str> {
+        self.title.as_ref().map(|(text, _)| text.as_str())
+    }
+
+    fn place(&mut self, record: &Record) -> Option<usize> {
+        // A parent can be missing, as when a kill has torn its line.
+        let mut turn = record.parent.and_then(|parent| self.turn_of(parent)).or(self.leaf);
+        let stage = turn.map(|turn| self.turns[turn].stage);
+        let (opens, next) = match &record.class {
+            Class::Prompt(prompt) if prompt.is_mid_turn => (stage.is_none(), stage),
+            Class::Prompt(prompt) => {
+                let next = if prompt.expects_reply { Stage::Asked } else { Stage::Begun };
+                (stage != Some(Stage::Asked), Some(next))
+            }
+            Class::Command => (stage != Some(Stage::Asked), Some(Stage::Begun)),
+            Class::Reply(_) | Class::Error { .. } => {
+                (stage.is_none_or(|it| it == Stage::Ended), Some(Stage::Begun))
+            }
+            Class::Filler | Class::Interruption | Class::Exit if stage == Some(Stage::Asked) => {
+                (false, Some(Stage::Begun))
+            }
+            Class::TurnEnd => (false, Some(Stage::Ended)),
+            Class::Leaf(uuid) => return self.move_leaf(uuid),
+            Class::Title { text, is_persons } => {
+                if *is_persons || !self.title.as_ref().is_some_and(|(_, kept)| *kept) {
+                    self.title = Some((text.to_string(), *is_persons));
+                }
+                (false, stage)
+            }
+            _ => (false, stage),
+        };
+        if opens {
+            self.turns.push(Node { parent: turn, stage: Stage::Begun });
+            turn = Some(self.turns.len() - 1);
+        }
+        if let Some((turn, next)) = turn.zip(next) {
+            self.turns[turn].stage = next;
+        }
+        self.leaf = turn;
+        turn
+    }
+
+    /// A process writes this as it leaves, and the next resume follows it. It is also written now
+    /// and then on the way, when it may lag behind.
+    fn move_leaf(&mut self, uuid: &str) -> Option<usize> {
+        if let Some(named) = self.turn_of(uuid)
+            && self.branch(None).find(|turn| *turn <= named) != Some(named)
+        {
+            self.leaf = Some(named);
+        }
+        self.leaf
+    }
+}

@@ -1,0 +1,11 @@
+//! Relay on the real Claude Code. Only the model behind it is scripted.
+
+mod conformance;
+mod consulting;
+mod crashes;
+mod endings;
+mod headless;
+mod inbox;
+mod rig;
+mod rights;
+mod terminal;
