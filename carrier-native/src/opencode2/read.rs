@@ -20,8 +20,8 @@ use crate::opencode::{
     warning,
 };
 
-/// Two turns without tools, and the row before them.
-const FIRST_PAGE: usize = 8;
+/// A turn without tools, and the row before it.
+const SHORT_TURN: usize = 4;
 const LARGEST_PAGE: usize = 200;
 
 const PARKED: &str = "OpenCode holds a prompt that it has not run, as after an interrupt. Relay's \
@@ -128,8 +128,9 @@ impl Target<'_> {
     async fn history(&self, session: &Session, window: &Window) -> Result<(Vec<Row>, bool), Error> {
         let (mut history, mut older) = (Vec::new(), None);
         let mut revert = session.revert.as_ref();
+        let first_page = if *window == Window::LastTurns(1) { SHORT_TURN } else { 2 * SHORT_TURN };
         loop {
-            let limit = (history.len() * 2).clamp(FIRST_PAGE, LARGEST_PAGE);
+            let limit = (history.len() * 2).clamp(first_page, LARGEST_PAGE);
             let page = self.api.rows(self.id, limit, older.as_deref()).await?;
             history.splice(..0, page.rows);
             older = page.older;
