@@ -14,7 +14,7 @@ use relay_service::{
     settings::{Group, Program},
 };
 
-use super::{KIND, OpenCodeHost, TESTED, attach, obstacle, warning};
+use super::{OpenCodeHost, attach, naming::KIND, obstacles::obstacle, tested};
 use crate::{Descriptor, RunningTurn, Tested, opencode2, private::started};
 
 pub struct OpenCode;
@@ -35,11 +35,11 @@ impl Descriptor for OpenCode {
     }
 
     fn tested(&self) -> Tested {
-        Tested { newest: opencode2::TESTED.newest, ..TESTED }
+        tested::BOTH
     }
 
     fn warning(&self, version: &str) -> String {
-        warning(version)
+        tested::warning(version)
     }
 
     fn open(&self, settings: &Settings) -> Result<Box<dyn Host>, Error> {

@@ -11,11 +11,14 @@ mod dialogue;
 pub(crate) mod ending;
 pub(crate) mod interfaces;
 pub(crate) mod items;
+pub(crate) mod naming;
 pub(crate) mod observe;
+pub(crate) mod obstacles;
 pub(crate) mod placing;
 mod read;
 pub(crate) mod stalls;
 mod submit;
+pub(crate) mod tested;
 mod turns;
 mod verdict;
 
@@ -25,24 +28,21 @@ use std::{
 };
 
 use relay_carrier::{Action, Host, Spelling};
-use relay_opencode::{Connected, Error, Major, Server, numbers};
-use relay_proto::carrier::{
-    Cleanup, Fate, Observation, ObserveRequest, Obstacle, ObstacleCode, Route, RouteOption,
-};
+use relay_opencode::{Connected, Error, Major, Server};
+use relay_proto::carrier::{Cleanup, Fate, Observation, ObserveRequest, Route, RouteOption};
 use relay_service::{Settings, lock};
-use sha2::{Digest, Sha256};
 
 pub use self::descriptor::OpenCode;
-use self::stalls::Stalls;
-use crate::{Tested, conversation_id, opencode2};
-
-pub(crate) const KIND: &str = "opencode";
-const TESTED: Tested = Tested { host: "OpenCode", oldest: "1.18.33", newest: "1.19.5" };
+use self::{
+    naming::{KIND, short_digest},
+    obstacles::obstacle,
+    stalls::Stalls,
+};
+use crate::{conversation_id, opencode2};
 
 /// Carries messages to `opencode:<session id>` targets.
 pub struct OpenCodeHost {
     server: Server,
-    /// Stands for the server in what is stored with a prompt, without giving away a path.
     server_mark: String,
     stalls: Stalls,
     version_2: opencode2::Sender,
@@ -169,33 +169,4 @@ impl Host for OpenCodeHost {
 fn major_in(options: &BTreeMap<String, String>) -> Option<Major> {
     let named = options.get(Major::OPTION)?;
     Major::ALL.into_iter().find(|major| major.to_string() == *named)
-}
-
-/// What a person should know of `version`; empty if it is a tested one.
-pub(crate) fn warning(version: &str) -> String {
-    let tested = if numbers(version) < vec![2] { TESTED } else { opencode2::TESTED };
-    tested.warning(version)
-}
-
-pub(crate) fn short_digest(text: impl AsRef<[u8]>) -> String {
-    hex::encode(&Sha256::digest(text)[..8])
-}
-
-pub(crate) fn obstacle(error: &Error) -> Obstacle {
-    let code = match error {
-        Error::Start { .. }
-        | Error::NotServing { .. }
-        | Error::Unreachable { .. }
-        | Error::NoService { .. }
-        | Error::Service { .. }
-        | Error::Unguarded
-        | Error::Broken { .. } => ObstacleCode::Unavailable,
-        Error::Unauthorized => ObstacleCode::Denied,
-        Error::NotFound => ObstacleCode::TargetNotFound,
-        Error::TooOld { .. } | Error::TooNew { .. } | Error::OtherMajor { .. } => {
-            ObstacleCode::UnsupportedVersion
-        }
-        Error::Status(_) | Error::Unrecognised | Error::TooLarge { .. } => ObstacleCode::HostError,
-    };
-    Obstacle::new(code, error.to_string())
 }

@@ -4,7 +4,7 @@ use relay_carrier::Placement;
 use relay_opencode::Error;
 use relay_proto::carrier::{Activity, Fate, Observation, Obstacle, ObstacleCode};
 
-use super::obstacle;
+use super::obstacles::obstacle;
 use crate::boundary::last_message;
 
 pub const ALREADY_HELD: &str = "OpenCode already holds this attempt's message";

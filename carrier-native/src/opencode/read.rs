@@ -10,12 +10,13 @@ use relay_proto::carrier::{
 };
 
 use super::{
-    KIND, OpenCodeHost, dialogue,
+    OpenCodeHost, dialogue,
     ending::{CUT_STREAM, Ending},
     interfaces, items,
+    naming::KIND,
     observe::{self, archived, cut, pending},
     stalls::STALL,
-    turns, verdict,
+    tested, turns, verdict,
 };
 
 const FIRST_BATCH: usize = 12;
@@ -99,7 +100,7 @@ impl OpenCodeHost {
             pending_prompt: pending(&asks),
             title: session.title.clone(),
             folder: session.directory.clone(),
-            host_warning: super::warning(api.version()),
+            host_warning: tested::warning(api.version()),
             host_address: api.url().to_string(),
             ..Observation::default()
         };

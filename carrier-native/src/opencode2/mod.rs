@@ -32,11 +32,13 @@ use relay_proto::carrier::observe_request::Window;
 pub use self::own_session::own_session;
 use self::subscriptions::Subscriptions;
 use crate::{
-    RunningTurn, Tested,
-    opencode::{KIND, interfaces::Interface, short_digest, stalls::Stalls},
+    RunningTurn,
+    opencode::{
+        interfaces::Interface,
+        naming::{KIND, short_digest},
+        stalls::Stalls,
+    },
 };
-
-pub const TESTED: Tested = Tested { host: "OpenCode", oldest: "2.2.5", newest: "2.2.5" };
 
 /// This Relay, as one of those that may prompt a server.
 pub struct Sender {

@@ -8,7 +8,7 @@ use relay_proto::carrier::{Obstacle, ObstacleCode};
 use super::{Target, showing};
 use crate::{
     environment_failed,
-    opencode::{interfaces::Interface, obstacle},
+    opencode::{interfaces::Interface, obstacles::obstacle},
 };
 
 impl Target<'_> {

@@ -13,11 +13,11 @@ use super::{
     verdict::{self, Standing},
 };
 use crate::opencode::{
-    KIND,
     ending::{CUT_STREAM, Ending},
+    naming::KIND,
     observe::{archived, cut, pending},
     stalls::STALL,
-    warning,
+    tested::warning,
 };
 
 /// A turn without tools, and the row before it.

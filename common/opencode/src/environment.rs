@@ -109,3 +109,10 @@ pub(crate) fn assign(dir: &Path, session: &str, file: Option<&Path>) -> io::Resu
     let command = (program::own(), PRINT_ENV_FILE, file);
     fs::write(entry, serde_json::to_vec(&command)?)
 }
+
+pub(crate) fn takes_no_env_file() -> io::Error {
+    io::Error::other(
+        "only Relay's private server and OpenCode 2's service take an environment file, and \
+         RELAY_OPENCODE_URL names another",
+    )
+}

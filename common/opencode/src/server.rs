@@ -113,7 +113,7 @@ impl Server {
         match (&self.place, file) {
             (Place::Private { server, .. }, _) => environment::assign(server.dir(), session, file),
             (Place::Attached { .. }, None) => Ok(()),
-            (Place::Attached { .. }, Some(_)) => Err(takes_no_env_file()),
+            (Place::Attached { .. }, Some(_)) => Err(environment::takes_no_env_file()),
         }
     }
 
@@ -298,13 +298,6 @@ fn connected(connection: Connection, owner: Owner) -> Result<Connected, Error> {
         Major::One => Connected::One(Api(connection)),
         Major::Two => Connected::Two(v2::Api { connection, owner }),
     })
-}
-
-pub(crate) fn takes_no_env_file() -> io::Error {
-    io::Error::other(
-        "only Relay's private server and OpenCode 2's service take an environment file, and \
-         RELAY_OPENCODE_URL names another",
-    )
 }
 
 /// The problem never repeats the text, which may hold a password.

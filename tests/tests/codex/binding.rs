@@ -35,6 +35,10 @@ async fn a_thread_binds_itself_from_a_persons_command_but_not_from_its_sandbox()
     stack.json(&["health"]).await?;
     says(&typed(&thread, "ask reviewer me").await?, "[own_thread]");
 
+    // As when a command of OpenCode's has started Codex.
+    let nested = format!("status >/dev/null; OPENCODE_SESSION_ID=ses_outer {relay} bind b --here");
+    says(&typed(&thread, &nested).await?, "[several_conversations]");
+
     codex.model.on("Bind yourself.", Reply::new().run(&format!("{relay} bind own --here")));
     owner.turn(&thread, "Bind yourself.").await?;
     let refusal = codex.model.requests().pop().and_then(|it| it.tool_output);

@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{Api, Owner};
-use crate::server::takes_no_env_file;
+use crate::environment::takes_no_env_file;
 
 const NOTES: &str = "session-env-files";
 
