@@ -81,7 +81,7 @@ pub(super) struct Read<'a> {
 pub(super) enum Decision {
     Wait(Wait),
     CheckSender(String, Plan),
-    Submit(String, Attempt),
+    Submit(String, Box<Attempt>),
     Finish(Verdict),
 }
 
@@ -280,10 +280,10 @@ impl Machine<'_> {
                 Phase::CheckingSender(plan)
             }
             Decision::Submit(carrier, attempt) => {
-                self.exchange.add_attempt(attempt.clone());
+                self.exchange.add_attempt((*attempt).clone());
                 self.exchange.add_holder(&carrier);
                 self.progress.watch.begin_attempt(self.context.now);
-                self.call(carrier, Operation::Submit(Box::new(attempt)));
+                self.call(carrier, Operation::Submit(attempt));
                 Phase::Submitting
             }
             Decision::Finish(verdict) => self.finish(verdict),

@@ -142,7 +142,7 @@ impl<'a> Machine<'a> {
             fate: None,
             seen: None,
         };
-        Decision::Submit(sender.carrier.clone(), attempt)
+        Decision::Submit(sender.carrier.clone(), Box::new(attempt))
     }
 }
 
