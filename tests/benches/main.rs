@@ -4,11 +4,13 @@
 //! on any machine.
 
 mod browser;
+mod claude;
 mod codex;
 mod console;
 mod import;
 mod load;
 mod material;
+mod opencode2;
 mod redaction;
 mod report;
 mod waiting;
@@ -25,10 +27,12 @@ type Benchmark = fn(&mut Report) -> LocalBoxFuture<'_, Result<()>>;
 /// A name starts with the group of tests whose programs it needs, so that xtask installs them.
 const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("browser", |report| Box::pin(browser::run(report))),
+    ("claude", |report| Box::pin(claude::run(report))),
     ("codex", |report| Box::pin(codex::run(report))),
     ("console", |report| Box::pin(console::run(report))),
     ("import", |report| Box::pin(import::run(report))),
     ("material", |report| Box::pin(material::run(report))),
+    ("opencode2", |report| Box::pin(opencode2::run(report))),
     ("redaction", |report| Box::pin(redaction::run(report))),
     ("throughput", |report| Box::pin(load::throughput::run(report))),
     ("backlog", |report| Box::pin(load::backlog::run(report))),

@@ -3,6 +3,7 @@
 mod bound;
 pub mod browser;
 mod carrier_process;
+pub mod claude;
 pub mod codex;
 pub mod collector;
 pub mod conformance;
@@ -12,6 +13,7 @@ pub mod labelled;
 mod local_carrier;
 pub mod model;
 pub mod opencode;
+pub mod opencode2;
 pub mod replica;
 pub mod screen;
 mod search;

@@ -26,6 +26,9 @@ pub(crate) fn exchange(exchange: &Exchange) -> String {
     for proof in &exchange.missing_proof {
         fields.add("missing proof", proof);
     }
+    for note in &exchange.notes {
+        fields.add("note", note);
+    }
     fields.add("started", when(exchange.create_time.as_ref()));
     fields.add("finished", when(exchange.finish_time.as_ref()));
     if let Some(waiting) = &exchange.waiting {
@@ -35,7 +38,7 @@ pub(crate) fn exchange(exchange: &Exchange) -> String {
         for each in &evidence.attempts {
             fields.add(if each.resend { "resend" } else { "attempt" }, attempt(each));
         }
-        fields.add("found by", found_by(evidence.match_grade()));
+        fields.add("found by", found_by(evidence.match_grade())).add("frame", &evidence.frame);
         if evidence.generation() != Generation::Unspecified {
             fields.add("generation", phrase(evidence.generation()));
         }

@@ -8,6 +8,7 @@ mod describe;
 mod doctor;
 mod evidence;
 mod exchanges;
+mod here;
 mod list;
 mod lock;
 mod redact;

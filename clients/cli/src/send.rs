@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use relay_kit::{Outcome, Output, Waiting, connect, own_thread, refuse_own_thread};
+use relay_kit::{Outcome, Output, Waiting, connect, own_threads, refuse_own_thread};
 use relay_proto::time::span;
 use relay_sdk::{
     Client,
@@ -154,7 +154,7 @@ impl Steer {
     pub(crate) async fn run(self, out: &Output) -> Outcome {
         let Message { name, source, via, annotate, waiting } = self.message;
         let (client, text) = prepare(source.read(out)?, &name, &via, out).await?;
-        refuse_own_thread(&client, &name, own_thread().as_deref()).await?;
+        refuse_own_thread(&client, &name, &own_threads()).await?;
         let key = match self.key {
             Some(key) => key,
             None => new_name("key", &client, &name, out).await?,
@@ -179,7 +179,7 @@ impl Message {
     async fn start(self, id: Option<String>, rest: StartExchangeRequest, out: &Output) -> Outcome {
         let (client, text) = prepare(self.source.read(out)?, &self.name, &self.via, out).await?;
         if rest.adopt.is_none() {
-            refuse_own_thread(&client, &self.name, own_thread().as_deref()).await?;
+            refuse_own_thread(&client, &self.name, &own_threads()).await?;
         }
         let id = match id {
             Some(id) => id,

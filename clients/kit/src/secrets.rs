@@ -1,7 +1,9 @@
 //! The secrets that every command which redacts knows of.
 
 use std::{
-    env, fs,
+    env,
+    ffi::OsString,
+    fs,
     io::{self, Read},
     os::unix::fs::FileTypeExt,
     path::Path,
@@ -80,6 +82,13 @@ impl Secrets {
             })?;
         }
         Ok(())
+    }
+
+    /// The variables of a host's server that Relay did not start.
+    pub fn add_variables(&mut self, variables: Vec<(String, OsString)>) {
+        for (name, value) in variables {
+            self.known.add_variable(&name, &value.to_string_lossy());
+        }
     }
 
     pub fn add_dotenv_file(&mut self, path: &Path) -> Outcome {

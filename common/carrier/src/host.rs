@@ -1,6 +1,6 @@
 //! What a carrier's author writes: the physical work on one family of hosts.
 
-use std::path::PathBuf;
+use std::{collections::BTreeMap, path::PathBuf};
 
 use relay_proto::carrier::{Cleanup, Fate, Observation, ObserveRequest, Route};
 
@@ -34,6 +34,9 @@ pub trait Host: Send + Sync + 'static {
     /// it up, if it has not acted yet.
     fn withdraw(&self, _target: &str, _attempt_id: &str) {}
 
+    /// Runs once, beside the first calls, to clear away what an earlier process has left behind.
+    async fn tidy(&self) {}
+
     /// Gives back whatever is held on `target`, which may be nothing, and reads back that it is so.
     async fn release(&self, target: &str) -> Cleanup;
 }
@@ -47,6 +50,8 @@ pub struct Action {
     pub placement: Placement,
     /// Variables for the commands of the turn that this starts, for a route that `takes_env_file`.
     pub env_file: Option<PathBuf>,
+    /// The binding's options: those that a person gave, over those that the host pinned.
+    pub options: BTreeMap<String, String>,
 }
 
 /// Where the text must land.

@@ -35,6 +35,9 @@ const NEEDED: &str = "OPENCODE_CONFIG OPENCODE_CONFIG_DIR OPENCODE_CONFIG_CONTEN
     OPENAI_BASE_URL OPENROUTER_API_KEY PERPLEXITY_API_KEY REQUESTY_API_KEY SAMBANOVA_API_KEY \
     SILICONFLOW_API_KEY TOGETHER_API_KEY VENICE_API_KEY XAI_API_KEY ZHIPU_API_KEY";
 
+/// Relay has these if a command in a session started it. They would be wrong in any other session.
+const OF_ONE_COMMAND: [&str; 2] = ["OPENCODE_SESSION_ID", "OPENCODE_TERMINAL"];
+
 /// What else a provider needs, if the configuration names it.
 const OF_PROVIDER: [(&str, &str); 2] = [
     ("amazon-bedrock", AWS_LOGIN),
@@ -50,7 +53,9 @@ pub fn needs(settings: &Settings) -> Needs {
         let config = user_config(variables);
         let quoted = config.split("{env:").skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
         let providers = OF_PROVIDER.into_iter().filter(|(provider, _)| config.contains(provider));
-        let own = variables.keys().map(String::as_str).filter(|name| name.starts_with("OPENCODE_"));
+        let own = variables.keys().map(String::as_str);
+        let own =
+            own.filter(|name| name.starts_with("OPENCODE_") && !OF_ONE_COMMAND.contains(name));
         let listed =
             providers.map(|(_, names)| names).chain([NEEDED]).flat_map(str::split_whitespace);
         listed.chain(quoted).chain(own).map(String::from).collect()
@@ -76,15 +81,18 @@ pub(crate) fn install_plugin(dir: &Path, environment: &Environment) -> io::Resul
     let file = dir.join(PLUGIN_FILE);
     fs::write(&file, PLUGIN)?;
     if_found(fs::remove_file(dir.join(PLUGIN_LOADED)))?;
-    let with_plugin = || {
-        let own = environment.get(INLINE_CONFIG).filter(|text| !text.is_empty());
-        let mut config: Value =
-            serde_json::from_str(own.map_or(Some("{}"), OsStr::to_str)?).ok()?;
-        let plugins = config.as_object_mut()?.entry("plugin").or_insert(json!([]));
-        plugins.as_array_mut()?.push(Url::from_file_path(&file).ok()?.as_str().into());
-        Some(config.to_string())
-    };
-    Ok(with_plugin())
+    Ok(config_with_plugin(&file, environment))
+}
+
+/// The user's inline configuration with one more plugin, unless it is not plain JSON.
+pub(crate) fn config_with_plugin(plugin: &Path, environment: &Environment) -> Option<String> {
+    let own = environment.get(INLINE_CONFIG).filter(|text| !text.is_empty());
+    let mut config: Value = serde_json::from_str(own.map_or(Some("{}"), OsStr::to_str)?).ok()?;
+    // OpenCode 2 reads either key.
+    let key = if config.get("plugins").is_some() { "plugins" } else { "plugin" };
+    let plugins = config.as_object_mut()?.entry(key).or_insert(json!([]));
+    plugins.as_array_mut()?.push(Url::from_file_path(plugin).ok()?.as_str().into());
+    Some(config.to_string())
 }
 
 /// Says which file the commands of `session` get their variables from, until this is called again.
@@ -100,4 +108,11 @@ pub(crate) fn assign(dir: &Path, session: &str, file: Option<&Path>) -> io::Resu
     fs::create_dir_all(dir.join(ENV_FILES))?;
     let command = (program::own(), PRINT_ENV_FILE, file);
     fs::write(entry, serde_json::to_vec(&command)?)
+}
+
+pub(crate) fn takes_no_env_file() -> io::Error {
+    io::Error::other(
+        "only Relay's private server and OpenCode 2's service take an environment file, and \
+         RELAY_OPENCODE_URL names another",
+    )
 }

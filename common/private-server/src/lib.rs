@@ -9,11 +9,13 @@ mod environment;
 mod login;
 mod orphans;
 mod stopping;
+mod version;
 mod visible;
 
 use std::{
     fs::{self, DirBuilder, File, TryLockError},
-    io,
+    future::ready,
+    io::{self, Write},
     os::unix::fs::{DirBuilderExt, OpenOptionsExt},
     path::{Path, PathBuf},
     time::{Duration, SystemTime},
@@ -26,8 +28,13 @@ use relay_base::{if_found, is_gone, lock};
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde::{Deserialize, Serialize};
 pub use stopping::{Interrupted, Stopping};
-use tokio::{process::Command, task::spawn_blocking, time};
-pub use visible::{env_files, note_env_file, visible_variables};
+use tokio::{
+    process::{Child, Command},
+    task::spawn_blocking,
+    time,
+};
+pub use version::program_version;
+pub use visible::{env_files, note_env_file, variables_of, visible_variables};
 
 const SERVERS: &str = "servers";
 const ALIVE: &str = "alive";
@@ -77,7 +84,7 @@ impl PrivateServer {
         Self { dir, last_alive: Default::default() }
     }
 
-    fn all(home: &Path) -> impl Iterator<Item = Self> {
+    pub fn all(home: &Path) -> impl Iterator<Item = Self> {
         let folders = fs::read_dir(home.join(SERVERS)).into_iter().flatten().flatten();
         folders.map(|folder| Self::at(folder.path())).filter(|server| server.dir.is_dir())
     }
@@ -85,6 +92,17 @@ impl PrivateServer {
     /// A folder that only the user can enter. It exists once the server has been started.
     pub fn dir(&self) -> &Path {
         &self.dir
+    }
+
+    pub fn create_dir(&self) -> io::Result<()> {
+        // Never the home itself, which may just have been deleted.
+        for folder in [&self.dir.with_file_name(""), &self.dir] {
+            DirBuilder::new()
+                .mode(0o700)
+                .create(folder)
+                .or_else(|cause| folder.is_dir().then_some(()).ok_or(cause))?;
+        }
+        Ok(())
     }
 
     /// Where the server's own output goes.
@@ -113,6 +131,18 @@ impl PrivateServer {
         needs: &Needs,
         launch: impl FnOnce(&Environment) -> io::Result<(Command, Contact)>,
     ) -> io::Result<Contact> {
+        self.ensure_with(needs, |environment| ready(launch(&environment))).await
+    }
+
+    /// As [`PrivateServer::ensure`], for a `launch` that has to wait, or has errors of its own.
+    pub async fn ensure_with<
+        E: From<io::Error>,
+        F: Future<Output = Result<(Command, Contact), E>>,
+    >(
+        &self,
+        needs: &Needs,
+        launch: impl FnOnce(Environment) -> F,
+    ) -> Result<Contact, E> {
         self.check_not_deleted()?;
         let _guard = self.guard().await?;
         if let Some(contact) = self.running()? {
@@ -120,24 +150,61 @@ impl PrivateServer {
             return Ok(contact);
         }
         self.check_not_deleted()?;
-        let needs = needs.clone();
-        let environment = spawn_blocking(move || Environment::gather(&needs)).await?;
-        let (mut command, contact) = launch(&environment)?;
-        let origin = Some(environment.origin);
+        let environment = Environment::of(needs).await?;
+        let origin = environment.origin.clone();
+        let (command, contact) = launch(environment).await?;
+        let mut child = self.spawn(origin, command, contact.clone(), b"")?;
+        tokio::spawn(async move { child.wait().await });
+        self.remember()?;
+        Ok(contact)
+    }
+
+    /// Starts a process that does one piece of work and ends by itself. It reads `input` from its
+    /// standard input, which stays on the disk until [`PrivateServer::erase_input_and_log`].
+    pub async fn run(
+        &self,
+        environment: &Environment,
+        command: Command,
+        contact: Contact,
+        input: &[u8],
+    ) -> io::Result<Child> {
+        let _guard = self.guard().await?;
+        if self.is_alive()? {
+            return Err(io::Error::other("the last one is still running"));
+        }
+        self.spawn(environment.origin.clone(), command, contact, input)
+    }
+
+    pub fn erase_input_and_log(&self) -> io::Result<()> {
+        if_found(File::options().write(true).truncate(true).open(self.dir.join(ALIVE)))?;
+        if_found(fs::remove_file(self.log())).map(drop)
+    }
+
+    /// The process group of the server, if it is running.
+    pub fn group(&self) -> Option<Pid> {
+        self.live_record().ok()??.group()
+    }
+
+    fn spawn(
+        &self,
+        origin: Origin,
+        mut command: Command,
+        contact: Contact,
+        input: &[u8],
+    ) -> io::Result<Child> {
+        let origin = Some(origin);
         let mut record = Record { format: FORMAT, contact, pid: None, origin };
         self.write(&record)?;
 
-        File::create(self.dir.join(ALIVE))?;
+        create_private(&self.dir.join(ALIVE))?.write_all(input)?;
         let alive = File::open(self.dir.join(ALIVE))?;
         alive.lock()?;
         let log = create_private(&self.log())?;
         // In a group of its own, the Ctrl-C that stops Relay does not reach it.
         command.process_group(0).stdin(alive).stdout(log.try_clone()?).stderr(log);
-        let mut child = command.spawn()?;
+        let child = command.spawn()?;
         record.pid = child.id();
-        self.write(&record)?;
-        tokio::spawn(async move { child.wait().await });
-        self.remember().map(|()| record.contact)
+        self.write(&record).map(|()| child)
     }
 
     fn remember(&self) -> io::Result<()> {
@@ -188,18 +255,12 @@ impl PrivateServer {
 
     /// Keeps everyone else from starting or ending the server until it is dropped.
     async fn guard(&self) -> io::Result<File> {
-        // Never the home itself, which may just have been deleted.
-        for folder in [&self.dir.with_file_name(""), &self.dir] {
-            DirBuilder::new()
-                .mode(0o700)
-                .create(folder)
-                .or_else(|cause| folder.is_dir().then_some(()).ok_or(cause))?;
-        }
+        self.create_dir()?;
         let guard = File::create(self.dir.join("guard"))?;
         spawn_blocking(|| guard.lock().map(|()| guard)).await?
     }
 
-    fn is_alive(&self) -> io::Result<bool> {
+    pub fn is_alive(&self) -> io::Result<bool> {
         if_found(File::open(self.dir.join(ALIVE)))?.as_ref().map_or(Ok(false), is_locked)
     }
 
@@ -222,6 +283,12 @@ impl PrivateServer {
     fn record_path(&self) -> PathBuf {
         self.dir.join("server.json")
     }
+}
+
+/// Whether one of this user's processes has that id.
+pub fn is_running(pid: u32) -> bool {
+    let pid = pid.try_into().ok().and_then(Pid::from_raw);
+    pid.is_some_and(|pid| rustix::process::test_kill_process(pid).is_ok())
 }
 
 fn create_private(path: &Path) -> io::Result<File> {

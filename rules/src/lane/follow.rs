@@ -10,13 +10,13 @@ use super::{
 };
 use crate::{
     Activity, Attempt, Cause, Digest, ItemClass, Outcome, Reason, Resend, Severity, Sighting,
-    State, Time, TurnEnd, Witness,
+    State, Time, Turn, TurnEnd, Witness,
     ledger::{Assignment, Found, Ledger, Match},
     limits,
     reply::{self, Joined, Reading},
 };
 
-/// How many kinds of unrecognised item, and how many missing proofs, an exchange lists at most.
+/// How many kinds of unrecognised item, missing proofs and notes of a turn an exchange lists at most.
 const FINDINGS: usize = 20;
 
 impl Machine<'_> {
@@ -41,6 +41,7 @@ impl Machine<'_> {
             Ok(place) => place,
             Err(wait) => return wait.into(),
         };
+        self.keep_notes(&observation.turns[turn]);
         if self.exchange.is_steer() {
             return Decision::Finish(Verdict::new(State::Completed, Reason::SteerSeen.into()));
         }
@@ -117,13 +118,21 @@ impl Machine<'_> {
             carrier: read.reader.carrier.clone(),
             grade: found.grade,
             host_trimmed: found.host_trims && is_trimmed,
+            frame: message.frame.clone(),
             generation: message.generation,
         });
         self.progress.watch.proven();
     }
 
-    /// A host may keep a steer back for as long as its turn runs, but no longer.
+    /// A host may keep a steer back for as long as its turn runs, but no longer. It may keep any
+    /// message back for a person to let in, and is then paused although no turn is running.
     fn unseen(&self, read: &Read, attempt: &Attempt, cause: Cause) -> Wait {
+        if cause.reason == Reason::RequestNotSeen
+            && read.observation.activity == Activity::Paused
+            && read.observation.turns.iter().all(|turn| turn.ended().is_some())
+        {
+            return Wait::Turn(Reason::Paused.into());
+        }
         if !self.exchange.is_steer() {
             return self.lacks(read, cause);
         }
@@ -158,6 +167,17 @@ impl Machine<'_> {
         self.exchange.unrecognised = kinds.into_iter().take(FINDINGS).cloned().collect();
         self.exchange.unproven =
             reading.turn.missing_proof.iter().take(FINDINGS).cloned().collect();
+        self.keep_notes(reading.turn);
+    }
+
+    /// A note stays although a later read lacks it, as after a restart of the carrier.
+    fn keep_notes(&mut self, turn: &Turn) {
+        let kept = &mut self.exchange.turn_notes;
+        for note in &turn.notes {
+            if kept.len() < FINDINGS && !kept.contains(note) {
+                kept.push(note.clone());
+            }
+        }
     }
 
     /// How the turn ended, once nothing that is still to come can change what it holds.
