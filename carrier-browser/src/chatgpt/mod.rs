@@ -18,4 +18,5 @@ pub const HOST: HostInfo = HostInfo {
     own_id_variable: None,
     own_id_keys: &[],
     own_id_lookup: None,
+    own_id_now: None,
 };

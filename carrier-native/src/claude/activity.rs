@@ -96,6 +96,8 @@ impl Session {
             let tree = &self.transcript.tree;
             let is_on_disk = run.last_answer.as_ref().is_none_or(|it| tree.turn_of(it).is_some());
             return match run.completed {
+                // With sub-agents there are several results, and only the exit shows the last.
+                _ if self.is_running && is_newest && log.started_agents => None,
                 Some(true) if is_on_disk && matches!(log.last, Last::Said(_)) => {
                     Some(Over::Finished)
                 }

@@ -6,7 +6,7 @@ use relay_kit::{Failure, Outcome, Output, Reason};
 use relay_proto::carrier::Obstacle;
 use tokio::time::sleep;
 
-use super::{environment::CONFIG_FOLDER, session::Session};
+use super::{registry::CONFIG_FOLDER, session::Session};
 
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 

@@ -14,7 +14,7 @@ use relay_service::{
 use super::{
     ClaudeHost, KIND, TESTED, attach, cannot,
     environment::{self, ClaudeSettings},
-    headless,
+    headless, registry,
 };
 use crate::{Descriptor, RunningTurn, Tested};
 
@@ -32,6 +32,7 @@ impl Descriptor for Claude {
             own_id_variable: Some("CLAUDE_CODE_SESSION_ID"),
             own_id_keys: &[],
             own_id_lookup: None,
+            own_id_now: Some(registry::own_session),
         }
     }
 

@@ -14,10 +14,8 @@ use relay_proto::carrier::{Obstacle, ObstacleCode};
 use relay_service::{Error, Settings, lock, replace_file, settings};
 use tokio::{process::Command, sync::OnceCell};
 
-use super::{KIND, TESTED, cannot};
+use super::{KIND, TESTED, cannot, registry::CONFIG_FOLDER};
 use crate::{environment_failed, read_env_file, unavailable};
-
-pub const CONFIG_FOLDER: &str = "CLAUDE_CONFIG_DIR";
 
 /// Names a script that Claude Code's shell reads before each command.
 const COMMAND_SCRIPT: &str = "CLAUDE_ENV_FILE";

@@ -125,13 +125,15 @@ impl Run {
                     ));
                 }
             }
+            // A sub-agent's denial is not in the session's transcript.
+            ("system", Some("permission_denied")) => self.was_denied = true,
             ("assistant", _) if event.get("parent_tool_use_id").is_null() => {
                 self.last_answer = text("uuid").map(String::from);
             }
             ("result", _) if items(event.get("user_message_uuids")).iter().any(is_ours) => {
                 let is_error = event.get("is_error").as_bool() != Some(false);
                 self.completed = Some(!is_error && text("terminal_reason") == Some("completed"));
-                self.was_denied = !items(event.get("permission_denials")).is_empty();
+                self.was_denied |= !items(event.get("permission_denials")).is_empty();
             }
             _ => {}
         }

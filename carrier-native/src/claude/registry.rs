@@ -2,7 +2,7 @@
 //! its file behind.
 
 use std::{
-    fs, io,
+    env, fs, io,
     path::{Path, PathBuf},
     sync::LazyLock,
 };
@@ -13,6 +13,8 @@ use rustix::{
     process::{Pid, getpgid, test_kill_process},
 };
 use serde::Deserialize;
+
+pub const CONFIG_FOLDER: &str = "CLAUDE_CONFIG_DIR";
 
 /// What `pidDomain` is for a process whose id means the same here.
 static OWN_DOMAIN: LazyLock<Option<(String, String)>> = LazyLock::new(|| {
@@ -118,6 +120,16 @@ pub fn processes(config: &Path) -> io::Result<Vec<Process>> {
     }
     found.sort_by_key(|process| process.started_at);
     Ok(found)
+}
+
+/// The session of the Claude Code that started this process. An MCP server outlives `/clear`, and
+/// its variables then name the session before.
+pub fn own_session() -> Option<String> {
+    let socket = Some(PathBuf::from(env::var_os("CLAUDE_CODE_MESSAGING_SOCKET")?));
+    let usual = || Some(env::home_dir()?.join(".claude"));
+    let config = env::var_os(CONFIG_FOLDER).map(PathBuf::from).or_else(usual)?;
+    let mut processes = processes(&config).ok()?.into_iter();
+    processes.find(|it| it.messaging_socket_path == socket).map(|it| it.session_id)
 }
 
 /// A file may be met while it is being written. One that stays unreadable could name any session.

@@ -75,6 +75,7 @@ impl Transcript {
         if turn == self.turns.len() {
             self.turns.push(TurnLog::opened_by(&record));
         }
+        self.turns[turn].awaits_agents = self.tree.awaits_agents(turn);
         self.turns[turn].add(&record);
     }
 }

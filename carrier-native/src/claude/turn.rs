@@ -31,6 +31,9 @@ pub struct TurnLog {
     /// A command that takes the process to another session was queued during it.
     pub precedes_leaving: bool,
     pub ran_tools: bool,
+    /// It has started a sub-agent, and one of them has not reported.
+    pub started_agents: bool,
+    pub awaits_agents: bool,
     pub was_refused: bool,
     /// The calls of the newest answer.
     pub calls: Vec<Call>,
@@ -96,7 +99,8 @@ impl TurnLog {
             }
             Class::Note(Note::Other) if self.is_cut_at_limit() => return,
             Class::Note(Note::Other) => Last::Asked,
-            Class::ToolResult { denied } => {
+            Class::ToolResult { denied, agent } => {
+                self.started_agents |= agent.is_some();
                 let call = self.calls.iter().find(|call| Some(call.id.as_str()) == *denied);
                 self.denied_tools.extend(call.map(|call| call.tool.clone()));
                 Last::Asked
@@ -107,7 +111,7 @@ impl TurnLog {
             }
             Class::ToolStart => return self.ran_tools |= !is_over && !self.was_left,
             Class::Filler => return self.was_filled = true,
-            Class::TurnEnd => return self.is_closed = true,
+            Class::TurnEnd { .. } => return self.is_closed = !self.awaits_agents,
             Class::Exit => return self.was_left = true,
             Class::Unknown(kind) => return self.add_unknown(kind),
             Class::Queued(text) => {

@@ -10,6 +10,8 @@ const PASSING_STATUSES: [u64; 6] = [408, 500, 502, 503, 504, 529];
 
 const REFUSED: &str = "A safety system stopped the model's first answer, and it answered again.";
 
+const UNREPORTED: &str = "A sub-agent that this turn started had not reported when the turn ended.";
+
 /// Why a turn is known to be over. The model's `end_turn` is no reason: a hook may send it back.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Over {
@@ -52,6 +54,8 @@ pub fn turn(log: &TurnLog, over: Option<Over>) -> Turn {
             TurnEnd::Failed
         }
         Last::Interrupted | Last::Said(Stop::Aborted) => TurnEnd::Interrupted,
+        _ if log.awaits_agents && was_killed => TurnEnd::Crashed,
+        _ if log.awaits_agents && over != Over::Finished => TurnEnd::Interrupted,
         Last::Said(Stop::Finished) => TurnEnd::Completed,
         _ if over == Over::Finished && log.is_cut_at_limit() => TurnEnd::Truncated,
         _ if over == Over::Finished => TurnEnd::Completed,
@@ -65,6 +69,9 @@ pub fn turn(log: &TurnLog, over: Option<Over>) -> Turn {
     turn.set_witness(if is_recorded { Witness::Host } else { Witness::Lock });
     if end == TurnEnd::Completed && !is_recorded {
         turn.missing_proof.push("that no hook would have had the model go on".into());
+    }
+    if log.awaits_agents {
+        turn.notes.push(UNREPORTED.into());
     }
     // Records reach the disk late, so a killed process may have run tools that left none.
     if !log.ran_tools && is_recorded {

@@ -38,6 +38,7 @@ impl Descriptor for Codex {
             own_id_variable: Some("CODEX_THREAD_ID"),
             own_id_keys: &["threadId", "openai/threadId"],
             own_id_lookup: None,
+            own_id_now: None,
         }
     }
 

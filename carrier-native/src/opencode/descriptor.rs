@@ -31,6 +31,7 @@ impl Descriptor for OpenCode {
             own_id_variable: Some("OPENCODE_SESSION_ID"),
             own_id_keys: &["ai.opencode/sessionID"],
             own_id_lookup: Some(|| Box::pin(opencode2::own_session())),
+            own_id_now: None,
         }
     }
 

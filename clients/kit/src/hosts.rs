@@ -26,6 +26,8 @@ pub struct HostInfo {
     pub own_id_keys: &'static [&'static str],
     /// For a host that leaves the variable out of a person's own `!command`.
     pub own_id_lookup: Option<OwnIdLookup>,
+    /// For a host that may go on to another conversation while this process keeps the variable.
+    pub own_id_now: Option<fn() -> Option<String>>,
 }
 
 /// Asks a host for the id of the conversation that runs this process, if one does.
@@ -51,7 +53,8 @@ pub fn own_variables() -> Vec<(&'static str, String)> {
     let set = |host: &&HostInfo| {
         let variable = host.own_id_variable?;
         let id = env::var_os(variable).filter(|id| !id.is_empty())?;
-        Some((variable, format!("{}:{}", host.kind, id.display())))
+        let id = host.own_id_now.and_then(|now| now()).unwrap_or_else(|| id.display().to_string());
+        Some((variable, format!("{}:{id}", host.kind)))
     };
     all().iter().filter_map(set).collect()
 }

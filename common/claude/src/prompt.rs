@@ -31,6 +31,8 @@ pub struct Prompt<'a> {
     pub senders_id: Option<&'a str>,
     /// It joined a running turn.
     pub is_mid_turn: bool,
+    /// Its sender meant it for a turn of its own.
+    pub(crate) wants_own_turn: bool,
     /// Several waiting messages were made into this one.
     pub is_merged: bool,
     /// It was queued for the model, which a shell command or an old version's record does not show.
@@ -50,6 +52,12 @@ pub enum Sender {
 }
 
 impl<'a> Prompt<'a> {
+    /// Whether it tells the model that the sub-agent with this id has finished.
+    pub(crate) fn reports(&self, agent: &str) -> bool {
+        let tag = format!("<task-id>{agent}</task-id>");
+        self.sender == Sender::Host && self.parts.iter().any(|part| part.contains(&tag))
+    }
+
     /// From an attachment of the type `queued_command`.
     pub(crate) fn queued(attachment: &'a Json<'a>) -> Self {
         let origin = attachment.get("origin");
@@ -63,6 +71,7 @@ impl<'a> Prompt<'a> {
             sender,
             senders_id: name(origin.get("msg_id")),
             is_mid_turn: true,
+            wants_own_turn: false,
             is_merged: false,
             expects_reply: true,
         }
@@ -74,7 +83,12 @@ pub(crate) fn class<'a>(json: &'a Json<'a>) -> Class<'a> {
     let content = json.get("message").get("content");
     if let Some(result) = items(content).iter().find(|it| word(it.get("type")) == "tool_result") {
         let is_denied = !json.get("toolDenialKind").is_null();
-        return Class::ToolResult { denied: is_denied.then(|| word(result.get("tool_use_id"))) };
+        let outcome = json.get("toolUseResult");
+        let agent = name(outcome.get("agentId")).or(name(outcome.get("taskId")));
+        return Class::ToolResult {
+            denied: is_denied.then(|| word(result.get("tool_use_id"))),
+            agent: agent.filter(|_| word(outcome.get("status")) == "async_launched"),
+        };
     }
     let (mut parts, origin) = (texts(content), json.get("origin"));
     let source = word(json.get("promptSource"));
@@ -107,6 +121,10 @@ pub(crate) fn class<'a>(json: &'a Json<'a>) -> Class<'a> {
             _ => origin.get("msg_id"),
         }),
         is_mid_turn: false,
+        wants_own_turn: match sender {
+            Sender::Peer => word(json.get("queuePriority")) == "later",
+            _ => source == "sdk",
+        },
         is_merged: !items(json.get("mergedSendUuids")).is_empty(),
         expects_reply: !source.is_empty(),
     })

@@ -19,9 +19,11 @@ pub enum Class<'a> {
     /// Something that Claude Code itself told the model in the user's role.
     Note(Note),
     Interruption,
-    /// With the id of the call, if permission for it was denied.
     ToolResult {
+        /// The id of the call, if permission for it was denied.
         denied: Option<&'a str>,
+        /// The id of the sub-agent that it has set to work in the background.
+        agent: Option<&'a str>,
     },
     /// Written before a tool runs, and so sometimes before the reply that calls it.
     ToolStart,
@@ -35,7 +37,9 @@ pub enum Class<'a> {
         is_refusal: bool,
     },
     /// Only the terminal interface writes it.
-    TurnEnd,
+    TurnEnd {
+        are_agents_working: bool,
+    },
     /// A process left the session in an orderly way.
     Exit,
     /// Names the record that a process takes to be the conversation's last.
@@ -126,7 +130,11 @@ fn class<'a>(kind: &'a str, json: &'a Json<'a>) -> Class<'a> {
         "user" => Some(prompt::class(json)),
         "assistant" => Some(assistant(json)),
         "attachment" => attachment(json.get("attachment")),
-        "system" => (word(json.get("subtype")) == "turn_duration").then_some(Class::TurnEnd),
+        "system" if word(json.get("subtype")) == "turn_duration" => {
+            let counts = ["pendingBackgroundAgentCount", "pendingWorkflowCount"];
+            let are_agents_working = counts.iter().any(|key| json.get(*key).as_u64() > Some(0));
+            Some(Class::TurnEnd { are_agents_working })
+        }
         "call-started" => Some(Class::ToolStart),
         "cost-state" => Some(Class::Exit),
         "last-prompt" => name(json.get("leafUuid")).map(Class::Leaf),

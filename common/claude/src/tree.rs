@@ -3,6 +3,9 @@
 //! Records form a tree by their parents. It forks within a turn wherever tools run in parallel, and
 //! between turns after a rewind or when two processes write at once. Only the second kind abandons
 //! anything, so a record takes its parent's turn unless it opens one, and a branch is a chain of turns.
+//!
+//! A sub-agent works in the background. The model says that it has started one and stops, and gives
+//! its real answer once the sub-agent has reported. All of that counts as one turn.
 
 use std::{collections::HashMap, iter};
 
@@ -21,6 +24,9 @@ pub struct Tree {
 struct Node {
     parent: Option<usize>,
     stage: Stage,
+    /// The sub-agents that it has started and that have not reported.
+    agents: Vec<String>,
+    was_left: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -29,6 +35,19 @@ enum Stage {
     Asked,
     Begun,
     Ended,
+}
+
+impl Node {
+    fn follow_agents(&mut self, class: &Class) {
+        match class {
+            Class::ToolResult { agent, .. } => self.agents.extend(agent.map(String::from)),
+            Class::Prompt(prompt) => self.agents.retain(|agent| !prompt.reports(agent)),
+            // One that was stopped does not report.
+            Class::TurnEnd { are_agents_working: false } => self.agents.clear(),
+            Class::Exit => self.was_left = true,
+            _ => {}
+        }
+    }
 }
 
 impl Tree {
@@ -53,6 +72,10 @@ impl Tree {
         iter::successors(leaf.or(self.leaf), |turn| self.turns[*turn].parent)
     }
 
+    pub fn awaits_agents(&self, turn: usize) -> bool {
+        !self.turns[turn].agents.is_empty()
+    }
+
     /// The name that a person gave the session, or else the one that Claude Code made up.
     pub fn title(&self) -> Option<&str> {
         self.title.as_ref().map(|(text, _)| text.as_str())
@@ -62,8 +85,13 @@ impl Tree {
         // A parent can be missing, as when a kill has torn its line.
         let mut turn = record.parent.and_then(|parent| self.turn_of(parent)).or(self.leaf);
         let stage = turn.map(|turn| self.turns[turn].stage);
+        let goes_on = turn.is_some_and(|it| self.awaits_agents(it) && !self.turns[it].was_left);
         let (opens, next) = match &record.class {
             Class::Prompt(prompt) if prompt.is_mid_turn => (stage.is_none(), stage),
+            Class::Prompt(prompt) if goes_on && !prompt.wants_own_turn => {
+                (false, Some(Stage::Begun))
+            }
+            Class::Command if goes_on => (false, Some(Stage::Begun)),
             Class::Prompt(prompt) => {
                 let next = if prompt.expects_reply { Stage::Asked } else { Stage::Begun };
                 (stage != Some(Stage::Asked), Some(next))
@@ -75,7 +103,7 @@ impl Tree {
             Class::Filler | Class::Interruption | Class::Exit if stage == Some(Stage::Asked) => {
                 (false, Some(Stage::Begun))
             }
-            Class::TurnEnd => (false, Some(Stage::Ended)),
+            Class::TurnEnd { .. } => (false, Some(Stage::Ended)),
             Class::Leaf(uuid) => return self.move_leaf(uuid),
             Class::Title { text, is_persons } => {
                 if *is_persons || !self.title.as_ref().is_some_and(|(_, kept)| *kept) {
@@ -86,11 +114,17 @@ impl Tree {
             _ => (false, stage),
         };
         if opens {
-            self.turns.push(Node { parent: turn, stage: Stage::Begun });
+            self.turns.push(Node {
+                parent: turn,
+                stage: Stage::Begun,
+                agents: Vec::new(),
+                was_left: false,
+            });
             turn = Some(self.turns.len() - 1);
         }
         if let Some((turn, next)) = turn.zip(next) {
             self.turns[turn].stage = next;
+            self.turns[turn].follow_agents(&record.class);
         }
         self.leaf = turn;
         turn

@@ -2,9 +2,10 @@
 
 use anyhow::{Context, Result};
 use relay_tests::{
+    Run,
     codex::{Codex, Listen},
     model::{Model, Reply},
-    relay_binary, says,
+    relay_binary, says, wait_until,
 };
 use serde_json::json;
 
@@ -36,7 +37,7 @@ async fn each_consults_the_other_and_neither_itself() -> Result<()> {
 
     let mut add = rig.claude.command();
     add.args(["mcp", "add", "relay", "--env", &format!("RELAY_HOME={}", home.display()), "--"]);
-    relay_tests::Run::of(add.arg(relay).arg("mcp")).await?.ok()?;
+    Run::of(add.arg(relay).arg("mcp")).await?.ok()?;
     rig.claude.configure(json!({"permissions": {"allow": ["mcp__relay"]}}))?;
     let session = rig.closed(&[]).await?;
     let ask = |binding: &str, id: &str| json!({"binding": binding, "id": id, "text": id});
@@ -57,5 +58,23 @@ async fn each_consults_the_other_and_neither_itself() -> Result<()> {
     codex.client.turn(&thread, TASK).await?;
     says(&outputs(&codex.model).concat(), "Claude agrees.");
     assert_eq!(rig.copies(&session, "for-claude")?, [1, 1]);
+
+    // The server outlives `/clear`, after which the old session is another's and the new one its own.
+    let terminal = rig.claude.resume(&session).await?;
+    rig.model.on(
+        "Is it there?",
+        Reply::new().tool("ToolSearch", json!({"query": "select:mcp__relay__relay_ask"})),
+    );
+    terminal.enter("Is it there?").await?;
+    wait_until("the search", async || outputs(&rig.model).len() == 3).await?;
+    terminal.enter("/clear").await?;
+    let new = rig.successor(&session).await?;
+    rig.bind(&new, &[]).await?;
+    rig.model.on("Go.", Reply::new().tool("mcp__relay__relay_ask", ask(&new, "for-the-new")));
+    rig.model.on("Go.", Reply::new().tool("mcp__relay__relay_ask", ask(&session, "for-the-old")));
+    terminal.enter("Go.").await?;
+    wait_until("both calls", async || outputs(&rig.model).len() == 5).await?;
+    says(&outputs(&rig.model)[3], "own_thread");
+    says(&outputs(&rig.model)[4], "You said: for-the-old");
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! Turns that do not simply answer, on both ways in.
 
 use anyhow::Result;
-use relay_tests::{gate::Gate, model::Reply, says};
+use relay_tests::{gate::Gate, model::Reply, says, wait_until};
 use serde_json::json;
 
 use crate::rig::*;
@@ -32,6 +32,20 @@ async fn each_ending(rig: &Rig, session: &str) -> Result<()> {
     (0..2).for_each(|_| rig.model.next(Reply::new().answer("I can").incomplete("refusal")));
     let refused = rig.ask(session, "refused").await?;
     assert_eq!(standing(&refused), ["failed", "delivered", "safety_refusal"]);
+
+    // The model stops until its sub-agent has reported, and only then gives its answer.
+    let (gate, task) = (Gate::new(), json!({"description": "Look", "prompt": "Look into it."}));
+    rig.model.on("delegates", Reply::new().tool("Agent", task));
+    rig.model.on("delegates", Reply::new().answer("Started."));
+    rig.model.on("Look into it.", Reply::new().wait(&gate).answer("A race."));
+    rig.model.next(Reply::new().answer("It is a race."));
+    rig.run_to(&gate, session, "delegates").await?;
+    let has_stopped =
+        async || json!(rig.claude.records(session).ok()).to_string().contains("Started.");
+    wait_until("the model to stop", has_stopped).await?;
+    assert_eq!(rig.exits(3, &["wait", "delegates", "--timeout=4s"]).await?["reason"], "generating");
+    gate.open();
+    answered(&rig.finished("delegates").await?, "Started.\n\nIt is a race.");
 
     // The context fills up inside the turn, so it is compacted between the tool and the answer.
     rig.model.on(

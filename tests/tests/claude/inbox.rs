@@ -6,7 +6,7 @@ use anyhow::Result;
 use relay_tests::{
     PATIENCE, Service,
     model::{Model, Reply},
-    says, wait_for, wait_until,
+    says, wait_until,
 };
 use serde_json::{Value, json};
 use tokio::{
@@ -173,14 +173,6 @@ async fn a_clear_never_takes_a_message_along_unnoticed() -> Result<()> {
         terminal.enter("/clear").await?;
         rig.queued(session, "/clear").await.map(|()| gate)
     };
-    let successor = async |old: &str| {
-        let new = wait_for("another session", async || {
-            let mut open =
-                rig.claude.processes().into_iter().filter(|it| it["entrypoint"] == "cli");
-            Ok(open.find(|it| it["sessionId"] != old).map(|it| text(&it["sessionId"]).to_owned()))
-        });
-        new.await
-    };
 
     // While it waits in Relay, it stays with the bound session, which is closed by then.
     let gate = works_then_clears(&session, "Mine.").await?;
@@ -193,7 +185,7 @@ async fn a_clear_never_takes_a_message_along_unnoticed() -> Result<()> {
     assert_eq!(rig.claude.prompts(&session)?, ["Mine.", "stays"]);
 
     // The person gets in between Relay's last look and its write, for which the line is held up.
-    let second = successor(&session).await?;
+    let second = rig.successor(&session).await?;
     rig.bind(&second, &[]).await?;
     let socket = rig.claude.socket(&second)?;
     let real = socket.with_extension("real");
@@ -206,7 +198,7 @@ async fn a_clear_never_takes_a_message_along_unnoticed() -> Result<()> {
     UnixStream::connect(&socket).await?.write_all(&line).await?;
     rig.queued(&second, "strays").await?;
     gate.open();
-    let third = successor(&second).await?;
+    let third = rig.successor(&second).await?;
     let strayed = rig.stack.reaches("strays", "reason", "identity_changed").await?;
     assert_eq!((text(&strayed["state"]), reply(&strayed)), ("uncertain", ""));
     says(&strayed["detail"], &third);

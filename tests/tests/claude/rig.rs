@@ -9,7 +9,7 @@ use relay_tests::{
     claude::{Claude, Terminal, list},
     gate::Gate,
     model::{Model, Reply},
-    wait_until,
+    wait_for, wait_until,
 };
 use serde_json::Value;
 
@@ -112,6 +112,16 @@ impl Rig {
         let is_it = |record: &Value| record["operation"] == "enqueue" && record["content"] == text;
         let is_there = async || self.claude.records(session).unwrap_or_default().iter().any(is_it);
         wait_until("the message to be queued", is_there).await
+    }
+
+    /// The session that the terminal has gone on to.
+    pub async fn successor(&self, old: &str) -> Result<String> {
+        wait_for("another session", async || {
+            let mut open =
+                self.claude.processes().into_iter().filter(|it| it["entrypoint"] == "cli");
+            Ok(open.find(|it| it["sessionId"] != old).map(|it| text(&it["sessionId"]).to_owned()))
+        })
+        .await
     }
 
     pub async fn left(&self, session: &str) -> Result<()> {
