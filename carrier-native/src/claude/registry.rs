@@ -72,7 +72,7 @@ impl Process {
 
     /// The session's name, unless Claude Code has only derived one from its folder.
     pub fn title(&self) -> Option<&str> {
-        (self.name_source != "derived" && !self.name.is_empty()).then_some(&self.name)
+        (!matches!(self.name_source.as_str(), "" | "derived")).then_some(&self.name)
     }
 
     fn id(&self) -> Option<Pid> {
