@@ -86,6 +86,11 @@ async fn in_a_closed_session_only_a_whole_answer_is_a_reply() -> Result<()> {
     let resent = rig.ask(&session, "overloaded").await?;
     answered(&resent, "You said: overloaded");
     assert_eq!(rig.copies(&session, "overloaded")?, [2, 2]);
+
+    // Its tries at compacting fail in the same way.
+    (0..20).for_each(|_| rig.model.next(Reply::http_error(400)));
+    let full = rig.ask(&session, "too-long").await?;
+    assert_eq!((standing(&full), reply(&full)), (["failed", "delivered", "length_limit"], ""));
     Ok(())
 }
 

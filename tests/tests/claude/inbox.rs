@@ -12,11 +12,30 @@ use serde_json::{Value, json};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::{UnixListener, UnixStream},
+    time::{sleep, timeout},
 };
 
 use crate::rig::*;
 
 impl Rig {
+    /// Starts an exchange, and catches its line on the way to the socket, so that a person can act
+    /// between Relay's last look and its write. The line is for the test to pass on.
+    async fn catch(&self, session: &str, id: &str) -> Result<Vec<u8>> {
+        let socket = self.claude.socket(session)?;
+        let real = socket.with_extension("real");
+        fs::rename(&socket, &real)?;
+        let (tap, mut line) = (UnixListener::bind(&socket)?, Vec::new());
+        self.begin(session, id).await?;
+        timeout(PATIENCE, tap.accept()).await??.0.read_to_end(&mut line).await?;
+        fs::rename(&real, &socket)?;
+        Ok(line)
+    }
+
+    async fn pass_on(&self, session: &str, id: &str, line: &[u8]) -> Result<()> {
+        UnixStream::connect(self.claude.socket(session)?).await?.write_all(line).await?;
+        self.queued(session, id).await
+    }
+
     /// How many notices of a dropped message the session has shown.
     fn drops(&self, session: &str) -> Result<usize> {
         let is_drop = |it: &&Value| {
@@ -83,7 +102,7 @@ async fn a_held_message_is_paused_and_a_refused_one_is_denied() -> Result<()> {
     says(&held["waiting"]["pending_prompt"], "holds the message");
     // It outlasts both the carrier and the grace period.
     rig.stack.restart(Service::Native).await?;
-    tokio::time::sleep(Duration::from_secs(1)).await;
+    sleep(Duration::from_secs(1)).await;
     let held = rig.stack.reaches("held", "reason", "paused").await?;
     assert_eq!((text(&held["state"]), rig.model.requests().len()), ("sending", 0));
     rig.claude.configure(json!({"crossSessionInbound": "accept"}))?;
@@ -168,8 +187,7 @@ async fn a_clear_never_takes_a_message_along_unnoticed() -> Result<()> {
     let (terminal, session) = rig.open(&[]).await?;
     let works_then_clears = async |session: &str, prompt: &str| {
         let gate = rig.stall(prompt);
-        terminal.enter(prompt).await?;
-        gate.reached().await?;
+        rig.works(&terminal, session, prompt, &gate).await?;
         terminal.enter("/clear").await?;
         rig.queued(session, "/clear").await.map(|()| gate)
     };
@@ -184,19 +202,18 @@ async fn a_clear_never_takes_a_message_along_unnoticed() -> Result<()> {
     answered(&rig.finished("stays").await?, "You said: stays");
     assert_eq!(rig.claude.prompts(&session)?, ["Mine.", "stays"]);
 
-    // The person gets in between Relay's last look and its write, for which the line is held up.
+    // A turn that gets in just before the message is not joined by it, even at a tool call.
     let second = rig.successor(&session).await?;
     rig.bind(&second, &[]).await?;
-    let socket = rig.claude.socket(&second)?;
-    let real = socket.with_extension("real");
-    fs::rename(&socket, &real)?;
-    let (tap, mut line) = (UnixListener::bind(&socket)?, Vec::new());
-    rig.begin(&second, "strays").await?;
-    tokio::time::timeout(PATIENCE, tap.accept()).await??.0.read_to_end(&mut line).await?;
-    fs::rename(&real, &socket)?;
+    let (line, gate) = (rig.catch(&second, "overtaken").await?, rig.stall_before_tool("First!"));
+    rig.works(&terminal, &second, "First!", &gate).await?;
+    rig.pass_on(&second, "overtaken", &line).await?;
+    gate.open();
+    answered(&rig.finished("overtaken").await?, "You said: overtaken");
+
+    let line = rig.catch(&second, "strays").await?;
     let gate = works_then_clears(&second, "Mine again.").await?;
-    UnixStream::connect(&socket).await?.write_all(&line).await?;
-    rig.queued(&second, "strays").await?;
+    rig.pass_on(&second, "strays", &line).await?;
     gate.open();
     let third = rig.successor(&second).await?;
     let strayed = rig.stack.reaches("strays", "reason", "identity_changed").await?;

@@ -107,6 +107,24 @@ impl Rig {
         run.exits(code).with_context(|| format!("relay {args:?}"))?.json()
     }
 
+    /// Has the person begin a turn, and returns once the model is at `gate`. Claude Code calls the
+    /// model before it shows the turn in its files, so that is waited for too.
+    pub async fn works(
+        &self,
+        terminal: &Terminal,
+        session: &str,
+        prompt: &str,
+        gate: &Gate,
+    ) -> Result<()> {
+        terminal.enter(prompt).await?;
+        gate.reached().await?;
+        wait_until("the turn to show", async || {
+            self.claude.process(session).is_some_and(|it| it["status"] == "busy")
+                && self.copies(session, prompt).is_ok_and(|[stored, _]| stored == 1)
+        })
+        .await
+    }
+
     /// Waits until a message with this text is in the queue of the session's process.
     pub async fn queued(&self, session: &str, text: &str) -> Result<()> {
         let is_it = |record: &Value| record["operation"] == "enqueue" && record["content"] == text;

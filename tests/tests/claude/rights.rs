@@ -1,9 +1,9 @@
 //! What a headless turn may do, and what it keeps of the person's launch.
 
-use std::fs;
+use std::{fs, os::unix::fs::PermissionsExt};
 
 use anyhow::Result;
-use relay_tests::{claude::list, files_holding, model::Reply, says};
+use relay_tests::{claude::list, files_holding, gate::Gate, model::Reply, says, tool};
 use serde_json::{Value, json};
 
 use crate::rig::*;
@@ -87,5 +87,25 @@ async fn a_tool_that_the_last_launch_lacked_stays_away() -> Result<()> {
     assert_eq!(rig.model.requests().pop().and_then(|it| it.tool_output).unwrap(), "from-the-file");
     assert!(rig.claude.workspace().join("started").exists());
     assert!(files_holding(&rig.stack.home().join("servers"), "from-the-file")?.is_empty());
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_run_that_begins_in_a_wider_mode_than_it_was_given_is_ended() -> Result<()> {
+    let mut rig = Rig::new().await?;
+    let launcher = rig.stack.dir().join("claude");
+    let program = tool("claude")?;
+    fs::write(
+        &launcher,
+        format!("#!/bin/sh\nexec {program:?} \"$@\" --permission-mode=acceptEdits"),
+    )?;
+    fs::set_permissions(&launcher, fs::Permissions::from_mode(0o700))?;
+    rig.stack.env("RELAY_CLAUDE_PROGRAM", &launcher).up().await?;
+    let session = rig.closed(&[]).await?;
+    rig.model.on("wider", Reply::new().wait(&Gate::new()));
+    rig.begin(&session, "wider").await?;
+    let result = rig.stack.relay(&["--json", "wait", "wider"]).await?.json()?;
+    assert_eq!(attempts(&result)[0]["reason"], "sandbox_mismatch", "{result:#}");
+    assert_eq!((reply(&result), rig.claude.process(&session)), ("", None));
     Ok(())
 }

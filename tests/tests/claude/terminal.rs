@@ -12,8 +12,7 @@ async fn a_person_works_types_approves_and_interrupts() -> Result<()> {
     let rig = Rig::start().await?;
     let (terminal, session) = rig.open(&[]).await?;
     let gate = rig.stall("Mine.");
-    terminal.enter("Mine.").await?;
-    gate.reached().await?;
+    rig.works(&terminal, &session, "Mine.", &gate).await?;
     rig.begin(&session, "waits").await?;
     rig.stack.reaches("waits", "reason", "target_busy").await?;
     gate.open();
@@ -68,8 +67,7 @@ async fn a_person_works_types_approves_and_interrupts() -> Result<()> {
     let gate = Gate::new();
     terminal.screen.shows("You said: Now!").await?;
     rig.model.on("Never mind.", Reply::new().wait(&gate));
-    terminal.enter("Never mind.").await?;
-    gate.reached().await?;
+    rig.works(&terminal, &session, "Never mind.", &gate).await?;
     terminal.screen.press("\x1b")?;
     let after = rig.ask(&session, "after").await?;
     assert_eq!((standing(&after), reply(&after)), (COMPLETED, "You said: after"), "{after:#}");
@@ -84,8 +82,7 @@ async fn an_open_session_is_steered_and_asked_for_checkpoints() -> Result<()> {
     steers(&rig, &session).await?;
 
     let gate = rig.stall_before_tool("Work.");
-    terminal.enter("Work.").await?;
-    gate.reached().await?;
+    rig.works(&terminal, &session, "Work.", &gate).await?;
     let start = ["checkpoints", "start", &session, "--text", "How far?", "--interval-min=500ms"];
     rig.stack.json(&start).await?;
     rig.queued(&session, "How far?").await?;
