@@ -9,7 +9,7 @@ use relay_tests::{
     claude::{Claude, Terminal, list},
     gate::Gate,
     model::{Model, Reply},
-    wait_until,
+    wait_for, wait_until,
 };
 use serde_json::Value;
 
@@ -107,11 +107,39 @@ impl Rig {
         run.exits(code).with_context(|| format!("relay {args:?}"))?.json()
     }
 
+    /// Has the person begin a turn, and returns once the model is at `gate`. Claude Code calls the
+    /// model before it shows the turn in its files, so that is waited for too.
+    pub async fn works(
+        &self,
+        terminal: &Terminal,
+        session: &str,
+        prompt: &str,
+        gate: &Gate,
+    ) -> Result<()> {
+        terminal.enter(prompt).await?;
+        gate.reached().await?;
+        wait_until("the turn to show", async || {
+            self.claude.process(session).is_some_and(|it| it["status"] == "busy")
+                && self.copies(session, prompt).is_ok_and(|[stored, _]| stored == 1)
+        })
+        .await
+    }
+
     /// Waits until a message with this text is in the queue of the session's process.
     pub async fn queued(&self, session: &str, text: &str) -> Result<()> {
         let is_it = |record: &Value| record["operation"] == "enqueue" && record["content"] == text;
         let is_there = async || self.claude.records(session).unwrap_or_default().iter().any(is_it);
         wait_until("the message to be queued", is_there).await
+    }
+
+    /// The session that the terminal has gone on to.
+    pub async fn successor(&self, old: &str) -> Result<String> {
+        wait_for("another session", async || {
+            let mut open =
+                self.claude.processes().into_iter().filter(|it| it["entrypoint"] == "cli");
+            Ok(open.find(|it| it["sessionId"] != old).map(|it| text(&it["sessionId"]).to_owned()))
+        })
+        .await
     }
 
     pub async fn left(&self, session: &str) -> Result<()> {
