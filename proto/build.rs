@@ -13,6 +13,10 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     let mut messages = tonic_prost_build::Config::new();
     messages.enable_type_names();
+    // prost derives these only for a message without a list of other messages.
+    for message in [".relay.carrier.v1.Message", ".relay.v1.GetEvidenceResponse"] {
+        messages.message_attribute(message, "#[derive(Eq, Hash)]");
+    }
     tonic_prost_build::configure().btree_map(".").compile_fds_with_config(files, messages)?;
     Ok(())
 }

@@ -8,22 +8,27 @@ mod claude;
 mod codex;
 mod descriptor;
 mod doctor;
+mod images;
 mod opencode;
 mod opencode2;
 mod private;
+mod tool_line;
 mod version;
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 pub use descriptor::{Descriptor, RunningTurn};
 use futures_util::future::join_all;
 pub use private::Work;
-use relay_carrier::{Action, Host, Placement, Spelling};
+use relay_carrier::{Action, Host, Live, Placement, Spelling};
 pub use relay_opencode::PRINT_ENV_FILE;
 pub use relay_private_server::{IN_NEW_SESSION, PrivateSettings, Stopping, end_with_home};
 use relay_proto::carrier::{
-    Activity, Cleanup, Fate, Observation, ObserveRequest, Obstacle, ObstacleCode, Route,
-    observe_request::Window,
+    Activity, Cleanup, Fate, FollowRequest, Observation, ObserveRequest, Obstacle, ObstacleCode,
+    Route, observe_request::Window,
 };
 use relay_service::{Error, Settings, env_file};
 pub use version::Tested;
@@ -115,6 +120,12 @@ impl Host for NativeHost {
         }
     }
 
+    async fn follow(&self, request: FollowRequest, live: Arc<Live>) {
+        if let Ok((_, host)) = self.host(&request.target) {
+            host.follow(request, live).await;
+        }
+    }
+
     async fn tidy(&self) {
         join_all(self.hosts.iter().map(|(_, host)| host.tidy())).await;
     }
@@ -138,6 +149,7 @@ fn route(kind: &str) -> Route {
         gets_events: true,
         stores_attempt_id: true,
         takes_env_file: true,
+        attachment_types: relay_attachment::IMAGE_TYPES.map(String::from).into(),
         how_to_open: "run `relay attach {binding}`".into(),
         ..Route::default()
     }

@@ -7,7 +7,7 @@ use std::{
 };
 
 use relay_rules::{Digest, Exchange, Key};
-use relay_storage::{Draft, Files, Part, Result, Stage, Store};
+use relay_storage::{Draft, Files, Part, Request, Result, Stage, Store};
 
 use crate::{StoreError, file_thread::FileThread, lock};
 
@@ -55,18 +55,18 @@ impl Evidence {
     /// Makes an exchange's files what the store says: all there, or gone if it was pruned.
     async fn rewrite(&self, exchange: Exchange) {
         let _copying = self.copying.read().await;
-        let mut texts = Vec::new();
-        for part in Part::ALL {
-            match self.store.text(exchange.sequence, part).await {
-                Ok(text) => texts.extend(text.map(|text| (part, text))),
+        let mut parts = Vec::new();
+        for part in Part::all(&exchange) {
+            match self.store.content(exchange.sequence, part).await {
+                Ok(content) => parts.extend(content.map(|content| (part, content))),
                 Err(_) => return self.write_later(exchange.key().clone()),
             }
         }
-        self.write_or_retry(exchange, texts).await;
+        self.write_or_retry(exchange, parts).await;
     }
 
-    pub async fn write_or_retry(&self, exchange: Exchange, texts: Vec<(Part, String)>) {
-        self.note(self.write(&exchange, texts).await, &exchange);
+    pub async fn write_or_retry(&self, exchange: Exchange, parts: Vec<(Part, Vec<u8>)>) {
+        self.note(self.write(&exchange, parts).await, &exchange);
     }
 
     /// Removes a pruned exchange's files, or else has that done later.
@@ -88,14 +88,15 @@ impl Evidence {
         }
     }
 
-    /// Writes a request's text under a temporary name, before its exchange is frozen.
-    pub async fn draft_request(&self, key: &Key, text: String) -> Result<Draft> {
-        let draft = self.file_thread.run(move |files| files.draft(&text)).await?;
+    /// Writes a request under temporary names, before its exchange is frozen, and hands it back.
+    pub async fn draft_request(&self, key: &Key, request: Request) -> Result<(Draft, Request)> {
+        let drafted =
+            self.file_thread.run(move |files| Ok((files.draft(&request)?, request))).await?;
         lock(&self.freezing).insert(key.clone());
-        Ok(draft)
+        Ok(drafted)
     }
 
-    /// Makes a draft the request's file, or else has that written later.
+    /// Makes a draft the request's files, or else has them written later.
     pub async fn place_request(&self, draft: Draft, exchange: &Exchange) {
         let frozen = exchange.clone();
         let placed = self.file_thread.run(move |files| files.place(draft, &frozen)).await;
@@ -117,11 +118,11 @@ impl Evidence {
         }
     }
 
-    async fn write(&self, exchange: &Exchange, texts: Vec<(Part, String)>) -> Result<()> {
+    async fn write(&self, exchange: &Exchange, parts: Vec<(Part, Vec<u8>)>) -> Result<()> {
         let exchange = exchange.clone();
         let write = move |files: &Files| match exchange.pruned {
             true => files.remove(exchange.key()),
-            false => texts.iter().try_for_each(|(part, text)| files.write(&exchange, *part, text)),
+            false => parts.iter().try_for_each(|(part, it)| files.write(&exchange, *part, it)),
         };
         self.file_thread.run(write).await
     }
@@ -131,8 +132,8 @@ impl Evidence {
         let owed = self.store.has_other_writers() || lock(&self.freezing).contains(exchange.key());
         for &part in parts.iter().filter(|part| owed && self.files.lacks(exchange, **part)) {
             let _copying = self.copying.read().await;
-            if let Some(text) = self.store.text(exchange.sequence, part).await? {
-                self.write(exchange, vec![(part, text)]).await?;
+            if let Some(content) = self.store.content(exchange.sequence, part).await? {
+                self.write(exchange, vec![(part, content)]).await?;
             }
         }
         Ok(())
@@ -147,18 +148,31 @@ impl Evidence {
         lock(&self.unsynced).push((exchange.key().clone(), exchange.sequence, Stage::of(exchange)));
     }
 
-    /// A part's text from its file, or what is wrong with that file.
-    pub async fn read(&self, exchange: &Exchange, part: Part) -> Result<Result<String, String>> {
+    /// A part's content from its file, or what is wrong with that file.
+    pub async fn read(&self, exchange: &Exchange, part: Part) -> Result<Result<Vec<u8>, String>> {
         self.mirror(exchange, &[part]).await?;
         let exchange = exchange.clone();
         self.file_thread.run(move |files| files.read(&exchange, part)).await
     }
 
-    /// What is wrong with a part's stored text or with its file, if anything is.
+    /// All that is to be sent, from its files, or what is wrong with one of them.
+    pub async fn request(&self, exchange: &Exchange) -> Result<Result<Request, String>> {
+        let mut contents = Vec::new();
+        for part in [Part::Request].into_iter().chain(Part::attachments(exchange)) {
+            match self.read(exchange, part).await? {
+                Ok(content) => contents.push(content),
+                Err(problem) => return Ok(Err(problem)),
+            }
+        }
+        let text = String::from_utf8(contents.remove(0)).map_err(|error| error.to_string());
+        Ok(text.map(|text| Request { text, attachments: contents }))
+    }
+
+    /// What is wrong with a part's stored content or with its file, if anything is.
     pub async fn fault(&self, exchange: &Exchange, part: Part) -> Result<Option<String>> {
         let Some((path, digest)) = self.files.locate(exchange, part) else { return Ok(None) };
-        let stored = self.store.text(exchange.sequence, part).await?;
-        if stored.is_none_or(|text| Digest::of(text) != digest) {
+        let stored = self.store.content(exchange.sequence, part).await?;
+        if stored.is_none_or(|content| Digest::of(content) != digest) {
             return Ok(Some(format!("the store's copy of {} is lost or changed", path.display())));
         }
         Ok(self.read(exchange, part).await?.err())

@@ -3,10 +3,11 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use relay_rules::{
-    Adoption, Binding, Boundary, Caller, Exchange, Fingerprint, Frozen, Key, Kind, Label, Reason,
-    Resend, Right, Time, limits,
+    Adoption, Attachment, Binding, Boundary, Caller, Exchange, Fingerprint, Frozen, Key, Kind,
+    Label, Reason, Resend, Right, Time, limits,
     route::{self, Need},
 };
+use relay_storage::Request;
 use tokio::sync::Mutex;
 use tracing::Instrument;
 
@@ -33,7 +34,9 @@ pub struct Order {
     pub id: String,
     pub binding: String,
     pub kind: Kind,
-    pub text: String,
+    pub request: Request,
+    /// What each of its attachments is.
+    pub attachments: Vec<Attachment>,
     pub via: Vec<String>,
     pub pin: Option<Boundary>,
     pub send_by: Time,
@@ -76,7 +79,7 @@ impl Core {
         order: Order,
         traceparent: String,
     ) -> Result<(Exchange, bool)> {
-        let request = Fingerprint::of(&order.text);
+        let request = Fingerprint::of(&order.request.text);
         let stripe = relay_rules::Digest::of_parts(&[&key.caller, &key.id]).below(STRIPES);
         let _only = self.intake.0[stripe as usize].lock().await;
 
@@ -87,7 +90,9 @@ impl Core {
             let own = Some(&existing.frozen.binding).filter(|it| it.name == order.binding);
             let target =
                 &binding.as_ref().or(own).ok_or_else(|| no_binding(&order.binding))?.target;
-            if existing.is_repeat(target, request.exact, order.kind != Kind::Message) {
+            let attached = order.attachments.iter().map(|attachment| attachment.digest);
+            let content: Vec<_> = [request.exact].into_iter().chain(attached).collect();
+            if existing.is_repeat(target, &content, order.kind != Kind::Message) {
                 return Ok((existing, false));
             }
             let detail = format!("id {} is already used for another target or other bytes", key.id);
@@ -97,13 +102,15 @@ impl Core {
         let binding = binding.ok_or_else(|| no_binding(&order.binding))?;
         limits::annotations(&order.annotations)?;
         let (readers, senders) = self.carriers_for(&binding, &order).await?;
-        let Order { kind, text, via, pin, send_by, resend, adoption, annotations, .. } = order;
+        let Order { kind, attachments, via, pin, send_by, resend, adoption, annotations, .. } =
+            order;
         let exchange = Exchange::new(Frozen {
             key: key.clone(),
             // The record of an exchange stays for ever, and the label must go with its binding.
             binding: Binding { label: Label::default(), ..binding },
             kind,
             request,
+            attachments,
             readers,
             senders,
             via,
@@ -117,21 +124,24 @@ impl Core {
             created: now(),
         });
 
-        self.store_new(exchange, text).await
+        self.store_new(exchange, order.request).await
     }
 
     /// The file is written first, so that a full disk refuses the request instead of stranding it.
     /// It gets its name last, since another coordinator may be freezing the same id.
-    async fn store_new(self: &Arc<Self>, new: Exchange, text: String) -> Result<(Exchange, bool)> {
+    async fn store_new(
+        self: &Arc<Self>,
+        new: Exchange,
+        request: Request,
+    ) -> Result<(Exchange, bool)> {
         let (key, target) = (new.key(), new.target());
-        let draft = self.evidence.draft_request(key, text.clone()).await?;
+        let (draft, request) = self.evidence.draft_request(key, request).await?;
         let frozen =
-            match self.store.freeze(new.clone(), text, self.access.limit(&key.caller)).await {
+            match self.store.freeze(new.clone(), request, self.access.limit(&key.caller)).await {
                 // Reading tells whether it lost a race to its twin, or only lost the store's answer.
                 Err(error) => {
-                    let same = |it: &Exchange| {
-                        it.is_repeat(target, new.frozen.request.exact, new.is_steer())
-                    };
+                    let same =
+                        |it: &Exchange| it.is_repeat(target, &new.frozen.content(), new.is_steer());
                     self.store.exchange(key).await.ok().flatten().filter(same).ok_or(error)
                 }
                 frozen => frozen,
@@ -159,7 +169,14 @@ impl Core {
         let senders = if order.may_send() {
             let need = if order.kind == Kind::Message { Need::Send } else { Need::Steer };
             let routes = self.carriers.routes_after_asking(&binding.target).await;
-            route::senders(binding, &order.via, &routes, need, &order.text)?
+            route::senders(
+                binding,
+                &order.via,
+                &routes,
+                need,
+                &order.request.text,
+                &order.attachments,
+            )?
         } else {
             Vec::new()
         };

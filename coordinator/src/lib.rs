@@ -9,6 +9,7 @@ mod file_thread;
 mod follow;
 mod intake;
 mod lanes;
+mod live;
 mod metrics;
 mod notifier;
 mod present;
@@ -16,6 +17,7 @@ mod prune;
 mod refusal;
 mod schedules;
 mod sleep;
+mod uploads;
 
 use std::{
     sync::Arc,
@@ -41,8 +43,8 @@ use tokio_util::task::TaskTracker;
 
 use self::{
     access::Access, api::Api, carriers::Carriers, cluster::Cluster, evidence::Evidence,
-    follow::Stored, intake::Intake, lanes::Lanes, metrics::Metrics, notifier::Notifier,
-    schedules::Schedules, sleep::Sleep,
+    follow::Stored, intake::Intake, lanes::Lanes, live::Views, metrics::Metrics,
+    notifier::Notifier, schedules::Schedules, sleep::Sleep, uploads::Uploads,
 };
 
 const DEFAULT_GRACE: Duration = Duration::from_secs(30);
@@ -73,6 +75,8 @@ struct Core {
     access: Access,
     intake: Intake,
     lanes: Lanes,
+    uploads: Uploads,
+    views: Views,
     schedules: Schedules,
     /// Held for the whole of a prune, so that it is not filled again meanwhile.
     reserve: tokio::sync::Mutex<Reserve>,
@@ -123,6 +127,8 @@ impl Coordinator {
             carriers: Carriers::new(carriers),
             intake: Intake::default(),
             lanes: Lanes::default(),
+            uploads: Uploads::default(),
+            views: Views::default(),
             schedules: Schedules::default(),
             reserve: reserve.into(),
             notifier: Notifier::default(),
@@ -163,6 +169,7 @@ impl Coordinator {
         let service = RelayServiceServer::new(Api(core.clone()))
             .max_decoding_message_size(MAX_MESSAGE_BYTES)
             .max_encoding_message_size(MAX_MESSAGE_BYTES);
+        let service = core.uploads.bound(service);
         let host_route = HostRouteServiceServer::new(Api(core.clone()))
             .max_decoding_message_size(MAX_MESSAGE_BYTES)
             .max_encoding_message_size(MAX_MESSAGE_BYTES);

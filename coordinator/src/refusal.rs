@@ -37,21 +37,30 @@ impl From<Refusal> for Status {
     fn from(Refusal(Cause { reason, detail }): Refusal) -> Self {
         use Reason::*;
         let code = match reason {
-            InvalidId | InvalidTarget | InvalidRequest | RequestEmpty | RequestNotUtf8
-            | RequestTooLarge | AnnotationsTooLarge | UnsupportedText => Code::InvalidArgument,
+            InvalidId
+            | InvalidTarget
+            | InvalidRequest
+            | RequestEmpty
+            | RequestNotUtf8
+            | RequestTooLarge
+            | AnnotationsTooLarge
+            | UnsupportedText
+            | UnsupportedAttachment
+            | BadAttachment => Code::InvalidArgument,
             BindingNotFound | ExchangeNotFound | ScheduleNotFound | TokenNotFound
             | TargetNotFound => Code::NotFound,
             IdConflict | BindingConflict | TokenExists => Code::AlreadyExists,
             PermissionDenied | SendNotGranted => Code::PermissionDenied,
             Unauthenticated => Code::Unauthenticated,
-            LaneFull | CallerLimit => Code::ResourceExhausted,
+            LaneFull | CallerLimit | TooManyUploads => Code::ResourceExhausted,
             StaleToken => Code::Aborted,
             StoreUnavailable | ShuttingDown | CarrierUnavailable | HostError => Code::Unavailable,
             _ => Code::FailedPrecondition,
         };
         let passes = matches!(code, Code::ResourceExhausted | Code::Unavailable)
             && reason.severity() == Severity::Passing;
-        let retry_after = passes.then_some(Duration::from_secs(5));
+        let pause = Duration::from_secs(if reason == TooManyUploads { 1 } else { 5 });
+        let retry_after = passes.then_some(pause);
         relay_service::status(code, reason.code(), detail, reason.remedy(), retry_after)
     }
 }

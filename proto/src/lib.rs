@@ -2,6 +2,7 @@
 
 mod fate;
 pub mod json;
+pub mod live;
 pub mod time;
 
 /// The public API.
@@ -10,16 +11,20 @@ pub mod v1 {
     tonic::include_proto!("relay.v1");
 }
 
-/// The contract between the coordinator and its carriers.
-pub mod carrier {
-    tonic::include_proto!("relay.carrier.v1");
+/// Nested as its package is, since the generated code finds the public API by a relative path.
+mod carriers {
+    /// The contract between the coordinator and its carriers.
+    pub mod v1 {
+        tonic::include_proto!("relay.carrier.v1");
+    }
 }
+pub use carriers::v1 as carrier;
 
 /// Both contracts as an encoded `FileDescriptorSet`, for reflection.
 pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
 
 /// The size limit to set on every client and service, in both directions. It has room for the
-/// largest request, reply and receipt together; tonic's own 4 MiB has not.
+/// largest request, attachments, reply and receipt together; tonic's own 4 MiB has not.
 pub const MAX_MESSAGE_BYTES: usize = 96 << 20;
 
 /// The `domain` of every `ErrorInfo`.

@@ -3,7 +3,7 @@
 use clap::builder::{StyledStr, Styles};
 
 const GROUPS: [(&str, &str); 6] = [
-    ("Every day", "bind ask wait list show read attach"),
+    ("Every day", "bind ask wait tail list show read attach"),
     ("Watch over a conversation", "steer checkpoints loop cancel inspect adopt"),
     ("Context and agents", "pack console redact mcp plugin browser"),
     ("Proof", "verify evidence"),

@@ -1,6 +1,6 @@
 //! One try at physically sending.
 
-use crate::{Boundary, Cause, Generation, Time};
+use crate::{Boundary, Cause, Generation, ShownAttachment, Time};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Attempt {
@@ -64,6 +64,8 @@ pub struct Sighting {
     /// Names the frame that the host put around the text; empty for none.
     pub frame: String,
     pub generation: Option<Generation>,
+    /// No more of them than the request has.
+    pub attachments: Vec<ShownAttachment>,
 }
 
 /// How a request was recognised.

@@ -1,6 +1,6 @@
 //! SHA-256.
 
-use std::{array, fmt};
+use std::{array, fmt, str::FromStr};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
 use sha2::{Digest as _, Sha256};
@@ -58,6 +58,15 @@ impl fmt::Debug for Digest {
     }
 }
 
+impl FromStr for Digest {
+    type Err = hex::FromHexError;
+
+    fn from_str(hex: &str) -> Result<Self, Self::Err> {
+        let mut bytes = [0; 32];
+        hex::decode_to_slice(hex, &mut bytes).map(|()| Self(bytes))
+    }
+}
+
 impl Serialize for Digest {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         self.with_hex(|hex| serializer.serialize_str(hex))
@@ -66,10 +75,7 @@ impl Serialize for Digest {
 
 impl<'de> Deserialize<'de> for Digest {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let mut bytes = [0; 32];
-        hex::decode_to_slice(String::deserialize(deserializer)?, &mut bytes)
-            .map_err(D::Error::custom)?;
-        Ok(Self(bytes))
+        String::deserialize(deserializer)?.parse().map_err(D::Error::custom)
     }
 }
 

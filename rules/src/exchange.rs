@@ -8,8 +8,8 @@ use std::{collections::BTreeMap, sync::Arc};
 use strum::{IntoStaticStr, VariantArray};
 
 use crate::{
-    Activity, Attempt, Binding, Boundary, Cause, Digest, Fate, Fingerprint, Key, Observation,
-    Outcome, Reason, Severity, Sighting, Target, TextForm, Time, pace::Estimate,
+    Activity, Attachment, Attempt, Binding, Boundary, Cause, Digest, Fate, Fingerprint, Key,
+    Observation, Outcome, Reason, Severity, Sighting, Target, TextForm, Time, pace::Estimate,
 };
 
 /// How many observations an exchange lists at most.
@@ -62,6 +62,7 @@ pub struct Frozen {
     pub binding: Binding,
     pub kind: Kind,
     pub request: Fingerprint,
+    pub attachments: Vec<Attachment>,
     /// The carriers that may read for it; empty for all.
     pub readers: Vec<String>,
     /// The carriers that may send it; empty for all.
@@ -181,6 +182,14 @@ pub struct Reply {
     pub form: TextForm,
 }
 
+impl Frozen {
+    /// The digests of all that is sent: the text, and then each attachment.
+    pub fn content(&self) -> Vec<Digest> {
+        let attached = self.attachments.iter().map(|attachment| attachment.digest);
+        [self.request.exact].into_iter().chain(attached).collect()
+    }
+}
+
 impl State {
     pub fn is_final(self) -> bool {
         matches!(self, Self::Completed | Self::Failed | Self::Cancelled)
@@ -229,9 +238,9 @@ impl Exchange {
         self.frozen.kind != Kind::Message
     }
 
-    /// Whether starting `request` under this exchange's id is a repeat, and not a conflict.
-    pub fn is_repeat(&self, target: &Target, request: Digest, steer: bool) -> bool {
-        self.target() == target && self.frozen.request.exact == request && self.is_steer() == steer
+    /// Whether starting such a request under this exchange's id is a repeat, and not a conflict.
+    pub fn is_repeat(&self, target: &Target, content: &[Digest], steer: bool) -> bool {
+        self.target() == target && self.frozen.content() == content && self.is_steer() == steer
     }
 
     /// The newest attempt that may have reached the host.
@@ -309,6 +318,9 @@ impl Exchange {
                 }
                 Some(true) if self.standing.reason == Reason::UnrecognisedItem => {
                     missing.push("that the answer seen is whole, and to this request alone".into());
+                }
+                Some(true) if self.standing.reason == Reason::AttachmentNotSeen => {
+                    missing.push("that the model was given every attachment".into());
                 }
                 Some(true) if matches!(state, State::Uncertain | State::Cancelled) => {
                     missing.push("how the request's turn ended, and its whole reply".into());
@@ -398,6 +410,7 @@ impl Exchange {
     pub fn prune(&mut self) {
         let frozen = Arc::make_mut(&mut self.frozen);
         frozen.annotations.clear();
+        frozen.attachments.iter_mut().for_each(|attachment| attachment.name.clear());
         frozen.binding.readiness.stated.clear();
         self.pruned = true;
         self.revision += 1;

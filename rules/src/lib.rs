@@ -4,6 +4,7 @@
 //! about the exchanges of one conversation, and a [`Schedule`] when a checkpoint goes out.
 
 mod access;
+mod attachment;
 mod attempt;
 mod binding;
 mod digest;
@@ -24,6 +25,7 @@ mod text;
 mod time;
 
 pub use access::{Caller, Right};
+pub use attachment::{AtHost, Attachment, ShownAttachment};
 pub use attempt::{Attempt, Fate, Grade, JournalPosition, Outcome, Sighting};
 pub use binding::{Binding, Grants, HostOptions, Label, Readiness};
 pub use digest::Digest;

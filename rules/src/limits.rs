@@ -5,6 +5,10 @@ use std::collections::BTreeMap;
 use crate::{Cause, Reason};
 
 pub const REQUEST_BYTES: usize = 4 << 20;
+pub const ATTACHMENTS: usize = 10;
+/// Of one request's attachments together.
+pub const ATTACHED_BYTES: usize = 20 << 20;
+const FILE_NAME_BYTES: usize = 255;
 pub const REPLY_BYTES: usize = 32 << 20;
 pub const ANNOTATION_BYTES: usize = 64 << 10;
 pub const NAME_CHARACTERS: usize = 200;
@@ -45,6 +49,28 @@ pub fn request(bytes: Vec<u8>, limit: usize) -> Result<String, Cause> {
         let at = error.utf8_error().valid_up_to();
         Reason::RequestNotUtf8.because(format!("the request is not UTF-8 at byte {at}"))
     })
+}
+
+/// Checks the names and sizes of a request's files.
+pub fn attachments<'a>(files: impl Iterator<Item = (&'a str, usize)>) -> Result<(), Cause> {
+    let (names, sizes): (Vec<_>, Vec<_>) = files.unzip();
+    let (count, bytes) = (names.len(), sizes.iter().sum::<usize>());
+    if count > ATTACHMENTS || bytes > ATTACHED_BYTES {
+        return Err(Reason::RequestTooLarge.because(format!(
+            "{count} attachments have {bytes} bytes; the attachment limit is {ATTACHMENTS} files \
+             and {ATTACHED_BYTES} bytes"
+        )));
+    }
+    let is_plain = |name: &&str| {
+        (1..=FILE_NAME_BYTES).contains(&name.len())
+            && !name.contains(|c: char| c.is_control() || c == '/')
+    };
+    if names.iter().all(is_plain) {
+        return Ok(());
+    }
+    Err(Reason::InvalidRequest.because(format!(
+        "an attachment's name must have 1 to {FILE_NAME_BYTES} bytes, and no slash or control character"
+    )))
 }
 
 pub fn annotations(annotations: &BTreeMap<String, String>) -> Result<(), Cause> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Cause, Label, Reason, Severity, Target};
+use crate::{Cause, Label, Reason, Severity, ShownAttachment, Target};
 
 /// A place in a conversation.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -116,6 +116,7 @@ pub struct Message {
     pub generation: Option<Generation>,
     pub concludes: bool,
     pub frame: String,
+    pub attachments: Vec<ShownAttachment>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

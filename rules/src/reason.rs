@@ -87,7 +87,9 @@ reasons! {
             "Judge the answer that was seen.",
         UnrecognisedItem "unrecognised_item" "the turn holds something unknown that could be answer text or someone's input"
             "Judge the answer in the conversation. A newer Relay may know the item.",
-        ReplyMissing "reply_missing" "the turn ended without an answer" "Read the conversation.",
+        AttachmentNotSeen "attachment_not_seen" "the request's message shows fewer attachments than were sent"
+            "Judge the answer that was seen.",
+                ReplyMissing "reply_missing" "the turn ended without an answer" "Read the conversation.",
         TurnFailed "turn_failed" "the turn ended in an error"
             "Read the error in the conversation.",
         TurnCrashed "turn_crashed" "the process that ran the turn died"
@@ -128,7 +130,9 @@ reasons! {
         DraftPresent "draft_present" "the composer holds someone's draft" "Send or clear the draft.",
         UnsupportedText "unsupported_text" "the route cannot carry this text unchanged"
             "Remove the characters named, or use another carrier.",
-        Sealed "sealed" "the attempt was sealed before it began" "",
+        UnsupportedAttachment "unsupported_attachment" "the route cannot carry one of the attachments"
+            "Leave it out or make it smaller. Text can go in the request itself, as with `--file`.",
+                Sealed "sealed" "the attempt was sealed before it began" "",
         JournalLost "journal_lost" "the carrier's journal was wiped or restored, and proves nothing"
             "Read the conversation to see whether the request arrived.",
         HostError "host_error" "the host gave an error" "Run `relay doctor`, and see the host's own log.",
@@ -168,7 +172,9 @@ reasons! {
         Denied "denied" "the host refused permission" "Grant it in the host. No other carrier is tried.",
         DigestMismatch "digest_mismatch" "the request's bytes or file no longer have the frozen digest"
             "Run `relay verify --all`, and ask again under a new id.",
-        CleanupFailed "cleanup_failed" "text that was inserted but not sent could not be removed"
+        UploadFailed "upload_failed" "an attachment could not be uploaded"
+            "Try the file by hand, to see what the site says of it.",
+                CleanupFailed "cleanup_failed" "text or a file that was inserted but not sent could not be removed"
             "Clear the composer by hand.",
     }
     "Refused calls" {
@@ -180,7 +186,9 @@ reasons! {
         RequestEmpty "request_empty" "the request is empty" "Give some text.",
         RequestNotUtf8 "request_not_utf8" "the request is not UTF-8" "Save it as UTF-8.",
         RequestTooLarge "request_too_large" "the request is over a limit" "Shorten it, or send it in parts.",
-        AnnotationsTooLarge "annotations_too_large" "the annotations are over their limit" "Store less in them.",
+        BadAttachment "bad_attachment" "an attachment is empty, or is an image that cannot be decoded"
+            "Save or export the file again, or scale the image down.",
+                AnnotationsTooLarge "annotations_too_large" "the annotations are over their limit" "Store less in them.",
         IdConflict "id_conflict" "the id is already used for another target or other bytes"
             "Repeat the same request, or choose a new id.",
         BindingNotFound "binding_not_found" "there is no such binding"
@@ -198,7 +206,9 @@ reasons! {
         LaneFull "lane_full" "too much waits for this conversation" "Try again when some of it has finished.",
         CallerLimit "caller_limit" "the caller has too many unfinished exchanges or open calls"
             "Try again when some have finished, or raise RELAY_CALLER_LIMIT.",
-        LockActive "lock_active" "the lane's holder is still making progress" "Wait for it, or run `relay cancel`.",
+        TooManyUploads "too_many_uploads" "too many large requests are arriving at once"
+            "Repeat the call in a moment, under the same id.",
+                LockActive "lock_active" "the lane's holder is still making progress" "Wait for it, or run `relay cancel`.",
         StaleToken "stale_token" "the hold has changed since it was diagnosed" "Run `relay lock diagnose` again.",
         Unauthenticated "unauthenticated" "the token is unknown or was revoked"
             "Set RELAY_TOKEN to a secret from `relay token create`.",
@@ -227,25 +237,28 @@ impl Reason {
             | Challenge | ConsentRequired | UnknownNotice | SafetyRefusal | RateLimited
             | LengthLimit | ChoiceRequired | OwnedElsewhere | SandboxMismatch
             | UnsupportedVersion | LoadFailed | Denied | DigestMismatch | EnvironmentFailed
-            | InterruptedByDown | CleanupFailed | NotGenerating | SteerRefused | AlreadyAsked => {
-                Severity::Stop
-            }
-            CarrierIncapable | UnknownLayout | AmbiguousTab | DraftPresent | UnsupportedText => {
-                Severity::Unfit
-            }
+            | InterruptedByDown | UploadFailed | CleanupFailed | NotGenerating | SteerRefused
+            | AlreadyAsked => Severity::Stop,
+            CarrierIncapable
+            | UnknownLayout
+            | AmbiguousTab
+            | DraftPresent
+            | UnsupportedText
+            | UnsupportedAttachment => Severity::Unfit,
             Queued | LaneBlocked | MutationInFlight | TargetBusy | Paused | ActivityUnknown
             | Sending | Generating | CancelPending | ReplyBound | SteerSeen | Cancelled
             | Abandoned | SendByPassed | TooManyAttempts | BoundaryMoved | RivalClaimant
-            | Interleaved | UnrecognisedItem | ReplyMissing | TurnFailed | TurnCrashed
-            | Interrupted | Truncated | ReplyTooLarge | RequestNotSeen | RequestVanished
-            | RequestAmbiguous | RequestAltered | BoundaryNotSeen | ReadCutOff | EndUnproven
-            | ObservationsDisagree | Restored | CarrierUnavailable | Sealed | JournalLost
-            | HostError | ModeUnclear | InvalidId | InvalidTarget | InvalidRequest
-            | RequestEmpty | RequestNotUtf8 | RequestTooLarge | AnnotationsTooLarge
-            | IdConflict | BindingNotFound | BindingConflict | BindingInUse | SendNotGranted
-            | ExchangeNotFound | ScheduleNotFound | Pruned | LaneFull | CallerLimit
-            | LockActive | StaleToken | Unauthenticated | PermissionDenied | TokenExists
-            | TokenNotFound | NotErased | StoreUnavailable | ShuttingDown => Severity::Passing,
+            | Interleaved | UnrecognisedItem | AttachmentNotSeen | ReplyMissing | TurnFailed
+            | TurnCrashed | Interrupted | Truncated | ReplyTooLarge | RequestNotSeen
+            | RequestVanished | RequestAmbiguous | RequestAltered | BoundaryNotSeen
+            | ReadCutOff | EndUnproven | ObservationsDisagree | Restored | CarrierUnavailable
+            | Sealed | JournalLost | HostError | ModeUnclear | InvalidId | InvalidTarget
+            | InvalidRequest | RequestEmpty | RequestNotUtf8 | RequestTooLarge
+            | AnnotationsTooLarge | IdConflict | BindingNotFound | BindingConflict
+            | BindingInUse | SendNotGranted | ExchangeNotFound | ScheduleNotFound | Pruned
+            | BadAttachment | TooManyUploads | LaneFull | CallerLimit | LockActive | StaleToken
+            | Unauthenticated | PermissionDenied | TokenExists | TokenNotFound | NotErased
+            | StoreUnavailable | ShuttingDown => Severity::Passing,
         }
     }
 }

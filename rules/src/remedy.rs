@@ -43,6 +43,8 @@ fn needs_a_person(reason: Reason) -> bool {
             | RivalClaimant
             | Interleaved
             | UnrecognisedItem
+            | AttachmentNotSeen
+            | UploadFailed
             | ReplyMissing
             | TurnFailed
             | TurnCrashed

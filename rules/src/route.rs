@@ -1,6 +1,6 @@
 //! Choosing carriers.
 
-use crate::{Binding, Cause, Reason};
+use crate::{Attachment, Binding, Cause, Reason};
 
 /// What one carrier can do for one kind of target. `relay/carrier/v1/carrier.proto` describes it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -18,6 +18,8 @@ pub struct Route {
     pub max_bytes: Option<u64>,
     pub max_characters: Option<u64>,
     pub forbidden_characters: String,
+    pub attachment_types: Vec<String>,
+    pub max_attached_bytes: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,6 +36,27 @@ impl Route {
             Need::Send => self.can_send,
             Need::Steer => self.can_steer,
         }
+    }
+
+    pub fn carries_attachments(&self, attachments: &[Attachment]) -> Result<(), Cause> {
+        let (carrier, types) = (&self.carrier, &self.attachment_types);
+        let takes = |it: &Attachment| types.iter().any(|ty| *ty == it.media_type || ty == "*/*");
+        let size: u64 = attachments.iter().map(|it| u64::from(it.size)).sum();
+        let detail = match (attachments.iter().find(|it| !takes(it)), self.max_attached_bytes) {
+            (Some(_), _) if types.is_empty() => {
+                format!("carrier {carrier} cannot attach files in this conversation")
+            }
+            (Some(Attachment { media_type, .. }), _) => format!(
+                "carrier {carrier} cannot attach {media_type} in this conversation, only {}",
+                types.join(", ")
+            ),
+            (None, Some(limit)) if size > limit => format!(
+                "the attachments have {size} bytes; the limit of carrier {carrier} for this \
+                 conversation is {limit}"
+            ),
+            _ => return Ok(()),
+        };
+        Err(Reason::UnsupportedAttachment.because(detail))
     }
 
     fn carries(&self, text: &str) -> Result<(), Cause> {
@@ -70,13 +93,14 @@ pub fn readers(binding: &Binding, via: &[String]) -> Result<Vec<String>, Cause> 
     })
 }
 
-/// The carriers that may send `text`, less those that are known to be unable to carry it.
+/// The carriers that may send a request, less those that are known to be unable to carry it.
 pub fn senders(
     binding: &Binding,
     via: &[String],
     routes: &[Route],
     need: Need,
     text: &str,
+    attachments: &[Attachment],
 ) -> Result<Vec<String>, Cause> {
     let name = &binding.name;
     let refuse = |detail: String| Reason::SendNotGranted.because(detail);
@@ -87,9 +111,9 @@ pub fn senders(
 
     let (mut able, mut refusal) = (Vec::new(), None);
     for route in candidates(routes, need, &allowed) {
-        match route.carries(text) {
+        match route.carries(text).and_then(|()| route.carries_attachments(attachments)) {
             Ok(()) => able.push(route.carrier.clone()),
-            Err(cause) => refusal = Some(cause),
+            Err(cause) => refusal = refusal.or(Some(cause)),
         }
     }
     match refusal {

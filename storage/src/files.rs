@@ -15,7 +15,7 @@ use relay_receipt::{REQUEST_FILE, RESPONSE_FILE};
 use relay_rules::{Digest, Exchange, Key};
 use tempfile::{NamedTempFile, TempPath};
 
-use crate::{Error, Part, Result};
+use crate::{Error, Part, Request, Result};
 
 const TEMPORARY: &str = ".tmp";
 /// Beyond this many folders, one sync of the file system is cheaper than one for each file.
@@ -28,8 +28,8 @@ pub struct Files {
     root: PathBuf,
 }
 
-/// A request's file before its exchange is frozen. It is removed unless it is placed.
-pub struct Draft(TempPath);
+/// A request's files before its exchange is frozen. They are removed unless they are placed.
+pub struct Draft(Vec<(Part, TempPath)>);
 
 impl Files {
     pub fn new(root: PathBuf) -> Self {
@@ -46,6 +46,10 @@ impl Files {
     pub fn locate(&self, exchange: &Exchange, part: Part) -> Option<(PathBuf, Digest)> {
         let (name, digest) = match part {
             Part::Request => (REQUEST_FILE.to_owned(), exchange.frozen.request.exact),
+            Part::Attachment(index) => {
+                let attached = exchange.frozen.attachments.get(index as usize)?;
+                (relay_receipt::attachment_file(index as usize, &attached.name), attached.digest)
+            }
             Part::Reply => {
                 (RESPONSE_FILE.to_owned(), exchange.ending.as_ref()?.reply.as_ref()?.digest)
             }
@@ -58,11 +62,11 @@ impl Files {
     }
 
     /// Writes one part under a temporary name, renames it and reads it back.
-    pub fn write(&self, exchange: &Exchange, part: Part, text: &str) -> Result<()> {
+    pub fn write(&self, exchange: &Exchange, part: Part, content: &[u8]) -> Result<()> {
         let Some((path, digest)) = self.locate(exchange, part) else { return Ok(()) };
         let write = || -> io::Result<Vec<u8>> {
-            let file = temporary(path.parent().unwrap_or(&self.root), text)?.persist(&path)?;
-            let mut bytes = vec![0; text.len()];
+            let file = temporary(path.parent().unwrap_or(&self.root), content)?.persist(&path)?;
+            let mut bytes = vec![0; content.len()];
             file.read_exact_at(&mut bytes, 0).map(|()| bytes)
         };
         let bytes = write().map_err(Error::file(&path))?;
@@ -70,18 +74,24 @@ impl Files {
     }
 
     /// Keeps no descriptor open, as thousands may wait for the store at once.
-    pub fn draft(&self, text: &str) -> Result<Draft> {
-        let file = temporary(&self.root, text).map_err(Error::file(&self.root))?;
-        Ok(Draft(file.into_temp_path()))
+    pub fn draft(&self, request: &Request) -> Result<Draft> {
+        let attached =
+            (0..).map(Part::Attachment).zip(request.attachments.iter().map(Vec::as_slice));
+        let parts = [(Part::Request, request.text.as_bytes())].into_iter().chain(attached);
+        let write = |(part, content)| Ok((part, temporary(&self.root, content)?.into_temp_path()));
+        parts.map(write).collect::<io::Result<_>>().map(Draft).map_err(Error::file(&self.root))
     }
 
-    /// Makes a draft the request's file, and reads it back.
+    /// Makes a draft the request's files, and reads them back.
     pub fn place(&self, draft: Draft, exchange: &Exchange) -> Result<()> {
         let folder = self.folder(exchange.key());
-        let placed = fs::create_dir_all(&folder)
-            .and_then(|()| Ok(draft.0.persist(folder.join(REQUEST_FILE))?));
-        placed.map_err(Error::file(&folder))?;
-        self.read(exchange, Part::Request)?.map(drop).map_err(Error::Failed)
+        fs::create_dir_all(&folder).map_err(Error::file(&folder))?;
+        for (part, file) in draft.0 {
+            let Some((path, _)) = self.locate(exchange, part) else { continue };
+            file.persist(&path).map_err(|failed| Error::file(&path)(failed.error))?;
+            self.read(exchange, part)?.map_err(Error::Failed)?;
+        }
+        Ok(())
     }
 
     /// Removes the drafts that a crash has left.
@@ -99,11 +109,11 @@ impl Files {
         place.is_some_and(|(path, _)| !fs::metadata(path).is_ok_and(|file| file.len() > 0))
     }
 
-    /// A part's text, or what is wrong with its file. An error says nothing against the file.
-    pub fn read(&self, exchange: &Exchange, part: Part) -> Result<Result<String, String>> {
+    /// A part's content, or what is wrong with its file. An error says nothing against the file.
+    pub fn read(&self, exchange: &Exchange, part: Part) -> Result<Result<Vec<u8>, String>> {
         use io::ErrorKind::{IsADirectory, NotADirectory, NotFound, PermissionDenied};
         let Some((path, digest)) = self.locate(exchange, part) else {
-            return Ok(Ok(String::new()));
+            return Ok(Ok(Vec::new()));
         };
         match fs::read(&path) {
             Ok(bytes) => Ok(unchanged(bytes, digest, &path)),
@@ -143,20 +153,20 @@ impl Files {
     }
 }
 
-/// A read-only file with `text` in `folder`, which is made if need be.
-fn temporary(folder: &Path, text: &str) -> io::Result<NamedTempFile> {
+/// A read-only file with `content` in `folder`, which is made if need be.
+fn temporary(folder: &Path, content: &[u8]) -> io::Result<NamedTempFile> {
     let mut builder = tempfile::Builder::new();
     builder.prefix(TEMPORARY).permissions(Permissions::from_mode(0o400));
     let create = || builder.tempfile_in(folder);
     let mut file = create().or_else(|_| fs::create_dir_all(folder).and_then(|()| create()))?;
-    file.as_file_mut().write_all(text.as_bytes()).map(|()| file)
+    file.as_file_mut().write_all(content).map(|()| file)
 }
 
-fn unchanged(bytes: Vec<u8>, digest: Digest, path: &Path) -> Result<String, String> {
+fn unchanged(bytes: Vec<u8>, digest: Digest, path: &Path) -> Result<Vec<u8>, String> {
     let found = Digest::of(&bytes);
     let changed =
         || format!("{} was changed: its SHA-256 is {found}, not {digest}", path.display());
-    String::from_utf8(bytes).ok().filter(|_| found == digest).ok_or_else(changed)
+    (found == digest).then_some(bytes).ok_or_else(changed)
 }
 
 #[cfg(test)]
@@ -168,7 +178,7 @@ mod tests {
         let root = tempfile::tempdir().unwrap();
         let files = Files::new(root.path().to_owned());
         fs::create_dir(root.path().join("ab")).unwrap();
-        files.draft("never frozen").unwrap().0.keep().unwrap();
+        std::mem::forget(files.draft(&"never frozen".to_owned().into()).unwrap());
         assert_eq!(fs::read_dir(&root).unwrap().count(), 2);
         files.sweep();
         let left: Vec<_> = fs::read_dir(&root).unwrap().map(|it| it.unwrap().file_name()).collect();

@@ -17,7 +17,9 @@ pub use error::{Error, Result};
 pub use files::{Draft, Files};
 pub use forms::receipt::receipt;
 pub use ownership::{Forwarded, Ownership, Work};
-pub use store::{Claim, Commit, Epoch, Filter, Listing, Part, Record, Stage, Store};
+pub use store::{
+    Bytes, Claim, Commit, Epoch, Filter, Listing, Part, Record, Request, Stage, Store,
+};
 
 /// The version of what is stored. A store or a backup with a higher one is refused untouched.
 pub const FORMAT: u64 = 2;

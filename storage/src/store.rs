@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use relay_rules::{Binding, Caller, Digest, Exchange, Key, Memory, Schedule, State, Target, Time};
 use tokio::sync::mpsc;
 
-use crate::{Ownership, Result};
+use crate::{Error, Ownership, Result};
 
 /// Every write is atomic, and durable by the time it returns.
 #[async_trait::async_trait]
@@ -39,13 +39,18 @@ pub trait Store: Ownership + 'static {
     async fn freeze(
         &self,
         exchange: Exchange,
-        request: String,
+        request: Request,
         caller_limit: u64,
     ) -> Result<Exchange>;
     async fn exchange(&self, key: &Key) -> Result<Option<Exchange>>;
     /// The first `limit` of a caller's ids that begin with the id of `prefix`, in their byte order.
     async fn ids(&self, prefix: &Key, limit: usize) -> Result<Vec<String>>;
-    async fn text(&self, sequence: u64, part: Part) -> Result<Option<String>>;
+    async fn content(&self, sequence: u64, part: Part) -> Result<Option<Vec<u8>>>;
+    /// The content of any part but an attachment.
+    async fn text(&self, sequence: u64, part: Part) -> Result<Option<String>> {
+        let text = self.content(sequence, part).await?.map(String::from_utf8).transpose();
+        text.map_err(|_| Error::Damaged("a text is not UTF-8".into()))
+    }
     /// Newest first, below the sequence `before`. The work done for one page is bounded.
     async fn list(&self, filter: Filter, before: u64, limit: usize) -> Result<Listing>;
     /// Deletes the content of up to `limit` exchanges that finished by `until`, and returns them.
@@ -110,11 +115,20 @@ pub struct Commit {
     pub texts: Vec<(u64, Part, String)>,
 }
 
+/// All that an exchange sends.
+#[derive(Clone, Debug, Default)]
+pub struct Request {
+    pub text: String,
+    pub attachments: Vec<Vec<u8>>,
+}
+
+/// One of an exchange's evidence files.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Part {
-    Request = 0,
-    Reply = 1,
-    Receipt = 2,
+    Request,
+    Reply,
+    Receipt,
+    Attachment(u32),
 }
 
 /// Which files an exchange should have.
@@ -150,7 +164,13 @@ pub enum Record {
     Schedule(Box<Schedule>),
     /// With its request, reply and receipt.
     Exchange(Box<Exchange>, [Option<String>; 3]),
+    /// By its exchange's sequence and its place among that exchange's attachments.
+    Attachment(u64, u32, Bytes),
 }
+
+/// Stored as Base64 where only text can stand.
+#[derive(Debug, PartialEq)]
+pub struct Bytes(pub Vec<u8>);
 
 impl Commit {
     pub(crate) fn text(&self, sequence: u64, part: Part) -> Option<&str> {
@@ -159,8 +179,23 @@ impl Commit {
     }
 }
 
+impl From<String> for Request {
+    fn from(text: String) -> Self {
+        Self { text, attachments: Vec::new() }
+    }
+}
+
 impl Part {
-    pub const ALL: [Self; 3] = [Self::Request, Self::Reply, Self::Receipt];
+    pub const TEXTS: [Self; 3] = [Self::Request, Self::Reply, Self::Receipt];
+
+    /// Every part that the exchange has or may get.
+    pub fn all(exchange: &Exchange) -> Vec<Self> {
+        Self::TEXTS.into_iter().chain(Self::attachments(exchange)).collect()
+    }
+
+    pub fn attachments(exchange: &Exchange) -> impl Iterator<Item = Self> + use<> {
+        (0..exchange.frozen.attachments.len() as u32).map(Self::Attachment)
+    }
 }
 
 impl Stage {

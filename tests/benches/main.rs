@@ -8,6 +8,7 @@ mod claude;
 mod codex;
 mod console;
 mod import;
+mod live;
 mod load;
 mod material;
 mod opencode2;
@@ -29,6 +30,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("browser", |report| Box::pin(browser::run(report))),
     ("claude", |report| Box::pin(claude::run(report))),
     ("codex", |report| Box::pin(codex::run(report))),
+    ("codex-live", |report| Box::pin(live::run(report))),
     ("console", |report| Box::pin(console::run(report))),
     ("import", |report| Box::pin(import::run(report))),
     ("material", |report| Box::pin(material::run(report))),
@@ -38,6 +40,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("backlog", |report| Box::pin(load::backlog::run(report))),
     ("history", |report| Box::pin(load::history::run(report))),
     ("postgres", |report| Box::pin(load::postgres::run(report))),
+    ("uploads", |report| Box::pin(load::uploads::run(report))),
     ("waiting", |report| Box::pin(waiting::run(report))),
     // One line each.
 ];

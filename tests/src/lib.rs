@@ -8,6 +8,7 @@ pub mod codex;
 pub mod collector;
 pub mod conformance;
 pub mod console;
+pub mod daily;
 pub mod gate;
 pub mod labelled;
 mod local_carrier;

@@ -111,6 +111,7 @@ fn submit(queue: &Arc<Queue>) -> JoinHandle<Fate> {
     let host = AgentHost { queue: queue.clone() };
     let placement = Placement::After(Some("a1".into()));
     let action = Action {
+        attachments: Vec::new(),
         target: TARGET.into(),
         attempt_id: "0".repeat(32),
         text: "hi".into(),

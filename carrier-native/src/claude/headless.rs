@@ -10,17 +10,23 @@ use std::{
     time::{Duration, Instant},
 };
 
+use relay_carrier::Action;
 use relay_claude::{Json, Tail, items, name};
 use relay_private_server::PrivateServer;
 use relay_service::if_found;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{kept, registry::Identity};
-use crate::private::unix_millis;
+use crate::{images, private::unix_millis};
 
-pub const FLAGS: [&str; 4] =
-    ["--print", "--verbose", "--input-format=stream-json", "--output-format=stream-json"];
+pub const FLAGS: [&str; 5] = [
+    "--print",
+    "--verbose",
+    "--input-format=stream-json",
+    "--output-format=stream-json",
+    "--include-partial-messages",
+];
 
 const RECORD: &str = "run.json";
 
@@ -67,8 +73,16 @@ pub fn session_of(server: &PrivateServer) -> Option<&str> {
 }
 
 /// Without `client_composed`, Claude Code would run `/command` and send the file of `@name`.
-pub fn input(attempt: &str, text: &str) -> String {
-    let message = json!({"role": "user", "content": text});
+pub fn input(attempt: &str, Action { text, attachments, .. }: &Action) -> String {
+    let blocks = attachments.iter().map(|image| {
+        let (media_type, data) = (&image.media_type, images::base64(image));
+        json!({"type": "image", "source": {"type": "base64", "media_type": media_type, "data": data}})
+    });
+    let content: Value = match attachments.is_empty() {
+        true => text.as_str().into(),
+        false => blocks.chain([json!({"type": "text", "text": text})]).collect(),
+    };
+    let message = json!({"role": "user", "content": content});
     let line =
         json!({"type": "user", "uuid": attempt, "client_composed": true, "message": message});
     format!("{line}\n")

@@ -14,6 +14,7 @@ mod headless;
 mod inbox;
 mod kept;
 mod launch;
+mod live;
 mod observe;
 mod post;
 mod registry;
@@ -37,9 +38,11 @@ use std::{
 };
 
 use futures_util::future::join_all;
-use relay_carrier::{Action, Host, Spelling};
+use relay_carrier::{Action, Host, Live, Spelling};
 use relay_private_server::PrivateServer;
-use relay_proto::carrier::{Cleanup, Fate, Observation, ObserveRequest, Obstacle, Route};
+use relay_proto::carrier::{
+    Cleanup, Fate, FollowRequest, Observation, ObserveRequest, Obstacle, Route,
+};
 use relay_service::{Error, Settings, lock};
 
 pub use self::descriptor::Claude;
@@ -132,6 +135,14 @@ impl Host for ClaudeHost {
         send.await.unwrap_or_else(|obstacle| {
             Fate::not_accepted(obstacle, "Claude Code was given nothing")
         })
+    }
+
+    async fn follow(&self, request: FollowRequest, live: Arc<Live>) {
+        if !request.message_id.is_empty()
+            && let Ok(session) = self.session(&request.target).await
+        {
+            live::follow(&session, &request.message_id, live).await;
+        }
     }
 
     async fn tidy(&self) {

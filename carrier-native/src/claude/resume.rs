@@ -37,6 +37,7 @@ pub async fn send(
     if let Some(file) = &action.env_file {
         apply_env_file(&mut command, &environment, file, &server)?;
     }
+    let input = headless::input(&attempt.id, action);
     // Checking the program may have taken a while, and resuming an open session would fork it.
     let Way::Headless = attempt.way(session).await? else {
         return Err(busy("the session has just been opened"));
@@ -60,7 +61,7 @@ pub async fn send(
     let (run, folder, flags) = session.with(plan).await?;
 
     command.args(headless::FLAGS).arg(format!("--resume={id}")).args(flags).current_dir(folder);
-    let input = headless::input(&attempt.id, &action.text);
+
     let contact = Contact { address: attempt.id.clone(), secret: None };
     let started = server.run(&environment, command, contact, input.as_bytes()).await;
     let group = started.as_ref().ok().and_then(|it| Pid::from_raw(it.id()?.try_into().ok()?));

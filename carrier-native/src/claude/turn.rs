@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use relay_claude::{Block, Class, Note, Prompt, Record, Reply, Sender, Stop};
+use relay_claude::{Block, Class, Note, Prompt, Record, Reply, Sender, Stop, name};
 use relay_proto::carrier::{Generation, Item, ItemClass, Message, Role, TextForm};
+
+use crate::{images, tool_line};
 
 const FRAME: &str = "shown to the model as a message from another session";
 
@@ -42,9 +44,10 @@ pub struct TurnLog {
 }
 
 pub struct Call {
-    id: String,
+    pub id: String,
     pub tool: String,
     pub input: String,
+    pub summary: String,
 }
 
 /// The last thing that happened in a turn.
@@ -144,12 +147,15 @@ impl TurnLog {
         }
         let generation =
             if prompt.is_mid_turn { Generation::Continued } else { Generation::Unspecified };
+        // A long session can hold many of a person's screenshots, and nobody asks for their digests.
+        let sent = prompt.images.iter().filter(|_| prompt.senders_id.is_some());
         self.messages.push(Message {
             client_id: prompt.senders_id.unwrap_or_default().replace('-', ""),
             synthetic: prompt.sender == Sender::Host,
             frame: if prompt.sender == Sender::Peer { FRAME.into() } else { String::new() },
             generation: generation.into(),
             text: prompt.parts.join("\n"),
+            attachments: sent.map(|(media_type, data)| images::shown(media_type, data)).collect(),
             ..message(record, Role::User)
         });
         Last::Asked
@@ -183,8 +189,10 @@ impl TurnLog {
                 }
                 Block::Call { id, tool, input } => {
                     let (id, tool) = (id.to_string(), format!("{tool:.80}"));
+                    let summary = tool_line::of(&tool, |key| name(input.get(key)));
                     let input = serde_json::to_string(input).unwrap_or_default();
-                    self.calls.push(Call { id, tool, input: format!("{input:.SHOWN_INPUT$}") });
+                    let [input, summary] = [input, summary].map(|it| format!("{it:.SHOWN_INPUT$}"));
+                    self.calls.push(Call { id, tool, input, summary });
                     self.ran_tools = true;
                 }
                 Block::ProviderTool => self.ran_tools = true,

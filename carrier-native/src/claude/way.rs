@@ -59,6 +59,11 @@ impl Attempt {
                 "the session is open, and a running Claude Code cannot be given variables; quit it",
             ));
         }
+        if !self.action.attachments.is_empty() {
+            let detail = "the session is open, and a running Claude Code takes only text from \
+                          outside; quit it, or give the image's path in the text for it to read";
+            return Err(Obstacle::new(ObstacleCode::UnsupportedAttachment, detail));
+        }
         Ok(Way::Inbox(process.clone().into()))
     }
 }

@@ -33,13 +33,11 @@ const DEADLINE: Duration = Duration::from_secs(60);
 /// Codex sheds load when many requests are pipelined.
 const MOST_IN_FLIGHT: usize = 32;
 
-/// Streams that change nothing in an observation.
-const UNWANTED: [&str; 10] = [
+/// Streams that change nothing in an observation or in live text.
+const UNWANTED: [&str; 8] = [
     "account/rateLimits/updated",
-    "item/agentMessage/delta",
     "item/commandExecution/outputDelta",
     "item/fileChange/outputDelta",
-    "item/plan/delta",
     "item/reasoning/summaryPartAdded",
     "item/reasoning/summaryTextDelta",
     "item/reasoning/textDelta",

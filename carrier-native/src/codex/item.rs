@@ -1,9 +1,11 @@
 //! What each item of a Codex turn means for a reply. Every kind in Codex's schema is named here;
 //! any other is reported as not recognised.
 
-use relay_proto::carrier::{self, ItemClass};
+use relay_proto::carrier::{self, ItemClass, ShownAttachment};
 use serde::Deserialize;
 use serde_json::Value;
+
+use crate::images;
 
 /// The fields that name or grade a thing, and so hold no one's words.
 const LABELS: [&str; 5] = ["id", "kind", "state", "status", "type"];
@@ -18,8 +20,8 @@ pub struct Item {
 }
 
 pub enum Body {
-    /// A message to the model. With `has_more`, it has an image or the like as well.
-    Input { client_id: Option<String>, text: String, has_more: bool },
+    /// A message to the model. With `has_more`, it has something else as well, such as a file's path.
+    Input { client_id: Option<String>, text: String, images: Vec<ShownAttachment>, has_more: bool },
     /// A message from the model.
     Output { text: String, phase: Phase },
     /// The model's thinking.
@@ -75,18 +77,22 @@ fn classify(item: &Value) -> Option<(Body, Option<carrier::Item>)> {
         |field: &str, phase| Some(Body::Output { text: item[field].as_str()?.into(), phase });
     let body = match item["type"].as_str()? {
         "userMessage" => {
-            let parts = item["content"].as_array()?.iter().map(|part| part["text"].as_str());
+            let parts = item["content"].as_array()?;
+            let texts: Vec<_> = parts.iter().filter_map(|part| part["text"].as_str()).collect();
+            let urls = parts.iter().filter_map(|part| part["url"].as_str());
+            let images: Vec<_> = urls.filter_map(images::shown_in).collect();
             Body::Input {
                 client_id: item["clientId"].as_str().map(String::from),
-                has_more: parts.clone().any(|text| text.is_none()),
-                text: parts.flatten().collect(),
+                has_more: texts.len() + images.len() < parts.len(),
+                text: texts.concat(),
+                images,
             }
         }
         // Input that a client passed off as a tool's output, as one thread does to message another.
         "functionCallOutput" => {
             let output = &item["output"];
             let text = output.as_str().map_or_else(|| output.to_string(), String::from);
-            Body::Input { client_id: None, text, has_more: false }
+            Body::Input { client_id: None, text, images: Vec::new(), has_more: false }
         }
         "hookPrompt" => return Some((Body::Other, Some(report("hookPrompt", ItemClass::Input)))),
         "agentMessage" => {

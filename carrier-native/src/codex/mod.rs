@@ -9,6 +9,7 @@ mod failure;
 mod history;
 mod hold;
 pub(crate) mod item;
+mod live;
 mod observe;
 mod options;
 mod prompt;
@@ -27,16 +28,16 @@ use std::{
     time::Duration,
 };
 
-use relay_carrier::{Action, Host, Spelling};
+use relay_carrier::{Action, Host, Live, Spelling};
 use relay_proto::{
     carrier::{
-        Activity, Cleanup, Fate, Observation, ObserveRequest, Obstacle, ObstacleCode, Route,
-        observe_request::Window,
+        Activity, Cleanup, Fate, FollowRequest, Observation, ObserveRequest, Obstacle,
+        ObstacleCode, Route, observe_request::Window,
     },
     time::duration,
 };
 use relay_service::{Error, Settings, lock};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 pub use self::descriptor::Codex;
 use self::{
@@ -53,6 +54,12 @@ const TESTED: Tested = Tested { host: "Codex", oldest: "0.169.0", newest: "0.177
 
 /// Codex's own limit on one input.
 const MOST_CHARACTERS: u64 = 1 << 20;
+
+/// Codex drops the connection at a frame of over 16 MiB, and images go in Base64 beside the text.
+const MOST_ATTACHED_BYTES: u64 = 8 << 20;
+
+/// How often live text looks whether the thread is held again, as after a restart.
+const LOOK_FOR_HOLD: Duration = Duration::from_millis(200);
 
 const TIME_TO_READ_UNLOADED: Duration = Duration::from_secs(10);
 
@@ -146,7 +153,11 @@ impl CodexHost {
 #[async_trait::async_trait]
 impl Host for CodexHost {
     fn routes(&self) -> Vec<Route> {
-        vec![Route { max_characters: MOST_CHARACTERS, ..crate::route(KIND) }]
+        vec![Route {
+            max_characters: MOST_CHARACTERS,
+            max_attached_bytes: MOST_ATTACHED_BYTES,
+            ..crate::route(KIND)
+        }]
     }
 
     fn resolve(&self, spelling: &str) -> Spelling {
@@ -162,6 +173,18 @@ impl Host for CodexHost {
         match self.hold(&thread, action.env_file.is_some()).await {
             Ok(hold) => submit::submit(&hold, &thread, action).await,
             Err(obstacle) => Fate::not_accepted(obstacle, submit::NOT_CALLED),
+        }
+    }
+
+    async fn follow(&self, request: FollowRequest, live: Arc<Live>) {
+        loop {
+            // Only the connection that holds a thread is told its text.
+            if let Some(watch) =
+                self.held(conversation_id(&request.target)).map(|it| it.watch.clone())
+            {
+                watch.write_into(&live).await;
+            }
+            sleep(LOOK_FOR_HOLD).await;
         }
     }
 

@@ -11,20 +11,21 @@ use super::{
     observe::settle,
     snapshot::{Events, View},
 };
-use crate::boundary::last_message;
+use crate::{boundary::last_message, images};
 
 pub const NOT_CALLED: &str = "the checks before sending failed, so nothing was sent to Codex";
 
 pub async fn submit(hold: &Hold, thread: &str, action: Action) -> Fate {
+    // Encoded first, so that nothing slow comes between the check and the send.
+    let image = |image| json!({"type": "image", "url": images::data_url(image)});
+    let text = json!({"type": "text", "text": action.text});
+    let input: Value = [text].into_iter().chain(action.attachments.iter().map(image)).collect();
     if let Err(obstacle) = check(hold, thread, &action).await {
         return Fate::not_accepted(obstacle, NOT_CALLED);
     }
     // No overrides: Codex would keep them for every later turn.
-    let mut params = json!({
-        "threadId": thread,
-        "clientUserMessageId": action.attempt_id,
-        "input": [{"type": "text", "text": action.text}],
-    });
+    let mut params = json!({"threadId": thread, "clientUserMessageId": action.attempt_id});
+    params["input"] = input;
     let method = match action.placement {
         Placement::After(_) => {
             hold.watch.expect_turn();

@@ -61,9 +61,10 @@ fn message(item: &Item, tool_follows: bool, output_follows: bool) -> Option<Mess
         ..Message::default()
     };
     match &item.body {
-        Body::Input { client_id, text, has_more } => Some(Message {
+        Body::Input { client_id, text, images, has_more } => Some(Message {
             client_id: client_id.clone().unwrap_or_default(),
             cut_off: *has_more,
+            attachments: images.clone(),
             ..from(Role::User, text)
         }),
         Body::Output { text, phase } => Some(Message {

@@ -1,9 +1,15 @@
 //! What a held thread's events say. They are never evidence of a message or of a turn's end: they
 //! tell a waiter when to read, and a reader whether the history has caught up.
 
-use std::{collections::HashMap, time::Duration};
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, Weak},
+    time::Duration,
+};
 
+use relay_carrier::Live;
 use relay_proto::carrier::Generation;
+use relay_service::lock;
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::{sync::watch, time::timeout};
@@ -11,6 +17,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     item::{Body, Item},
+    live,
     prompt::Prompts,
     wire::Status,
 };
@@ -23,6 +30,7 @@ pub struct Watch {
     id: String,
     heard: watch::Sender<Heard>,
     ended: CancellationToken,
+    live: Mutex<Weak<Live>>,
 }
 
 #[derive(Clone, Default)]
@@ -72,7 +80,7 @@ struct TurnId {
 impl Watch {
     pub fn new(ended: CancellationToken) -> Self {
         let id = uuid::Uuid::new_v4().simple().to_string();
-        Self { id, heard: watch::Sender::default(), ended }
+        Self { id, heard: watch::Sender::default(), ended, live: Mutex::default() }
     }
 
     /// Takes over the commands that `earlier` heard begin and not end.
@@ -88,7 +96,16 @@ impl Watch {
         !heard.commands.is_empty() || !heard.earlier_commands.is_empty()
     }
 
+    /// Passes the thread's text on, until this watch ends.
+    pub async fn write_into(&self, live: &Arc<Live>) {
+        *lock(&self.live) = Arc::downgrade(live);
+        self.ended.cancelled().await;
+    }
+
     pub fn hear(&self, method: &str, params: &Value) {
+        if let Some(text) = lock(&self.live).upgrade() {
+            live::hear(&text, method, params);
+        }
         let event = Event::deserialize(params).unwrap_or_default();
         self.heard.send_if_modified(|heard| {
             let changed = heard.take_in(method, event) | heard.prompts.hear(method, params);

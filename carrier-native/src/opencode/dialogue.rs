@@ -9,6 +9,7 @@ use relay_opencode::{
 use relay_proto::carrier::{self, Generation, TextForm};
 
 use super::turns::{resumes_after_compaction, without_afterthought};
+use crate::images;
 
 /// The turn's prompts, and what was said in its steps.
 pub fn of(turn: &[Message]) -> Vec<carrier::Message> {
@@ -49,7 +50,9 @@ fn prompt(message: &Message, earlier: &[Message]) -> Option<carrier::Message> {
     // The step in progress always runs to its end.
     let generation =
         if earlier.is_empty() { Generation::Unspecified } else { Generation::Continued };
+    let files = message.parts.iter().filter(|_| message.mark().is_some());
     Some(carrier::Message {
+        attachments: files.filter_map(|part| images::shown_in(&part.url)).collect(),
         id: message.info.id.clone(),
         role: carrier::Role::User.into(),
         form: TextForm::Source.into(),

@@ -57,6 +57,10 @@ fn part(part: &Part, message: &Message) -> Option<Item> {
             Some(Phase::Other(phase)) => Some(named("phase", phase, ItemClass::Unspecified)),
             Some(Phase::Commentary | Phase::PartialAnswer | Phase::FinalAnswer) | None => None,
         },
+        // The dialogue shows our own images with their message.
+        PartKind::File if message.mark().is_some_and(|mark| files(message, part) < mark.files) => {
+            None
+        }
         PartKind::File => attached("file"),
         PartKind::Agent => attached("agent"),
         PartKind::Subtask => attached("subtask"),
@@ -73,6 +77,12 @@ fn part(part: &Part, message: &Message) -> Option<Item> {
         }
         PartKind::Other(kind) => Some(named("part", kind, ItemClass::Harmless)),
     }
+}
+
+/// How many files stand before `part` in its message.
+fn files(message: &Message, part: &Part) -> usize {
+    let earlier = message.parts.iter().take_while(|it| it.id != part.id);
+    earlier.filter(|it| it.kind == PartKind::File).count()
 }
 
 /// An unknown ending fails the turn. As an item it is also named in the evidence, and bars a resend.

@@ -11,6 +11,7 @@ mod dialogue;
 pub(crate) mod ending;
 pub(crate) mod interfaces;
 pub(crate) mod items;
+mod live;
 pub(crate) mod naming;
 pub(crate) mod observe;
 pub(crate) mod obstacles;
@@ -24,12 +25,15 @@ mod verdict;
 
 use std::{
     collections::{BTreeMap, HashMap},
-    sync::Mutex,
+    sync::{Arc, Mutex},
+    time::Duration,
 };
 
-use relay_carrier::{Action, Host, Spelling};
+use relay_carrier::{Action, Host, Live, Spelling};
 use relay_opencode::{Connected, Error, Major, Server};
-use relay_proto::carrier::{Cleanup, Fate, Observation, ObserveRequest, Route, RouteOption};
+use relay_proto::carrier::{
+    Cleanup, Fate, FollowRequest, Observation, ObserveRequest, Route, RouteOption,
+};
 use relay_service::{Settings, lock};
 
 pub use self::descriptor::OpenCode;
@@ -39,6 +43,9 @@ use self::{
     stalls::Stalls,
 };
 use crate::{conversation_id, opencode2};
+
+/// How long live text waits before it subscribes again.
+const RESUBSCRIBE: Duration = Duration::from_secs(1);
 
 /// Carries messages to `opencode:<session id>` targets.
 pub struct OpenCodeHost {
@@ -105,6 +112,16 @@ impl OpenCodeHost {
         }
     }
 
+    /// Starts no server, since one that is not running has nothing to show.
+    async fn try_follow(&self, request: &FollowRequest, live: &Live) -> Result<(), Error> {
+        let (id, major) = (conversation_id(&request.target), major_in(&request.options));
+        match self.server.running(major.unwrap_or_default()).await? {
+            Some(Connected::One(api)) => live::follow(&api, id, live).await,
+            Some(Connected::Two(api)) => opencode2::live::follow(&api, id, live).await,
+            None => Ok(()),
+        }
+    }
+
     /// The server whose inbox may still hold a prompt for `target`.
     async fn server_to_clean(&self, target: &str) -> Result<Option<Connected>, Error> {
         let held = lock(&self.held).get(target).copied();
@@ -151,6 +168,14 @@ impl Host for OpenCodeHost {
     async fn submit(&self, action: Action) -> Fate {
         let fate = self.try_submit(&action).await;
         fate.unwrap_or_else(|error| placing::not_posted(obstacle(&error)))
+    }
+
+    async fn follow(&self, request: FollowRequest, live: Arc<Live>) {
+        loop {
+            // Whatever is wrong with the server, the lane's own reads report it.
+            self.try_follow(&request, &live).await.ok();
+            tokio::time::sleep(RESUBSCRIBE).await;
+        }
     }
 
     async fn release(&self, target: &str) -> Cleanup {

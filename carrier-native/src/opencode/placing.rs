@@ -13,6 +13,13 @@ pub fn not_posted(obstacle: Obstacle) -> Fate {
     Fate::not_accepted(obstacle, "no prompt was posted to OpenCode")
 }
 
+/// OpenCode would store the images, and give the model an error note in their place.
+pub fn images_refused() -> Fate {
+    let detail = "OpenCode lists the session's model as one that takes no images; choose another, \
+                  or correct its entry in opencode.json";
+    not_posted(Obstacle::new(ObstacleCode::UnsupportedAttachment, detail))
+}
+
 /// Why the text may not go where it must. OpenCode itself refuses nothing.
 pub fn objection(seen: &Observation, placement: &Placement) -> Option<Obstacle> {
     if seen.obstacle.is_some() {

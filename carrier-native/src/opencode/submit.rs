@@ -10,9 +10,9 @@ use tokio::time;
 use super::{
     OpenCodeHost, interfaces,
     observe::settled,
-    placing::{ALREADY_HELD, failed_post, not_posted, objection},
+    placing::{ALREADY_HELD, failed_post, images_refused, not_posted, objection},
 };
-use crate::conversation_id;
+use crate::{conversation_id, images};
 
 const MARK_FORMAT: u32 = 1;
 
@@ -27,6 +27,9 @@ impl OpenCodeHost {
         let stored = api.session(session).await?;
         if api.message(session, &id).await?.is_some() {
             return Ok(Fate::acknowledged(ALREADY_HELD));
+        }
+        if !action.attachments.is_empty() && api.takes_no_images(&stored).await? {
+            return Ok(images_refused());
         }
         let is_steer = matches!(action.placement, Placement::Steer { .. });
         // A steer joins a turn that is running here already.
@@ -47,8 +50,12 @@ impl OpenCodeHost {
             return Ok(not_posted(crate::environment_failed(cause)));
         }
         let after = (!is_steer).then(|| reading.newest.unwrap_or_default());
-        let mark = Mark { format: MARK_FORMAT, server: self.server_mark.clone(), after };
-        let prompt = Prompt::new(&reading.session, &id, &action.text, mark);
+        let (server, files) = (self.server_mark.clone(), action.attachments.len());
+        let mark = Mark { format: MARK_FORMAT, server, after, files };
+        let mut prompt = Prompt::new(&reading.session, &id, &action.text, mark);
+        for image in &action.attachments {
+            prompt.attach(&image.name, &image.media_type, images::data_url(image));
+        }
         // Stored without a run, a steer that comes a moment too late cannot start a turn.
         let posted = if is_steer {
             api.store(session, prompt).await

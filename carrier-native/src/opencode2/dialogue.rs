@@ -12,6 +12,8 @@ use relay_opencode::{
 };
 use relay_proto::carrier::{Generation, Message, Role, TextForm};
 
+use crate::images;
+
 /// How OpenCode begins when it asks for the rest of a text: after a cut stream, and at the limit.
 const AFTER_CUT: &str = "The previous response was interrupted. Continue from where you left off";
 const AFTER_LIMIT: &str = "Your last response hit the output token limit";
@@ -90,7 +92,9 @@ pub fn user_message(id: &str, text: &str) -> Message {
 fn prompt(row: &Row, is_mid_turn: bool) -> Message {
     // The step in progress always runs to its end.
     let generation = if is_mid_turn { Generation::Continued } else { Generation::Unspecified };
+    let files = row.files.iter().filter(|_| row.mark().is_some());
     Message {
+        attachments: files.map(|file| images::shown(&file.mime, &file.data)).collect(),
         synthetic: row.kind == RowKind::Synthetic,
         generation: generation.into(),
         ..user_message(&row.id, &row.text)

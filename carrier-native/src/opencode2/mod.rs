@@ -7,6 +7,7 @@
 mod dialogue;
 mod inbox;
 mod items;
+pub(crate) mod live;
 mod observe;
 mod own_session;
 mod prepare;

@@ -9,10 +9,13 @@ use relay_proto::carrier::{Fate, Obstacle, ObstacleCode, observe_request::Window
 use tokio::time::timeout;
 
 use super::{Target, read::Reading, subscriptions::Subscription};
-use crate::opencode::{
-    interfaces,
-    observe::settled,
-    placing::{ALREADY_HELD, failed_post, not_posted, objection},
+use crate::{
+    images,
+    opencode::{
+        interfaces,
+        observe::settled,
+        placing::{ALREADY_HELD, failed_post, images_refused, not_posted, objection},
+    },
 };
 
 /// A read that is no older than this is as recent as another one would be by the time of the post.
@@ -25,6 +28,8 @@ impl Target<'_> {
     /// An error means that the post was never made.
     pub async fn submit(&self, action: &Action) -> Result<Fate, Error> {
         let id = format!("{ID_PREFIX}{}", action.attempt_id);
+        let files: Vec<_> =
+            action.attachments.iter().map(|it| (it.name.as_str(), images::data_url(it))).collect();
         let read = || settled(|| self.read(&Window::LastTurns(1)));
         let (reading, open, events) =
             tokio::join!(read(), interfaces::all(), self.api.events(self.id));
@@ -45,6 +50,9 @@ impl Target<'_> {
                 if let Err(obstacle) = self.prepare(&reading.session, file, &open).await {
                     return Ok(not_posted(obstacle));
                 }
+                if !files.is_empty() && self.api.takes_no_images(&reading.session).await? {
+                    return Ok(images_refused());
+                }
                 // Loading plugins or a login shell can take seconds.
                 if began.elapsed() > FRESH {
                     reading = read().await?;
@@ -59,7 +67,7 @@ impl Target<'_> {
                 )
             }
         };
-        Ok(match self.api.prompt(self.id, &id, &action.text, &mark).await {
+        Ok(match self.api.prompt(self.id, &id, &action.text, &files, &mark).await {
             Err(error) => failed_post(&error),
             Ok(stored) if stored.payload.text != action.text => self.altered(&id).await,
             Ok(_) if mark.place.is_none() && self.came_too_late(&id).await.unwrap_or(false) => {

@@ -100,7 +100,7 @@ impl Checkpoints {
             }
             Self::Watch(Named { name }) => return watch(&name, out).await,
             Self::Correct(Correct { name, source, key }) => {
-                let (client, text) = send::prepare(source.read(out)?, &name, &[], out).await?;
+                let (client, text) = send::prepare(source.read(&[], out)?, &name, &[], out).await?;
                 refuse_own_thread(&client, &name, &own_threads()).await?;
                 text.freeze(|request| {
                     let (binding, key) = (name.clone(), key.clone());

@@ -39,7 +39,8 @@ pub enum Command {
     #[command(after_help = with_exit_codes!(r#"Examples:
   relay ask reviewer "Is the patch safe to merge?"
   git diff | relay ask reviewer "Is this safe?" --id review-42 --timeout 10m
-  relay ask reviewer "Where is the race?" --file src --file '!*.lock' --dry-run"#))]
+  relay ask reviewer "Where is the race?" --file src --file '!*.lock' --dry-run
+  relay ask reviewer "Why is the button cut off?" --attach screenshot.png"#))]
     Ask(send::Ask),
     /// Find a message that someone else sent, and print the reply to it, without sending
     #[command(after_help = with_exit_codes!("Example:
@@ -49,6 +50,13 @@ pub enum Command {
     #[command(after_help = with_exit_codes!("Example:
   relay wait review-42 --timeout 90s"))]
     Wait(exchanges::Wait),
+    /// Watch a reply as it is written
+    ///
+    /// It begins with the text so far. Live text proves nothing, and may differ from the reply that
+    /// is bound at the end. Into a pipe it goes as it comes, so use `relay wait` for the exact reply.
+    #[command(after_help = with_exit_codes!("Example:
+  relay tail review-42 | tee progress.log"))]
+    Tail(exchanges::Wait),
     /// Show an exchange: where it stands, its evidence, its question and its reply
     Show(Which),
     /// List or search exchanges, newest first
@@ -64,7 +72,7 @@ pub enum Command {
     /// It works from the files alone, also after their folder was moved, and names the file that
     /// was changed.
     Verify(evidence::Verify),
-    /// Fetch an exchange's request, reply and receipt into a folder, and verify them
+    /// Fetch an exchange's request, attachments, reply and receipt into a folder, and verify them
     #[command(after_help = "Example:\n  relay evidence review-42 --out proof/review-42")]
     Evidence(evidence::Evidence),
     /// Put a message into the turn that is running
@@ -100,7 +108,8 @@ impl Command {
             Self::Unbind(binding) => bindings::unbind(&binding.name, out).await,
             Self::Ask(ask) => ask.run(out).await,
             Self::Adopt(adopt) => adopt.run(out).await,
-            Self::Wait(wait) => wait.run(out).await,
+            Self::Wait(wait) => wait.run(false, out).await,
+            Self::Tail(tail) => tail.run(true, out).await,
             Self::Show(which) => exchanges::show(which, out).await,
             Self::List(list) => list.run(out).await,
             Self::Inspect(which) => exchanges::inspect(which, out).await,

@@ -6,7 +6,10 @@ use relay_kit::{
 };
 use relay_sdk::{
     Progress,
-    v1::{AttemptEvidence, AttemptOutcome, Exchange, Generation, MatchGrade, Waiting},
+    v1::{
+        AtHost, Attachment, AttemptEvidence, AttemptOutcome, Exchange, Generation, MatchGrade,
+        Waiting,
+    },
 };
 
 /// A question with its files can run to thousands of lines.
@@ -50,6 +53,9 @@ pub(crate) fn exchange(exchange: &Exchange) -> String {
             fields.add("steered by", format!("{} ({})", steer.exchange_id, steer.caller));
         }
     }
+    for file in &exchange.attachments {
+        fields.add("attachment", attachment(file));
+    }
     for (key, value) in &exchange.annotations {
         fields.add("annotation", format!("{key}={value}"));
     }
@@ -79,6 +85,17 @@ pub(crate) fn texts(question: &str, exchange: &Exchange) -> String {
         text.extend(reply.lines().map(indent));
     }
     text
+}
+
+fn attachment(file: &Attachment) -> String {
+    let fate = match file.at_host() {
+        AtHost::Unspecified => "",
+        AtHost::Unchanged => "the host stores it unchanged",
+        AtHost::Changed => &format!("the host stores a changed copy, as {}", file.host_media_type),
+        AtHost::Listed => "the message lists it",
+        AtHost::NotSeen => "it is not on the message",
+    };
+    joined([&file.name, &file.media_type, &count(file.size_bytes.into(), "byte"), fate], ", ")
 }
 
 fn found_by(grade: MatchGrade) -> &'static str {

@@ -110,7 +110,7 @@ impl Evidence {
         };
         let folder = &self.folder;
         fs::create_dir_all(folder).map_err(|cause| Failure::unwritable(folder, &cause))?;
-        for file in [&files.request, &files.response].into_iter().flatten() {
+        for file in files.request.iter().chain(&files.attachments).chain(&files.response) {
             save(file, folder)?;
         }
         report(&relay_receipt::verify(&save(receipt, folder)?)?, out)

@@ -1,4 +1,4 @@
-//! The commands that look at or end exchanges: `wait`, `show`, `inspect` and `cancel`.
+//! The commands that look at or end exchanges: `wait`, `tail`, `show`, `inspect` and `cancel`.
 
 use std::time::Duration;
 
@@ -26,14 +26,19 @@ pub struct Wait {
     /// Go on waiting while the exchange is uncertain
     #[arg(long)]
     until_final: bool,
+
+    /// On a terminal, leave the reply's Markdown as it is
+    #[arg(long)]
+    raw: bool,
 }
 
 impl Wait {
-    pub(crate) async fn run(self, out: &Output) -> Outcome {
+    /// With `streams`, it is `relay tail`.
+    pub(crate) async fn run(self, streams: bool, out: &Output) -> Outcome {
         let client = &connect(out).await?;
         let (latest, exchange) = self.which.find(client, out).await?;
-        let wait =
-            follow::Wait { client, exchange, timeout: self.timeout, until_final: self.until_final };
+        let Self { timeout, until_final, raw, .. } = self;
+        let wait = follow::Wait { client, exchange, timeout, until_final, raw, streams };
         wait.run(latest, follow::interrupt(), out).await
     }
 }

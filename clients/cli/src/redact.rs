@@ -8,6 +8,7 @@ use std::{
 
 use relay_base::text::{self, NotText};
 use relay_kit::{Failure, Outcome, Output, Reason, Secrets, secrets::read};
+use relay_sdk::v1::AttachedFile;
 use serde_json::json;
 
 type Counts = BTreeMap<&'static str, usize>;
@@ -48,6 +49,22 @@ pub(crate) fn request<'a>(
         *text = redacted.text;
     }
     report(&counts, out);
+    Ok(())
+}
+
+/// Redacts those that are text. One without a secret keeps its bytes.
+pub(crate) fn attachments(files: &mut [AttachedFile], secrets: &Secrets, out: &Output) -> Outcome {
+    for file in files {
+        let Ok(text) = relay_base::text::decode(&file.content) else {
+            out.note(format_args!("{} is not text, so nothing in it was redacted", file.name));
+            continue;
+        };
+        let redacted = secrets.redact(&text)?;
+        report(&redacted.counts, out);
+        if redacted.text != text {
+            file.content = redacted.text.into_bytes();
+        }
+    }
     Ok(())
 }
 

@@ -1,6 +1,6 @@
 //! `relay ask`, `relay adopt` and `relay steer`: the commands that freeze a request.
 
-use std::time::Duration;
+use std::{mem, path::PathBuf, time::Duration};
 
 use relay_kit::{Outcome, Output, Waiting, connect, own_threads, refuse_own_thread};
 use relay_proto::time::span;
@@ -39,6 +39,13 @@ struct Message {
 pub struct Ask {
     #[command(flatten)]
     message: Message,
+
+    /// Attach an image or, where the host takes one, a document; may be repeated
+    ///
+    /// Images are PNG, JPEG, GIF or WebP. A request has up to 10 attachments of 20 MiB together, and
+    /// --dry-run shows what the target takes.
+    #[arg(short, long, value_name = "FILE", display_order = 0)]
+    attach: Vec<PathBuf>,
 
     /// Your own id for the exchange, which makes the command safe to repeat
     ///
@@ -121,7 +128,7 @@ impl Ask {
     pub(crate) async fn run(self, out: &Output) -> Outcome {
         if self.dry_run {
             let Message { name, source, via, .. } = self.message;
-            return dry_run(source.read_unchecked(out)?, &name, &via, out).await;
+            return dry_run(source.read_unchecked(&self.attach, out)?, &name, &via, out).await;
         }
         let request = StartExchangeRequest {
             after_message_id: self.after,
@@ -129,7 +136,7 @@ impl Ask {
             resend: self.resend.into(),
             ..Default::default()
         };
-        self.message.start(self.id, request, out).await
+        self.message.start(self.id, &self.attach, request, out).await
     }
 }
 
@@ -146,14 +153,14 @@ impl Adopt {
             resend: self.resend.into(),
             ..Default::default()
         };
-        self.message.start(self.id, request, out).await
+        self.message.start(self.id, &[], request, out).await
     }
 }
 
 impl Steer {
     pub(crate) async fn run(self, out: &Output) -> Outcome {
         let Message { name, source, via, annotate, waiting } = self.message;
-        let (client, text) = prepare(source.read(out)?, &name, &via, out).await?;
+        let (client, text) = prepare(source.read(&[], out)?, &name, &via, out).await?;
         refuse_own_thread(&client, &name, &own_threads()).await?;
         let key = match self.key {
             Some(key) => key,
@@ -176,8 +183,16 @@ impl Steer {
 }
 
 impl Message {
-    async fn start(self, id: Option<String>, rest: StartExchangeRequest, out: &Output) -> Outcome {
-        let (client, text) = prepare(self.source.read(out)?, &self.name, &self.via, out).await?;
+    async fn start(
+        self,
+        id: Option<String>,
+        attach: &[PathBuf],
+        rest: StartExchangeRequest,
+        out: &Output,
+    ) -> Outcome {
+        let mut request = self.source.read(attach, out)?;
+        let attachments = mem::take(&mut request.attachments);
+        let (client, text) = prepare(request, &self.name, &self.via, out).await?;
         if rest.adopt.is_none() {
             refuse_own_thread(&client, &self.name, &own_threads()).await?;
         }
@@ -190,6 +205,7 @@ impl Message {
             binding: self.name,
             via: self.via,
             annotations: self.annotate.into_iter().collect(),
+            attachments,
             ..rest
         };
         let started =

@@ -1,18 +1,23 @@
 //! Waiting for an exchange, and turning how it stands into output and an exit code.
 
-use std::{future, pin::pin, time::Duration};
+use std::{
+    future,
+    pin::pin,
+    time::{Duration, Instant},
+};
 
-use futures_util::StreamExt;
+use futures_util::{StreamExt, TryStreamExt, stream::BoxStream};
 use relay_proto::json;
 use relay_sdk::{
     Client, Error, ExchangeRef, Progress,
-    v1::{Delivery, Exchange, ExchangeKind, ExchangeState},
+    v1::{AtHost, Delivery, Exchange, ExchangeKind, ExchangeState, TailExchangeResponse},
 };
 use serde_json::{Map, Value};
 use tokio::time::timeout;
 
 use crate::{
     Exit, Failure, Outcome, Output, Reason,
+    live::View,
     render::{joined, when, word},
     values,
 };
@@ -31,6 +36,10 @@ pub struct Waiting {
     /// Print the exchange's id as soon as it is stored; `relay wait ID` fetches the result
     #[arg(long, conflicts_with = "timeout", display_order = 21)]
     pub no_wait: bool,
+
+    /// On a terminal, leave the reply's Markdown as it is
+    #[arg(long, display_order = 22)]
+    pub raw: bool,
 }
 
 impl Waiting {
@@ -56,7 +65,14 @@ impl Waiting {
         if self.no_wait && (!started.is_settled() || started.state() == ExchangeState::Completed) {
             return out.result(json::object(&started), || started.exchange_id.clone());
         }
-        let wait = Wait { client, exchange: id.into(), timeout: self.timeout, until_final: false };
+        let wait = Wait {
+            client,
+            exchange: id.into(),
+            timeout: self.timeout,
+            until_final: false,
+            raw: self.raw,
+            streams: false,
+        };
         wait.run(started, interrupt, out).await
     }
 }
@@ -66,6 +82,9 @@ pub struct Wait<'a> {
     pub exchange: ExchangeRef,
     pub timeout: Option<Duration>,
     pub until_final: bool,
+    pub raw: bool,
+    /// Live text goes into a pipe too.
+    pub streams: bool,
 }
 
 impl Wait<'_> {
@@ -75,19 +94,19 @@ impl Wait<'_> {
         interrupt: impl Future<Output = ()>,
         out: &Output,
     ) -> Outcome {
-        let named = named(&self.exchange);
+        let (named, mut view) = (named(&self.exchange), View::new(out, self.raw, self.streams));
         let ended = tokio::select! {
             biased;
             () = interrupt => Ok(()),
-            ended = self.track(&mut latest, out) => ended,
+            ended = self.track(&mut latest, &mut view, out) => ended,
             () = tokio::time::sleep(self.timeout.unwrap_or(Duration::MAX)) => Ok(()),
         };
         match ended {
-            Ok(()) => conclude(&latest, &named, out),
+            Ok(()) => view.finish(&latest).and_then(|()| conclude(&latest, &named, out)),
             // The exchange is stored and goes on, so this must not look like its failure.
-            Err(error) => {
-                let remedy = format!("{}\n{}", error.remedy(), next_steps(&latest, &named));
-                let failure = Failure::from(error).with_remedy(remedy);
+            Err(failure) => {
+                let remedy = format!("{}\n{}", failure.remedy, next_steps(&latest, &named));
+                let failure = failure.with_remedy(remedy);
                 Err(failure.with_exit(Exit::Pending).with_result(without_cause(&latest)))
             }
         }
@@ -110,38 +129,41 @@ impl Wait<'_> {
         }
     }
 
-    async fn track(&self, latest: &mut Exchange, out: &Output) -> relay_sdk::Result<()> {
-        let mut changes = self.client.watch(self.exchange.clone());
+    fn changes(&self, view: &View) -> BoxStream<'static, relay_sdk::Result<TailExchangeResponse>> {
+        if view.is_live() {
+            return self.client.tail(self.exchange.clone());
+        }
+        let change = |exchange| TailExchangeResponse { exchange: Some(exchange), live: None };
+        self.client.watch(self.exchange.clone()).map_ok(change).boxed()
+    }
+
+    async fn track(&self, latest: &mut Exchange, view: &mut View, out: &Output) -> Outcome {
+        let (mut changes, began) = (self.changes(view), Instant::now());
         let (mut told, mut has_waited) = (String::new(), false);
-        let mut tell = |exchange: &Exchange| {
-            if let Some(line) = progress(exchange).filter(|line| *line != told) {
+        while !(latest.is_final() || latest.is_settled() && !self.until_final) {
+            let is_moment_over = !has_waited && began.elapsed() >= MOMENT;
+            has_waited |= is_moment_over;
+            // Every exchange is queued at first, which is news only if it lasts.
+            let news = progress(latest).filter(|_| has_waited || latest.reason != "queued");
+            if let Some(line) = news.filter(|line| *line != told && !view.has_status()) {
                 out.note(&line);
                 told = line;
             }
-        };
-        while !(latest.is_final() || latest.is_settled() && !self.until_final) {
-            let next = match timeout(MOMENT, changes.next()).await {
-                Ok(next) => next,
-                Err(_) => {
-                    tell(latest);
-                    if !std::mem::replace(&mut has_waited, true) && latest.reason == "queued" {
-                        self.name_holder(latest, out).await;
-                    }
-                    changes.next().await
-                }
-            };
+            if is_moment_over && latest.reason == "queued" {
+                self.name_holder(latest, out).await;
+            }
+            let pause = view.refresh(&progress(latest).unwrap_or_else(|| word(latest.state())));
+            let moment = if has_waited { pause } else { MOMENT.saturating_sub(began.elapsed()) };
+            let Ok(next) = timeout(pause.min(moment), changes.next()).await else { continue };
             match next {
-                Some(Ok(change)) => *latest = change,
+                Some(Ok(TailExchangeResponse { exchange: Some(change), .. })) => *latest = change,
+                Some(Ok(change)) => view.add(&change.live.unwrap_or_default())?,
                 // Someone who named a timeout means to wait that long, outage or not.
                 Some(Err(Error::Unreachable { .. })) if self.timeout.is_some() => {
-                    changes = self.client.watch(self.exchange.clone());
+                    changes = self.changes(view);
                 }
-                Some(Err(error)) => return Err(error),
+                Some(Err(error)) => return Err(error.into()),
                 None => break,
-            }
-            // Every exchange is queued at first, which is news only if it lasts.
-            if latest.reason != "queued" {
-                tell(latest);
             }
         }
         Ok(())
@@ -177,11 +199,13 @@ fn progress(exchange: &Exchange) -> Option<String> {
     }
 }
 
-/// Prints the reply, if there is one, and gives the outcome that the exchange's state stands for.
+/// The outcome that the exchange's state stands for.
 fn conclude(exchange: &Exchange, named: &str, out: &Output) -> Outcome {
-    out.text(exchange.remote_assistant_text())?;
     for note in &exchange.notes {
         out.note(format_args!("Note: {note}"));
+    }
+    for file in exchange.attachments.iter().filter(|it| it.at_host() == AtHost::Changed) {
+        out.note(format_args!("Note: The host scaled or converted {}.", file.name));
     }
     let id = &exchange.exchange_id;
     let (exit, detail) = match exchange.state() {

@@ -1,5 +1,6 @@
 //! What all of Relay's commands share: failures, output, waiting, and the way to connect.
 
+pub mod attachments;
 mod check;
 pub mod console;
 mod digest;
@@ -7,10 +8,13 @@ mod failure;
 pub mod follow;
 pub mod hosts;
 mod keyboard;
+mod live;
+mod markdown;
 mod output;
 mod reason;
 pub mod render;
 pub mod secrets;
+mod terminal;
 mod values;
 
 pub use check::Check;

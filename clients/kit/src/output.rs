@@ -14,7 +14,7 @@ use std::{
 use serde_json::Value;
 use tokio::time::timeout;
 
-use crate::{Exit, Failure, Outcome};
+use crate::{Exit, Failure, Outcome, terminal};
 
 const SLOW: Duration = Duration::from_secs(2);
 
@@ -55,6 +55,7 @@ impl Output {
 
     /// Prints a line of progress to stderr.
     pub fn note(&self, line: impl Display) {
+        terminal::erase();
         // With stderr gone there is nobody left to tell.
         let _ = writeln!(io::stderr(), "{}", harmless(&line.to_string()));
     }
@@ -146,7 +147,8 @@ fn json_line(json: &Value) -> String {
     line + "\n"
 }
 
-fn write_stdout(text: &str) -> Outcome {
+pub(crate) fn write_stdout(text: &str) -> Outcome {
+    terminal::erase();
     let mut stdout = io::stdout().lock();
     match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
         // A reader such as `head` has seen enough.

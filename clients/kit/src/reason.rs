@@ -5,6 +5,7 @@
 #[strum(serialize_all = "snake_case")]
 pub enum Reason {
     AlreadyAsked,
+    BadAttachment,
     BadBackup,
     BadSetting,
     BindingChanged,
@@ -79,6 +80,7 @@ pub enum Reason {
     Unconfirmed,
     UnexpectedAnswer,
     UnreadableFile,
+    UnsupportedAttachment,
     UnusableDir,
     UnwritableFile,
     Usage,

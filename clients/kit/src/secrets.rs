@@ -1,6 +1,7 @@
 //! The secrets that every command which redacts knows of.
 
 use std::{
+    cell::LazyCell,
     env,
     ffi::OsString,
     fs,
@@ -36,6 +37,20 @@ impl Group for RedactSettings {}
 pub struct Secrets {
     known: KnownValues,
     patterns: Vec<String>,
+}
+
+/// Where each likely credential stands in these named texts and what kind it is, but never its value.
+pub fn places(texts: impl Iterator<Item = (String, impl AsRef<str>)>) -> Vec<String> {
+    let (redactor, mut places) = (LazyCell::new(Redactor::default), Vec::new());
+    for (name, text) in texts {
+        let (text, mut line, mut counted) = (text.as_ref(), 1, 0);
+        for found in redactor.find(text).into_iter().filter(|it| it.is_secret()) {
+            line += text[counted..found.span.start].matches('\n').count();
+            counted = found.span.start;
+            places.push(format!("{name}, line {line} ({})", found.rule.replace('_', " ")));
+        }
+    }
+    places
 }
 
 impl Secrets {

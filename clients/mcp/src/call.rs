@@ -7,13 +7,16 @@ use relay_sdk::Client;
 use rmcp::{RoleServer, model::ProgressNotificationParam, service::RequestContext};
 use tokio::{
     sync::watch,
-    time::{Instant, sleep_until, timeout},
+    time::{Instant, sleep, sleep_until, timeout},
 };
 
 use crate::folders::Folders;
 
 /// Some clients give up on a call that stays silent.
 const HEARTBEAT: Duration = Duration::from_secs(10);
+
+/// Live text changes with every word.
+const BETWEEN_REPORTS: Duration = Duration::from_millis(500);
 
 /// What is kept back from the time limit for making the answer.
 const MARGIN: Duration = Duration::from_secs(3);
@@ -96,6 +99,7 @@ impl Call {
             progress.message = Some(status.borrow_and_update().clone());
             // A client that has gone away also cancels the call.
             let _ = self.context.peer.notify_progress(progress).await;
+            sleep(BETWEEN_REPORTS).await;
         }
     }
 }

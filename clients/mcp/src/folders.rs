@@ -1,4 +1,4 @@
-//! The folders that the user lets an agent import from.
+//! The folders that the user lets an agent import and attach from.
 
 use std::{
     fs::File,
@@ -34,7 +34,7 @@ impl Folders {
             let detail =
                 format!("{} is not a file in the allowed folders {:?}", path.display(), self.0);
             let remedy =
-                "Pass the content as `text`, or ask the user for `relay mcp --allow-folder DIR`.";
+                "Pass a text as `text`, or ask the user for `relay mcp --allow-folder DIR`.";
             Failure::new(Reason::FileNotAllowed, detail, remedy)
         };
         found.ok_or_else(outside)?.map_err(|why| Failure::unreadable(path, &why))

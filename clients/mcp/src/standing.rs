@@ -3,10 +3,10 @@
 use std::{future::pending, pin::pin, time::Duration};
 
 use futures_util::TryStreamExt;
-use relay_kit::{Outcome, render::word};
+use relay_kit::{Outcome, harmless, render::word};
 use relay_sdk::{
-    Client, Progress,
-    v1::{Exchange, ExchangeKind, ExchangeState},
+    Client, LiveText, Progress,
+    v1::{Exchange, ExchangeKind, ExchangeState, LiveKind},
 };
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -21,6 +21,7 @@ use crate::{
 /// How long, and how often, to wait for an operation that is already on its way.
 const LAST_TAKE: Duration = Duration::from_millis(200);
 const LEAVINGS: u32 = 10;
+const PROGRESS_BYTES: usize = 120;
 
 #[derive(Default, Serialize, JsonSchema)]
 pub(crate) struct Standing {
@@ -141,17 +142,38 @@ pub(crate) async fn wait(
     deadline: Instant,
 ) -> Outcome<Standing> {
     let was_uncertain = latest.state() == ExchangeState::Uncertain;
-    let mut changes = client.watch(&latest.exchange_id);
+    let (mut changes, mut text) = (client.tail(&latest.exchange_id), LiveText::default());
     let follow = async {
         while !(latest.is_final() || latest.is_settled() && !was_uncertain) {
-            call.progress(format!("{} is {}", latest.exchange_id, word(latest.state())));
+            call.progress(progress(&latest, &text));
             let Some(change) = changes.try_next().await? else { break };
-            latest = change;
+            change.live.inspect(|update| text.apply(update));
+            if let Some(exchange) = change.exchange {
+                latest = exchange;
+            }
         }
         Ok(())
     };
     let operation = attend(client, lent, deadline, follow).await?;
     Ok(Standing::of(&latest, 0)?.with(operation))
+}
+
+/// One line: how the exchange stands, and the last words of its live text.
+fn progress(exchange: &Exchange, text: &LiveText) -> String {
+    let standing = format!("{} is {}", exchange.exchange_id, word(exchange.state()));
+    let Some(part) = text.parts().iter().rfind(|part| !part.text.is_empty()) else {
+        return standing;
+    };
+    let (start, doing) = match part.kind {
+        LiveKind::Tool => (0, "using"),
+        _ => (
+            part.text.ceil_char_boundary(part.text.len().saturating_sub(PROGRESS_BYTES)),
+            "writing",
+        ),
+    };
+    let words: Vec<_> = part.text[start..].split_whitespace().collect();
+    let cut = if start > 0 { "…" } else { "" };
+    format!("{standing}, {doing}: {cut}{}", harmless(&words.join(" ")))
 }
 
 /// Runs `work` until it is done or `deadline` has come, unless the agent is needed first.

@@ -23,7 +23,7 @@ impl Client {
         streams::watch(self.clone(), request, rpc!(watch_checkpoints), |answer| {
             let resource = answer.schedule.unwrap_or_default();
             let may_be_last = resource.state() == ScheduleState::Ended;
-            streams::Change { revision: resource.revision, may_be_last, resource }
+            streams::Change { revision: Some(resource.revision), may_be_last, resource }
         })
     }
 

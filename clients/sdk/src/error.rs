@@ -35,6 +35,9 @@ pub enum Error {
     /// The coordinator went away while a request was handed over, so it may have been frozen.
     #[error("the coordinator went away before it confirmed `{id}`, which may still be sent")]
     Unconfirmed { id: String },
+    /// The coordinator is from an earlier release.
+    #[error("the coordinator is an older Relay, which has no {lacks}")]
+    Outdated { lacks: &'static str },
 }
 
 /// The coordinator's own account of an error.
@@ -61,6 +64,7 @@ impl Error {
             Self::StartFailed { .. } => "start_failed",
             Self::Unreachable { .. } => "coordinator_unreachable",
             Self::Unconfirmed { .. } => "unconfirmed",
+            Self::Outdated { .. } => "outdated_coordinator",
         }
     }
 
@@ -70,6 +74,7 @@ impl Error {
             Self::Refused(refusal) => &refusal.remedy,
             Self::Settings(_) => "Correct that setting or file, and try again.",
             Self::StartFailed { remedy, .. } => remedy,
+            Self::Outdated { .. } => "Run `relay restart` on its machine.",
             Self::NotRunning => {
                 "Start it with `relay up --detach`, or set RELAY_URL and RELAY_TOKEN."
             }
@@ -109,7 +114,9 @@ impl Error {
             }
             None => (
                 "unexpected_answer".to_owned(),
-                format!("Check that {url} is a Relay coordinator of this version."),
+                format!(
+                    "Check that {url} is a Relay coordinator of this version; after an upgrade, run `relay restart`."
+                ),
             ),
         };
         Self::Refused(Box::new(Refusal {

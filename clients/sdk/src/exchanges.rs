@@ -1,6 +1,6 @@
 //! Asking, steering and following exchanges.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::{TryStreamExt, stream::BoxStream};
 use relay_proto::v1::*;
@@ -14,6 +14,8 @@ use crate::{
 /// A reply within this time needs no second call. It is short, since until the first call is
 /// answered a lost connection leaves it open whether the request was frozen.
 const QUICK_REPLY: Duration = Duration::from_millis(500);
+
+const TIME_FOR_ROOM: Duration = Duration::from_secs(300);
 
 /// Names an exchange. A plain string names one of the caller's own.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -56,10 +58,28 @@ impl Client {
         Ok(exchange)
     }
 
-    /// Freezes or adopts a request, repeating the call through a restart of the coordinator.
+    /// Freezes or adopts a request, repeating the call through a restart of the coordinator, and
+    /// while it has no room for one more upload.
     pub async fn start(&self, request: StartExchangeRequest) -> Result<Exchange> {
-        let answer = self.insist(&request, rpc!(start_exchange)).await;
-        Ok(confirmed(answer, &request.exchange_id)?.exchange.unwrap_or_default())
+        // gRPC drops the fields that a server does not know, so the text would go alone.
+        if !request.attachments.is_empty() && self.version().await?.is_none() {
+            return Err(Error::Outdated { lacks: "attachments" });
+        }
+        let began = Instant::now();
+        loop {
+            match self.insist(&request, rpc!(start_exchange)).await {
+                Err(Error::Refused(refusal))
+                    if refusal.reason == "too_many_uploads" && began.elapsed() < TIME_FOR_ROOM =>
+                {
+                    tokio::time::sleep(refusal.retry_after.unwrap_or(PAUSE)).await;
+                }
+                answer => {
+                    return Ok(confirmed(answer, &request.exchange_id)?
+                        .exchange
+                        .unwrap_or_default());
+                }
+            }
+        }
     }
 
     /// Freezes a message for the running turn, repeating the call through a restart.
@@ -99,7 +119,22 @@ impl Client {
         let request = WatchExchangeRequest { exchange_id, caller, after_revision: 0 };
         streams::watch(self.clone(), request, rpc!(watch_exchange), |answer| {
             let resource = answer.exchange.unwrap_or_default();
-            Change { revision: resource.revision, may_be_last: resource.is_final(), resource }
+            Change { revision: Some(resource.revision), may_be_last: resource.is_final(), resource }
+        })
+    }
+
+    /// As [`Client::watch`], with the reply as it is written. Give each `live` to a
+    /// [`LiveText`](crate::LiveText).
+    pub fn tail(
+        &self,
+        exchange: impl Into<ExchangeRef>,
+    ) -> BoxStream<'static, Result<TailExchangeResponse>> {
+        let ExchangeRef { exchange_id, caller } = exchange.into();
+        let request = TailExchangeRequest { exchange_id, caller };
+        streams::watch(self.clone(), request, rpc!(tail_exchange), |resource| {
+            let exchange = resource.exchange.as_ref();
+            let may_be_last = exchange.is_some_and(Progress::is_final);
+            Change { revision: exchange.map(|it| it.revision), may_be_last, resource }
         })
     }
 
@@ -153,7 +188,7 @@ impl Client {
         Ok(self.call(request, rpc!(cancel_exchange)).await?.exchange.unwrap_or_default())
     }
 
-    /// The bytes of the request, the reply and the receipt.
+    /// The bytes of the request with its attachments, the reply and the receipt.
     pub async fn evidence(&self, exchange: impl Into<ExchangeRef>) -> Result<GetEvidenceResponse> {
         let ExchangeRef { exchange_id, caller } = exchange.into();
         self.call(GetEvidenceRequest { exchange_id, caller }, rpc!(get_evidence)).await

@@ -29,7 +29,10 @@ pub use connect::{Connector, Notice};
 pub use error::{Error, Refusal, Result};
 pub use exchanges::ExchangeRef;
 pub use progress::Progress;
-pub use relay_proto::v1;
+pub use relay_proto::{
+    live::{LivePart, LiveText},
+    v1,
+};
 
 /// The states that are not final, as a filter for [`Client::exchanges`] needs them.
 pub const UNFINISHED_STATES: [v1::ExchangeState; 4] = {

@@ -14,7 +14,8 @@ use crate::{
 /// What one message of a watch says.
 pub(crate) struct Change<R> {
     pub resource: R,
-    pub revision: u64,
+    /// A repeat of the revision before is not passed on. With `None`, every message is.
+    pub revision: Option<u64>,
     /// Whether the coordinator may have closed the stream because nothing more will happen.
     pub may_be_last: bool,
 }
@@ -56,7 +57,7 @@ impl<Q: Clone, A, R> Watch<Q, A, R> {
                     self.open = Some(open);
                     let Change { resource, revision, may_be_last } = (self.read)(answer);
                     self.may_end = may_be_last;
-                    if self.revision.replace(revision) != Some(revision) {
+                    if revision.is_none_or(|it| self.revision.replace(it) != Some(it)) {
                         return Ok(Some(resource));
                     }
                 }

@@ -1,6 +1,6 @@
 //! The checks that a request passes before any host sees it.
 
-use relay_proto::carrier::{Obstacle, ObstacleCode, Route, SubmitKind, SubmitRequest};
+use relay_proto::carrier::{Attachment, Obstacle, ObstacleCode, Route, SubmitKind, SubmitRequest};
 use sha2::{Digest, Sha256};
 use tonic::{Code, Status};
 
@@ -41,17 +41,21 @@ pub(crate) fn action(
         (SubmitKind::Steer, _) => return Err(malformed("a steer needs expected_turn_id")),
         (SubmitKind::Unspecified, _) => return Err(malformed("kind must be set")),
     };
-    let SubmitRequest { target, attempt_id, text, sha256, env_file, options, .. } = request;
+    let SubmitRequest { target, attempt_id, text, sha256, env_file, options, attachments, .. } =
+        request;
     let env_file = (!env_file.is_empty()).then(|| env_file.into());
-    let action = Action { target, attempt_id, text, placement, env_file, options };
+    let action = Action { target, attempt_id, text, attachments, placement, env_file, options };
     let obstacle = check(routes, &action, &sha256).err();
     Ok((action, obstacle))
 }
 
 fn check(routes: Vec<Route>, action: &Action, sha256: &str) -> Result<(), Obstacle> {
     let text = &action.text;
-    if hex::encode(Sha256::digest(text)) != sha256 {
-        let detail = "the text that reached the carrier does not have the stated SHA-256";
+    let differs = |bytes: &[u8], sha256: &str| hex::encode(Sha256::digest(bytes)) != sha256;
+    if differs(text.as_bytes(), sha256)
+        || action.attachments.iter().any(|it| differs(&it.content, &it.sha256))
+    {
+        let detail = "what reached the carrier does not have the stated SHA-256";
         return Err(Obstacle::new(ObstacleCode::DigestMismatch, detail));
     }
     let route = route(routes, &action.target)?;
@@ -61,6 +65,18 @@ fn check(routes: Vec<Route>, action: &Action, sha256: &str) -> Result<(), Obstac
         _ => {}
     }
     let exceeds = |limit: u64, size: usize| limit != 0 && size as u64 > limit;
+    let types = &route.attachment_types;
+    let is_taken = |it: &Attachment| types.iter().any(|ty| *ty == it.media_type || ty == "*/*");
+    let is_message = matches!(action.placement, Placement::After(_));
+    if !action.attachments.iter().all(|it| is_message && is_taken(it))
+        || exceeds(
+            route.max_attached_bytes,
+            action.attachments.iter().map(|it| it.content.len()).sum(),
+        )
+    {
+        let detail = "this route cannot carry these attachments";
+        return Err(Obstacle::new(ObstacleCode::UnsupportedAttachment, detail));
+    }
     let problem = if text.is_empty() {
         "the text is empty".to_owned()
     } else if exceeds(route.max_bytes, text.len()) {

@@ -10,7 +10,7 @@ use relay_service::{
 };
 use tokio_util::task::TaskTracker;
 
-use crate::{Host, JournalError, holds::Holds, journal::Journal, shell::Shell};
+use crate::{Host, JournalError, feeds::Feeds, holds::Holds, journal::Journal, shell::Shell};
 
 const DEFAULT_CAPACITY: u64 = 100_000;
 const DEFAULT_LAPSE: Duration = Duration::from_secs(120);
@@ -74,7 +74,9 @@ impl Carrier {
     pub async fn serve(self, listener: Listener, shutdown: CancellationToken) -> Result<(), Error> {
         let shell = Shell {
             holds: Arc::new(Holds::new(self.host.clone(), self.lapse)),
+            feeds: Arc::new(Feeds::new(self.host.clone())),
             host: self.host,
+
             journal: self.journal.clone(),
             work: TaskTracker::new(),
             shutdown: shutdown.clone(),

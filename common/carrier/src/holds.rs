@@ -10,7 +10,7 @@ use relay_proto::carrier::Cleanup;
 use relay_service::lock;
 use tokio::time::Instant;
 
-use crate::Host;
+use crate::{Host, feeds::Feed};
 
 pub(crate) struct Holds {
     host: Arc<dyn Host>,
@@ -32,6 +32,8 @@ struct Hold {
     renewals: usize,
     /// When it was last renewed, unless it has been given back since.
     renewed: Option<Instant>,
+    /// The live text of the last message, kept for a watcher who comes late.
+    feed: Option<Arc<Feed>>,
 }
 
 /// Keeps a hold from lapsing, and restarts its time when dropped.
@@ -48,7 +50,7 @@ impl Holds {
 
     /// The caller holds `target.mutation`. What could not be given back is left to lapse.
     pub(crate) async fn release(&self, name: &str, target: &Target) -> Cleanup {
-        lock(&target.hold).renewed = None;
+        lock(&target.hold).end();
         let cleanup = self.host.release(name).await;
         if !cleanup.released {
             lock(&target.hold).renewed = Some(Instant::now());
@@ -86,7 +88,21 @@ impl Target {
 
     fn take_if_lapsed(&self, lapse: Duration) -> bool {
         let mut hold = lock(&self.hold);
-        hold.renewals == 0 && hold.renewed.take_if(|at| at.elapsed() >= lapse).is_some()
+        let has_lapsed = hold.renewals == 0 && hold.renewed.is_some_and(|at| at.elapsed() >= lapse);
+        if has_lapsed {
+            hold.end();
+        }
+        has_lapsed
+    }
+
+    pub(crate) fn keep(&self, feed: Arc<Feed>) {
+        lock(&self.hold).feed = Some(feed);
+    }
+}
+
+impl Hold {
+    fn end(&mut self) {
+        (self.renewed, self.feed) = (None, None);
     }
 }
 

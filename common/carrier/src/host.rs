@@ -1,10 +1,12 @@
 //! What a carrier's author writes: the physical work on one family of hosts.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
-use relay_proto::carrier::{Cleanup, Fate, Observation, ObserveRequest, Route};
+use relay_proto::carrier::{
+    Attachment, Cleanup, Fate, FollowRequest, Observation, ObserveRequest, Route,
+};
 
-use crate::Spelling;
+use crate::{Live, Spelling};
 
 /// The physical side of a carrier. The shell around it does the journalling, digests, tokens and
 /// the lapsing of holds, and only passes on targets whose kind is among [`Host::routes`].
@@ -30,6 +32,13 @@ pub trait Host: Send + Sync + 'static {
     /// of the action may still be waiting to happen on our side.
     async fn submit(&self, action: Action) -> Fate;
 
+    /// Writes the reply to an attempt into `live` as it comes, until the future is dropped. It never
+    /// sends, and takes no hold.
+    ///
+    /// It is started beside [`Host::submit`], with no `message_id`, for a host whose events cannot be
+    /// replayed. If it has returned without writing, it is started again for a watcher, with that id.
+    async fn follow(&self, _request: FollowRequest, _live: Arc<Live>) {}
+
     /// The attempt is being sealed. A host whose submit can wait long before it acts should give
     /// it up, if it has not acted yet.
     fn withdraw(&self, _target: &str, _attempt_id: &str) {}
@@ -47,6 +56,8 @@ pub struct Action {
     pub target: String,
     pub attempt_id: String,
     pub text: String,
+    /// Of the route's `attachment_types`, and with their digests checked. A steer has none.
+    pub attachments: Vec<Attachment>,
     pub placement: Placement,
     /// Variables for the commands of the turn that this starts, for a route that `takes_env_file`.
     pub env_file: Option<PathBuf>,

@@ -5,13 +5,16 @@
 
 mod admission;
 mod carrier;
+mod feeds;
 mod holds;
 mod host;
 mod journal;
+mod live;
 mod shell;
 mod spelling;
 
 pub use carrier::{Carrier, CarrierSettings, Error};
 pub use host::{Action, Host, Placement};
 pub use journal::JournalError;
+pub use live::Live;
 pub use spelling::Spelling;

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use futures_util::{StreamExt, stream::BoxStream};
 use relay_proto::carrier::{
-    Cleanup, DescribeRequest, DescribeResponse, Fate, JournalPosition, Observation, ObserveRequest,
-    ObserveResponse, Obstacle, ObstacleCode, ReleaseRequest, ReleaseResponse, ResolveRequest,
-    ResolveResponse, SubmitRequest, SubmitResponse, carrier_service_server::CarrierService,
-    observe_request::Window,
+    Cleanup, DescribeRequest, DescribeResponse, Fate, FollowRequest, FollowResponse,
+    JournalPosition, Observation, ObserveRequest, ObserveResponse, Obstacle, ObstacleCode,
+    ReleaseRequest, ReleaseResponse, ResolveRequest, ResolveResponse, SubmitRequest,
+    SubmitResponse, carrier_service_server::CarrierService, observe_request::Window,
 };
 use relay_service::{CancellationToken, status};
 use tokio_util::task::TaskTracker;
@@ -14,7 +15,8 @@ use tonic::{Code, Request, Response, Status};
 use tracing::{Instrument, info_span};
 
 use crate::{
-    Action, Host, JournalError, Spelling, admission,
+    Action, Host, JournalError, Placement, Spelling, admission,
+    feeds::Feeds,
     holds::Holds,
     journal::{Entry, Journal},
 };
@@ -24,6 +26,7 @@ pub(crate) struct Shell {
     pub(crate) host: Arc<dyn Host>,
     pub(crate) journal: Journal,
     pub(crate) holds: Arc<Holds>,
+    pub(crate) feeds: Arc<Feeds>,
     /// Submits and releases, which outlive their callers and which shutdown waits for.
     pub(crate) work: TaskTracker,
     pub(crate) shutdown: CancellationToken,
@@ -74,6 +77,17 @@ impl CarrierService for Shell {
             admission::check_attempt_id(&request.attempt_id)?;
         }
         self.run_to_end(self.clone().run_release(request)).await.map(Response::new)
+    }
+
+    type FollowStream = BoxStream<'static, Result<FollowResponse, Status>>;
+
+    async fn follow(&self, request: Request<FollowRequest>) -> Answer<Self::FollowStream> {
+        let request = request.into_inner();
+        admission::route(self.host.routes(), &request.target)
+            .map_err(|obstacle| Status::unimplemented(obstacle.detail))?;
+        let updates = self.feeds.open(request).updates();
+        let updates = updates.take_until(self.shutdown.clone().cancelled_owned());
+        Ok(Response::new(updates.map(|live| Ok(FollowResponse { live: Some(live) })).boxed()))
     }
 }
 
@@ -157,6 +171,14 @@ impl Shell {
         }
 
         let _renewal = target.renew();
+        if let Placement::After(_) = action.placement {
+            target.keep(self.feeds.open(FollowRequest {
+                target: action.target.clone(),
+                attempt_id: attempt_id.clone(),
+                message_id: String::new(),
+                options: action.options.clone(),
+            }));
+        }
         let fate = self.host.submit(action).instrument(info_span!("host.submit", attempt_id)).await;
         // Unrecorded, the fate is no less true; a later seal will only know less.
         let recorded = self.journal.settle(&attempt_id, fate.clone()).await.is_ok();

@@ -26,6 +26,8 @@ const FRAME: (&str, &str) =
 pub struct Prompt<'a> {
     /// Its text blocks, without the frame of a message from the inbox.
     pub parts: Vec<&'a str>,
+    /// Each image block's media type and Base64.
+    pub images: Vec<(&'a str, &'a str)>,
     pub sender: Sender,
     /// The id that a program or a peer gave it.
     pub senders_id: Option<&'a str>,
@@ -68,6 +70,7 @@ impl<'a> Prompt<'a> {
         };
         Self {
             parts: texts(attachment.get("prompt")),
+            images: images(attachment.get("prompt")),
             sender,
             senders_id: name(origin.get("msg_id")),
             is_mid_turn: true,
@@ -115,6 +118,7 @@ pub(crate) fn class<'a>(json: &'a Json<'a>) -> Class<'a> {
     }
     Class::Prompt(Prompt {
         parts,
+        images: images(content),
         sender,
         senders_id: name(match sender {
             Sender::Program => json.get("uuid"),
@@ -138,6 +142,12 @@ fn unframed(text: &str) -> Option<&str> {
 fn texts<'a>(content: &'a Json<'a>) -> Vec<&'a str> {
     let text = |block| if let Block::Text(text) = block { Some(text) } else { None };
     blocks(content).into_iter().filter_map(text).collect()
+}
+
+fn images<'a>(content: &'a Json<'a>) -> Vec<(&'a str, &'a str)> {
+    let blocks = items(content).iter().filter(|block| word(block.get("type")) == "image");
+    let sources = blocks.map(|block| block.get("source"));
+    sources.map(|source| (word(source.get("media_type")), word(source.get("data")))).collect()
 }
 
 /// What a person wrote of one part of their prompt, after any context that was put before it.

@@ -4,7 +4,7 @@ use std::{collections::HashMap, ops::Deref, path::Path, process::Command};
 
 use reqwest::RequestBuilder;
 use serde::{Deserialize, de::IgnoredAny};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
     Connection, Error,
@@ -128,6 +128,17 @@ impl Api {
             Err(Error::NotFound) => Ok(false),
             listing => Ok(!listing?.data.is_empty()),
         }
+    }
+
+    /// Whether the session's model is known to take only text.
+    pub async fn takes_no_images(&self, session: &Session) -> Result<bool, Error> {
+        let Some(model) = &session.model else { return Ok(false) };
+        let listed: Value = self.read(self.get_beside(session, &["config", "providers"])).await?;
+        let mut providers = listed["providers"].as_array().into_iter().flatten();
+        let provider = providers.find(|provider| provider["id"] == model.provider_id);
+        Ok(provider.is_some_and(|it| {
+            it["models"][&model.model_id]["capabilities"]["input"]["image"] == false
+        }))
     }
 
     /// Asks for `prompt` to be stored and run. Success does not mean that either has happened.

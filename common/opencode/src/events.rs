@@ -1,4 +1,5 @@
-//! OpenCode's event stream. It replays nothing, so an event is only ever a hint to read again.
+//! OpenCode's event stream. It replays nothing, so an event is never evidence: only a hint to read
+//! again, or live text.
 
 use std::{future::ready, time::Duration};
 
@@ -6,7 +7,9 @@ use futures_util::{
     StreamExt,
     stream::{BoxStream, Fuse},
 };
+use relay_base::mend_surrogates;
 use reqwest::Response;
+use serde_json::Value;
 use sse_stream::{Sse, SseByteStream};
 
 use crate::{Api, Error, wire::Session};
@@ -43,6 +46,18 @@ impl Events {
 
     pub fn has_ended(&self) -> bool {
         self.stream.is_done()
+    }
+
+    /// The next event that names the session. `None` once the stream has ended.
+    pub async fn next(&mut self) -> Option<Value> {
+        loop {
+            let data = self.stream.next().await?.data.unwrap_or_default();
+            if data[..data.floor_char_boundary(HEAD_BYTES)].contains(&self.session)
+                && let Ok(event) = serde_json::from_slice(&mend_surrogates(data.as_bytes()))
+            {
+                return Some(event);
+            }
+        }
     }
 
     /// Waits until the session may have changed. Returns false once the stream has ended.

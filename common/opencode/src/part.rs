@@ -20,6 +20,8 @@ pub struct Part {
     pub text: String,
     pub synthetic: bool,
     pub metadata: Metadata,
+    /// For a file: where it is, or the file itself.
+    pub url: String,
     /// For a tool call.
     pub state: ToolState,
     /// For a compaction: OpenCode began it by itself.
@@ -117,4 +119,6 @@ pub struct Mark {
     pub server: String,
     /// The idle session's last stored message, or "" for none. A steer has no such thing.
     pub after: Option<String>,
+    /// How many files went with it. Any more were added by someone else.
+    pub files: usize,
 }

@@ -145,6 +145,15 @@ impl Server {
         self.check_major(connected.version(), major).map(|()| connected)
     }
 
+    /// The server that [`Server::connect`] would give, if that needs no start.
+    pub async fn running(&self, major: Major) -> Result<Option<Connected>, Error> {
+        let is_private = major == Major::One && matches!(self.place, Place::Private { .. });
+        match if is_private { None } else { self.persons().await? } {
+            None => self.private().await,
+            persons => Ok(persons),
+        }
+    }
+
     /// The server that the settings name, or else the person's service. Nothing is started.
     pub async fn persons(&self) -> Result<Option<Connected>, Error> {
         match &self.place {

@@ -152,4 +152,11 @@ impl Prompt {
         body["noReply"] = false.into();
         Self(body)
     }
+
+    /// `url` holds the file itself.
+    pub fn attach(&mut self, name: &str, media_type: &str, url: String) {
+        if let Some(parts) = self.0["parts"].as_array_mut() {
+            parts.push(json!({ "type": "file", "filename": name, "mime": media_type, "url": url }));
+        }
+    }
 }

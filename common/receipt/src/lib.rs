@@ -1,7 +1,7 @@
 //! The receipt format and its offline verification.
 //!
-//! An exchange's evidence is up to three files in one folder. The receipt holds the digests of the
-//! other two, and its own digest stands in its name.
+//! An exchange's evidence is one folder: the request with its attachments, the reply and the receipt.
+//! The receipt holds the digests of the others, and its own digest stands in its name.
 
 use std::{
     fs, io,
@@ -60,11 +60,28 @@ pub struct Receipt {
     pub request_sha256: String,
     pub remote_assistant_sha256: Option<String>,
     remote_assistant_text: Option<String>,
+    #[serde(default)]
+    attachments: Vec<Attachment>,
     #[serde(skip)]
     pub receipt_sha256: String,
     /// The files that were checked, the receipt first.
     #[serde(skip)]
     pub files: Vec<PathBuf>,
+}
+
+#[derive(Debug, Deserialize)]
+struct Attachment {
+    name: String,
+    sha256: String,
+}
+
+/// The file of the attachment at `index`. It keeps a plain extension, so that it can be opened.
+pub fn attachment_file(index: usize, name: &str) -> String {
+    let is_plain = |it: &&str| {
+        (1..=10).contains(&it.len()) && it.bytes().all(|byte| byte.is_ascii_alphanumeric())
+    };
+    let extension = name.rsplit_once('.').map(|(_, it)| it).filter(is_plain).unwrap_or("bin");
+    format!("attachment-{}.{extension}", index + 1)
 }
 
 pub fn file_name(sha256: &str) -> String {
@@ -97,8 +114,11 @@ pub fn verify(path: &Path) -> Result<Receipt, Error> {
 
     receipt.receipt_sha256 = named.to_owned();
     receipt.files.push(path.clone());
-    let reply = receipt.remote_assistant_sha256.as_ref().map(|digest| (RESPONSE_FILE, digest));
-    for (name, digest) in [(REQUEST_FILE, &receipt.request_sha256)].into_iter().chain(reply) {
+    let mut beside = vec![(REQUEST_FILE.to_owned(), &receipt.request_sha256)];
+    let attached = receipt.attachments.iter().enumerate();
+    beside.extend(attached.map(|(index, it)| (attachment_file(index, &it.name), &it.sha256)));
+    beside.extend(receipt.remote_assistant_sha256.iter().map(|it| (RESPONSE_FILE.to_owned(), it)));
+    for (name, digest) in beside {
         let file = path.with_file_name(name);
         compare(&file, &read(&file)?, digest)?;
         receipt.files.push(file);

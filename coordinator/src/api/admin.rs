@@ -61,7 +61,7 @@ impl Rpc {
                     continue;
                 }
                 let mut problems = Vec::new();
-                for part in Part::ALL {
+                for part in Part::all(&exchange) {
                     problems.extend(self.core.evidence.fault(&exchange, part).await?);
                 }
                 report.checked += 1;

@@ -111,7 +111,7 @@ impl Rpc {
         let binding = self.core.binding(&self.caller, Right::Send, binding).await?;
         let routes = self.core.carriers.routes_after_asking(&binding.target).await;
         for need in [Need::Send, Need::Steer] {
-            route::senders(&binding, &[], &routes, need, text)?;
+            route::senders(&binding, &[], &routes, need, text, &[])?;
         }
         Ok(binding.target)
     }

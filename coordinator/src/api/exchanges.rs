@@ -1,8 +1,8 @@
 //! Following exchanges that exist.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-use futures_util::{StreamExt, stream};
+use futures_util::{StreamExt, TryStreamExt, stream};
 use relay_proto::v1::{self, *};
 use relay_rules::{Exchange, Key, Reason, Right, State};
 use relay_storage::Part;
@@ -10,7 +10,7 @@ use tokio::time::timeout;
 
 use super::{Rpc, Stream, fields};
 use crate::{
-    follow::{Follower, no_exchange},
+    follow::{Follower, Stored, no_exchange},
     lanes::Action,
     present,
     refusal::Result,
@@ -22,7 +22,7 @@ const ACTION_WAIT: Duration = Duration::from_secs(25);
 
 impl Rpc {
     /// Another caller's exchange is not found without the right, whether or not it exists.
-    async fn follow(&self, id: String, caller: String) -> Result<Follower> {
+    pub async fn follow(&self, id: String, caller: String) -> Result<Follower> {
         let caller = if caller.is_empty() { self.caller.name.clone() } else { caller };
         let key = Key { caller, id };
         let follower = self.core.follow(&key).await?;
@@ -51,7 +51,7 @@ impl Rpc {
         exchange: &Exchange,
         mut reply: Option<String>,
     ) -> Result<Option<v1::Exchange>> {
-        if let Err(error) = self.core.evidence.mirror(exchange, &Part::ALL).await {
+        if let Err(error) = self.core.evidence.mirror(exchange, &Part::all(exchange)).await {
             tracing::warn!("cannot write an exchange's files here: {error}");
         }
         if reply.is_none() && exchange.ending.as_ref().is_some_and(|it| it.reply.is_some()) {
@@ -96,16 +96,26 @@ impl Rpc {
         request: WatchExchangeRequest,
     ) -> Result<Stream<WatchExchangeResponse>> {
         let follower = self.follow(request.exchange_id, request.caller).await?;
+        let changes = self.changes(follower, request.after_revision);
+        Ok(changes.map_ok(|(_, exchange)| WatchExchangeResponse { exchange }).boxed())
+    }
+
+    /// Each revision after `seen`, as it is stored and as it is shown, until the exchange is final.
+    pub fn changes(
+        &self,
+        follower: Follower,
+        seen: u64,
+    ) -> Stream<(Arc<Stored>, Option<v1::Exchange>)> {
         let next = |(rpc, mut follower, seen): (Self, Follower, u64)| async move {
             follower.until(&rpc.core, |it| it.revision > seen || it.ending.is_some()).await?;
             let revision = follower.exchange().revision;
             if revision <= seen {
                 return Ok(None);
             }
-            let change = WatchExchangeResponse { exchange: rpc.show_latest(&follower).await? };
+            let change = (follower.latest.clone(), rpc.show_latest(&follower).await?);
             Ok(Some((change, (rpc, follower, revision))))
         };
-        Ok(stream::try_unfold((self.clone(), follower, request.after_revision), next).boxed())
+        stream::try_unfold((self.clone(), follower, seen), next).boxed()
     }
 
     pub async fn inspect_exchange(
@@ -127,7 +137,12 @@ impl Rpc {
 
     pub async fn get_evidence(&self, request: GetEvidenceRequest) -> Result<GetEvidenceResponse> {
         let exchange = self.find(request.exchange_id, request.caller).await?;
+        let mut attachments = Vec::new();
+        for part in Part::attachments(&exchange) {
+            attachments.extend(self.file(&exchange, part).await?);
+        }
         Ok(GetEvidenceResponse {
+            attachments,
             request: self.file(&exchange, Part::Request).await?,
             response: self.file(&exchange, Part::Reply).await?,
             receipt: self.file(&exchange, Part::Receipt).await?,
@@ -138,8 +153,9 @@ impl Rpc {
         let Some((path, _)) = self.core.evidence.files.locate(exchange, part) else {
             return Ok(None);
         };
-        let text = self.core.store.text(exchange.sequence, part).await?.ok_or(Reason::Pruned)?;
+        let content =
+            self.core.store.content(exchange.sequence, part).await?.ok_or(Reason::Pruned)?;
         let name = path.file_name().unwrap_or_default().display().to_string();
-        Ok(Some(EvidenceFile { name, content: text.into_bytes() }))
+        Ok(Some(EvidenceFile { name, content }))
     }
 }

@@ -9,6 +9,7 @@ mod fields;
 mod locks;
 mod search;
 mod start;
+mod tail;
 mod tokens;
 
 use std::sync::Arc;
@@ -27,6 +28,7 @@ use crate::{
     Core,
     access::Session,
     refusal::{Refusal, Result},
+    uploads::Room,
 };
 
 pub struct Api(pub(crate) Arc<Core>);
@@ -36,6 +38,7 @@ pub struct Api(pub(crate) Arc<Core>);
 struct Rpc {
     core: Arc<Core>,
     caller: Session,
+    room: Room,
 }
 
 type Stream<T> = BoxStream<'static, Result<T>>;
@@ -44,7 +47,8 @@ impl Api {
     fn begin<T>(&self, request: Request<T>) -> Result<(Rpc, T)> {
         let caller =
             request.extensions().get::<Session>().cloned().ok_or(Reason::Unauthenticated)?;
-        Ok((Rpc { core: self.0.clone(), caller }, request.into_inner()))
+        let room = request.extensions().get::<Room>().cloned().unwrap_or_default();
+        Ok((Rpc { core: self.0.clone(), caller, room }, request.into_inner()))
     }
 }
 
@@ -151,6 +155,7 @@ service! {
     prune(PruneRequest) -> PruneResponse;
     ---
     watch_exchange(WatchExchangeRequest) -> WatchExchangeStream<WatchExchangeResponse>;
-    watch_checkpoints(WatchCheckpointsRequest) -> WatchCheckpointsStream<WatchCheckpointsResponse>;
+    tail_exchange(TailExchangeRequest) -> TailExchangeStream<TailExchangeResponse>;
+        watch_checkpoints(WatchCheckpointsRequest) -> WatchCheckpointsStream<WatchCheckpointsResponse>;
     backup(BackupRequest) -> BackupStream<BackupResponse>;
 }

@@ -4,8 +4,10 @@ use std::time::Duration;
 
 use relay_proto::v1::{self, *};
 use relay_rules::{
-    Adoption, Boundary, Exchange, Key, Kind, Resend, State, SteerReason, Time, check_name, limits,
+    Adoption, Boundary, Exchange, Key, Kind, Resend, Right, State, SteerReason, Time, check_name,
+    limits,
 };
+use relay_storage::Request;
 use tokio::time::timeout;
 
 use super::{Rpc, fields};
@@ -28,11 +30,16 @@ impl Rpc {
         check_name("id", &request.exchange_id)?;
         let wait = fields::duration("wait", request.wait)?;
         let key = Key { caller: self.caller.name.clone(), id: request.exchange_id.clone() };
+        let text = limits::request(request.request, limits::REQUEST_BYTES)?;
+        // Decoding images is work, which only a caller who may send can ask for.
+        self.caller.require(Right::Send, &request.binding)?;
+        let (attachments, contents) = self.core.uploads.examine(request.attachments).await?;
         let order = Order {
             id: request.exchange_id,
             binding: request.binding,
             kind: Kind::Message,
-            text: limits::request(request.request, limits::REQUEST_BYTES)?,
+            request: Request { text, attachments: contents },
+            attachments,
             via: request.via,
             pin: boundary(request.after_message_id)?,
             send_by: send_by(request.send_within, MESSAGE_WITHIN)?,
@@ -44,6 +51,7 @@ impl Rpc {
         };
         let changes = self.core.notifier.subscribe(&key);
         let (exchange, created) = self.core.start(&self.caller, order).await?;
+        self.room.give_back();
         if let Some(wait) = wait {
             // It is frozen, and no error in the waiting may make that look doubtful.
             let mut follower = Follower::new(changes, exchange.clone());
@@ -63,7 +71,8 @@ impl Rpc {
             id: format!("steer:{}", request.key),
             binding: request.binding,
             kind: Kind::Steer(reason.unwrap_or(SteerReason::Corrective)),
-            text: limits::request(request.request, limits::REQUEST_BYTES)?,
+            request: limits::request(request.request, limits::REQUEST_BYTES)?.into(),
+            attachments: Vec::new(),
             via: request.via,
             pin: None,
             send_by: send_by(request.send_within, STEER_WITHIN)?,

@@ -7,7 +7,8 @@ use relay_rules::{
     Answer, Attempt, Cause, Exchange, JournalPosition, LongPoll, Observation, Reason, Seal, Target,
     Window,
 };
-use tonic::{Code, Response, Status};
+use relay_storage::Request;
+use tonic::{Code, Response, Status, Streaming};
 
 use super::{Carrier, Subject, agents, wire};
 
@@ -65,7 +66,7 @@ impl Carrier {
         &self,
         exchange: &Exchange,
         attempt: &Attempt,
-        text: String,
+        Request { text, attachments }: Request,
     ) -> Result<Answer, Cause> {
         let kind =
             if exchange.is_steer() { pb::SubmitKind::Steer } else { pb::SubmitKind::Message };
@@ -76,6 +77,7 @@ impl Carrier {
             let obstacle = pb::Obstacle::new(pb::ObstacleCode::EnvironmentFailed, detail);
             return self.fate(Some(pb::Fate::not_accepted(obstacle, "the carrier was not called")));
         }
+        let attachments = exchange.frozen.attachments.iter().zip(attachments);
         let request = pb::SubmitRequest {
             env_file: env_file.unwrap_or_default(),
             target: exchange.target().to_string(),
@@ -87,9 +89,21 @@ impl Carrier {
             expected_boundary: attempt.boundary.as_ref().map(wire::boundary),
             expected_turn_id: attempt.turn.clone().unwrap_or_default(),
             options: exchange.frozen.binding.options.merged(),
+            attachments: attachments
+                .map(|(file, content)| wire::attachment(file, content))
+                .collect(),
         };
         let answer = self.answer(self.work(), self.client.clone().submit(request)).await?;
         self.fate(answer.fate)
+    }
+
+    /// Its failure says nothing of the carrier's health, since a live view decides nothing.
+    pub async fn follow(
+        &self,
+        request: pb::FollowRequest,
+    ) -> Result<Streaming<pb::FollowResponse>, Status> {
+        let answer = tokio::time::timeout(HURRIED, self.client.clone().follow(request)).await;
+        Ok(answer.map_err(|late| Status::deadline_exceeded(late.to_string()))??.into_inner())
     }
 
     pub async fn seal(&self, target: &Target, seal: Seal, hurry: bool) -> Result<Answer, Cause> {

@@ -4,9 +4,9 @@
 
 use relay_proto::{carrier as pb, v1};
 use relay_rules::{
-    Activity, Boundary, Cause, Fate, Generation, Item, ItemClass, JournalPosition, Label, Message,
-    Mode, Observation, Outcome, Reason, Role, TextForm, Turn, TurnEnd, Window, Witness,
-    route::Route,
+    Activity, Attachment, Boundary, Cause, Fate, Generation, Item, ItemClass, JournalPosition,
+    Label, Message, Mode, Observation, Outcome, Reason, Role, ShownAttachment, TextForm, Turn,
+    TurnEnd, Window, Witness, route::Route,
 };
 
 /// What a carrier says is stored and shown, so its length is not left to the carrier.
@@ -44,6 +44,8 @@ pub fn route(carrier: &str, healthy: bool, route: &pb::Route) -> Route {
         max_bytes: Some(route.max_bytes).filter(|limit| *limit != 0),
         max_characters: Some(route.max_characters).filter(|limit| *limit != 0),
         forbidden_characters: route.forbidden_characters.clone(),
+        attachment_types: route.attachment_types.clone(),
+        max_attached_bytes: Some(route.max_attached_bytes).filter(|limit| *limit != 0),
     }
 }
 
@@ -56,7 +58,14 @@ pub fn public_route(route: pb::Route) -> v1::CarrierRoute {
         max_bytes: route.max_bytes,
         max_characters: route.max_characters,
         forbidden_characters: route.forbidden_characters,
+        attachment_types: route.attachment_types,
+        max_attached_bytes: route.max_attached_bytes,
     }
+}
+
+pub fn attachment(file: &Attachment, content: Vec<u8>) -> pb::Attachment {
+    let (name, media_type) = (file.name.clone(), file.media_type.clone());
+    pb::Attachment { name, media_type, content, sha256: file.digest.to_string() }
 }
 
 pub fn position(position: Option<pb::JournalPosition>) -> JournalPosition {
@@ -164,6 +173,12 @@ fn message(message: pb::Message) -> Option<Message> {
         cut_off: message.cut_off,
         concludes: message.concludes,
         frame: brief(message.frame),
+        attachments: (message.attachments.into_iter())
+            .map(|it| ShownAttachment {
+                media_type: brief(it.media_type),
+                digest: it.sha256.parse().ok(),
+            })
+            .collect(),
     })
 }
 
@@ -187,6 +202,7 @@ pub fn cause(obstacle: pb::Obstacle) -> Cause {
         OwnedElsewhere SandboxMismatch Denied DraftPresent DigestMismatch CleanupFailed
         UnsupportedText BoundaryMoved NotGenerating SteerRefused Sealed JournalLost
         UnsupportedVersion LoadFailed UnknownNotice EnvironmentFailed InterruptedByDown
+        UnsupportedAttachment UploadFailed
     };
     reason.because(brief(obstacle.detail))
 }

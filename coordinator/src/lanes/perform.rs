@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use relay_rules::{Answer, Attempt, Call, Cause, Exchange, Fate, Key, Operation, Outcome, Reason};
 use relay_service::telemetry;
-use relay_storage::Part;
+
 use tracing::{Span, info_span};
 
 use crate::{
@@ -85,12 +85,13 @@ async fn submit(
     exchange: Exchange,
     attempt: Box<Attempt>,
 ) -> Result<Answer, Cause> {
-    let request = core.evidence.read(&exchange, Part::Request).await;
+    let _room = core.uploads.room_to_send(&exchange.frozen.attachments).await;
+    let request = core.evidence.request(&exchange).await;
     match request.map_err(|error| Refusal::from(error).0)? {
-        Ok(text) => {
+        Ok(request) => {
             core.metrics.attempted(&attempt);
             tracing::info!(attempt_id = attempt.id, resend = attempt.resend, "sending");
-            carrier.submit(&exchange, &attempt, text).await
+            carrier.submit(&exchange, &attempt, request).await
         }
         Err(problem) => Ok(Answer::Fate(Fate {
             outcome: Outcome::NotAccepted,

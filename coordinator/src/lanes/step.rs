@@ -33,7 +33,8 @@ impl Core {
         for (Finished { exchange, reply, unnoticed_since }, texts) in zip(finished, texts) {
             if committed.is_ok() {
                 self.report(&exchange);
-                self.evidence.write_or_retry(exchange.clone(), texts).await;
+                let parts = texts.into_iter().map(|(part, text)| (part, text.into_bytes()));
+                self.evidence.write_or_retry(exchange.clone(), parts.collect()).await;
                 unnoticed_since.inspect(|since| self.metrics.noticed(*since));
             } else {
                 // It may have taken effect all the same, and then its files are owed.

@@ -5,9 +5,9 @@ mod schedule;
 use prost_types::Timestamp;
 use relay_proto::v1;
 use relay_rules::{
-    Activity, Attempt, Binding, Delivery, Exchange, Generation, Grade, Kind, Mode, Observation,
-    Outcome, Readiness, Reply, Resend, Right, Role, State, SteerReason, TextForm, Time, TurnEnd,
-    Waiting,
+    Activity, AtHost, Attempt, Binding, Delivery, Exchange, Generation, Grade, Kind, Mode,
+    Observation, Outcome, Readiness, Reply, Resend, Right, Role, State, SteerReason, TextForm,
+    Time, TurnEnd, Waiting,
 };
 use relay_storage::Part;
 
@@ -52,6 +52,20 @@ pub fn exchange(exchange: &Exchange, reply_text: Option<String>, core: &Core) ->
         blocked_by: exchange.blocked_by.clone().unwrap_or_default(),
         pruned: exchange.pruned,
         preview: None,
+        attachments: (frozen.attachments.iter().enumerate())
+            .map(|(index, file)| {
+                let (fate, host_media_type) = exchange.at_host(index).unzip();
+                v1::Attachment {
+                    name: file.name.clone(),
+                    media_type: file.media_type.clone(),
+                    size_bytes: file.size,
+                    sha256: file.digest.to_string(),
+                    path: path(Part::Attachment(index as u32)).unwrap_or_default(),
+                    at_host: fate.map_or(0, at_host),
+                    host_media_type: host_media_type.unwrap_or_default().to_owned(),
+                }
+            })
+            .collect(),
         steer_reason: if let Kind::Steer(why) = frozen.kind { steer_reason(why) } else { 0 },
         target_identity: exchange.target().to_string(),
         target_mode_evidence: Some(readiness(&frozen.binding.readiness)),
@@ -203,7 +217,8 @@ macro_rules! same_names {
 
 same_names! {
     activity: Activity => Activity { Idle, Generating, Paused, Unknown }
-    delivery: Delivery => Delivery { Pending, NotSent, Unknown, Acknowledged, Delivered }
+    at_host: AtHost => AtHost { Unchanged, Changed, Listed, NotSeen }
+        delivery: Delivery => Delivery { Pending, NotSent, Unknown, Acknowledged, Delivered }
     generation: Generation => Generation { Continued, Restarted }
     grade: Grade => MatchGrade { ClientId, ExactText, RenderedText }
     mode: Mode => Mode { Chat, Work, Agent }

@@ -56,6 +56,7 @@ impl Machine<'_> {
         };
         match reading.flaw() {
             flaw if end == TurnEnd::Completed && !reading.parts.is_empty() => {
+                let flaw = flaw.or_else(|| self.exchange.missing_attachments());
                 self.answered(read, reading, flaw, last_read)
             }
             Some(cause) => {
@@ -91,6 +92,7 @@ impl Machine<'_> {
                 if seen.is_none() {
                     self.sighted(read, &found);
                 }
+                self.exchange.record_attachments(&found.message.attachments);
                 return Ok(found.place);
             }
             (Match::Provisional, _) if observation.activity == Activity::Generating => {
@@ -120,6 +122,7 @@ impl Machine<'_> {
             host_trimmed: found.host_trims && is_trimmed,
             frame: message.frame.clone(),
             generation: message.generation,
+            attachments: Vec::new(),
         });
         self.progress.watch.proven();
     }

@@ -154,9 +154,9 @@ impl<'a> Others<'a> {
 
     /// An earlier exchange of the same caller with the same bytes.
     pub fn original_of(self, exchange: &Exchange) -> Option<&'a Exchange> {
-        let (caller, request) = (&exchange.key().caller, exchange.frozen.request.exact);
+        let (caller, content) = (&exchange.key().caller, exchange.frozen.content());
         let mut earlier = self.earlier.iter().map(|member| &member.exchange);
-        earlier.find(|it| it.key().caller == *caller && it.frozen.request.exact == request)
+        earlier.find(|it| it.key().caller == *caller && it.frozen.content() == content)
     }
 
     pub fn any_releasing(self) -> bool {

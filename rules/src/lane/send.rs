@@ -74,7 +74,10 @@ impl<'a> Machine<'a> {
         let (passed, senders) = (&self.progress.passed_senders, &self.exchange.frozen.senders);
         let need = if self.exchange.is_steer() { Need::Steer } else { Need::Send };
         let mut candidates = route::candidates(self.context.routes, need, senders).into_iter();
-        candidates.find(|route| passed.iter().all(|it| it.0 != route.carrier))
+        // A carrier that was away when the request was frozen has not been checked for these.
+        let carries =
+            |it: &Route| it.carries_attachments(&self.exchange.frozen.attachments).is_ok();
+        candidates.find(|route| passed.iter().all(|it| it.0 != route.carrier) && carries(route))
     }
 
     fn pass_sender(&mut self, carrier: &str, cause: Cause) -> Decision {

@@ -19,7 +19,7 @@ fn only_the_same_target_bytes_and_kind_are_a_repeat() {
         (TARGET, TEXT, true, false),
     ] {
         let target = Target::parse(target).unwrap();
-        assert_eq!(exchange.is_repeat(&target, Digest::of(text), steer), repeat);
+        assert_eq!(exchange.is_repeat(&target, &[Digest::of(text)], steer), repeat);
     }
 }
 

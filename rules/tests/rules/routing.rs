@@ -107,7 +107,7 @@ fn the_binding_the_caller_and_the_text_all_narrow_the_senders() {
     ] {
         let grants = Grants { read: names("a"), send: granted.map(names) };
         let binding = Binding { grants, ..bound.clone() };
-        let senders = route::senders(&binding, &names(via), &routes, Need::Send, text);
+        let senders = route::senders(&binding, &names(via), &routes, Need::Send, text, &[]);
         assert_eq!(senders.map_err(|cause| cause.reason), expected.map(names), "{via} {text:?}");
         assert_eq!(route::readers(&binding, &names(via)).ok(), via.is_empty().then(|| names("a")));
     }

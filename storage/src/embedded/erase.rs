@@ -74,7 +74,7 @@ fn copy_finished(old: &ReadTransaction, new: &mut Tables) -> Result<Remaining> {
         let sequence = entry?.0.value();
         remaining.newest = sequence;
         if !remaining.unfinished.contains(&sequence) {
-            new.import(&read::whole(old, sequence)?)?;
+            new.import_all(&read::whole(old, sequence)?)?;
             // Or the second pass would have one mark to take back for every exchange.
             new.mark_synced(&[(sequence, Stage::Finished), (sequence, Stage::Pruned)])?;
         }
@@ -84,10 +84,10 @@ fn copy_finished(old: &ReadTransaction, new: &mut Tables) -> Result<Remaining> {
 
 fn copy_rest(old: &ReadTransaction, remaining: &Remaining, new: &mut Tables) -> Result<()> {
     for sequence in &remaining.unfinished {
-        new.import(&read::whole(old, *sequence)?)?;
+        new.import_all(&read::whole(old, *sequence)?)?;
     }
     for entry in old.open_table(EXCHANGES)?.range(remaining.newest + 1..)? {
-        new.import(&read::whole(old, entry?.0.value())?)?;
+        new.import_all(&read::whole(old, entry?.0.value())?)?;
     }
     new.copy_other_tables(old)
 }

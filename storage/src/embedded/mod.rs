@@ -15,7 +15,9 @@ use relay_rules::{Binding, Caller, Digest, Exchange, Key, Schedule, Target, Time
 use tokio::sync::{Mutex, RwLock, mpsc};
 
 use self::{database::Database, tables::*};
-use crate::{Claim, Commit, Epoch, Error, Filter, Listing, Part, Record, Result, Stage, Store};
+use crate::{
+    Claim, Commit, Epoch, Error, Filter, Listing, Part, Record, Request, Result, Stage, Store,
+};
 
 pub struct Embedded {
     database: Database,
@@ -147,7 +149,7 @@ impl Store for Embedded {
         self.database.look_up(read).await
     }
 
-    async fn freeze(&self, new: Exchange, request: String, limit: u64) -> Result<Exchange> {
+    async fn freeze(&self, new: Exchange, request: Request, limit: u64) -> Result<Exchange> {
         self.database.write(move |tables| tables.freeze(new, &request, limit)).await
     }
 
@@ -167,8 +169,12 @@ impl Store for Embedded {
         self.database.look_up(move |snapshot| read::ids(snapshot, &prefix, limit)).await
     }
 
-    async fn text(&self, sequence: u64, part: Part) -> Result<Option<String>> {
-        self.database.look_up(move |snapshot| read::text(snapshot, sequence, part)).await
+    async fn content(&self, sequence: u64, part: Part) -> Result<Option<Vec<u8>>> {
+        if let Part::Attachment(index) = part {
+            return self.database.read(move |it| read::attachment(it, sequence, index)).await;
+        }
+        let text = self.database.look_up(move |snapshot| read::text(snapshot, sequence, part));
+        Ok(text.await?.map(String::into_bytes))
     }
 
     async fn list(&self, filter: Filter, before: u64, limit: usize) -> Result<Listing> {

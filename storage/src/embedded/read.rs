@@ -8,7 +8,7 @@ use tokio::sync::mpsc;
 
 use super::tables::{self, *};
 use crate::{
-    Filter, Listing, Part, Record, Result,
+    Bytes, Filter, Listing, Part, Record, Result,
     forms::{Stored, decode},
 };
 
@@ -86,11 +86,21 @@ pub fn text(snapshot: &Snapshot, sequence: u64, part: Part) -> Result<Option<Str
     Ok(if part == Part::Reply { reply } else { receipt }.map(str::to_owned))
 }
 
-/// An exchange with its texts.
-pub fn whole(snapshot: &Snapshot, sequence: u64) -> Result<Record> {
+pub fn attachment(snapshot: &Snapshot, sequence: u64, index: u32) -> Result<Option<Vec<u8>>> {
+    Ok(snapshot.open_table(ATTACHMENTS)?.get((sequence, index))?.map(|it| it.value().to_vec()))
+}
+
+/// An exchange with its texts, and then its attachments.
+pub fn whole(snapshot: &Snapshot, sequence: u64) -> Result<Vec<Record>> {
     let exchange = tables::exchange(&snapshot.open_table(EXCHANGES)?, sequence)?;
-    let [request, reply, receipt] = Part::ALL.map(|part| text(snapshot, sequence, part));
-    Ok(Record::Exchange(Box::new(exchange), [request?, reply?, receipt?]))
+    let [request, reply, receipt] = Part::TEXTS.map(|part| text(snapshot, sequence, part));
+    let attached = exchange.frozen.attachments.len() as u32;
+    let mut records = vec![Record::Exchange(Box::new(exchange), [request?, reply?, receipt?])];
+    for index in 0..attached {
+        let content = attachment(snapshot, sequence, index)?;
+        records.extend(content.map(|content| Record::Attachment(sequence, index, Bytes(content))));
+    }
+    Ok(records)
 }
 
 pub fn export(snapshot: &Snapshot, records: &mpsc::Sender<Record>) -> Result<()> {
@@ -102,9 +112,10 @@ pub fn export(snapshot: &Snapshot, records: &mpsc::Sender<Record>) -> Result<()>
         let (name, memory) = entry?;
         Ok(Record::Lane(target(name.value().to_owned())?, decode(memory.value())?))
     });
+    let others = bindings.chain(callers).chain(schedules).map(Ok).chain(lanes);
     let exchanges = exchanges.iter()?.map(|entry| whole(snapshot, entry?.0.value()));
-    for record in bindings.chain(callers).chain(schedules).map(Ok).chain(lanes).chain(exchanges) {
-        if records.blocking_send(record?).is_err() {
+    for batch in others.map(|record| Ok(vec![record?])).chain(exchanges) {
+        if batch?.into_iter().any(|record| records.blocking_send(record).is_err()) {
             break;
         }
     }

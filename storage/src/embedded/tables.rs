@@ -29,6 +29,8 @@ pub const EXCHANGES: TableDefinition<u64, Json> = TableDefinition::new("exchange
 pub const REQUESTS: TableDefinition<u64, &str> = TableDefinition::new("requests");
 /// Likewise. Kept apart from the requests, so that an ending rewrites no page that holds one.
 pub const ENDINGS: TableDefinition<u64, Ending> = TableDefinition::new("endings");
+/// By sequence and place, as exact bytes.
+pub const ATTACHMENTS: TableDefinition<(u64, u32), &[u8]> = TableDefinition::new("attachments");
 /// Caller and id to sequence. Nothing is ever removed from it.
 pub const IDS: TableDefinition<(&str, &str), u64> = TableDefinition::new("ids");
 /// Target and sequence of each unfinished exchange.

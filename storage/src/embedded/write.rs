@@ -6,7 +6,7 @@ use redb::{ReadTransaction, ReadableTable, Table, WriteTransaction};
 use relay_rules::{Binding, Caller, Exchange, Reason, State, Time, limits};
 
 use super::tables::{self, *};
-use crate::{Commit, Epoch, Error, FORMAT, Part, Record, Result, Stage, refusal};
+use crate::{Commit, Epoch, Error, FORMAT, Part, Record, Request, Result, Stage, refusal};
 
 pub struct Tables<'a> {
     meta: Table<'a, &'static str, Json>,
@@ -17,6 +17,7 @@ pub struct Tables<'a> {
     exchanges: Table<'a, u64, Json>,
     requests: Table<'a, u64, &'static str>,
     endings: Table<'a, u64, Ending>,
+    attachments: Table<'a, (u64, u32), &'static [u8]>,
     ids: Table<'a, (&'static str, &'static str), u64>,
     open: Table<'a, (&'static str, u64), ()>,
     counts: Table<'a, &'static str, u64>,
@@ -41,6 +42,7 @@ impl<'a> Tables<'a> {
             exchanges: transaction.open_table(EXCHANGES)?,
             requests: transaction.open_table(REQUESTS)?,
             endings: transaction.open_table(ENDINGS)?,
+            attachments: transaction.open_table(ATTACHMENTS)?,
             ids: transaction.open_table(IDS)?,
             open: transaction.open_table(OPEN)?,
             counts: transaction.open_table(COUNTS)?,
@@ -106,7 +108,7 @@ impl<'a> Tables<'a> {
         removed.map(drop).ok_or(Error::Refused(Reason::TokenNotFound.into()))
     }
 
-    pub fn freeze(&mut self, mut new: Exchange, request: &str, limit: u64) -> Result<Exchange> {
+    pub fn freeze(&mut self, mut new: Exchange, request: &Request, limit: u64) -> Result<Exchange> {
         let (key, binding) = (new.key(), &new.frozen.binding);
         let stored = get::<Binding>(&self.bindings, &binding.name)?;
         if self.ids.get((key.caller.as_str(), key.id.as_str()))?.is_some() {
@@ -120,7 +122,10 @@ impl<'a> Tables<'a> {
             Err(refusal::lane_full())
         } else {
             new.sequence = self.exchanges.last()?.map_or(0, |(last, _)| last.value()) + 1;
-            self.requests.insert(new.sequence, request)?;
+            self.requests.insert(new.sequence, request.text.as_str())?;
+            for (index, content) in (0..).zip(&request.attachments) {
+                self.attachments.insert((new.sequence, index), content.as_slice())?;
+            }
             self.add(&new)?;
             Ok(new)
         }
@@ -161,6 +166,9 @@ impl<'a> Tables<'a> {
             }
             self.requests.remove(sequence)?;
             self.endings.remove(sequence)?;
+            for index in 0..exchange.frozen.attachments.len() as u32 {
+                self.attachments.remove((sequence, index))?;
+            }
             self.finished.remove((at, sequence))?;
             self.unsynced.insert(sequence, Stage::Pruned as u8)?;
             exchange.prune();
@@ -185,6 +193,10 @@ impl<'a> Tables<'a> {
             Record::Caller(caller) => put(&mut self.callers, &caller.name, caller),
             Record::Lane(target, memory) => put(&mut self.lanes, target.as_str(), memory),
             Record::Schedule(schedule) => put(&mut self.schedules, &schedule.binding, schedule),
+            Record::Attachment(sequence, index, content) => {
+                self.attachments.insert((*sequence, *index), content.0.as_slice())?;
+                Ok(())
+            }
             Record::Exchange(exchange, [request, reply, receipt]) => {
                 if let Some(request) = request {
                     self.requests.insert(exchange.sequence, request.as_str())?;
@@ -196,6 +208,10 @@ impl<'a> Tables<'a> {
                 self.add(exchange)
             }
         }
+    }
+
+    pub fn import_all(&mut self, records: &[Record]) -> Result<()> {
+        records.iter().try_for_each(|record| self.import(record))
     }
 
     /// Makes every table that does not follow from the exchanges what it is in `old`.

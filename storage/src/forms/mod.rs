@@ -13,10 +13,11 @@ use std::{
     time::Duration,
 };
 
+use base64::{DecodeError, Engine, prelude::BASE64_STANDARD};
 use relay_rules::{Digest, Reason, Target, Time};
-use serde::{Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use crate::Result;
+use crate::{Bytes, Result};
 
 /// A value that has a stored form.
 pub trait Stored: Sized {
@@ -53,6 +54,36 @@ macro_rules! as_it_is {
 
 as_it_is!(bool, u32, u64, String, Duration, Digest, BTreeSet<Digest>, Reason, Target, Time);
 as_it_is!([Option<String>; 3]);
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Base64(Vec<u8>);
+
+impl TryFrom<String> for Base64 {
+    type Error = DecodeError;
+
+    fn try_from(text: String) -> Result<Self, DecodeError> {
+        BASE64_STANDARD.decode(text).map(Self)
+    }
+}
+
+impl From<Base64> for String {
+    fn from(Base64(bytes): Base64) -> Self {
+        BASE64_STANDARD.encode(bytes)
+    }
+}
+
+impl Stored for Bytes {
+    type Form = Base64;
+
+    fn to_form(&self) -> Base64 {
+        Base64(self.0.clone())
+    }
+
+    fn from_form(Base64(bytes): Base64) -> Self {
+        Self(bytes)
+    }
+}
 
 /// A container's form holds the forms of what it holds.
 macro_rules! container {

@@ -31,6 +31,14 @@ pub fn receipt(exchange: &Exchange, text: Option<&str>, remedy: &str, files: &Fi
             "released": cleanup.released, "proof": cleanup.proof,
         })
     });
+    let attachments = frozen.attachments.iter().enumerate().map(|(index, it)| {
+        let (at_host, host_media_type) = exchange.at_host(index).unzip();
+        json!({
+            "name": it.name, "media_type": it.media_type, "size_bytes": it.size, "sha256": it.digest,
+            "path": path(Part::Attachment(index as u32)), "at_host": at_host.to_form(),
+            "host_media_type": host_media_type.unwrap_or_default(),
+        })
+    });
     let parts = reply.iter().flat_map(|it| it.earlier_ids.iter().chain([&it.message_id]));
     let transport = json!({
         "attempts": Value::from_iter(exchange.attempts.iter().map(attempt)),
@@ -65,6 +73,7 @@ pub fn receipt(exchange: &Exchange, text: Option<&str>, remedy: &str, files: &Fi
             "carrier": ready.carrier, "observe_time": time(ready.at),
         },
         "request_path": path(Part::Request), "request_sha256": frozen.request.exact,
+        "attachments": Value::from_iter(attachments),
         "response_path": path(Part::Reply), "remote_user_turn_id": seen.map(|it| &it.message_id),
         "remote_assistant_turn_id": reply.map(|it| &it.message_id),
         "remote_assistant_text": text, "remote_assistant_sha256": reply.map(|it| it.digest),

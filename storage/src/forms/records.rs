@@ -10,7 +10,7 @@ use std::{
 use relay_rules::{pace::Estimate, schedule::*, *};
 
 use super::{Stored, objects, variants};
-use crate::Record;
+use crate::{Bytes, Record};
 
 objects! {
     Binding {
@@ -56,6 +56,11 @@ objects! {
         #[default] "unless_already_asked" unless_already_asked: bool,
         "adoption" adoption: Option<Adoption>, "annotations" annotations: BTreeMap<String, String>,
         "traceparent" traceparent: String, "created" created: Time,
+        #[default] "attachments" attachments: Vec<Attachment>,
+    }
+    Attachment {
+        "name" name: String, "media_type" media_type: String, "size" size: u32,
+        "digest" digest: Digest,
     }
     Key { "caller" caller: String, "id" id: String, }
     Cause { "reason" reason: Reason, "detail" detail: String, }
@@ -81,8 +86,10 @@ objects! {
         "message_id" message_id: String, "carrier" carrier: String, "grade" grade: Grade,
         "host_trimmed" host_trimmed: bool, #[default] "frame" frame: String,
         "generation" generation: Option<Generation>,
+        #[default] "attachments" attachments: Vec<ShownAttachment>,
     }
-    Note {
+    ShownAttachment { "media_type" media_type: String, "digest" digest: Option<Digest>, }
+        Note {
         "carrier" carrier: String, "at" at: Time, "outcome" outcome: String,
         "agent_reported" agent_reported: bool,
     }
@@ -155,9 +162,11 @@ variants! {
         "binding" Binding(binding: Binding), "caller" Caller(caller: Caller),
         "lane" Lane(target: Target, memory: Memory), "schedule" Schedule(schedule: Box<Schedule>),
         "exchange" Exchange(exchange: Box<Exchange>, texts: [Option<String>; 3]),
+        "attachment" Attachment(sequence: u64, index: u32, content: Bytes),
     }
     Activity { "idle" Idle, "generating" Generating, "paused" Paused, "unknown" Unknown, }
-    Boundary { "start" Start, "after" After(id: String), }
+    AtHost { "unchanged" Unchanged, "changed" Changed, "listed" Listed, "not_seen" NotSeen, }
+        Boundary { "start" Start, "after" After(id: String), }
     ByText { "any" Any, "next" Next, "never" Never(cause: Cause), }
     Delivery {
         "pending" Pending, "not_sent" NotSent, "unknown" Unknown, "acknowledged" Acknowledged,

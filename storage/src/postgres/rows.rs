@@ -5,9 +5,28 @@ use tokio_postgres::Row;
 
 pub use crate::forms::encode as json;
 use crate::{
-    Error, Result,
+    Bytes, Error, Part, Record, Result,
     forms::{Stored, decode},
 };
+
+/// The table `texts` holds attachments too, as the parts from this number on.
+const FIRST_ATTACHMENT: i32 = 3;
+
+/// The value for the column `part`.
+pub fn part(part: Part) -> i32 {
+    match part {
+        Part::Request => 0,
+        Part::Reply => 1,
+        Part::Receipt => 2,
+        Part::Attachment(index) => FIRST_ATTACHMENT.saturating_add_unsigned(index),
+    }
+}
+
+/// Reads a row of `texts` that is an attachment.
+pub fn attachment(row: Row) -> Result<Record> {
+    let index = row.try_get::<_, i32>("part")?.abs_diff(FIRST_ATTACHMENT);
+    Ok(Record::Attachment(unsigned(&row, "sequence")?, index, Bytes(row.try_get("bytes")?)))
+}
 
 /// Reads the column `body`.
 pub fn body<T: Stored>(row: Row) -> Result<T> {

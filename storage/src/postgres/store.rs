@@ -12,13 +12,22 @@ use super::{
     transfer,
 };
 use crate::{
-    Claim, Commit, Epoch, Error, Filter, Listing, Part, Record, Result, Stage, Store, facets,
-    forms, refusal,
+    Claim, Commit, Epoch, Error, Filter, Listing, Part, Record, Request, Result, Stage, Store,
+    facets, forms, refusal,
 };
 
 const LOOK_AHEAD: &str = "
     SELECT (SELECT body FROM bindings WHERE name = $1),
         EXISTS (SELECT FROM exchanges WHERE caller = $2 AND id = $3)";
+
+const FREEZE: &str = "
+    WITH frozen AS (
+        SELECT * FROM freeze_exchange($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
+    ), attached AS (
+        INSERT INTO texts SELECT sequence_, part, bytes
+        FROM frozen, unnest($14::int[], $15::bytea[]) AS given (part, bytes) WHERE refusal_ IS NULL
+    )
+    SELECT * FROM frozen";
 
 const UNFINISHED: &str = "
     SELECT sequence, (SELECT body FROM exchanges WHERE sequence = unfinished.sequence)
@@ -177,7 +186,7 @@ impl Store for Postgres {
         Ok((binding.transpose()?, found.try_get(1)?))
     }
 
-    async fn freeze(&self, new: Exchange, request: String, limit: u64) -> Result<Exchange> {
+    async fn freeze(&self, new: Exchange, request: Request, limit: u64) -> Result<Exchange> {
         let (key, binding) = (new.key(), &new.frozen.binding);
         let values: Values = &[
             &self.me,
@@ -191,12 +200,12 @@ impl Store for Postgres {
             &signed(limits::lane_room(new.is_steer())),
             &signed(new.revision),
             &json(&new)?,
-            &request.as_bytes(),
+            &request.text.as_bytes(),
             &facets::all_facets(&new),
+            &Vec::from_iter(Part::attachments(&new).map(rows::part)),
+            &request.attachments,
         ];
-        let sql =
-            "SELECT * FROM freeze_exchange($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)";
-        let frozen = self.connections.one(sql, values).await?;
+        let frozen = self.connections.one(FREEZE, values).await?;
         match frozen.try_get("refusal_")? {
             None => Ok(Exchange { sequence: rows::unsigned(&frozen, "sequence_")?, ..new.clone() }),
             Some("binding") => Err(refusal::binding_changed(&binding.name)),
@@ -220,10 +229,10 @@ impl Store for Postgres {
         Ok(ids)
     }
 
-    async fn text(&self, sequence: u64, part: Part) -> Result<Option<String>> {
+    async fn content(&self, sequence: u64, part: Part) -> Result<Option<Vec<u8>>> {
         let sql = "SELECT bytes FROM texts WHERE sequence = $1 AND part = $2";
-        let found = self.connections.row(sql, &[&signed(sequence), &(part as i32)]).await?;
-        found.map_or(Ok(None), |row| rows::text(&row, "bytes"))
+        let found = self.connections.row(sql, &[&signed(sequence), &rows::part(part)]).await?;
+        Ok(found.map(|row| row.try_get("bytes")).transpose()?)
     }
 
     async fn list(&self, filter: Filter, before: u64, limit: usize) -> Result<Listing> {
@@ -337,7 +346,7 @@ impl Store for Postgres {
             &column(exchanges, |it| it.ending.as_ref().map(|end| facets::state_facet(end.state))),
             &column(exchanges, |it| it.ending.as_ref().map(|end| signed(end.at.0))),
             &column(texts, |(sequence, _, _)| signed(*sequence)),
-            &column(texts, |(_, part, _)| *part as i32),
+            &column(texts, |(_, part, _)| rows::part(*part)),
             &column(texts, |(_, _, text)| text.as_bytes()),
         ];
         let sql = "SELECT commit_step($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)";

@@ -14,7 +14,9 @@ use super::{
     connections::Values,
     rows::{self, json, signed},
 };
-use crate::{Embedded, Error, Record, Result, Stage, Store, backup, backup::Restored, facets};
+use crate::{
+    Embedded, Error, Part, Record, Result, Stage, Store, backup, backup::Restored, facets,
+};
 
 const BATCH: usize = 500;
 const UNHURRIED: &str =
@@ -64,6 +66,7 @@ const EXCHANGES: &str = "
         (SELECT bytes FROM texts WHERE sequence = exchanges.sequence AND part = 1) AS reply,
         (SELECT bytes FROM texts WHERE sequence = exchanges.sequence AND part = 2) AS receipt
     FROM exchanges ORDER BY sequence";
+const ATTACHMENTS: &str = "SELECT * FROM texts WHERE part > 2 ORDER BY sequence, part";
 
 /// Of a set of records, in whatever order they come.
 #[derive(Default, PartialEq)]
@@ -182,6 +185,11 @@ async fn import(client: &Client, record: &Record) -> Result<()> {
         Record::Schedule(it) => {
             run(PUT_SCHEDULE, &[&it.binding, &signed(it.revision), &json(it)?, &it.is_done()]).await
         }
+        Record::Attachment(sequence, index, content) => {
+            let part = rows::part(Part::Attachment(*index));
+            run("INSERT INTO texts VALUES ($1, $2, $3)", &[&signed(*sequence), &part, &content.0])
+                .await
+        }
         Record::Exchange(exchange, texts) => {
             let Exchange { frozen, ending, .. } = &**exchange;
             let values: Values = &[
@@ -205,7 +213,7 @@ async fn import(client: &Client, record: &Record) -> Result<()> {
 /// Sends every record, as the transaction that `client` is in sees them.
 pub async fn export(client: &Client, records: mpsc::Sender<Record>) -> Result<()> {
     type Reader = fn(Row) -> Result<Record>;
-    let kinds: [(&str, Reader); 5] = [
+    let kinds: [(&str, Reader); 6] = [
         (BINDINGS, |row| rows::body(row).map(Record::Binding)),
         (CALLERS, |row| rows::body(row).map(Record::Caller)),
         (SCHEDULES, |row| rows::body(row).map(Record::Schedule)),
@@ -215,6 +223,7 @@ pub async fn export(client: &Client, records: mpsc::Sender<Record>) -> Result<()
                 ["request", "reply", "receipt"].map(|it| rows::text(&row, it));
             Ok(Record::Exchange(Box::new(rows::exchange(row)?), [request?, reply?, receipt?]))
         }),
+        (ATTACHMENTS, rows::attachment),
     ];
     client.batch_execute(UNHURRIED).await?;
     for (sql, read) in kinds {

@@ -21,7 +21,7 @@ async fn step(store: &dyn Store, number: usize) -> Result<(), Error> {
         // Large enough to make the file grow.
         3 => {
             let (exchange, text) = (Exchange::new(frozen("a", "2")), "x".repeat(1 << 20));
-            store.freeze(exchange, text, NO_LIMIT).await.map(drop)
+            store.freeze(exchange, text.into(), NO_LIMIT).await.map(drop)
         }
         4 => store.commit(ending(&first().await?, epoch, State::Completed, Time(5))).await,
         5 => store.mark_synced(vec![(1, Stage::Finished)]).await,

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use relay_rules::{
-    Binding, Caller, Digest, Ending, Exchange, Fingerprint, Frozen, Grants, HostOptions, Key, Kind,
-    Label, Mode, Readiness, Reason, Reply, Resend, Schedule, State, Target, TextForm, Time,
-    schedule::Settings,
+    Attachment, Binding, Caller, Digest, Ending, Exchange, Fingerprint, Frozen, Grants,
+    HostOptions, Key, Kind, Label, Mode, Readiness, Reason, Reply, Resend, Schedule, State, Target,
+    TextForm, Time, schedule::Settings,
 };
 use relay_storage::{Commit, Epoch, Error, Part, Record, Store};
 
@@ -70,12 +70,23 @@ pub fn request(id: &str) -> String {
     format!("\u{feff} ask {id}\0\r\n'\"\\ e\u{301} 🦀 ")
 }
 
+/// Neither is text.
+pub fn attachments(id: &str) -> [Vec<u8>; 2] {
+    [0xfe, 0xff].map(|first| [&[first, 0], id.as_bytes()].concat())
+}
+
 pub fn frozen(binding_name: &str, id: &str) -> Frozen {
     Frozen {
         key: key(id),
         binding: binding(binding_name),
         kind: Kind::Message,
         request: Fingerprint::of(&request(id)),
+        attachments: Vec::from(attachments(id).map(|content| Attachment {
+            name: format!("{id}.png"),
+            media_type: "image/png".into(),
+            size: content.len() as u32,
+            digest: Digest::of(content),
+        })),
         readers: Vec::new(),
         senders: Vec::new(),
         via: Vec::new(),
@@ -97,7 +108,8 @@ pub async fn bind(store: &dyn Store, names: &[&str]) {
 }
 
 pub async fn try_freeze(store: &dyn Store, frozen: Frozen, limit: u64) -> Result<Exchange, Error> {
-    let request = request(&frozen.key.id);
+    let id = &frozen.key.id;
+    let request = relay_storage::Request { text: request(id), attachments: attachments(id).into() };
     store.freeze(Exchange::new(frozen), request, limit).await
 }
 

@@ -33,6 +33,7 @@ impl Host for InstantHost {
             can_send: true,
             gets_events: true,
             stores_attempt_id: true,
+            attachment_types: vec!["*/*".into()],
             ..Route::default()
         }]
     }
@@ -56,7 +57,7 @@ impl Host for InstantHost {
         }
     }
 
-    async fn submit(&self, Action { target, attempt_id, text, .. }: Action) -> Fate {
+    async fn submit(&self, Action { target, attempt_id, text, attachments, .. }: Action) -> Fate {
         let message = |role: Role, text| Message {
             id: format!("{attempt_id}-{role:?}"),
             client_id: attempt_id.clone(),
@@ -66,7 +67,8 @@ impl Host for InstantHost {
             ..Message::default()
         };
         let reply = message(Role::Assistant, answer(&text));
-        let messages = vec![message(Role::User, text)];
+        let attachments = vec![ShownAttachment::default(); attachments.len()];
+        let messages = vec![Message { attachments, ..message(Role::User, text) }];
         let mut turn = Turn { id: attempt_id, messages, ..Turn::default() };
         if !target.contains(SILENT) {
             turn.messages.push(reply);

@@ -6,6 +6,7 @@ pub mod history;
 pub mod host;
 pub mod postgres;
 pub mod throughput;
+pub mod uploads;
 
 use std::{
     cell::{Cell, RefCell},

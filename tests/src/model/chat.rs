@@ -43,6 +43,7 @@ pub async fn serve(State(script): State<Script>, headers: HeaderMap, body: Json<
     let key = headers.get("authorization").and_then(|key| key.to_str().ok());
     script.lock().keys.extend(key.map(str::to_owned));
     let (number, reply) = script.answer(Request {
+        images: super::images(messages.iter().map(|message| &message.content)),
         ends_with_user: messages.last().is_some_and(|last| last.role == "user"),
         tool_output: messages.last().and_then(|last| last.text_if("tool")),
         user_texts: messages.iter().filter_map(|message| message.text_if("user")).collect(),

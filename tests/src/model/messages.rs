@@ -63,7 +63,8 @@ fn request(messages: &[Value]) -> Request {
         let output = result.map(|result| &result["content"]);
         tool_output = output.map(|out| out.as_str().map_or_else(|| out.to_string(), String::from));
     }
-    Request { user_texts, ends_with_user, tool_output }
+    let images = super::images(messages.iter().map(|message| &message["content"]));
+    Request { user_texts, ends_with_user, tool_output, images }
 }
 
 async fn whole(model: Value, reply: Reply) -> Value {

@@ -13,7 +13,9 @@ use std::{
 
 use anyhow::Result;
 use axum::{Router, extract::DefaultBodyLimit, routing::post, serve::ListenerExt};
+use base64::{Engine, prelude::BASE64_STANDARD};
 pub use reply::Reply;
+use serde_json::Value;
 use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -32,12 +34,27 @@ pub struct Request {
     pub ends_with_user: bool,
     /// What the tool returned, where its output ends the input.
     pub tool_output: Option<String>,
+    /// The images in the last message with the user's role that has any.
+    pub images: Vec<Vec<u8>>,
 }
 
 impl Request {
     pub fn prompt(&self) -> &str {
         self.user_texts.last().map_or("", String::as_str)
     }
+}
+
+/// Each API has its own place for an image, and all hold it in Base64.
+fn images<'a>(contents: impl DoubleEndedIterator<Item = &'a Value>) -> Vec<Vec<u8>> {
+    let image = |part: &Value| {
+        let places = [&part["image_url"], &part["image_url"]["url"], &part["source"]["data"]];
+        let text = places.into_iter().find_map(Value::as_str)?;
+        BASE64_STANDARD.decode(text.rsplit(',').next()?).ok()
+    };
+    let of = |content: &Value| {
+        Vec::from_iter(content.as_array().into_iter().flatten().filter_map(image))
+    };
+    contents.rev().map(of).find(|images| !images.is_empty()).unwrap_or_default()
 }
 
 impl Model {
@@ -88,7 +105,7 @@ impl Model {
 
     /// The body of the newest call of the Messages API, with only the names of its tools and the
     /// messages since the model's last.
-    pub fn last_call(&self) -> serde_json::Value {
+    pub fn last_call(&self) -> Value {
         self.script.lock().last_call.clone()
     }
 
@@ -111,7 +128,7 @@ struct Lines {
     any: VecDeque<Reply>,
     log: Vec<Request>,
     keys: Vec<String>,
-    last_call: serde_json::Value,
+    last_call: Value,
 }
 
 impl Script {

@@ -42,6 +42,7 @@ impl Input {
 pub async fn serve(State(script): State<Script>, Json(Body { input }): Json<Body>) -> Response {
     let output = input.last().and_then(|last| last.output.as_ref());
     let (number, reply) = script.answer(Request {
+        images: super::images(input.iter().map(|item| &item.content)),
         ends_with_user: input.last().is_some_and(Input::is_users),
         tool_output: output.map(|out| out.as_str().map_or_else(|| out.to_string(), String::from)),
         user_texts: input.into_iter().filter(Input::is_users).map(Input::into_text).collect(),

@@ -40,12 +40,14 @@ impl Project {
         let project = Self { model: Model::start().await?, folder: TempDir::new()? };
         let model =
             json!({"tool_call": true, "limit": {"context": CONTEXT_TOKENS, "output": 4096}});
+        let mut seeing = model.clone();
+        seeing["modalities"] = json!({"input": ["text", "image"], "output": ["text"]});
         let config = json!({
             "permission": {"bash": {"*": "allow", "touch guarded*": "ask"}},
             "provider": {"scripted": {
                 "npm": package,
                 "options": {"baseURL": project.model.url(), "apiKey": "none"},
-                "models": {"m": model, "other": model},
+                "models": {"m": seeing, "other": model},
             }},
         });
         fs::write(project.file("opencode.json"), config.to_string())?;

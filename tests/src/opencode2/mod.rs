@@ -32,15 +32,18 @@ impl OpenCode2 {
     /// The shell command `touch guarded` needs a person's permission in the project.
     pub async fn on(server: Arc<Server>) -> Result<Self> {
         let project = Project::new().await?;
+        let model = |input: &[&str]| {
+            json!({
+                "capabilities": {"tools": true, "input": input, "output": ["text"]},
+                "limit": {"context": CONTEXT_TOKENS, "output": 4096},
+            })
+        };
         let config = json!({
             "permissions": [{"action": "shell", "resource": "touch guarded*", "effect": "ask"}],
             "providers": {"scripted": {
                 "package": "aisdk:@ai-sdk/openai-compatible",
                 "settings": {"baseURL": project.model.url(), "apiKey": "none"},
-                "models": {"m": {
-                    "capabilities": {"tools": true, "input": ["text"], "output": ["text"]},
-                    "limit": {"context": CONTEXT_TOKENS, "output": 4096},
-                }},
+                "models": {"m": model(&["text", "image"]), "other": model(&["text"])},
             }},
         });
         fs::write(project.file("opencode.json"), config.to_string())?;

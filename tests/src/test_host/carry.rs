@@ -1,11 +1,11 @@
 //! The test host as a carrier sees it.
 
-use std::time::SystemTime;
+use std::{future::pending, sync::Arc, time::SystemTime};
 
-use relay_carrier::{Action, Host, Placement};
+use relay_carrier::{Action, Host, Live, Placement};
 use relay_proto::carrier::{
-    Activity, Cleanup, Fate, Observation, ObserveRequest, Obstacle, ObstacleCode, Role, Route,
-    TurnEnd,
+    Activity, Cleanup, Fate, FollowRequest, Observation, ObserveRequest, Obstacle, ObstacleCode,
+    Role, Route, ShownAttachment, TurnEnd,
 };
 
 use super::{Conversation, State, Switches, TestHost};
@@ -62,6 +62,11 @@ impl Host for TestHost {
             return Fate::unknown(obstacle, "the test host did not answer");
         }
         Fate::acknowledged("the test host took it")
+    }
+
+    async fn follow(&self, request: FollowRequest, live: Arc<Live>) {
+        self.0.change(|state| state.live.insert(request.target, live));
+        pending().await
     }
 
     async fn release(&self, target: &str) -> Cleanup {
@@ -129,6 +134,12 @@ impl State {
             conversation.add(Role::User, &action.text, client_id);
             if let Some(sent) = conversation.running().and_then(|turn| turn.messages.last_mut()) {
                 sent.frame.clone_from(&switches.frame);
+                let shown = action.attachments.iter().map(|file| ShownAttachment {
+                    media_type: file.media_type.clone(),
+                    sha256: file.sha256.clone(),
+                });
+                sent.attachments = shown.collect();
+                sent.attachments.pop_if(|_| switches.lose_attachment);
             }
             answer = running.is_none().then(|| (switches.model)(&action.text)).flatten();
         }

@@ -9,7 +9,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use relay_carrier::Action;
+use relay_carrier::{Action, Live};
 use relay_proto::carrier::{Mode, Obstacle, Role, Route, Turn, TurnEnd, Witness};
 use tokio::sync::watch;
 
@@ -30,6 +30,8 @@ struct State {
     submits: usize,
     reads: Vec<SystemTime>,
     options_read: Vec<(bool, BTreeMap<String, String>)>,
+    /// By target, for its newest attempt.
+    live: HashMap<String, Arc<Live>>,
 }
 
 /// Makes the answer to a request. `None` leaves the turn running until the test ends it.
@@ -59,6 +61,8 @@ pub struct Switches {
     pub lose_acknowledgement: bool,
     /// A send is logged and acknowledged, but never appears.
     pub lose_message: bool,
+    /// A send appears without its last attachment.
+    pub lose_attachment: bool,
     /// What every read says of its conversation.
     pub title: String,
     pub folder: String,
@@ -79,6 +83,7 @@ impl TestHost {
                 can_steer: true,
                 gets_events: true,
                 stores_attempt_id: true,
+                attachment_types: vec!["*/*".into()],
                 ..Route::default()
             },
             mode: Mode::Agent,
@@ -92,6 +97,7 @@ impl TestHost {
             stall_after_send: false,
             lose_acknowledgement: false,
             lose_message: false,
+            lose_attachment: false,
             title: String::new(),
             folder: String::new(),
             pinned_options: BTreeMap::new(),
@@ -104,6 +110,7 @@ impl TestHost {
             submits: 0,
             reads: Vec::new(),
             options_read: Vec::new(),
+            live: HashMap::new(),
         };
         Arc::new(Self(Arc::new(Shared { state: state.into(), changed: watch::Sender::new(()) })))
     }
@@ -159,6 +166,12 @@ impl TestHost {
             conversation.revision += 1;
             edit(&mut conversation.turns)
         })
+    }
+
+    /// Where to write the live text of the running attempt, once it is being followed.
+    pub async fn live(&self, target: &str) -> Arc<Live> {
+        self.0.until(|state| state.live.contains_key(target)).await;
+        self.0.state().live[target].clone()
     }
 
     /// Everything that the host took, in order.

@@ -3,6 +3,7 @@
 mod conformance;
 mod consulting;
 mod crashes;
+mod daily;
 mod endings;
 mod headless;
 mod inbox;

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod asking;
+mod attaching;
 mod bindings;
 mod evidence;
 mod files;
@@ -13,6 +14,7 @@ mod starting;
 mod steering;
 mod terminal;
 mod upkeep;
+mod watching;
 
 use anyhow::Result;
 use relay_tests::{Bound, Run, says};

@@ -7,6 +7,7 @@ mod binding;
 mod checkpoints;
 mod conformance;
 mod crashes;
+mod daily;
 mod dead_ends;
 mod failures;
 mod host;

@@ -207,3 +207,31 @@ async fn of_two_servers_that_ask_the_same_at_once_only_one_sends() -> Result<()>
     assert_eq!(relay.host.sent(), [texts, vec!["Last.".into()]].concat());
     Ok(())
 }
+
+#[tokio::test]
+async fn only_files_in_allowed_folders_are_attached_and_progress_has_the_last_words() -> Result<()>
+{
+    let relay = Bound::start().await?;
+    let (folder, picture) = (relay.dir().join("allowed"), relay_tests::daily::png(8, 8)?);
+    std::fs::create_dir(&folder)?;
+    std::fs::write(folder.join("shot.png"), &picture)?;
+    std::fs::write(folder.join(".env"), "DB_PASSWORD=Zq8vN2kLp4xW7rT1\n")?;
+    std::os::unix::fs::symlink("../up.log", folder.join("link"))?;
+    let mut agent = Agent::start(&relay, &["--allow-folder", "allowed"]).await?;
+    let attaching = |path: &str| with(ask("x", "Look."), "attach", [path]);
+    for (path, code) in
+        [("../up.log", "file_not_allowed"), ("link", "file_not_allowed"), (".env", "likely_secret")]
+    {
+        assert_eq!(agent.refused("relay_ask", attaching(path)).await?["code"], code);
+    }
+
+    relay.host.reply_manually();
+    agent.call("relay_ask", with(attaching("shot.png"), "wait_seconds", 0)).await?;
+    relay.host.live(&relay.target).await.append("a", &format!("{}the\nend", "word ".repeat(100)));
+    relay.reaches("x", "state", "awaiting").await?;
+    let waited = agent.raw("relay_wait", json!({"id": "x", "wait_seconds": 4}), 30_000).await?;
+    says(&waited["progress"], "x is awaiting, writing: …");
+    says(&waited["progress"], "word the end");
+    assert_eq!(relay.host.sends()[0].attachments[0].content, picture);
+    Ok(())
+}

@@ -4,6 +4,7 @@
 
 mod attaching;
 mod conformance;
+mod daily;
 mod exchanges;
 mod host;
 mod input;

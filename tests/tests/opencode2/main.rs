@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod conformance;
+mod daily;
 mod exchanges;
 mod inbox;
 mod replies;

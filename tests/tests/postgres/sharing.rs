@@ -8,7 +8,7 @@ use relay_proto::{
     time::span,
     v1::{ExchangeState::*, *},
 };
-use relay_tests::{PATIENCE, Service, TestHost, request, wait_for, wait_until};
+use relay_tests::{PATIENCE, Service, TestHost, daily, request, wait_for, wait_until};
 use scratch_postgres::Server;
 use tokio::time::timeout;
 
@@ -254,5 +254,23 @@ async fn an_agent_lends_its_tools_through_one_coordinator_to_anothers_lane() -> 
         wait_for("an operation", async || Ok(other.client.take_operation(offer.clone()).await?));
     assert!(taken.await?.arguments_json.contains(&target["chatgpt:".len()..]));
     assert!(rig.owns_a_lane(&owner)?);
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn live_text_and_attachments_come_through_any_coordinator() -> Result<()> {
+    let mut rig = Rig::new().await?;
+    let (owner, other) = (rig.join().await?, rig.join().await?);
+    rig.host.reply_manually();
+    let attachments = vec![AttachedFile { name: "a.bin".into(), content: vec![0xff, 0] }];
+    owner.client.start(StartExchangeRequest { attachments, ..request("a", "x") }).await?;
+    rig.host.live(&rig.target).await.append("a", "So far");
+    for node in [&owner, &other] {
+        daily::live_text(&node.client, "x", |it| it == [(LiveKind::Text, "So far")]).await?;
+    }
+    rig.host.finish(&rig.target, "Done.");
+    let done = other.reaches("x", Completed).await?;
+    other.stack.json(&["verify", done.receipt_path()]).await?;
+    assert_eq!(std::fs::read(&done.attachments[0].path)?, [0xff, 0]);
     Ok(())
 }

@@ -7,8 +7,7 @@ use std::{
 };
 
 use relay_base::text::{self, NotText};
-use relay_kit::{Failure, Outcome, Reason};
-use relay_redact::Redactor;
+use relay_kit::{Failure, Outcome, Reason, secrets};
 
 use super::patterns::{self, Found, How};
 
@@ -96,19 +95,8 @@ impl Material {
         Ok(())
     }
 
-    /// Where each likely credential stands and what kind it is, but never its value.
     pub fn secrets(&self) -> Vec<String> {
-        let (redactor, mut places) = (Redactor::default(), Vec::new());
-        for part in &self.parts {
-            let (mut line, mut counted) = (1, 0);
-            for found in redactor.find(&part.text).into_iter().filter(|it| it.is_secret()) {
-                line += part.text[counted..found.span.start].matches('\n').count();
-                counted = found.span.start;
-                let kind = found.rule.replace('_', " ");
-                places.push(format!("{}, line {line} ({kind})", part.name()));
-            }
-        }
-        places
+        secrets::places(self.parts.iter().map(|part| (part.name(), &part.text)))
     }
 
     /// The question comes first, so that a list of requests and the host's own history show it.
@@ -150,6 +138,7 @@ pub(super) fn name(path: &Path) -> String {
 }
 
 fn not_text(name: &str, cause: NotText) -> Failure {
-    let remedy = format!("Only text can go with a question. If it is text: {}", NotText::REMEDY);
+    let remedy =
+        format!("An image or a document goes with --attach. If it is text: {}", NotText::REMEDY);
     Failure::new(Reason::RequestNotUtf8, format!("{name} {cause}"), remedy)
 }

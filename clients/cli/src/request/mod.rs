@@ -16,7 +16,7 @@ use relay_base::text::{self, NotText};
 use relay_kit::{Failure, Outcome, Output, Reason, render::count};
 use relay_sdk::{
     Client,
-    v1::{Binding, Carrier, CarrierRoute},
+    v1::{AttachedFile, Binding, Carrier, CarrierRoute},
 };
 
 use self::material::Material;
@@ -37,7 +37,8 @@ pub(crate) struct Request {
     decoded_from: Option<String>,
     /// What was composed into the text.
     material: Material,
-    /// The likely credentials in that, unless the user has allowed them.
+    pub attachments: Vec<AttachedFile>,
+    /// The likely credentials in those two, unless the user has allowed them.
     secrets: Vec<String>,
 }
 
@@ -192,7 +193,9 @@ fn bounded(source: io::Result<impl Read>, name: &Path) -> Outcome<Vec<u8>> {
 
 fn not_text(name: &str, cause: NotText) -> Failure {
     let remedy = match cause {
-        NotText::Nul => "Save it as UTF-8. If the NUL is meant to be sent, add --exact.",
+        NotText::Nul => {
+            "An image or a document goes with --attach. Save a text as UTF-8; if its NUL is meant to be sent, add --exact."
+        }
         _ => {
             "Save it as UTF-8. A --file without --exact may also be UTF-16 with a byte-order mark."
         }

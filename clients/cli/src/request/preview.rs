@@ -1,14 +1,23 @@
 //! `relay ask --dry-run`
 
 use relay_kit::{
-    Failure, Outcome, Output, Reason, connect,
+    Failure, Outcome, Output, Reason, attachments, connect,
     render::{count, table},
     sha256,
 };
 use relay_packs::Size;
+use relay_sdk::v1::{AttachedFile, CarrierRoute};
 use serde_json::{Map, Value, json};
 
 use super::{MOST_BYTES, Request, material, routes};
+
+#[derive(serde::Serialize)]
+struct Attached {
+    name: String,
+    media_type: &'static str,
+    size_bytes: u64,
+    sha256: String,
+}
 
 /// Shows what would be sent to `name`, and fails where the real command would refuse it.
 pub(crate) async fn dry_run(request: Request, name: &str, via: &[String], out: &Output) -> Outcome {
@@ -19,13 +28,15 @@ pub(crate) async fn dry_run(request: Request, name: &str, via: &[String], out: &
     let skipped = request.material.skipped.iter().map(|it| (material::name(&it.path), it.why));
     let skipped: Vec<_> = skipped.collect();
     let (checked, secrets) = (request.check(), request.secrets.clone());
+    let senders: Vec<_> = routes(&binding, via, &carriers).filter(|route| route.can_send).collect();
+    let attached = attached(&request.attachments)?;
     let text = request.fit(&client, name, via, out).await?.text;
     let size = Size::of(&text);
 
     // The request can go if any one route takes it, so the roomiest counts.
     let or_any = |limit| if limit == 0 { u64::MAX } else { limit };
-    let limits = routes(&binding, via, &carriers)
-        .filter(|route| route.can_send)
+    let limits = senders
+        .iter()
         .map(|route| (or_any(route.max_bytes).min(MOST_BYTES), or_any(route.max_characters)));
     let (bytes, characters) =
         limits.max_by_key(|it| it.0.min(it.1)).unwrap_or((MOST_BYTES, u64::MAX));
@@ -40,6 +51,14 @@ pub(crate) async fn dry_run(request: Request, name: &str, via: &[String], out: &
     let rows = parts.iter().map(|(name, size)| row(name, size));
     let mut lines = table(["PART", "BYTES", "TOKENS"], rows.chain([row("whole request", &size)]));
     lines.extend(skipped.iter().map(|(name, why)| format!("Skipped {name}: {why}.\n")));
+    lines.extend(attached.iter().map(|file| {
+        format!(
+            "Attached {}: {}, {}.\n",
+            file.name,
+            file.media_type,
+            count(file.size_bytes, "byte")
+        )
+    }));
     let (amount, target) = (count(size.characters as u64, "character"), &binding.target);
     lines += &format!("That is {amount}, and {name} takes up to {limit}. Tokens are estimated.\n");
     out.text(&lines)?;
@@ -50,6 +69,7 @@ pub(crate) async fn dry_run(request: Request, name: &str, via: &[String], out: &
         [
             ("parts", files.collect::<Value>()),
             ("skipped", skipped.collect()),
+            ("attachments", json!(attached)),
             ("secrets", secrets.into()),
             ("size", json!(size)),
             ("max_bytes", bytes.into()),
@@ -59,7 +79,7 @@ pub(crate) async fn dry_run(request: Request, name: &str, via: &[String], out: &
         ]
         .map(|(key, value)| (key.to_owned(), value)),
     );
-    let failure = match checked {
+    let failure = match checked.and_then(|()| check_attached(&attached, &senders, name)) {
         Err(failure) => failure,
         Ok(()) if !binding.allow_send => {
             let remedy = format!("Run `relay bind {name} {target} --allow-send`.");
@@ -72,4 +92,44 @@ pub(crate) async fn dry_run(request: Request, name: &str, via: &[String], out: &
         Ok(()) => return out.result(result, || "Nothing was sent.".to_owned()),
     };
     Err(failure.with_result(result))
+}
+
+fn attached(files: &[AttachedFile]) -> Outcome<Vec<Attached>> {
+    let examine = |AttachedFile { name, content }: &AttachedFile| {
+        let media_type = relay_attachment::media_type(name, content).map_err(|fault| {
+            let remedy = "Save or export the file again, or scale the image down.";
+            Failure::new(Reason::BadAttachment, format!("{name} {fault}"), remedy)
+        })?;
+        let (size_bytes, sha256) = (content.len() as u64, sha256(content));
+        Ok(Attached { name: name.clone(), media_type, size_bytes, sha256 })
+    };
+    files.iter().map(examine).collect()
+}
+
+/// Refuses files that none of the routes to `name` can carry.
+fn check_attached(files: &[Attached], senders: &[&CarrierRoute], name: &str) -> Outcome {
+    let limit = |route: &CarrierRoute| match route.max_attached_bytes {
+        0 => attachments::MOST_BYTES,
+        own => own.min(attachments::MOST_BYTES),
+    };
+    let carries = |route: &&CarrierRoute| {
+        let takes = |file: &Attached| {
+            route.attachment_types.iter().any(|it| it == file.media_type || it == "*/*")
+        };
+        files.iter().all(takes)
+            && files.iter().map(|file| file.size_bytes).sum::<u64>() <= limit(route)
+    };
+    if senders.is_empty() || senders.iter().any(carries) {
+        return Ok(());
+    }
+    let detail = match senders.iter().find(|route| !route.attachment_types.is_empty()) {
+        Some(route) => format!(
+            "`{name}` takes only {}, up to {} bytes",
+            route.attachment_types.join(", "),
+            limit(route)
+        ),
+        None => format!("`{name}` takes no attachments"),
+    };
+    let remedy = "Leave the file out or make it smaller. Text can go with --file.";
+    Err(Failure::new(Reason::UnsupportedAttachment, detail, remedy))
 }

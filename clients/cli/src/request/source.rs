@@ -2,12 +2,13 @@
 
 use std::{
     ffi::OsString,
+    fs::File,
     io,
     path::{Path, PathBuf},
 };
 
 use relay_base::text;
-use relay_kit::{Failure, Outcome, Output, Secrets};
+use relay_kit::{Failure, Outcome, Output, Secrets, attachments};
 
 use super::{
     Request,
@@ -54,25 +55,38 @@ pub(crate) struct Source {
     #[arg(long, display_order = 3)]
     redact: bool,
 
-    /// Go ahead even if a file or piped input seems to hold a credential
+    /// Go ahead even if a file, an attachment or piped input seems to hold a credential
     #[arg(long, conflicts_with = "redact", display_order = 4)]
     allow_secrets: bool,
 }
 
 impl Source {
     /// Refuses a request that is too large or seems to hold a credential.
-    pub(crate) fn read(self, out: &Output) -> Outcome<Request> {
-        let request = self.read_unchecked(out)?;
+    pub(crate) fn read(self, attach: &[PathBuf], out: &Output) -> Outcome<Request> {
+        let request = self.read_unchecked(attach, out)?;
         request.check()?;
         request.announce(out);
         Ok(request)
     }
 
-    pub(crate) fn read_unchecked(mut self, out: &Output) -> Outcome<Request> {
+    pub(crate) fn read_unchecked(mut self, attach: &[PathBuf], out: &Output) -> Outcome<Request> {
         self.check_usage()?;
         let secrets = self.redact.then(|| Secrets::around(Path::new("."))).transpose()?;
+        let open =
+            |path: &Path| File::open(path).map_err(|cause| Failure::unreadable(path, &cause));
+        let mut attachments = attachments::read(attach, open)?;
+        let mut request = self.text_with_material(secrets.as_ref(), out)?;
+        match &secrets {
+            Some(secrets) => redact::attachments(&mut attachments, secrets, out)?,
+            None if self.allow_secrets => {}
+            None => request.secrets.extend(attachments::secrets(&attachments)),
+        }
+        Ok(Request { attachments, ..request })
+    }
+
+    fn text_with_material(&mut self, secrets: Option<&Secrets>, out: &Output) -> Outcome<Request> {
         let (mut question, mut material) = (self.question(out)?, self.material(out)?);
-        if let Some(secrets) = &secrets {
+        if let Some(secrets) = secrets {
             let parts = material.parts.iter_mut().map(|part| &mut part.text);
             redact::request(question.iter_mut().map(|it| &mut it.text).chain(parts), secrets, out)?;
         }
@@ -88,6 +102,7 @@ impl Source {
                     material.secrets()
                 },
                 material,
+                attachments: Vec::new(),
             }),
         }
     }

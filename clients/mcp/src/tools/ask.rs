@@ -1,11 +1,11 @@
 //! The tools that start an exchange.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, path::PathBuf};
 
-use relay_kit::{Failure, Outcome, Reason, sha256};
+use relay_kit::{Failure, Outcome, Reason, attachments, sha256};
 use relay_sdk::{
     Client,
-    v1::{Adoption, ResendPolicy, StartExchangeRequest},
+    v1::{Adoption, AttachedFile, Exchange, ResendPolicy, StartExchangeRequest},
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -30,6 +30,9 @@ pub(super) struct Ask {
     id: String,
     /// Sent exactly as it is.
     text: String,
+    /// Paths of images, or for ChatGPT also documents, in the folders that the user allows.
+    #[serde(default)]
+    attach: Vec<PathBuf>,
     /// What it is for, in a few words, to recognise it by in relay_receipts. Not sent.
     note: Option<String>,
     /// Send only if the conversation still ends with the message of this id.
@@ -59,6 +62,7 @@ enum Resend {
 }
 
 pub(super) async fn ask(args: Ask, call: Call) -> Outcome<Standing> {
+    let attachments = read_attachments(&args.attach, &call)?;
     let client = call.client().await?;
     relay_kit::refuse_own_thread(&client, &args.binding, &call.threads()).await?;
     let target = client.binding(&args.binding).await?.target;
@@ -70,6 +74,7 @@ pub(super) async fn ask(args: Ask, call: Call) -> Outcome<Standing> {
         via: args.via,
         resend: args.resend.unwrap_or(Resend::Auto) as i32,
         unless_already_asked: !args.repeat,
+        attachments,
         annotations: labels(&call, args.note),
         ..Default::default()
     };
@@ -79,13 +84,26 @@ pub(super) async fn ask(args: Ask, call: Call) -> Outcome<Standing> {
     start(&call, &client, request, &target, &args.host_tools, args.wait_seconds).await
 }
 
+/// Only a person may decide that a credential is meant to go, so no argument allows one.
+fn read_attachments(paths: &[PathBuf], call: &Call) -> Outcome<Vec<AttachedFile>> {
+    let files = attachments::read(paths, |path| call.setup.folders.open(path))?;
+    let Some(place) = attachments::secrets(&files).into_iter().next() else { return Ok(files) };
+    let detail = format!("nothing was sent: likely secret in {place}");
+    Err(Failure::new(Reason::LikelySecret, detail, "Leave that file out, and tell the user."))
+}
+
 /// An agent that has lost its context tends to ask again under a fresh id. Refusing it here leaves
 /// that id unused. Of two calls that pass this together, the coordinator fails the second unsent.
 async fn refuse_repeat(client: &Client, target: &str, request: &StartExchangeRequest) -> Outcome {
     let digest = sha256(&request.request);
     let pending = client.exchanges(unfinished(), usize::MAX).await?;
-    let twin =
-        pending.iter().rfind(|it| it.target_identity == target && it.request_sha256 == digest);
+    let attached: Vec<_> = request.attachments.iter().map(|file| sha256(&file.content)).collect();
+    let is_twin = |it: &&Exchange| {
+        it.target_identity == target
+            && it.request_sha256 == digest
+            && it.attachments.iter().map(|file| &file.sha256).eq(&attached)
+    };
+    let twin = pending.iter().rfind(is_twin);
     let Some(twin) = twin else { return Ok(()) };
     match client.exchange(&request.exchange_id).await {
         Err(unknown) if unknown.is_not_found() => {}

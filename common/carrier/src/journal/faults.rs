@@ -43,6 +43,7 @@ impl Host for Counting {
 fn start(folder: &Path, disk: &FaultyDisk, host: &Arc<Counting>) -> Option<Shell> {
     let journal = Journal::open(&folder.join("journal.redb"), Arc::new(disk.clone()), 100);
     Some(Shell {
+        feeds: Arc::new(crate::feeds::Feeds::new(host.clone())),
         host: host.clone(),
         journal: journal.ok()?,
         holds: Arc::new(Holds::new(host.clone(), Duration::MAX)),

@@ -4,7 +4,7 @@ use std::{collections::HashMap, ops::Deref, path::Path, process::Command, time::
 
 use reqwest::{Method, RequestBuilder};
 use serde::{Deserialize, de::DeserializeOwned, de::IgnoredAny};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
 use super::{
@@ -19,6 +19,10 @@ const EVENTS: &str = "session.inbox.delivered session.inbox.cancelled session.ex
     session.execution.failed session.execution.interrupted session.synthetic session.revert.staged \
     session.revert.cleared session.revert.committed session.archived session.unarchived \
     session.deleted permission.asked permission.replied form.created form.replied form.cancelled";
+
+/// The events that make live text.
+const TEXT_EVENTS: &str =
+    "session.text.delta session.text.ended session.tool.input.started session.tool.called";
 
 const STREAM_LIFE: Duration = Duration::from_secs(3600);
 const TIME_TO_MIGRATE: Duration = Duration::from_secs(60);
@@ -172,20 +176,39 @@ impl Api {
         self.data(self.get(&["api", "session", session, "inbox"])).await
     }
 
+    /// Whether the session's model is known to take only text.
+    pub async fn takes_no_images(&self, session: &Session) -> Result<bool, Error> {
+        let get = |path| self.get_in(&session.location, path);
+        let model: Option<Value> = match &session.model {
+            None => self.data(get(&["api", "model", "default"])).await?,
+            Some(own) => {
+                let listed: Vec<Value> = self.data(get(&["api", "model"])).await?;
+                listed
+                    .into_iter()
+                    .find(|it| it["providerID"] == own.provider_id && it["id"] == own.model_id)
+            }
+        };
+        let inputs = model.as_ref().and_then(|model| model["capabilities"]["input"].as_array());
+        Ok(inputs.is_some_and(|inputs| inputs.iter().all(|input| input != "image")))
+    }
+
     /// Puts a prompt into the inbox, and returns what is stored under `id`, which may be an earlier
-    /// text. A message starts a run; a steer only waits for one that is in progress.
+    /// text. A message starts a run; a steer only waits for one that is in progress. Each of
+    /// `files` is a name and a URL that holds the file itself.
     #[tracing::instrument(name = "opencode.prompt", skip_all)]
     pub async fn prompt(
         &self,
         session: &str,
         id: &str,
         text: &str,
+        files: &[(&str, String)],
         mark: &Mark,
     ) -> Result<Waiting, Error> {
         let is_message = mark.place.is_some();
         let body = json!({
             "id": id,
             "text": text,
+            "files": Vec::from_iter(files.iter().map(|(name, uri)| json!({ "name": name, "uri": uri }))),
             "metadata": { "relay": mark },
             "delivery": if is_message { Delivery::Queue } else { Delivery::Steer },
             "resume": is_message,
@@ -212,7 +235,16 @@ impl Api {
 
     /// Returns once nothing that happens to `session` can be missed.
     pub async fn events(&self, session: &str) -> Result<Events, Error> {
-        let types: Vec<_> = EVENTS.split_whitespace().map(|kind| ("types", kind)).collect();
+        self.events_of(session, EVENTS).await
+    }
+
+    /// Likewise for what its model writes.
+    pub async fn text_events(&self, session: &str) -> Result<Events, Error> {
+        self.events_of(session, TEXT_EVENTS).await
+    }
+
+    async fn events_of(&self, session: &str, kinds: &str) -> Result<Events, Error> {
+        let types: Vec<_> = kinds.split_whitespace().map(|kind| ("types", kind)).collect();
         let response =
             self.send(self.get(&["api", "event"]).query(&types).timeout(STREAM_LIFE)).await?;
         // A subagent asks under its own session's id.

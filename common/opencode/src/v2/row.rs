@@ -26,6 +26,9 @@ pub struct Row {
     /// Of an input.
     #[serde(default, deserialize_with = "lossy")]
     pub text: String,
+    /// Of a prompt.
+    #[serde(default, deserialize_with = "or_default")]
+    pub files: Vec<StoredFile>,
     /// Of a step.
     #[serde(default)]
     pub content: Vec<Content>,
@@ -38,6 +41,14 @@ pub struct Row {
     pub outcome: Option<Outcome>,
     /// Of a compaction: `auto` or `manual`.
     pub reason: Option<String>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct StoredFile {
+    pub mime: String,
+    /// In Base64.
+    pub data: String,
 }
 
 #[derive(Debug, Default, Deserialize)]

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Metadata, names::RowKind};
 use crate::{
     lenient::lossy,
-    wire::{Revert, is_worker_title},
+    wire::{Model, Revert, is_worker_title},
 };
 
 #[derive(Debug, Deserialize)]
@@ -14,6 +14,8 @@ pub struct Session {
     #[serde(default, deserialize_with = "lossy")]
     pub title: String,
     pub location: Location,
+    /// Unset while it goes by the configuration.
+    pub model: Option<Model>,
     /// Set on a subagent's session.
     #[serde(rename = "parentID")]
     pub parent_id: Option<String>,

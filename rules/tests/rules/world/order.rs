@@ -86,6 +86,7 @@ impl Order {
             },
             kind: self.kind,
             request: Fingerprint::of(self.text),
+            attachments: Vec::new(),
             readers: only(self.reader),
             senders: only(self.sender),
             via: Vec::new(),

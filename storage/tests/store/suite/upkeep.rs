@@ -15,7 +15,7 @@ pub async fn pruning_drops_content_and_keeps_the_id(backend: impl Backend) {
     for (id, at) in [("late", 30), ("second", 20), ("first", 10)] {
         finish(&*store, &freeze(&*store, "a", id).await, State::Completed, at).await;
     }
-    freeze(&*store, "a", "unfinished").await;
+    let kept = freeze(&*store, "a", "unfinished").await;
 
     let pruned = store.prune(Time(20), 1).await.unwrap();
     assert_eq!(ids(&pruned), ["first"]);
@@ -24,8 +24,13 @@ pub async fn pruning_drops_content_and_keeps_the_id(backend: impl Backend) {
 
     let first = store.exchange(&key("first")).await.unwrap().unwrap();
     assert!(first == pruned[0] && first.pruned && first.frozen.annotations.is_empty());
-    for part in Part::ALL {
-        assert_eq!(store.text(first.sequence, part).await.unwrap(), None);
+    assert!(first.frozen.attachments.iter().all(|file| file.name.is_empty()));
+    for part in Part::all(&first) {
+        assert_eq!(store.content(first.sequence, part).await.unwrap(), None);
+    }
+    store.erase_deleted().await.unwrap();
+    for (part, content) in Part::attachments(&kept).zip(attachments("unfinished")) {
+        assert_eq!(store.content(kept.sequence, part).await.unwrap(), Some(content));
     }
     let filter = Filter { annotations: frozen("a", "first").annotations, ..Filter::default() };
     assert_eq!(store.list(filter, u64::MAX, 9).await.unwrap().exchanges, []);

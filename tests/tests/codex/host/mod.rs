@@ -69,6 +69,7 @@ impl Probe {
                 attempt_id,
                 text: text.into(),
                 placement,
+                attachments: Vec::new(),
                 env_file: None,
                 options: Default::default(),
             })

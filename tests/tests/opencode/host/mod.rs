@@ -70,6 +70,7 @@ impl Probe {
     fn action(&self, text: &str, placement: Placement) -> Action {
         let attempt_id = uuid::Uuid::new_v4().simple().to_string();
         Action {
+            attachments: Vec::new(),
             env_file: None,
             options: Default::default(),
             target: format!("opencode:{}", self.session),

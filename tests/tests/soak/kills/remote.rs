@@ -31,12 +31,21 @@ impl CarrierService for Served {
     }
 
     async fn submit(&self, request: Request<SubmitRequest>) -> Answer<SubmitResponse> {
-        let SubmitRequest { target, attempt_id, text, expected_boundary, options, .. } =
-            request.into_inner();
+        let SubmitRequest {
+            target, attempt_id, text, attachments, expected_boundary, options, ..
+        } = request.into_inner();
         let placement = Placement::After(expected_boundary.map(|it| it.message_id));
         let fate = Some(
             self.0
-                .submit(Action { target, attempt_id, text, placement, env_file: None, options })
+                .submit(Action {
+                    target,
+                    attempt_id,
+                    text,
+                    attachments,
+                    placement,
+                    env_file: None,
+                    options,
+                })
                 .await,
         );
         Ok(Response::new(SubmitResponse { fate, journal: None }))
@@ -45,6 +54,12 @@ impl CarrierService for Served {
     async fn release(&self, request: Request<ReleaseRequest>) -> Answer<ReleaseResponse> {
         let cleanup = Some(self.0.release(&request.get_ref().target).await);
         Ok(Response::new(ReleaseResponse { cleanup, ..Default::default() }))
+    }
+
+    type FollowStream = futures_util::stream::Empty<Result<FollowResponse, Status>>;
+
+    async fn follow(&self, _: Request<FollowRequest>) -> Answer<Self::FollowStream> {
+        Err(Status::unimplemented("the soak watches no live text"))
     }
 }
 
