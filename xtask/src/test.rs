@@ -1,6 +1,6 @@
 //! `cargo xtask test`
 
-use std::{panic, thread};
+use std::{env, panic, process::Command, thread};
 
 use anyhow::{Result, ensure};
 use serde_json::Value;
@@ -68,7 +68,7 @@ pub fn run(args: &Args) -> Result<()> {
         built.and(installed.join().unwrap_or_else(|panic| panic::resume_unwind(panic)))
     })?;
 
-    let mut test = cargo(&["test", "--workspace", "--locked", "--no-fail-fast"]);
+        let mut test = cargo_test();
     if !args.without.is_empty() {
         test.args(["--lib", "--bins"]);
         test.args(groups.iter().filter(|group| wanted(group)).flat_map(|group| ["--test", group]));
@@ -77,8 +77,8 @@ pub fn run(args: &Args) -> Result<()> {
     let mut outcome = shell::run(test.arg("--").args(&args.filter));
     for (group, variable, names) in ON_OLDEST_HOST {
         if wanted(group) && args.filter.is_empty() {
-            let mut oldest = cargo(&["test", "--workspace", "--locked", "--test", group, "--"]);
-            oldest.args(*names).env(variable, format!("{group}-oldest"));
+            let mut oldest = cargo_test();
+            oldest.args(["--test", group, "--"]).args(*names).env(variable, format!("{group}-oldest"));
             outcome = outcome.and(shell::run(&mut oldest));
         }
     }
@@ -86,9 +86,19 @@ pub fn run(args: &Args) -> Result<()> {
     if args.store.is_some() || twice.is_empty() {
         return outcome;
     }
-    let mut again = cargo(&["test", "--workspace", "--locked", "--no-fail-fast"]);
+    let mut again = cargo_test();
     again.args(twice.iter().flat_map(|group| ["--test", group])).arg("--").args(ON_ONE_STORE);
     outcome.and(shell::run(again.env("TEST_STORE", "postgres").args(&args.filter)))
+}
+
+/// A test spends about half of its time waiting for a host or a timer, so two share each core.
+fn cargo_test() -> Command {
+    let mut command = cargo(&["test", "--workspace", "--locked", "--no-fail-fast"]);
+    if env::var_os("RUST_TEST_THREADS").is_none() {
+        let cores = thread::available_parallelism().map_or(1, usize::from);
+        command.env("RUST_TEST_THREADS", (2 * cores).min(cores + 4).to_string());
+    }
+    command
 }
 
 /// The names of the workspace's integration test programs.
