@@ -68,7 +68,7 @@ pub fn run(args: &Args) -> Result<()> {
         built.and(installed.join().unwrap_or_else(|panic| panic::resume_unwind(panic)))
     })?;
 
-        let mut test = cargo_test();
+    let mut test = cargo_test();
     if !args.without.is_empty() {
         test.args(["--lib", "--bins"]);
         test.args(groups.iter().filter(|group| wanted(group)).flat_map(|group| ["--test", group]));
@@ -78,7 +78,10 @@ pub fn run(args: &Args) -> Result<()> {
     for (group, variable, names) in ON_OLDEST_HOST {
         if wanted(group) && args.filter.is_empty() {
             let mut oldest = cargo_test();
-            oldest.args(["--test", group, "--"]).args(*names).env(variable, format!("{group}-oldest"));
+            oldest
+                .args(["--test", group, "--"])
+                .args(*names)
+                .env(variable, format!("{group}-oldest"));
             outcome = outcome.and(shell::run(&mut oldest));
         }
     }

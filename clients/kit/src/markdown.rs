@@ -34,6 +34,7 @@ struct Renderer {
 
 /// Prose is wrapped at `width`. Code and long words are not, so that they can be copied.
 pub fn render(text: &str, width: usize) -> Vec<String> {
+    let text = &harmless(text);
     let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_MATH;
     let mut renderer = Renderer { width, ..Renderer::default() };
     let mut parser = Parser::new_ext(text, options);
@@ -43,7 +44,7 @@ pub fn render(text: &str, width: usize) -> Vec<String> {
     let mut sources: Vec<_> = parser.reference_definitions().iter().collect();
     sources.sort_by_key(|(_, source)| source.span.start);
     for (_, source) in sources {
-        renderer.add_verbatim(&harmless(&text[source.span.clone()]), DIM);
+        renderer.add_verbatim(&text[source.span.clone()], DIM);
     }
     renderer.lines
 }
@@ -169,6 +170,7 @@ impl Renderer {
 
     /// Each word has its own style, so that none runs on into the margin of the next line.
     fn add(&mut self, text: &str, style: Style) {
+        // The parser has turned entities such as `&#27;` into characters.
         let text = harmless(text);
         if let Some((_, seen)) = self.links.last_mut() {
             *seen += &text;

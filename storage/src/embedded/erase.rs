@@ -74,7 +74,7 @@ fn copy_finished(old: &ReadTransaction, new: &mut Tables) -> Result<Remaining> {
         let sequence = entry?.0.value();
         remaining.newest = sequence;
         if !remaining.unfinished.contains(&sequence) {
-            new.import_all(&read::whole(old, sequence)?)?;
+            copy_exchange(old, sequence, new)?;
             // Or the second pass would have one mark to take back for every exchange.
             new.mark_synced(&[(sequence, Stage::Finished), (sequence, Stage::Pruned)])?;
         }
@@ -84,10 +84,15 @@ fn copy_finished(old: &ReadTransaction, new: &mut Tables) -> Result<Remaining> {
 
 fn copy_rest(old: &ReadTransaction, remaining: &Remaining, new: &mut Tables) -> Result<()> {
     for sequence in &remaining.unfinished {
-        new.import_all(&read::whole(old, *sequence)?)?;
+        copy_exchange(old, *sequence, new)?;
     }
     for entry in old.open_table(EXCHANGES)?.range(remaining.newest + 1..)? {
-        new.import_all(&read::whole(old, entry?.0.value())?)?;
+        copy_exchange(old, entry?.0.value(), new)?;
     }
     new.copy_other_tables(old)
+}
+
+fn copy_exchange(old: &ReadTransaction, sequence: u64, new: &mut Tables) -> Result<()> {
+    new.import(&read::whole(old, sequence)?)?;
+    read::attachments(old, sequence..=sequence)?.try_for_each(|record| new.import(&record?))
 }

@@ -1,6 +1,6 @@
 //! The reads that take more than one look-up.
 
-use std::ops::Bound;
+use std::ops::{Bound, RangeInclusive};
 
 use redb::{ReadTransaction as Snapshot, ReadableTable, TableDefinition};
 use relay_rules::{Exchange, Key, Target};
@@ -90,17 +90,25 @@ pub fn attachment(snapshot: &Snapshot, sequence: u64, index: u32) -> Result<Opti
     Ok(snapshot.open_table(ATTACHMENTS)?.get((sequence, index))?.map(|it| it.value().to_vec()))
 }
 
-/// An exchange with its texts, and then its attachments.
-pub fn whole(snapshot: &Snapshot, sequence: u64) -> Result<Vec<Record>> {
+/// An exchange with its texts.
+pub fn whole(snapshot: &Snapshot, sequence: u64) -> Result<Record> {
     let exchange = tables::exchange(&snapshot.open_table(EXCHANGES)?, sequence)?;
     let [request, reply, receipt] = Part::TEXTS.map(|part| text(snapshot, sequence, part));
-    let attached = exchange.frozen.attachments.len() as u32;
-    let mut records = vec![Record::Exchange(Box::new(exchange), [request?, reply?, receipt?])];
-    for index in 0..attached {
-        let content = attachment(snapshot, sequence, index)?;
-        records.extend(content.map(|content| Record::Attachment(sequence, index, Bytes(content))));
-    }
-    Ok(records)
+    Ok(Record::Exchange(Box::new(exchange), [request?, reply?, receipt?]))
+}
+
+/// The attachments of the exchanges with these sequences.
+pub fn attachments(
+    snapshot: &Snapshot,
+    sequences: RangeInclusive<u64>,
+) -> Result<impl Iterator<Item = Result<Record>>> {
+    let (first, last) = sequences.into_inner();
+    let entries = snapshot.open_table(ATTACHMENTS)?.range_owned((first, 0)..=(last, u32::MAX))?;
+    Ok(entries.map(|entry| {
+        let (key, content) = entry?;
+        let (sequence, index) = key.value();
+        Ok(Record::Attachment(sequence, index, Bytes(content.value().to_vec())))
+    }))
 }
 
 pub fn export(snapshot: &Snapshot, records: &mpsc::Sender<Record>) -> Result<()> {
@@ -114,8 +122,8 @@ pub fn export(snapshot: &Snapshot, records: &mpsc::Sender<Record>) -> Result<()>
     });
     let others = bindings.chain(callers).chain(schedules).map(Ok).chain(lanes);
     let exchanges = exchanges.iter()?.map(|entry| whole(snapshot, entry?.0.value()));
-    for batch in others.map(|record| Ok(vec![record?])).chain(exchanges) {
-        if batch?.into_iter().any(|record| records.blocking_send(record).is_err()) {
+    for record in others.chain(exchanges).chain(attachments(snapshot, 0..=u64::MAX)?) {
+        if records.blocking_send(record?).is_err() {
             break;
         }
     }

@@ -210,10 +210,6 @@ impl<'a> Tables<'a> {
         }
     }
 
-    pub fn import_all(&mut self, records: &[Record]) -> Result<()> {
-        records.iter().try_for_each(|record| self.import(record))
-    }
-
     /// Makes every table that does not follow from the exchanges what it is in `old`.
     pub fn copy_other_tables(&mut self, old: &ReadTransaction) -> Result<()> {
         for (definition, table) in [

@@ -194,7 +194,8 @@ fn bounded(source: io::Result<impl Read>, name: &Path) -> Outcome<Vec<u8>> {
 fn not_text(name: &str, cause: NotText) -> Failure {
     let remedy = match cause {
         NotText::Nul => {
-            "An image or a document goes with --attach. Save a text as UTF-8; if its NUL is meant to be sent, add --exact."
+            "Save it as UTF-8. If the NUL is meant to be sent, add --exact. An image or a \
+             document goes with --attach."
         }
         _ => {
             "Save it as UTF-8. A --file without --exact may also be UTF-16 with a byte-order mark."
