@@ -14,6 +14,7 @@ use tracing::Instrument;
 use crate::{
     Core, StoreError, now,
     refusal::{Refusal, Result},
+    wake_ups::Origin,
 };
 
 const STRIPES: u64 = 1024;
@@ -44,6 +45,13 @@ pub struct Order {
     pub unless_already_asked: bool,
     pub adoption: Option<Adoption>,
     pub annotations: BTreeMap<String, String>,
+    pub origin: Origin,
+}
+
+/// What an order turns out to be.
+enum Examined {
+    Repeat(Exchange),
+    New(Exchange),
 }
 
 impl Order {
@@ -59,72 +67,81 @@ impl Core {
         caller: &Caller,
         order: Order,
     ) -> Result<(Exchange, bool)> {
+        let (core, caller) = (self.clone(), caller.clone());
+        let traceparent = relay_service::trace::traceparent().unwrap_or_default();
+        let freezing = async move {
+            let stripe = relay_rules::Digest::of_parts(&[&caller.name, &order.id]).below(STRIPES);
+            let _only = core.intake.0[stripe as usize].lock().await;
+            match core.examine(&caller, &order, traceparent).await? {
+                Examined::Repeat(existing) => Ok((existing, false)),
+                Examined::New(new) => core.store_new(new, order.request).await,
+            }
+        };
+        self.tasks.spawn(freezing.in_current_span()).await.map_err(|_| Reason::ShuttingDown)?
+    }
+
+    /// Refuses what [`Core::start`] would, short of a full queue.
+    pub async fn check(&self, caller: &Caller, order: &Order) -> Result<()> {
+        self.examine(caller, order, String::new()).await.map(drop)
+    }
+
+    async fn examine(
+        &self,
+        caller: &Caller,
+        order: &Order,
+        traceparent: String,
+    ) -> Result<Examined> {
         // Also for an adoption, which sends nothing but can hold up the lane.
         caller.require(Right::Send, &order.binding)?;
         let key = Key { caller: caller.name.clone(), id: order.id.clone() };
-        let traceparent = relay_service::trace::traceparent().unwrap_or_default();
-        let name = order.binding.clone();
-        let freezing = self.clone().freeze(key, order, traceparent).in_current_span();
-        match self.tasks.spawn(freezing).await.map_err(|_| Refusal::from(Reason::ShuttingDown))? {
-            Err(refusal) if refusal.0 == no_binding(&name).0 => {
-                Err(self.suggest_binding(caller, &name).await)
-            }
-            started => started,
-        }
-    }
-
-    async fn freeze(
-        self: Arc<Self>,
-        key: Key,
-        order: Order,
-        traceparent: String,
-    ) -> Result<(Exchange, bool)> {
         let request = Fingerprint::of(&order.request.text);
-        let stripe = relay_rules::Digest::of_parts(&[&key.caller, &key.id]).below(STRIPES);
-        let _only = self.intake.0[stripe as usize].lock().await;
 
         let (binding, taken) = self.store.look_ahead(&order.binding, &key).await?;
-        if taken {
-            let existing = self.existing(&key).await?;
-            // An id answers for ever, also after its binding was removed.
-            let own = Some(&existing.frozen.binding).filter(|it| it.name == order.binding);
-            let target =
-                &binding.as_ref().or(own).ok_or_else(|| no_binding(&order.binding))?.target;
+        let existing = if taken { Some(self.existing(&key).await?) } else { None };
+        // An id answers for ever, also after its binding was removed.
+        let own =
+            existing.as_ref().map(|it| &it.frozen.binding).filter(|it| it.name == order.binding);
+        let Some(binding) = binding.or_else(|| own.cloned()) else {
+            return Err(self.suggest_binding(caller, &order.binding).await);
+        };
+        if let Some(existing) = existing {
             let attached = order.attachments.iter().map(|attachment| attachment.digest);
             let content: Vec<_> = [request.exact].into_iter().chain(attached).collect();
-            if existing.is_repeat(target, &content, order.kind != Kind::Message) {
-                return Ok((existing, false));
-            }
-            let detail = format!("id {} is already used for another target or other bytes", key.id);
+            let other =
+                if !existing.is_repeat(&binding.target, &content, order.kind != Kind::Message) {
+                    "for another target or other bytes"
+                } else if !order.origin.is_repeated_by(&existing.frozen.links) {
+                    "without that reply_to"
+                } else {
+                    return Ok(Examined::Repeat(existing));
+                };
+            let detail = format!("id {} is already used {other}", key.id);
             return Err(Reason::IdConflict.because(detail).into());
         }
 
-        let binding = binding.ok_or_else(|| no_binding(&order.binding))?;
         limits::annotations(&order.annotations)?;
-        let (readers, senders) = self.carriers_for(&binding, &order).await?;
-        let Order { kind, attachments, via, pin, send_by, resend, adoption, annotations, .. } =
-            order;
-        let exchange = Exchange::new(Frozen {
-            key: key.clone(),
+        let links = self.link(caller, &order.id, &binding, &order.origin).await?;
+        let (readers, senders) = self.carriers_for(&binding, order).await?;
+        Ok(Examined::New(Exchange::new(Frozen {
+            key,
             // The record of an exchange stays for ever, and the label must go with its binding.
             binding: Binding { label: Label::default(), ..binding },
-            kind,
+            kind: order.kind,
             request,
-            attachments,
+            attachments: order.attachments.clone(),
             readers,
             senders,
-            via,
-            pin,
-            send_by,
-            resend,
+            via: order.via.clone(),
+            pin: order.pin.clone(),
+            send_by: order.send_by,
+            resend: order.resend,
             unless_already_asked: order.unless_already_asked,
-            adoption,
-            annotations,
+            adoption: order.adoption.clone(),
+            annotations: order.annotations.clone(),
+            links,
             traceparent,
             created: now(),
-        });
-
-        self.store_new(exchange, order.request).await
+        })))
     }
 
     /// The file is written first, so that a full disk refuses the request instead of stranding it.
@@ -140,8 +157,10 @@ impl Core {
             match self.store.freeze(new.clone(), request, self.access.limit(&key.caller)).await {
                 // Reading tells whether it lost a race to its twin, or only lost the store's answer.
                 Err(error) => {
-                    let same =
-                        |it: &Exchange| it.is_repeat(target, &new.frozen.content(), new.is_steer());
+                    let same = |it: &Exchange| {
+                        it.is_repeat(target, &new.frozen.content(), new.is_steer())
+                            && it.frozen.links.reply_to == new.frozen.links.reply_to
+                    };
                     self.store.exchange(key).await.ok().flatten().filter(same).ok_or(error)
                 }
                 frozen => frozen,
@@ -157,6 +176,10 @@ impl Core {
             Err(_) => self.evidence.write_later(key.clone()),
         }
         self.wake_lane(target);
+        if new.owes_wake_up() {
+            self.follow_for_wake_up(key.clone());
+        }
+
         Ok((frozen?, true))
     }
 

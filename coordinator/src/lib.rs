@@ -18,6 +18,7 @@ mod refusal;
 mod schedules;
 mod sleep;
 mod uploads;
+mod wake_ups;
 
 use std::{
     sync::Arc,
@@ -41,10 +42,11 @@ use relay_storage::{
 };
 use tokio_util::task::TaskTracker;
 
+pub use self::wake_ups::FindSecrets;
 use self::{
     access::Access, api::Api, carriers::Carriers, cluster::Cluster, evidence::Evidence,
     follow::Stored, intake::Intake, lanes::Lanes, live::Views, metrics::Metrics,
-    notifier::Notifier, schedules::Schedules, sleep::Sleep, uploads::Uploads,
+    notifier::Notifier, schedules::Schedules, sleep::Sleep, uploads::Uploads, wake_ups::WakeUps,
 };
 
 const DEFAULT_GRACE: Duration = Duration::from_secs(30);
@@ -78,6 +80,8 @@ struct Core {
     uploads: Uploads,
     views: Views,
     schedules: Schedules,
+    wake_ups: WakeUps,
+
     /// Held for the whole of a prune, so that it is not filled again meanwhile.
     reserve: tokio::sync::Mutex<Reserve>,
     /// Tells those who wait for an exchange that it has changed.
@@ -96,8 +100,9 @@ impl Coordinator {
     pub async fn open(
         settings: &Settings,
         carriers: impl IntoIterator<Item = (String, Channel)>,
+        find_secrets: FindSecrets,
     ) -> Result<Self, Error> {
-        Self::open_on(location::open(settings).await?, settings, carriers).await
+        Self::open_on(location::open(settings).await?, settings, carriers, find_secrets).await
     }
 
     /// As [`Coordinator::open`], on a store that is already open.
@@ -105,6 +110,7 @@ impl Coordinator {
         store: Arc<dyn Store>,
         settings: &Settings,
         carriers: impl IntoIterator<Item = (String, Channel)>,
+        find_secrets: FindSecrets,
     ) -> Result<Self, Error> {
         let CoordinatorSettings { grace_period, caller_limit } = settings.read()?;
         let grace = grace_period.map_or(DEFAULT_GRACE, |it| it.0);
@@ -130,6 +136,7 @@ impl Coordinator {
             uploads: Uploads::default(),
             views: Views::default(),
             schedules: Schedules::default(),
+            wake_ups: WakeUps::new(find_secrets),
             reserve: reserve.into(),
             notifier: Notifier::default(),
             metrics: Metrics::new(),
@@ -184,6 +191,7 @@ impl Coordinator {
                 () = core.evidence.keep_synced() => {}
                 () = core.sleep.keep_beating() => {}
                 () = core.keep_reserve() => {}
+                () = core.sweep_wake_ups() => {}
             }
         };
         let (served, ()) = tokio::join!(serving, working);

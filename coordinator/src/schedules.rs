@@ -205,6 +205,7 @@ impl Core {
             unless_already_asked: false,
             adoption: None,
             annotations: BTreeMap::new(),
+            origin: Default::default(),
         };
         let may_have_rival = self.store.has_other_writers() && !run.after_look;
         let exchange = match self.start(&caller, order).await {

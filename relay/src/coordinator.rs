@@ -1,7 +1,10 @@
 //! The coordinator as this program runs it.
 
+use std::path::Path;
+
 use relay_coordinator::Coordinator;
-use relay_kit::{Outcome, Output};
+use relay_kit::{Outcome, Output, Secrets};
+use relay_redact::Redactor;
 use relay_service::{CancellationToken, Claim, Listener, Settings};
 
 use crate::{carriers::Channels, failure, service::announce};
@@ -17,7 +20,8 @@ pub async fn serve(
     shutdown: CancellationToken,
     out: &Output,
 ) -> Outcome {
-    let coordinator = Coordinator::open(settings, carriers).await.map_err(failure::coordinator)?;
+    let coordinator =
+        Coordinator::open(settings, carriers, find_secrets).await.map_err(failure::coordinator)?;
     let url = listener.url();
     let published = claim.publish(&url).map_err(failure::service);
     if let Err(failure) = published.and_then(|()| announce(out, settings, &url)) {
@@ -25,4 +29,15 @@ pub async fn serve(
         return Err(failure);
     }
     coordinator.serve(listener, shutdown).await.map_err(failure::coordinator)
+}
+
+fn find_secrets(folder: &str, env_file: &str) -> Result<Redactor, String> {
+    let find = || {
+        let folder = Path::new(folder);
+        let mut secrets =
+            if folder.is_dir() { Secrets::around(folder) } else { Secrets::of_home() }?;
+        secrets.add_dotenv_file(Path::new(env_file))?;
+        secrets.redactor()
+    };
+    find().map_err(|failure| failure.detail)
 }

@@ -9,7 +9,9 @@ use strum::{IntoStaticStr, VariantArray};
 
 use crate::{
     Activity, Attachment, Attempt, Binding, Boundary, Cause, Digest, Fate, Fingerprint, Key,
-    Observation, Outcome, Reason, Severity, Sighting, Target, TextForm, Time, pace::Estimate,
+    Observation, Outcome, Reason, Severity, Sighting, Target, TextForm, Time,
+    pace::Estimate,
+    wake_up::{Links, WakeUp},
 };
 
 /// How many observations an exchange lists at most.
@@ -53,6 +55,8 @@ pub struct Exchange {
     pub ending: Option<Ending>,
     pub receipt: Option<Digest>,
     pub pruned: bool,
+    /// Set exactly if it has a conversation to reply to.
+    pub wake_up: Option<WakeUp>,
 }
 
 /// Everything that is fixed before the first attempt.
@@ -75,6 +79,7 @@ pub struct Frozen {
     pub unless_already_asked: bool,
     pub adoption: Option<Adoption>,
     pub annotations: BTreeMap<String, String>,
+    pub links: Links,
     pub traceparent: String,
     pub created: Time,
 }
@@ -201,6 +206,7 @@ impl Exchange {
         Self {
             sequence: 0,
             revision: 1,
+            wake_up: frozen.links.reply_to.as_ref().map(|_| WakeUp::Owed),
             frozen: Arc::new(frozen),
             standing: Reason::Queued.into(),
             blocked_by: None,

@@ -23,6 +23,7 @@ pub mod route;
 pub mod schedule;
 mod text;
 mod time;
+pub mod wake_up;
 
 pub use access::{Caller, Right};
 pub use attachment::{AtHost, Attachment, ShownAttachment};

@@ -19,6 +19,11 @@ pub const LANE_STEERS: u64 = 100;
 /// A checkpoint's or a correction's text, and the text kept of one report.
 pub const CHECKPOINT_BYTES: usize = 64 << 10;
 
+/// Wake-ups that lead to each other, with no person in between.
+pub const WAKE_UP_CHAIN: u32 = 10;
+/// Wake-ups of one binding in an hour. A chain that branches is short, and could still be huge.
+pub const HOURLY_WAKE_UPS: usize = 100;
+
 /// Attempts that a carrier turned down for something other than timing.
 pub(crate) const TURNED_DOWN: usize = 5;
 /// Attempts of every kind.

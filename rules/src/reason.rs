@@ -208,7 +208,11 @@ reasons! {
             "Try again when some have finished, or raise RELAY_CALLER_LIMIT.",
         TooManyUploads "too_many_uploads" "too many large requests are arriving at once"
             "Repeat the call in a moment, under the same id.",
-                LockActive "lock_active" "the lane's holder is still making progress" "Wait for it, or run `relay cancel`.",
+                TooManyWakeUps "too_many_wake_ups" "conversations have woken each other too often"
+            "Tell the user. Asking without a wake-up still works.",
+        RedactionFailed "redaction_failed" "the secrets to keep out of a wake-up cannot be gathered"
+            "Mend the file or the pattern that the detail names.",
+        LockActive "lock_active" "the lane's holder is still making progress" "Wait for it, or run `relay cancel`.",
         StaleToken "stale_token" "the hold has changed since it was diagnosed" "Run `relay lock diagnose` again.",
         Unauthenticated "unauthenticated" "the token is unknown or was revoked"
             "Set RELAY_TOKEN to a secret from `relay token create`.",
@@ -258,7 +262,9 @@ impl Reason {
             | BindingInUse | SendNotGranted | ExchangeNotFound | ScheduleNotFound | Pruned
             | BadAttachment | TooManyUploads | LaneFull | CallerLimit | LockActive | StaleToken
             | Unauthenticated | PermissionDenied | TokenExists | TokenNotFound | NotErased
-            | StoreUnavailable | ShuttingDown => Severity::Passing,
+            | StoreUnavailable | ShuttingDown | TooManyWakeUps | RedactionFailed => {
+                Severity::Passing
+            }
         }
     }
 }

@@ -89,7 +89,12 @@ pub fn restore(backup: &Path, store: &Path, now: Time) -> Result<Restored> {
         let mut record = Record::from_form(lines.parse(&line)?);
         restored.count(&record);
         match &mut record {
-            Record::Exchange(exchange, _) if exchange.ending.is_none() => exchange.restore(),
+            Record::Exchange(exchange, _) => {
+                exchange.settle_wake_up(Err(Reason::Restored.into()));
+                if exchange.ending.is_none() {
+                    exchange.restore();
+                }
+            }
             Record::Schedule(schedule) if !schedule.is_done() => schedule.abort(Reason::Restored),
             _ => {}
         }

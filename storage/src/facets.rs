@@ -7,6 +7,8 @@ use crate::Filter;
 /// How many exchanges one page of a list may look at.
 pub const SCAN: usize = 2_000;
 
+pub const OWES_WAKE_UP: &str = "owes a wake-up";
+
 pub fn lane_facet(exchange: &Exchange) -> String {
     format!("lane {}", exchange.target())
 }
@@ -34,7 +36,8 @@ pub fn all_facets(exchange: &Exchange) -> Vec<String> {
         caller_facet(&exchange.key().caller),
         state_facet(exchange.state()).to_owned(),
     ];
-    annotation_facets(exchange).chain(named).collect()
+    let owes = exchange.owes_wake_up().then(|| OWES_WAKE_UP.to_owned());
+    annotation_facets(exchange).chain(named).chain(owes).collect()
 }
 
 /// The unfinished states share one, so that an exchange changes facet only once.

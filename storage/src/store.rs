@@ -54,6 +54,7 @@ pub trait Store: Ownership + 'static {
     /// Newest first, below the sequence `before`. The work done for one page is bounded.
     async fn list(&self, filter: Filter, before: u64, limit: usize) -> Result<Listing>;
     /// Deletes the content of up to `limit` exchanges that finished by `until`, and returns them.
+    /// One that still owes its wake-up is left alone.
     async fn prune(&self, until: Time, limit: usize) -> Result<Vec<Exchange>>;
     /// Clears the bytes of all that has been deleted out of the store's files, as far as it can.
     async fn erase_deleted(&self) -> Result<()>;
@@ -69,6 +70,11 @@ pub trait Store: Ownership + 'static {
     /// Oldest first, above the sequence `after`.
     async fn unfinished(&self, target: &Target, after: u64) -> Result<Vec<Exchange>>;
     async fn commit(&self, commit: Commit) -> Result<()>;
+
+    /// The exchanges, finished or not, that owe a wake-up.
+    async fn owing_wake_ups(&self) -> Result<Vec<Key>>;
+    /// Stores the revision of a finished exchange that owes none any more, unless one came first.
+    async fn settle_wake_up(&self, settled: Exchange) -> Result<()>;
 
     async fn schedule(&self, binding: &str) -> Result<Option<Schedule>>;
     async fn schedules(&self) -> Result<Vec<Schedule>>;

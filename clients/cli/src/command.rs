@@ -40,13 +40,15 @@ pub enum Command {
   relay ask reviewer "Is the patch safe to merge?"
   git diff | relay ask reviewer "Is this safe?" --id review-42 --timeout 10m
   relay ask reviewer "Where is the race?" --file src --file '!*.lock' --dry-run
-  relay ask reviewer "Why is the button cut off?" --attach screenshot.png"#))]
+  relay ask reviewer "Why is the button cut off?" --attach screenshot.png
+  relay ask codex,claude,chatgpt "Which design is safer?"
+  relay ask reviewer "Review the branch." --reply-to self"#))]
     Ask(send::Ask),
     /// Find a message that someone else sent, and print the reply to it, without sending
     #[command(after_help = with_exit_codes!("Example:
   relay adopt reviewer --file question.txt --id review-42"))]
     Adopt(send::Adopt),
-    /// Wait for an exchange, and print its reply
+    /// Wait for one exchange or several, and print each reply
     #[command(after_help = with_exit_codes!("Example:
   relay wait review-42 --timeout 90s"))]
     Wait(exchanges::Wait),

@@ -8,7 +8,7 @@ use relay_sdk::{
     Progress,
     v1::{
         AtHost, Attachment, AttemptEvidence, AttemptOutcome, Exchange, Generation, MatchGrade,
-        Waiting,
+        Waiting, WakeUp,
     },
 };
 
@@ -25,7 +25,10 @@ pub(crate) fn exchange(exchange: &Exchange) -> String {
         .add("why", follow::cause(exchange))
         .add("asks", exchange.pending_prompt().unwrap_or_default())
         .add("remedy", &exchange.remedy)
-        .add("blocked by", &exchange.blocked_by);
+        .add("blocked by", &exchange.blocked_by)
+        .add("reply to", &exchange.reply_to)
+        .add("wake-up", exchange.wake_up.as_ref().map(wake_up).unwrap_or_default())
+        .add("wake-up for", &exchange.wake_up_of);
     for proof in &exchange.missing_proof {
         fields.add("missing proof", proof);
     }
@@ -85,6 +88,14 @@ pub(crate) fn texts(question: &str, exchange: &Exchange) -> String {
         text.extend(reply.lines().map(indent));
     }
     text
+}
+
+fn wake_up(WakeUp { exchange_id, reason, detail }: &WakeUp) -> String {
+    match (exchange_id.is_empty(), reason.is_empty()) {
+        (false, _) => exchange_id.clone(),
+        (true, true) => "still to come".to_owned(),
+        (true, false) => format!("withheld: {detail}"),
+    }
 }
 
 fn attachment(file: &Attachment) -> String {

@@ -1,8 +1,10 @@
 //! The commands that look at or end exchanges: `wait`, `tail`, `show`, `inspect` and `cancel`.
 
-use std::time::Duration;
+use std::{future::ready, time::Duration};
 
-use relay_kit::{Exit, Failure, Outcome, Output, Reason, connect, follow, render::word};
+use relay_kit::{
+    Exit, Failure, Outcome, Output, Reason, Waiting, connect, follow, render::word, several,
+};
 use relay_proto::json;
 use relay_sdk::{
     Client, ExchangeRef, Progress,
@@ -18,6 +20,10 @@ use crate::{
 pub struct Wait {
     #[command(flatten)]
     which: Which,
+
+    /// More ids, for `wait`: each reply is printed under its id as it arrives
+    #[arg(value_name = "IDS")]
+    more: Vec<String>,
 
     /// Stop waiting after this time, such as 90s; the exchange goes on [default: no limit]
     #[arg(long, value_name = "TIME", value_parser = relay_kit::duration)]
@@ -35,9 +41,23 @@ pub struct Wait {
 impl Wait {
     /// With `streams`, it is `relay tail`.
     pub(crate) async fn run(self, streams: bool, out: &Output) -> Outcome {
+        let Self { which, more, timeout, until_final, raw } = self;
+        if streams && !more.is_empty() {
+            return Err(Failure::usage("tail shows one exchange", "`relay wait` takes several."));
+        }
         let client = &connect(out).await?;
-        let (latest, exchange) = self.which.find(client, out).await?;
-        let Self { timeout, until_final, raw, .. } = self;
+        if !more.is_empty() {
+            let mut members = Vec::new();
+            for which in which.and(more) {
+                let (found, exchange) = which.find(client, out).await?;
+                let label = found.exchange_id.clone();
+                members.push(several::Member { label, exchange, start: ready(Ok(found)) });
+            }
+            let waiting = Waiting { timeout, no_wait: false, raw };
+            return several::follow(client, members, waiting, until_final, out).await;
+        }
+        let (latest, exchange) = which.find(client, out).await?;
+
         let wait = follow::Wait { client, exchange, timeout, until_final, raw, streams };
         wait.run(latest, follow::interrupt(), out).await
     }
@@ -97,7 +117,12 @@ impl Cancel {
                 Failure::new(Reason::CancelPending, detail, remedy).with_exit(Exit::Pending);
             return Err(failure.with_result(json::object(&exchange)));
         }
-        out.result(json::object(&exchange), || ending(&exchange))
+        let mut lines = vec![ending(&exchange)];
+        if let Some(started) = exchange.wake_up.as_ref().filter(|it| !it.exchange_id.is_empty()) {
+            let wake_up = ExchangeRef { exchange_id: started.exchange_id.clone(), ..given };
+            lines.push(ending(&client.exchange(wake_up).await?));
+        }
+        out.result(json::object(&exchange), || lines.join("\n"))
     }
 }
 
@@ -105,6 +130,7 @@ pub(crate) fn ending(exchange: &Exchange) -> String {
     let (id, delivery) = (&exchange.exchange_id, follow::delivery(exchange));
     match exchange.state() {
         ExchangeState::Cancelled => format!("Cancelled {id}. {delivery}"),
-        state => format!("{id} has {}. {delivery}", word(state)),
+        state if exchange.is_final() => format!("{id} has {}. {delivery}", word(state)),
+        state => format!("{id} is {}. {delivery}", word(state)),
     }
 }

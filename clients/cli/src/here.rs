@@ -1,4 +1,4 @@
-//! `relay bind --here`: the conversation inside which the command runs.
+//! `relay bind --here` and `--reply-to self`: the conversation inside which the command runs.
 
 use relay_kit::{Failure, Outcome, Reason, hosts};
 
@@ -43,6 +43,17 @@ impl Here {
         }
     }
 
+    /// The binding that `--reply-to self` means.
+    pub async fn binding(client: &relay_sdk::Client) -> Outcome<String> {
+        let (reason, problem) = match &Self::all().await?[..] {
+            [only] => return hosts::own_binding(client, &only.target).await,
+            [] => (Reason::NotInConversation, "no conversation"),
+            _ => (Reason::SeveralConversations, "several conversations"),
+        };
+        let detail = format!("--reply-to self found {problem} around this command");
+        Err(Failure::new(reason, detail, "Name the binding instead; `relay bindings` lists them."))
+    }
+
     async fn all() -> Outcome<Vec<Self>> {
         let set = hosts::own_variables().into_iter();
         let mut named: Vec<_> =
@@ -50,7 +61,7 @@ impl Here {
         for host in hosts::all() {
             let (Some(lookup), kind) = (host.own_id_lookup, host.kind) else { continue };
             let id = lookup().await.map_err(|cause| {
-                let detail = format!("--here cannot ask {kind} where this command runs: {cause}");
+                let detail = format!("cannot ask {kind} where this command runs: {cause}");
                 let remedy = format!("Give the target instead.\n{}", hosts::targets_help());
                 Failure::new(Reason::NotInConversation, detail, remedy)
             })?;

@@ -2,7 +2,11 @@
 
 use std::{mem, path::PathBuf, time::Duration};
 
-use relay_kit::{Outcome, Output, Waiting, connect, own_threads, refuse_own_thread};
+use futures_util::future::try_join_all;
+use relay_kit::{
+    Failure, Outcome, Output, Waiting, connect, hosts, own_threads, refuse_own_thread,
+    several::{self, Member},
+};
 use relay_proto::time::span;
 use relay_sdk::{
     Client,
@@ -10,6 +14,7 @@ use relay_sdk::{
 };
 
 use crate::{
+    here::Here,
     request::{Fitted, Request, Source, dry_run},
     values::{self, Resend, SteerReason},
 };
@@ -17,7 +22,7 @@ use crate::{
 /// What the three commands share.
 #[derive(Debug, clap::Args)]
 struct Message {
-    /// The binding
+    /// The binding; `ask` takes several, as a,b,c
     name: String,
 
     #[command(flatten)]
@@ -53,6 +58,12 @@ pub struct Ask {
     /// sends again. Without it a new id is made, and shown before anything is sent.
     #[arg(long)]
     id: Option<String>,
+
+    /// Return at once, and have the outcome sent into this conversation; `self` is the one that runs the command
+    ///
+    /// It arrives once, after any turn that is running there, quoted and redacted.
+    #[arg(long, value_name = "BINDING", conflicts_with = "timeout", display_order = 4)]
+    reply_to: Option<String>,
 
     /// Send only if the conversation still ends with this message ("" for an empty one)
     ///
@@ -126,17 +137,26 @@ pub struct Steer {
 
 impl Ask {
     pub(crate) async fn run(self, out: &Output) -> Outcome {
+        let (list, mut message) = (self.message.name.clone(), self.message);
+        let names = several::split(&list)?;
         if self.dry_run {
-            let Message { name, source, via, .. } = self.message;
-            return dry_run(source.read_unchecked(&self.attach, out)?, &name, &via, out).await;
+            let request = message.source.read_unchecked(&self.attach, out)?;
+            return dry_run(request, &names, &message.via, out).await;
         }
+        if names.len() > 1 && self.after.is_some() {
+            let detail = "--after names a message of one conversation";
+            return Err(Failure::usage(detail, "Ask each of them by itself."));
+        }
+        message.waiting.no_wait |= self.reply_to.is_some();
         let request = StartExchangeRequest {
+            reply_to: self.reply_to.unwrap_or_default(),
+            asked_from: own_threads(),
             after_message_id: self.after,
             send_within: Some(span(self.send_by)),
             resend: self.resend.into(),
             ..Default::default()
         };
-        self.message.start(self.id, &self.attach, request, out).await
+        message.start(&names, self.id, &self.attach, request, out).await
     }
 }
 
@@ -153,7 +173,8 @@ impl Adopt {
             resend: self.resend.into(),
             ..Default::default()
         };
-        self.message.start(self.id, &[], request, out).await
+        let name = self.message.name.clone();
+        self.message.start(&[&name], self.id, &[], request, out).await
     }
 }
 
@@ -185,33 +206,79 @@ impl Steer {
 impl Message {
     async fn start(
         self,
+        names: &[&str],
         id: Option<String>,
         attach: &[PathBuf],
         rest: StartExchangeRequest,
         out: &Output,
     ) -> Outcome {
         let mut request = self.source.read(attach, out)?;
-        let attachments = mem::take(&mut request.attachments);
-        let (client, text) = prepare(request, &self.name, &self.via, out).await?;
-        if rest.adopt.is_none() {
-            refuse_own_thread(&client, &self.name, &own_threads()).await?;
-        }
-        let id = match id {
-            Some(id) => id,
-            None => new_name("exchange", &client, &self.name, out).await?,
-        };
-        let start = StartExchangeRequest {
-            exchange_id: id.clone(),
-            binding: self.name,
+        let client = &connect(out).await?;
+        let mut start = StartExchangeRequest {
             via: self.via,
             annotations: self.annotate.into_iter().collect(),
-            attachments,
+            attachments: mem::take(&mut request.attachments),
             ..rest
         };
-        let started =
-            text.freeze(|request| client.start(StartExchangeRequest { request, ..start.clone() }));
-        self.waiting.follow(&client, &id, started, out).await
+        if start.reply_to == hosts::OWN_BINDING {
+            start.reply_to = Here::binding(client).await?;
+        }
+        match names {
+            [_] if start.adopt.is_some() => {}
+            [name] => refuse_own_thread(client, name, &own_threads()).await?,
+            _ => several::check_names(client, names, &own_threads()).await?,
+        }
+        start.exchange_id = match id {
+            Some(id) => id,
+            None => new_name("exchange", client, names[0], out).await?,
+        };
+        if let [name] = names {
+            start.binding = (*name).to_owned();
+            let text = request.fit(client, name, &start.via, out).await?;
+            let started = text
+                .freeze(|request| client.start(StartExchangeRequest { request, ..start.clone() }));
+            self.waiting.follow(client, &start.exchange_id, started, out).await?;
+        } else {
+            ask_several(client, names, &request, &start, self.waiting, out).await?;
+        }
+        if !start.reply_to.is_empty() {
+            out.note(format_args!(
+                "{} is sent the outcome, so there is no need to wait",
+                start.reply_to
+            ));
+        }
+        Ok(())
     }
+}
+
+/// Checks the request for every binding, and only then starts any.
+async fn ask_several(
+    client: &Client,
+    names: &[&str],
+    request: &Request,
+    start: &StartExchangeRequest,
+    waiting: Waiting,
+    out: &Output,
+) -> Outcome {
+    let id_for = |name: &str| several::id_for(&start.exchange_id, name);
+    let one = |name: &str, request| StartExchangeRequest {
+        exchange_id: id_for(name),
+        binding: name.to_owned(),
+        request,
+        ..start.clone()
+    };
+    let check = async |name: &&str| {
+        let text = request.clone().fit(client, name, &start.via, out).await?;
+        let checked = text.clone().freeze(|request| client.check(one(name, request))).await;
+        checked.map(|()| text).map_err(|error| several::none_sent(name, error))
+    };
+    let texts = try_join_all(names.iter().map(check)).await?;
+    let members = names.iter().zip(texts).map(|(&name, text)| Member {
+        label: name.to_owned(),
+        exchange: id_for(name).as_str().into(),
+        start: text.freeze(move |request| client.start(one(name, request))),
+    });
+    several::follow(client, members.collect(), waiting, false, out).await
 }
 
 /// Makes and shows an id or a key. For a mistyped binding it would name nothing, so that is

@@ -19,6 +19,13 @@ pub struct Which {
 }
 
 impl Which {
+    /// This one, and then `more` of the same caller's.
+    pub(crate) fn and(self, more: Vec<String>) -> Vec<Self> {
+        let caller = self.caller.clone();
+        let others = more.into_iter().map(|id| Self { id: Some(id), caller: caller.clone() });
+        [self].into_iter().chain(others).collect()
+    }
+
     /// The exchange as it stands, and how later calls and hints name it.
     pub(crate) async fn find(
         self,

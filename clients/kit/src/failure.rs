@@ -22,6 +22,8 @@ pub enum Exit {
     Uncertain = 4,
     /// Someone else's message shared the turn.
     Interleaved = 5,
+    /// A loop reached its cap before its goal.
+    NotDone = 6,
 }
 
 /// A cause and its remedy, for a person and for a script.

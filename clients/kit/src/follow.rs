@@ -52,17 +52,8 @@ impl Waiting {
         out: &Output,
     ) -> Outcome {
         let mut interrupt = pin!(interrupt());
-        let started = tokio::select! {
-            // The signal is polled first, so that its handler is in place before anything is sent.
-            biased;
-            () = &mut interrupt => {
-                let detail = format!("interrupted while handing over `{id}`, which may still be sent");
-                let remedy = format!("`relay show {id}` tells whether it was stored.");
-                return Err(Failure::new(Reason::Unconfirmed, detail, remedy).with_exit(Exit::Uncertain));
-            }
-            started = start => started?,
-        };
-        if self.no_wait && (!started.is_settled() || started.state() == ExchangeState::Completed) {
+        let started = hand_over(id, start, &mut interrupt).await?;
+        if self.no_wait && is_going_well(&started) {
             return out.result(json::object(&started), || started.exchange_id.clone());
         }
         let wait = Wait {
@@ -75,6 +66,28 @@ impl Waiting {
         };
         wait.run(started, interrupt, out).await
     }
+}
+
+/// Runs `start`, which freezes the exchange `id`, unless `interrupt` comes first.
+pub(crate) async fn hand_over(
+    id: &str,
+    start: impl Future<Output = relay_sdk::Result<Exchange>>,
+    interrupt: impl Future<Output = ()>,
+) -> Outcome<Exchange> {
+    tokio::select! {
+        // The signal is polled first, so that its handler is in place before anything is sent.
+        biased;
+        () = interrupt => {
+            let detail = format!("interrupted while handing over `{id}`, which may still be sent");
+            let remedy = format!("`relay show {id}` tells whether it was stored.");
+            Err(Failure::new(Reason::Unconfirmed, detail, remedy).with_exit(Exit::Uncertain))
+        }
+        started = start => Ok(started?),
+    }
+}
+
+pub(crate) fn is_going_well(exchange: &Exchange) -> bool {
+    !exchange.is_settled() || exchange.state() == ExchangeState::Completed
 }
 
 pub struct Wait<'a> {
@@ -101,15 +114,9 @@ impl Wait<'_> {
             ended = self.track(&mut latest, &mut view, out) => ended,
             () = tokio::time::sleep(self.timeout.unwrap_or(Duration::MAX)) => Ok(()),
         };
-        match ended {
-            Ok(()) => view.finish(&latest).and_then(|()| conclude(&latest, &named, out)),
-            // The exchange is stored and goes on, so this must not look like its failure.
-            Err(failure) => {
-                let remedy = format!("{}\n{}", failure.remedy, next_steps(&latest, &named));
-                let failure = failure.with_remedy(remedy);
-                Err(failure.with_exit(Exit::Pending).with_result(without_cause(&latest)))
-            }
-        }
+        ended.map_err(|failure| cut_short(failure, &latest, &named))?;
+        view.finish(&latest)?;
+        out.result(conclude(&latest, &named, out)?, String::new)
     }
 
     /// A queue would otherwise stand still without a word: behind a turn that waits for a person,
@@ -170,6 +177,12 @@ impl Wait<'_> {
     }
 }
 
+/// For a wait that failed. The exchange is stored and goes on, so it must not look like its failure.
+pub(crate) fn cut_short(failure: Failure, latest: &Exchange, named: &str) -> Failure {
+    let remedy = format!("{}\n{}", failure.remedy, next_steps(latest, named));
+    failure.with_remedy(remedy).with_exit(Exit::Pending).with_result(without_cause(latest))
+}
+
 /// What a slow first read of a target or a binding waits for.
 pub fn host_start(name: &str) -> String {
     format!("the host of {name} to start or answer; a first start can take several seconds")
@@ -183,7 +196,7 @@ pub async fn interrupt() {
 }
 
 /// Only what a waiting person would want to know: that it arrived, or what holds it up.
-fn progress(exchange: &Exchange) -> Option<String> {
+pub(crate) fn progress(exchange: &Exchange) -> Option<String> {
     let state = word(exchange.state());
     match exchange.state() {
         _ if exchange.is_settled() => None,
@@ -200,7 +213,11 @@ fn progress(exchange: &Exchange) -> Option<String> {
 }
 
 /// The outcome that the exchange's state stands for.
-fn conclude(exchange: &Exchange, named: &str, out: &Output) -> Outcome {
+pub(crate) fn conclude(
+    exchange: &Exchange,
+    named: &str,
+    out: &Output,
+) -> Outcome<Map<String, Value>> {
     for note in &exchange.notes {
         out.note(format_args!("Note: {note}"));
     }
@@ -221,7 +238,7 @@ fn conclude(exchange: &Exchange, named: &str, out: &Output) -> Outcome {
             for proof in &exchange.missing_proof {
                 out.note(format_args!("Missing proof: {proof}"));
             }
-            return out.result(json::object(exchange), String::new);
+            return Ok(json::object(exchange));
         }
         ExchangeState::Failed if exchange.reason == "interleaved" => {
             (Exit::Interleaved, cause(exchange))

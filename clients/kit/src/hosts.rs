@@ -79,3 +79,20 @@ pub async fn refuse_own_thread(client: &Client, binding: &str, own: &[String]) -
     }
     Ok(())
 }
+
+/// What `reply_to` calls the conversation in which the asker runs.
+pub const OWN_BINDING: &str = "self";
+
+/// The binding through which the conversation `own` can be woken.
+pub async fn own_binding(client: &Client, own: &str) -> Outcome<String> {
+    let mut bindings = client.bindings().await?.into_iter();
+    let found = bindings.find(|it| it.allow_send && it.target.eq_ignore_ascii_case(own));
+    found.map(|binding| binding.name).ok_or_else(|| {
+        let detail = "this conversation is not bound for sending, so it cannot be woken";
+        let remedy = format!(
+            "The user can allow it with `relay bind NAME {own} --allow-send`. Until then, ask \
+             without a wake-up and wait."
+        );
+        Failure::new(Reason::NotBound, detail, remedy)
+    })
+}

@@ -14,6 +14,7 @@ mod output;
 mod reason;
 pub mod render;
 pub mod secrets;
+pub mod several;
 mod terminal;
 mod values;
 

@@ -76,19 +76,26 @@ impl Output {
         self.note(format_args!("{heading}{lines}"));
     }
 
-    /// Reports a failure, if it is one, and gives the exit code.
-    pub fn finish(&self, outcome: Outcome) -> ExitCode {
-        let Err(failure) = outcome else { return ExitCode::SUCCESS };
+    /// Prints a failure to stderr.
+    pub fn report(&self, failure: &Failure) {
         let label = match failure.exit {
             Exit::Failed | Exit::Usage => "error",
             Exit::Pending => "pending",
             Exit::Uncertain => "uncertain",
             Exit::Interleaved => "warning",
+            Exit::NotDone => "not done",
         };
         self.note(format_args!("{label}: {} [{}]", failure.detail, failure.reason));
         for line in failure.remedy.lines() {
             self.note(format_args!("  {line}"));
         }
+    }
+
+    /// Reports a failure, if it is one, and gives the exit code.
+    pub fn finish(&self, outcome: Outcome) -> ExitCode {
+        let Err(failure) = outcome else { return ExitCode::SUCCESS };
+        self.report(&failure);
+
         let exit = failure.exit;
         if self.json {
             // The exit code and stderr still tell of the failure if stdout cannot.

@@ -54,9 +54,16 @@ pub fn places(texts: impl Iterator<Item = (String, impl AsRef<str>)>) -> Vec<Str
 }
 
 impl Secrets {
-    /// Gathers the user's patterns, and the secret values in the environment, in Relay's settings
-    /// and home, and in `folder`'s `.env` files. Whatever cannot be read is an error.
+    /// As [`Secrets::of_home`], with `folder`'s `.env` files.
     pub fn around(folder: &Path) -> Outcome<Self> {
+        let mut secrets = Self::of_home()?;
+        Self::dotenv_files(folder)?.iter().for_each(|text| secrets.add_dotenv(text));
+        Ok(secrets)
+    }
+
+    /// Gathers the user's patterns, and the secret values in the environment and in Relay's
+    /// settings and home. Whatever cannot be read is an error.
+    pub fn of_home() -> Outcome<Self> {
         let settings = Settings::load()?;
         let RedactSettings { redact_patterns } = settings.read()?;
         let patterns =
@@ -74,7 +81,6 @@ impl Secrets {
         let database = settings.secret("database_url")?.unwrap_or_default();
         secrets.known.add_variable("DATABASE", &database);
         secrets.add(&text_of(&settings.home().local_token_file())?);
-        Self::dotenv_files(folder)?.iter().for_each(|text| secrets.add_dotenv(text));
         // A bad pattern is reported now, before any work depends on it.
         secrets.redactor().map(|_| secrets)
     }

@@ -50,15 +50,25 @@ impl Call {
     /// The targets of the conversations that wait for this call, as far as they are known. One that
     /// the call itself names comes first.
     pub(crate) fn threads(&self) -> Vec<String> {
+        self.named_threads().into_iter().chain(relay_kit::own_threads()).collect()
+    }
+
+    /// The one conversation whose agent makes this call, if that can be told.
+    pub(crate) fn own_thread(&self) -> Option<String> {
+        let only = || <[String; 1]>::try_from(relay_kit::own_threads()).ok().map(|[only]| only);
+        self.named_threads().into_iter().next().or_else(only)
+    }
+
+    fn named_threads(&self) -> Vec<String> {
         let told = |host: &&relay_kit::HostInfo| {
             let id =
                 host.own_id_keys.iter().find_map(|key| self.context.meta.0.0.get(*key)?.as_str());
             Some(format!("{}:{}", host.kind, id?))
         };
-        relay_kit::hosts::all().iter().filter_map(told).chain(relay_kit::own_threads()).collect()
+        relay_kit::hosts::all().iter().filter_map(told).collect()
     }
 
-    /// The first of them without its kind, as exchanges are labelled with it.
+    /// The first of [`Call::threads`] without its kind, as exchanges are labelled with it.
     pub(crate) fn thread_id(&self) -> Option<String> {
         Some(self.threads().first()?.split_once(':')?.1.to_owned())
     }

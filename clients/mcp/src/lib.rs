@@ -6,6 +6,7 @@ mod host_tools;
 mod piece;
 mod plugin;
 mod server;
+mod several;
 mod standing;
 mod tool;
 mod tools;

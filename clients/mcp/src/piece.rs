@@ -21,10 +21,14 @@ pub(crate) struct Piece {
 
 impl Piece {
     pub(crate) fn of(whole: &str, offset: usize) -> Outcome<Self> {
+        Self::within(PIECE_BYTES, whole, offset)
+    }
+
+    pub(crate) fn within(mut room: usize, whole: &str, offset: usize) -> Outcome<Self> {
         let rest = whole.get(offset..).ok_or_else(|| {
             invalid(format!("offset {offset} is not a `next_offset` of this text"))
         })?;
-        let text = fit(rest, &mut { PIECE_BYTES }).to_owned();
+        let text = fit(rest, &mut room).to_owned();
         let next_offset = (text.len() < rest.len()).then_some(offset + text.len());
         Ok(Self { offset, next_offset, total_bytes: whole.len(), text })
     }

@@ -15,13 +15,16 @@ use tokio::time::{Instant, sleep_until, timeout};
 use crate::{
     call::Call,
     host_tools::{LentTools, Operation},
-    piece::Piece,
+    piece::{PIECE_BYTES, Piece},
 };
 
 /// How long, and how often, to wait for an operation that is already on its way.
 const LAST_TAKE: Duration = Duration::from_millis(200);
 const LEAVINGS: u32 = 10;
 const PROGRESS_BYTES: usize = 120;
+
+pub(crate) const WOKEN: &str = "Relay sends the outcome to `reply_to` as a new message, once no turn \
+    is running there. Do not wait or ask again: go on with other work, or end your turn.";
 
 #[derive(Default, Serialize, JsonSchema)]
 pub(crate) struct Standing {
@@ -81,8 +84,13 @@ fn come_back_in(exchange: &Exchange) -> u64 {
 
 impl Standing {
     pub(crate) fn of(exchange: &Exchange, offset: usize) -> Outcome<Self> {
+        Self::within(PIECE_BYTES, exchange, offset)
+    }
+
+    /// With at most `room` bytes of the reply.
+    pub(crate) fn within(room: usize, exchange: &Exchange, offset: usize) -> Outcome<Self> {
         let reply = exchange.remote_assistant_text.as_deref();
-        let reply = reply.map(|text| Piece::of(text, offset)).transpose()?;
+        let reply = reply.map(|text| Piece::within(room, text, offset)).transpose()?;
         let mut next = advice(exchange);
         if !exchange.notes.is_empty() {
             next += " Tell the user what `exchange.notes` says.";
@@ -107,6 +115,10 @@ impl Standing {
     }
 }
 
+pub(crate) fn is_woken(exchange: &Exchange) -> bool {
+    exchange.wake_up.as_ref().is_some_and(|wake_up| wake_up.reason.is_empty())
+}
+
 fn advice(exchange: &Exchange) -> String {
     let (id, remedy) = (&exchange.exchange_id, &exchange.remedy);
     let delivery = relay_kit::delivery(exchange);
@@ -123,6 +135,7 @@ fn advice(exchange: &Exchange) -> String {
             "Do not send it again. Relay goes on looking; tell the user, or call relay_wait later.",
             remedy,
         ],
+        _ if is_woken(exchange) => &[WOKEN, remedy],
         _ => &[
             &format!("Not finished. Call relay_wait with id {id:?}; it returns as soon as it is."),
             "Do not ask again under a new id.",

@@ -88,6 +88,10 @@ fn schema<T: JsonSchema>(settings: SchemaSettings) -> JsonObject {
     std::mem::take(schema.ensure_object())
 }
 
+pub(crate) fn error_json(Failure { reason, detail, remedy, .. }: Failure) -> Value {
+    serde_json::json!({ "code": reason.to_string(), "message": detail, "remedy": remedy })
+}
+
 pub(crate) fn internal(cause: impl ToString) -> Failure {
     Failure::new(Reason::Internal, cause.to_string(), "")
 }

@@ -62,24 +62,18 @@ impl Client {
     /// while it has no room for one more upload.
     pub async fn start(&self, request: StartExchangeRequest) -> Result<Exchange> {
         // gRPC drops the fields that a server does not know, so the text would go alone.
-        if !request.attachments.is_empty() && self.version().await?.is_none() {
-            return Err(Error::Outdated { lacks: "attachments" });
+        let is_plain = request.attachments.is_empty() && request.reply_to.is_empty();
+        if !is_plain && self.version().await?.is_none() {
+            return Err(Error::Outdated { lacks: "attachments and wake-ups" });
         }
-        let began = Instant::now();
-        loop {
-            match self.insist(&request, rpc!(start_exchange)).await {
-                Err(Error::Refused(refusal))
-                    if refusal.reason == "too_many_uploads" && began.elapsed() < TIME_FOR_ROOM =>
-                {
-                    tokio::time::sleep(refusal.retry_after.unwrap_or(PAUSE)).await;
-                }
-                answer => {
-                    return Ok(confirmed(answer, &request.exchange_id)?
-                        .exchange
-                        .unwrap_or_default());
-                }
-            }
-        }
+        let answer = with_room(|| self.insist(&request, rpc!(start_exchange))).await;
+        Ok(confirmed(answer, &request.exchange_id)?.exchange.unwrap_or_default())
+    }
+
+    /// Fails as [`Client::start`] would, and freezes nothing.
+    pub async fn check(&self, request: StartExchangeRequest) -> Result<()> {
+        let request = CheckExchangeRequest { start: Some(request) };
+        with_room(|| self.call(request.clone(), rpc!(check_exchange))).await.map(drop)
     }
 
     /// Freezes a message for the running turn, repeating the call through a restart.
@@ -192,6 +186,21 @@ impl Client {
     pub async fn evidence(&self, exchange: impl Into<ExchangeRef>) -> Result<GetEvidenceResponse> {
         let ExchangeRef { exchange_id, caller } = exchange.into();
         self.call(GetEvidenceRequest { exchange_id, caller }, rpc!(get_evidence)).await
+    }
+}
+
+/// Repeats a call while the coordinator has no room for one more upload.
+async fn with_room<T, F: Future<Output = Result<T>>>(call: impl Fn() -> F) -> Result<T> {
+    let began = Instant::now();
+    loop {
+        match call().await {
+            Err(Error::Refused(refusal))
+                if refusal.reason == "too_many_uploads" && began.elapsed() < TIME_FOR_ROOM =>
+            {
+                tokio::time::sleep(refusal.retry_after.unwrap_or(PAUSE)).await;
+            }
+            answer => return answer,
+        }
     }
 }
 

@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep};
 
 use crate::{
     events,
-    exchange::patiently,
+    exchange::{patiently, writable_binding},
     instruction::{self, Past, Rejection},
 };
 
@@ -39,13 +39,8 @@ enum Heard {
 
 impl Advisor {
     pub async fn pin(client: Client, name: &str, out: Output) -> Outcome<Self> {
-        let binding = patiently(async || client.binding(name).await).await?;
-        if !binding.allow_send {
-            let detail =
-                format!("`{name}` is bound for reading only, so no handover can be posted");
-            return Err(Failure::new(Reason::SendNotGranted, detail, "Bind it with --allow-send."));
-        }
-        relay_kit::refuse_own_thread(&client, name, &relay_kit::own_threads()).await?;
+        let binding = writable_binding(&client, name).await?;
+
         Ok(Self { name: name.to_owned(), conversation: binding.target, client, out })
     }
 
@@ -92,6 +87,15 @@ impl Advisor {
             told = Some(heard);
             sleep((started.elapsed() / 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)).await;
         }
+    }
+
+    /// The instruction that is there now, if any.
+    pub async fn present_instruction(&self, past: Past<'_>) -> Outcome<Option<Message>> {
+        Ok(if let Heard::Instruction(message) = self.listen(past).await? {
+            Some(message)
+        } else {
+            None
+        })
     }
 
     async fn listen(&self, past: Past<'_>) -> Outcome<Heard> {

@@ -13,15 +13,18 @@ use relay_service::{Settings, telemetry};
 
 use crate::{
     advisor::Advisor,
+    exchange::writable_binding,
     folder::Folder,
+    goal::{Ending, Goal},
     lock::{self, Holder},
     person::Person,
     round::Loop,
+    state::BoundWorker,
     status,
     worker::Worker,
 };
 
-/// Let a conversation drive a local OpenCode worker
+/// Let one conversation direct another, until the job is done
 ///
 /// Each round gives the advisor's newest finished reply to the worker, and posts the worker's
 /// answer back without its secrets. The advisor's words become commands on this machine. After
@@ -29,14 +32,14 @@ use crate::{
 #[derive(Debug, clap::Args)]
 #[command(
     subcommand_negates_reqs = true,
-    override_usage = "relay loop [OPTIONS] --dir <PATH> <ADVISOR>\n       relay loop status [ADVISOR]",
-    after_help = "Example:
-  relay bind plan https://chatgpt.com/c/<uuid> --allow-send
-  relay loop plan --dir ~/project --max-rounds 5 --confirm
+    override_usage = "relay loop [OPTIONS] <--worker <NAME>|--dir <PATH>> <ADVISOR>\n       relay loop status [ADVISOR]",
+    after_help = "Examples:
+  relay loop plan --worker coder --task 'Fix the parser.' --check 'cargo test'
+  relay loop plan --dir ~/project --until DONE --max-rounds 5 --confirm
 
 Exit codes:
-  0 the last round is done   2 wrong usage       4 uncertain: a message may have been sent
-  1 failed or refused        3 stopped waiting"
+  0 done                2 wrong usage       4 uncertain: a message may have been sent
+  1 failed or refused   3 stopped waiting   6 the cap came before --until or --check"
 )]
 pub struct Command {
     #[command(subcommand)]
@@ -46,9 +49,16 @@ pub struct Command {
     #[arg(required = true)]
     advisor: Option<String>,
 
-    /// The folder that the worker works in
-    #[arg(long, value_name = "PATH", required = true)]
+    /// The binding that does the work [default: a new OpenCode session in --dir]
+    #[arg(long, value_name = "NAME", conflicts_with = "env_file")]
+    worker: Option<String>,
+
+    /// The folder that the worker works in [default with --worker: that conversation's, or else this one]
+    #[arg(long, value_name = "PATH", required_unless_present = "worker")]
     dir: Option<PathBuf>,
+
+    #[command(flatten)]
+    goal: Goal,
 
     /// A file of NAME=value lines for the worker's commands; read each time, and never stored
     #[arg(long, value_name = "PATH", value_parser = relay_kit::absolute_path)]
@@ -103,23 +113,37 @@ impl Command {
         };
         let ended = ended.unwrap_or_else(|| Err(stopped_waiting(&running)));
         let Loop { state, folder, .. } = &mut running;
-        let reason = ended.as_ref().err().map(|failure| failure.reason.to_string());
-        state.stopped = reason.or_else(|| Some("max_rounds".into()));
+        state.stopped = Some(match &ended {
+            Ok(ending) => ending.to_string(),
+            Err(failure) => failure.reason.to_string(),
+        });
         let saved = folder.save(state);
         let result = status::json(state, folder, None);
-        match ended.and(saved) {
-            Ok(()) => out.result(result, || {
-                let rounds = count(state.rounds_in_run.into(), "round");
-                format!("Stopped after {rounds}. The same command goes on from here.")
-            }),
+        let rounds = count(state.rounds_in_run.into(), "round");
+        let summary = ended.and_then(|ending| saved.and_then(|()| self.summary(ending, &rounds)));
+        match summary {
+            Ok(summary) => out.result(result, || summary),
             Err(failure) => Err(failure.with_result(result)),
+        }
+    }
+
+    fn summary(&self, ending: Ending, rounds: &str) -> Outcome<String> {
+        const GO_ON: &str = "The same command goes on from here.";
+        match ending {
+            Ending::Until => Ok(format!("Done after {rounds}: the advisor says so.")),
+            Ending::CheckPassed => Ok(format!("Done after {rounds}: the check passes.")),
+            Ending::MaxRounds if self.goal.can_be_reached() => {
+                let detail = format!("the cap of {rounds} is reached");
+                Err(Failure::new(Reason::MaxRounds, detail, GO_ON).with_exit(Exit::NotDone))
+            }
+            Ending::MaxRounds => Ok(format!("Stopped after {rounds}. {GO_ON}")),
         }
     }
 
     async fn prepare(&self, settings: &Settings, out: Output) -> Outcome<Loop> {
         let name = self.advisor.clone().unwrap_or_default();
-        let dir = absolute_folder(&self.dir.clone().unwrap_or_default())?;
-        let secrets = Secrets::around(Path::new(&dir))?;
+        let given_dir = self.dir.as_deref().map(absolute_folder).transpose()?;
+        let mut secrets = Secrets::of_home()?;
         if let Some(file) = &self.env_file {
             relay_service::env_file::read(file.as_ref())?;
         }
@@ -127,18 +151,43 @@ impl Command {
         let connector = Connector::new(settings.clone()).start_local().patience(Duration::MAX);
         let client = connector.on_notice(move |notice| out.note(notice)).connect().await?;
         let advisor = Advisor::pin(client.clone(), &name, out).await?;
+        let bound = match &self.worker {
+            Some(name) => Some(writable_binding(&client, name).await?),
+            None => None,
+        };
+        if bound.as_ref().is_some_and(|worker| worker.target == advisor.conversation) {
+            let detail = "the advisor and the worker are one conversation";
+            return Err(Failure::usage(detail, "Give --worker the binding of another."));
+        }
+
+        let own_folder = bound.as_ref().map(|it| Path::new(&it.folder)).filter(|it| it.is_dir());
+        let dir = match given_dir {
+            Some(dir) => dir,
+            None => absolute_folder(own_folder.unwrap_or(Path::new(".")))?,
+        };
+        for folder in own_folder.into_iter().chain([Path::new(&dir)]) {
+            Secrets::dotenv_files(folder)?.iter().for_each(|text| secrets.add_dotenv(text));
+        }
+        let env_file = bound.as_ref().map(|it| it.env_file.clone()).filter(|it| !it.is_empty());
+        let bound = bound.map(|it| BoundWorker { name: it.name, conversation: it.target });
 
         let holder = Holder::this_process(settings.home(), &name, &dir);
-        let locks = lock::take_both(&advisor.conversation, &server.name(), &holder).await?;
+        let locks = [
+            lock::take("conversation", &advisor.conversation, &holder).await?,
+            match &bound {
+                Some(worker) => lock::take("conversation", &worker.conversation, &holder).await?,
+                None => lock::take("server", &server.name(), &holder).await?,
+            },
+        ];
         let folder = Folder::of(settings.home(), &advisor.conversation)?;
         let mut state = folder.load()?.unwrap_or_default();
-        state.begin_run(&advisor.name, &advisor.conversation, dir, self.from_newest)?;
+        state.begin_run(&advisor.name, &advisor.conversation, dir, bound, self.from_newest)?;
         folder.save(&state)?;
 
-        let (home, env_file) = (settings.home().clone(), self.env_file.clone());
+        let (home, env_file) = (settings.home().clone(), env_file.or(self.env_file.clone()));
         let worker = Worker { server, home, env_file, client: client.clone(), out };
-        let person = Person::new(out, self.confirm);
-        Ok(Loop { client, advisor, worker, person, secrets, state, folder, _locks: locks })
+        let (person, goal) = (Person::new(out, self.confirm), self.goal.clone());
+        Ok(Loop { client, advisor, worker, person, goal, secrets, state, folder, _locks: locks })
     }
 }
 

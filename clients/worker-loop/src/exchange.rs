@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use futures_util::TryStreamExt;
-use relay_kit::Reason;
+use relay_kit::{Failure, Outcome, Reason};
 use relay_sdk::{
     Client, Error, Progress, Result,
-    v1::{Exchange, ResendPolicy, StartExchangeRequest},
+    v1::{Binding, Exchange, ResendPolicy, StartExchangeRequest},
 };
 use tokio::sync::watch;
 
@@ -25,6 +25,17 @@ pub async fn patiently<T>(call: impl AsyncFn() -> Result<T>) -> Result<T> {
             answer => return answer,
         }
     }
+}
+
+/// A binding that the loop may send to.
+pub async fn writable_binding(client: &Client, name: &str) -> Outcome<Binding> {
+    let binding = patiently(async || client.binding(name).await).await?;
+    if !binding.allow_send {
+        let detail = format!("`{name}` is bound for reading only, so the loop cannot write to it");
+        return Err(Failure::new(Reason::SendNotGranted, detail, "Bind it with --allow-send."));
+    }
+    relay_kit::refuse_own_thread(client, name, &relay_kit::own_threads()).await?;
+    Ok(binding)
 }
 
 /// Whether the coordinator has the exchange of the present step.

@@ -11,13 +11,19 @@ use crate::events;
 pub fn of(work: &Exchange) -> String {
     let cause = format!("{} ({})", work.detail, work.reason);
     match (work.state(), work.remote_assistant_text.as_deref()) {
+        (ExchangeState::Completed, Some(answer))
+            if relay_redact::plain(answer).trim().is_empty() =>
+        {
+            "The worker finished without a word.".to_owned()
+        }
         (ExchangeState::Completed, Some(answer)) => answer.to_owned(),
         (ExchangeState::Completed, None) => {
             "The worker finished, but its answer has since been deleted.".to_owned()
         }
-        (_, Some(answer)) => format!(
+        (_, Some(answer)) if work.reason == "interleaved" => format!(
             "Someone else also wrote to the worker while it ran. It answered both:\n\n{answer}"
         ),
+        (_, Some(answer)) => format!("The worker's answer may not be whole: {cause}.\n\n{answer}"),
         _ if work.delivery() == Delivery::NotSent => not_run(&cause),
         _ => unfinished(&cause),
     }
@@ -34,14 +40,10 @@ pub fn unfinished(cause: &str) -> String {
     )
 }
 
-/// Removes the secrets, and the two characters that a page's editor cannot carry. Those go first,
-/// since taking them out could join the halves of a secret.
 pub fn redact(text: &str, secrets: &Secrets) -> Outcome<String> {
-    let plain = text.replace('\0', "").replace("\r\n", "\n").replace('\r', "\n");
-    let redacted = secrets.redact(&plain)?;
+    let redacted = secrets.redact(&relay_redact::plain(text))?;
     for (rule, count) in redacted.counts {
         events::text_redacted(rule, count);
     }
-    let is_blank = redacted.text.trim().is_empty();
-    Ok(if is_blank { "The worker finished without a word.".to_owned() } else { redacted.text })
+    Ok(redacted.text)
 }

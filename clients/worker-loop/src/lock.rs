@@ -1,4 +1,4 @@
-//! One loop at a time for each advisor conversation and each OpenCode server.
+//! One loop at a time for each conversation, and for each OpenCode server on which it makes one.
 //!
 //! The locks are the kernel's, and so end with their holder. They lie outside Relay's home, since
 //! two homes can lead to the same conversation or server.
@@ -45,14 +45,11 @@ impl Holder {
     }
 }
 
-/// The conversation's and the server's, held until dropped.
+/// The advisor's and the worker's, held until dropped.
 pub type Locks = [File; 2];
 
-pub async fn take_both(conversation: &str, server: &str, holder: &Holder) -> Outcome<Locks> {
-    Ok([take("conversation", conversation, holder).await?, take("server", server, holder).await?])
-}
-
-async fn take(kind: &'static str, name: &str, holder: &Holder) -> Outcome<File> {
+/// `kind` is `conversation` or `server`.
+pub async fn take(kind: &'static str, name: &str, holder: &Holder) -> Outcome<File> {
     let path = path_of(name)?;
     if let Some(file) = lock(&path, holder).await.map_err(|e| Failure::unwritable(&path, &e))? {
         return Ok(file);

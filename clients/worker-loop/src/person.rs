@@ -63,7 +63,9 @@ impl Person {
         if exchange.is_final() || remedy.is_empty() {
             return self.last_news.clear();
         }
-        let news = format!("{id} is {}: {detail} [{reason}]\n  {remedy}", word(exchange.state()));
+        let mut news =
+            format!("{id} is {}: {detail} [{reason}]\n  {remedy}", word(exchange.state()));
+        news.extend(exchange.pending_prompt().map(|prompt| format!("\n  It asks: {prompt}")));
         if news != self.last_news {
             self.out.note(&news);
             self.last_news = news;

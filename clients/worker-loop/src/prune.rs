@@ -22,13 +22,16 @@ pub fn prune(home: &Home, age: Duration) -> Outcome {
         });
         let saved = written(&folder.state_path());
         let Some(state) = folder.load()? else { continue };
-        for (text, step) in [(Text::Instruction, Step::Working), (Text::Handover, Step::Posting)] {
+        let is_posting = matches!(state.step, Step::Opening | Step::Posting);
+        for (text, is_needed) in
+            [(Text::Instruction, state.step == Step::Working), (Text::Handover, is_posting)]
+        {
             let path = folder.path(text);
             // A text that is newer than the state belongs to a step that is just beginning.
             let is_old = written(&path).is_some_and(|time| {
                 Some(time) < saved && time.elapsed().unwrap_or_default() >= age
             });
-            if is_old && state.step != step {
+            if is_old && !is_needed {
                 fs::remove_file(&path).map_err(|cause| Failure::unwritable(&path, &cause))?;
             }
         }

@@ -2,24 +2,25 @@
 
 use std::path::Path;
 
-use relay_kit::{Exit, Failure, Outcome, Reason, Secrets, render::word};
+use relay_kit::{Exit, Failure, Outcome, Reason, Secrets, render::word, sha256};
 use relay_sdk::{
     Client,
-    v1::{Delivery, Exchange, ExchangeState},
+    v1::{Delivery, Exchange, ExchangeState, Message},
 };
 use tokio::sync::watch;
 use tracing::Instrument;
 
 use crate::{
     advisor::Advisor,
-    events, exchange,
+    check, events, exchange,
     folder::{Folder, Text},
+    goal::{Ending, Goal},
     handover,
     instruction::{Consumed, Past},
     lock::Locks,
     person::Person,
-    state::{State, Step},
-    worker::{self, Worker},
+    state::{State, Step, session_binding},
+    worker::Worker,
 };
 
 /// Said of an exchange that the coordinator once confirmed and no longer has.
@@ -30,6 +31,7 @@ pub struct Loop {
     pub advisor: Advisor,
     pub worker: Worker,
     pub person: Person,
+    pub goal: Goal,
     pub secrets: Secrets,
     pub state: State,
     pub folder: Folder,
@@ -37,64 +39,131 @@ pub struct Loop {
 }
 
 impl Loop {
-    /// Returns when `most` rounds are done. A round that is open is finished in any case.
-    pub async fn rounds(&mut self, most: u32) -> Outcome {
-        while self.state.step != Step::Listening || self.state.rounds_in_run < most {
+    /// Returns when the goal is reached or `most` rounds are done. A round that is open is finished
+    /// in any case.
+    pub async fn rounds(&mut self, most: u32) -> Outcome<Ending> {
+        loop {
             let round = self.state.round + u32::from(self.state.step == Step::Listening);
             let span = tracing::info_span!("loop.round", round);
             if let Ok(traceparent) = std::env::var("TRACEPARENT") {
                 relay_service::trace::set_parent(&span, &traceparent);
             }
-            self.round().instrument(span).await?;
+            let task = self.goal.task.as_ref().map(sha256);
+            let ending = match self.state.step {
+                Step::Listening if task.is_some() && task != self.state.task => {
+                    self.open_with(task).await.map(|()| None)?
+                }
+                Step::Listening if self.state.rounds_in_run >= most => Some(self.at_cap().await?),
+                Step::Opening => self.post().instrument(span).await.map(|()| None)?,
+                _ => self.round().instrument(span).await?,
+            };
+            if let Some(ending) = ending {
+                return Ok(ending);
+            }
         }
-        Ok(())
     }
 
-    async fn round(&mut self) -> Outcome {
+    /// Readies the message that tells the advisor the task with this digest.
+    async fn open_with(&mut self, task: Option<String>) -> Outcome {
+        self.ready_worker().await?;
+        let opening = handover::redact(&self.goal.opening().unwrap_or_default(), &self.secrets)?;
+        self.folder.keep(Text::Handover, &opening)?;
+        (self.state.task, self.state.tasks) = (task, self.state.tasks + 1);
+        self.person.out.quote("opening", &opening);
+        self.enter(Step::Opening)
+    }
+
+    /// The advisor's reply to the last handover may still say that the job is done.
+    async fn at_cap(&mut self) -> Outcome<Ending> {
+        if self.goal.until.is_some() {
+            let handover = self.folder.kept(Text::Handover).unwrap_or_default();
+            let reply = self.advisor.present_instruction(self.past(&handover)).await?;
+            if let Some(last) = reply.filter(|it| self.goal.is_declared_in(&it.text)) {
+                return self.end_with(last);
+            }
+        }
+        Ok(Ending::MaxRounds)
+    }
+
+    async fn round(&mut self) -> Outcome<Option<Ending>> {
         let is_resumed = self.state.step != Step::Listening;
         if is_resumed {
             self.person.out.note(format_args!("round {}: taking it up again", self.state.round));
-        } else {
-            self.listen().await?;
+        } else if let Some(ending) = self.listen().await? {
+            return Ok(Some(ending));
         }
-        if self.state.step == Step::Working {
-            self.work(is_resumed).await?;
+        if self.state.step == Step::Working
+            && let Some(ending) = self.work(is_resumed).await?
+        {
+            return Ok(Some(ending));
         }
-        self.post().await
+        self.post().await.map(|()| None)
     }
 
-    async fn listen(&mut self) -> Outcome {
+    fn past<'a>(&'a self, handover: &'a str) -> Past<'a> {
+        Past {
+            consumed: self.state.consumed.as_ref(),
+            after: self.state.after.as_deref(),
+            handover,
+        }
+    }
+
+    async fn listen(&mut self) -> Outcome<Option<Ending>> {
         self.ready_worker().await?;
         let handover = self.folder.kept(Text::Handover).unwrap_or_default();
-        let State { consumed, after, round, dir, .. } = &self.state;
-        let past =
-            Past { consumed: consumed.as_ref(), after: after.as_deref(), handover: &handover };
-        let instruction = self.advisor.next_instruction(past).await?;
+        let instruction = self.advisor.next_instruction(self.past(&handover)).await?;
+        if self.goal.is_declared_in(&instruction.text) {
+            return self.end_with(instruction).map(Some);
+        }
 
-        let consumed = Consumed::new(&instruction, past.consumed);
+        let consumed = Consumed::new(&instruction, self.state.consumed.as_ref());
         if consumed.goes_in_circles() {
             events::instruction_rejected("repeated", Some(&instruction.id));
             let detail = "the advisor gave the same instruction three times running";
             let remedy = "Ask the advisor for another, and start the loop again.";
             return Err(Failure::new(Reason::InstructionRepeated, detail, remedy));
         }
-        self.person.approve(round + 1, &instruction.text, dir).await?;
+        self.person.approve(self.state.round + 1, &instruction.text, &self.state.dir).await?;
 
         self.folder.keep(Text::Instruction, &instruction.text)?;
         self.state.round += 1;
         (self.state.consumed, self.state.after) = (Some(consumed), Some(instruction.id));
-        self.enter(Step::Working)
+        self.enter(Step::Working).map(|()| None)
     }
 
-    async fn work(&mut self, is_resumed: bool) -> Outcome {
+    /// The reply that ends a run is consumed, so that no later run gives it to the worker.
+    fn end_with(&mut self, last: Message) -> Outcome<Ending> {
+        self.person.out.quote("the advisor's last word", &last.text);
+        (self.state.consumed, self.state.after) = (Some(Consumed::new(&last, None)), Some(last.id));
+        self.finish(Ending::Until)
+    }
+
+    fn finish(&mut self, ending: Ending) -> Outcome<Ending> {
+        (self.state.stopped, self.state.task) = (Some(ending.to_string()), None);
+        self.enter(Step::Listening).map(|()| ending)
+    }
+
+    async fn work(&mut self, is_resumed: bool) -> Outcome<Option<Ending>> {
         let report = self.run_instruction(is_resumed).await?;
         // The worker may have written secrets of its own.
         self.learn_secrets()?;
-        let handover = handover::redact(&report, &self.secrets)?;
+        let mut handover = handover::redact(&report, &self.secrets)?;
+        let (round, out) = (self.state.round, self.person.out);
+        if let Some(command) = self.goal.check.clone() {
+            out.note(format_args!("round {round}: running the check"));
+            let Some(failed) = check::run(&command, &self.state.dir).await? else {
+                // Whatever the advisor said to a handover, the next run would take for an instruction.
+                out.quote(&format!("round {round}: the worker's answer"), &handover);
+                self.state.rounds_in_run += 1;
+                return self.finish(Ending::CheckPassed).map(Some);
+            };
+            self.learn_secrets()?;
+            handover = format!("{handover}\n\n{}", failed.report(&command, &self.secrets)?);
+        }
         self.folder.keep(Text::Handover, &handover)?;
         self.enter(Step::Posting)?;
-        self.person.out.quote(&format!("round {}: handover", self.state.round), &handover);
-        Ok(())
+        out.quote(&format!("round {round}: handover"), &handover);
+        Ok(None)
     }
 
     /// Returns what the advisor is to be told, not yet redacted.
@@ -107,7 +176,7 @@ impl Loop {
             if is_resumed {
                 self.approve_again(&instruction).await?;
             }
-            let binding = worker::binding(&self.ready_worker().await?);
+            let binding = self.ready_worker().await?;
             match exchange::start(&self.client, &self.state, &binding, instruction).await {
                 Err(error) if Reason::of(&error) == Reason::RequestTooLarge => {
                     return Ok(handover::not_run(&error.to_string()));
@@ -187,7 +256,8 @@ impl Loop {
         self.folder.save(&self.state)?;
         let Self { client, worker, person, state, .. } = self;
         let id = state.exchange_id().unwrap_or_default();
-        let session = state.session.as_deref().filter(|_| state.step == Step::Working);
+        let is_own_worker = state.step == Step::Working && state.bound_worker.is_none();
+        let session = state.session.as_deref().filter(|_| is_own_worker);
         let (latest, mut changes) = watch::channel(Exchange::default());
         let inform = async {
             while changes.changed().await.is_ok() {
@@ -201,7 +271,7 @@ impl Loop {
                 let exchange = changes.borrow_and_update().clone();
                 let is_new_doubt =
                     exchange.state() == ExchangeState::Uncertain && !person.was_told_of_doubt;
-                if is_new_doubt && state.step == Step::Posting {
+                if is_new_doubt && state.step != Step::Working {
                     events::handover_failed(&id, &exchange.reason, &word(exchange.delivery()));
                 }
                 person.tell(&exchange);
@@ -211,21 +281,32 @@ impl Loop {
         Ok(ended?)
     }
 
-    /// Returns the worker's session, and learns the secrets that the worker can come across.
+    /// Returns the worker's binding, and learns the secrets that the worker can come across.
     async fn ready_worker(&mut self) -> Outcome<String> {
+        if let Some(bound) = self.state.bound_worker.clone() {
+            if let Some(api) = self.worker.check_bound(&bound).await? {
+                self.learn_server_secrets(&api).await?;
+            }
+            return self.learn_secrets().map(|()| bound.name);
+        }
         let api = self.worker.connect(&self.state).await?;
-        self.secrets.add(api.password().unwrap_or_default());
-        self.secrets.add_variables(self.worker.service_variables(&api).await?);
+        self.learn_server_secrets(&api).await?;
         self.learn_secrets()?;
         let session = self.worker.session(&api, &self.state).await?;
         self.state.major_version = api.major();
         let is_new = self.state.session.replace(session.clone()).as_ref() != Some(&session);
         if is_new {
             self.folder.save(&self.state)?;
-            self.person.out.note(format_args!("the worker is `{}`", worker::binding(&session)));
+            self.person.out.note(format_args!("the worker is `{}`", session_binding(&session)));
         }
         self.worker.bind(&api, &session, is_new).await?;
-        Ok(session)
+        Ok(session_binding(&session))
+    }
+
+    async fn learn_server_secrets(&mut self, api: &relay_opencode::Connected) -> Outcome {
+        self.secrets.add(api.password().unwrap_or_default());
+        self.secrets.add_variables(self.worker.service_variables(api).await?);
+        Ok(())
     }
 
     /// The worker can quote a value long after it has changed or deleted the file that held it.
@@ -242,7 +323,7 @@ impl Loop {
     }
 
     fn end_round(&mut self) -> Outcome {
-        self.state.rounds_in_run += 1;
+        self.state.rounds_in_run += u32::from(self.state.step == Step::Posting);
         self.enter(Step::Listening)
     }
 

@@ -11,7 +11,6 @@ use crate::{
     folder::{Folder, Text},
     lock::Holder,
     state::{State, Step},
-    worker,
 };
 
 pub fn show(home: &Home, advisor: Option<&str>, out: &Output) -> Outcome {
@@ -45,7 +44,7 @@ pub fn json(state: &State, folder: &Folder, pid: Option<u32>) -> Map<String, Val
         ("conversation", json!(state.conversation)),
         ("dir", json!(state.dir)),
         ("session", json!(state.session)),
-        ("worker", json!(state.session.as_deref().map(worker::binding))),
+        ("worker", json!(state.worker())),
         ("running", json!(pid.is_some())),
         ("pid", json!(pid)),
         ("stopped", json!(pid.is_none().then(|| stopped(state)))),
@@ -65,12 +64,13 @@ fn text(state: &State, folder: &Folder, pid: Option<u32>) -> String {
         Step::Listening => format!("{} done", state.round),
         step => format!("{}, {}", state.round, word(step)),
     };
-    let owed = (state.step == Step::Posting).then(|| folder.path(Text::Handover));
+    let owed =
+        matches!(state.step, Step::Opening | Step::Posting).then(|| folder.path(Text::Handover));
     Fields::default()
         .add("advisor", format!("{} ({})", state.advisor, state.conversation))
         .add("loop", process)
         .add("folder", &state.dir)
-        .add("worker", state.session.as_deref().map(worker::binding).unwrap_or_default())
+        .add("worker", state.worker().unwrap_or_default())
         .add("round", round)
         .add("exchange", state.exchange_id().unwrap_or_default())
         .add("consumed", state.consumed.as_ref().map_or("", |it| &it.sha256))

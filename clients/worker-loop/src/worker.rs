@@ -1,4 +1,5 @@
-//! The worker's session: making it, binding it, and what it asks of a person.
+//! The worker: checking one that the user has bound, or making and binding a session, and what
+//! that asks of a person.
 
 use std::{
     ffi::OsString,
@@ -10,7 +11,11 @@ use relay_opencode::{Connected, Error, LOOK_EVERY, Major, Server};
 use relay_sdk::{Client, v1::CreateBindingRequest};
 use tokio::time::sleep;
 
-use crate::{exchange::patiently, person::Person, state::State};
+use crate::{
+    exchange::patiently,
+    person::Person,
+    state::{BoundWorker, State, session_binding},
+};
 
 const SAME_SERVER: &str = "Relay reads RELAY_OPENCODE_URL when it starts. If that has changed, \
                            run `relay restart`, and start the loop again.";
@@ -23,12 +28,29 @@ pub struct Worker {
     pub out: Output,
 }
 
-/// What Relay knows a worker's session by.
-pub fn binding(session: &str) -> String {
-    format!("loop-{session}")
-}
-
 impl Worker {
+    /// Fails if the name now stands for another conversation. Returns the server of an OpenCode
+    /// worker, which has secrets of its own.
+    pub async fn check_bound(&mut self, worker: &BoundWorker) -> Outcome<Option<Connected>> {
+        let BoundWorker { name, conversation } = worker;
+        let binding = match patiently(async || self.client.binding(name).await).await {
+            Err(error) if error.is_not_found() => None,
+            binding => Some(binding?).filter(|it| it.target == *conversation),
+        };
+        let Some(binding) = binding else {
+            crate::events::conversation_changed(conversation, "identity_changed");
+            let detail = format!("the worker `{name}` is no longer bound to {conversation}");
+            let remedy = "Start the loop again with the worker that you mean.";
+            return Err(Failure::new(Reason::ConversationChanged, detail, remedy));
+        };
+        self.env_file = Some(binding.env_file).filter(|file| !file.is_empty());
+        if !conversation.starts_with("opencode:") {
+            return Ok(None);
+        }
+        let major = binding.options.get(Major::OPTION).and_then(|major| major.parse().ok());
+        self.server.connect(major).await.map(Some).map_err(unavailable)
+    }
+
     /// The server that has the loop's session, or else whichever there is.
     pub async fn connect(&self, state: &State) -> Outcome<Connected> {
         match self.server.connect(state.session.as_ref().map(|_| state.major_version)).await {
@@ -64,7 +86,7 @@ impl Worker {
 
     pub async fn bind(&self, api: &Connected, session: &str, is_new: bool) -> Outcome {
         let request = CreateBindingRequest {
-            name: binding(session),
+            name: session_binding(session),
             target: format!("opencode:{session}"),
             allow_send: true,
             options: [(Major::OPTION.into(), api.major().to_string())].into(),
@@ -111,7 +133,7 @@ impl Worker {
             let is_settled = io::stdin().is_terminal()
                 && session.put(&ask, async |it| person.keyboard.ask(it).await).await?;
             if !is_settled {
-                let name = binding(id);
+                let name = session_binding(id);
                 self.out.note(format_args!("To answer it, run `relay attach {name}`."));
                 session.until_answered(&ask).await?;
             }

@@ -149,6 +149,12 @@ impl Redactor {
     }
 }
 
+/// The text without NUL and CR, which a page's editor cannot carry. They must go before it is
+/// redacted, since taking them out could join the halves of a secret.
+pub fn plain(text: &str) -> String {
+    text.replace('\0', "").replace("\r\n", "\n").replace('\r', "\n")
+}
+
 fn compile((pattern, number): (&String, usize)) -> Result<Regex, Error> {
     Regex::new(pattern).map_err(|error| {
         // The lines before the last quote the pattern.

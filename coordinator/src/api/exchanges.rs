@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use relay_proto::v1::{self, *};
-use relay_rules::{Exchange, Key, Reason, Right, State};
+use relay_rules::{Exchange, Key, Reason, Right, State, wake_up::News};
 use relay_storage::Part;
 use tokio::time::timeout;
 
@@ -130,7 +130,14 @@ impl Rpc {
         &self,
         request: CancelExchangeRequest,
     ) -> Result<CancelExchangeResponse> {
-        let exchange = self.find(request.exchange_id, request.caller).await?;
+        let mut exchange = self.find(request.exchange_id, request.caller).await?;
+        // All that is left to give up of a finished exchange is its wake-up.
+        if exchange.ending.is_some() && exchange.wake_up.is_some() {
+            let settled = self.core.until(exchange.key(), |it| !it.owes_wake_up());
+            let settled = timeout(ACTION_WAIT, settled).await;
+            exchange = settled.unwrap_or(Ok(exchange))?;
+            self.core.withdraw(&exchange, News::Outcome).await?;
+        }
         let action = Action::Cancel { abandon: request.abandon };
         Ok(CancelExchangeResponse { exchange: self.show_after(exchange, action).await? })
     }

@@ -133,6 +133,7 @@ service! {
     delete_binding(DeleteBindingRequest) -> DeleteBindingResponse;
     read_conversation(ReadConversationRequest) -> ReadConversationResponse;
     start_exchange(StartExchangeRequest) -> StartExchangeResponse;
+    check_exchange(CheckExchangeRequest) -> CheckExchangeResponse;
     steer(SteerRequest) -> SteerResponse;
     get_exchange(GetExchangeRequest) -> GetExchangeResponse;
     list_exchanges(ListExchangesRequest) -> ListExchangesResponse;

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use relay_proto::v1::{self, *};
 use relay_rules::{
-    Adoption, Boundary, Exchange, Key, Kind, Resend, Right, State, SteerReason, Time, check_name,
-    limits,
+    Adoption, Boundary, Exchange, Key, Kind, Resend, Right, State, SteerReason, Target, Time,
+    check_name, limits,
 };
 use relay_storage::Request;
 use tokio::time::timeout;
@@ -16,39 +16,22 @@ use crate::{
     intake::Order,
     now, present,
     refusal::{Result, invalid},
+    wake_ups::Origin,
 };
 
 const MESSAGE_WITHIN: Duration = Duration::from_secs(3600);
 const STEER_WITHIN: Duration = Duration::from_secs(60);
 const MESSAGE_ID_BYTES: usize = 1 << 10;
+const ASKED_FROM: usize = 8;
 
 impl Rpc {
     pub async fn start_exchange(
         &self,
         request: StartExchangeRequest,
     ) -> Result<StartExchangeResponse> {
-        check_name("id", &request.exchange_id)?;
         let wait = fields::duration("wait", request.wait)?;
         let key = Key { caller: self.caller.name.clone(), id: request.exchange_id.clone() };
-        let text = limits::request(request.request, limits::REQUEST_BYTES)?;
-        // Decoding images is work, which only a caller who may send can ask for.
-        self.caller.require(Right::Send, &request.binding)?;
-        let (attachments, contents) = self.core.uploads.examine(request.attachments).await?;
-        let order = Order {
-            id: request.exchange_id,
-            binding: request.binding,
-            kind: Kind::Message,
-            request: Request { text, attachments: contents },
-            attachments,
-            via: request.via,
-            pin: boundary(request.after_message_id)?,
-            send_by: send_by(request.send_within, MESSAGE_WITHIN)?,
-            resend: fields::choice("resend", request.resend, present::resend)?
-                .unwrap_or(Resend::Auto),
-            unless_already_asked: request.unless_already_asked,
-            adoption: request.adopt.map(adoption).transpose()?,
-            annotations: request.annotations,
-        };
+        let order = self.order(request).await?;
         let changes = self.core.notifier.subscribe(&key);
         let (exchange, created) = self.core.start(&self.caller, order).await?;
         self.room.give_back();
@@ -62,6 +45,44 @@ impl Rpc {
             }
         }
         Ok(StartExchangeResponse { exchange: self.show(&exchange).await?, created })
+    }
+
+    pub async fn check_exchange(
+        &self,
+        request: CheckExchangeRequest,
+    ) -> Result<CheckExchangeResponse> {
+        let order = self.order(request.start.unwrap_or_default()).await?;
+        self.core.check(&self.caller, &order).await.map(|()| CheckExchangeResponse {})
+    }
+
+    async fn order(&self, request: StartExchangeRequest) -> Result<Order> {
+        check_name("id", &request.exchange_id)?;
+        let text = limits::request(request.request, limits::REQUEST_BYTES)?;
+        // Decoding images is work, which only a caller who may send can ask for.
+        self.caller.require(Right::Send, &request.binding)?;
+        let (attachments, contents) = self.core.uploads.examine(request.attachments).await?;
+        // A variable can hold anything, and what names no conversation has no chain to pass on.
+        let asked_from =
+            request.asked_from.iter().take(ASKED_FROM).flat_map(|it| Target::parse(it));
+        Ok(Order {
+            id: request.exchange_id,
+            binding: request.binding,
+            kind: Kind::Message,
+            request: Request { text, attachments: contents },
+            attachments,
+            via: request.via,
+            pin: boundary(request.after_message_id)?,
+            send_by: send_by(request.send_within, MESSAGE_WITHIN)?,
+            resend: fields::choice("resend", request.resend, present::resend)?
+                .unwrap_or(Resend::Auto),
+            unless_already_asked: request.unless_already_asked,
+            adoption: request.adopt.map(adoption).transpose()?,
+            annotations: request.annotations,
+            origin: Origin::Caller {
+                reply_to: Some(request.reply_to).filter(|name| !name.is_empty()),
+                asked_from: asked_from.collect(),
+            },
+        })
     }
 
     pub async fn steer(&self, request: SteerRequest) -> Result<SteerResponse> {
@@ -80,6 +101,7 @@ impl Rpc {
             unless_already_asked: false,
             adoption: None,
             annotations: request.annotations,
+            origin: Origin::default(),
         };
         let (exchange, created) = self.core.start(&self.caller, order).await?;
         Ok(SteerResponse { exchange: self.show(&exchange).await?, created })

@@ -8,6 +8,7 @@ use relay_rules::{
     Activity, AtHost, Attempt, Binding, Delivery, Exchange, Generation, Grade, Kind, Mode,
     Observation, Outcome, Readiness, Reply, Resend, Right, Role, State, SteerReason, TextForm,
     Time, TurnEnd, Waiting,
+    wake_up::{News, WakeUp},
 };
 use relay_storage::Part;
 
@@ -52,6 +53,9 @@ pub fn exchange(exchange: &Exchange, reply_text: Option<String>, core: &Core) ->
         blocked_by: exchange.blocked_by.clone().unwrap_or_default(),
         pruned: exchange.pruned,
         preview: None,
+        reply_to: frozen.links.reply_to.as_ref().map(|it| it.binding.clone()).unwrap_or_default(),
+        wake_up: exchange.wake_up.as_ref().map(|it| wake_up(it, &frozen.key.id)),
+        wake_up_of: frozen.links.wake_up_of.clone().unwrap_or_default(),
         attachments: (frozen.attachments.iter().enumerate())
             .map(|(index, file)| {
                 let (fate, host_media_type) = exchange.at_host(index).unzip();
@@ -87,6 +91,17 @@ pub fn exchange(exchange: &Exchange, reply_text: Option<String>, core: &Core) ->
             .collect(),
         receipt_path: path(Part::Receipt),
         receipt_sha256: exchange.receipt.map(|digest| digest.to_string()),
+    }
+}
+
+fn wake_up(wake_up: &WakeUp, of: &str) -> v1::WakeUp {
+    let none = v1::WakeUp::default();
+    match wake_up {
+        WakeUp::Owed => none,
+        WakeUp::Started => v1::WakeUp { exchange_id: News::Outcome.id(of), ..none },
+        WakeUp::Withheld(cause) => {
+            v1::WakeUp { reason: cause.reason.code().into(), detail: cause.detail.clone(), ..none }
+        }
     }
 }
 

@@ -215,6 +215,17 @@ impl Store for Embedded {
         self.database.write(move |tables| tables.commit(&commit)).await
     }
 
+    async fn owing_wake_ups(&self) -> Result<Vec<Key>> {
+        self.database.read(read::owing_wake_ups).await
+    }
+
+    async fn settle_wake_up(&self, settled: Exchange) -> Result<()> {
+        let no_copy = self.copying.clone().read_owned().await;
+        let settle =
+            move |tables: &mut write::Tables| Ok((tables.settle_wake_up(&settled)?, no_copy));
+        self.database.write(settle).await.map(drop)
+    }
+
     async fn schedule(&self, binding: &str) -> Result<Option<Schedule>> {
         let binding = binding.to_owned();
         self.database.look_up(move |snapshot| get(&snapshot.open_table(SCHEDULES)?, &binding)).await

@@ -69,6 +69,12 @@ pub fn unfinished(snapshot: &Snapshot, target: &Target, after: u64) -> Result<Ve
     entries.map(|entry| tables::exchange(&table, entry?.0.value().1)).collect()
 }
 
+pub fn owing_wake_ups(snapshot: &Snapshot) -> Result<Vec<Key>> {
+    let (facets, table) = (snapshot.open_table(FACETS)?, snapshot.open_table(EXCHANGES)?);
+    let entries = facets.range((OWES_WAKE_UP, 0)..=(OWES_WAKE_UP, u64::MAX))?;
+    entries.map(|entry| Ok(tables::exchange(&table, entry?.0.value().1)?.key().clone())).collect()
+}
+
 pub fn unsynced(snapshot: &Snapshot, after: u64, limit: usize) -> Result<Vec<Exchange>> {
     let (unsynced, table) = (snapshot.open_table(UNSYNCED)?, snapshot.open_table(EXCHANGES)?);
     let entries = unsynced.range(after + 1..)?.take(limit);

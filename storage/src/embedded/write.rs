@@ -154,10 +154,21 @@ impl<'a> Tables<'a> {
         memory.map_or(Ok(()), |memory| put(&mut self.lanes, commit.target.as_str(), memory))
     }
 
+    pub fn settle_wake_up(&mut self, settled: &Exchange) -> Result<()> {
+        let was_owed = self.facets.remove((OWES_WAKE_UP, settled.sequence))?.is_some();
+        if was_owed { self.put_exchange(settled) } else { Ok(()) }
+    }
+
     pub fn prune(&mut self, until: Time, limit: usize) -> Result<Vec<Exchange>> {
-        let old = self.finished.range(..=(until.0, u64::MAX))?.take(limit);
-        let old: Vec<_> =
-            old.map(|entry| entry.map(|it| it.0.value())).collect::<Result<_, _>>()?;
+        let mut old = Vec::new();
+        for entry in self.finished.range(..=(until.0, u64::MAX))? {
+            let (at, sequence) = entry?.0.value();
+            if old.len() == limit {
+                break;
+            } else if self.facets.get((OWES_WAKE_UP, sequence))?.is_none() {
+                old.push((at, sequence));
+            }
+        }
         let mut pruned = Vec::new();
         for (at, sequence) in old {
             let mut exchange = tables::exchange(&self.exchanges, sequence)?;

@@ -65,6 +65,8 @@ pub fn receipt(exchange: &Exchange, text: Option<&str>, remedy: &str, files: &Fi
             "send_by_time": time(frozen.send_by), "resend": frozen.resend.to_form(),
         },
         "annotations": frozen.annotations,
+        "reply_to": frozen.links.reply_to.as_ref().map_or("", |it| &it.binding),
+        "wake_up_of": frozen.links.wake_up_of.as_deref().unwrap_or_default(),
         "trace_id": frozen.traceparent.split('-').nth(1).unwrap_or_default(),
         "steer_reason": if let Kind::Steer(why) = frozen.kind { Some(why.to_form()) } else { None },
         "target_identity": exchange.target(),

@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use relay_rules::{pace::Estimate, schedule::*, *};
+use relay_rules::{pace::Estimate, schedule::*, wake_up::*, *};
 
 use super::{Stored, objects, variants};
 use crate::{Bytes, Record};
@@ -47,6 +47,7 @@ objects! {
         "glimpse" partial_reply: Option<(String, String)>, "holders" holders: Vec<String>,
         "cleanups" cleanups: Vec<Cleanup>, "ending" ending: Option<Ending>,
         "receipt" receipt: Option<Digest>, "pruned" pruned: bool,
+        "wake_up" wake_up: Option<WakeUp>,
     }
     Frozen {
         "key" key: Key, "binding" binding: Binding, "kind" kind: Kind,
@@ -56,8 +57,14 @@ objects! {
         #[default] "unless_already_asked" unless_already_asked: bool,
         "adoption" adoption: Option<Adoption>, "annotations" annotations: BTreeMap<String, String>,
         "traceparent" traceparent: String, "created" created: Time,
-        #[default] "attachments" attachments: Vec<Attachment>,
+        #[default] "attachments" attachments: Vec<Attachment>, #[default] "links" links: Links,
     }
+    #[derive(Default)]
+    Links {
+        "reply_to" reply_to: Option<ReplyTo>, "wake_up_of" wake_up_of: Option<String>,
+        "chain" chain: u32,
+    }
+    ReplyTo { "binding" binding: String, "target" target: Target, }
     Attachment {
         "name" name: String, "media_type" media_type: String, "size" size: u32,
         "digest" digest: Digest,
@@ -192,4 +199,5 @@ variants! {
     TextForm {
         "source" Source, "rendered_plain" RenderedPlain, "rendered_markdown" RenderedMarkdown,
     }
+    WakeUp { "owed" Owed, "started" Started, "withheld" Withheld(cause: Cause), }
 }

@@ -57,7 +57,18 @@ const CANDIDATES: &str = "
 
 const PRUNABLE: &str = "
     SELECT sequence, (SELECT body FROM exchanges WHERE sequence = prunable.sequence)
-    FROM prunable WHERE finished <= $1 ORDER BY finished, sequence LIMIT $2";
+    FROM prunable WHERE finished <= $1
+        AND NOT EXISTS (SELECT FROM facets WHERE facet = $3 AND sequence = prunable.sequence)
+    ORDER BY finished, sequence LIMIT $2";
+
+const OWING: &str = "
+    SELECT caller, id FROM facets, LATERAL (
+        SELECT caller, id FROM exchanges WHERE sequence = facets.sequence OFFSET 0
+    ) AS owing WHERE facet = $1";
+
+const SETTLE_WAKE_UP: &str = "
+    WITH owed AS (DELETE FROM facets WHERE facet = $1 AND sequence = $2 RETURNING sequence)
+    UPDATE exchanges SET revision = $3, body = $4 WHERE sequence = (TABLE owed)";
 
 /// Every coordinator may have copies of the files, and is left a note to remove them.
 const PRUNE: &str = "
@@ -258,9 +269,10 @@ impl Store for Postgres {
         Ok(Listing { exchanges, next: None })
     }
 
-    /// A finished exchange changes in no other way, so it is safe to read first and write later.
+    /// Such an exchange changes in no other way, so it is safe to read first and write later.
     async fn prune(&self, until: Time, limit: usize) -> Result<Vec<Exchange>> {
-        let mut pruned = self.exchanges(PRUNABLE, &[&signed(until.0), &signed(limit)]).await?;
+        let sought: Values = &[&signed(until.0), &signed(limit), &facets::OWES_WAKE_UP];
+        let mut pruned = self.exchanges(PRUNABLE, sought).await?;
         let mut annotations = (Vec::new(), Vec::new());
         for exchange in &mut pruned {
             let sequence = signed(exchange.sequence);
@@ -352,6 +364,17 @@ impl Store for Postgres {
         let sql = "SELECT commit_step($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)";
         let committed = self.connections.one(sql, values).await?.try_get::<_, bool>(0)?;
         committed.then_some(()).ok_or(Error::Superseded)
+    }
+
+    async fn owing_wake_ups(&self) -> Result<Vec<Key>> {
+        let found = self.connections.rows(OWING, &[&facets::OWES_WAKE_UP]).await?;
+        found.iter().map(|row| Ok(Key { caller: row.try_get(0)?, id: row.try_get(1)? })).collect()
+    }
+
+    async fn settle_wake_up(&self, settled: Exchange) -> Result<()> {
+        let (sequence, revision) = (signed(settled.sequence), signed(settled.revision));
+        let values: Values = &[&facets::OWES_WAKE_UP, &sequence, &revision, &json(&settled)?];
+        self.connections.rows(SETTLE_WAKE_UP, values).await.map(drop)
     }
 
     async fn schedule(&self, binding: &str) -> Result<Option<Schedule>> {

@@ -96,6 +96,7 @@ pub fn frozen(binding_name: &str, id: &str) -> Frozen {
         unless_already_asked: false,
         adoption: None,
         annotations: [("note".to_owned(), format!("{id}\0%_"))].into(),
+        links: Default::default(),
         traceparent: String::new(),
         created: Time(1),
     }

@@ -137,7 +137,10 @@ impl Case {
 
         let store = Arc::new(Embedded::open_on(&stack.home().join("store.redb"), store_disk)?);
         let coordinator =
-            Coordinator::open_on(store, &settings, [("test".into(), channel)]).await?;
+            Coordinator::open_on(store, &settings, [("test".into(), channel)], |_, _| {
+                Ok(Default::default())
+            })
+            .await?;
         let listener = Listener::bind(&settings, "listen", stack.address(7440)).await?;
         tokio::spawn(coordinator.serve(listener, CancellationToken::new()));
         let settings = settings.with("url", stack.url(Service::Coordinator));

@@ -16,18 +16,20 @@ const MOST_BYTES: u64 = 64 << 20;
 /// A binary file in a folder shows itself within this many bytes, and is read no further.
 const HEAD_BYTES: u64 = 8 << 10;
 
+#[derive(Clone)]
 pub(super) struct Part {
     /// `None` for piped input.
     pub path: Option<PathBuf>,
     pub text: String,
 }
 
+#[derive(Clone)]
 pub(super) struct Skipped {
     pub path: PathBuf,
     pub why: &'static str,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Material {
     pub parts: Vec<Part>,
     pub skipped: Vec<Skipped>,

@@ -30,7 +30,7 @@ const READ_LIMIT: u64 = 4 * MOST_BYTES;
 const LISTED: usize = 20;
 
 /// A text that has been read but not yet fitted to its target.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Request {
     text: String,
     /// What to call it, if it was decoded and so may have its line ends changed.
@@ -43,6 +43,7 @@ pub(crate) struct Request {
 }
 
 /// A text that fits its target.
+#[derive(Clone)]
 pub(crate) struct Fitted {
     pub text: String,
     /// The same file with its line ends treated the other way.

@@ -3,10 +3,13 @@
 use relay_kit::{
     Failure, Outcome, Output, Reason, attachments, connect,
     render::{count, table},
-    sha256,
+    several, sha256,
 };
 use relay_packs::Size;
-use relay_sdk::v1::{AttachedFile, CarrierRoute};
+use relay_sdk::{
+    Client,
+    v1::{AttachedFile, CarrierRoute},
+};
 use serde_json::{Map, Value, json};
 
 use super::{MOST_BYTES, Request, material, routes};
@@ -19,9 +22,34 @@ struct Attached {
     sha256: String,
 }
 
-/// Shows what would be sent to `name`, and fails where the real command would refuse it.
-pub(crate) async fn dry_run(request: Request, name: &str, via: &[String], out: &Output) -> Outcome {
-    let client = connect(out).await?;
+/// Shows what would be sent to each of `names`, and fails where the real command would refuse it.
+pub(crate) async fn dry_run(
+    request: Request,
+    names: &[&str],
+    via: &[String],
+    out: &Output,
+) -> Outcome {
+    let client = &connect(out).await?;
+    if let [name] = names {
+        let result = preview(client, request, name, via, out).await?;
+        return out.result(result, || "Nothing was sent.".to_owned());
+    }
+    let mut outcomes = Vec::new();
+    for &name in names {
+        out.text(&several::heading(name))?;
+        let outcome = preview(client, request.clone(), name, via, out).await;
+        outcomes.push(several::report(name.to_owned(), outcome, out));
+    }
+    several::sum_up("previews", outcomes, out).and_then(|()| out.text("Nothing was sent.\n"))
+}
+
+async fn preview(
+    client: &Client,
+    request: Request,
+    name: &str,
+    via: &[String],
+    out: &Output,
+) -> Outcome<Map<String, Value>> {
     let (binding, carriers) = tokio::try_join!(client.binding(name), client.carriers())?;
     let parts = request.material.parts.iter().map(|part| (part.name(), Size::of(&part.text)));
     let parts: Vec<_> = parts.collect();
@@ -30,7 +58,7 @@ pub(crate) async fn dry_run(request: Request, name: &str, via: &[String], out: &
     let (checked, secrets) = (request.check(), request.secrets.clone());
     let senders: Vec<_> = routes(&binding, via, &carriers).filter(|route| route.can_send).collect();
     let attached = attached(&request.attachments)?;
-    let text = request.fit(&client, name, via, out).await?.text;
+    let text = request.fit(client, name, via, out).await?.text;
     let size = Size::of(&text);
 
     // The request can go if any one route takes it, so the roomiest counts.
@@ -89,7 +117,7 @@ pub(crate) async fn dry_run(request: Request, name: &str, via: &[String], out: &
             let detail = format!("the request is over the limit of {limit} for {target}");
             Failure::new(Reason::RequestTooLarge, detail, "Send less, or send it in parts.")
         }
-        Ok(()) => return out.result(result, || "Nothing was sent.".to_owned()),
+        Ok(()) => return Ok(result),
     };
     Err(failure.with_result(result))
 }

@@ -2,7 +2,12 @@
 
 use std::{collections::BTreeMap, path::PathBuf};
 
-use relay_kit::{Failure, Outcome, Reason, attachments, sha256};
+use futures_util::future::join_all;
+use relay_kit::{
+    Failure, Outcome, Reason, attachments, hosts,
+    several::{id_for, none_sent},
+    sha256,
+};
 use relay_sdk::{
     Client,
     v1::{Adoption, AttachedFile, Exchange, ResendPolicy, StartExchangeRequest},
@@ -14,26 +19,30 @@ use super::exchanges::{NOTE, THREAD, unfinished};
 use crate::{
     call::Call,
     host_tools::{HostTool, LentTools, Purpose},
+    several::{self, Standings},
     standing::{self, Standing},
+    tool::invalid,
 };
 
-/// Send a message once to a bound conversation and wait for the reply to it. If the reply takes
-/// long, this returns the exchange unfinished: go on with relay_wait. Repeating the call with the
-/// same id is always safe.
+/// Send a message once to a bound conversation and get the reply to it. Do what the result's `next`
+/// says. Repeating the call with the same id is always safe.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Ask {
-    /// A name from relay_bindings.
+    /// A name from relay_bindings, or several as "a,b,c".
     binding: String,
-    /// Your own id for this message, such as "review-auth-1": letters, digits and ._-: only.
-    /// Reuse it for every retry. It can never name another message.
+    /// Your own id for this one message, such as "review-auth-1": letters, digits and ._-: only.
+    /// Reuse it for every retry.
     id: String,
     /// Sent exactly as it is.
     text: String,
+    /// "self": return at once, so that you can end your turn and be woken with the outcome. Or a
+    /// binding to wake.
+    reply_to: Option<String>,
     /// Paths of images, or for ChatGPT also documents, in the folders that the user allows.
     #[serde(default)]
     attach: Vec<PathBuf>,
-    /// What it is for, in a few words, to recognise it by in relay_receipts. Not sent.
+    /// A few words to know it by in relay_receipts. Not sent.
     note: Option<String>,
     /// Send only if the conversation still ends with the message of this id.
     after: Option<String>,
@@ -42,7 +51,7 @@ pub(super) struct Ask {
     via: Vec<String>,
     /// Whether to send once more if it arrived and its turn provably ended unanswered.
     resend: Option<Resend>,
-    /// You mean to send this text although the same text is still unfinished under another id.
+    /// Send it although the same text is still unfinished under another id.
     #[serde(default)]
     repeat: bool,
     /// Which of these Codex desktop tools you really have. With any, Relay may hand you an
@@ -61,14 +70,23 @@ enum Resend {
     Never = ResendPolicy::Never as isize,
 }
 
-pub(super) async fn ask(args: Ask, call: Call) -> Outcome<Standing> {
+pub(super) async fn ask(args: Ask, call: Call) -> Outcome<Standings> {
     let attachments = read_attachments(&args.attach, &call)?;
-    let client = call.client().await?;
-    relay_kit::refuse_own_thread(&client, &args.binding, &call.threads()).await?;
-    let target = client.binding(&args.binding).await?.target;
+    let (client, names) = (&call.client().await?, relay_kit::several::split(&args.binding)?);
+    relay_kit::several::check_names(client, &names, &call.threads()).await?;
+    let reply_to = match args.reply_to {
+        Some(name) if name == hosts::OWN_BINDING => own_binding(client, &call).await?,
+        name => name.unwrap_or_default(),
+    };
+    let wait_seconds = if reply_to.is_empty() { args.wait_seconds } else { Some(0) };
+    if !args.host_tools.is_empty() && (names.len() > 1 || !reply_to.is_empty()) {
+        return Err(invalid(
+            "`host_tools` need you to stay with one conversation until it answers",
+        ));
+    }
     let request = StartExchangeRequest {
         exchange_id: args.id,
-        binding: args.binding,
+        binding: names[0].to_owned(),
         request: args.text.into_bytes(),
         after_message_id: args.after,
         via: args.via,
@@ -76,12 +94,52 @@ pub(super) async fn ask(args: Ask, call: Call) -> Outcome<Standing> {
         unless_already_asked: !args.repeat,
         attachments,
         annotations: labels(&call, args.note),
+        reply_to,
+        asked_from: call.threads(),
         ..Default::default()
     };
-    if !args.repeat {
-        refuse_repeat(&client, &target, &request).await?;
+    if names.len() > 1 {
+        let started = start_several(client, &names, &request).await?;
+        return several::wait(client, started, call.deadline(wait_seconds)).await;
     }
-    start(&call, &client, request, &target, &args.host_tools, args.wait_seconds).await
+    let target = client.binding(&request.binding).await?.target;
+    refuse_repeat(client, &target, &request).await?;
+    Ok(start(&call, client, request, &target, &args.host_tools, wait_seconds).await?.into())
+}
+
+async fn own_binding(client: &Client, call: &Call) -> Outcome<String> {
+    let own = call.own_thread().ok_or_else(|| {
+        let detail = "your host does not tell which conversation is yours";
+        let remedy = "Give `reply_to` the name that relay_bindings shows for it, or leave it out.";
+        Failure::new(Reason::NotInConversation, detail, remedy)
+    })?;
+    hosts::own_binding(client, &own).await
+}
+
+/// Checks the request for every binding, and only then starts any. Returns each under its id.
+async fn start_several(
+    client: &Client,
+    names: &[&str],
+    request: &StartExchangeRequest,
+) -> Outcome<Vec<(String, Outcome<Exchange>)>> {
+    if request.after_message_id.is_some() {
+        return Err(invalid("`after` names a message of one conversation"));
+    }
+    let one = |name: &&str| StartExchangeRequest {
+        exchange_id: id_for(&request.exchange_id, name),
+        binding: (*name).to_owned(),
+        ..request.clone()
+    };
+    let requests: Vec<_> = names.iter().map(one).collect();
+    for request in &requests {
+        let (name, target) = (&request.binding, client.binding(&request.binding).await?.target);
+        refuse_repeat(client, &target, request).await?;
+        client.check(request.clone()).await.map_err(|error| none_sent(name, error))?;
+    }
+    let start = |request: StartExchangeRequest| async move {
+        (request.exchange_id.clone(), client.start(request).await.map_err(Failure::from))
+    };
+    Ok(join_all(requests.into_iter().map(start)).await)
 }
 
 /// Only a person may decide that a credential is meant to go, so no argument allows one.
@@ -95,6 +153,9 @@ fn read_attachments(paths: &[PathBuf], call: &Call) -> Outcome<Vec<AttachedFile>
 /// An agent that has lost its context tends to ask again under a fresh id. Refusing it here leaves
 /// that id unused. Of two calls that pass this together, the coordinator fails the second unsent.
 async fn refuse_repeat(client: &Client, target: &str, request: &StartExchangeRequest) -> Outcome {
+    if !request.unless_already_asked {
+        return Ok(());
+    }
     let digest = sha256(&request.request);
     let pending = client.exchanges(unfinished(), usize::MAX).await?;
     let attached: Vec<_> = request.attachments.iter().map(|file| sha256(&file.content)).collect();

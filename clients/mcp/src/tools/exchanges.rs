@@ -12,27 +12,44 @@ use tokio::time::timeout_at;
 use crate::{
     call::Call,
     host_tools::{HostTool, LentTools, Purpose},
+    several::{self, Standings},
     standing::{self, Standing, Summary},
+    tool::invalid,
 };
 
 pub(super) const NOTE: &str = "mcp.note";
 pub(super) const THREAD: &str = "mcp.thread";
 
 /// Wait for an exchange and get its reply, or the next piece of a long one. It returns as soon as
-/// there is news, so call it again rather than sleeping. It starts nothing, but with `host_tools` it
-/// may hand you the one send of an exchange that you have started.
+/// there is news, so call it again rather than sleeping.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Wait {
+    /// One id, or several as "a,b,c".
     pub id: String,
     /// The reply's `next_offset`, to read on.
     #[serde(default)]
     pub offset: usize,
-    /// As for relay_ask.
+    /// As for relay_ask. It may hand you the one send of an exchange that you have started.
     #[serde(default)]
     pub host_tools: Vec<HostTool>,
     /// Return sooner than the server's limit of about 50 s; 0 only looks.
     pub wait_seconds: Option<u32>,
+}
+
+pub(super) async fn wait_for_all(args: Wait, call: Call) -> Outcome<Standings> {
+    let ids = relay_kit::several::split(&args.id)?;
+    if ids.len() == 1 {
+        return Ok(wait(args, call).await?.into());
+    }
+    if args.offset > 0 || !args.host_tools.is_empty() {
+        return Err(invalid("`offset` and `host_tools` go with one id"));
+    }
+    let (client, mut found) = (call.client().await?, Vec::new());
+    for id in ids {
+        found.push((id.to_owned(), Ok(client.exchange(id).await?)));
+    }
+    several::wait(&client, found, call.deadline(args.wait_seconds)).await
 }
 
 pub(super) async fn wait(args: Wait, call: Call) -> Outcome<Standing> {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use relay_rules::{
     Adoption, Binding, Boundary, Fingerprint, Frozen, Grants, Key, Kind, Mode, Readiness, Resend,
-    SteerReason, Target, Time,
+    SteerReason, Target, Time, wake_up::Links,
 };
 
 use super::{TARGET, carrier::NAMES};
@@ -26,6 +26,7 @@ pub struct Order {
     pub adoption: Option<Adoption>,
     /// When its binding was made.
     pub bound: Time,
+    pub links: Links,
 }
 
 impl Order {
@@ -41,6 +42,7 @@ impl Order {
             sender: None,
             adoption: None,
             bound: Time(0),
+            links: Links::default(),
         }
     }
 
@@ -96,6 +98,7 @@ impl Order {
             unless_already_asked: self.unless_already_asked,
             adoption: self.adoption.clone(),
             annotations: Default::default(),
+            links: self.links.clone(),
             traceparent: String::new(),
             created: now,
         }
