@@ -5,15 +5,17 @@ use std::{
     sync::{Arc, Mutex, Weak, atomic::Ordering},
 };
 
-use relay_carrier::{Action, Host, Spelling};
+use relay_carrier::{Action, Host, Live, Spelling};
 use relay_proto::{
-    carrier::{Cleanup, Fate, Observation, ObserveRequest, Route, observe_request},
+    carrier::{Cleanup, Fate, FollowRequest, Observation, ObserveRequest, Route, observe_request},
     time,
 };
 use relay_service::{Error, Settings, lock};
+use tokio::sync::watch;
 
 use crate::{
-    chatgpt::transcript::Window, config::Config, session::Session, submit, transport::Browsers,
+    chatgpt::transcript::Window, config::Config, follow::Follower, session::Session, submit,
+    transport::Browsers,
 };
 
 /// Dearer than any native route, which sees the host's own record rather than a page.
@@ -26,6 +28,8 @@ pub struct BrowserHost {
     origin: String,
     browsers: Arc<Browsers>,
     sessions: Mutex<Sessions>,
+    /// By conversation, the attempt that was last sealed, until the release.
+    sealed: watch::Sender<HashMap<String, String>>,
 }
 
 /// By conversation. A session that is not held ends with its last reader.
@@ -40,7 +44,7 @@ impl BrowserHost {
     pub fn new(settings: &Settings) -> Result<Self, Error> {
         let config = Arc::new(Config::new(settings)?);
         let (origin, browsers) = (config.origin.clone(), Arc::new(Browsers::new(config)));
-        Ok(Self { origin, browsers, sessions: Mutex::default() })
+        Ok(Self { origin, browsers, sessions: Mutex::default(), sealed: watch::Sender::default() })
     }
 
     fn session(&self, target: &str, hold: bool) -> Arc<Session> {
@@ -79,6 +83,8 @@ impl Host for BrowserHost {
             forbidden_characters: "\r\0".into(),
             how_to_open: "go to its tab in the browser, and reload the tab if it looks stale"
                 .into(),
+            attachment_types: vec!["*/*".into()],
+            options: vec![submit::upload_wait_option()],
             ..Route::default()
         }]
     }
@@ -111,11 +117,34 @@ impl Host for BrowserHost {
     }
 
     async fn submit(&self, action: Action) -> Fate {
-        submit::submit(&self.session(&action.target, true), &action).await
+        let (conversation, mut sealed) = (conversation(&action.target), self.sealed.subscribe());
+        let is_sealed = async {
+            sealed
+                .wait_for(|sealed| sealed.get(&conversation) == Some(&action.attempt_id))
+                .await
+                .ok();
+        };
+        submit::submit(&self.session(&action.target, true), &action, is_sealed).await
+    }
+
+    async fn follow(&self, request: FollowRequest, live: Arc<Live>) {
+        // The page can be read at any time, so nothing is lost by waiting for the message's id.
+        if request.message_id.is_empty() {
+            return;
+        }
+        let conversation = conversation(&request.target);
+        let held = || lock(&self.sessions).held.get(&conversation).cloned();
+        Follower::new(request.message_id, live).run(held).await;
+    }
+
+    fn withdraw(&self, target: &str, attempt_id: &str) {
+        self.sealed
+            .send_modify(|sealed| drop(sealed.insert(conversation(target), attempt_id.into())));
     }
 
     async fn release(&self, target: &str) -> Cleanup {
         let conversation = conversation(target);
+        self.sealed.send_if_modified(|sealed| sealed.remove(&conversation).is_some());
         let held = {
             let mut sessions = lock(&self.sessions);
             let held = sessions.held.remove(&conversation);

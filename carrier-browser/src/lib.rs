@@ -8,6 +8,7 @@ mod chatgpt;
 mod command;
 mod config;
 mod doctor;
+mod follow;
 mod host;
 mod script;
 mod session;

@@ -11,9 +11,9 @@ macro_rules! files {
 }
 
 const PAGE_MODULES: &[(&str, &str)] = files!("src/chatgpt/script":
-    "dom.js" "blocks.js" "markdown.js" "parts.js" "notices.js" "status.js" "shell.js" "classic.js"
-    "thread.js" "composer.js" "held.js" "steer.js" "insertion.js" "send.js" "watch.js" "snapshot.js"
-    "copy.js" "diagnose.js" "main.js"
+    "dom.js" "tiles.js" "blocks.js" "markdown.js" "parts.js" "notices.js" "status.js" "shell.js"
+    "classic.js" "thread.js" "composer.js" "held.js" "steer.js" "uploads.js" "insertion.js" "send.js"
+    "watch.js" "snapshot.js" "live.js" "copy.js" "diagnose.js" "main.js"
 );
 
 pub(crate) const EXTENSION_MODULES: &[(&str, &str)] =
@@ -53,7 +53,7 @@ mod tests {
     fn no_two_modules_declare_the_same_name() {
         let mut names = HashSet::new();
         for line in joined_lines() {
-            let keywords = ["const ", "let ", "function ", "async function "];
+            let keywords = ["const ", "let ", "class ", "function ", "async function "];
             let Some(rest) = keywords.iter().find_map(|word| line.strip_prefix(word)) else {
                 continue;
             };

@@ -100,6 +100,11 @@ impl Session {
         }
     }
 
+    /// The tab that is attached, if one is.
+    pub async fn page(&self) -> Option<Arc<Page>> {
+        self.state.lock().await.page.clone()
+    }
+
     pub async fn expect_turn_after(&self, boundary: Option<String>) {
         self.state.lock().await.transcript.expect_turn_after(boundary);
     }
@@ -110,7 +115,9 @@ impl Session {
             return Cleanup { released: true, proof: "no tab was attached".into() };
         };
         let problem = match page.withdraw().await {
-            Ok(withdrawal) if !withdrawal.removed => Some("our text is still in the composer"),
+            Ok(withdrawal) if !withdrawal.removed => {
+                Some("our text or files are still in the composer")
+            }
             // Detaching says what became of a page that cannot be reached.
             Ok(_) | Err(page::Error::Transport(_)) => None,
             Err(_) => Some("the composer could not be checked for our text"),

@@ -1,4 +1,5 @@
-//! How soon a reply on the replica becomes a result, and that none does so too soon.
+//! How soon a reply on the replica reaches a watcher and becomes a result, and that none becomes
+//! one too soon.
 
 use std::time::{Duration, Instant};
 
@@ -10,9 +11,13 @@ use relay_tests::{
     replica::{Chat, Layout, Log, Page, Step, Trap},
 };
 
-use crate::report::{Report, Samples};
+use crate::{
+    live::Watcher,
+    report::{Report, Samples},
+};
 
 const REPLIES: usize = if cfg!(debug_assertions) { 3 } else { 20 };
+const PIECES: usize = if cfg!(debug_assertions) { 20 } else { 100 };
 const INSERTS: usize = if cfg!(debug_assertions) { 1 } else { 5 };
 /// The longest that a Work turn is known to have looked finished before it went on.
 const FLICKER_MS: u64 = 1_900;
@@ -30,6 +35,9 @@ pub async fn run(report: &mut Report) -> Result<()> {
             let times = bench.inserts(layout).await?;
             let met = times.percentile(50) < Duration::from_secs(2);
             report.target(&at("100 KB, from the call to the server"), times, "under 2 s", met);
+            let times = bench.live_text(layout).await?;
+            let met = times.percentile(50) <= Duration::from_millis(250);
+            report.target(&at("from the page to a watcher"), times, "at most 250 ms", met);
         }
         let traps = Trap::all(FLICKER_MS).into_iter().map(|trap| bench.is_fooled(trap));
         let outcomes = try_join_all(traps).await?;
@@ -75,6 +83,28 @@ impl Bench {
             times.push(log.received_at.context("nothing arrived")? - began);
             tab.close().await?;
         }
+        Ok(times)
+    }
+
+    /// From the server's change, which is before the page's, to the text at a watcher. The reply
+    /// grows by 200 bytes each time.
+    async fn live_text(&self, layout: Layout) -> Result<Samples> {
+        let (chat, tab) = self.rig.bound(Page::of(layout)).await?;
+        let asked = self.rig.running(&chat, "Go on").await?;
+        let mut watcher = Watcher::new(&self.client, &asked.id);
+        chat.play([Step::write("Start.")]).await;
+        watcher.until_it_has("Start.").await?;
+        let (paragraph, mut times) = ("Words, `code` and **bold**. ".repeat(7), Samples::default());
+        for number in 0..PIECES {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+            let (words, began) = (format!("Piece {number}."), Instant::now());
+            chat.play([Step::write(format!("\n\n{paragraph}{words}"))]).await;
+            watcher.until_it_has(&words).await?;
+            times.push(began.elapsed());
+        }
+        chat.play([Step::Finish]).await;
+        asked.reply().await?;
+        tab.close().await?;
         Ok(times)
     }
 

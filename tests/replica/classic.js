@@ -1,6 +1,7 @@
 // The classic layout: one container for the user's turn and one for the assistant's.
 
 import { h } from "preact";
+import { sentFiles } from "./files.js";
 import { markdown } from "./markdown.js";
 import { inThread, replyError } from "./notices.js";
 import { button, copyButton, embed, hasBar, mounted, source, userText, versions } from "./parts.js";
@@ -77,7 +78,7 @@ function user(view, item) {
     ? [h("div", { class: "collapsed", "data-testid": "collapsible-user-message-content" }, body), button(view, "other", "", toggle)]
     : body;
   return [
-    h("div", { "data-message-author-role": "user", "data-message-id": item.id }, content),
+    h("div", { "data-message-author-role": "user", "data-message-id": item.id }, sentFiles(view, item.id), content),
     h("div", { role: "group" }, copyButton(view, "Copy message", item.text, COPY), button(view, "other", "Edit message")),
   ];
 }

@@ -2,12 +2,13 @@
 
 import { h } from "preact";
 import { Editor } from "./editor.js";
+import { Files } from "./files.js";
 import { button, isShell } from "./parts.js";
 import { translate } from "./words.js";
 
 /** @import { ComponentChild } from "preact" */
-/** @import { View } from "./types.d.ts" */
-/** @typedef {{ changed(): void, inserted(): void, submitted(text: string): void }} Owner */
+/** @import { SentFile, View } from "./types.d.ts" */
+/** @typedef {{ changed(): void, inserted(): void, submitted(text: string, files: SentFile[]): void }} Owner */
 
 /** @type {Record<string, Record<string, string>>} */
 const EDITOR_ATTRIBUTES = {
@@ -21,6 +22,7 @@ export class Composer {
   #editor;
   /** @type {string[]} */
   #attachments = [];
+  #files = new Files(() => this.#edited());
   #filled = false;
   /** How many things Send still waits for. */
   #waits = 0;
@@ -35,6 +37,26 @@ export class Composer {
   /** @param {string} text */
   type(text) {
     this.#editor?.append(text);
+  }
+
+  /**
+   * Adds a file that is already on the site, which makes no event.
+   * @param {string} name
+   */
+  pick(name) {
+    if (this.#view) this.#files.add(this.#view, new File([name], name));
+  }
+
+  /**
+   * Adds a file as the browser's dialog does.
+   * @param {string} name
+   */
+  attach(name) {
+    const input = /** @type {HTMLInputElement} */ (this.#editor?.dom.closest("form")?.querySelector("input:not([accept])"));
+    const chosen = new DataTransfer();
+    chosen.items.add(new File([name], name));
+    input.files = chosen.files;
+    input.dispatchEvent(new Event("change", { bubbles: true }));
   }
 
   /** One thing that Send waited for has happened. */
@@ -85,6 +107,7 @@ export class Composer {
       view.queued.map(({ text }) => h("div", null, h("span", null, "Queued"), h("span", null, text))),
       view.notice === "steer_rejected" && h("div", { role: "alert" }, "Your message could not be added to this response."),
       this.#attachments.map(() => button(view, "other", "Remove Pasted text.txt", { act: remove })),
+      this.#files.draw(view, shell),
       !shell && h("textarea", { hidden: true, name: "prompt-textarea" }),
       h("div", { key: "editor", ref: mount }),
       shell && pickers(view),
@@ -117,9 +140,9 @@ export class Composer {
     const look = turns.at(-1)?.look;
     const steers = this.#filled && page.steering !== "not_offered";
     if ((look === "busy" || look === "early_bar") && !steers) return "stop";
-    if (!this.#filled) return "voice";
+    if (!this.#filled && this.#files.present(page).length === 0) return "voice";
     const tooLong = this.#message().length > (page.max_characters ?? Infinity);
-    return this.#waits > 0 || tooLong || notice === "length_limit" ? "disabled" : "send";
+    return this.#waits > 0 || tooLong || this.#files.disablesSend(page) || notice === "length_limit" ? "disabled" : "send";
   }
 
   /**
@@ -144,9 +167,10 @@ export class Composer {
   #submit() {
     const view = this.#view;
     if (!view || view.page.ignores_clicks || this.#offer(view) !== "send") return;
-    this.#owner.submitted(this.#message());
+    this.#owner.submitted(this.#message(), this.#files.ready(view.page));
     const clear = () => {
       this.#attachments = [];
+      this.#files.clear();
       this.#editor?.clear();
       this.#edited();
     };

@@ -8,7 +8,7 @@ import { isShell } from "./parts.js";
 import { shellThread } from "./shell.js";
 import { LOCALES } from "./words.js";
 
-/** @import { Conversation, Push, Turn, View } from "./types.d.ts" */
+/** @import { Conversation, Push, SentFile, Turn, View } from "./types.d.ts" */
 
 export class Pane {
   #root = document.createElement("div");
@@ -19,6 +19,11 @@ export class Pane {
   #state;
   /** @type {Turn[]} */
   #pending = [];
+  /**
+   * The files of the messages that the server has not taken yet.
+   * @type {View["files"]}
+   */
+  #pendingFiles = {};
   #prefix = "";
   #shared = false;
   #left = false;
@@ -34,7 +39,7 @@ export class Pane {
     this.#composer = new Composer({
       changed: () => this.#draw(),
       inserted: () => this.#tell("inserted"),
-      submitted: (text) => this.#submit(text),
+      submitted: (text, files) => this.#submit(text, files),
     });
     this.#socket = new WebSocket(`ws://${location.host}/socket/${id}`);
     this.#socket.onmessage = (event) => this.#receive(JSON.parse(event.data));
@@ -72,6 +77,8 @@ export class Pane {
     if (this.#left) return;
     if ("navigate" in push) return this.#navigate(push.navigate);
     if ("type" in push) return this.#composer.type(push.type);
+    if ("attach" in push) return this.#composer.attach(push.attach);
+    if ("pick" in push) return this.#composer.pick(push.pick);
     if ("inserted" in push) return this.#composer.proceed();
     if ("answered" in push) {
       this.#pending = this.#pending.filter((turn) => turn.id !== push.answered);
@@ -85,15 +92,19 @@ export class Pane {
     }
   }
 
-  /** @param {string} text */
-  #submit(text) {
+  /**
+   * @param {string} text
+   * @param {SentFile[]} files
+   */
+  #submit(text, files) {
     const id = crypto.randomUUID();
+    this.#pendingFiles[id] = files;
     // A new turn is drawn before the server has it. A steer waits for the server.
     if (this.#state?.page.shows_pending && (this.#state.turns.at(-1)?.look ?? "finished") === "finished") {
       const items = [{ id, kind: /** @type {const} */ ("user"), text }];
       this.#pending.push({ id, items, look: "busy", error: null, versions: 1, pending: true });
     }
-    this.#tell({ send: { id, text } });
+    this.#tell({ send: { id, text, files: files.map((file) => file.id) } });
     this.#draw();
   }
 
@@ -105,6 +116,7 @@ export class Pane {
     const view = {
       ...state,
       turns: [...state.turns, ...pending],
+      files: { ...this.#pendingFiles, ...state.files },
       domId: this.#prefix + this.id,
       clicked: (control) => this.#tell({ click: control }),
     };

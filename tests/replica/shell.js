@@ -1,6 +1,7 @@
 // The shell layout: one container for each exchange.
 
 import { h } from "preact";
+import { sentFiles } from "./files.js";
 import { markdown } from "./markdown.js";
 import { inThread, replyError } from "./notices.js";
 import { button, copyButton, embed, hasBar, mounted, source, userText, versions } from "./parts.js";
@@ -166,7 +167,7 @@ function user(view, item, unitKey) {
     h(
       "div",
       { "data-chatgpt-search-unit-key": unitKey, "data-chatgpt-search-message-ids": item.id },
-      h("div", { "data-content-search-unit-key": unitKey }, bubble, view.page.action_bar && bar),
+      h("div", { "data-content-search-unit-key": unitKey }, sentFiles(view, item.id), bubble, view.page.action_bar && bar),
     ),
   ];
 }

@@ -22,6 +22,8 @@ export interface Page {
   enable_delay_ms: number;
   clear_delay_ms: number;
   ignores_clicks: boolean;
+  upload: "finishes" | "running" | "unmarked" | "processing" | "fails" | "vanishes" | "refused" | "unknown_tile";
+  keeps_files: boolean;
   steering: "not_offered" | "accepted" | "queued" | "interrupting" | "rejected";
 }
 
@@ -29,6 +31,12 @@ export interface Item {
   id: string;
   kind: "user" | "answer" | "commentary" | "activity" | "image" | "report" | "canvas" | "label";
   text: string;
+}
+
+export interface SentFile {
+  id: string;
+  name: string;
+  media_type: string;
 }
 
 export interface Turn {
@@ -45,6 +53,7 @@ export interface Conversation {
   id: string;
   page: Page;
   turns: Turn[];
+  files: Record<string, SentFile[]>;
   queued: Item[];
   notice:
     | "login_wall"
@@ -66,10 +75,12 @@ export type Push =
   | { ping: number }
   | { navigate: string }
   | { type: string }
+  | { attach: string }
+  | { pick: string }
   | { answered: string }
   | { inserted: null };
 
-export type Control = "send" | "stop" | "retry" | "consent" | "copy" | "other";
+export type Control = "send" | "stop" | "retry" | "consent" | "copy" | "remove" | "other";
 
 /** What every part of the page draws from. */
 export interface View extends Conversation {

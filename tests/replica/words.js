@@ -31,6 +31,8 @@ const TRANSLATIONS = {
   "Worked for 3s": ["3秒間作業しました", "Työskenteli 3 s"],
   "Stopped thinking": ["思考を停止しました", "Ajattelu lopetettiin"],
   "Too many requests": ["リクエストが多すぎます", "Liian monta pyyntöä"],
+  Remove: ["削除", "Poista"],
+  "Upload failed": ["アップロードに失敗しました", "Lataus epäonnistui"],
   "Got it": ["了解", "Selvä"],
 };
 

@@ -155,6 +155,11 @@ impl Tab {
         self.eval(&format!("{editors}.map((editor) => editor.textContent).join('')")).await
     }
 
+    /// How many files the page's composers show.
+    pub async fn files(&self) -> Result<Value> {
+        self.eval("document.querySelectorAll('form input[type=file] + div > *').length").await
+    }
+
     /// Waits until a JavaScript expression is true.
     pub async fn until(&self, condition: &str) -> Result<()> {
         let deadline = Instant::now() + Duration::from_secs(90);

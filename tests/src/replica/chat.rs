@@ -93,6 +93,12 @@ impl Chat {
             .await
     }
 
+    /// Waits until pages have uploaded `count` files in all.
+    pub async fn until_uploaded(&self, count: usize) -> Result<()> {
+        self.wait("an upload", |conversation| conversation.backstage.log.uploads.len() >= count)
+            .await
+    }
+
     /// Waits until tabs have loaded the conversation `count` times in all, and have drawn it.
     pub async fn until_loaded(&self, count: usize) -> Result<()> {
         self.wait("a tab to load", |conversation| conversation.backstage.log.loads >= count)

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc::UnboundedSender;
 use uuid::Uuid;
 
-use super::{Kind, Log, Look, Moment, Notice, Page, Steering, Step};
+use super::{File, Kind, Log, Look, Moment, Notice, Page, Steering, Step};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Item {
@@ -77,6 +77,8 @@ pub(super) struct Conversation {
     pub id: String,
     pub page: Page,
     pub turns: Vec<Turn>,
+    /// By the id of their message.
+    pub files: HashMap<String, Vec<File>>,
     queued: VecDeque<Item>,
     notice: Option<Notice>,
     pub watches_insert: bool,
@@ -164,6 +166,8 @@ impl Conversation {
             }
             Step::Navigate(path) => self.push(&json!({ "navigate": path })),
             Step::Type(text) => self.push(&json!({ "type": text })),
+            Step::Attach(name) => self.push(&json!({ "attach": name })),
+            Step::Pick(name) => self.push(&json!({ "pick": name })),
         }
     }
 

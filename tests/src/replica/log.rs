@@ -2,12 +2,17 @@
 
 use std::time::Instant;
 
+use axum::body::Bytes;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Log {
     /// Every message that a page sent, kept or not, exactly as it arrived.
     pub received: Vec<String>,
+    /// Every file that a page uploaded, sent or not.
+    pub uploads: Vec<File>,
+    /// The files that came with each of `received`.
+    pub attached: Vec<Vec<File>>,
     /// Every click on a button, in order.
     pub clicks: Vec<Control>,
     /// How many times a tab has loaded the conversation.
@@ -18,6 +23,16 @@ pub struct Log {
     /// When the newest turn ended.
     #[serde(skip)]
     pub finished_at: Option<Instant>,
+}
+
+/// A file as it arrived.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct File {
+    pub id: String,
+    pub name: String,
+    pub media_type: String,
+    #[serde(skip)]
+    pub content: Bytes,
 }
 
 impl Log {
@@ -38,5 +53,7 @@ pub enum Control {
     /// Any answer to a consent card, a dialog's terms or a choice of replies.
     Consent,
     Copy,
+    /// On a file in the composer.
+    Remove,
     Other,
 }

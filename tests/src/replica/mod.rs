@@ -17,10 +17,11 @@ use std::path::{Component, Path as FilePath, PathBuf};
 
 use anyhow::{Result, ensure};
 use axum::Router;
-use axum::extract::{Path, State, WebSocketUpgrade};
+use axum::body::Bytes;
+use axum::extract::{DefaultBodyLimit, Path, Query, State, WebSocketUpgrade};
 use axum::http::{StatusCode, header};
 use axum::response::{Html, IntoResponse, Redirect, Response};
-use axum::routing::get;
+use axum::routing::{get, post};
 use axum::serve::ListenerExt;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
@@ -28,8 +29,8 @@ use tokio::task::JoinHandle;
 
 pub use self::chat::Chat;
 pub use self::conversation::{Item, Turn};
-pub use self::log::{Control, Log};
-pub use self::page::{Bubble, Composer, Language, Layout, Notice, Page, Steering};
+pub use self::log::{Control, File, Log};
+pub use self::page::{Bubble, Composer, Language, Layout, Notice, Page, Steering, Upload};
 pub use self::script::{Kind, Look, Moment, Step};
 pub use self::trap::Trap;
 use crate::gate::Gate;
@@ -75,6 +76,7 @@ impl Replica {
             .route("/", get(home))
             .route("/c/{id}", get(conversation))
             .route("/socket/{id}", get(connect))
+            .route("/upload/{id}", post(upload).layer(DefaultBodyLimit::disable()))
             .route("/gate", get(move || async move { held.pass().await }))
             .route("/page/{*path}", get(|Path(path): Path<PathBuf>| file(sources(), path)))
             .route("/packages/{*path}", get(|Path(path): Path<PathBuf>| file(packages(), path)))
@@ -148,6 +150,19 @@ async fn connect(
         return StatusCode::NOT_FOUND.into_response();
     };
     upgrade.on_upgrade(|socket| socket::serve(chat, socket))
+}
+
+async fn upload(
+    State(contents): State<Shared>,
+    Path(id): Path<String>,
+    Query(file): Query<File>,
+    content: Bytes,
+) -> StatusCode {
+    let Some(chat) = contents.borrow().chats.get(&id).cloned() else {
+        return StatusCode::NOT_FOUND;
+    };
+    chat.state.send_modify(|it| it.backstage.log.uploads.push(File { content, ..file }));
+    StatusCode::NO_CONTENT
 }
 
 async fn file(folder: PathBuf, path: PathBuf) -> Result<impl IntoResponse, StatusCode> {

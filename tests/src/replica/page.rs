@@ -45,6 +45,12 @@ pub struct Page {
     pub ignores_clicks: bool,
     /// The server logs a message and does not keep it, so its pending bubble vanishes.
     pub drops_messages: bool,
+    /// What becomes of a file that is no image. An image is always uploaded.
+    pub upload: Upload,
+    /// A click on a file's Remove button is logged and does nothing.
+    pub keeps_files: bool,
+    /// The server keeps a message without its last file.
+    pub drops_a_file: bool,
     pub steering: Steering,
 }
 
@@ -80,6 +86,9 @@ impl Page {
             clear_delay_ms: 0,
             ignores_clicks: false,
             drops_messages: false,
+            upload: Upload::Finishes,
+            keeps_files: false,
+            drops_a_file: false,
             steering: Steering::NotOffered,
         }
     }
@@ -126,6 +135,27 @@ pub enum Bubble {
     /// The folded part is not in the DOM.
     Truncated,
     Markdown,
+}
+
+/// How an upload goes. Unless one is `Processing`, Send works, and takes only the finished files.
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Upload {
+    Finishes,
+    /// It shows progress until the test changes this.
+    Running,
+    /// It runs, and shows no sign of that.
+    Unmarked,
+    /// Its tile looks finished, and Send stays disabled.
+    Processing,
+    /// Its tile shows an error.
+    Fails,
+    /// Its tile goes away.
+    Vanishes,
+    /// The page takes no notice of the file.
+    Refused,
+    /// Its tile is like nothing that the site has shown.
+    UnknownTile,
 }
 
 /// What becomes of a message sent while a turn runs.

@@ -36,6 +36,10 @@ pub enum Step {
     Navigate(String),
     /// The person adds this to the composer.
     Type(String),
+    /// The person attaches a file of this name through the browser's dialog.
+    Attach(String),
+    /// The person attaches one from the site's library.
+    Pick(String),
 }
 
 impl Step {

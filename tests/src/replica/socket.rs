@@ -15,7 +15,7 @@ use super::{Chat, Control, Item, Kind, Moment};
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Report {
-    Send { id: String, text: String },
+    Send { id: String, text: String, files: Vec<String> },
     Click(Control),
     Inserted,
     Pong(u64),
@@ -67,8 +67,13 @@ fn hear(chat: &Chat, viewer: Uuid, pushes: &UnboundedSender<Value>, report: Repo
                 pushes.send(json!({ "inserted": null })).ok();
             });
         }
-        Report::Send { id, text } => {
+        Report::Send { id, text, files } => {
+            let mut attached = Vec::new();
             chat.state.send_modify(|conversation| {
+                let uploads = &conversation.backstage.log.uploads;
+                let find = |id: &String| uploads.iter().find(|file| file.id == *id).cloned();
+                attached.extend(files.iter().filter_map(find));
+                conversation.backstage.log.attached.push(attached.clone());
                 conversation.backstage.log.received.push(text.clone());
                 conversation.backstage.log.received_at = Some(Instant::now());
             });
@@ -76,7 +81,11 @@ fn hear(chat: &Chat, viewer: Uuid, pushes: &UnboundedSender<Value>, report: Repo
             after_trap(chat, Moment::Received, move |chat| {
                 let answered = json!({ "answered": id });
                 chat.update(|conversation| {
+                    if conversation.page.drops_a_file {
+                        attached.pop();
+                    }
                     if !conversation.page.drops_messages {
+                        conversation.files.insert(id.clone(), attached);
                         conversation.take(Item { id, kind: Kind::User, text });
                     }
                 });

@@ -7,6 +7,7 @@ mod scenarios;
 
 mod check;
 mod conformance;
+mod daily;
 mod exchanges;
 mod faults;
 mod recovery;

@@ -87,6 +87,8 @@ pub(crate) struct Message {
     pub plain: bool,
     /// It has a "Show more" control, behind which the rest may or may not be in the DOM.
     pub folded: bool,
+    /// How many files a user's message shows.
+    pub files: usize,
     pub generation: Option<Generation>,
 }
 
@@ -104,6 +106,22 @@ pub(crate) enum Kind {
 pub(crate) enum Generation {
     Continued = carrier::Generation::Continued as isize,
     Restarted = carrier::Generation::Restarted as isize,
+}
+
+/// A piece of a reply that is being written.
+#[derive(Debug, Deserialize)]
+pub(crate) struct LivePart {
+    pub id: String,
+    pub kind: LiveKind,
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum LiveKind {
+    Answer,
+    Commentary,
+    Tool,
 }
 
 /// A state that needs a person.
@@ -160,13 +178,22 @@ pub(crate) enum Verdict {
     Altered,
     NoSend,
     Disabled,
+    NoFileInput,
+    /// Every one of our files shows as uploaded.
+    Uploaded,
+    /// Each has had a tile, and not all show as uploaded.
+    Uploading,
+    /// One has never had a tile.
+    UploadUnlisted,
+    /// One shows an error, or its tile has gone.
+    UploadFailed,
 }
 
 #[derive(Debug, Deserialize)]
 pub(crate) struct Withdrawal {
     /// The attempt whose insertion the page remembered. The rest says nothing of any other.
     pub attempt: Option<String>,
-    /// A read-back shows none of our text.
+    /// A read-back shows none of our text and files.
     pub removed: bool,
     /// Someone, or we, may have submitted it before that.
     pub submitted: bool,

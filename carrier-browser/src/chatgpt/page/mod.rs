@@ -10,8 +10,9 @@ use std::{
     time::Duration,
 };
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use relay_carrier::Placement;
-use relay_proto::carrier::{Cleanup, Obstacle, ObstacleCode};
+use relay_proto::carrier::{Attachment, Cleanup, Obstacle, ObstacleCode};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
@@ -26,6 +27,8 @@ use crate::{
 const PER_LINE: Duration = Duration::from_millis(10);
 /// More lines than this earn no more time.
 const MOST_LINES: u32 = 12_000;
+/// A file goes to the page in pieces, so that no call keeps the tab or the connection busy for long.
+pub(crate) const PIECE_BYTES: usize = 1 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
@@ -107,8 +110,13 @@ impl Page {
     /// Returns when the page is no longer at `revision`, is gone, or `longest` has passed.
     pub async fn changed(&self, revision: u64, longest: Duration) {
         // The caller looks again in any case, and learns then of whatever went wrong.
-        let wait = self.call::<()>(json!({ "verb": "await_change", "since": revision }), longest);
-        tokio::time::timeout(longest, wait).await.ok();
+        let request = json!({ "verb": "await_change", "since": revision, "held": false });
+        tokio::time::timeout(longest, self.call::<()>(request, longest)).await.ok();
+    }
+
+    /// The reply to the message `after`, as far as it is drawn.
+    pub async fn live(&self, after: &str) -> Result<Stamped<Vec<LivePart>>, Error> {
+        self.call(json!({ "verb": "live", "after": after, "held": false }), PROMPTLY).await
     }
 
     /// What the message's Copy button gives, if it has one.
@@ -119,8 +127,57 @@ impl Page {
 
     #[tracing::instrument(name = "page.insert", skip_all)]
     pub async fn insert(&self, attempt: &str, text: &str) -> Result<Stamped<Verdict>, Error> {
+        self.write("insert", attempt, text).await
+    }
+
+    /// Passes the next `piece` of a file to the page script, which keeps it in memory.
+    pub async fn stage(
+        &self,
+        attempt: &str,
+        (index, file): (usize, &Attachment),
+        piece: &[u8],
+    ) -> Result<(), Error> {
+        let request = json!({
+            "verb": "stage", "attempt": attempt, "index": index, "name": file.name,
+            "type": file.media_type, "base64": BASE64_STANDARD.encode(piece),
+        });
+        self.call::<()>(request, PROMPTLY).await.map(drop)
+    }
+
+    /// Puts the staged files into the empty composer's file input.
+    #[tracing::instrument(name = "page.attach_files", skip_all)]
+    pub async fn attach_files(
+        &self,
+        attempt: &str,
+        files: &[Attachment],
+    ) -> Result<Stamped<Verdict>, Error> {
+        let sizes: Vec<_> = files.iter().map(|file| file.content.len()).collect();
+        self.call(json!({ "verb": "attach", "attempt": attempt, "sizes": sizes }), PROMPTLY).await
+    }
+
+    pub async fn upload_progress(&self, attempt: &str) -> Result<Stamped<Verdict>, Error> {
+        let request = json!({ "verb": "complete_upload", "attempt": attempt, "text": null });
+        self.call(request, PROMPTLY).await
+    }
+
+    /// Adds the text to the files, if they still show as uploaded.
+    #[tracing::instrument(name = "page.insert", skip_all)]
+    pub async fn complete_upload(
+        &self,
+        attempt: &str,
+        text: &str,
+    ) -> Result<Stamped<Verdict>, Error> {
+        self.write("complete_upload", attempt, text).await
+    }
+
+    async fn write(
+        &self,
+        verb: &str,
+        attempt: &str,
+        text: &str,
+    ) -> Result<Stamped<Verdict>, Error> {
         self.lines.store(text.lines().count().try_into().unwrap_or(u32::MAX), Ordering::Relaxed);
-        self.call(json!({ "verb": "insert", "attempt": attempt, "text": text }), 2 * PROMPTLY).await
+        self.call(json!({ "verb": verb, "attempt": attempt, "text": text }), 2 * PROMPTLY).await
     }
 
     #[tracing::instrument(name = "page.click_send", skip_all)]
@@ -141,7 +198,7 @@ impl Page {
         self.call(json!({ "verb": "was_taken" }), PROMPTLY).await
     }
 
-    /// Removes whatever of our text is still in the composer.
+    /// Removes whatever of our text and files is still in the composer.
     pub async fn withdraw(&self) -> Result<Withdrawal, Error> {
         Ok(self.call(json!({ "verb": "withdraw" }), PROMPTLY).await?.value)
     }
@@ -163,7 +220,10 @@ impl Page {
     ) -> Result<Stamped<T>, Error> {
         request["origin"] = self.config.origin.as_str().into();
         request["conversation"] = self.conversation.as_str().into();
-        request["held"] = self.held.load(Ordering::Relaxed).into();
+        // A watcher's calls say that they hold nothing, since one may arrive after the release.
+        if request["held"].is_null() {
+            request["held"] = self.held.load(Ordering::Relaxed).into();
+        }
         request["selectors"] = json!(selectors::load(&self.config)?);
         let within =
             within.saturating_add(PER_LINE * self.lines.load(Ordering::Relaxed).min(MOST_LINES));

@@ -70,7 +70,7 @@ export function sendButton({ layout, form }) {
 }
 
 /** @param {Composer} composer */
-export const hasAttachment = ({ form }) => first(form, selectors.composer.attachment) !== null;
+export const hasAttachment = ({ form }) => first(form, [...selectors.composer.attachment, ...selectors.upload.tile]) !== null;
 
 /** @param {Composer} composer */
 export const hasDraft = (composer) => editorText(composer.editor) !== "" || hasAttachment(composer);

@@ -1,8 +1,12 @@
-// Our text in the composer: putting it there, noting who touches it, and taking it back.
+// Our request in the composer: putting it there, noting who touches it, and taking it back.
+//
+// Files go in first. The text follows once they are uploaded, so that nobody can send it without them.
 
 import { editorText, findComposer, hasDraft, isLiteral, noteIdleSlot, sendButton, setEditorText, showsStop } from "./composer.js";
 import { noteSend } from "./held.js";
+import { noticeOn } from "./notices.js";
 import { readThread, whereabouts } from "./thread.js";
+import { Uploads, dropStaged, fileInput, stagedFiles } from "./uploads.js";
 
 /** @import { Composer, Place, Thread } from "./types.d.ts" */
 
@@ -10,8 +14,9 @@ import { readThread, whereabouts } from "./thread.js";
  * @typedef {object} Insertion
  * @property {string} attempt
  * @property {Composer} composer
- * @property {string} text
- * @property {number} at
+ * @property {string} text empty until it is put in
+ * @property {Uploads | null} uploads
+ * @property {number} at when the carrier last had an answer about it
  * @property {Set<string>} earlier the ids of the messages before it
  * @property {AbortController} listening
  * @property {boolean} typed whether a person has since typed in the editor
@@ -53,21 +58,31 @@ function submits(event, composer) {
   return path.includes(composer.form) && (entered || clicked || event.type === "submit");
 }
 
-/** @param {Place & { attempt: string, text: string }} call */
-export async function insert({ attempt, text, ...place }) {
-  await withdraw();
+/**
+ * Begins an insertion in the empty composer, or says why not.
+ * @param {string} attempt
+ * @param {Place} place
+ * @param {File[]} files
+ */
+function begin(attempt, place, files) {
   const thread = readThread();
   if (whereabouts(place, thread) !== "here") return "elsewhere";
   const composer = findComposer();
   if (!composer) return "no_composer";
   if (hasDraft(composer)) return "draft";
+  const input = files.length > 0 ? fileInput(composer) : undefined;
+  if (input === null) return "no_file_input";
+  // With no text, Send works only for a file, which may be in a tile that we do not recognise.
+  if (input && sendButton(composer)?.disabled === false) return "draft";
 
   const newest = thread.exchanges.at(-1);
   if (newest?.finished && !newest.busy && !showsStop()) noteIdleSlot(composer);
   const listening = new AbortController();
   const earlier = new Set(messageIds(thread));
   noteSend(earlier);
-  const made = { attempt, composer, text, at: performance.now(), earlier, listening, typed: false, submitted: false };
+  const uploads = input ? new Uploads(composer, input, files) : null;
+  /** @type {Insertion} */
+  const made = { attempt, composer, text: "", uploads, at: performance.now(), earlier, listening, typed: false, submitted: false };
   /** @param {Event} event */
   const note = (event) => {
     made.typed ||= ["beforeinput", "paste"].includes(event.type) && event.composedPath().includes(composer.form);
@@ -78,6 +93,52 @@ export async function insert({ attempt, text, ...place }) {
     addEventListener(type, note, { capture: true, signal: listening.signal });
   }
   insertion = made;
+  return made;
+}
+
+/** @param {Place & { attempt: string, sizes: number[] }} call */
+export async function attach({ attempt, sizes, ...place }) {
+  await takeBack();
+  const files = stagedFiles(attempt, sizes);
+  const made = files ? begin(attempt, place, files) : "forgotten";
+  if (typeof made === "string") return made;
+  dropStaged();
+  return "inserted";
+}
+
+/** @param {Place & { attempt: string, text: string }} call */
+export async function insert({ attempt, text, ...place }) {
+  await takeBack();
+  const made = begin(attempt, place, []);
+  return typeof made === "string" ? made : write(made, text);
+}
+
+/**
+ * Adds the text to the attached files if all are uploaded. Any answer but "inserted" means that this
+ * call did nothing. With no text it only looks, and answers "uploaded".
+ * @param {Place & { attempt: string, text: string | null }} call
+ */
+export function completeUpload({ attempt, text, ...place }) {
+  if (insertion?.attempt !== attempt) return "forgotten";
+  if (insertion.submitted) return "submitted";
+  const thread = readThread();
+  if (whereabouts(place, thread) !== "here") return "elsewhere";
+  const notice = noticeOn(thread);
+  if (notice) return { notice };
+  const composer = findComposer();
+  if (!composer) return "no_composer";
+  if (editorText(composer.editor) !== "") return "draft";
+  insertion.composer = composer;
+  return insertion.uploads?.hindrance() ?? (text === null ? "uploaded" : write(insertion, text));
+}
+
+/**
+ * @param {Insertion} made
+ * @param {string} text
+ */
+async function write(made, text) {
+  const { composer } = made;
+  made.text = text;
   setEditorText(composer, text);
   // ProseMirror takes a single new line for typing and drops its mark. Given the same text again,
   // it takes the mark.
@@ -106,14 +167,26 @@ export function besidesOurs(shownText, text) {
   return added > 0 && got.endsWith(ours.slice(same)) ? shownText.slice(same, same + added) : null;
 }
 
-/** Removes our text from the editor, and nobody else's. It can speak only for the attempt that it names. */
-export async function withdraw() {
+/** Removes our text and files, and nobody else's. It can speak only for the attempt that it names. */
+export function withdraw() {
+  dropStaged();
+  return takeBack();
+}
+
+async function takeBack() {
   if (!insertion) return { attempt: null, removed: true, submitted: false };
-  const { attempt, composer, text, typed, submitted, listening } = insertion;
+  const made = insertion;
   insertion = null;
-  listening.abort();
   // A send empties the editor, also one made in a way that we do not listen for.
-  const emptied = editorText(composer.editor) === "";
+  const emptied = made.text !== "" && editorText(made.composer.editor) === "";
+  const textRemoved = made.text === "" || (await removeText(made));
+  made.listening.abort();
+  const filesRemoved = (await made.uploads?.withdraw()) ?? true;
+  return { attempt: made.attempt, removed: textRemoved && filesRemoved, submitted: made.submitted || emptied };
+}
+
+/** @param {Insertion} made */
+async function removeText({ composer, text, typed, submitted }) {
   let removed = true;
   // The page may have made a new editor meanwhile, and carried the text over.
   const current = findComposer();
@@ -134,5 +207,5 @@ export async function withdraw() {
     await Promise.resolve();
     removed &&= readsAs(editorText(box.editor), rest);
   }
-  return { attempt, removed, submitted: submitted || emptied };
+  return removed;
 }

@@ -2,6 +2,7 @@
 
 import { UNREAD, codeBlockOf, holdsPicture, inlineCodeOf, isCodeBlock, isPicture, keptSource } from "./blocks.js";
 import { all, first, is, selectors, textOf, within } from "./dom.js";
+import { isSentFile } from "./tiles.js";
 
 const BLOCK_TAGS = /^(p|div|section|article|figure|details|h[1-6]|ul|ol|li|blockquote|pre|table|hr)$/;
 
@@ -40,7 +41,7 @@ function markdownOf(parent, gap = "\n\n") {
 /** @param {Element} element */
 function isBlock(element) {
   const { code_block, code, display_maths, decoration } = selectors.message;
-  if (is(element, decoration)) return false;
+  if (is(element, decoration) || isSentFile(element)) return false;
   if (BLOCK_TAGS.test(element.localName) || is(element, display_maths) || isCodeBlock(element)) return true;
   return element.childElementCount > 0 && all(element, [...code_block, ...code]).some(isCodeBlock);
 }
@@ -98,7 +99,7 @@ function inlineOf(node, before) {
     return escapeMarks(before.endsWith("\n") ? node.data.replace(/^\n/, "") : node.data, /(^|\n)\s*$/.test(before.slice(-8)));
   }
   const { decoration, inline_code, maths, display_maths, bold } = selectors.message;
-  if (!(node instanceof Element)) return "";
+  if (!(node instanceof Element) || isSentFile(node)) return "";
   if (isPicture(node) || (is(node, decoration) && holdsPicture(node))) return UNREAD;
   if (is(node, decoration)) return node.localName === "button" ? all(node, ["img"]).map(imageOf).join("") : "";
   if (is(node, display_maths)) return `\\[${texOf(node)}\\]`;

@@ -75,7 +75,9 @@ function bodiesOf(exchange) {
  */
 function ownWords(root, quoted) {
   const written = [...selectors.shell.prose, ...selectors.classic.prose, "[contenteditable]", "textarea"];
-  const left = [...written, ...selectors.notice.elsewhere, ".sr-only", "script", "style", "svg"];
+  // A screenshot may well be called "Something went wrong".
+  const named = [...selectors.message.file, ...selectors.upload.tile];
+  const left = [...written, ...named, ...selectors.notice.elsewhere, ".sr-only", "script", "style", "svg"];
   const skipped = new Set(quoted);
   return skipped.has(root) ? "" : textOf(root, (element) => skipped.has(element) || is(element, left) || !isRendered(element));
 }

@@ -3,6 +3,7 @@
 import { ICON_WIDTH, UNREAD, codeBlockOf, inlineCodeOf, isCodeBlock, isPicture } from "./blocks.js";
 import { all, first, is, mentions, outermost, precedes, selectors, shown, textOf, within } from "./dom.js";
 import { bodyOf } from "./markdown.js";
+import { filesOn, isSentFile } from "./tiles.js";
 
 /** @import { Part } from "./types.d.ts" */
 
@@ -73,25 +74,38 @@ export function withEmbedded(parts, container, bars) {
  */
 export function userBodies(bubble) {
   const { user_text, code_block, code } = selectors.message;
-  const texts = outermost(all(bubble, user_text));
-  const blocks = all(bubble, [...code_block, ...code, "p", "li", "table", "blockquote"]);
+  const texts = outermost(besideFiles(bubble, user_text));
+  const blocks = besideFiles(bubble, [...code_block, ...code, "p", "li", "table", "blockquote"]);
   return texts.length > 0 && blocks.every((block) => texts.some((text) => text.contains(block))) ? texts : [bubble];
 }
+
+/**
+ * The matches in a user's message that are no part of a file's tile.
+ * @param {Element} root
+ * @param {string[]} list
+ */
+function besideFiles(root, list) {
+  const files = filesOn(root);
+  return all(root, list).filter((match) => !files.some((file) => file.contains(match)));
+}
+
+/** @param {Element} element */
+const isUntyped = (element) => is(element, selectors.message.decoration) || isSentFile(element);
 
 /** @param {Part} part */
 export function contentOf({ kind, element, bodies }) {
   if (kind !== "user") {
     const text = bodies.map(bodyOf).filter(Boolean).join("\n\n");
-    return { text, legible: text.includes(UNREAD) ? text.replaceAll(UNREAD, "") : null, plain: false, folded: false };
+    return { text, legible: text.includes(UNREAD) ? text.replaceAll(UNREAD, "") : null, plain: false, folded: false, files: 0 };
   }
   const { decoration, folded, code_block, inline_code } = selectors.message;
   const code = [...code_block, ...inline_code];
-  const drawn = bodies.flatMap((body) => all(body, [...code, ":not(span, div, br, svg *)"]));
+  const drawn = bodies.flatMap((body) => besideFiles(body, [...code, ":not(span, div, br, svg *)"]));
   const markup = drawn.filter((inner) => !is(inner, decoration));
   // A bubble that only sets code apart has kept the rest as it was typed.
   const asTyped = markup.every((inner) => within(inner, code));
-  const text = bodies.map((body) => (markup.length === 0 ? textOf(body) : asTyped ? typedText(body) : bodyOf(body))).join("\n");
-  return { text: text.trim(), plain: markup.length === 0, folded: first(element, folded) !== null };
+  const text = bodies.map((body) => (markup.length === 0 ? textOf(body, isUntyped) : asTyped ? typedText(body) : bodyOf(body))).join("\n");
+  return { text: text.trim(), plain: markup.length === 0, folded: first(element, folded) !== null, files: filesOn(element).length };
 }
 
 /**
@@ -100,7 +114,7 @@ export function contentOf({ kind, element, bodies }) {
  */
 function typedText(node) {
   if (node instanceof Text) return node.data;
-  if (!(node instanceof Element) || is(node, selectors.message.decoration)) return "";
+  if (!(node instanceof Element) || isUntyped(node)) return "";
   // Three backticks within a line make a bare block, which goes on standing in that line.
   if (node.localName === "pre" && !first(node, ["div"]) && !textOf(node).includes("\n")) return textOf(node);
   if (isCodeBlock(node)) return `\n${codeBlockOf(node)}\n`;

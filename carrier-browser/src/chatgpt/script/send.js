@@ -8,7 +8,7 @@ import { readThread, whereabouts } from "./thread.js";
 
 /** @import { Place, Placement, Thread } from "./types.d.ts" */
 
-/** A call that arrives later than this after the insertion is one that the carrier gave up on. */
+/** A call that arrives later than this after the one before is one that the carrier gave up on. */
 const CLICK_WITHIN_MS = 30_000;
 
 /**
@@ -19,6 +19,7 @@ const CLICK_WITHIN_MS = 30_000;
 export function clickSend({ attempt, placement, ...place }) {
   if (insertion?.attempt !== attempt) return "forgotten";
   if (performance.now() - insertion.at > CLICK_WITHIN_MS) return "vanished";
+  insertion.at = performance.now();
   if (insertion.submitted) return "submitted";
   const thread = readThread();
   if (whereabouts(place, thread) !== "here") return "elsewhere";
@@ -31,7 +32,8 @@ export function clickSend({ attempt, placement, ...place }) {
   if (!composer) return "no_composer";
   const shownText = editorText(composer.editor);
   if (shownText === "") return "vanished";
-  if (hasAttachment(composer)) return "draft";
+  const hindrance = insertion.uploads ? insertion.uploads.hindrance() : hasAttachment(composer) && "draft";
+  if (hindrance) return hindrance;
   if (!readsAs(shownText, insertion.text)) return insertion.typed || besidesOurs(shownText, insertion.text) ? "draft" : "altered";
   if (!isLiteral(composer)) return "altered";
   const button = sendButton(composer);

@@ -40,6 +40,7 @@ export interface Selectors {
   message: { source_attribute: string; preview_attribute: string } & Lists<
     | "user_text"
     | "folded"
+    | "file"
     | "decoration"
     | "activity_header"
     | "code_block"
@@ -68,6 +69,7 @@ export interface Selectors {
     | "voice"
     | "attachment"
   >;
+  upload: Lists<"input" | "tile" | "running" | "failed" | "finished" | "remove">;
   notice: Lists<
     | "elsewhere"
     | "login"

@@ -119,6 +119,11 @@ impl Transcript {
                 let mut reported = message_of(turn, message);
                 reported.provisional |= !ended && Some(n) == growing;
                 reported.cut_off = shown.framed && Some(n) == growing;
+                // The page draws a message before its server has it, with every file that it sent.
+                let is_reply = |later: &Message| later.kind != Kind::User && !later.provisional;
+                if ended || shown.messages[n..].iter().any(is_reply) {
+                    reported.attachments = vec![Default::default(); message.files];
+                }
                 messages.push(reported);
             }
         }
