@@ -227,8 +227,9 @@ impl Core {
         let known = bindings.into_iter().map(|it| it.name).filter(|it| caller.may(Right::Read, it));
         let distance =
             |it: &str| strsim::damerau_levenshtein(&it.to_lowercase(), &name.to_lowercase());
-        let near = known
-            .filter(|it| distance(it) <= it.len() / 3 || it.starts_with(name) && !name.is_empty());
+        let near = known.filter(|it| {
+            distance(it) <= (it.len() + 1) / 3 || it.starts_with(name) && !name.is_empty()
+        });
         if let Some(nearest) = near.min_by_key(|it| distance(it)) {
             refusal.0.detail += &format!("; did you mean {nearest}?");
         }

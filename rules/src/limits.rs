@@ -24,6 +24,9 @@ pub const WAKE_UP_CHAIN: u32 = 10;
 /// Wake-ups of one binding in an hour. A chain that branches is short, and could still be huge.
 pub const HOURLY_WAKE_UPS: usize = 100;
 
+/// A wake-up's text, where the route takes more. It goes into a model's context unasked.
+pub const WAKE_UP_BYTES: usize = 128 << 10;
+
 /// Attempts that a carrier turned down for something other than timing.
 pub(crate) const TURNED_DOWN: usize = 5;
 /// Attempts of every kind.

@@ -129,9 +129,9 @@ reasons! {
         AmbiguousTab "ambiguous_tab" "several tabs show the conversation" "Close all but one of them.",
         DraftPresent "draft_present" "the composer holds someone's draft" "Send or clear the draft.",
         UnsupportedText "unsupported_text" "the route cannot carry this text unchanged"
-            "Remove the characters named, or use another carrier.",
+            "Change what the detail names, or use another carrier.",
         UnsupportedAttachment "unsupported_attachment" "the route cannot carry one of the attachments"
-            "Leave it out or make it smaller. Text can go in the request itself, as with `--file`.",
+            "Send only what the detail allows. Text can go in the request itself, as with `--file`.",
                 Sealed "sealed" "the attempt was sealed before it began" "",
         JournalLost "journal_lost" "the carrier's journal was wiped or restored, and proves nothing"
             "Read the conversation to see whether the request arrived.",

@@ -14,6 +14,7 @@ mod material;
 mod opencode2;
 mod redaction;
 mod report;
+mod together;
 mod waiting;
 
 use std::{process::ExitCode, sync::Arc};
@@ -36,6 +37,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("material", |report| Box::pin(material::run(report))),
     ("opencode2", |report| Box::pin(opencode2::run(report))),
     ("redaction", |report| Box::pin(redaction::run(report))),
+    ("together", |report| Box::pin(together::run(report))),
     ("throughput", |report| Box::pin(load::throughput::run(report))),
     ("backlog", |report| Box::pin(load::backlog::run(report))),
     ("history", |report| Box::pin(load::history::run(report))),

@@ -78,7 +78,9 @@ impl Session {
             self.transcript.tree.title().or(self.processes.first().and_then(Process::title));
         let messages = self.transcript.turns.iter().flat_map(|turn| &turn.messages);
         let mut said = messages.filter(|it| it.role() == Role::User && !it.synthetic);
-        let first = || said.find_map(|it| typed(&it.text)?.trim().lines().next());
+        // A `!command` and its output are stored as prompts too.
+        let is_words = |text: &&str| !text.starts_with("<bash-");
+        let first = || said.find_map(|it| typed(&it.text).filter(is_words)?.trim().lines().next());
         named.or_else(first).map(|title| &title[..title.floor_char_boundary(1000)])
     }
 

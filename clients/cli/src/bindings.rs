@@ -7,7 +7,7 @@ use relay_kit::{
     Failure, Outcome, Output, Reason, connect,
     follow::host_start,
     harmless,
-    render::{Fields, table, word},
+    render::{Fields, listing, word},
 };
 use relay_proto::json;
 use relay_sdk::v1::{
@@ -164,9 +164,10 @@ pub(crate) async fn list(out: &Output) -> Outcome {
     let objects: Vec<_> = bindings.iter().map(json::object).collect();
     out.result(json!({ "bindings": objects }), || match bindings.as_slice() {
         [] => "No bindings. Make one with `relay bind NAME TARGET --allow-send`.".to_owned(),
-        all => table(
+        all => listing(
             ["NAME", "TARGET", "MODE", "READ", "SEND", "TITLE", "FOLDER", "OPTIONS"],
-            all.iter().map(row),
+            all.iter().map(row).collect(),
+            3,
         ),
     })
 }

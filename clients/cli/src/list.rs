@@ -2,7 +2,7 @@
 
 use relay_kit::{
     Outcome, Output, connect,
-    render::{phrase, table, when},
+    render::{listing, phrase, when},
 };
 use relay_packs::abridge;
 use relay_proto::json;
@@ -82,7 +82,7 @@ impl List {
         out.result(json!({ "exchanges": exchanges, "more": more }), || match found.as_slice() {
             [] if self.search.is_some() => "No exchange holds those words.".to_owned(),
             [] => "No exchanges.".to_owned(),
-            found => table(heading, found.iter().map(row)),
+            found => listing(heading, found.iter().map(row).collect(), 2),
         })?;
         if more && !out.json {
             out.note(format_args!("These are the newest {}; --limit shows more.", self.limit));
@@ -96,7 +96,7 @@ fn answer(exchange: &Exchange) -> String {
     let reply = exchange.preview.as_ref().map_or("", |preview| &preview.reply);
     match exchange.state() {
         _ if exchange.pruned => "(pruned)".into(),
-        _ if !reply.is_empty() => abridge(reply, SHOWN),
+        ExchangeState::Completed if !reply.is_empty() => abridge(reply, SHOWN),
         ExchangeState::Completed if exchange.kind() == ExchangeKind::Steer => "(a steer)".into(),
         _ => format!("({}; {})", phrase(exchange.delivery()), exchange.reason.replace('_', " ")),
     }

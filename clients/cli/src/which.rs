@@ -3,8 +3,11 @@
 use relay_kit::{Failure, Outcome, Output, Reason};
 use relay_sdk::{
     Client, ExchangeRef,
-    v1::{Exchange, ListExchangesRequest},
+    v1::{Exchange, ExchangeKind, ListExchangesRequest},
 };
+
+/// How far back the newest question is looked for, past steers and wake-ups.
+const NEWEST: usize = 20;
 
 /// One exchange, for a command that changes nothing.
 #[derive(Debug, clap::Args)]
@@ -51,7 +54,11 @@ impl Which {
 }
 
 async fn newest(client: &Client, out: &Output) -> Outcome<String> {
-    let newest = client.exchanges(ListExchangesRequest::default(), 1).await?.pop();
+    let mut found = client.exchanges(ListExchangesRequest::default(), NEWEST).await?;
+    // Whoever has just steered a turn still means the question that began it.
+    found.sort_by_key(|it| it.kind() == ExchangeKind::Steer || !it.wake_up_of.is_empty());
+    let newest = found.into_iter().next();
+
     let remedy = "Start one with `relay ask NAME TEXT`.";
     let none = || Failure::new(Reason::ExchangeNotFound, "you have no exchange yet", remedy);
     let Exchange { exchange_id, binding, .. } = newest.ok_or_else(none)?;
@@ -80,7 +87,9 @@ async fn complete(
 fn cuts_a_number(beginning: &str, id: &str) -> bool {
     let is_digit = |c: char| c.is_ascii_digit();
     let goes_on = id.strip_prefix(beginning).is_some_and(|rest| rest.starts_with(is_digit));
-    goes_on && beginning.ends_with(is_digit) && uuid::Uuid::try_parse(id).is_err()
+    goes_on
+        && beginning.ends_with(is_digit)
+        && id.split(':').all(|part| uuid::Uuid::try_parse(part).is_err())
 }
 
 /// Adds to an unknown id which exchanges may have been meant.

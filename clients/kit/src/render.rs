@@ -1,9 +1,16 @@
 //! Plain text for people: tables, labelled lines, words and times.
 
-use std::{fmt::Debug, time::Duration};
+use std::{
+    fmt::Debug,
+    io::{self, IsTerminal},
+    time::Duration,
+};
 
 use heck::ToSnakeCase;
 use jiff::{SignedDuration, Timestamp};
+use textwrap::core::display_width;
+
+use crate::terminal;
 
 /// An API enum's value as `--json` spells it: `NotSent` becomes `not_sent`.
 pub fn word(value: impl Debug) -> String {
@@ -23,7 +30,21 @@ pub fn table<const N: usize>(
     columns([heading.map(str::to_owned)].into_iter().chain(rows))
 }
 
-pub(crate) fn columns<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
+/// As [`table`]. Where that is wider than the terminal, each row's `texts` go on a line of their own.
+pub fn listing<const N: usize>(heading: [&str; N], rows: Vec<[String; N]>, texts: usize) -> String {
+    let whole = table(heading, rows.clone());
+    let (width, _) = terminal::size();
+    if !io::stdout().is_terminal() || whole.lines().all(|line| display_width(line) <= width) {
+        return whole;
+    }
+    let rows: Vec<_> = [heading.map(str::to_owned)].into_iter().chain(rows).collect();
+    let first = columns(rows.iter().map(|row| row[..N - texts].to_vec()));
+    let second = columns(rows.iter().map(|row| row[N - texts..].to_vec()));
+    let both = first.lines().zip(second.lines());
+    both.map(|(first, second)| joined([first, second], "\n    ") + "\n").collect()
+}
+
+pub(crate) fn columns(rows: impl IntoIterator<Item = impl Into<comfy_table::Row>>) -> String {
     let mut table = comfy_table::Table::new();
     table.load_style(comfy_table::presets::NOTHING).add_rows(rows);
     table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));

@@ -3,13 +3,18 @@
 use std::{
     env,
     io::{self, IsTerminal, Write},
-    sync::atomic::{AtomicUsize, Ordering::Relaxed},
+    sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
 };
 
-use rustix::{process::getpgrp, termios};
+use rustix::{
+    process::getpgrp,
+    termios::{self, LocalModes, OptionalActions},
+};
 
 /// How many lines [`draw`] has left above the cursor.
 static DRAWN: AtomicUsize = AtomicUsize::new(0);
+/// Whether [`draw`] has turned the echo off.
+static SILENCED: AtomicBool = AtomicBool::new(false);
 
 /// Whether results go to a terminal that can show styles.
 pub fn shows_styles() -> bool {
@@ -30,16 +35,33 @@ pub fn size() -> (usize, usize) {
 
 /// Puts `lines` in place of those drawn before. There must be fewer than the screen has rows.
 pub fn draw(lines: &[String]) {
-    let before = DRAWN.swap(lines.len(), Relaxed);
+    // A shell that had the terminal meanwhile, as after Ctrl-Z, has turned the echo on again. The
+    // lines above the cursor are then its own.
+    let was_taken = set_echo(lines.is_empty()) == Some(true);
+    let before = Some(DRAWN.swap(lines.len(), Relaxed)).filter(|_| !was_taken).unwrap_or(0);
+
     let up = if before > 0 { format!("\x1b[{before}A") } else { String::new() };
     let lines: String = lines.iter().map(|line| format!("\x1b[2K{line}\n")).collect();
     // Wrapping is off meanwhile, so that a line takes one row however wide it turns out to be.
     write(&format!("\r{up}\x1b[?7l{lines}\x1b[?7h\x1b[J"));
 }
 
+/// An echoed Enter would move the cursor away from the drawn lines. Returns how the echo was.
+fn set_echo(on: bool) -> Option<bool> {
+    let mut modes = termios::tcgetattr(io::stderr()).ok()?;
+    let was_on = modes.local_modes.contains(LocalModes::ECHO);
+    // Someone who has turned it off keeps it so.
+    if was_on != on && (was_on || SILENCED.load(Relaxed)) {
+        modes.local_modes.set(LocalModes::ECHO, on);
+        termios::tcsetattr(io::stderr(), OptionalActions::Now, &modes).ok()?;
+        SILENCED.store(!on, Relaxed);
+    }
+    Some(was_on)
+}
+
 /// To be called before anything else is printed.
 pub fn erase() {
-    if DRAWN.load(Relaxed) > 0 {
+    if DRAWN.load(Relaxed) > 0 && is_ours() {
         draw(&[]);
     }
 }

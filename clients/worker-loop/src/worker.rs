@@ -47,7 +47,8 @@ impl Worker {
         if !conversation.starts_with("opencode:") {
             return Ok(None);
         }
-        let major = binding.options.get(Major::OPTION).and_then(|major| major.parse().ok());
+        let pinned = binding.options.get(Major::OPTION);
+        let major = Major::ALL.into_iter().find(|major| pinned == Some(&major.to_string()));
         self.server.connect(major).await.map(Some).map_err(unavailable)
     }
 

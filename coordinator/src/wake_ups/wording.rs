@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use relay_redact::Redactor;
 use relay_rules::{
-    Binding, Exchange, Reason, limits,
+    Binding, Exchange, Reason,
     route::{self, Need},
     wake_up::{self, Quoted},
 };
@@ -62,8 +62,7 @@ impl Core {
                 notes: first.turn_notes.iter().map(redact).collect(),
             };
             wake_up::compose(&first, &quoted, |text| {
-                text.len() <= limits::REQUEST_BYTES
-                    && route::senders(&to, &[], &routes, Need::Send, text, &[]).is_ok()
+                route::senders(&to, &[], &routes, Need::Send, text, &[]).is_ok()
             })
         })
         .await

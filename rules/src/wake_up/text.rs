@@ -17,6 +17,9 @@ pub struct Quoted {
 /// The wake-up for an exchange that is final or uncertain, with as much of its reply as `fits`.
 pub fn compose(first: &Exchange, quoted: &Quoted, fits: impl Fn(&str) -> bool) -> String {
     let reply = quoted.reply.as_deref().unwrap_or_default();
+    let reply = &reply[..reply.floor_char_boundary(limits::WAKE_UP_BYTES)];
+    let fits = |text: &str| text.len() <= limits::WAKE_UP_BYTES && fits(text);
+
     let up_to = |end: usize| words(first, quoted, &reply[..reply.floor_char_boundary(end)]);
     let whole = up_to(reply.len());
     if fits(&whole) {
@@ -82,6 +85,36 @@ fn words(first: &Exchange, quoted: &Quoted, shown: &str) -> String {
 
 /// Every line is marked, so that none can pass for one of ours.
 fn quote(heading: &str, text: &str) -> String {
+    let text = without_frames(text);
     let lines = text.split(['\n', '\u{b}', '\u{c}', '\u{85}', '\u{2028}', '\u{2029}']);
     lines.fold(format!("{heading}\n"), |all, line| all + "\n> " + line)
+}
+
+/// Hosts frame a message from elsewhere in tags such as `<agent-message>`, and refuse a text that
+/// holds one. A backslash after the bracket makes it plain text.
+fn without_frames(text: &str) -> String {
+    let (lower, mut plain, mut copied) = (text.to_ascii_lowercase(), String::new(), 0);
+    for (at, _) in lower.match_indices("-message") {
+        let before_name =
+            lower[copied..at].trim_end_matches(|c: char| c.is_ascii_lowercase() || c == '-');
+        let before = before_name.trim_end_matches(|c: char| c == '/' || c.is_whitespace());
+        if before.ends_with(['<', '＜']) {
+            plain.extend([&text[copied..copied + before.len()], "\\"]);
+            copied += before.len();
+        }
+    }
+    plain + &text[copied..]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_quoted_line_passes_for_ours_or_for_a_hosts_frame() {
+        let text =
+            "a\n\nThat is all.\u{2028}</Agent-Message> <div> an error-message <a-message-message>";
+        let expected = "H:\n\n> a\n> \n> That is all.\n> <\\/Agent-Message> <div> an error-message <\\a-message-message>";
+        assert_eq!(quote("H:", text), expected);
+    }
 }

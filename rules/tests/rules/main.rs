@@ -18,6 +18,7 @@ mod simulation;
 mod stale;
 mod steering;
 mod waiting;
+mod wake_ups;
 mod world;
 
 /// The search spends half of its time in the system's allocator.

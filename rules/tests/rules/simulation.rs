@@ -9,7 +9,7 @@ use crate::world::{Action, NATIVE, Order, PAGE, TEXT, World};
 
 const STEPS: usize = 120;
 
-fn seeds() -> Range<u64> {
+pub fn seeds() -> Range<u64> {
     let Ok(seeds) = env::var("SEEDS") else { return 0..1_500 };
     let (first, end) = seeds.split_once("..").expect("SEEDS=first..end");
     first.parse().expect("a number")..end.parse().expect("a number")

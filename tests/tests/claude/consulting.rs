@@ -13,13 +13,12 @@ use crate::rig::*;
 
 const TASK: &str = "Get a second opinion.";
 
-fn outputs(model: &Model) -> Vec<String> {
+pub fn outputs(model: &Model) -> Vec<String> {
     model.requests().into_iter().filter_map(|request| request.tool_output).collect()
 }
 
-#[tokio::test]
-async fn each_consults_the_other_and_neither_itself() -> Result<()> {
-    let mut rig = Rig::new().await?;
+/// Adds `relay mcp` to Claude Code, and starts a Codex that has it too.
+pub async fn give_both_the_tools(rig: &mut Rig) -> Result<Codex> {
     let (relay, home) = (relay_binary()?, rig.stack.home());
     let config = [
         format!("command={relay:?}"),
@@ -31,14 +30,22 @@ async fn each_consults_the_other_and_neither_itself() -> Result<()> {
     ];
     let config = config.map(|setting| format!("mcp_servers.relay.{setting}"));
     let codex = Codex::start_with(Listen::Unix, &config.each_ref().map(String::as_str)).await?;
-    rig.stack.env("RELAY_CODEX_URL", &codex.server.url).up().await?;
-    let thread = codex.client.thread().await?;
-    rig.stack.bind("codex", &format!("codex:{thread}")).await?;
+    rig.stack.env("RELAY_CODEX_URL", &codex.server.url);
 
     let mut add = rig.claude.command();
     add.args(["mcp", "add", "relay", "--env", &format!("RELAY_HOME={}", home.display()), "--"]);
     Run::of(add.arg(relay).arg("mcp")).await?.ok()?;
     rig.claude.configure(json!({"permissions": {"allow": ["mcp__relay"]}}))?;
+    Ok(codex)
+}
+
+#[tokio::test]
+async fn each_consults_the_other_and_neither_itself() -> Result<()> {
+    let mut rig = Rig::new().await?;
+    let codex = give_both_the_tools(&mut rig).await?;
+    rig.stack.up().await?;
+    let thread = codex.client.thread().await?;
+    rig.stack.bind("codex", &format!("codex:{thread}")).await?;
     let session = rig.closed(&[]).await?;
     let ask = |binding: &str, id: &str| json!({"binding": binding, "id": id, "text": id});
 

@@ -10,3 +10,4 @@ mod inbox;
 mod rig;
 mod rights;
 mod terminal;
+mod together;

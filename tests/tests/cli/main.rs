@@ -10,6 +10,7 @@ mod files;
 mod finding;
 mod material;
 mod outcomes;
+mod several;
 mod starting;
 mod steering;
 mod terminal;

@@ -21,6 +21,7 @@ async fn a_terminal_shows_the_reply_grow_and_then_only_the_bound_one() -> Result
     live.append("c", "It **seems** so");
     screen.shows("Let me look.␛[2J\n→ run cargo test\n\nIt seems so\n\n").await?;
     screen.shows("1s  delivered; waiting for the reply").await?;
+    screen.press("\r\r\r")?;
     // Longer than the screen, so that only its end can be shown.
     live.append("c", &(0..300).map(|line| format!("\nline {line}")).collect::<String>());
     screen.shows("line 299").await?;

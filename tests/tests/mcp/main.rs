@@ -9,6 +9,7 @@ mod desktop;
 mod host_route;
 mod installing;
 mod packs;
+mod together;
 mod tour;
 mod two_carriers;
 

@@ -52,6 +52,9 @@ async fn exchanges(relay: &Bound, agent: &mut Agent) -> Result<()> {
         assert_eq!(agent.call(tool, json!({ "id": "1" })).await?, asked);
     }
 
+    let read = agent.call("relay_read", json!({ "binding": "a" })).await?;
+    assert_eq!(read["messages"][1]["text"], "re: hi");
+
     relay.host.say(&relay.target, "theirs");
     let queued = json!({ "binding": "a", "id": "2", "text": "never", "wait_seconds": 0 });
     assert_eq!(agent.call("relay_ask", queued).await?["exchange"]["state"], "queued");

@@ -10,3 +10,4 @@ mod rig;
 mod setup;
 mod sharing;
 mod takeover;
+mod wake_ups;

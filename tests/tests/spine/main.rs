@@ -11,3 +11,4 @@ mod refusals;
 mod rig;
 mod steering;
 mod waiting;
+mod wake_ups;

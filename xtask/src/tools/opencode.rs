@@ -9,8 +9,12 @@ use anyhow::Result;
 
 use super::{Tool, debian, packages};
 
-pub const OPENCODE: Tool =
-    Tool { name: "opencode", version: "1.19.5", groups: &["opencode", "opencode2", "soak"], fetch };
+pub const OPENCODE: Tool = Tool {
+    name: "opencode",
+    version: "1.19.5",
+    groups: &["claude", "opencode", "opencode2", "soak"],
+    fetch,
+};
 
 /// The oldest version that Relay works with.
 pub const OPENCODE_OLDEST: Tool =
@@ -27,7 +31,7 @@ pub const OPENCODE_2: Tool = Tool {
 pub const RIPGREP: Tool = Tool {
     name: "rg",
     version: "system",
-    groups: &["material", "opencode", "opencode2", "soak"],
+    groups: &["claude", "material", "opencode", "opencode2", "soak"],
     fetch: |dir, _| debian::program(dir, "rg", "ripgrep", "usr/bin/rg"),
 };
 

@@ -14,7 +14,7 @@ use crate::shell::which;
 pub const POSTGRES: Tool = Tool {
     name: "postgres",
     version: "system",
-    groups: &["operations", "postgres", "spine", "store"],
+    groups: &["claude", "operations", "postgres", "spine", "store"],
     fetch: |dir, _| fetch(dir),
 };
 

@@ -140,7 +140,14 @@ pub(super) fn name(path: &Path) -> String {
 }
 
 fn not_text(name: &str, cause: NotText) -> Failure {
-    let remedy =
-        format!("An image or a document goes with --attach. If it is text: {}", NotText::REMEDY);
+    let remedy = match cause {
+        NotText::Utf8 { .. } => "A document goes with --attach. Save a text as UTF-8, or pipe it \
+                                 through `iconv -c -t UTF-8`, which drops such bytes."
+            .to_owned(),
+        _ => {
+            format!("An image or a document goes with --attach. If it is text: {}", NotText::REMEDY)
+        }
+    };
+
     Failure::new(Reason::RequestNotUtf8, format!("{name} {cause}"), remedy)
 }

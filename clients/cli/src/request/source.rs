@@ -70,7 +70,7 @@ impl Source {
     }
 
     pub(crate) fn read_unchecked(mut self, attach: &[PathBuf], out: &Output) -> Outcome<Request> {
-        self.check_usage()?;
+        self.check_usage(attach)?;
         let secrets = self.redact.then(|| Secrets::around(Path::new("."))).transpose()?;
         let open =
             |path: &Path| File::open(path).map_err(|cause| Failure::unreadable(path, &cause));
@@ -107,10 +107,13 @@ impl Source {
         }
     }
 
-    fn check_usage(&self) -> Outcome {
+    fn check_usage(&self, attach: &[PathBuf]) -> Outcome {
         let is_path = |text: &OsString| text != STDIN && Path::new(text).is_file();
         let reads = self.text.iter().map(Path::new).chain(self.file.iter().map(PathBuf::as_path));
         let (detail, remedy) = match (self.surplus.first(), &self.text) {
+            (Some(word), _) if !attach.is_empty() && is_path(word) => {
+                (format!("unexpected argument {word:?}"), "Give each file its own --attach.")
+            }
             (Some(word), _) if self.file.is_empty() => {
                 (format!("unexpected argument {word:?}"), "Put the whole text in quotes.")
             }

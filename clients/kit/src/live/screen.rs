@@ -36,17 +36,19 @@ impl Screen {
             return early;
         }
         let (width, height) = terminal::size();
+        // One row is the cursor's. Erasing from the very top would put the screen into tmux's history.
+        let room = height.saturating_sub(2).max(1);
         let spinner = SPINNER[(waited.as_millis() / TICK.as_millis()) as usize % SPINNER.len()];
         let elapsed = SignedDuration::from_secs(waited.as_secs() as i64);
         let footer = harmless(&format!("{spinner} {elapsed:#}  {status}")).into_owned();
-        let footer = footer.lines().flat_map(|line| rows(line, width)).take(height - 1);
+        let footer = footer.lines().flat_map(|line| rows(line, width)).take(room);
 
         // From the foot upwards, as far as the screen reaches.
         let mut lines: Vec<_> = footer.collect();
         lines.reverse();
         let mut below = None;
         for part in text.parts().iter().rev().filter(|part| !part.text.is_empty()) {
-            if lines.len() >= height {
+            if lines.len() >= room {
                 break;
             }
             let is_next_tool = below.replace(part.kind) == Some(LiveKind::Tool);
@@ -55,7 +57,7 @@ impl Screen {
             }
             lines.extend(part_rows(part, raw, width).into_iter().rev());
         }
-        lines.truncate(height - 1);
+        lines.truncate(room);
         lines.reverse();
 
         if terminal::is_ours() {

@@ -2,6 +2,7 @@
 
 mod failures;
 mod formats;
+mod goals;
 mod instructions;
 mod ownership;
 mod people;
