@@ -10,8 +10,9 @@ use relay_tests::{
     gate::Gate,
     model::Reply,
     replica::{Page, Step},
-    says, wait_until,
+        says, wait_until,
 };
+use serde_json::json;
 
 #[tokio::test(flavor = "multi_thread")]
 async fn chatgpt_directs_codex_until_the_check_passes_and_until_it_says_so() -> Result<()> {
@@ -19,7 +20,8 @@ async fn chatgpt_directs_codex_until_the_check_passes_and_until_it_says_so() -> 
     rig.stack.env("RELAY_CODEX_URL", &codex.server.url).up().await?;
     let (chat, _tab) = rig.open(Page::default()).await?;
     rig.stack.bind("plan", &chat.target()).await?;
-    rig.stack.bind("coder", &format!("codex:{}", codex.client.thread().await?)).await?;
+    let thread = codex.client.thread_with(json!({"sandbox": "danger-full-access"})).await?;
+    rig.stack.bind("coder", &format!("codex:{thread}")).await?;
     fs::write(codex.home.workspace().join(".env"), "SHOP_TOKEN=heron-in-the-reeds\n")?;
 
     let working = Gate::new();
