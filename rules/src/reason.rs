@@ -89,7 +89,7 @@ reasons! {
             "Judge the answer in the conversation. A newer Relay may know the item.",
         AttachmentNotSeen "attachment_not_seen" "the request's message shows fewer attachments than were sent"
             "Judge the answer that was seen.",
-                ReplyMissing "reply_missing" "the turn ended without an answer" "Read the conversation.",
+        ReplyMissing "reply_missing" "the turn ended without an answer" "Read the conversation.",
         TurnFailed "turn_failed" "the turn ended in an error"
             "Read the error in the conversation.",
         TurnCrashed "turn_crashed" "the process that ran the turn died"
@@ -132,7 +132,7 @@ reasons! {
             "Change what the detail names, or use another carrier.",
         UnsupportedAttachment "unsupported_attachment" "the route cannot carry one of the attachments"
             "Send only what the detail allows. Text can go in the request itself, as with `--file`.",
-                Sealed "sealed" "the attempt was sealed before it began" "",
+        Sealed "sealed" "the attempt was sealed before it began" "",
         JournalLost "journal_lost" "the carrier's journal was wiped or restored, and proves nothing"
             "Read the conversation to see whether the request arrived.",
         HostError "host_error" "the host gave an error" "Run `relay doctor`, and see the host's own log.",
@@ -174,7 +174,7 @@ reasons! {
             "Run `relay verify --all`, and ask again under a new id.",
         UploadFailed "upload_failed" "an attachment could not be uploaded"
             "Try the file by hand, to see what the site says of it.",
-                CleanupFailed "cleanup_failed" "text or a file that was inserted but not sent could not be removed"
+        CleanupFailed "cleanup_failed" "text or a file that was inserted but not sent could not be removed"
             "Clear the composer by hand.",
     }
     "Refused calls" {
@@ -188,7 +188,7 @@ reasons! {
         RequestTooLarge "request_too_large" "the request is over a limit" "Shorten it, or send it in parts.",
         BadAttachment "bad_attachment" "an attachment is empty, or is an image that cannot be decoded"
             "Save or export the file again, or scale the image down.",
-                AnnotationsTooLarge "annotations_too_large" "the annotations are over their limit" "Store less in them.",
+        AnnotationsTooLarge "annotations_too_large" "the annotations are over their limit" "Store less in them.",
         IdConflict "id_conflict" "the id is already used for another target or other bytes"
             "Repeat the same request, or choose a new id.",
         BindingNotFound "binding_not_found" "there is no such binding"
@@ -208,7 +208,7 @@ reasons! {
             "Try again when some have finished, or raise RELAY_CALLER_LIMIT.",
         TooManyUploads "too_many_uploads" "too many large requests are arriving at once"
             "Repeat the call in a moment, under the same id.",
-                TooManyWakeUps "too_many_wake_ups" "conversations have woken each other too often"
+        TooManyWakeUps "too_many_wake_ups" "conversations have woken each other too often"
             "Tell the user. Asking without a wake-up still works.",
         RedactionFailed "redaction_failed" "the secrets to keep out of a wake-up cannot be gathered"
             "Mend the file or the pattern that the detail names.",

@@ -55,9 +55,13 @@ pub(crate) fn request<'a>(
 /// Redacts those that are text. One without a secret keeps its bytes.
 pub(crate) fn attachments(files: &mut [AttachedFile], secrets: &Secrets, out: &Output) -> Outcome {
     for file in files {
-        let Ok(text) = relay_base::text::decode(&file.content) else {
-            out.note(format_args!("{} is not text, so nothing in it was redacted", file.name));
-            continue;
+        let text = match relay_base::text::decode(&file.content) {
+            Ok(text) => text,
+            Err(_) if relay_kit::attachments::secrets(std::slice::from_ref(file)).is_empty() => {
+                out.note(format_args!("{} is not text, so nothing in it was redacted", file.name));
+                continue;
+            }
+            Err(cause) => return Err(not_text(&file.name, cause)),
         };
         let redacted = secrets.redact(&text)?;
         report(&redacted.counts, out);

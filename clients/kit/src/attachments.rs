@@ -39,7 +39,11 @@ pub fn read(
 /// The likely credentials in those of the files that are text.
 pub fn secrets(files: &[AttachedFile]) -> Vec<String> {
     let text = |file: &AttachedFile| {
-        Some((file.name.clone(), relay_base::text::decode(&file.content).ok()?))
+        let AttachedFile { name, content } = file;
+        // A log is text even with a stray NUL, or in an old encoding. Images have both faults.
+        let is_text = str::from_utf8(content).is_ok() || !content.contains(&0);
+        let lossy = || is_text.then(|| String::from_utf8_lossy(content).into_owned());
+        Some((name.clone(), relay_base::text::decode(content).ok().or_else(lossy)?))
     };
     secrets::places(files.iter().filter_map(text))
 }

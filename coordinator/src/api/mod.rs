@@ -157,6 +157,6 @@ service! {
     ---
     watch_exchange(WatchExchangeRequest) -> WatchExchangeStream<WatchExchangeResponse>;
     tail_exchange(TailExchangeRequest) -> TailExchangeStream<TailExchangeResponse>;
-        watch_checkpoints(WatchCheckpointsRequest) -> WatchCheckpointsStream<WatchCheckpointsResponse>;
+    watch_checkpoints(WatchCheckpointsRequest) -> WatchCheckpointsStream<WatchCheckpointsResponse>;
     backup(BackupRequest) -> BackupStream<BackupResponse>;
 }

@@ -233,7 +233,7 @@ macro_rules! same_names {
 same_names! {
     activity: Activity => Activity { Idle, Generating, Paused, Unknown }
     at_host: AtHost => AtHost { Unchanged, Changed, Listed, NotSeen }
-        delivery: Delivery => Delivery { Pending, NotSent, Unknown, Acknowledged, Delivered }
+    delivery: Delivery => Delivery { Pending, NotSent, Unknown, Acknowledged, Delivered }
     generation: Generation => Generation { Continued, Restarted }
     grade: Grade => MatchGrade { ClientId, ExactText, RenderedText }
     mode: Mode => Mode { Chat, Work, Agent }

@@ -96,7 +96,7 @@ objects! {
         #[default] "attachments" attachments: Vec<ShownAttachment>,
     }
     ShownAttachment { "media_type" media_type: String, "digest" digest: Option<Digest>, }
-        Note {
+    Note {
         "carrier" carrier: String, "at" at: Time, "outcome" outcome: String,
         "agent_reported" agent_reported: bool,
     }
@@ -173,7 +173,7 @@ variants! {
     }
     Activity { "idle" Idle, "generating" Generating, "paused" Paused, "unknown" Unknown, }
     AtHost { "unchanged" Unchanged, "changed" Changed, "listed" Listed, "not_seen" NotSeen, }
-        Boundary { "start" Start, "after" After(id: String), }
+    Boundary { "start" Start, "after" After(id: String), }
     ByText { "any" Any, "next" Next, "never" Never(cause: Cause), }
     Delivery {
         "pending" Pending, "not_sent" NotSent, "unknown" Unknown, "acknowledged" Acknowledged,

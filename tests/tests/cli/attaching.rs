@@ -57,3 +57,17 @@ async fn an_attached_text_with_a_credential_goes_only_redacted_or_allowed() -> R
     }
     Ok(())
 }
+
+#[tokio::test]
+async fn a_secret_in_a_text_that_cannot_be_decoded_still_stops_the_send() -> Result<()> {
+    let relay = Bound::start().await?;
+    for flaw in [b"\0", b"\xe9"] {
+        let log = [&flaw[..], b"\nDB_PASSWORD=Xk29fjq8Lm2Vd41\n"].concat();
+        std::fs::write(relay.dir().join("run.log"), log)?;
+        let ask = ["ask", "a", "Why?", "--attach", "run.log", "--redact"];
+        refused(&relay, &ask[..5], 1, "likely_secret").await?;
+        refused(&relay, &ask, 1, "not_text").await?;
+    }
+    assert!(relay.host.sent().is_empty());
+    Ok(())
+}

@@ -10,7 +10,7 @@ use relay_tests::{
     gate::Gate,
     model::Reply,
     replica::{Page, Step},
-        says, wait_until,
+    says, wait_until,
 };
 use serde_json::json;
 
