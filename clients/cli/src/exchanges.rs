@@ -42,13 +42,14 @@ impl Wait {
     /// With `streams`, it is `relay tail`.
     pub(crate) async fn run(self, streams: bool, out: &Output) -> Outcome {
         let Self { which, more, timeout, until_final, raw } = self;
-        if streams && !more.is_empty() {
+        let client = &connect(out).await?;
+        let mut all = which.and(more, client).await?;
+        if streams && all.len() > 1 {
             return Err(Failure::usage("tail shows one exchange", "`relay wait` takes several."));
         }
-        let client = &connect(out).await?;
-        if !more.is_empty() {
+        if all.len() > 1 {
             let mut members = Vec::new();
-            for which in which.and(more) {
+            for which in all {
                 let (found, exchange) = which.find(client, out).await?;
                 let label = found.exchange_id.clone();
                 members.push(several::Member { label, exchange, start: ready(Ok(found)) });
@@ -56,7 +57,7 @@ impl Wait {
             let waiting = Waiting { timeout, no_wait: false, raw };
             return several::follow(client, members, waiting, until_final, out).await;
         }
-        let (latest, exchange) = which.find(client, out).await?;
+        let (latest, exchange) = all.remove(0).find(client, out).await?;
 
         let wait = follow::Wait { client, exchange, timeout, until_final, raw, streams };
         wait.run(latest, follow::interrupt(), out).await

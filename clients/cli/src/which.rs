@@ -1,6 +1,6 @@
 //! Finding the exchange that a command means: by its id, by the beginning of one, or the newest.
 
-use relay_kit::{Failure, Outcome, Output, Reason};
+use relay_kit::{Failure, Outcome, Output, Reason, several};
 use relay_sdk::{
     Client, ExchangeRef,
     v1::{Exchange, ExchangeKind, ListExchangesRequest},
@@ -22,11 +22,20 @@ pub struct Which {
 }
 
 impl Which {
-    /// This one, and then `more` of the same caller's.
-    pub(crate) fn and(self, more: Vec<String>) -> Vec<Self> {
-        let caller = self.caller.clone();
-        let others = more.into_iter().map(|id| Self { id: Some(id), caller: caller.clone() });
-        [self].into_iter().chain(others).collect()
+    /// This one, and then `more` of the same caller's. The id of a request to several stands for
+    /// all of its exchanges.
+    pub(crate) async fn and(self, more: Vec<String>, client: &Client) -> Outcome<Vec<Self>> {
+        let Some(first) = &self.id else { return Ok(vec![self]) };
+        let mut all = Vec::new();
+        for id in several::split(&[vec![first.clone()], more].concat().join(","))? {
+            let caller = self.caller.clone().unwrap_or_default();
+            let ids =
+                several::expand(client, &ExchangeRef { exchange_id: id.to_owned(), caller }).await;
+            all.extend(
+                ids.into_iter().map(|id| Self { id: Some(id), caller: self.caller.clone() }),
+            );
+        }
+        Ok(all)
     }
 
     /// The exchange as it stands, and how later calls and hints name it.

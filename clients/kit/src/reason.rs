@@ -86,6 +86,7 @@ pub enum Reason {
     UnusableDir,
     UnwritableFile,
     Usage,
+    WorkerStopped,
     WorkerUnavailable,
     /// A code of the coordinator or of the pack library that is only passed on.
     #[strum(default)]

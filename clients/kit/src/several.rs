@@ -40,6 +40,22 @@ pub fn id_for(id: &str, binding: &str) -> String {
     format!("{id}:{binding}")
 }
 
+/// The ids that `given` stands for: its own, or else all that one request to several was given.
+pub async fn expand(client: &Client, given: &ExchangeRef) -> Vec<String> {
+    let (id, mut members) = (&given.exchange_id, Vec::new());
+    let like = |exchange_id| ExchangeRef { exchange_id, caller: given.caller.clone() };
+    if client.exchange(given.clone()).await.is_err_and(|error| error.is_not_found()) {
+        let found = client.find_exchanges(like(id_for(id, ""))).await.unwrap_or_default();
+        for member in found.exchange_ids {
+            let exchange = client.exchange(like(member.clone())).await;
+            members.extend(
+                exchange.is_ok_and(|it| member == id_for(id, &it.binding)).then_some(member),
+            );
+        }
+    }
+    if members.len() > 1 { members } else { vec![id.clone()] }
+}
+
 /// Refuses names that are unknown, the asker's `own`, or two for one conversation.
 pub async fn check_names(client: &Client, names: &[&str], own: &[String]) -> Outcome {
     let bindings = try_join_all(names.iter().map(|name| client.binding(name))).await?;
@@ -56,7 +72,8 @@ pub async fn check_names(client: &Client, names: &[&str], own: &[String]) -> Out
 /// Says whose check failed, and that this kept the request from all of them.
 pub fn none_sent(name: &str, failure: impl Into<Failure>) -> Failure {
     let mut failure = failure.into();
-    failure.detail = format!("nothing was sent, because of {name}: {}", failure.detail);
+    failure.detail =
+        format!("nothing was sent, as the request to {name} is refused: {}", failure.detail);
     failure
 }
 

@@ -7,7 +7,6 @@ use std::{
 };
 
 use relay_kit::{Failure, Outcome, Reason, Secrets};
-use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::process::Command;
 
 const TIME_LIMIT: Duration = Duration::from_secs(3600);
@@ -16,19 +15,14 @@ const TIME_LIMIT: Duration = Duration::from_secs(3600);
 const READ_BYTES: u64 = 4 << 20;
 const SHOWN_BYTES: usize = 16 << 10;
 
+/// Runs `$1` beside a watcher, which ends the whole process group once its input closes. Only the
+/// loop holds that pipe, so nothing of a check outlives it, even if it is killed.
+const WATCHED: &str = r#"exec 3<&0 </dev/null; (read _ <&3; kill -KILL 0) & exec sh -c "$1" 3<&-"#;
+
 /// How a check did not pass.
 pub struct Failed {
     ending: String,
     output: String,
-}
-
-/// Ends whatever the check started, however the wait for it ends.
-struct Group(Option<Pid>);
-
-impl Drop for Group {
-    fn drop(&mut self) {
-        let _ = self.0.map(|leader| kill_process_group(leader, Signal::KILL));
-    }
 }
 
 /// `None` if it passes.
@@ -44,15 +38,19 @@ async fn try_run(command: &str, dir: &str) -> io::Result<Option<Failed>> {
     // A pipe would stay open for as long as anything that the check left running.
     let mut output = tempfile::tempfile()?;
     let mut shell = Command::new("sh");
-    shell.args(["-c", command]).current_dir(dir).process_group(0).stdin(Stdio::null());
+    shell
+        .args(["-c", WATCHED, "sh", command])
+        .current_dir(dir)
+        .process_group(0)
+        .stdin(Stdio::piped());
     let mut child = shell.stdout(output.try_clone()?).stderr(output.try_clone()?).spawn()?;
-    let group = Group(child.id().and_then(|id| Pid::from_raw(id.cast_signed())));
+    let pipe = child.stdin.take();
     let ending = match tokio::time::timeout(TIME_LIMIT, child.wait()).await.ok().transpose()? {
         Some(status) if status.success() => return Ok(None),
         Some(status) => status.to_string(),
         None => "stopped at its limit of an hour".to_owned(),
     };
-    drop(group);
+    drop(pipe);
 
     let mut bytes = Vec::new();
     output.seek(SeekFrom::Start(output.metadata()?.len().saturating_sub(READ_BYTES)))?;

@@ -1,9 +1,27 @@
 //! What the advisor is told of the work.
 
-use relay_kit::{Outcome, Secrets};
+use relay_kit::{Failure, Outcome, Reason, Secrets};
 use relay_sdk::v1::{Delivery, Exchange, ExchangeState};
 
 use crate::events;
+
+/// The reasons for an unsent instruction that the advisor can put right.
+pub const REWORDING_HELPS: [&str; 2] = ["request_too_large", "unsupported_text"];
+
+/// The endings of a turn after which a further instruction would be unwanted, or fail alike.
+const HALTS: [&str; 5] =
+    ["interrupted", "interrupted_by_down", "login_required", "rate_limited", "length_limit"];
+
+/// Why the loop should not go on by itself after this work.
+pub fn needs_a_person(work: &Exchange) -> Option<Failure> {
+    let is_unreachable =
+        work.delivery() == Delivery::NotSent && !REWORDING_HELPS.contains(&&*work.reason);
+    (is_unreachable || HALTS.contains(&&*work.reason)).then(|| {
+        let detail = format!("the worker did not finish: {} ({})", work.detail, work.reason);
+        let remedy = "The same command tells the advisor so, and goes on from here.";
+        Failure::new(Reason::WorkerStopped, detail, remedy)
+    })
+}
 
 /// The worker's answer as it stands, or else what became of the work.
 ///

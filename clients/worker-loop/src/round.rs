@@ -44,18 +44,22 @@ impl Loop {
     pub async fn rounds(&mut self, most: u32) -> Outcome<Ending> {
         loop {
             let round = self.state.round + u32::from(self.state.step == Step::Listening);
-            let span = tracing::info_span!("loop.round", round);
-            if let Ok(traceparent) = std::env::var("TRACEPARENT") {
-                relay_service::trace::set_parent(&span, &traceparent);
-            }
+            let span = || {
+                let span = tracing::info_span!("loop.round", round);
+                if let Ok(traceparent) = std::env::var("TRACEPARENT") {
+                    relay_service::trace::set_parent(&span, &traceparent);
+                }
+                span
+            };
+
             let task = self.goal.task.as_ref().map(sha256);
             let ending = match self.state.step {
                 Step::Listening if task.is_some() && task != self.state.task => {
                     self.open_with(task).await.map(|()| None)?
                 }
                 Step::Listening if self.state.rounds_in_run >= most => Some(self.at_cap().await?),
-                Step::Opening => self.post().instrument(span).await.map(|()| None)?,
-                _ => self.round().instrument(span).await?,
+                Step::Opening => self.post().instrument(span()).await.map(|()| None)?,
+                _ => self.round().instrument(span()).await?,
             };
             if let Some(ending) = ending {
                 return Ok(ending);
@@ -144,12 +148,12 @@ impl Loop {
     }
 
     async fn work(&mut self, is_resumed: bool) -> Outcome<Option<Ending>> {
-        let report = self.run_instruction(is_resumed).await?;
+        let (report, halt) = self.run_instruction(is_resumed).await?;
         // The worker may have written secrets of its own.
         self.learn_secrets()?;
         let mut handover = handover::redact(&report, &self.secrets)?;
         let (round, out) = (self.state.round, self.person.out);
-        if let Some(command) = self.goal.check.clone() {
+        if let Some(command) = self.goal.check.clone().filter(|_| halt.is_none()) {
             out.note(format_args!("round {round}: running the check"));
             let Some(failed) = check::run(&command, &self.state.dir).await? else {
                 // Whatever the advisor said to a handover, the next run would take for an instruction.
@@ -163,14 +167,14 @@ impl Loop {
         self.folder.keep(Text::Handover, &handover)?;
         self.enter(Step::Posting)?;
         out.quote(&format!("round {round}: handover"), &handover);
-        Ok(None)
+        halt.map_or(Ok(None), Err)
     }
 
-    /// Returns what the advisor is to be told, not yet redacted.
-    async fn run_instruction(&mut self, is_resumed: bool) -> Outcome<String> {
+    /// Returns what the advisor is to be told, not yet redacted, and any reason to stop first.
+    async fn run_instruction(&mut self, is_resumed: bool) -> Outcome<(String, Option<Failure>)> {
         if !exchange::exists(&self.client, &self.state).await? {
             if self.state.frozen {
-                return Ok(handover::unfinished(LOST));
+                return Ok((handover::unfinished(LOST), None));
             }
             let instruction = self.folder.kept(Text::Instruction)?;
             if is_resumed {
@@ -178,13 +182,15 @@ impl Loop {
             }
             let binding = self.ready_worker().await?;
             match exchange::start(&self.client, &self.state, &binding, instruction).await {
-                Err(error) if Reason::of(&error) == Reason::RequestTooLarge => {
-                    return Ok(handover::not_run(&error.to_string()));
+                Err(error) if handover::REWORDING_HELPS.contains(&error.reason()) => {
+                    return Ok((handover::not_run(&error.to_string()), None));
                 }
                 started => started?,
             }
         }
-        Ok(handover::of(&self.follow().await?))
+        let work = self.follow().await?;
+        let halt = self.state.bound_worker.as_ref().and_then(|_| handover::needs_a_person(&work));
+        Ok((handover::of(&work), halt))
     }
 
     async fn approve_again(&mut self, instruction: &str) -> Outcome {

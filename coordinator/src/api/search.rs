@@ -16,7 +16,7 @@ use crate::{
 const SEARCHED: usize = 1_000;
 const SEARCH_BYTES: usize = 1 << 10;
 const PREVIEW_CHARACTERS: usize = 200;
-const FOUND_IDS: usize = 10;
+const FOUND_IDS: usize = 32;
 
 impl Rpc {
     pub async fn list_exchanges(

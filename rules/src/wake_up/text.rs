@@ -66,7 +66,7 @@ fn words(first: &Exchange, quoted: &Quoted, shown: &str) -> String {
         parts.push(quote(if is_bound { "The reply:" } else { "The answer that was seen:" }, shown));
         parts.push(match shown.len() < reply.len() {
             true => format!(
-                "That is only the beginning. For all of it, call relay_wait with the id {id}, or \
+                "That is only the beginning. For all of it, unredacted, call relay_wait with the id {id}, or \
                  run: relay wait {id}"
             ),
             false => "That is all of it.".to_owned(),

@@ -39,7 +39,11 @@ async fn each_reply_is_printed_as_it_arrives_and_the_worst_outcome_is_the_exit_c
     let again = refused(&relay, &ask, 1, "interrupted").await?;
     assert_eq!(each(&again, "exchange_id"), json!(["x:a", "x:b", "x:c"]));
     assert_eq!(each(&again, "remote_assistant_text"), json!(["No.\n", null, "Yes."]));
-    says(&printed(&relay, &["wait", "x:a", "x:c"]).await?, "==> x:c <==\nYes.");
+    assert_eq!(
+        each(&refused(&relay, &["wait", "x"], 1, "interrupted").await?, "exit_code"),
+        json!([0, 1, 0])
+    );
+    says(&printed(&relay, &["wait", "x:a,x:c"]).await?, "==> x:c <==\nYes.");
     assert_eq!(relay.host.sent().len(), 3);
     Ok(())
 }

@@ -28,7 +28,7 @@ async fn the_group_ask_is_small_and_does_the_daily_work() -> Result<()> {
     let ask = json!({ "binding": "a,b", "id": "x", "text": "Safe?", "wait_seconds": 1 });
     says(&agent.call("relay_ask", ask).await?["next"], "Call relay_wait with id");
     relay.host.finish(&b, "done");
-    let both = agent.call("relay_wait", json!({ "id": "x:a,x:b" })).await?["several"].take();
+    let both = agent.call("relay_wait", json!({ "id": "x" })).await?["several"].take();
     assert_eq!(
         json!([both[0]["reply"]["text"], both[1]["exchange"]["id"]]),
         json!(["re: Safe?", "x:b"])

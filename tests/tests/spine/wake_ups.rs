@@ -96,7 +96,7 @@ async fn a_failure_a_doubt_and_the_beginning_of_a_long_reply_are_delivered() -> 
     assert_eq!(beginning.chars().count(), 1_000);
     says(
         beginning,
-        "ééé\n\nThat is only the beginning. For all of it, call relay_wait with the id long",
+        "ééé\n\nThat is only the beginning. For all of it, unredacted, call relay_wait with the id long",
     );
 
     // The asker is kept busy until the host takes messages again.

@@ -38,16 +38,20 @@ pub(super) struct Wait {
 }
 
 pub(super) async fn wait_for_all(args: Wait, call: Call) -> Outcome<Standings> {
-    let ids = relay_kit::several::split(&args.id)?;
+    let (client, mut ids) = (call.client().await?, Vec::new());
+    for id in relay_kit::several::split(&args.id)? {
+        ids.extend(relay_kit::several::expand(&client, &id.into()).await);
+    }
+
     if ids.len() == 1 {
         return Ok(wait(args, call).await?.into());
     }
     if args.offset > 0 || !args.host_tools.is_empty() {
         return Err(invalid("`offset` and `host_tools` go with one id"));
     }
-    let (client, mut found) = (call.client().await?, Vec::new());
+    let mut found = Vec::new();
     for id in ids {
-        found.push((id.to_owned(), Ok(client.exchange(id).await?)));
+        found.push((id.clone(), Ok(client.exchange(&id).await?)));
     }
     several::wait(&client, found, call.deadline(args.wait_seconds)).await
 }

@@ -108,3 +108,30 @@ async fn the_cap_is_not_done_and_a_bound_worker_is_guarded_as_the_advisor_is() -
     assert_eq!(relay.host.sent().len(), 5);
     Ok(())
 }
+
+#[tokio::test]
+async fn stopping_the_worker_stops_the_loop_and_a_killed_loop_leaves_no_check() -> Result<()> {
+    let relay = Bound::start().await?;
+    let worker = relay.host.conversation();
+    relay.bind("w", &worker).await?;
+    relay.host.reply_with(|text| match text {
+        "First." => None,
+        _ if text.contains("The job") => Some("First.".into()),
+        _ => Some("Second.".into()),
+    });
+    let check = "sleep 600 & echo $! >pid.new; mv pid.new pid; wait";
+    let run = ["--json", "loop", "a", "--worker", "w", "--task", "Go.", "--check", check];
+    let stopped = relay.command(&run).spawn()?;
+    wait_until("the work", async || relay.host.sent().len() == 2).await?;
+    relay.host.end(&worker, relay_proto::carrier::TurnEnd::Interrupted);
+    assert_eq!(Run::wait(stopped).await?.exits(1)?.json()?["reason"], "worker_stopped");
+    assert_eq!(relay.host.sent().len(), 2);
+
+    let (mut killed, file) = (relay.command(&run).spawn()?, relay.dir().join("pid"));
+    wait_until("the check", async || file.exists()).await?;
+    says(&relay.host.sent()[2], "someone stopped the turn");
+    killed.kill().await?;
+    // A process that has ended has no command line, even before it is reaped.
+    let command_line = format!("/proc/{}/cmdline", fs::read_to_string(file)?.trim());
+    wait_until("its end", async || fs::read(&command_line).unwrap_or_default().is_empty()).await
+}
