@@ -106,7 +106,7 @@ impl OpenCodeHost {
         let major = major_in(&action.options).unwrap_or_default();
         lock(&self.held).insert(action.target.clone(), major);
         let id = conversation_id(&action.target);
-        match self.server.connect(Some(major)).await? {
+        match self.server.connect_to_send(major).await? {
             Connected::One(api) => self.check_and_post(&api, action).await,
             Connected::Two(api) => self.version_2.at(&self.server, &api, id).submit(action).await,
         }

@@ -31,12 +31,16 @@ impl Target<'_> {
         let files: Vec<_> =
             action.attachments.iter().map(|it| (it.name.as_str(), images::data_url(it))).collect();
         let read = || settled(|| self.read(&Window::LastTurns(1)));
-        let (reading, open, events) =
-            tokio::join!(read(), interfaces::all(), self.api.events(self.id));
-        let (mut reading, mut events) = (reading?, events?);
-        // The inbox first, since a prompt moves from there to the history.
-        let is_waiting = reading.inbox.iter().any(|waiting| waiting.id == id);
-        if is_waiting || self.api.row(self.id, &id).await?.is_some() {
+        let look = async {
+            // The inbox first, since a prompt moves from there to the history.
+            let reading = read().await?;
+            let is_waiting = reading.inbox.iter().any(|waiting| waiting.id == id);
+            Ok::<_, Error>((is_waiting || self.api.row(self.id, &id).await?.is_some(), reading))
+        };
+        let (looked, open, events) =
+            tokio::join!(look, interfaces::all(), self.api.events(self.id));
+        let ((is_held, mut reading), mut events) = (looked?, events?);
+        if is_held {
             return Ok(Fate::acknowledged(ALREADY_HELD));
         }
         if let Some(obstacle) = self.objection(&reading, action) {

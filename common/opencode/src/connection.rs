@@ -20,7 +20,7 @@ pub struct Connection {
     url: Url,
     user: String,
     password: Option<String>,
-    version: String,
+    pub(crate) version: String,
 }
 
 /// Neither repeats or redirects a request.

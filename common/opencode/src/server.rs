@@ -5,12 +5,12 @@ use std::{
     io,
     net::{Ipv4Addr, TcpListener},
     path::{Path, PathBuf},
-    sync::OnceLock,
+    sync::{Mutex, OnceLock},
     time::Duration,
 };
 
 use relay_base::{
-    Settings, Token,
+    Settings, Token, lock,
     settings::{Group, Program},
 };
 use relay_private_server::{Contact, Environment, Needs, PrivateServer, program_version};
@@ -26,12 +26,22 @@ use crate::{
 
 const TIME_TO_START: Duration = Duration::from_secs(90);
 const TIME_TO_GREET: Duration = Duration::from_secs(5);
+/// How long reads rely on a greeting. Each one holds up a running turn, as the server has one thread.
+const GREETING_LIFE: Duration = Duration::from_secs(2);
 
 /// Where OpenCode is served. Making one contacts and starts nothing.
 pub struct Server {
     place: Place,
     needs: Needs,
     http: OnceLock<Clients>,
+    greeted: Mutex<Option<Greeted>>,
+}
+
+/// A start of the service that has answered as the process which it is registered to be.
+struct Greeted {
+    id: String,
+    version: String,
+    at: time::Instant,
 }
 
 enum Place {
@@ -75,7 +85,12 @@ impl Server {
                 program: set.opencode_program.or("opencode"),
             },
         };
-        Ok(Self { place, needs: environment::needs(settings), http: OnceLock::new() })
+        Ok(Self {
+            place,
+            needs: environment::needs(settings),
+            http: OnceLock::new(),
+            greeted: Mutex::default(),
+        })
     }
 
     /// The server at `address`, which is never started. It is given a password only if that is
@@ -96,7 +111,12 @@ impl Server {
         };
         let user = user.unwrap_or(DEFAULT_USER.into());
         let place = Place::Attached { url: address, user, password };
-        Ok(Self { place, needs: environment::needs(settings), http: OnceLock::new() })
+        Ok(Self {
+            place,
+            needs: environment::needs(settings),
+            http: OnceLock::new(),
+            greeted: Mutex::default(),
+        })
     }
 
     /// Stays the same across the server's restarts, though a private one changes its port.
@@ -145,6 +165,12 @@ impl Server {
         self.check_major(connected.version(), major).map(|()| connected)
     }
 
+    /// As [`Server::connect`], but the server always shows anew which it is.
+    pub async fn connect_to_send(&self, major: Major) -> Result<Connected, Error> {
+        *lock(&self.greeted) = None;
+        self.connect(Some(major)).await
+    }
+
     /// The server that [`Server::connect`] would give, if that needs no start.
     pub async fn running(&self, major: Major) -> Result<Option<Connected>, Error> {
         let is_private = major == Major::One && matches!(self.place, Place::Private { .. });
@@ -180,9 +206,19 @@ impl Server {
             };
             let url = parse_url(&service.url).map_err(|_| failed(&"its address is not one"))?;
             let mut connection = self.connection(&url, DEFAULT_USER, service.password)?;
+            let owner = Owner::Service { pid: service.pid, id: service.id.clone() };
+            if let Some(known) = &*lock(&self.greeted)
+                && known.id == service.id
+                && known.at.elapsed() < GREETING_LIFE
+            {
+                connection.version.clone_from(&known.version);
+                return connected(connection, owner).map(Some);
+            }
             match connection.greet(Some(Major::Two)).await {
                 Ok(pid) if pid == Some(service.pid) => {
-                    let owner = Owner::Service { pid: service.pid, id: service.id };
+                    let (version, at) = (connection.version.clone(), time::Instant::now());
+                    *lock(&self.greeted) = Some(Greeted { id: service.id, version, at });
+
                     return connected(connection, owner).map(Some);
                 }
                 Ok(_) | Err(Error::Unauthorized | Error::Unrecognised) => {
