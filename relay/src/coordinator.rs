@@ -6,6 +6,7 @@ use relay_coordinator::Coordinator;
 use relay_kit::{Outcome, Output, Secrets};
 use relay_redact::Redactor;
 use relay_service::{CancellationToken, Claim, Listener, Settings};
+use tokio::runtime::Handle;
 
 use crate::{carriers::Channels, failure, service::announce};
 
@@ -31,13 +32,17 @@ pub async fn serve(
     coordinator.serve(listener, shutdown).await.map_err(failure::coordinator)
 }
 
-fn find_secrets(folder: &str, env_file: &str) -> Result<Redactor, String> {
-    let find = || {
+fn find_secrets(kind: &str, folder: &str, env_file: &str) -> Result<Redactor, String> {
+    let host = relay_kit::hosts::all().iter().find(|host| host.kind == kind);
+    let foreign = host.and_then(|host| host.foreign_variables);
+    let foreign = foreign.map(|find| Handle::current().block_on(find())).transpose()?;
+    let gather = || {
         let folder = Path::new(folder);
         let mut secrets =
             if folder.is_dir() { Secrets::around(folder) } else { Secrets::of_home() }?;
+        secrets.add_variables(foreign.unwrap_or_default());
         secrets.add_dotenv_file(Path::new(env_file))?;
         secrets.redactor()
     };
-    find().map_err(|failure| failure.detail)
+    gather().map_err(|failure| failure.detail)
 }

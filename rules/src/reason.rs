@@ -127,7 +127,7 @@ reasons! {
         UnknownLayout "unknown_layout" "the page matches no known layout"
             "Run `relay doctor`, which names the part that no longer matches.",
         AmbiguousTab "ambiguous_tab" "several tabs show the conversation" "Close all but one of them.",
-        DraftPresent "draft_present" "the composer holds someone's draft" "Send or clear the draft.",
+        DraftPresent "draft_present" "the composer holds someone's draft" "Send or clear the draft, which may be only an attached file.",
         UnsupportedText "unsupported_text" "the route cannot carry this text unchanged"
             "Change what the detail names, or use another carrier.",
         UnsupportedAttachment "unsupported_attachment" "the route cannot carry one of the attachments"

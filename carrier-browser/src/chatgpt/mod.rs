@@ -15,6 +15,7 @@ pub const HOST: HostInfo = HostInfo {
     where_to_find: "the end of the conversation's address, or paste the whole URL",
     settings: BrowserSettings::keys,
     secrets: &[],
+    foreign_variables: None,
     own_id_variable: None,
     own_id_keys: &[],
     own_id_lookup: None,

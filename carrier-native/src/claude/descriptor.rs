@@ -29,6 +29,7 @@ impl Descriptor for Claude {
             where_to_find: "/status in Claude Code shows it, and so does the message when it exits",
             settings: ClaudeSettings::keys,
             secrets: ClaudeSettings::SECRETS,
+            foreign_variables: None,
             own_id_variable: Some("CLAUDE_CODE_SESSION_ID"),
             own_id_keys: &[],
             own_id_lookup: None,

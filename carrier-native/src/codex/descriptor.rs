@@ -35,6 +35,7 @@ impl Descriptor for Codex {
             where_to_find: "/status in Codex shows it, and so does the message when Codex exits",
             settings: CodexSettings::keys,
             secrets: CodexSettings::SECRETS,
+            foreign_variables: None,
             own_id_variable: Some("CODEX_THREAD_ID"),
             own_id_keys: &["threadId", "openai/threadId"],
             own_id_lookup: None,

@@ -28,6 +28,7 @@ impl Descriptor for OpenCode {
             where_to_find: "`opencode session list` shows it; it begins with ses_",
             settings: OpenCodeSettings::keys,
             secrets: OpenCodeSettings::SECRETS,
+            foreign_variables: Some(|| Box::pin(opencode2::service_variables())),
             own_id_variable: Some("OPENCODE_SESSION_ID"),
             own_id_keys: &["ai.opencode/sessionID"],
             own_id_lookup: Some(|| Box::pin(opencode2::own_session())),

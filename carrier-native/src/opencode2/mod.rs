@@ -20,6 +20,7 @@ mod turns;
 mod verdict;
 
 use std::{
+    ffi::OsString,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -92,6 +93,12 @@ impl Sender {
         }
         Ok(running)
     }
+}
+
+pub async fn service_variables() -> Result<Vec<(String, OsString)>, String> {
+    let settings = relay_service::Settings::load().map_err(|cause| cause.to_string())?;
+    let server = Server::new(&settings).map_err(|cause| cause.to_string())?;
+    server.service_variables().await.map_err(|cause| cause.to_string())
 }
 
 /// Those of the `open` interfaces that could be showing `session`. The loop's sessions are nobody's

@@ -1,6 +1,6 @@
 //! What commands know of the hosts, which is only what each says of itself.
 
-use std::{env, sync::OnceLock};
+use std::{env, ffi::OsString, sync::OnceLock};
 
 use futures_util::future::LocalBoxFuture;
 use relay_sdk::Client;
@@ -20,6 +20,8 @@ pub struct HostInfo {
     /// The keys of its settings, and those among them that hold a secret.
     pub settings: fn() -> Vec<String>,
     pub secrets: &'static [&'static str],
+    /// For a host whose turns may run on a server that Relay did not start.
+    pub foreign_variables: Option<ForeignVariables>,
     /// The variable in which the host tells an agent's commands the id of their conversation.
     pub own_id_variable: Option<&'static str>,
     /// The keys under which it tells an MCP server the same, in the `_meta` of a call.
@@ -29,6 +31,10 @@ pub struct HostInfo {
     /// For a host that may go on to another conversation while this process keeps the variable.
     pub own_id_now: Option<fn() -> Option<String>>,
 }
+
+/// What a turn's commands can come across on such a server, so that its secrets can be redacted.
+pub type ForeignVariables =
+    fn() -> LocalBoxFuture<'static, Result<Vec<(String, OsString)>, String>>;
 
 /// Asks a host for the id of the conversation that runs this process, if one does.
 pub type OwnIdLookup = fn() -> LocalBoxFuture<'static, Result<Option<String>, String>>;

@@ -2,6 +2,7 @@
 //! running; or else Relay's private one.
 
 use std::{
+    ffi::OsString,
     io,
     net::{Ipv4Addr, TcpListener},
     path::{Path, PathBuf},
@@ -186,6 +187,16 @@ impl Server {
             Place::Attached { .. } => self.connect(None).await.map(Some),
             Place::Private { .. } => self.service().await,
         }
+    }
+
+    /// What a command can come across on the person's service, if that runs. It asks no server.
+    pub async fn service_variables(&self) -> io::Result<Vec<(String, OsString)>> {
+        let Some(service) = Registration::read()?.filter(Registration::has_process) else {
+            return Ok(Vec::new());
+        };
+        let mut variables = self.env_files().visible_on_service(service.pid).await?;
+        variables.extend(service.password.map(|it| ("OPENCODE_PASSWORD".into(), it.into())));
+        Ok(variables)
     }
 
     /// The private server, if it is running.

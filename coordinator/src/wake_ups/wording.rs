@@ -15,16 +15,19 @@ use crate::{Core, refusal::Result};
 /// Only the question's first words are quoted, but a secret is known by all of it.
 const QUESTION_BYTES: usize = 16 << 10;
 
-/// Gathers the secrets that a conversation can come across, given its folder and its binding's
-/// environment file, or says why it cannot. Both may be empty, or on another machine. It may block.
-pub type FindSecrets = fn(folder: &str, env_file: &str) -> Result<Redactor, String>;
+/// Gathers the secrets that a conversation can come across, or says why it cannot. The folder and
+/// the binding's environment file may be empty, or on another machine. It may block.
+pub type FindSecrets =
+    fn(target_kind: &str, folder: &str, env_file: &str) -> Result<Redactor, String>;
 
 impl Core {
     pub(super) async fn redactor(&self, asked: &Binding) -> Result<Arc<Redactor>> {
         let stored = self.store.binding(&asked.name).await?.filter(|it| it.target == asked.target);
         let folder = stored.map(|it| it.label.folder).unwrap_or_default();
         let (find, env_file) = (self.wake_ups.find_secrets, asked.env_file.clone());
-        let found = blocking(move || find(&folder, &env_file.unwrap_or_default())).await?;
+        let target = asked.target.clone();
+        let found =
+            blocking(move || find(target.kind(), &folder, &env_file.unwrap_or_default())).await?;
         Ok(Arc::new(found.map_err(|problem| Reason::RedactionFailed.because(problem))?))
     }
 

@@ -1,4 +1,4 @@
-//! `relay loop`, with a worker on the person's service.
+//! `relay loop` and wake-ups, which pass on what a session on the person's service has said.
 
 use std::{fs::File, io::Write};
 
@@ -7,7 +7,9 @@ use relay_tests::{
     TestHost,
     model::Reply,
     opencode2::{OpenCode2, Server},
+    says,
     screen::Screen,
+    wait_until,
 };
 
 use crate::rig::{answers, text};
@@ -50,5 +52,25 @@ async fn the_loop_makes_a_worker_asks_the_person_and_redacts_what_it_can_see() -
     assert_eq!(opencode.prompts(session).await?, ["Step 0.", "Step 1."]);
     // Without a recorded end, the service would take the refused turn up again when it next starts.
     assert_eq!(opencode.rows(session).await?.last().unwrap()["outcome"], "interrupted");
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_wake_up_is_redacted_of_what_the_service_can_see() -> Result<()> {
+    let (opencode, asker) = (OpenCode2::start().await?, TestHost::new("test"));
+    let mut stack = opencode.stack()?;
+    stack.add_carrier("test", asker.clone()).await?;
+    stack.up().await?;
+    stack.bind("me", &asker.conversation()).await?;
+    stack.bind("oc", &format!("opencode:{}", opencode.session().await?)).await?;
+    let mut profile =
+        File::options().append(true).open(opencode.server.home.path().join(".profile"))?;
+    profile.write_all(b"export SHOP_TOKEN=heron-in-the-reeds\n")?;
+    let reply = format!("It holds {} and heron-in-the-reeds.", Server::PASSWORD);
+    opencode.model().on("Look.", answers(&reply));
+
+    stack.json(&["ask", "oc", "Look.", "--reply-to", "me"]).await?;
+    wait_until("the wake-up", async || !asker.sent().is_empty()).await?;
+    says(&asker.sent()[0], "> It holds [REDACTED:known_value] and [REDACTED:known_value].");
     Ok(())
 }

@@ -137,7 +137,7 @@ impl Case {
 
         let store = Arc::new(Embedded::open_on(&stack.home().join("store.redb"), store_disk)?);
         let coordinator =
-            Coordinator::open_on(store, &settings, [("test".into(), channel)], |_, _| {
+            Coordinator::open_on(store, &settings, [("test".into(), channel)], |_, _, _| {
                 Ok(Default::default())
             })
             .await?;

@@ -105,8 +105,8 @@ impl Request {
         }
         if !self.secrets.is_empty() {
             let detail = format!("nothing was sent: likely secret in {}", listed(&self.secrets));
-            let remedy = "Add --redact to remove it, leave its file out with --file '!NAME', or \
-                          add --allow-secrets if it is meant to go.";
+            let remedy = "Add --redact to remove it, or --allow-secrets if it is meant to go. --file \
+                          '!NAME' leaves out a file that a folder or a glob gave.";
             return Err(Failure::new(Reason::LikelySecret, detail, remedy));
         }
         Ok(())

@@ -37,7 +37,11 @@ impl Piped {
     pub fn finish(mut self, reply: &str, out: &Output) -> Outcome {
         let (rest, differs) = self.rest(reply);
         if differs {
+            // After the blank line, or on a shared screen it would join the last live words.
+            let (gap, whole) = rest.split_at(rest.len().saturating_sub(reply.len()));
+            write(gap)?;
             out.note("the reply differs from the live text, and follows whole");
+            return write(whole);
         }
         write(&rest)
     }
