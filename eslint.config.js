@@ -28,7 +28,7 @@ export default [
       // A browser that lacks one of these only draws the page more plainly.
       "css/use-baseline": ["error", {
         available: "newly",
-        allowProperties: ["accent-color", "resize", "user-select"],
+        allowProperties: ["accent-color", "field-sizing", "resize", "user-select"],
       }],
     },
   },

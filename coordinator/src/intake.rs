@@ -12,7 +12,9 @@ use tokio::sync::Mutex;
 use tracing::Instrument;
 
 use crate::{
-    Core, StoreError, now,
+    Core, StoreError,
+    cluster::Hint,
+    now,
     refusal::{Refusal, Result},
     wake_ups::Origin,
 };
@@ -176,6 +178,7 @@ impl Core {
             Err(_) => self.evidence.write_later(key.clone()),
         }
         self.wake_lane(target);
+        self.hint(|| Hint::Exchange(key.clone()));
         if new.owes_wake_up() {
             self.follow_for_wake_up(key.clone());
         }

@@ -3,6 +3,7 @@
 mod access;
 mod api;
 mod carriers;
+mod changes;
 mod cluster;
 mod evidence;
 mod file_thread;
@@ -31,7 +32,7 @@ use relay_proto::{
         host_route_service_server::HostRouteServiceServer, relay_service_server::RelayServiceServer,
     },
 };
-use relay_rules::{Key, Time};
+use relay_rules::{Key, Target, Time};
 use relay_service::{
     CancellationToken, Channel, Listener, Reserve, Settings, lock,
     settings::{Group, Interval, Parsed},
@@ -44,9 +45,10 @@ use tokio_util::task::TaskTracker;
 
 pub use self::wake_ups::FindSecrets;
 use self::{
-    access::Access, api::Api, carriers::Carriers, cluster::Cluster, evidence::Evidence,
-    follow::Stored, intake::Intake, lanes::Lanes, live::Views, metrics::Metrics,
-    notifier::Notifier, schedules::Schedules, sleep::Sleep, uploads::Uploads, wake_ups::WakeUps,
+    access::Access, api::Api, carriers::Carriers, changes::Changes, cluster::Cluster,
+    evidence::Evidence, follow::Stored, intake::Intake, lanes::Lanes, live::Views,
+    metrics::Metrics, notifier::Notifier, schedules::Schedules, sleep::Sleep, uploads::Uploads,
+    wake_ups::WakeUps,
 };
 
 const DEFAULT_GRACE: Duration = Duration::from_secs(30);
@@ -86,6 +88,9 @@ struct Core {
     reserve: tokio::sync::Mutex<Reserve>,
     /// Tells those who wait for an exchange that it has changed.
     notifier: Notifier<Key, Arc<Stored>>,
+    /// Tells those who watch a conversation that one of its exchanges has.
+    conversations: Notifier<Target>,
+    changes: Changes,
     metrics: Metrics,
     grace: Duration,
     sleep: Sleep,
@@ -139,6 +144,8 @@ impl Coordinator {
             wake_ups: WakeUps::new(find_secrets),
             reserve: reserve.into(),
             notifier: Notifier::default(),
+            conversations: Notifier::default(),
+            changes: Changes::default(),
             metrics: Metrics::new(),
             grace,
             sleep: Sleep::default(),

@@ -6,6 +6,7 @@ use relay_rules::{Key, Reason, Schedule, Time};
 
 use crate::{
     Core, StoreError,
+    cluster::Hint,
     refusal::{Refusal, Result},
 };
 
@@ -31,6 +32,7 @@ impl Core {
         reserve.release();
         let pruned = self.delete_and_erase(until).await;
         reserve.fill();
+        self.hint(|| Hint::Pruned);
         pruned
     }
 

@@ -77,6 +77,7 @@ impl Core {
         let _only = self.schedules.editing.lock().await;
         self.store.delete_binding(binding).await?;
         self.schedules.notifier.post(binding);
+        self.hint(|| Hint::Binding(binding.clone()));
         Ok(())
     }
 

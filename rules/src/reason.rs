@@ -53,7 +53,7 @@ reasons! {
     "On the way" {
         Queued "queued" "it waits for its place in the lane" "",
         LaneBlocked "lane_blocked" "it waits behind an uncertain exchange"
-            "Run `relay inspect` or `relay cancel` on the exchange in `blocked_by`, or `relay lock diagnose` on the binding.",
+            "Run `relay inspect` or `relay cancel` on the exchange that blocks it, or `relay lock diagnose` on the binding.",
         MutationInFlight "mutation_in_flight" "an earlier send to this conversation has not been seen yet" "",
         TargetBusy "target_busy" "a turn is running" "",
         Paused "paused" "the turn waits for a person, as at an approval prompt"

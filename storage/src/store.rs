@@ -215,7 +215,7 @@ impl Stage {
 }
 
 impl Filter {
-    pub(crate) fn admits(&self, exchange: &Exchange) -> bool {
+    pub fn admits(&self, exchange: &Exchange) -> bool {
         let frozen = &exchange.frozen;
         let is_annotated = |(key, value)| frozen.annotations.get(key) == Some(value);
         self.caller.as_ref().is_none_or(|caller| *caller == frozen.key.caller)

@@ -33,6 +33,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("codex", |report| Box::pin(codex::run(report))),
     ("codex-live", |report| Box::pin(live::run(report))),
     ("console", |report| Box::pin(console::run(report))),
+    ("console-list", |report| Box::pin(load::console::run(report))),
     ("import", |report| Box::pin(import::run(report))),
     ("material", |report| Box::pin(material::run(report))),
     ("opencode2", |report| Box::pin(opencode2::run(report))),

@@ -21,6 +21,7 @@ mod search;
 mod stack;
 pub mod terminal;
 pub mod test_host;
+pub mod tls;
 mod tools;
 mod wait;
 

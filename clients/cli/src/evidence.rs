@@ -18,7 +18,7 @@ use crate::which::Which;
 
 #[derive(Debug, clap::Args)]
 pub struct Verify {
-    /// The receipt, or the folder that holds it
+    /// The receipt, or the folder or zip that holds it
     #[arg(required_unless_present = "all", conflicts_with = "all")]
     receipt: Option<PathBuf>,
 
@@ -30,7 +30,7 @@ pub struct Verify {
 impl Verify {
     pub(crate) async fn run(self, out: &Output) -> Outcome {
         match self.receipt {
-            Some(path) => report(&relay_receipt::verify(&path)?, out),
+            Some(path) => report(&relay_kit::evidence::verify(&path)?, out),
             None => verify_store(out).await,
         }
     }

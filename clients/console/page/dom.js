@@ -1,21 +1,28 @@
-// Building the page. Strings only ever become text nodes.
+// Building elements. Strings only ever become text nodes.
 
 /** @typedef {Node | string | false | null | undefined} Child */
+/** @typedef {Record<string, string | boolean | undefined | ((event: any) => unknown)>} Attributes */
+
+/** @type {WeakMap<Node, Attributes>} What each element was given as `onclick` and the like. */
+export const handlers = new WeakMap();
 
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
  * @param {Tag} tag
- * @param {Record<string, string | boolean | undefined>} attributes
+ * @param {Attributes} attributes
  * @param {...Child} children
  */
 export function h(tag, attributes = {}, ...children) {
   const element = document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) {
-    if (value !== false && value !== undefined)
+    if (typeof value === "function") {
+      handlers.set(element, { ...handlers.get(element), [name]: value });
+    } else if (value !== false && value !== undefined) {
       element.setAttribute(name, value === true ? "" : value);
+    }
   }
   element.append(...present(children));
-  return element;
+  return Object.assign(element, handlers.get(element));
 }
 
 /**
@@ -39,37 +46,42 @@ export const span = styled("span");
 export const labelled = (box, label) => h("label", { class: "check" }, box, label);
 
 /** @param {Child[]} children */
-function present(children) {
+export function present(children) {
   return /** @type {(Node | string)[]} */ (children.filter(Boolean));
 }
 
 /**
- * @param {Child | Child[]} label
- * @param {() => unknown} action
- * @param {Record<string, string | boolean | undefined>} [attributes]
+ * Makes a button's handler. The button shows that it is busy until the action ends, and takes no
+ * second click meanwhile. What the action throws reaches the page's one error handler.
+ * @param {(event: MouseEvent) => unknown} action
+ */
+export function acting(action) {
+  return async (/** @type {MouseEvent} */ event) => {
+    const element = /** @type {HTMLElement} */ (event.currentTarget);
+    if (element.ariaBusy === "true" || element.ariaDisabled === "true") return;
+    element.ariaBusy = "true";
+    try {
+      await action(event);
+    } finally {
+      element.ariaBusy = null;
+    }
+  };
+}
+
+/**
+ * @param {string | Child[]} label
+ * @param {(event: MouseEvent) => unknown} action
+ * @param {Attributes} [attributes]
  */
 export function button(label, action, attributes) {
-  const element = h("button", { type: "button", ...attributes }, ...[label].flat());
-  element.onclick = action;
-  return element;
+  const key = typeof label === "string" && label;
+  const all = { type: "button", "data-key": key, onclick: acting(action), ...attributes };
+  return h("button", all, ...[label].flat());
 }
 
 /** @param {string} id */
 export function byId(id) {
   return /** @type {HTMLElement} */ (document.getElementById(id));
-}
-
-/**
- * Replaces an element's children. The focus stays with the child that has the same `data-key`.
- * @param {Element} parent
- * @param {...Child} children
- */
-export function fill(parent, ...children) {
-  const key =
-    parent.contains(document.activeElement) && document.activeElement?.getAttribute("data-key");
-  parent.replaceChildren(...present(children));
-  const successor = key && parent.querySelector(`[data-key="${CSS.escape(key)}"]`);
-  if (successor instanceof HTMLElement) successor.focus({ preventScroll: true });
 }
 
 /**
@@ -80,97 +92,22 @@ export function prose(message) {
   return message.split(/`([^`]+)`/).map((piece, at) => (at % 2 ? h("code", {}, piece) : piece));
 }
 
-let toastTimer = 0;
-
 /**
- * Says something in passing; with no time limit, until the next call.
- * @param {string} text
+ * Whether a key or a paste is meant for a text field.
+ * @param {Event} event
  */
-export function toast(text, milliseconds = 3500) {
-  const element = byId("toast");
-  element.textContent = text;
-  element.hidden = !text;
-  clearTimeout(toastTimer);
-  if (milliseconds < Infinity) toastTimer = setTimeout(() => (element.hidden = true), milliseconds);
-}
-
-/**
- * Says something that stays until it is dismissed.
- * @param {"bad" | "warn"} tone
- * @param {...Child} words
- */
-export function banner(tone, ...words) {
-  const element = byId("banner");
-  element.className = `banner ${tone}`;
-  element.hidden = false;
-  const dismiss = button("Dismiss", () => (element.hidden = true), { class: "quiet small" });
-  fill(element, h("p", {}, ...words), dismiss);
-}
-
-/**
- * @param {number} number
- * @param {string} noun
- */
-export function count(number, noun) {
-  return `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
-}
-
-/**
- * A code such as `not_sent`, as the start of a sentence.
- * @param {string} code
- */
-export function words(code) {
-  return code.charAt(0).toUpperCase() + code.slice(1).replace(/[_-]/g, " ");
-}
-
-const CLOCK = new Intl.DateTimeFormat(undefined, { timeStyle: "medium" });
-const CALENDAR = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
-
-/** @param {string | null} time */
-export function when(time) {
-  const date = new Date(time ?? NaN);
-  if (Number.isNaN(date.getTime())) return "";
-  return (date.toDateString() === new Date().toDateString() ? CLOCK : CALENDAR).format(date);
-}
-
-/**
- * Matches the words as they are typed, in any letter case.
- * @param {string} text
- */
-export function literal(text) {
-  return new RegExp(text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "giu");
+export function isForAField({ target }) {
+  return (
+    target instanceof Element && target.matches("textarea, select, [type=search], [type=text]")
+  );
 }
 
 /**
  * @param {string} name
- * @param {string} text
+ * @param {Blob} content
  */
-export function download(name, text) {
-  const href = URL.createObjectURL(new Blob([text]));
+export function download(name, content) {
+  const href = URL.createObjectURL(content);
   h("a", { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
-}
-
-/** @param {string} name */
-export function parameter(name) {
-  return new URLSearchParams(location.search).get(name);
-}
-
-/**
- * This page's address with some parameters changed, or for null removed.
- * @param {Record<string, string | null>} changes
- */
-export function address(changes) {
-  const url = new URL(location.href);
-  for (const [name, value] of Object.entries(changes)) {
-    if (value === null) url.searchParams.delete(name);
-    else url.searchParams.set(name, value);
-  }
-  return url.href;
-}
-
-/** @param {Record<string, string | null>} changes */
-export function go(changes) {
-  history.pushState(null, "", address(changes));
-  dispatchEvent(new PopStateEvent("popstate"));
 }

@@ -1,18 +1,22 @@
-// Lets the browser in, opens the draft in the address, and switches between the two views.
+// Lets the browser in, and draws the view that the address names.
 
-import { call, explain, Refusal, takeToken } from "./api.js";
-import "./background.js";
-import "./basket.js";
-import { banner, byId, go, parameter, prose } from "./dom.js";
-import { adopt, draft } from "./draft.js";
-import "./drafts.js";
-import { refresh } from "./exchanges.js";
-import { offerHelp } from "./help.js";
+import { link, parameter, view } from "./address.js";
+import { call, reasonOf, takeToken } from "./api.js";
+import { drawConversations } from "./conversations/view.js";
+import { button, byId, div, h, isForAField, prose } from "./dom.js";
+import { drawExchanges } from "./exchanges/view.js";
+import { sentences, when, words } from "./format.js";
+import { outage, redraw, start } from "./live.js";
+import { notice, report } from "./notices.js";
+import { fill } from "./patch.js";
+import { drawSelector, openSelector } from "./selector/view.js";
 
-/** @param {unknown} error */
-function report(error) {
-  banner("bad", ...prose(explain(error)));
-}
+/** Each draws its view, and returns what the tab's title should name. */
+const VIEWS = {
+  conversations: drawConversations,
+  exchanges: drawExchanges,
+  selector: drawSelector,
+};
 
 // Whatever an action throws is shown, so that none has to catch its own errors.
 addEventListener("unhandledrejection", ({ reason }) => report(reason));
@@ -26,37 +30,59 @@ byId("theme").onclick = () => {
   localStorage.setItem("theme", root.style.colorScheme);
 };
 
-function route() {
-  const view = parameter("view") === "exchanges" ? "exchanges" : "selector";
-  // Going back can lead to the address of a draft from before a branch or an import.
-  if ((parameter("draft") ?? draft.id) !== draft.id) return location.reload();
-  for (const each of ["selector", "exchanges"]) {
-    byId(each).hidden = each !== view;
-    byId(`to-${each}`).ariaCurrent = each === view ? "page" : null;
+document.addEventListener("keydown", (event) => {
+  const search = byId(view()).querySelector("[data-search]");
+  if (event.key !== "/" || isForAField(event) || !(search instanceof HTMLElement)) return;
+  event.preventDefault();
+  search.focus();
+});
+
+function draw() {
+  const [shown, focused] = [view(), document.activeElement];
+  const tabs = Object.keys(VIEWS).map((name) => {
+    byId(name).hidden = name !== shown;
+    const attributes = { class: "tab", "data-key": name, "aria-current": name === shown && "page" };
+    return link({ view: name }, attributes, words(name));
+  });
+  fill(byId("views"), ...tabs);
+  document.title = [VIEWS[shown](), words(shown), "Relay"].filter(Boolean).join(" · ");
+  drawOutage();
+  // On a narrow window, opening something hides the list that had the focus.
+  if (focused && focused !== document.body && !focused.checkVisibility()) {
+    const panes = /** @type {NodeListOf<HTMLElement>} */ (
+      byId(shown).querySelectorAll("[tabindex='0']")
+    );
+    [...panes].find((pane) => pane.checkVisibility())?.focus();
   }
-  void refresh();
 }
 
-async function start() {
-  takeToken();
+function drawOutage() {
+  const trouble = outage();
+  document.body.classList.toggle("stale", Boolean(trouble));
+  if (!trouble) return fill(byId("outage"));
+  const { failure, since } = trouble;
+  const age = since && h("strong", {}, `What you see is from ${when(since)}. `);
+  const startRelay = button("Start Relay", () => call("POST", "connect"), { class: "small" });
+  const why = h("p", {}, age || null, ...prose(sentences(failure)));
+  fill(byId("outage"), div("banner warn", why, failure.reason === "not_running" && startRelay));
+}
+
+async function enter() {
+  const isLinkGood = await takeToken();
   try {
-    await offerHelp();
-    const id = parameter("draft");
-    adopt(id ? await call("GET", `drafts/${encodeURIComponent(id)}`) : draft);
+    const { has_model } = await call("GET", "about");
+    await openSelector(parameter("draft"), has_model);
   } catch (error) {
-    if (error instanceof Refusal && error.reason === "unauthenticated") {
-      byId("locked").hidden = false;
-      byId("drafts").hidden = true;
-      return addEventListener("hashchange", () => location.reload());
-    }
-    report(error);
-    adopt(draft);
+    if (reasonOf(error) !== "unauthenticated") throw error;
+    byId("locked").hidden = false;
+    byId("bad-link").hidden = isLinkGood;
+    return addEventListener("hashchange", () => location.reload());
   }
-  byId("to-selector").onclick = () => go({ view: null });
-  byId("to-exchanges").onclick = () => go({ view: "exchanges" });
-  addEventListener("hashchange", takeToken);
-  addEventListener("popstate", route);
-  route();
+  const warn = () => notice("warn", "The link's token is wrong or cut off, so it was not used.");
+  if (!isLinkGood) warn();
+  addEventListener("hashchange", async () => (await takeToken()) || warn());
+  addEventListener("popstate", redraw);
+  start(draw);
 }
 
-void start();
+void enter();

@@ -2,6 +2,7 @@
 
 interface Message {
   localId: string;
+  messageId: string | null;
   threadId: string | null;
   sourceUri: string | null;
   role: string;
@@ -36,7 +37,15 @@ interface Draft {
   branched: boolean;
   catalog: string | null;
   history: string | null;
-  basket: { excerpts: Excerpt[]; memory: Memory[]; order: string[] };
+  basket: {
+    pack_id: string;
+    created_at: string;
+    counter: number;
+    excerpts: Excerpt[];
+    memory: Memory[];
+    order: string[];
+    sources?: Record<string, string>;
+  };
   question: string;
   preview: { prompt: string; size: { bytes: number; tokens: number }; secrets: string[] } | null;
 }
@@ -52,6 +61,7 @@ interface CatalogEntry {
   history: string;
   label: string;
   messages: number;
+  time?: string;
 }
 
 interface Imported {
@@ -72,17 +82,82 @@ interface Binding {
   name: string;
   target: string;
   allow_send: boolean;
+  title: string;
+  folder: string;
 }
 
-interface Summary {
+interface Failure {
+  reason: string;
+  detail: string;
+  remedy: string;
+}
+
+/** A string is text, a list opens an element and has its name and one detail, and null closes it. */
+type Steps = (string | [string, string?] | null)[];
+
+interface Rendered {
+  text: string;
+  steps?: Steps | null;
+}
+
+/** A message of a bound conversation. */
+interface Turn extends Rendered {
+  id: string;
+  turn_id: string;
+  role: string;
+  commentary: boolean;
+  synthetic: boolean;
+  cut_off: boolean;
+}
+
+interface Read {
+  activity: string | null;
+  messages: Turn[];
+  cut_off: boolean;
+  reason: string;
+  detail: string;
+  pending_prompt: string;
+  host_warning: string;
+}
+
+interface LaneLock {
+  held: boolean;
+  exchange_id: string;
+  caller: string;
+  state: string | null;
+  waiting: number;
+}
+
+interface Schedule {
+  state: string;
+  caller: string;
+  next_due_time: string | null;
+  checkpoints: {
+    number: number;
+    exchange_id: string;
+    send_time: string | null;
+    report: Turn[];
+    report_complete: boolean;
+    pruned: boolean;
+  }[];
+}
+
+/** An exchange as a list has it. */
+interface Row extends Failure {
   exchange_id: string;
   caller: string;
   binding: string;
   kind: string;
   state: string;
-  reason: string;
+  delivery: string;
   steer_reason: string | null;
   create_time: string;
+  finish_time: string | null;
+  blocked_by: string;
+  wake_up_of: string;
+  remote_user_turn_id: string | null;
+  pruned: boolean;
+  preview: { request: string } | null;
 }
 
 interface Attempt {
@@ -104,20 +179,14 @@ interface Waiting {
   estimate: { expect_time: string; early_time: string; late_time: string; samples: number } | null;
 }
 
-interface Exchange extends Summary {
-  delivery: string;
-  detail: string;
-  remedy: string;
+interface Exchange extends Row {
   missing_proof: string[];
   notes: string[];
-  revision: number;
-  finish_time: string | null;
+  annotations: Record<string, string>;
+  attachments: { name: string; size_bytes: number }[];
   waiting: Waiting | null;
-  blocked_by: string;
-  pruned: boolean;
   target_identity: string;
   request_sha256: string;
-  remote_assistant_text: string | null;
   remote_assistant_sha256: string | null;
   receipt_path: string | null;
   receipt_sha256: string | null;
@@ -140,11 +209,26 @@ interface Exchange extends Summary {
   }[];
 }
 
-interface Detail {
-  exchange: Exchange;
-  steers: Summary[];
-  request: string | null;
-  receipt: string | null;
-  /** Why the receipt does not verify, or why the files cannot be had. */
+interface Related {
+  relation: string;
+  row: Row;
+  /** Of a steer. */
+  text?: string | null;
+}
+
+interface Verdict {
   fault: string | null;
+  files: string[];
+  on_disk: boolean;
+  time: string;
+}
+
+/** What is pushed for each kind of topic. */
+interface Topics {
+  bindings: Binding[];
+  conversation: { read: Read | null; failure: Failure | null };
+  lane: { lock: LaneLock; schedule: Schedule | null };
+  exchanges: { rows: Row[]; has_more: boolean; is_searching: boolean };
+  exchange: { exchange: Exchange; reply: Rendered | null; related: Related[] };
+  reply: (Rendered & { is_tool?: boolean })[];
 }

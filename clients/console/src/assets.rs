@@ -9,10 +9,15 @@ macro_rules! files {
 }
 
 const FILES: &[(&str, &str)] = &files! {
-    "index.html" "icon.svg" "base.css" "controls.css" "selector.css" "exchanges.css" "api.js"
-    "background.js" "basket.js" "dialog.js" "dom.js" "draft.js" "drafts.js" "exchange.js"
-    "exchanges.js" "help.js" "main.js" "messages.js" "outgoing.js" "passages.js" "sources.js"
-    "timeline.js" "windowed.js"
+    "address.js" "api.js" "base.css" "controls.css" "conversations.css" "conversations/composer.js"
+    "conversations/lane.js" "conversations/status.js" "conversations/thread.js"
+    "conversations/view.js" "dialog.js" "dom.js" "exchanges.css" "exchanges/detail.js"
+    "exchanges/evidence.js" "exchanges/state.js" "exchanges/timeline.js" "exchanges/view.js"
+    "format.js" "icon.svg" "index.html" "lists.js" "live.js" "main.js" "markdown.js" "notices.js"
+    "patch.js" "reading.css" "reading.js" "selector.css" "selector/background.js"
+    "selector/basket.js" "selector/draft.js" "selector/drafts.js" "selector/help.js"
+    "selector/messages.js" "selector/outgoing.js" "selector/passages.js" "selector/removing.js"
+    "selector/sources.js" "selector/view.js" "selector/windowed.js"
 };
 
 pub fn routes() -> Router {

@@ -43,15 +43,20 @@ pub async fn own_page(State(port): State<u16>, request: Request, next: Next) -> 
     response
 }
 
-/// The token comes in a header rather than a cookie, which every other port would be sent too.
+/// The token comes in a header rather than a cookie, which every other port would be sent too. The
+/// only header that a page can give a WebSocket is its list of protocols.
 pub async fn token(State(token): State<Token>, request: Request, next: Next) -> Response {
-    let shown = text(&request, header::AUTHORIZATION).and_then(|text| text.strip_prefix("Bearer "));
-    if shown.is_some_and(|secret| token.matches(secret)) {
+    if shown_token(&request).is_some_and(|secret| token.matches(secret)) {
         return next.run(request).await;
     }
     let remedy = "Run `relay console`, and open the link that it prints.";
     let failure = Failure::new(Reason::Unauthenticated, "this browser has not been let in", remedy);
     Refusal(StatusCode::UNAUTHORIZED, failure).into_response()
+}
+
+fn shown_token(request: &Request) -> Option<&str> {
+    let after = |name, prefix| text(request, name)?.strip_prefix(prefix);
+    after(header::AUTHORIZATION, "Bearer ").or(after(header::SEC_WEBSOCKET_PROTOCOL, "relay, "))
 }
 
 /// A header that is not text reads as empty, and so matches nothing.

@@ -1,4 +1,4 @@
-//! The web console: a selector for making packs, and a live view of exchanges.
+//! The web console: conversations to ask and steer, their exchanges, and a selector for packs.
 //!
 //! The page in `page/` is plain JavaScript, built into the program as it stands. It holds no data
 //! of its own: everything comes through `api`, behind `guard`.
@@ -6,6 +6,7 @@
 mod api;
 mod assets;
 mod guard;
+mod markdown;
 mod serve;
 
 pub use serve::{Command, ConsoleSettings};

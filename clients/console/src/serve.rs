@@ -28,7 +28,7 @@ pub struct ConsoleSettings {
 
 impl Group for ConsoleSettings {}
 
-/// Serve the web console: pick context for a pack, and watch exchanges
+/// Serve the web console: ask and steer conversations, find exchanges, and make packs
 ///
 /// It listens on 127.0.0.1 only, and prints a link that holds its token.
 #[derive(Debug, clap::Args)]

@@ -45,14 +45,17 @@ impl Console {
         Ok(Some(Self { origin: running.url, token, pid: running.pid }))
     }
 
-    /// The address of the console or of one draft, for a browser that has been let in before.
+    /// The address of the selector or of one draft, for a browser that has been let in before.
     pub fn url(&self, draft: Option<&str>) -> String {
-        format!("{}/{}", self.origin, draft.map(|id| format!("?draft={id}")).unwrap_or_default())
+        let query = draft.map_or("view=selector".into(), |id| format!("draft={id}"));
+        format!("{}/?{query}", self.origin)
     }
 
-    /// The same with the token, which as a fragment reaches the page but no log and no referrer.
+    /// The address of the first page or of one draft, with the token. As a fragment, that reaches
+    /// the page but no log and no referrer.
     pub fn link(&self, draft: Option<&str>) -> String {
-        format!("{}#token={}", self.url(draft), self.token.expose())
+        let url = draft.map_or_else(|| format!("{}/", self.origin), |_| self.url(draft));
+        format!("{url}#token={}", self.token.expose())
     }
 }
 

@@ -1,15 +1,18 @@
 //! The commands that only look at a pack: `validate`, `preview`, `export` and `check`.
 
+use std::path::PathBuf;
+
 use relay_kit::render::{count, table, word};
 use relay_kit::{Failure, Outcome, Output, Reason};
 use relay_packs::{History, Pack, Size, SourceStatus};
 use serde_json::{Map, json};
 
 use crate::files::{Destination, PackFile, summary, warn_of_secrets};
-use crate::source::Source;
+use crate::source::{import, thread};
 
-const MAKE_AGAIN: &str =
-    "Make the pack again. Give a source without ids the same --source-uri each time.";
+const NAME_ALL: &str = "Name every source that the pack draws on. A source without ids can be \
+    checked only if `create` was given a --source-uri.";
+const MAKE_AGAIN: &str = "Make the pack again, to quote what the source says now.";
 
 pub fn validate(pack: &Pack, out: &Output) -> Outcome {
     let background = pack.outgoing().memory.len();
@@ -50,15 +53,24 @@ impl Export {
     }
 }
 
-/// Compare a pack's quotes with their source: unchanged, changed or missing
+/// Compare a pack's quotes with their sources: unchanged, changed or missing
 ///
 /// It exits with 1 unless every quote is unchanged.
 #[derive(Debug, clap::Args)]
 pub struct Check {
     #[command(flatten)]
     pack: PackFile,
-    #[command(flatten)]
-    source: Source,
+    /// The sources: chat exports, session logs, message lists or transcripts; - for standard input
+    #[arg(required_unless_present = "thread", value_name = "FILE")]
+    files: Vec<PathBuf>,
+
+    /// A source that is bound as NAME; may be repeated
+    #[arg(long, value_name = "NAME")]
+    thread: Vec<String>,
+
+    /// What the pack calls the files, if `create` was told so
+    #[arg(long, value_name = "URI", requires = "files")]
+    source_uri: Option<String>,
 }
 
 impl Check {
@@ -66,7 +78,7 @@ impl Check {
         let pack = self.pack.read()?;
         // Each quote begins as missing, and keeps its best finding in any of the conversations.
         let mut findings = pack.check(&History::default());
-        let look = |history| {
+        let mut look = |history| {
             for (best, found) in findings.iter_mut().zip(pack.check(&history)) {
                 if found.status > best.status {
                     *best = found;
@@ -74,7 +86,14 @@ impl Check {
             }
             Ok(())
         };
-        self.source.each(out, look).await?;
+        for file in &self.files {
+            import(file)?.source_uri(self.source_uri.clone()).each(&mut look).map_err(|error| {
+                error.code.because(format!("{}: {}", file.display(), error.detail))
+            })?;
+        }
+        for binding in &self.thread {
+            look(thread(binding, out).await?)?;
+        }
         let rows = (findings.iter())
             .map(|found| [found.number.to_string(), word(found.status), found.reason.to_owned()]);
         out.text(&table(["QUOTE", "STATUS", "WHY"], rows))?;
@@ -83,8 +102,10 @@ impl Check {
         match doubtful.count() {
             0 => out.result(result, String::new),
             n => {
-                let detail = format!("the source does not bear out {}", count(n as u64, "quote"));
-                Err(Failure::new(Reason::SourceDiffers, detail, MAKE_AGAIN).with_result(result))
+                let detail = format!("no source bears out {}", count(n as u64, "quote"));
+                let any_missing = findings.iter().any(|it| it.status == SourceStatus::Missing);
+                let remedy = if any_missing { NAME_ALL } else { MAKE_AGAIN };
+                Err(Failure::new(Reason::SourceDiffers, detail, remedy).with_result(result))
             }
         }
     }

@@ -14,7 +14,7 @@ const BAR_FROM_BYTES: u64 = 4 << 20;
 #[derive(Debug, clap::Args)]
 #[command(about = None, long_about = None)]
 pub struct Source {
-    /// A chat export (JSON, zip or folder), session log, message list or pack; - for standard input
+    /// A chat export (JSON, zip or folder), session log, transcript or pack; - for standard input
     #[arg(required_unless_present = "thread")]
     pub file: Option<PathBuf>,
 
@@ -56,7 +56,7 @@ impl Source {
 
     fn import(&self) -> Outcome<Import> {
         let path = self.file.as_deref().unwrap_or(Path::new("-"));
-        Ok(import(path)?.source_uri(self.source_uri.clone().filter(|uri| !uri.is_empty())))
+        Ok(import(path)?.source_uri(self.source_uri.clone()))
     }
 }
 

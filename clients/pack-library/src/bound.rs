@@ -64,6 +64,7 @@ impl From<ReadConversationResponse> for History {
             source_uri: Some(read.target.clone()),
             source_kind: if is_codex { SourceKind::AppServer } else { SourceKind::default() },
             hidden: message.synthetic,
+            unabridged: None,
         });
         let (id, messages) = (Some(id.to_owned()), messages.collect());
         Self { id, title: None, source_uri: Some(read.target), warnings, messages }

@@ -34,6 +34,7 @@ pub enum Code {
     EmptyHistory,
     HistoryProvenanceConflict,
     AmbiguousConversation,
+    AmbiguousSpeakers,
     InputTooLarge,
     NotText,
     InvalidDraft,
@@ -68,10 +69,13 @@ impl Code {
                 "Name a message by its number or id, or quote words that occur once."
             }
             Self::InvalidHistory | Self::EmptyHistory => {
-                "Use a chat export, an agent's session log, a JSON list of messages, or a pack."
+                "Use a chat export, a session log, a list of messages, a transcript or a pack."
             }
             Self::HistoryProvenanceConflict => "Export the conversation again, without edits.",
             Self::AmbiguousConversation => "Name one conversation by its number, id or title.",
+            Self::AmbiguousSpeakers => {
+                "Begin each turn with a line `## User` or `## Assistant`, and import it again."
+            }
             Self::InputTooLarge => "Import a smaller part, such as one conversation.",
             Self::NotText => NotText::REMEDY,
             Self::InvalidDraft | Self::DraftMissing => "Open another draft, or import a backup.",

@@ -6,7 +6,7 @@ use strum::{Display, EnumString};
 use crate::{Code, Result, text};
 
 /// One conversation, whatever it was read from. Its JSON form is Context Relay's, plus `id` and
-/// each message's `hidden`.
+/// each message's `hidden` and `unabridged`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct History {
@@ -33,10 +33,13 @@ pub struct Message {
     pub source_uri: Option<String>,
     #[serde(default)]
     pub source_kind: SourceKind,
-    /// Not dialogue: tool output, injected context, a turn rolled back. Context Relay lets people
-    /// quote these, so they are kept to check such quotes against.
+    /// Not dialogue: tool output, injected context, a turn taken back. Context Relay lets people
+    /// quote these, and a turn may be taken back after it was quoted, so they are kept for checks.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub hidden: bool,
+    /// The text with the injected parts that `text` lacks, which is what Context Relay quotes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unabridged: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, Display)]
@@ -73,6 +76,11 @@ impl History {
         let prompt = self.dialogue().find(|message| message.role == Role::User);
         let opening = prompt.or_else(|| self.dialogue().next()).map(|message| &message.text);
         text::abridge(self.title.as_ref().or(opening).map_or("Untitled", String::as_str), 80)
+    }
+
+    /// When its last dated message was written.
+    pub fn time(&self) -> Option<String> {
+        self.dialogue().filter_map(|message| message.timestamp.as_ref()).last().cloned()
     }
 
     /// Finds a message by its local id, its source's id, or its number in the dialogue.

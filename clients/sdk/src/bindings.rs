@@ -1,8 +1,9 @@
 //! Bindings, their conversations and their lanes.
 
+use futures_util::stream::BoxStream;
 use relay_proto::v1::*;
 
-use crate::{Client, Result, client::rpc};
+use crate::{Client, Result, client::rpc, streams};
 
 impl Client {
     pub async fn bind(&self, request: CreateBindingRequest) -> Result<Binding> {
@@ -43,6 +44,15 @@ impl Client {
 
     pub async fn read(&self, request: ReadConversationRequest) -> Result<ReadConversationResponse> {
         self.call(request, rpc!(read_conversation)).await
+    }
+
+    /// The newest turns whenever they change. The stream ends with an error when the coordinator is
+    /// lost.
+    pub async fn watch_conversation(
+        &self,
+        request: WatchConversationRequest,
+    ) -> Result<BoxStream<'static, Result<WatchConversationResponse>>> {
+        Ok(streams::once(self.clone(), self.call(request, rpc!(watch_conversation)).await?))
     }
 
     pub async fn diagnose_lock(&self, binding: &str) -> Result<DiagnoseLockResponse> {

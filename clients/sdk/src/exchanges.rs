@@ -148,7 +148,7 @@ impl Client {
         let mut found = Vec::new();
         while found.len() < limit {
             filter.page_size = (limit - found.len()).min(1000) as u32;
-            let page = self.call(filter.clone(), rpc!(list_exchanges)).await?;
+            let page = self.exchange_page(filter.clone()).await?;
             found.extend(page.exchanges);
             if page.next_page_token.is_empty() {
                 break;
@@ -156,6 +156,23 @@ impl Client {
             filter.page_token = page.next_page_token;
         }
         Ok(found)
+    }
+
+    /// One page of a list. That of a search may be empty, and still have a next one.
+    pub async fn exchange_page(
+        &self,
+        request: ListExchangesRequest,
+    ) -> Result<ListExchangesResponse> {
+        self.call(request, rpc!(list_exchanges)).await
+    }
+
+    /// What changes in a list. The stream ends with an error when the coordinator is lost.
+    pub async fn watch_exchanges(
+        &self,
+        filter: ListExchangesRequest,
+    ) -> Result<BoxStream<'static, Result<WatchExchangesResponse>>> {
+        let request = WatchExchangesRequest { filter: Some(filter) };
+        Ok(streams::once(self.clone(), self.call(request, rpc!(watch_exchanges)).await?))
     }
 
     /// What an unknown id may mean: the ids that begin with it, and other callers who have it.

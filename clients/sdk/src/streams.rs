@@ -1,4 +1,4 @@
-//! Watches that outlive their connection.
+//! Watches, most of which outlive their connection.
 
 use futures_util::{
     StreamExt,
@@ -43,6 +43,14 @@ pub(crate) fn watch<Q: Clone + Send + Sync + 'static, A: Send + 'static, R: Send
         Ok(watch.next().await?.map(|resource| (resource, watch)))
     })
     .boxed()
+}
+
+/// A stream that is not opened again, for a watcher who has to know that it broke.
+pub(crate) fn once<A: Send + 'static>(
+    client: Client,
+    answers: Streaming<A>,
+) -> BoxStream<'static, Result<A>> {
+    answers.map(move |answer| answer.map_err(|status| client.error(&status))).boxed()
 }
 
 impl<Q: Clone, A, R> Watch<Q, A, R> {

@@ -17,7 +17,7 @@ pub const REQUEST_FILE: &str = "request.txt";
 pub const RESPONSE_FILE: &str = "response.txt";
 
 /// Room for the largest reply with every character escaped.
-const MAX_FILE_BYTES: u64 = 256 << 20;
+pub const MAX_FILE_BYTES: u64 = 256 << 20;
 
 /// Each names the file at fault.
 #[derive(Debug, thiserror::Error)]
@@ -90,18 +90,40 @@ pub fn file_name(sha256: &str) -> String {
 
 /// Checks a receipt, or the one receipt in a folder, against its name and the files beside it.
 pub fn verify(path: &Path) -> Result<Receipt, Error> {
-    let path = &if path.is_dir() { receipt_in(path)? } else { path.to_owned() };
-    let malformed = |problem: String| Error::NotAReceipt { path: path.clone(), problem };
+    if !path.is_dir() {
+        return check(path, read);
+    }
+    let entries =
+        fs::read_dir(path).map_err(|cause| Error::Unreadable { path: path.to_owned(), cause })?;
+    check(&only_receipt(path, entries.flatten().map(|entry| entry.path()))?, read)
+}
+
+/// The same for files that are in memory, by their names. Errors speak of them as being in `place`.
+pub fn verify_files(place: &Path, files: &[(&str, &[u8])]) -> Result<Receipt, Error> {
+    let read = |path: &Path| {
+        let file = files.iter().find(|(name, _)| place.join(name) == path);
+        let absent =
+            || Error::Unreadable { path: path.to_owned(), cause: io::ErrorKind::NotFound.into() };
+        file.map(|(_, content)| *content).ok_or_else(absent)
+    };
+    check(&only_receipt(place, files.iter().map(|(name, _)| place.join(name)))?, read)
+}
+
+fn check<B: AsRef<[u8]>>(
+    path: &Path,
+    read: impl Fn(&Path) -> Result<B, Error>,
+) -> Result<Receipt, Error> {
+    let malformed = |problem: String| Error::NotAReceipt { path: path.to_owned(), problem };
     let bytes = read(path)?;
     let named = digest_in_name(path)
         .ok_or_else(|| malformed("its name must stay receipt-<its SHA-256>.json".into()))?;
-    compare(path, &bytes, named)?;
+    compare(path, bytes.as_ref(), named)?;
 
     let json: Value =
-        serde_json::from_slice(&bytes).map_err(|error| malformed(error.to_string()))?;
+        serde_json::from_slice(bytes.as_ref()).map_err(|error| malformed(error.to_string()))?;
     match json["schema_version"].as_u64() {
         Some(SCHEMA_VERSION) => {}
-        Some(version @ 2..) => return Err(Error::NewerSchema { path: path.clone(), version }),
+        Some(version @ 2..) => return Err(Error::NewerSchema { path: path.to_owned(), version }),
         _ => return Err(malformed("it has no schema version".into())),
     }
     let mut receipt = Receipt::deserialize(json).map_err(|error| malformed(error.to_string()))?;
@@ -113,27 +135,24 @@ pub fn verify(path: &Path) -> Result<Receipt, Error> {
     }
 
     receipt.receipt_sha256 = named.to_owned();
-    receipt.files.push(path.clone());
+    receipt.files.push(path.to_owned());
     let mut beside = vec![(REQUEST_FILE.to_owned(), &receipt.request_sha256)];
     let attached = receipt.attachments.iter().enumerate();
     beside.extend(attached.map(|(index, it)| (attachment_file(index, &it.name), &it.sha256)));
     beside.extend(receipt.remote_assistant_sha256.iter().map(|it| (RESPONSE_FILE.to_owned(), it)));
     for (name, digest) in beside {
         let file = path.with_file_name(name);
-        compare(&file, &read(&file)?, digest)?;
+        compare(&file, read(&file)?.as_ref(), digest)?;
         receipt.files.push(file);
     }
     Ok(receipt)
 }
 
-fn receipt_in(folder: &Path) -> Result<PathBuf, Error> {
-    let entries = fs::read_dir(folder)
-        .map_err(|cause| Error::Unreadable { path: folder.to_owned(), cause })?;
-    let paths = entries.flatten().map(|entry| entry.path());
+fn only_receipt(folder: &Path, paths: impl Iterator<Item = PathBuf>) -> Result<PathBuf, Error> {
     let receipts: Vec<_> = paths.filter(|path| digest_in_name(path).is_some()).collect();
     <[_; 1]>::try_from(receipts).map(|[path]| path).map_err(|found| Error::NotAReceipt {
         path: folder.to_owned(),
-        problem: format!("it is a folder with {} receipts in it", found.len()),
+        problem: format!("it has {} receipts in it", found.len()),
     })
 }
 

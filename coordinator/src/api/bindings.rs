@@ -9,6 +9,7 @@ use relay_rules::{
 use super::{Rpc, fields};
 use crate::{
     carriers::Subject,
+    cluster::Hint,
     now, present,
     refusal::{Result, invalid},
 };
@@ -91,6 +92,7 @@ impl Rpc {
         let binding = Binding { name, target, grants, readiness, env_file, options, label };
         if existing.as_ref() != Some(&binding) {
             core.store.put_binding(binding.clone()).await?;
+            core.hint(|| Hint::Binding(binding.name.clone()));
         }
         Ok(CreateBindingResponse { binding: Some(present::binding(binding)), host_warning })
     }

@@ -11,6 +11,7 @@ mod search;
 mod start;
 mod tail;
 mod tokens;
+mod watch;
 
 use std::sync::Arc;
 
@@ -156,6 +157,8 @@ service! {
     prune(PruneRequest) -> PruneResponse;
     ---
     watch_exchange(WatchExchangeRequest) -> WatchExchangeStream<WatchExchangeResponse>;
+    watch_exchanges(WatchExchangesRequest) -> WatchExchangesStream<WatchExchangesResponse>;
+    watch_conversation(WatchConversationRequest) -> WatchConversationStream<WatchConversationResponse>;
     tail_exchange(TailExchangeRequest) -> TailExchangeStream<TailExchangeResponse>;
     watch_checkpoints(WatchCheckpointsRequest) -> WatchCheckpointsStream<WatchCheckpointsResponse>;
     backup(BackupRequest) -> BackupStream<BackupResponse>;

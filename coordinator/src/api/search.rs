@@ -18,6 +18,14 @@ const SEARCH_BYTES: usize = 1 << 10;
 const PREVIEW_CHARACTERS: usize = 200;
 const FOUND_IDS: usize = 32;
 
+/// What a list is to hold.
+pub struct Query {
+    pub filter: Filter,
+    /// In lower case.
+    words: Vec<String>,
+    with_previews: bool,
+}
+
 impl Rpc {
     pub async fn list_exchanges(
         &self,
@@ -27,37 +35,45 @@ impl Rpc {
             "" => u64::MAX,
             token => token.parse().map_err(|_| invalid("page_token is not from this list"))?,
         };
-        if request.search.len() > SEARCH_BYTES {
-            return Err(invalid(format!("search is over its limit of {SEARCH_BYTES} bytes")));
-        }
-        let words: Vec<_> = request.search.split_whitespace().map(str::to_lowercase).collect();
-        let filter = Filter {
-            caller: (!request.all_callers).then(|| self.caller.name.clone()),
-            binding: Some(request.binding).filter(|name| !name.is_empty()),
-            states: request.states.into_iter().map(state).collect::<Result<_>>()?,
-            annotations: request.annotations,
-        };
-        let size = fields::page_size(request.page_size);
-        let read = if words.is_empty() { size } else { SEARCHED };
-        let page = self.core.store.list(filter, before, read).await?;
+        let (size, query) = (fields::page_size(request.page_size), self.query(request)?);
+        let read = if query.words.is_empty() { size } else { SEARCHED };
+        let page = self.core.store.list(query.filter.clone(), before, read).await?;
         let (mut exchanges, mut next) = (Vec::new(), page.next);
         for exchange in page.exchanges.iter().filter(|exchange| self.sees(exchange)) {
             if exchanges.len() == size {
                 next = Some(exchange.sequence + 1);
                 break;
             }
-            let is_read = request.with_previews || !words.is_empty();
-            let [asked, reply] =
-                if is_read { self.texts(exchange).await? } else { Default::default() };
-            if hold_all([&exchange.key().id, &asked, &reply], &words) {
-                let preview = || Preview { request: beginning(&asked), reply: beginning(&reply) };
-                let shown = present::exchange(exchange, None, &self.core);
-                exchanges
-                    .push(v1::Exchange { preview: request.with_previews.then(preview), ..shown });
-            }
+            exchanges.extend(self.listed(exchange, &query).await?);
         }
         let next_page_token = next.map(|next| next.to_string()).unwrap_or_default();
         Ok(ListExchangesResponse { exchanges, next_page_token })
+    }
+
+    pub fn query(&self, request: ListExchangesRequest) -> Result<Query> {
+        if request.search.len() > SEARCH_BYTES {
+            return Err(invalid(format!("search is over its limit of {SEARCH_BYTES} bytes")));
+        }
+        let own = (!request.all_callers).then(|| self.caller.name.clone());
+        let filter = Filter {
+            caller: Some(request.caller).filter(|name| !name.is_empty()).or(own),
+            binding: Some(request.binding).filter(|name| !name.is_empty()),
+            states: request.states.into_iter().map(state).collect::<Result<_>>()?,
+            annotations: request.annotations,
+        };
+        let words = request.search.split_whitespace().map(str::to_lowercase).collect();
+        Ok(Query { filter, words, with_previews: request.with_previews })
+    }
+
+    /// The exchange as a list shows it, if it holds the query's words.
+    pub async fn listed(&self, exchange: &Exchange, query: &Query) -> Result<Option<v1::Exchange>> {
+        let is_read = query.with_previews || !query.words.is_empty();
+        let [asked, reply] = if is_read { self.texts(exchange).await? } else { Default::default() };
+        Ok(hold_all([&exchange.key().id, &asked, &reply], &query.words).then(|| {
+            let preview = || Preview { request: beginning(&asked), reply: beginning(&reply) };
+            let shown = present::exchange(exchange, None, &self.core);
+            v1::Exchange { preview: query.with_previews.then(preview), ..shown }
+        }))
     }
 
     /// The request and the reply; empty where there is none.

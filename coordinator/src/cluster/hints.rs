@@ -5,7 +5,7 @@ use std::{mem, sync::atomic::Ordering::Relaxed, time::Duration};
 use relay_rules::Key;
 use serde::{Deserialize, Serialize};
 
-use crate::{Core, STORE_RETRY, StoreError, lock};
+use crate::{Core, STORE_RETRY, StoreError, changes::Change, lock};
 
 /// The least time between two notifications.
 const GATHERING: Duration = Duration::from_millis(10);
@@ -16,6 +16,8 @@ const MOST_WAITING: usize = 10_000;
 pub enum Hint {
     Exchange(Key),
     Schedule(String),
+    Binding(String),
+    Pruned,
     /// Something was forwarded to some lane's owner.
     Forwarded,
     /// A coordinator has come, gone, or has something new to show.
@@ -24,9 +26,21 @@ pub enum Hint {
     Callers,
 }
 
+impl Hint {
+    fn change(&self) -> Option<Change> {
+        match self {
+            Self::Exchange(key) => Some(Change::Exchange(key.clone())),
+            Self::Schedule(name) | Self::Binding(name) => Some(Change::Binding(name.clone())),
+            Self::Pruned => Some(Change::Many),
+            Self::Forwarded | Self::Presence | Self::Callers => None,
+        }
+    }
+}
+
 impl Core {
-    /// Tells the other coordinators, if there are any.
-    pub(crate) fn hint(&self, hint: impl FnOnce() -> Hint) {
+    /// Tells those who watch lists here, and the other coordinators, if there are any.
+    pub(crate) fn hint(&self, hint: impl Fn() -> Hint) {
+        self.changes.post(|| hint().change());
         let mut outbox = lock(&self.cluster.outbox);
         if self.cluster.has_peers.load(Relaxed) && outbox.len() < MOST_WAITING {
             outbox.insert(hint());
@@ -58,13 +72,17 @@ impl Core {
     }
 
     pub(super) async fn hear_hints(&self) {
-        let hear = |hint| match serde_json::from_value(hint) {
-            Err(_) => {}
-            Ok(Hint::Exchange(key)) => self.notifier.post(&key),
-            Ok(Hint::Schedule(binding)) => self.schedules.notifier.post(&binding),
-            Ok(Hint::Forwarded) => self.cluster.due.forwarded.notify_one(),
-            Ok(Hint::Presence) => self.cluster.due.renewal.notify_one(),
-            Ok(Hint::Callers) => self.cluster.due.check.notify_one(),
+        let hear = |hint| {
+            let Ok(hint) = serde_json::from_value::<Hint>(hint) else { return };
+            self.changes.post(|| hint.change());
+            match hint {
+                Hint::Exchange(key) => self.notifier.post(&key),
+                Hint::Schedule(binding) => self.schedules.notifier.post(&binding),
+                Hint::Forwarded => self.cluster.due.forwarded.notify_one(),
+                Hint::Presence => self.cluster.due.renewal.notify_one(),
+                Hint::Callers => self.cluster.due.check.notify_one(),
+                Hint::Binding(_) | Hint::Pruned => {}
+            }
         };
         loop {
             if let Err(error) = self.store.listen(&hear).await {

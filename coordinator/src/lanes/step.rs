@@ -58,11 +58,12 @@ impl Core {
     /// After a failed commit, only a read can tell what is stored.
     fn announce(&self, stored: Stored, committed: bool) {
         let key = stored.exchange.key().clone();
+        self.conversations.post(stored.exchange.target());
         match committed {
             true => self.notifier.show(&key, Arc::new(stored)),
             false => self.notifier.post(&key),
         }
-        self.hint(|| Hint::Exchange(key));
+        self.hint(|| Hint::Exchange(key.clone()));
     }
 
     /// Counts and logs an exchange that has become final or uncertain.

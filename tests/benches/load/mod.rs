@@ -2,6 +2,7 @@
 
 pub mod backlog;
 mod baseline;
+pub mod console;
 pub mod history;
 pub mod host;
 pub mod postgres;

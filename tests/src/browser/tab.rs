@@ -60,6 +60,16 @@ impl Tab {
 
     /// Loads `url` afresh, as from the address bar.
     pub async fn navigate(&self, url: &str) -> Result<()> {
+        self.load(url).await?;
+        self.until(&format!(
+            "location.href === {} && document.readyState === 'complete'",
+            json!(url)
+        ))
+        .await
+    }
+
+    /// Likewise, for a page that may change its address at once.
+    pub async fn load(&self, url: &str) -> Result<()> {
         match self.engine {
             Engine::Chromium => self.cdp("Page.navigate", json!({ "url": url })).await?,
             Engine::Firefox => {
@@ -67,11 +77,18 @@ impl Tab {
                     .await?
             }
         };
-        self.until(&format!(
-            "location.href === {} && document.readyState === 'complete'",
-            json!(url)
-        ))
-        .await
+        Ok(())
+    }
+
+    /// Firefox only: presses the mouse at one point, and lets go at another.
+    pub async fn drag(&self, from: &Value, to: &Value) -> Result<()> {
+        let whole = |number: &Value| number.as_f64().map(|it| it as i64);
+        let at =
+            |it: &Value| json!({ "type": "pointerMove", "x": whole(&it[0]), "y": whole(&it[1]) });
+        let button = |kind| json!({ "type": kind, "button": 0 });
+        let actions = [at(from), button("pointerDown"), at(to), button("pointerUp")];
+        let mouse = json!({ "type": "pointer", "id": "mouse", "actions": actions });
+        self.bidi("input.performActions", json!({ "actions": [mouse] })).await.map(drop)
     }
 
     pub async fn close(self) -> Result<()> {

@@ -22,13 +22,14 @@ async fn two_windows_keep_both_versions_and_links_outlive_the_console() -> Resul
     let other = Window::open(&rig.browser, &rig.link).await?;
     ask(&rig, "From the first window?").await?;
     tick(&other, 2).await?;
-    other.sees("#banner", "Another window changed this draft").await?;
+    other.sees("#notices", "Another window changed this draft").await?;
     let branch = other.tab.eval("location.href").await?;
 
     rig.stack.json(&["down"]).await?;
     other.click("#question", "").await?;
     other.write("Typed during the outage").await?;
-    other.sees("#banner", "does not answer").await?;
+    other.click(".message input", "Quote message 3,").await?;
+    other.sees("#outage", "does not answer").await?;
     other.sees("#saved", "Not saved").await?;
     rig.stack.json(&["console", "--detach"]).await?;
     other.saved().await?;
@@ -38,7 +39,7 @@ async fn two_windows_keep_both_versions_and_links_outlive_the_console() -> Resul
     assert_eq!(quotes(&rig).await?, ["One"]);
     rig.visit(branch.as_str().unwrap()).await?;
     rig.sees("#preview", "Typed during the outage").await?;
-    assert_eq!(quotes(&rig).await?, ["One", "Two"]);
+    assert_eq!(quotes(&rig).await?, ["One", "Two", "Never selected"]);
     Ok(())
 }
 
@@ -53,7 +54,7 @@ async fn a_failed_import_changes_nothing_and_a_backup_restores_a_deleted_draft()
     ask(&rig, "Why?").await?;
     let preview = rig.text("#preview").await?;
     rig.drop_text(format!("[{},\n{{", conversation("Cut", &["Short"]))).await?;
-    rig.sees("#banner", "breaks off at line 2").await?;
+    rig.sees("#notices", "breaks off at line 2").await?;
     rig.visit(&rig.link).await?;
     rig.sees(".message", "Never selected").await?;
     assert_eq!(rig.text("#preview").await?, preview);
@@ -78,7 +79,8 @@ async fn a_failed_import_changes_nothing_and_a_backup_restores_a_deleted_draft()
 }
 
 #[tokio::test]
-async fn a_models_background_waits_for_confirmation_and_a_late_one_is_refused() -> Result<()> {
+async fn a_models_background_waits_for_confirmation_and_its_answer_disturbs_no_typing() -> Result<()>
+{
     let (mut stack, model) = (Stack::new()?, Model::start().await?);
     stack.env("RELAY_MODEL_URL", model.url()).env("RELAY_MODEL_NAME", "scripted");
     let rig = Rig::with(stack, &chat()).await?;
@@ -97,22 +99,57 @@ async fn a_models_background_waits_for_confirmation_and_a_late_one_is_refused() 
     let preview = rig.text("#preview").await?;
     let exported = rig.download("JSON", "context.pack.json").await?;
     assert!(!preview.contains("A guess") && !exported.contains("A guess"));
+    let gate = Gate::new();
+    model.next(Reply::new().wait(&gate).answer("It **holds**."));
     request("Ask the model").await?;
-    rig.sees("dialog", &Model::echo(&preview)).await?;
+    gate.reached().await?;
+    ask(&rig, "Still").await?;
+    gate.open();
+    rig.sees("#model-answer strong", "holds").await?;
+    rig.key("Space").await?;
+    rig.write("typing").await?;
+    rig.sees("#preview", "Still typing").await?;
+    rig.sees("#model-answer", "before your last edits").await?;
     assert_eq!(model.requests()[1].user_texts, [preview]);
     rig.press("Close").await?;
     rig.press("Confirm").await?;
     rig.sees("#preview", "> A guess").await?;
 
     let gate = Gate::new();
-    model.next(Reply::new().wait(&gate).answer(&suggestion("Too late")));
+    model.next(Reply::new().wait(&gate).answer(&suggestion("A late one")));
     request("Suggest").await?;
     gate.reached().await?;
     ask(&rig, "Edited meanwhile?").await?;
     gate.open();
-    rig.sees("#banner", "edited while the model worked").await?;
+    rig.sees(".card.proposed", "A late one").await?;
+
+    model.next(Reply::new().answer("I would rather not."));
+    request("Suggest").await?;
+    rig.sees("#notices", "not the JSON").await?;
+    ask(&rig, "And again?").await?;
+    rig.sees("#notices", "not the JSON").await?;
     rig.visit(&rig.link).await?;
     rig.sees("#preview", "Edited meanwhile?").await?;
-    assert_eq!(rig.texts("#notes .text").await?, ["A guess"]);
+    assert_eq!(rig.texts("#notes .text").await?, ["A guess", "A late one"]);
     Ok(())
+}
+
+#[tokio::test]
+async fn a_draft_that_was_deleted_elsewhere_says_so_and_keeps_the_edit() -> Result<()> {
+    let rig = Rig::with(Stack::new()?, &chat()).await?;
+    tick(&rig, 1).await?;
+    let other = Window::open(&rig.browser, &rig.link).await?;
+    other.press("Drafts").await?;
+    other.press("Delete Plans").await?;
+    other.sees("dialog", "Delete this draft?").await?;
+    other.press("Delete").await?;
+    other.sees("#welcome", "").await?;
+
+    tick(&rig, 2).await?;
+    rig.sees("#notices", "was deleted in another window").await?;
+    rig.reload().await?;
+    rig.sees(".message", "Never selected").await?;
+    assert_eq!(quotes(&rig).await?, ["One", "Two"]);
+    rig.press("Drafts").await?;
+    rig.sees("dialog .entry", "2 quotes").await
 }

@@ -4,6 +4,7 @@ use std::{fs, path::Path};
 
 use anyhow::{Context, Result, ensure};
 use base64::{Engine, engine::general_purpose::STANDARD};
+
 use relay_tests::tool;
 use serde_json::json;
 
@@ -23,9 +24,12 @@ const TALK: [&str; 6] = [
     "Agreed. Unrelated: can you tidy up the release notes for 4.2?",
     "Of course. Paste them here, and tell me who they are for.",
 ];
-const REVIEW: &str = "The outbox breaks first. After a regional outage, 2,000 devices replay three \
-    days of changes at once.\n\nAdd jitter to the reconnect and cap each batch. Keep idempotency \
-    keys for longer than the three days in quote 1.";
+const REVIEW: &str = "**The outbox breaks first.** After a regional outage, 2,000 devices replay \
+    three days of changes at once.\n\n\
+    | Change | Why |\n|---|---|\n\
+    | Add jitter to the reconnect | spreads the replay over minutes |\n\
+    | Keep idempotency keys for 7 days | a device can be away for 3 |\n\n\
+    ```rust\nlet pause = base.mul_f64(1.0 + fastrand::f64()).min(MAX_PAUSE);\n```";
 
 const FINDINGS: &str = "axe.run().then(({ violations }) => violations.flatMap(({ id, nodes }) =>
     nodes.map(({ target, failureSummary }) => `${id} at ${target}: ${failureSummary}`)))";
@@ -43,8 +47,8 @@ async fn examine(rig: &Rig, name: &str, layouts: &[&str]) -> Result<()> {
         rig.resize(width, height).await?;
         let scheme = if *layout == "dark" { "dark" } else { "light" };
         let media = json!({ "features": [{ "name": "prefers-color-scheme", "value": scheme }] });
-        rig.tools.call("Emulation.setEmulatedMedia", media).await?;
-        let picture = rig.tools.call("Page.captureScreenshot", json!({})).await?;
+        rig.call("Emulation.setEmulatedMedia", media).await?;
+        let picture = rig.call("Page.captureScreenshot", json!({})).await?;
         let picture = STANDARD.decode(picture["data"].as_str().context("a picture")?)?;
         fs::write(folder.join(format!("{name}-{layout}.png")), picture)?;
 
@@ -61,12 +65,20 @@ async fn no_screen_has_an_axe_finding_or_spills_out_of_its_box() -> Result<()> {
     const ALL: &[&str] = &["narrow", "dark", "light"];
     let (stack, host) = with_host().await?;
     host.reply_with(|_| Some(REVIEW.into()));
-    for name in ["reviewer", "release-notes"] {
-        stack.bind(name, &host.conversation()).await?;
-    }
-    let rig = Rig::empty(stack).await?;
+    let rig = Rig::at(stack, "Conversations").await?;
     let axe = fs::read_to_string(tool("axe")?)?;
-    rig.tools.call("Runtime.evaluate", json!({ "expression": axe })).await?;
+    rig.call("Runtime.evaluate", json!({ "expression": axe })).await?;
+    rig.sees("#no-conversation", "relay bind").await?;
+    examine(&rig, "unbound", &["narrow", "light"]).await?;
+    let target = host.conversation();
+    for (name, title, target) in [
+        ("reviewer", "Offline sync design", &target),
+        ("release-notes", "Notes for 4.2", &host.conversation()),
+    ] {
+        host.set(|it| (it.title, it.folder) = (title.into(), "/srv/field-app".into()));
+        rig.stack.bind(name, target).await?;
+    }
+    rig.view("Selector").await?;
     examine(&rig, "welcome", ALL).await?;
 
     let storage = conversation("Storage design for the offline client", &TALK);
@@ -100,7 +112,27 @@ async fn no_screen_has_an_axe_finding_or_spills_out_of_its_box() -> Result<()> {
     rig.click("#list .entry", "Uncertain").await?;
     rig.sees("#trouble", "Missing proof").await?;
     examine(&rig, "uncertain", &["light", "dark", "narrow"]).await?;
-    rig.press("All").await?;
+    rig.click(".back", "All").await?;
     rig.sees("#list", "").await?;
-    examine(&rig, "list", &["narrow"]).await
+    examine(&rig, "list", &["narrow"]).await?;
+
+    rig.view("Conversations").await?;
+    rig.sees("#bindings", "Idle").await?;
+    examine(&rig, "conversations", &["narrow"]).await?;
+    rig.click("#bindings .entry", "reviewer").await?;
+    host.set(|switches| switches.lose_message = false);
+    host.say(&target, TALK[2]);
+    host.finish(&target, TALK[3]);
+    rig.send("What breaks first at 2,000 devices?", "Ask").await?;
+    rig.tab.until("document.querySelectorAll('#turns table').length === 2").await?;
+    host.reply_manually();
+    rig.send("How large should a batch be?", "Ask").await?;
+    rig.sees("#queue", "Awaiting").await?;
+    let written =
+        "About **200 changes**. That keeps one request under a second on a slow link, and";
+    host.live(&target).await.append("1", written);
+    rig.sees("#live", "200 changes").await?;
+    rig.fill("#message", "Assume 2G, not 4G.").await?;
+    rig.sees("#composer-tools", "Steer").await?;
+    examine(&rig, "conversation", ALL).await
 }

@@ -36,31 +36,48 @@ pub async fn with_host() -> Result<(Stack, Arc<TestHost>)> {
 }
 
 impl Rig {
-    /// Opens the link that `relay console` prints.
-    pub async fn empty(stack: Stack) -> Result<Self> {
-        Self::open(stack, &["console", "--detach"]).await
+    /// Opens the link that `relay console` prints, and goes to the view with this name.
+    pub async fn at(stack: Stack, view: &str) -> Result<Self> {
+        let rig = Self::open(stack, &["console", "--detach"], Engine::Chromium).await?;
+        rig.view(view).await.map(|()| rig)
+    }
+
+    /// Opens that link, and in it the conversation that is bound as `name`.
+    pub async fn talking(stack: Stack, name: &str, engine: Engine) -> Result<Self> {
+        let rig = Self::open(stack, &["console", "--detach"], engine).await?;
+        rig.click("#bindings .entry", name).await?;
+        rig.sees("#conversation-head", name).await.map(|()| rig)
     }
 
     /// Opens the link that `relay pack open` prints for a conversation.
     pub async fn with(stack: Stack, conversation: &Value) -> Result<Self> {
         fs::write(stack.dir().join("chat.json"), conversation.to_string())?;
-        let rig = Self::open(stack, &["pack", "open", "chat.json"]).await?;
+        let rig = Self::open(stack, &["pack", "open", "chat.json"], Engine::Chromium).await?;
         rig.sees(".message", "").await?;
         Ok(rig)
     }
 
-    async fn open(mut stack: Stack, command: &[&str]) -> Result<Self> {
+    async fn open(mut stack: Stack, command: &[&str], engine: Engine) -> Result<Self> {
         stack.env("RELAY_CONSOLE_PORT", "0");
         let (printed, browser) =
-            tokio::try_join!(stack.json(command), Browser::start(Engine::Chromium, None))?;
+            tokio::try_join!(stack.json(command), Browser::start(engine, None))?;
         let link = printed["url"].as_str().context("a link")?.to_owned();
         let window = Window::open(&browser, &link).await?;
-        let permissions =
-            json!({ "permissions": ["clipboardReadWrite", "clipboardSanitizedWrite"] });
-        window.tools.call("Browser.grantPermissions", permissions).await?;
-        let downloads = json!({ "behavior": "allow", "downloadPath": stack.dir() });
-        window.tools.call("Browser.setDownloadBehavior", downloads).await?;
+        if engine == Engine::Chromium {
+            let permissions =
+                json!({ "permissions": ["clipboardReadWrite", "clipboardSanitizedWrite"] });
+            window.call("Browser.grantPermissions", permissions).await?;
+            let downloads = json!({ "behavior": "allow", "downloadPath": stack.dir() });
+            window.call("Browser.setDownloadBehavior", downloads).await?;
+        }
         Ok(Self { window, browser, stack, link })
+    }
+
+    /// Opens an exchange of the list, by any words of its row.
+    pub async fn open_exchange(&self, words: &str) -> Result<()> {
+        self.click("#list .entry", words).await?;
+        self.sees("#list [aria-current=true]", words).await?;
+        self.sees("#timeline", "Request frozen").await
     }
 
     pub async fn drop_text(&self, content: impl ToString) -> Result<()> {

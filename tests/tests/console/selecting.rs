@@ -13,7 +13,7 @@ const MARKUP: &str = "<img src=x onerror=\"window.hacked=1\"><script>window.hack
 async fn from_a_dropped_export_to_a_reply_from_real_codex() -> Result<()> {
     let codex = Codex::start().await?;
     let (stack, thread) = (codex.stack()?, codex.client.thread().await?);
-    let rig = Rig::empty(stack).await?;
+    let rig = Rig::at(stack, "Selector").await?;
     let texts = [MARKUP, "Before 😀 we pick 存储👩‍👧方案 and after.", "Never selected."];
     rig.drop_text(json!([conversation("Other", &["Hi"]), conversation(MARKUP, &texts)])).await?;
     rig.click("#catalog .entry", MARKUP).await?;
@@ -43,14 +43,15 @@ async fn from_a_dropped_export_to_a_reply_from_real_codex() -> Result<()> {
     rig.stack.bind("reviewer", &format!("codex:{thread}")).await?;
     codex.model.on(&preview, Reply::new().answer(&format!("因为 {MARKUP}")));
     for _ in 0..2 {
-        rig.press("Selector").await?;
+        rig.view("Selector").await?;
         rig.press("Send…").await?;
         rig.sees("dialog", "reviewer").await?;
         rig.press("Send").await?;
         rig.sees("#receipt", "Verified").await?;
     }
     rig.sees("#toast", "not sent again").await?;
-    assert_eq!(rig.texts(".panel .text").await?, [preview.clone(), format!("因为 {MARKUP}")]);
+    assert_eq!(rig.text("#request .text").await?, preview);
+    assert_eq!(rig.text("#reply .markdown").await?, format!("因为 {MARKUP}"));
     assert_eq!(codex.model.sends(&preview), 1);
     let inert = "!window.hacked && !document.querySelector('main :is(img, script, b)')";
     assert_eq!(rig.tab.eval(inert).await?, true);
@@ -59,7 +60,7 @@ async fn from_a_dropped_export_to_a_reply_from_real_codex() -> Result<()> {
 
 #[tokio::test]
 async fn the_keyboard_alone_pastes_searches_selects_and_reorders() -> Result<()> {
-    let rig = Rig::empty(Stack::new()?).await?;
+    let rig = Rig::at(Stack::new()?, "Selector").await?;
     let chat = conversation("Keys", &["First (a+b)", "一\r\n😀二三", "Third (A+B)"]).to_string();
     rig.tab.eval(&format!("navigator.clipboard.writeText({})", json!(chat))).await?;
     rig.tab.shortcut('v').await?;
@@ -130,7 +131,7 @@ async fn a_bound_conversation_is_read_and_a_secret_leaves_only_when_allowed() ->
     host.say(&target, &format!("Use {key}"));
     host.finish(&target, "Noted.");
     stack.bind("worker", &target).await?;
-    let rig = Rig::empty(stack).await?;
+    let rig = Rig::at(stack, "Selector").await?;
     rig.press("Bound conversation").await?;
     rig.press("Read").await?;
     rig.sees(".message", "Noted.").await?;
@@ -139,8 +140,9 @@ async fn a_bound_conversation_is_read_and_a_secret_leaves_only_when_allowed() ->
     tick(&rig, 1).await?;
     rig.sees("#secrets", "Likely secret in quote 1").await?;
 
-    rig.press("Send…").await?;
+    rig.click_twice("button", "Send…").await?;
     rig.sees("dialog", "Likely secret").await?;
+    assert_eq!(rig.texts("dialog").await?.len(), 1);
     rig.press("Send").await?;
     assert_eq!(rig.stack.json(&["list"]).await?["exchanges"], json!([]));
     rig.click("dialog label", "Let it leave anyway").await?;

@@ -54,7 +54,7 @@ async fn only_its_own_page_with_the_token_is_answered() -> Result<()> {
     }
     let drafts = answer(&link, "GET /api/drafts", &[host, token]).await?;
     assert_eq!(drafts.matches("Untitled draft").count(), 2);
-    for path in ["drafts", "exchanges", "about", "histories/0", "revisions/0/backup"] {
+    for path in ["drafts", "live", "messages/0", "about", "histories/0", "revisions/0/backup"] {
         let answer = answer(&link, &format!("GET /api/{path}"), &[host]).await?;
         assert!(answer.starts_with("HTTP/1.1 401"), "{path}: {answer}");
     }
@@ -97,6 +97,10 @@ async fn the_browser_enforces_the_policy_and_shows_nothing_without_the_token() -
     assert_eq!(rig.tab.eval(attempts).await?, json!(["TypeError", "TypeError"]));
     let fetched = "fetch('data:,x').then(() => 'allowed', () => 'refused')";
     assert_eq!(rig.tab.eval(fetched).await?, "refused");
+
+    rig.visit(&rig.link[..rig.link.len() - 5]).await?;
+    rig.sees("#notices", "cut off").await?;
+    rig.sees(".message", "Private words").await?;
 
     rig.tab.eval("localStorage.clear()").await?;
     rig.visit(address.as_str().unwrap()).await?;

@@ -94,6 +94,15 @@ async fn a_long_history_is_read_whole_and_packed_without_what_opencode_wrote() -
         .await?;
     rig.stack.json(&["pack", "check", "p", "--thread", "worker"]).await?;
 
+    let mut export = rig.opencode.server.home.command(rig.opencode.project.dir())?;
+    let export = export.args(["session", "export", &rig.session]).output()?;
+    fs::write(rig.stack.dir().join("export.json"), export.stdout)?;
+    let listing = rig.stack.json(&["pack", "import", "export.json"]).await?;
+    let messages = listing["conversations"][0]["messages"].as_array().unwrap();
+    let said: Vec<_> = messages.iter().map(|it| [text(&it["role"]), text(&it["text"])]).collect();
+    let opening = [["user", "Choose."], ["assistant", "We chose 存"], ["assistant", "储."]];
+    assert_eq!((&said[..3], said.len()), (&opening[..], 7), "{listing:#}");
+
     let late =
         rig.stack.relay(&["steer", "worker", "Late.", "--key", "late", "--json"]).await?.json()?;
     assert_eq!([&late["reason"], &late["delivery"]], ["not_generating", "not_sent"]);

@@ -7,12 +7,14 @@ use relay_tests::{
     Run, Service, Stack,
     codex::Codex,
     model::{Model, Reply},
-    repository, tool,
+    repository,
+    tls::secured,
+    tool,
 };
 use serde_json::json;
 use tokio::process::Command;
 
-use crate::{support::program, tls::secured};
+use crate::support::program;
 
 fn example(script: &str, generated: &str) -> Result<PathBuf> {
     let examples = repository().join("clients/examples");

@@ -159,3 +159,20 @@ async fn a_large_import_shows_a_progress_bar_on_a_terminal_only() -> Result<()> 
     assert!(shown.contains("reading") && shown.contains("of 4.77 MiB"), "{shown}");
     Ok(())
 }
+
+#[tokio::test]
+async fn a_pack_with_two_sources_is_checked_against_both() -> Result<()> {
+    let stack = workplace()?;
+    let other = json!({ "threadId": "t2", "messages": [{ "role": "user", "text": "Elsewhere" }] });
+    fs::write(stack.dir().join("other.json"), other.to_string())?;
+    let mut draft = crate::support::draft()?;
+    draft.select(
+        &crate::support::one(other.to_string())?,
+        &[relay_packs::Selection::message("1")],
+    )?;
+    fs::write(stack.dir().join("pack.json"), draft.pack()?.to_json())?;
+    stack.json(&["pack", "check", "pack.json", "chat.json", "other.json"]).await?;
+    let partial = stack.relay(&["pack", "check", "pack.json", "chat.json"]).await?.exits(1)?;
+    assert!(partial.stderr.contains("Name every source"), "{}", partial.stderr);
+    Ok(())
+}

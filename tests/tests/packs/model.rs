@@ -56,6 +56,13 @@ async fn suggestions_must_rest_on_quotes_and_change_nothing() -> Result<()> {
     assert!(!model.requests()[0].prompt().contains(UNSELECTED));
     assert_eq!(fs::read(stack.dir().join("pack.json"))?, before);
 
+    let loose = json!({ "suggestions": [
+        { "kind": "Constraint", "text": "Stay cheap.", "quotes": ["Quote 1"] },
+        { "kind": "decision", "text": "Rests on nothing.", "quotes": [7] },
+    ]});
+    model.next(Reply::new().answer(&loose.to_string()));
+    assert_eq!(stack.json(&["pack", "suggest", "pack.json"]).await?, suggest(1));
+
     model.next(Reply::new().answer(&suggest(7).to_string()));
     refusal(&stack, "suggest", "INVALID_MODEL_OUTPUT", "no quote 7").await?;
     model.next(Reply::new().answer("I would rather not."));

@@ -116,7 +116,8 @@ fn a_damaged_history_is_refused_or_can_be_quoted() {
     for_each_seed(|rng| {
         for (_, file) in &files {
             let values = serde_json::Deserializer::from_str(file).into_iter::<Value>();
-            let mut rows = Value::Array(values.collect::<Result<_, _>>()?);
+            // A transcript is no JSON, and so has no values to damage.
+            let mut rows = Value::Array(values.map_while(Result::ok).collect());
             damage_value(&mut rows, rng);
             for damaged in [damage_bytes(file, rng), jsonl(&rows).into()] {
                 let Ok((histories, report)) = all(damaged) else { continue };

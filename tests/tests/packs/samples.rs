@@ -82,3 +82,29 @@ async fn a_real_opencode_export_loses_only_what_nobody_said() -> Result<()> {
     assert_eq!(dialogue(&import(&folder.join("export.json")).await?), expected);
     Ok(())
 }
+
+#[tokio::test]
+async fn the_files_that_once_failed_give_their_right_results() -> Result<()> {
+    let Some(folder) = samples("../faults") else { return Ok(()) };
+    for (name, roles, second) in [
+        ("claude-artifact.json", "ua", "tar czf"),
+        ("deep-research.json", "uaua", "# Heat pumps in old houses"),
+        ("teammate.jsonl", "uaa", "Both have started."),
+        ("gemini-cli.json", "uaua", "table lock"),
+        ("text-transcript.md", "uaua", "{\"ttl\": 60}"),
+    ] {
+        let listing = import(&folder.join(format!("import-{name}"))).await?;
+        let dialogue = dialogue(&listing);
+        assert_eq!(
+            dialogue.iter().map(|(role, _)| &role[..1]).collect::<String>(),
+            roles,
+            "{name}"
+        );
+        assert!(dialogue[1].1.contains(second), "{name}: {listing}");
+    }
+    assert_eq!(import(&folder.join("import-privacy-portal.zip")).await?["conversation_count"], 2);
+    let [pack, source] =
+        ["pack-check-hidden-rows.json", "../samples/conversations/codex/v0.144-dual.jsonl"]
+            .map(|name| folder.join(name).display().to_string());
+    Stack::new()?.json(&["pack", "check", &pack, &source]).await.map(drop)
+}

@@ -7,7 +7,8 @@ use std::{
 };
 
 use relay_base::text::{self, NotText};
-use relay_kit::{Failure, Outcome, Reason, secrets};
+pub(super) use relay_kit::material::name;
+use relay_kit::{Failure, Outcome, Reason, material::append, secrets};
 
 use super::patterns::{self, Found, How};
 
@@ -105,10 +106,7 @@ impl Material {
     pub fn compose(&self, question: Option<&str>) -> String {
         let mut request = question.unwrap_or_default().to_owned();
         for part in &self.parts {
-            if !request.is_empty() {
-                request += if request.ends_with('\n') { "\n" } else { "\n\n" };
-            }
-            part.write(&mut request);
+            append(&mut request, part.path.as_deref(), &part.text);
         }
         request
     }
@@ -118,25 +116,6 @@ impl Part {
     pub fn name(&self) -> String {
         self.path.as_deref().map_or_else(|| "standard input".to_owned(), name)
     }
-
-    /// The fence is longer than any run of backticks in the text, so the text cannot close it.
-    fn write(&self, request: &mut String) {
-        let Self { path, text } = self;
-        let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-        let fence = "`".repeat(longest.max(2) + 1);
-        let extension = path.as_deref().and_then(|path| path.extension()?.to_str());
-        let language = extension.filter(|it| it.chars().all(|c| c.is_ascii_alphanumeric()));
-        let heading =
-            path.as_ref().map_or("Piped input:".into(), |it| format!("File: {}", name(it)));
-        let end = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
-        request.extend([&heading, "\n", &fence, language.unwrap_or(""), "\n", text, end, &fence]);
-    }
-}
-
-/// A name with a line break or the like is quoted, or it could pass for more of the request.
-pub(super) fn name(path: &Path) -> String {
-    let is_odd = |c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}');
-    path.to_str().filter(|it| !it.contains(is_odd)).map_or_else(|| format!("{path:?}"), Into::into)
 }
 
 fn not_text(name: &str, cause: NotText) -> Failure {

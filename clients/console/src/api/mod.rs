@@ -1,29 +1,38 @@
 //! What the page calls. It is private to the page, and may change with it.
+//!
+//! What changes is pushed over one WebSocket, by `live`. The rest are plain calls.
 
+mod asking;
+mod coordinator;
 mod drafts;
+mod evidence;
 mod exchanges;
+mod live;
 mod outgoing;
 mod sources;
 
-use std::{io, time::Duration};
+use std::io;
 
+use axum::extract::DefaultBodyLimit;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use relay_kit::Failure;
 use relay_packs::Store;
-use relay_sdk::{Client, Connector};
 use relay_service::Settings;
 use serde_json::Value;
 
-/// A person is looking at the page, so an outage is reported rather than sat out.
-const PATIENCE: Duration = Duration::from_secs(10);
+use self::coordinator::Coordinator;
+
+/// Room for the most that can be attached, in Base64, and for the longest text.
+const MAX_JSON_BYTES: usize = 64 << 20;
 
 #[derive(Clone)]
 struct App {
     store: Store,
     settings: Settings,
+    coordinator: Coordinator,
 }
 
 type Answer<T = Json<Value>> = Result<T, Refusal>;
@@ -33,6 +42,7 @@ pub struct Refusal(pub StatusCode, pub Failure);
 
 pub fn routes(store: Store, settings: Settings) -> Router {
     Router::new()
+        .route("/live", get(live::open))
         .route("/drafts", get(drafts::list).post(drafts::create))
         .route("/drafts/{id}", get(drafts::load).patch(drafts::edit).delete(drafts::delete))
         .route("/imports", post(sources::import))
@@ -44,11 +54,14 @@ pub fn routes(store: Store, settings: Settings) -> Router {
         .route("/about", get(outgoing::about))
         .route("/model", get(outgoing::model).post(outgoing::ask_model))
         .route("/connect", post(exchanges::connect))
-        .route("/exchanges", get(exchanges::list))
-        .route("/exchange", get(exchanges::show))
+        .route("/messages", post(asking::send))
+        .route("/messages/{key}", get(asking::find))
         .route("/exchange/inspect", post(exchanges::inspect))
         .route("/exchange/cancel", post(exchanges::cancel))
-        .with_state(App { store, settings })
+        .route("/exchange/check", post(evidence::check))
+        .route("/exchange/download", post(evidence::download))
+        .layer(DefaultBodyLimit::max(MAX_JSON_BYTES))
+        .with_state(App { store, coordinator: Coordinator::new(&settings), settings })
 }
 
 impl App {
@@ -59,15 +72,6 @@ impl App {
     ) -> relay_packs::Result<T> {
         let store = self.store.clone();
         tokio::task::spawn_blocking(move || work(&store)).await.map_err(io::Error::from)?
-    }
-
-    fn connector(&self) -> Connector {
-        Connector::new(self.settings.clone()).patience(PATIENCE)
-    }
-
-    /// Starts nothing.
-    async fn client(&self) -> relay_sdk::Result<Client> {
-        self.connector().connect().await
     }
 }
 

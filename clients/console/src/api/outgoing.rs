@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{Answer, App};
+use crate::markdown;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -44,7 +45,7 @@ pub async fn export(State(app): State<App>, Path(path): Path<(Handle, Format)>) 
 }
 
 pub async fn send(State(app): State<App>, Json(leaving): Json<Leaving<String>>) -> Answer {
-    let (pack, client) = (leaving.pack(&app).await?, app.client().await?);
+    let (pack, client) = (leaving.pack(&app).await?, app.coordinator.client().await?);
     let request = bound::request(&client, &pack, &leaving.to).await?;
     let repeated = client.exchange(&request.exchange_id).await.is_ok();
     let exchange = client.start(request).await?;
@@ -59,11 +60,11 @@ pub async fn model(State(app): State<App>) -> Answer {
     Ok(Json(Model::from_settings(&app.settings)?.name().into()))
 }
 
-/// Changes nothing: the page offers suggestions to the draft as an edit of the revision asked about.
+/// Changes nothing: the page offers suggestions to the draft as an edit.
 pub async fn ask_model(State(app): State<App>, Json(leaving): Json<Leaving<Task>>) -> Answer {
     let (pack, model) = (leaving.pack(&app).await?, Model::from_settings(&app.settings)?);
     Ok(Json(match leaving.to {
-        Task::Answer => json!(model.answer(&pack).await?),
+        Task::Answer => markdown::render(&model.answer(&pack).await?),
         Task::Suggest => json!(model.suggest(&pack).await?),
     }))
 }

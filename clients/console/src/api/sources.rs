@@ -35,7 +35,7 @@ pub async fn import(State(app): State<App>, body: Body) -> Answer {
 }
 
 pub async fn import_bound(State(app): State<App>, Json(Bound { binding }): Json<Bound>) -> Answer {
-    let history = bound::read(&app.client().await?, &binding).await?;
+    let history = bound::read(&app.coordinator.client().await?, &binding).await?;
     let warnings = history.warnings.clone();
     let catalog = app.with_store(move |store| store.put_catalog(&history)).await?;
     Ok(Json(json!({ "catalog": catalog, "draft": null, "skipped": [], "warnings": warnings })))

@@ -1,5 +1,7 @@
 //! A whole draft in one file, in Context Relay's backup format.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -27,6 +29,8 @@ struct File {
     question: Option<String>,
     selection_counter: Option<u64>,
     excerpt_order: Option<Vec<String>>,
+    #[serde(default)]
+    excerpt_sources: BTreeMap<String, String>,
 }
 
 impl Backup {
@@ -39,6 +43,7 @@ impl Backup {
             "question": self.draft.question,
             "selectionCounter": self.draft.basket.counter,
             "excerptOrder": self.draft.basket.order,
+            "excerptSources": self.draft.basket.sources,
             "savedAt": text::now(),
         });
         format!("{backup:#}\n")
@@ -56,6 +61,7 @@ impl Backup {
         draft.change(|basket| {
             basket.counter = file.selection_counter.unwrap_or(basket.counter);
             basket.order = file.excerpt_order.unwrap_or_else(|| basket.order.clone());
+            basket.sources = file.excerpt_sources;
             Ok(())
         })?;
         Ok(Self { draft, history: file.history })

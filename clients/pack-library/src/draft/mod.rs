@@ -4,6 +4,8 @@ mod backup;
 mod objects;
 mod store;
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 pub use backup::Backup;
@@ -39,6 +41,10 @@ pub struct Basket {
     pub counter: u64,
     /// The excerpts' ids as the user arranged them. The pack keeps the order of selection.
     pub order: Vec<String>,
+    /// The label of the conversation that each excerpt is from, by the excerpt's id. It is for the
+    /// user alone, and never leaves.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub sources: BTreeMap<String, String>,
 }
 
 /// Background to add.
@@ -77,6 +83,8 @@ pub enum Edit {
     Include { memory: String, included: bool },
     /// Deletes a piece of background.
     Forget { memory: String },
+    /// Brings back a quote or a piece of background, by its id, as an earlier revision had it.
+    Restore { from: Handle, item: String },
 }
 
 impl Default for Basket {
@@ -88,6 +96,7 @@ impl Default for Basket {
             memory: Vec::new(),
             counter: 0,
             order: Vec::new(),
+            sources: BTreeMap::new(),
         }
     }
 }
@@ -101,6 +110,7 @@ impl From<&Pack> for Draft {
             memory: pack.memory.clone(),
             counter: pack.excerpts.last().map_or(0, |excerpt| excerpt.selection_order),
             order: pack.excerpts.iter().map(|excerpt| excerpt.id.clone()).collect(),
+            sources: BTreeMap::new(),
         };
         Self { basket, question: pack.question.clone(), ..Self::default() }
     }
@@ -126,7 +136,9 @@ impl Draft {
         self.change(|basket| {
             for selection in selections {
                 basket.counter = basket.counter.saturating_add(1);
-                let excerpt = selection.cut(history, basket.counter)?;
+                let mut excerpt = selection.cut(history, basket.counter)?;
+                excerpt.set_apart_from(&basket.excerpts);
+                basket.sources.insert(excerpt.id.clone(), history.label());
                 basket.order.push(excerpt.id.clone());
                 basket.excerpts.push(excerpt);
                 if basket.excerpts.len() > rules::MAX_ITEMS {
@@ -142,9 +154,35 @@ impl Draft {
         self.change(|basket| {
             let cited = |memory: &Memory| memory.source_excerpt_ids.iter().any(|id| id == excerpt);
             let is_free = !basket.memory.iter().any(cited);
-            ensure!(is_free, OrphanedMemory, "some background rests on this quote");
+            ensure!(is_free, OrphanedMemory, "the quote stays, since some background rests on it");
+            basket.sources.remove(excerpt);
             basket.excerpts.retain(|kept| kept.id != excerpt);
             basket.order.retain(|id| id != excerpt);
+            Ok(())
+        })
+    }
+
+    /// Puts an item of `earlier` back where it stood, with its old number.
+    pub fn restore(&mut self, earlier: &Basket, item: &str) -> Result<()> {
+        self.change(|basket| {
+            let place = earlier.order.iter().position(|id| id == item);
+            let excerpt = earlier.excerpts.iter().find(|it| it.id == item);
+            if let Some((place, excerpt)) = place.zip(excerpt).filter(|_| !basket.has(item)) {
+                basket.order.insert(place.min(basket.order.len()), item.to_owned());
+                basket.excerpts.push(excerpt.clone());
+                basket.excerpts.sort_by_key(|it| it.selection_order);
+                let source = earlier.sources.get_key_value(item);
+                basket.sources.extend(source.map(|(id, label)| (id.clone(), label.clone())));
+            }
+            let memory = earlier.memory.iter().enumerate().find(|(_, it)| it.id == item);
+            if let Some((place, memory)) = memory.filter(|_| !basket.has(item)) {
+                basket.memory.insert(place.min(basket.memory.len()), memory.clone());
+            }
+            ensure!(
+                basket.has(item),
+                InvalidDraft,
+                "that revision has no such quote or background"
+            );
             Ok(())
         })
     }
@@ -178,12 +216,14 @@ impl Draft {
         })
     }
 
-    /// Rewriting background makes it the user's own.
+    /// Rewriting background makes it the user's own. What they have switched off stays off.
     fn rewrite_note(&mut self, memory: &str, note: Note) -> Result<()> {
         let sources = self.basket.ids_of(&note.quotes)?;
         self.change_note(memory, |memory| {
             (memory.kind, memory.text, memory.source_excerpt_ids) = (note.kind, note.text, sources);
+            let included = memory.included || memory.status == MemoryStatus::ModelProposed;
             confirm(memory);
+            memory.included = included;
         })
     }
 
@@ -222,6 +262,10 @@ fn confirm(memory: &mut Memory) {
 }
 
 impl Basket {
+    fn has(&self, item: &str) -> bool {
+        self.order.iter().chain(self.memory.iter().map(|it| &it.id)).any(|id| id == item)
+    }
+
     fn ids_of(&self, numbers: &[u64]) -> Result<Vec<String>> {
         ensure!(!numbers.is_empty(), OrphanedMemory, "background needs a quote to rest on");
         let id = |number: &u64| {

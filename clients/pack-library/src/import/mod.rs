@@ -3,6 +3,7 @@
 //! `source` unpacks and decodes a file, `records` cuts the stream into JSON records, and `formats`
 //! turns records into histories. Only one conversation is in memory at a time.
 
+mod export;
 mod formats;
 mod json;
 mod records;
@@ -37,7 +38,7 @@ pub struct Import {
 }
 
 impl Import {
-    /// A JSON, JSONL, Markdown, zip or zstd file, or the folder of an unzipped export.
+    /// A JSON, JSONL, Markdown, text, zip or zstd file, or the folder of an unzipped export.
     pub fn path(path: impl Into<PathBuf>) -> Self {
         Self::new(Source::Path(path.into()))
     }
@@ -62,7 +63,7 @@ impl Import {
 
     /// What packs should call the source, in place of the name that its format gives it.
     pub fn source_uri(self, uri: Option<String>) -> Self {
-        Self { source_uri: uri, ..self }
+        Self { source_uri: uri.filter(|uri| !uri.is_empty()), ..self }
     }
 
     pub fn progress(self, progress: impl FnMut(u64, u64) + Send + 'static) -> Self {
@@ -73,8 +74,8 @@ impl Import {
     /// afterwards, so commit to nothing until it returns.
     pub fn each(self, mut take: impl FnMut(History) -> Result<()>) -> Result<Report> {
         let mut reader = Reader::new(self.source_uri, &mut take);
-        source::read(self.source, self.progress, &mut |stream| reader.read(stream))?;
-        reader.finish()
+        let unread = source::read(self.source, self.progress, &mut |stream| reader.read(stream))?;
+        reader.finish(unread)
     }
 
     /// The conversation with this number, id or title; with no name, the only one there is. `#2`

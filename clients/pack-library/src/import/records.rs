@@ -14,6 +14,13 @@ use crate::{Code, Error, Result};
 /// So many lines without a record are not JSON at all.
 const MAX_LEADING_JUNK: u64 = 1000;
 
+pub const NOT_JSON: &str = "line that is not JSON";
+
+pub fn not_json() -> Error {
+    let detail = "the text is not JSON, and no line says who speaks, as `## User` or `User:` would";
+    Code::InvalidHistory.because(detail)
+}
+
 pub trait Sink {
     /// Returns what is wrong with the record if it is not JSON.
     fn record(&mut self, bytes: &[u8], line: u64) -> Result<Option<serde_json::Error>>;
@@ -68,7 +75,7 @@ impl Splitter<'_> {
                 }
                 b'[' | b'{' => self.value(line)?,
                 _ => {
-                    self.sink.unreadable(line, "line that is not JSON");
+                    self.sink.unreadable(line, NOT_JSON);
                     false
                 }
             };
@@ -78,7 +85,9 @@ impl Splitter<'_> {
             }
             self.one_per_line |= whole && self.line == line;
             junk = junk.filter(|_| !whole).map(|lines| lines + 1);
-            ensure!(junk < Some(MAX_LEADING_JUNK), InvalidHistory, "the file is not JSON or JSONL");
+            if junk >= Some(MAX_LEADING_JUNK) {
+                return Err(not_json());
+            }
         }
         Ok(())
     }

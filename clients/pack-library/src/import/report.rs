@@ -19,6 +19,8 @@ pub enum Format {
     CodexThread,
     CodexRollout,
     Opencode,
+    GeminiCli,
+    Transcript,
     Pack,
     DraftBackup,
 }
@@ -42,7 +44,7 @@ pub struct Report {
     pub(super) line: Option<u64>,
 }
 
-/// The records that were left out of the dialogue for one reason.
+/// The records, or parts of messages, that were left out of the dialogue for one reason.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Skipped {
     pub reason: String,
@@ -72,6 +74,15 @@ impl Report {
         if skipped.lines.len() < MAX_LINES && skipped.lines.last() != self.line.as_ref() {
             skipped.lines.extend(self.line);
         }
+    }
+
+    /// Adds what another report has counted.
+    pub(super) fn count_too(&mut self, other: Self) {
+        let line = std::mem::replace(&mut self.line, other.line);
+        for Skipped { reason, count, .. } in other.skipped {
+            (0..count).for_each(|_| self.skip(&reason));
+        }
+        self.line = line;
     }
 
     /// Skips a record that is not a message, naming its type.

@@ -9,12 +9,14 @@ use relay_base::text;
 use ruzstd::decoding::{FrameDecoder, StreamingDecoder};
 use zip::ZipArchive;
 
+use super::export::{Kind, conversation_files};
 use super::{MAX_INPUT_BYTES, MAX_UNPACK_RATIO, Progress};
 use crate::error::ensure;
 use crate::{Code, Error, Result};
 
 /// Small archives may have any ratio.
 const FREE_UNPACK_BYTES: u64 = 32 << 20;
+const MAX_ARCHIVE_DEPTH: usize = 4;
 
 pub enum Source {
     Path(PathBuf),
@@ -24,16 +26,19 @@ pub enum Source {
 
 type Consumer<'a> = &'a mut dyn FnMut(&mut dyn BufRead) -> Result<()>;
 
-pub fn read(source: Source, progress: Progress, consume: Consumer) -> Result<()> {
-    let (total, packed, unpacked) = Default::default();
-    let meter = Meter { total, packed, unpacked, progress: RefCell::new(progress) };
+/// Returns how many of an export's files it has not opened.
+pub fn read(source: Source, progress: Progress, consume: Consumer) -> Result<usize> {
+    let (total, packed, unpacked, unread, has_read) = Default::default();
+    let meter = Meter { total, packed, unpacked, unread, has_read, progress: progress.into() };
     match source {
         Source::Path(path) if path.is_dir() => meter.folder(&path, consume),
         Source::Path(path) if path.is_file() => meter.file(open(&path)?, consume),
         Source::Path(pipe) => meter.file(spool(open(&pipe)?)?, consume),
         Source::File(file) => meter.file(file, consume),
         Source::Bytes(bytes) => meter.file(Cursor::new(bytes), consume),
-    }
+    }?;
+    ensure!(meter.has_read.get(), InvalidHistory, "there is no conversations.json in it");
+    Ok(meter.unread.get())
 }
 
 pub fn spool(input: impl Read) -> Result<File> {
@@ -62,48 +67,42 @@ fn within_ratio(packed: u64, unpacked: u64) -> Result<()> {
     within_limit(unpacked)
 }
 
-/// Picks an export's conversation files, in order. Account details are never opened.
-fn conversation_files<T>(files: Vec<(String, T)>) -> Result<Vec<T>> {
-    let base = |path: &str| path.rsplit(['/', '\\']).next().unwrap_or(path).to_lowercase();
-    let mut files: Vec<_> = (files.into_iter())
-        .filter(|(path, _)| !path.contains("__MACOSX/"))
-        .map(|(path, file)| (base(&path), file))
-        .filter(|(name, _)| name.ends_with(".json") || name.ends_with(".jsonl"))
-        .filter(|(name, _)| !name.starts_with('.') && name != "user.json" && name != "users.json")
-        .collect();
-    if files.iter().any(|(name, _)| name.starts_with("conversations")) {
-        files.retain(|(name, _)| name.starts_with("conversations"));
-    }
-    let remedy = "if it holds more archives, unpack it and import one";
-    ensure!(!files.is_empty(), InvalidHistory, "there is no conversations.json in it; {remedy}");
-    files.sort_by(|(a, _), (b, _)| (a.len(), a).cmp(&(b.len(), b)));
-    Ok(files.into_iter().map(|(_, file)| file).collect())
-}
-
 /// Counts the bytes before and after unpacking, since an archive's own figures may lie.
 struct Meter {
     total: Cell<u64>,
     packed: Cell<u64>,
     unpacked: Cell<u64>,
+    unread: Cell<usize>,
+    has_read: Cell<bool>,
     progress: RefCell<Progress>,
 }
 
 impl Meter {
     fn folder(&self, folder: &Path, consume: Consumer) -> Result<()> {
-        let mut files = Vec::new();
-        for entry in fs::read_dir(folder)? {
-            let path = entry?.path();
-            let size = match path.metadata() {
-                Ok(found) if found.is_file() => found.len(),
-                Ok(_) => continue,
-                // A broken link may be a part of the export. If it is picked, opening it says so.
-                Err(_) => 0,
-            };
-            files.push((path.to_string_lossy().into_owned(), (size, path)));
+        let (mut files, subfolders) = list(folder)?;
+        // The privacy portal's export has its archives one folder down.
+        if conversation_files(files.clone()).is_empty() {
+            for subfolder in subfolders {
+                let within = list(&subfolder).unwrap_or_default().0.into_iter();
+                let is_named = |name: &str| name.to_lowercase().starts_with("conversations");
+                files.extend(within.filter(|(name, _)| is_named(name)));
+            }
         }
-        let files = conversation_files(files)?;
-        self.expect(files.iter().map(|(size, _)| size).sum())?;
-        files.iter().try_for_each(|(_, path)| self.text(self.packed(open(path)?), consume))
+        let files = self.pick(files);
+        self.expect(files.iter().map(|(_, (size, _))| size).sum())?;
+        files.iter().try_for_each(|(kind, (_, path))| {
+            let file = self.packed(open(path)?);
+            match kind {
+                Kind::Text => self.text(file, consume),
+                Kind::Archive => self.zip(ZipArchive::new(file).map_err(damaged)?, 1, consume),
+            }
+        })
+    }
+
+    fn pick<T>(&self, files: Vec<(String, T)>) -> Vec<(Kind, T)> {
+        let (all, picked) = (files.len(), conversation_files(files));
+        self.unread.set(self.unread.get() + all - picked.len());
+        picked
     }
 
     fn file(&self, mut file: impl Read + Seek, consume: Consumer) -> Result<()> {
@@ -113,7 +112,7 @@ impl Meter {
         file.by_ref().take(4).read_to_end(&mut magic)?;
         file.rewind()?;
         if let [b'P', b'K', 3, 4] | [b'P', b'K', 5, 6] = magic[..] {
-            return self.zip(file, consume);
+            return self.zip(ZipArchive::new(self.packed(file)).map_err(damaged)?, 0, consume);
         }
         self.expect(size)?;
         if magic == b"\x28\xB5\x2F\xFD" {
@@ -123,22 +122,41 @@ impl Meter {
         self.text(self.packed(file), consume)
     }
 
-    fn zip(&self, file: impl Read + Seek, consume: Consumer) -> Result<()> {
-        let mut archive = ZipArchive::new(self.packed(file)).map_err(damaged)?;
+    /// `depth` is how many archives or folders it lies in.
+    fn zip<R: Read + Seek>(
+        &self,
+        mut archive: ZipArchive<R>,
+        depth: usize,
+        consume: Consumer,
+    ) -> Result<()> {
+        let fits = depth < MAX_ARCHIVE_DEPTH;
+        ensure!(fits, InputTooLarge, "archives nest deeper than the limit of {MAX_ARCHIVE_DEPTH}");
         let mut entries = Vec::new();
         for index in 0..archive.len() {
             let entry = archive.by_index_raw(index).map_err(damaged)?;
             let name = String::from_utf8_lossy(entry.name_raw()).into_owned();
-            entries.push((name, (index, entry.compressed_size(), entry.size())));
+            let sizes = (index, entry.compressed_size(), entry.size());
+            entries.extend(entry.is_file().then_some((name, sizes)));
         }
-        let entries = conversation_files(entries)?;
-        let (packed, unpacked) = entries.iter().fold((0u64, 0u64), |sums, (_, packed, size)| {
-            (sums.0.saturating_add(*packed), sums.1.saturating_add(*size))
-        });
-        within_ratio(packed, unpacked)?;
-        self.expect(packed)?;
-        (entries.iter())
-            .try_for_each(|entry| self.text(archive.by_index(entry.0).map_err(damaged)?, consume))
+        let entries = self.pick(entries);
+        if depth == 0 {
+            let (packed, unpacked) = entries.iter().fold((0u64, 0u64), |sums, (_, entry)| {
+                (sums.0.saturating_add(entry.1), sums.1.saturating_add(entry.2))
+            });
+            within_ratio(packed, unpacked)?;
+            self.expect(packed)?;
+        }
+        for (kind, (index, ..)) in entries {
+            let entry = archive.by_index(index).map_err(damaged)?;
+            match kind {
+                Kind::Text => self.text(entry, consume)?,
+                Kind::Archive => {
+                    let inner = ZipArchive::new(spool(self.unpacked(entry))?).map_err(damaged)?;
+                    self.zip(inner, depth + 1, consume)?;
+                }
+            }
+        }
+        Ok(())
     }
 
     fn expect(&self, total: u64) -> Result<()> {
@@ -155,13 +173,36 @@ impl Meter {
         })
     }
 
-    fn text(&self, input: impl Read, consume: Consumer) -> Result<()> {
-        let input = Watched(input, |bytes| {
+    fn unpacked<R>(&self, input: R) -> Watched<R, impl FnMut(u64) -> Result<()>> {
+        Watched(input, |bytes| {
             self.unpacked.set(self.unpacked.get() + bytes);
             within_ratio(self.packed.get(), self.unpacked.get())
-        });
-        consume(&mut BufReader::with_capacity(256 << 10, text::stream(input)))
+        })
     }
+
+    fn text(&self, input: impl Read, consume: Consumer) -> Result<()> {
+        self.has_read.set(true);
+        consume(&mut BufReader::with_capacity(256 << 10, text::stream(self.unpacked(input))))
+    }
+}
+
+/// A file's name, with its size and its path.
+type Listed = (String, (u64, PathBuf));
+
+/// A folder's files, and its subfolders.
+fn list(folder: &Path) -> io::Result<(Vec<Listed>, Vec<PathBuf>)> {
+    let (mut files, mut subfolders) = (Vec::new(), Vec::new());
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        let (name, path) = (entry.file_name().to_string_lossy().into_owned(), entry.path());
+        match path.metadata() {
+            Ok(found) if found.is_file() => files.push((name, (found.len(), path))),
+            Ok(found) => subfolders.extend(found.is_dir().then_some(path)),
+            // A broken link may be a part of the export. If it is picked, opening it says so.
+            Err(_) => files.push((name, (0, path))),
+        }
+    }
+    Ok((files, subfolders))
 }
 
 fn damaged(error: impl std::fmt::Display) -> Error {

@@ -10,6 +10,7 @@ use relay_base::{
     settings::{Group, Interval, Program},
 };
 use serde::Deserialize;
+use serde_json::Value;
 
 use crate::error::ensure;
 use crate::{Code, Draft, MemoryStatus, Note, Pack, Result};
@@ -50,7 +51,7 @@ enum Provider {
 
 #[derive(Deserialize)]
 struct Suggestions {
-    suggestions: Vec<Note>,
+    suggestions: Vec<Value>,
 }
 
 impl Model {
@@ -117,12 +118,34 @@ fn suggestions(answer: &str, pack: &Pack) -> Result<Vec<Note>> {
     let mut starts = answer.match_indices('{').take(100).map(|(at, _)| &answer[at..]);
     let read = |json| Suggestions::deserialize(&mut serde_json::Deserializer::from_str(json)).ok();
     let notes = starts.find_map(read).ok_or_else(|| invalid("are not the JSON asked for"))?;
-    let mut trial = Draft::from(pack);
-    for note in &notes.suggestions {
-        (trial.add_note(note.clone(), MemoryStatus::ModelProposed))
-            .map_err(|error| invalid(&format!("do not fit the pack: {}", error.detail)))?;
+    let (mut trial, mut fitting, mut misfit) = (Draft::from(pack), Vec::new(), None);
+    for note in notes.suggestions.iter().map(note) {
+        match trial.add_note(note.clone(), MemoryStatus::ModelProposed) {
+            Ok(()) => fitting.push(note),
+            Err(error) => misfit = Some(error.detail),
+        }
     }
-    Ok(notes.suggestions)
+    match misfit.filter(|_| fitting.is_empty()) {
+        Some(why) => Err(invalid(&format!("do not fit the pack: {why}"))),
+        None => Ok(fitting),
+    }
+}
+
+/// Models spell a kind as they like, and may give a quote's number as text.
+fn note(suggestion: &Value) -> Note {
+    let kind = suggestion["kind"].as_str().unwrap_or_default();
+    let kind = Value::from(kind.trim().to_lowercase().replace([' ', '_'], "-"));
+    let number = |quote: &Value| {
+        quote
+            .as_u64()
+            .or_else(|| quote.as_str()?.trim_matches(|c: char| !c.is_numeric()).parse().ok())
+    };
+    let mut quotes: Vec<_> =
+        suggestion["quotes"].as_array().into_iter().flatten().filter_map(number).collect();
+    quotes.sort_unstable();
+    quotes.dedup();
+    let text = suggestion["text"].as_str().unwrap_or_default().to_owned();
+    Note { kind: serde_json::from_value(kind).unwrap_or_default(), text, quotes }
 }
 
 fn unavailable(why: impl ToString) -> crate::Error {

@@ -118,6 +118,22 @@ impl Excerpt {
         format!("引用 {number}")
     }
 
+    /// Its message's local id in the source.
+    pub fn place(&self) -> &str {
+        self.source_local_id.split('~').next().unwrap_or_default()
+    }
+
+    /// The format tells passages apart by ids and range alone, and two sources may have no ids. So
+    /// a quote that would pass for another message's gets the digest of its own after its local id.
+    pub(crate) fn set_apart_from(&mut self, others: &[Self]) {
+        let is_confusable = |other: &Self| {
+            rules::passage(other) == rules::passage(self) && other.source_hash != self.source_hash
+        };
+        if others.iter().any(is_confusable) {
+            self.source_local_id += &format!("~{:.12}", self.source_hash);
+        }
+    }
+
     pub fn is_whole_message(&self) -> bool {
         self.range.start == 0 && self.range.end == self.source_length
     }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::ops::RangeInclusive;
 
-use super::{Excerpt, Memory, MemoryStatus, PackData};
+use super::{Excerpt, Memory, MemoryStatus, PackData, Range};
 use crate::Result;
 use crate::error::ensure;
 use crate::text::{abridge, is_date_time, is_sha256, sha256, utf16_len};
@@ -48,8 +48,8 @@ pub fn contents(excerpts: &[Excerpt], memory: &[Memory]) -> Result<()> {
         );
         previous = number;
         excerpt_text(excerpt)?;
-        let place = (source_ids(excerpt), &excerpt.source_local_id, excerpt.range);
-        ensure!(places.insert(place), DuplicateSelection, "the same passage is selected twice");
+        let is_new = places.insert(passage(excerpt));
+        ensure!(is_new, DuplicateSelection, "the same passage is selected twice");
     }
     let mut ids = HashSet::new();
     for (number, entry) in (1..).zip(memory) {
@@ -57,6 +57,11 @@ pub fn contents(excerpts: &[Excerpt], memory: &[Memory]) -> Result<()> {
         background(number, entry, excerpts)?;
     }
     Ok(())
+}
+
+/// What no two quotes of a pack may share.
+pub fn passage(excerpt: &Excerpt) -> ([&Option<String>; 4], &str, Range) {
+    (source_ids(excerpt), &excerpt.source_local_id, excerpt.range)
 }
 
 fn source_ids(excerpt: &Excerpt) -> [&Option<String>; 4] {

@@ -1,10 +1,10 @@
 //! The logs of Codex, Claude Code and OpenCode.
 
 use anyhow::Result;
-use relay_packs::Code;
+use relay_packs::{Code, Draft, Selection, SourceStatus};
 use serde_json::{Value, json};
 
-use super::{first, skipped};
+use super::{first, left_out, skipped};
 use crate::support::{all, code, jsonl, one, said};
 
 fn item(role: &str, text: &str) -> Value {
@@ -190,5 +190,78 @@ fn claude_code_keeps_what_was_typed_and_answered_on_the_live_branch() -> Result<
     let expected =
         ["user: Start", "assistant: Working", "user: Mid-turn", "assistant: Done", "user: Instead"];
     assert_eq!(first(log)?.0, expected);
+    Ok(())
+}
+
+#[test]
+fn another_agents_words_are_not_the_users() -> Result<()> {
+    let teammate = "<teammate-message teammate_id=\"db\">\nDrop it.\n</teammate-message>";
+    let from = |kind: &str, uuid, parent| {
+        let mut row = row(uuid, Some(parent), "user", "Drop it.");
+        row["origin"] = json!({ "kind": kind });
+        row
+    };
+    let (dialogue, report) = first(jsonl(&json!([
+        row("1", None, "user", "What is a <teammate-message> tag?"),
+        row("2", Some("1"), "user", teammate),
+        row("3", Some("2"), "user", format!("<system-reminder>x</system-reminder>{teammate}")),
+        from("peer", "4", "3"),
+        from("coordinator", "5", "4"),
+        from("human", "6", "5"),
+    ])))?;
+    assert_eq!(dialogue, ["user: What is a <teammate-message> tag?", "user: Drop it."]);
+    assert_eq!(
+        left_out(&report),
+        ["4 × another agent's message", "1 × hidden or injected context"]
+    );
+
+    let notice = "<subagent_notification>Done</subagent_notification>";
+    let (dialogue, report) = first(rollout(json!([item("user", "Go"), item("user", notice)])))?;
+    assert_eq!(dialogue, ["user: Go"]);
+    assert_eq!(left_out(&report), ["1 × another agent's message"]);
+    Ok(())
+}
+
+#[test]
+fn opencode_leaves_out_and_counts_what_nobody_said_or_was_undone() -> Result<()> {
+    let step = json!([{ "type": "reasoning", "text": "Hm" }, { "type": "text", "text": "Done" }]);
+    let (dialogue, report) =
+        first(json!({ "info": { "id": "s", "revert": { "messageID": "5" } }, "messages": [
+            { "id": "1", "type": "user", "text": "Go", "files": [{ "mime": "image/png" }] },
+            { "id": "2", "type": "synthetic", "text": "Injected" },
+            { "id": "3", "type": "assistant", "content": step },
+            { "id": "4", "type": "idle" },
+            { "id": "5", "type": "user", "text": "Undone" },
+        ]}))?;
+    assert_eq!(dialogue, ["user: Go", "assistant: Done"]);
+    assert_eq!(report.skipped.iter().map(|kind| kind.count).collect::<Vec<_>>(), [1; 5]);
+    Ok(())
+}
+
+#[test]
+fn a_quote_is_found_in_a_row_that_the_import_hides() -> Result<()> {
+    let (asked, answered) =
+        (row("1", None, "user", "Ask"), row("2", Some("1"), "assistant", "Old"));
+    let rows = [asked, answered, row("3", Some("2"), "user", "Rewound")];
+    let mut draft = Draft::default();
+    draft.select(&one(jsonl(&json!(rows)))?, &[Selection::message("3")])?;
+    let rewound = one(jsonl(&json!(rows)) + &jsonl(&json!([row("4", Some("2"), "user", "New")])))?;
+    assert_eq!(said(&rewound), ["user: Ask", "assistant: Old", "user: New"]);
+    assert_eq!(draft.pack()?.check(&rewound)[0].status, SourceStatus::Unchanged);
+
+    // Context Relay quotes every item whole, and knows no turn before the first `turn_context`.
+    let mut mixed = item("user", "<skill>x</skill>");
+    mixed["payload"]["content"].as_array_mut().unwrap().push(json!({ "text": "Mine" }));
+    let started =
+        json!({ "type": "event_msg", "payload": { "type": "task_started", "turn_id": "u" } });
+    let log = one(rollout(json!([started, item("developer", "Rules"), mixed])))?;
+    let theirs = |role, text| json!({ "role": role, "text": text, "sourceKind": "codex-rollout" });
+    let messages = [theirs("developer", "Rules"), theirs("system", "<skill>x</skill>\nMine")];
+    let mut theirs = one(json!({ "threadId": "t", "messages": messages }).to_string())?;
+    theirs.messages[1].role = relay_packs::Role::User;
+    let mut draft = Draft::default();
+    draft.select(&theirs, &[Selection::message("1"), Selection::message("2")])?;
+    let found: Vec<_> = draft.pack()?.check(&log).iter().map(|it| it.status).collect();
+    assert_eq!((said(&log), found), (vec!["user: Mine".into()], vec![SourceStatus::Unchanged; 2]));
     Ok(())
 }

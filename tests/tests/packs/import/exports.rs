@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{chatgpt, first, skipped};
+use super::{chatgpt, first, left_out, skipped};
 use crate::support::{all, one};
 
 /// A question with two answers, of which the second is the newer.
@@ -125,7 +125,8 @@ fn claude_ai_reads_blocks_pasted_text_and_the_newest_branch() -> Result<()> {
     ]}]);
     let (dialogue, report) = first(export)?;
     assert_eq!(dialogue, ["user: Read this\nPasted", "assistant: Done"]);
-    assert_eq!(skipped(&report, "message on an abandoned branch"), 1);
+    let parts = ["1 × hidden or injected context", "1 × reasoning", "1 × tool call or result"];
+    assert_eq!(left_out(&report), [&parts[..], &["1 × message on an abandoned branch"]].concat());
     Ok(())
 }
 
@@ -139,7 +140,7 @@ fn plain_lists_keep_system_turns_and_unknown_speakers_but_not_tools() -> Result<
         { "role": "bing", "content": "Hello" },
     ]))?;
     assert_eq!(dialogue, ["system: Be brief", "user: A\nB", "unknown: Hello"]);
-    assert_eq!(skipped(&report, "tool call or result"), 2);
+    assert_eq!(left_out(&report), ["1 × image or file", "2 × tool call or result"]);
     assert!(report.warnings[0].contains("\"bing\""));
     Ok(())
 }

@@ -13,17 +13,17 @@ use ruzstd::encoding::{CompressionLevel, compress_to_vec};
 use serde_json::json;
 use zip::{ZipWriter, write::SimpleFileOptions};
 
-use super::{chatgpt, first, greetings, skipped};
+use super::{chatgpt, first, greetings, left_out, skipped};
 use crate::support::{all, code, said, utf16};
 
 const GREETINGS: [&str; 2] = ["user: Hi 😀", "assistant: 你好"];
 const LINE: &str = "{\"role\":\"user\",\"content\":\"界\"}\n";
 
-fn zip(files: &[(&str, String)]) -> Result<Vec<u8>> {
+fn zip(files: &[(&str, impl AsRef<[u8]>)]) -> Result<Vec<u8>> {
     let mut archive = ZipWriter::new(Cursor::new(Vec::new()));
     for (name, content) in files {
         archive.start_file(*name, SimpleFileOptions::default())?;
-        archive.write_all(content.as_bytes())?;
+        archive.write_all(content.as_ref())?;
     }
     Ok(archive.finish()?.into_inner())
 }
@@ -128,17 +128,51 @@ fn a_split_export_is_read_in_order_from_its_zip_or_its_folder() -> Result<()> {
     let folder = tempfile::tempdir()?;
     files.iter().try_for_each(|(name, content)| fs::write(folder.path().join(name), content))?;
     files.push(("__MACOSX/conversations-000.json", "\0\u{5}".into()));
-    for import in [Import::bytes(zip(&files)?), Import::path(folder.path())] {
+    for (import, unread) in [(Import::bytes(zip(&files)?), 4), (Import::path(folder.path()), 3)] {
         let ((told, progress), mut ids) = (mpsc::channel(), Vec::new());
         let import = import.progress(move |read, total| told.send((read, total)).unwrap());
         let report = import.each(|history| {
             ids.extend(history.id);
             Ok(())
         })?;
-        assert_eq!((ids.join(" "), report.skipped), ("first second".into(), vec![]));
+        assert_eq!(ids, ["first", "second"]);
+        assert_eq!(left_out(&report), [format!("{unread} × file that holds no conversations")]);
         assert!(progress.iter().last().is_some_and(|(read, total)| read == total && total > 0));
     }
     assert_eq!(code(all(zip(&files[3..])?)), Some(Code::InvalidHistory));
+    Ok(())
+}
+
+#[test]
+fn archives_inside_an_export_are_read_within_the_limits() -> Result<()> {
+    let part = |id| {
+        let export = json!([chatgpt(id, &[json!(["user", "Hi"])])]).to_string();
+        zip(&[("conversations-000.json", export), ("user.json", "private".into())])
+    };
+    let portal = [
+        ("report.html", b"<html>".to_vec()),
+        ("Activity/Files-0001.zip", b"never opened".to_vec()),
+        ("Activity/Conversations-0002.zip", zip(&[("part.zip", part("second")?)])?),
+        ("Activity/Conversations-0001.zip", part("first")?),
+    ];
+    let folder = tempfile::tempdir()?;
+    fs::create_dir(folder.path().join("Activity"))?;
+    portal.iter().try_for_each(|(name, content)| fs::write(folder.path().join(name), content))?;
+    for import in [Import::bytes(zip(&portal)?), Import::path(folder.path())] {
+        let mut ids = Vec::new();
+        import.each(|history| {
+            ids.extend(history.id);
+            Ok(())
+        })?;
+        assert_eq!(ids, ["first", "second"]);
+    }
+
+    let nested = (0..4).try_fold(part("deep")?, |inner, _| zip(&[("a.zip", inner)]))?;
+    let padded = zip(&[("a.zip", zip(&[("conversations.json", " ".repeat(33 << 20))])?)])?;
+    for (archive, limit) in [(nested, "nest deeper than the limit of 4"), (padded, "500 times")] {
+        let error = all(archive).unwrap_err();
+        assert!(error.code == Code::InputTooLarge && error.detail.contains(limit), "{error}");
+    }
     Ok(())
 }
 

@@ -1,8 +1,11 @@
 //! The importers, on cases written from what users of other importers report.
 
 mod agents;
+mod documents;
 mod exports;
 mod files;
+mod gemini;
+mod transcripts;
 
 use anyhow::Result;
 use relay_packs::import::{Format, Report};
@@ -18,6 +21,11 @@ fn first(input: impl ToString) -> Result<(Vec<String>, Report)> {
 
 fn skipped(report: &Report, reason: &str) -> usize {
     report.skipped.iter().filter(|kind| kind.reason == reason).map(|kind| kind.count).sum()
+}
+
+/// Everything that was left out, as `count × reason`.
+fn left_out(report: &Report) -> Vec<String> {
+    report.skipped.iter().map(|kind| format!("{} × {}", kind.count, kind.reason)).collect()
 }
 
 /// A ChatGPT conversation of one branch. Each message is `[role, content, further fields]`.
@@ -87,5 +95,21 @@ pub fn greetings(case: fn(&str) -> String) -> Vec<(Format, String)> {
                 { "info": { "role": assistant }, "parts": parts(hello) },
             ]})),
         ),
+        (
+            Format::Opencode,
+            pretty(json!({ "info": { "id": "s" }, "messages": [
+                { "type": user, "text": hi },
+                { "type": assistant, "content": parts(hello) },
+            ]})),
+        ),
+        (
+            Format::GeminiCli,
+            jsonl(&json!([
+                { "sessionId": "s", "projectHash": "p" },
+                { "id": "1", "type": user, "content": [{ "text": hi }] },
+                { "id": "2", "type": case("gemini"), "content": hello },
+            ])),
+        ),
+        (Format::Transcript, format!("## {user}\n{hi}\n## {assistant}\n{hello}\n")),
     ]
 }

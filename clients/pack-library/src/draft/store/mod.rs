@@ -50,6 +50,9 @@ pub struct CatalogEntry {
     pub id: Option<String>,
     pub label: String,
     pub messages: usize,
+    /// When its last message was written.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub time: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -83,8 +86,8 @@ struct Revision {
 struct Pending {
     /// One on each line. The file has no name, so nothing stays of it even if the process is killed.
     file: BufWriter<File>,
-    /// The id, label and message count of each.
-    entries: Vec<(Option<String>, String, usize)>,
+    /// The id, label, message count and time of each.
+    entries: Vec<(Option<String>, String, usize, Option<String>)>,
 }
 
 impl Pending {
@@ -93,7 +96,7 @@ impl Pending {
         if messages > 0 {
             serde_json::to_writer(&mut self.file, history).map_err(io::Error::from)?;
             self.file.write_all(b"\n")?;
-            self.entries.push((history.id.clone(), history.label(), messages));
+            self.entries.push((history.id.clone(), history.label(), messages, history.time()));
         }
         Ok(())
     }
@@ -168,9 +171,9 @@ impl Store {
         let mut file = file.into_inner().map_err(io::IntoInnerError::into_error)?;
         file.rewind()?;
         let mut catalog = Catalog::new();
-        for (json, (id, label, messages)) in BufReader::new(file).split(b'\n').zip(entries) {
+        for (json, (id, label, messages, time)) in BufReader::new(file).split(b'\n').zip(entries) {
             let history = self.objects.put_json(&json?)?;
-            catalog.push(CatalogEntry { history, id, label, messages });
+            catalog.push(CatalogEntry { history, id, label, messages, time });
         }
         self.objects.put(&catalog)
     }
@@ -197,6 +200,9 @@ impl Store {
     pub fn edit(&self, id: &str, seen: &Handle, edit: Edit) -> Result<Saved> {
         let _lock = self.lock()?;
         let current = match self.summary(id) {
+            Err(error) if error.code == Code::DraftMissing && self.draft_at(seen).is_err() => {
+                return Err(Code::DraftMissing.because("this draft was deleted"));
+            }
             Err(error) if error.code == Code::DraftMissing => false,
             summary => summary?.revision == *seen,
         };
@@ -262,6 +268,7 @@ impl Store {
             Edit::Confirm { memory } => draft.confirm_note(&memory)?,
             Edit::Include { memory, included } => draft.include_note(&memory, included)?,
             Edit::Forget { memory } => draft.forget_note(&memory),
+            Edit::Restore { from, item } => draft.restore(&self.draft_at(&from)?.basket, &item)?,
         }
         Ok(())
     }

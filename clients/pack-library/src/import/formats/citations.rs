@@ -3,6 +3,7 @@
 //! Markers are found by their own delimiters. The export's offsets are in an unknown unit, and its
 //! `matched_text` can be a single space, so neither is used to cut the text.
 
+use crate::import::Report;
 use crate::import::json::{Json, Lenient};
 
 const START: char = '\u{e200}';
@@ -13,7 +14,7 @@ const SPAN_MARKS: std::ops::RangeInclusive<char> = '\u{e200}'..='\u{e206}';
 /// No real marker is longer, and the bound keeps the search linear.
 const MAX_MARKER_BYTES: usize = 4096;
 
-pub fn resolve(text: String, metadata: &Json) -> String {
+pub fn resolve(text: String, metadata: &Json, report: &mut Report) -> String {
     if !text.contains(|c| c == '【' || SPAN_MARKS.contains(&c)) {
         return text;
     }
@@ -37,7 +38,10 @@ pub fn resolve(text: String, metadata: &Json) -> String {
             let url = links.next().and_then(|link| link.get("metadata").get("url").as_str());
             url.map(|url| format!(" ({url})"))
         };
-        resolved.push_str(&shown.unwrap_or_default());
+        match shown {
+            Some(shown) => resolved.push_str(&shown),
+            None => report.skip("citation without a link"),
+        }
     }
     resolved.push_str(rest);
     resolved.retain(|c| !SPAN_MARKS.contains(&c));

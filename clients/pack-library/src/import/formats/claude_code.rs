@@ -2,8 +2,9 @@
 
 use relay_claude::{Class, Record, Sender, Tree, typed};
 
+use super::injected::not_typed;
 use super::transcript::{
-    ABANDONED, INJECTED, TOOL_TRAFFIC, Transcript, conflict, role, text_parts, why_wordless,
+    ABANDONED, FROM_AGENT, INJECTED, Transcript, conflict, role, spoken_parts,
 };
 use crate::import::Report;
 use crate::import::json::{Json, Lenient};
@@ -41,11 +42,8 @@ impl Session {
             history.source_uri = Some(format!("claude-code:{id}"));
             history.id = Some(id);
         }
-        if let Some(message) = message(row, &record.class, report)?
-            && self.transcript.push(message, report)?.is_some()
-        {
-            self.turns.push(turn);
-        }
+        self.add_message(row, &record.class, report)?;
+        self.turns.resize(self.transcript.history.messages.len(), turn);
         Ok(())
     }
 
@@ -55,58 +53,78 @@ impl Session {
         let live: Vec<_> = self.tree.branch(None).collect();
         // A sub-agent's own log has nothing but its rows.
         let has_main = self.turns.iter().any(Option::is_some);
-        let mut turns = self.turns.into_iter();
-        history.messages.retain(|_| {
-            let reason = match turns.next().flatten() {
+        for (message, turn) in history.messages.iter_mut().zip(self.turns) {
+            let reason = match turn {
+                _ if message.hidden => continue,
                 Some(turn) if live.binary_search_by(|it| turn.cmp(it)).is_err() => ABANDONED,
                 None if has_main => "sub-agent's message",
-                _ => return true,
+                _ => continue,
             };
             report.skip(reason);
-            false
-        });
+            message.hidden = true;
+        }
         history
+    }
+
+    fn add_message(&mut self, row: &Json, class: &Class, report: &mut Report) -> Result<()> {
+        let is_queued = matches!(class, Class::Prompt(prompt) if prompt.is_mid_turn);
+        let (speaker, holder, content) = match is_queued {
+            true => (Role::User, row.get("attachment"), row.get("attachment").get("prompt")),
+            false => (role(row.get("type")), row, row.get("message").get("content")),
+        };
+        if !matches!(speaker, Role::User | Role::Assistant) {
+            report.skip_type(&row.get("type").keyword());
+            return Ok(());
+        }
+        let stated = row.get("message").get("role");
+        if !stated.is_null() && role(stated) != speaker {
+            return Err(conflict("role", report));
+        }
+        let message = |parts: &[&str]| Message {
+            thread_id: row.get("sessionId").name(),
+            message_id: row.get("uuid").name(),
+            role: speaker,
+            text: parts.join("\n"),
+            timestamp: row.get("timestamp").time(),
+            ..Message::default()
+        };
+        let mut parts = spoken_parts(content, report);
+        let has_other_origin =
+            !matches!(holder.get("origin").get("kind").keyword().as_str(), "" | "human");
+        match class {
+            _ if parts.is_empty() => {}
+            Class::Reply(_) => {}
+            Class::Prompt(prompt) if prompt.sender == Sender::Program => {}
+            Class::Prompt(prompt) if prompt.sender != Sender::Host && has_other_origin => {
+                return self.transcript.hide(message(&prompt.parts), FROM_AGENT, report);
+            }
+            Class::Prompt(prompt) if prompt.sender == Sender::Person => {
+                let whole = message(&parts);
+                parts = parts.into_iter().filter_map(|part| persons_words(part, report)).collect();
+                if parts.is_empty() {
+                    return self.transcript.keep_hidden(whole, report);
+                }
+            }
+            _ => {
+                report.skip(INJECTED);
+                return Ok(());
+            }
+        }
+        self.transcript.push_parts(message(&parts), content, report)
     }
 }
 
-/// The row's message, or `None` once it is counted as skipped.
-fn message(row: &Json, class: &Class, report: &mut Report) -> Result<Option<Message>> {
-    let is_queued = matches!(class, Class::Prompt(prompt) if prompt.is_mid_turn);
-    let (speaker, content) = match is_queued {
-        true => (Role::User, row.get("attachment").get("prompt")),
-        false => (role(row.get("type")), row.get("message").get("content")),
-    };
-    if !matches!(speaker, Role::User | Role::Assistant) {
-        report.skip_type(&row.get("type").keyword());
-        return Ok(None);
+/// What a person wrote of one part of a prompt. The rest is counted.
+fn persons_words<'a>(part: &'a str, report: &mut Report) -> Option<&'a str> {
+    let typed = typed(part);
+    if typed != Some(part) {
+        report.skip(INJECTED);
     }
-    if !row.get("message").get("role").is_null() && role(row.get("message").get("role")) != speaker
-    {
-        return Err(conflict("role", report));
-    }
-    let parts = match class {
-        Class::Prompt(prompt) => match prompt.sender {
-            Sender::Person => text_parts(content).into_iter().filter_map(typed).collect(),
-            Sender::Program | Sender::Peer => prompt.parts.clone(),
-            Sender::Host => Vec::new(),
-        },
-        Class::Reply(_) => text_parts(content),
-        _ => Vec::new(),
-    };
-    if parts.is_empty() {
-        report.skip(match class {
-            Class::ToolResult { .. } => TOOL_TRAFFIC,
-            _ if text_parts(content).is_empty() => why_wordless(content),
-            _ => INJECTED,
-        });
-        return Ok(None);
-    }
-    Ok(Some(Message {
-        thread_id: row.get("sessionId").name(),
-        message_id: row.get("uuid").name(),
-        role: speaker,
-        text: parts.join("\n"),
-        timestamp: row.get("timestamp").time(),
-        ..Message::default()
-    }))
+    typed.filter(|typed| {
+        let is_an_agents = not_typed(typed) == Some(FROM_AGENT);
+        if is_an_agents {
+            report.skip(FROM_AGENT);
+        }
+        !is_an_agents
+    })
 }

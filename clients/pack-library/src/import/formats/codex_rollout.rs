@@ -4,25 +4,15 @@
 //! the user. Items also hold injected context under the user's role, so events say what was typed.
 //! Context Relay reads and numbers only the items, so a message takes its item's ids.
 
+use super::injected::not_typed;
 use super::transcript::{
-    INJECTED, NO_TEXT, REASONING, TOOL_TRAFFIC, Transcript, agrees, role, starts_with_any,
-    text_parts,
+    INJECTED, NO_TEXT, REASONING, ROLLED_BACK, STATE, TOOL_TRAFFIC, Transcript, agrees, role,
+    spoken_parts, text_parts,
 };
 use crate::import::Report;
 use crate::import::json::{Json, Lenient};
 use crate::{History, Message, Result, Role, SourceKind};
 
-/// How text begins that has the user's role but is not theirs.
-const NOT_TYPED: &[&str] = &[
-    "<environment_context>",
-    "# AGENTS.md instructions",
-    "<user_instructions>",
-    "<skill>",
-    "<user_shell_command>",
-    "<turn_aborted>",
-    "<recommended_plugins>",
-    "<subagent_notification>",
-];
 /// The tags of what Codex cuts out of a reply before it shows the rest.
 const PLAN: (&str, &str) = ("<proposed_plan>", "</proposed_plan>");
 const CITATION: (&str, &str) = ("<oai-mem-citation>", "</oai-mem-citation>");
@@ -68,7 +58,7 @@ impl Rollout {
         let (row_kind, kind) = (row.get("type").keyword(), item.get("type").keyword());
         if row_kind == "turn_context" || kind == "task_started" {
             self.turn_id = item.get("turn_id").name();
-            return Ok(());
+            return skip("", report);
         }
         let said = item.get("message");
         let (stream, speaker, item, content) = match (row_kind.as_str(), kind.as_str()) {
@@ -100,7 +90,7 @@ impl Rollout {
                 if let Some(turns) = item.get("num_turns").as_i64() {
                     self.rollbacks.push((self.only_in.len(), turns));
                 }
-                return Ok(());
+                return skip("", report);
             }
             (kind, "") | (_, kind) => return skip(kind, report),
         };
@@ -114,7 +104,10 @@ impl Rollout {
             ..Message::default()
         };
         agrees(item, &message, uri, report)?;
-        self.message(message, &text_parts(content), stream, report)
+        // An event's images are counted with its item.
+        let is_item = stream == Stream::Items;
+        let parts = if is_item { spoken_parts(content, report) } else { text_parts(content) };
+        self.message(message, &parts, stream, report)
     }
 
     fn begin_session(&mut self, meta: &Json) {
@@ -132,9 +125,13 @@ impl Rollout {
         report: &mut Report,
     ) -> Result<()> {
         let from_user = message.role == Role::User;
-        let said: Vec<_> =
-            (parts.iter().copied()).filter(|part| !(from_user && is_injected(part))).collect();
+        let (injected, said): (Vec<&str>, Vec<_>) =
+            parts.iter().partition(|part| from_user && not_typed(part).is_some());
         message.hidden = said.is_empty() || !(from_user || message.role == Role::Assistant);
+        if !message.hidden && !injected.is_empty() {
+            injected.iter().filter_map(|part| not_typed(part)).for_each(|it| report.skip(it));
+            message.unabridged = Some(parts.join("\n"));
+        }
         // An event's parts may split a word.
         let joint = if stream == Stream::Items { "\n" } else { "" };
         message.text = if message.hidden { parts } else { &said }.join(joint);
@@ -162,8 +159,10 @@ impl Rollout {
                 std::mem::swap(kept, &mut message);
             }
             // `kept` is now the item and `message` the event.
-            if kept.role != Role::Assistant || !kept.text.contains(PLAN.0) {
-                kept.text = message.text;
+            let has_plan = kept.role == Role::Assistant && kept.text.contains(PLAN.0);
+            if !has_plan && kept.text != message.text {
+                let items_text = std::mem::replace(&mut kept.text, message.text);
+                kept.unabridged.get_or_insert(items_text);
             }
             kept.hidden = false;
             kept.turn_id = message.turn_id.or(kept.turn_id.take());
@@ -192,7 +191,9 @@ impl Rollout {
     pub fn finish(self, report: &mut Report) -> History {
         let mut history = self.transcript.history;
         let messages = &mut history.messages;
-        messages.iter().filter(|message| message.hidden).for_each(|_| report.skip(INJECTED));
+        for message in messages.iter().filter(|message| message.hidden) {
+            report.skip(not_typed(&message.text).unwrap_or(INJECTED));
+        }
         let (mut standing, mut seen) = (Vec::new(), 0);
         for (after, mut turns) in self.rollbacks {
             standing.extend((seen..after).filter(|at| !messages[*at].hidden));
@@ -202,7 +203,7 @@ impl Rollout {
             {
                 messages[at].hidden = true;
                 turns -= i64::from(messages[at].role == Role::User);
-                report.skip("message that was rolled back");
+                report.skip(ROLLED_BACK);
             }
         }
         history
@@ -213,7 +214,7 @@ fn skip(kind: &str, report: &mut Report) -> Result<()> {
     match kind {
         _ if kind.contains("reasoning") => report.skip(REASONING),
         _ if kind.contains("_call") => report.skip(TOOL_TRAFFIC),
-        "" => report.skip("state record"),
+        "" => report.skip(STATE),
         _ => report.skip_type(kind),
     }
     Ok(())
@@ -224,12 +225,4 @@ fn without(text: &str, (opening, closing): (&str, &str)) -> String {
     let mut pieces = text.split(opening);
     let first = pieces.next().into_iter();
     first.chain(pieces.filter_map(|piece| Some(piece.split_once(closing)?.1))).collect()
-}
-
-/// A tag that is never closed is one that the user is talking about.
-fn is_injected(part: &str) -> bool {
-    NOT_TYPED.iter().any(|opening| {
-        starts_with_any(part, &[opening])
-            && opening.strip_prefix('<').is_none_or(|tag| part.contains(&format!("</{tag}")))
-    })
 }

@@ -1,6 +1,6 @@
 //! A thread as Codex's App Server returns it.
 
-use super::transcript::{REASONING, TOOL_TRAFFIC, Transcript, agrees, text_parts};
+use super::transcript::{REASONING, TOOL_TRAFFIC, Transcript, agrees, spoken_parts};
 use crate::import::Report;
 use crate::import::json::{Json, Lenient};
 use crate::{History, Message, Result, Role, SourceKind};
@@ -21,7 +21,7 @@ pub fn read(thread: &Json, uri: &Option<String>, report: &mut Report) -> Result<
                 turn_id: turn.get("id").name(),
                 message_id: item.get("id").name(),
                 role,
-                text: words(item),
+                text: words(item, report),
                 timestamp: item.get("timestamp").time(),
                 source_kind: SourceKind::AppServer,
                 hidden: role == Role::Tool,
@@ -56,8 +56,9 @@ fn speaker(item: &Json, message_follows: bool, report: &mut Report) -> Option<Ro
     None
 }
 
-fn words(item: &Json) -> String {
+fn words(item: &Json, report: &mut Report) -> String {
     let own =
         item.any(&["contentItems", "text", "content", "aggregatedOutput", "output", "review"]);
-    text_parts(if !own.is_null() { own } else { item.get("result").get("content") }).join("\n")
+    let content = if own.is_null() { item.get("result").get("content") } else { own };
+    spoken_parts(content, report).join("\n")
 }

@@ -7,8 +7,13 @@ mod claude_ai;
 mod claude_code;
 mod codex_rollout;
 mod codex_thread;
+mod documents;
+mod gemini;
+mod injected;
+mod labels;
 mod opencode;
 mod plain;
+mod text;
 mod transcript;
 
 use std::io::{BufRead, Cursor, Read};
@@ -16,6 +21,7 @@ use std::io::{BufRead, Cursor, Read};
 use super::json::{Json, Lenient};
 use super::records::{self, Sink};
 use super::{Format, MAX_RECORD_BYTES, Report};
+use crate::error::ensure;
 use crate::history::local_id;
 use crate::input::mend_surrogates;
 use crate::pack::markdown;
@@ -37,6 +43,7 @@ pub struct Reader<'a> {
 struct Logs {
     rollout: codex_rollout::Rollout,
     claude_code: claude_code::Session,
+    gemini: gemini::Session,
     opencode: Transcript,
     plain: Transcript,
 }
@@ -49,20 +56,33 @@ impl<'a> Reader<'a> {
     pub fn read(&mut self, input: &mut dyn BufRead) -> Result<()> {
         let mut opening = Vec::new();
         input.take(OPENING_BYTES).read_to_end(&mut opening)?;
-        if opening.trim_ascii_start().starts_with(b"#") {
+        let is_transcript = text::is_transcript(&String::from_utf8_lossy(&opening));
+        if is_transcript || opening.trim_ascii_start().starts_with(b"#") {
             input.take(MAX_RECORD_BYTES as u64).read_to_end(&mut opening)?;
             if markdown::has_block(&opening) {
                 return self.pack(&markdown::read(&opening)?);
             }
         }
+        if is_transcript {
+            let (fits, limit) = (opening.len() <= MAX_RECORD_BYTES, MAX_RECORD_BYTES >> 20);
+            ensure!(fits, InputTooLarge, "the transcript is over the limit of {limit} MiB");
+            let history = text::read(&relay_base::text::exact(&opening)?, &mut self.report)?;
+            return self.conversation(Format::Transcript, history);
+        }
         records::split(&mut Cursor::new(opening).chain(input), self)?;
         self.end_of_list()
     }
 
-    pub fn finish(self) -> Result<Report> {
-        let report = self.report;
+    /// `unread` is how many of an export's files were not opened.
+    pub fn finish(self, unread: usize) -> Result<Report> {
+        let mut report = self.report;
         if report.messages > 0 || report.restored.is_some() {
+            report.line = None;
+            (0..unread).for_each(|_| report.skip("file that holds no conversations"));
             return Ok(report);
+        }
+        if matches!(&report.skipped[..], [only] if only.reason == records::NOT_JSON) {
+            return Err(records::not_json());
         }
         let skipped: Vec<_> = report.skipped.iter().take(5).map(ToString::to_string).collect();
         let unknown = report.conversations == 0 && !skipped.is_empty();
@@ -87,10 +107,17 @@ impl<'a> Reader<'a> {
             thread.into_iter().find(|thread| thread.get("turns").is_array())
         {
             (Format::CodexThread, codex_thread::read(thread, &self.source_uri, report)?)
-        } else if value.get("messages").items().first().is_some_and(opencode::is_message) {
+        } else if gemini::is_header(value) {
+            if !self.logs.gemini.is_of(value) {
+                self.end_of_list()?;
+            }
+            return self.row(value);
+        } else if opencode::is_export(value) {
             (Format::Opencode, opencode::read(value, report)?)
         } else if value.get("messages").is_array() {
             (Format::Messages, plain::read(value, value.get("messages"), report)?)
+        } else if value.get("history").items().first().is_some_and(plain::is_message) {
+            (Format::Messages, plain::read(value, value.get("history"), report)?)
         } else if value.get("conversations").items().iter().any(is_conversation) {
             return self.value(value.get("conversations"));
         } else if value.get("conversations").is_array() {
@@ -103,7 +130,9 @@ impl<'a> Reader<'a> {
 
     fn row(&mut self, row: &Json) -> Result<()> {
         let (logs, report) = (&mut self.logs, &mut self.report);
-        if logs.rollout.claims(row) {
+        if logs.gemini.claims(row) {
+            logs.gemini.add(row, report)
+        } else if logs.rollout.claims(row) {
             logs.rollout.add(row, &self.source_uri, report)
         } else if claude_code::claims(row) {
             logs.claude_code.add(row, report)
@@ -186,10 +215,11 @@ impl Sink for Reader<'_> {
 
     fn end_of_list(&mut self) -> Result<()> {
         self.report.line = None;
-        let Logs { rollout, claude_code, opencode, plain } = std::mem::take(&mut self.logs);
+        let Logs { rollout, claude_code, gemini, opencode, plain } = std::mem::take(&mut self.logs);
         let logs = [
             (Format::CodexRollout, rollout.finish(&mut self.report)),
             (Format::ClaudeCode, claude_code.finish(&mut self.report)),
+            (Format::GeminiCli, gemini.finish(&mut self.report)?),
             (Format::Opencode, opencode.history),
             (Format::Messages, plain.history),
         ];

@@ -1,7 +1,10 @@
 //! Lists of messages: OpenAI's `role` and `content`, ShareGPT's `from` and `value`, Context
 //! Relay's `role` and `text`.
 
-use super::transcript::{TOOL_TRAFFIC, Transcript, speaker, text_parts, why_wordless};
+use super::injected::not_typed;
+use super::transcript::{
+    INJECTED, REASONING, TOOL_TRAFFIC, Transcript, parts, speaker, spoken_parts,
+};
 use crate::import::Report;
 use crate::import::json::{Json, Lenient};
 use crate::{History, Message, Result, Role};
@@ -24,16 +27,24 @@ pub fn read(conversation: &Json, messages: &Json, report: &mut Report) -> Result
 
 pub fn add(transcript: &mut Transcript, message: &Json, report: &mut Report) -> Result<()> {
     let content = message.any(&["text", "content", "value", "parts"]);
-    let text = text_parts(content).join("\n");
-    if text.is_empty() {
-        let calls_tools = !message.any(&["tool_calls", "function_call"]).is_null();
-        report.skip(if calls_tools { TOOL_TRAFFIC } else { why_wordless(content) });
+    let text = spoken_parts(content, report).join("\n");
+    let calls = parts(message.any(&["tool_calls", "function_call"]));
+    calls.iter().for_each(|_| report.skip(TOOL_TRAFFIC));
+    if message.any(&["reasoning_content", "reasoning"]).name().is_some() {
+        report.skip(REASONING);
+    }
+    if text.is_empty() && !calls.is_empty() {
         return Ok(());
     }
     let role = speaker(message.any(SPEAKER), report);
-    if role == Role::Tool {
-        report.skip(TOOL_TRAFFIC);
-    }
+    let not_dialogue = match role {
+        _ if text.is_empty() => None,
+        Role::Tool => Some(TOOL_TRAFFIC),
+        _ if message.get("hidden").is_true() => Some(INJECTED),
+        Role::User => not_typed(&text),
+        _ => None,
+    };
+    not_dialogue.inspect(|reason| report.skip(reason));
     let source_kind = message.get("sourceKind").as_str().and_then(|kind| kind.parse().ok());
     let message = Message {
         thread_id: message.get("threadId").name(),
@@ -44,8 +55,8 @@ pub fn add(transcript: &mut Transcript, message: &Json, report: &mut Report) -> 
         timestamp: message.any(&["timestamp", "createdAt", "created_at"]).time(),
         source_uri: message.get("sourceUri").name(),
         source_kind: source_kind.unwrap_or_default(),
-        hidden: role == Role::Tool || message.get("hidden").is_true(),
+        hidden: not_dialogue.is_some(),
         ..Message::default()
     };
-    transcript.push(message, report).map(drop)
+    transcript.push_parts(message, content, report)
 }

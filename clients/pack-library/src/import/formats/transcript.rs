@@ -11,6 +11,11 @@ pub const REASONING: &str = "reasoning";
 pub const INJECTED: &str = "hidden or injected context";
 pub const ABANDONED: &str = "message on an abandoned branch";
 pub const NO_TEXT: &str = "message without text";
+pub const FROM_AGENT: &str = "another agent's message";
+pub const MEDIA: &str = "image or file";
+const UNKNOWN_PART: &str = "unrecognised part of a message";
+pub const STATE: &str = "state record";
+pub const ROLLED_BACK: &str = "message that was rolled back";
 
 /// A history being built.
 #[derive(Default)]
@@ -39,6 +44,40 @@ impl Transcript {
             report.skip(NO_TEXT);
             return Ok(None);
         }
+        self.make_room(&message)?;
+        if message.local_id.is_empty() {
+            message.local_id = self.next_local_id();
+        }
+        message.thread_id = message.thread_id.or_else(|| self.history.id.clone());
+        self.history.messages.push(message);
+        Ok(Some(self.history.messages.len() - 1))
+    }
+
+    /// As [`Self::push`], for a message whose parts without words are already counted.
+    pub fn push_parts(&mut self, message: Message, of: &Json, report: &mut Report) -> Result<()> {
+        if !message.text.is_empty() || parts(of).iter().all(|part| words(part).is_ok()) {
+            self.push(message, report)?;
+        }
+        Ok(())
+    }
+
+    /// Counts a message as left out, and keeps it for checks. It takes no place in the numbering.
+    pub fn hide(&mut self, message: Message, reason: &str, report: &mut Report) -> Result<()> {
+        report.skip(reason);
+        self.keep_hidden(message, report)
+    }
+
+    /// As [`Self::hide`], for a message that is already counted.
+    pub fn keep_hidden(&mut self, message: Message, report: &mut Report) -> Result<()> {
+        if !message.text.is_empty() {
+            let local_id = format!("import-h{:06}", self.history.messages.len() + 1);
+            self.push(Message { local_id, hidden: true, ..message }, report)?;
+        }
+        Ok(())
+    }
+
+    /// Counts a message that is held in memory against the limit for one conversation.
+    pub fn make_room(&mut self, message: &Message) -> Result<()> {
         self.bytes += message.text.len() + size_of::<Message>();
         let (fits, limit) = (self.bytes <= MAX_RECORD_BYTES, MAX_RECORD_BYTES >> 20);
         ensure!(
@@ -46,12 +85,7 @@ impl Transcript {
             InputTooLarge,
             "one conversation's messages are over the limit of {limit} MiB"
         );
-        if message.local_id.is_empty() {
-            message.local_id = self.next_local_id();
-        }
-        message.thread_id = message.thread_id.or_else(|| self.history.id.clone());
-        self.history.messages.push(message);
-        Ok(Some(self.history.messages.len() - 1))
+        Ok(())
     }
 
     pub fn next_local_id(&mut self) -> String {
@@ -84,29 +118,50 @@ pub fn speaker(name: &Json, report: &mut Report) -> Role {
 
 /// The words of a `content` field: a string, or a list of strings and typed parts.
 pub fn text_parts<'j>(content: &'j Json) -> Vec<&'j str> {
-    let words = |part: &'j Json| match part.get("type").keyword().as_str() {
-        "" | "text" | "input_text" | "output_text" | "inputtext" | "refusal" => {
-            part.as_str().or(part.any(&["text", "value", "refusal"]).as_str())
-        }
-        _ => None,
-    };
-    content.as_array().unwrap_or(std::slice::from_ref(content)).iter().filter_map(words).collect()
+    parts(content).iter().filter_map(|part| words(part).ok()).collect()
 }
 
-/// Why a list of typed parts has no words.
-pub fn why_wordless(content: &Json) -> &'static str {
-    let kinds: Vec<_> = content.items().iter().map(|part| part.get("type").keyword()).collect();
-    if kinds.iter().any(|kind| kind.contains("tool")) {
-        TOOL_TRAFFIC
-    } else if kinds.iter().any(|kind| kind.contains("thinking") || kind == "reasoning") {
-        REASONING
-    } else {
-        NO_TEXT
+/// As [`text_parts`], counting each part that has no words.
+pub fn spoken_parts<'j>(content: &'j Json, report: &mut Report) -> Vec<&'j str> {
+    parts(content).iter().filter_map(|part| spoken(part, report)).collect()
+}
+
+/// One part's words, or `None` once it is counted as left out.
+pub fn spoken<'j>(part: &'j Json, report: &mut Report) -> Option<&'j str> {
+    words(part).inspect_err(|reason| report.skip(reason)).ok()
+}
+
+pub fn parts<'j>(content: &'j Json) -> &'j [Json<'j>] {
+    match content {
+        Json::Null => &[],
+        content => content.as_array().unwrap_or(std::slice::from_ref(content)),
     }
 }
 
-pub fn starts_with_any(text: &str, openings: &[&str]) -> bool {
-    openings.iter().any(|opening| text.trim_start().starts_with(opening))
+/// A part's words, or what it is instead. Gemini's parts have no type, and go by their fields.
+fn words<'j>(part: &'j Json) -> std::result::Result<&'j str, &'static str> {
+    let (kind, has) = (part.get("type").keyword(), |keys| !part.any(keys).is_null());
+    let is = |words: &[&str]| words.iter().any(|word| kind.contains(word));
+    match kind.as_str() {
+        _ if part.get("thought").is_true() || is(&["thinking", "reasoning"]) => Err(REASONING),
+        _ if is(&["tool"]) || has(&["functionCall", "functionResponse"]) => Err(TOOL_TRAFFIC),
+        _ if is(&["image", "file", "audio", "document"]) => Err(MEDIA),
+        _ if has(&["inlineData", "fileData"]) => Err(MEDIA),
+        _ if is(&["injected"]) || part.get("synthetic").is_true() => Err(INJECTED),
+        _ if part.get("ignored").is_true() => Err(INJECTED),
+        "step-start" | "step-finish" | "patch" | "snapshot" | "token_budget" => Err(STATE),
+        "" | "text" | "input_text" | "output_text" | "inputtext" | "refusal" => {
+            part.as_str().or(part.any(&["text", "value", "refusal"]).as_str()).ok_or(UNKNOWN_PART)
+        }
+        _ => Err(UNKNOWN_PART),
+    }
+}
+
+/// Whether the text begins with this tag. One that is never closed is one that the user is talking
+/// about.
+pub fn is_tagged(text: &str, tag: &str) -> bool {
+    let rest = text.trim_start().strip_prefix('<').and_then(|rest| rest.strip_prefix(tag));
+    rest.is_some_and(|rest| rest.starts_with(['>', ' ']) && rest.contains(&format!("</{tag}>")))
 }
 
 /// In a typed format the structure says who spoke and where. An item may repeat that, but may

@@ -1,8 +1,11 @@
 // Background: the user's own, and a model's proposals.
 
-import { dialog } from "./dialog.js";
-import { button, byId, div, fill, h, labelled, p, span, words } from "./dom.js";
+import { dialog } from "../dialog.js";
+import { button, byId, div, h, labelled, p, span } from "../dom.js";
+import { words } from "../format.js";
+import { fill } from "../patch.js";
 import { draft, edit, onChange } from "./draft.js";
+import { remove } from "./removing.js";
 
 const KINDS = ["background", "constraint", "decision", "open-question"];
 
@@ -45,17 +48,17 @@ function card(memory) {
     type: "checkbox",
     checked: included,
     title: "Include",
-    "data-key": `include ${id}`,
+    onchange: (/** @type {{ target: HTMLInputElement }} */ { target }) =>
+      edit({ op: "include", memory: id, included: target.checked }).finally(show),
   });
-  box.onchange = () => edit({ op: "include", memory: id, included: box.checked }).finally(show);
   const name = h("strong", { class: "small" }, words(kind));
   const header = h(
     "header",
     {},
     proposed ? span("check", name) : labelled(box, name),
     span("muted small grow clip", `from quote${sources.length > 1 ? "s" : ""} ${numbers}`),
-    button("Edit", () => compose(memory), { class: "quiet small", "data-key": `edit ${id}` }),
-    button("✕", () => edit({ op: "forget", memory: id }), {
+    button("Edit", () => compose(memory), { class: "quiet small" }),
+    button("✕", (click) => remove(click, words(kind), id, { op: "forget", memory: id }), {
       class: "quiet icon",
       "aria-label": "Remove this background",
     }),
@@ -63,14 +66,12 @@ function card(memory) {
   const confirmation = div(
     "row",
     span("small grow", "A model proposed this. It stays out until you confirm it."),
-    button("Confirm", () => edit({ op: "confirm", memory: id }), {
-      class: "small",
-      "data-key": `include ${id}`,
-    }),
+    button("Confirm", () => edit({ op: "confirm", memory: id }), { class: "small" }),
   );
   const standing = proposed ? "proposed" : included ? "" : "off";
   const body = h("p", { class: "text", dir: "auto" }, text);
-  return div(`card ${standing}`, header, body, proposed && confirmation);
+  const attributes = { class: `card ${standing}`, "data-key": id };
+  return h("div", attributes, header, body, proposed && confirmation);
 }
 
 function show() {

@@ -1,11 +1,10 @@
 // What happened to an exchange, in order, and what it is waiting for.
 
-import { count, h, p, span, when, words } from "./dom.js";
+import { h, p, prose, span } from "../dom.js";
+import { count, when, words } from "../format.js";
+import { TONES } from "./state.js";
 
 /** @typedef {{ time: string | null, title: string, notes?: (string | false | null | undefined)[], carrier?: string, tone?: string }} Step */
-
-/** @type {Record<string, string>} */
-export const TONES = { completed: "good", failed: "bad", uncertain: "warn", cancelled: "plain" };
 
 /** @type {Record<string, string>} */
 const OBSERVED = {
@@ -14,8 +13,9 @@ const OBSERVED = {
   reply_bound: "Reply bound",
 };
 
-/** @param {Detail} detail */
-export function timeline({ exchange, steers }) {
+/** @param {Topics["exchange"]} detail */
+export function timeline({ exchange, related }) {
+  const steers = related.map(({ row }) => row);
   const evidence = exchange.transport_evidence;
   const grade = evidence?.match_grade && `Matched by ${words(evidence.match_grade).toLowerCase()}`;
   /** @type {Step[]} */
@@ -93,6 +93,7 @@ function last({ state, reason, finish_time, waiting, blocked_by }) {
 /** @param {Step} step */
 function item({ time, title, notes = [], carrier, tone = "" }) {
   const heading = h("p", {}, h("strong", {}, title), carrier && span("pill plain", carrier));
-  const body = h("div", {}, heading, ...notes.map((note) => note && p("muted small", note)));
+  const lines = notes.map((note) => note && p("muted small", ...prose(note)));
+  const body = h("div", {}, heading, ...lines);
   return h("li", { "data-tone": tone }, span("muted small", when(time)), body);
 }

@@ -1,8 +1,11 @@
 // The quotes gathered so far.
 
-import { button, byId, div, fill, h, p, span } from "./dom.js";
+import { button, byId, h, p } from "../dom.js";
+import { dotted } from "../format.js";
+import { fill } from "../patch.js";
 import { draft, edit, onChange } from "./draft.js";
 import { placeOf, reveal } from "./messages.js";
+import { remove } from "./removing.js";
 
 /** A card shows three lines, so more text than this is never seen. */
 const MAX_SHOWN = 600;
@@ -19,16 +22,17 @@ function showPane(pane) {
  */
 function card(excerpt, at) {
   const { id, selectionOrder, role, exactText, sourceLength } = excerpt;
-  const { order } = draft.basket;
+  const { order, sources } = draft.basket;
+  const source = sources?.[id] ?? excerpt.sourceUri ?? excerpt.sourceThreadId;
+  const about = dotted(role, exactText.length < sourceLength && "part of a message", source);
   const name = `Quote ${selectionOrder}`;
-  /** @type {(sign: string, what: string, action: () => unknown, possible?: boolean) => HTMLElement} */
+  /** @type {(sign: string, what: string, action: (click: MouseEvent) => unknown, possible?: boolean) => HTMLElement} */
   const tool = (sign, what, action, possible = true) =>
-    button(sign, () => possible && action(), {
+    button(sign, action, {
       class: "quiet icon",
       title: what,
       "aria-label": `${what}: ${name}`,
       "aria-disabled": `${!possible}`,
-      "data-key": `${what} ${id}`,
     });
   /** @param {number} to */
   const move = (to) => edit({ op: "reorder", order: order.toSpliced(at, 1).toSpliced(to, 0, id) });
@@ -41,14 +45,14 @@ function card(excerpt, at) {
   const header = h(
     "header",
     {},
-    button(name, find, { class: "badge", title: "Show in the conversation", "data-key": id }),
-    span("muted small grow", exactText.length < sourceLength ? `${role}, part of a message` : role),
+    button(name, find, { class: "badge", title: "Show in the conversation" }),
+    h("span", { class: "muted small grow clip", title: about }, about),
     tool("↑", "Move up", () => move(at - 1), at > 0),
     tool("↓", "Move down", () => move(at + 1), at < order.length - 1),
-    tool("✕", "Remove", () => edit({ op: "remove", excerpt: id })),
+    tool("✕", "Remove", (click) => remove(click, name, id, { op: "remove", excerpt: id })),
   );
   const brief = h("p", { class: "text brief", dir: "auto" }, exactText.slice(0, MAX_SHOWN));
-  return div("card", header, brief);
+  return h("div", { class: "card", "data-key": id }, header, brief);
 }
 
 onChange(() => {

@@ -1,8 +1,12 @@
 // The preview, and copying, downloading and sending what it shows.
 
-import { call, text } from "./api.js";
-import { choice, dialog } from "./dialog.js";
-import { byId, count, div, download, go, h, labelled, p, toast } from "./dom.js";
+import { go } from "../address.js";
+import { blob, call } from "../api.js";
+import { choice, dialog } from "../dialog.js";
+import { acting, byId, div, download, h, labelled, p } from "../dom.js";
+import { bytes, count } from "../format.js";
+import { copy, toast } from "../notices.js";
+import { fill } from "../patch.js";
 import { draft, onChange, settled } from "./draft.js";
 import { chooseBinding } from "./sources.js";
 
@@ -30,8 +34,7 @@ const FILES = [
 /** @param {Draft} about */
 export function size({ preview }) {
   if (!preview) return "";
-  const { bytes, tokens } = preview.size;
-  return `${bytes < 1000 ? count(bytes, "byte") : `${(bytes / 1000).toFixed(1)} kB`} · about ${count(tokens, "token")}`;
+  return `${bytes(preview.size.bytes)} · about ${count(preview.size.tokens, "token")}`;
 }
 
 /** @param {Draft} about */
@@ -50,24 +53,23 @@ export function consent(about) {
   return { element, given: () => box.checked };
 }
 
-byId("copy").onclick = async () => {
+byId("copy").onclick = acting(async () => {
   const copied = await settled();
-  await navigator.clipboard.writeText(copied.preview?.prompt ?? "");
-  toast(`Copied. ${warning(copied)}`);
-};
+  await copy(copied.preview?.prompt ?? "", `Copied. ${warning(copied)}`);
+});
 
-byId("download").onclick = async () => {
+byId("download").onclick = acting(async () => {
   const saved = await settled();
   const { element, chosen } = choice("File", saved.preview ? FILES : FILES.slice(-1), true);
   const run = async () => {
     const name = FILES.find(({ value }) => value === chosen())?.name ?? "";
-    download(name, await text("GET", `revisions/${saved.revision}/${chosen()}`));
+    download(name, await blob("GET", `revisions/${saved.revision}/${chosen()}`));
   };
   const caution = warning(saved) && p("note warn", warning(saved));
   dialog("Download", [element, caution], { label: "Download", run });
-};
+});
 
-byId("send").onclick = async () => {
+byId("send").onclick = acting(async () => {
   const { element, chosen } = await chooseBinding((binding) => binding.allow_send);
   const leaving = await settled();
   const secrets = consent(leaving);
@@ -79,11 +81,21 @@ byId("send").onclick = async () => {
   };
   const about = p("muted", `The preview is sent once, exactly as shown: ${size(leaving)}.`);
   dialog("Send to a conversation", [about, element, secrets.element], { label: "Send", run });
-};
+});
+
+/**
+ * Every pack begins with the same words, which are folded away so that the quotes come first.
+ * @param {string} prompt
+ */
+function folded(prompt) {
+  const [title, quotes] = [prompt.indexOf("\n") + 1, prompt.indexOf("## Quote")];
+  const summary = h("summary", {}, prompt.slice(0, title));
+  return [h("details", {}, summary, prompt.slice(title, quotes)), prompt.slice(quotes)];
+}
 
 onChange(() => {
-  const prompt = draft.preview?.prompt ?? "Nothing yet. What you do not select never leaves.";
-  if (byId("preview").textContent !== prompt) byId("preview").textContent = prompt;
+  const nothing = "Nothing yet. What you do not select never leaves.";
+  fill(byId("preview"), ...(draft.preview ? folded(draft.preview.prompt) : [nothing]));
   byId("size").textContent = size(draft);
   byId("secrets").textContent = warning(draft);
   byId("secrets").hidden = !warning(draft);

@@ -1,18 +1,23 @@
 // Getting conversations in, and choosing among them.
 
-import { call } from "./api.js";
-import { choice, closeDialogs, dialog } from "./dialog.js";
-import { button, byId, count, div, fill, h, literal, p, span, toast } from "./dom.js";
-import { adopt, draft, edit, onChange, settled } from "./draft.js";
+import { view } from "../address.js";
+import { call } from "../api.js";
+import { choice, closeDialog, dialog } from "../dialog.js";
+import { button, byId, div, h, isForAField, p, span } from "../dom.js";
+import { count, dotted, literal, when } from "../format.js";
+import { redraw } from "../live.js";
+import { toast } from "../notices.js";
+import { fill } from "../patch.js";
+import { adopt, conversation, draft, edit, onChange, settled } from "./draft.js";
 import { filter, showMessages } from "./messages.js";
 
 const MAX_LISTED = 300;
+const WAYS = "Import a conversation";
 
 const search = /** @type {HTMLInputElement} */ (byId("search"));
 const picker = /** @type {HTMLInputElement} */ (byId("file"));
 /** @type {CatalogEntry[]} */
 let catalog = [];
-let label = "";
 /** The catalog and history that were last asked for. */
 let loaded = "";
 
@@ -26,13 +31,12 @@ async function importFile(file) {
 
 /** @param {Imported} imported */
 async function offer({ catalog: handle, draft: restored, skipped, warnings }) {
-  closeDialogs();
   await (restored ? settled().then(() => adopt(restored)) : edit({ op: "offer", catalog: handle }));
   if (restored) toast("Opened as a draft of its own.");
   const heading =
     warnings.length > 0
       ? "This import has warnings"
-      : "Some records are not dialogue, and were left out";
+      : "Some parts are not dialogue, and were left out";
   const lines = [...warnings, ...skipped];
   fill(
     byId("skipped"),
@@ -41,16 +45,16 @@ async function offer({ catalog: handle, draft: restored, skipped, warnings }) {
   );
   byId("skipped").toggleAttribute("open", warnings.length > 0);
   byId("skipped").hidden = lines.length === 0;
-  byId("banner").hidden ||= !draft.branched;
 }
 
 function pasteText() {
+  closeDialog(WAYS);
   const area = h("textarea", {
     rows: "10",
     required: true,
-    "aria-label": "JSON, JSONL or a pack's Markdown",
+    "aria-label": "A transcript, JSON, JSONL or a pack",
   });
-  area.placeholder = '[{"role": "user", "content": "…"}]';
+  area.placeholder = "You said:\n…\n\nChatGPT said:\n…";
   dialog("Paste a conversation", [area], {
     label: "Import",
     run: () => importFile(new Blob([area.value])),
@@ -76,7 +80,7 @@ export async function chooseBinding(fits) {
 }
 
 async function readBound() {
-  closeDialogs();
+  closeDialog(WAYS);
   const { element, chosen } = await chooseBinding(() => true);
   const run = async () => offer(await call("POST", "imports/bound", { binding: chosen() }));
   dialog("Read a bound conversation", [element], { label: "Read", run });
@@ -84,7 +88,7 @@ async function readBound() {
 
 function ways() {
   return [
-    button("Choose a file", () => (closeDialogs(), picker.click()), { class: "primary" }),
+    button("Choose a file", () => (closeDialog(WAYS), picker.click()), { class: "primary" }),
     button("Paste text", pasteText),
     button("Bound conversation", readBound),
   ];
@@ -103,8 +107,8 @@ async function load() {
   });
   if (loaded !== wanted) return;
   catalog = entries ?? [];
-  label = open?.label ?? "";
-  showMessages(open?.messages ?? [], history);
+  Object.assign(conversation, { title: open?.label ?? "", messages: open?.messages ?? [] });
+  showMessages(conversation.messages, history);
   show(open ? "messages" : catalog.length > 0 ? "catalog" : "welcome");
 }
 
@@ -114,21 +118,22 @@ function show(part) {
   byId("toolbar").hidden = part === "welcome";
   byId("keys").hidden = part !== "messages";
   byId("switch").hidden = part !== "messages" || catalog.length < 2;
-  byId("title").textContent = part === "catalog" ? "Pick a conversation" : label;
+  byId("title").textContent = part === "catalog" ? "Pick a conversation" : conversation.title;
   search.ariaLabel = part === "catalog" ? "Search titles" : "Search messages";
   search.value = "";
   search.oninput = part === "catalog" ? listCatalog : filter;
   (part === "catalog" ? listCatalog : filter)();
+  redraw();
 }
 
 function listCatalog() {
   const pattern = literal(search.value.trim());
   const found = catalog.filter((entry) => entry.label.search(pattern) >= 0);
-  const rows = found.slice(0, MAX_LISTED).map(({ history, label: title, messages }) => {
+  const rows = found.slice(0, MAX_LISTED).map(({ history, label: title, messages, time }) => {
     const open = () =>
       history === draft.history ? show("messages") : edit({ op: "open", history });
-    const size = span("muted small", count(messages, "message"));
-    return button([span("clip", title), size], open, { class: "entry" });
+    const size = span("muted small", dotted(count(messages, "message"), when(time)));
+    return button([span("clip", title), size], open, { class: "entry", "data-key": history });
   });
   const more = found.length - rows.length;
   byId("shown").textContent = count(found.length, "conversation");
@@ -142,22 +147,17 @@ byId("import").onclick = () => {
     "muted",
     "Your quotes, background and question stay. You can also drop a file on the page.",
   );
-  dialog("Import a conversation", [about, div("row", ...ways())]);
+  dialog(WAYS, [about, div("row", ...ways())]);
 };
 picker.onchange = () => {
   const file = picker.files?.[0];
   return file && importFile(file).finally(() => (picker.value = ""));
 };
 
-/** @param {Event} event */
-function isForAField({ target }) {
-  return target instanceof Element && target.matches("textarea, [type=search]");
-}
-
 document.addEventListener("paste", (event) => {
   const text = event.clipboardData?.getData("text");
   const pasted = event.clipboardData?.files[0] ?? (text && new Blob([text]));
-  if (pasted && !isForAField(event) && !byId("selector").hidden) void importFile(pasted);
+  if (pasted && !isForAField(event) && view() === "selector") void importFile(pasted);
 });
 document.addEventListener("dragover", (event) => {
   if (!event.dataTransfer?.types.includes("Files")) return;
@@ -170,13 +170,9 @@ document.addEventListener("drop", (event) => {
   byId("source").classList.remove("dropping");
   if (!file) return;
   event.preventDefault();
+  if (view() !== "selector") return;
   if (another) throw new Error("Drop one file at a time. For a split export, drop its zip.");
   void importFile(file);
-});
-document.addEventListener("keydown", (event) => {
-  if (event.key !== "/" || isForAField(event)) return;
-  event.preventDefault();
-  search.focus();
 });
 
 onChange(load);

@@ -1,20 +1,13 @@
 // The open conversation: searching it, and selecting from it.
 
-import { button, byId, count, h, labelled, literal, p, span, when } from "./dom.js";
+import { button, byId, h, labelled, p, span } from "../dom.js";
+import { count, literal, when } from "../format.js";
+import { stepOf } from "../lists.js";
 import { draft, edit, onChange } from "./draft.js";
 import { choosePart, marked, selected } from "./passages.js";
 import { Windowed } from "./windowed.js";
 
 const MAX_HITS_MARKED = 200;
-/** @type {Record<string, number>} */
-const STEPS = {
-  ArrowDown: 1,
-  ArrowUp: -1,
-  PageDown: 10,
-  PageUp: -10,
-  End: Infinity,
-  Home: -Infinity,
-};
 
 const list = byId("messages");
 const search = /** @type {HTMLInputElement} */ (byId("search"));
@@ -45,8 +38,13 @@ export function showMessages(conversation, history) {
  * Names the conversation on show, as an import may have opened another in the meantime.
  * @param {object[]} selections
  */
-export function selecting(selections) {
+function selecting(selections) {
   return { op: "select", selections, history: shownHistory };
+}
+
+/** @param {Passage[]} passages */
+function quote(passages) {
+  return edit(selecting(passages));
 }
 
 /**
@@ -81,8 +79,10 @@ export function filter() {
  * @param {Message} message
  */
 function isFrom(excerpt, message) {
+  // An imported pack lists as a conversation of its quotes, under their own ids.
+  if (excerpt.id === message.messageId) return true;
   return (
-    excerpt.sourceLocalId === message.localId &&
+    excerpt.sourceLocalId.split("~")[0] === message.localId &&
     excerpt.sourceThreadId === message.threadId &&
     excerpt.sourceUri === message.sourceUri &&
     excerpt.sourceLength === message.text.length &&
@@ -113,7 +113,7 @@ function render(index) {
     span("muted small clip", [`#${number}`, when(message.timestamp)].filter(Boolean).join(" · ")),
     badges,
     pattern && button("Show in context", () => reveal(number - 1), tool),
-    button("Quote part", () => choosePart(message), tool),
+    button("Quote part", () => choosePart(message, quote), tool),
   );
   const article = h("article", { class: "message", "data-index": `${index}` }, header, text);
   const quotes = () => draft.basket.excerpts.filter((excerpt) => isFrom(excerpt, message));
@@ -137,14 +137,14 @@ function render(index) {
   };
   box.setAttribute("aria-describedby", text.id);
   const toggle = () => {
-    const quote = whole();
-    return quote ? { op: "remove", excerpt: quote.id } : selecting([{ message: message.localId }]);
+    const excerpt = whole()?.id;
+    return excerpt ? { op: "remove", excerpt } : selecting([{ message: message.localId }]);
   };
   box.onchange = () => edit(toggle).finally(paint);
   box.onkeydown = (event) => {
     if (event.key !== "Enter" || selected(list).length > 0) return;
     event.preventDefault();
-    choosePart(message);
+    choosePart(message, quote);
   };
   painters.set(article, paint);
   paint();
@@ -171,13 +171,13 @@ function focus(index, block) {
 function quoteSelection() {
   const selections = selected(list);
   getSelection()?.removeAllRanges();
-  return selections.length > 0 && edit(selecting(selections));
+  return selections.length > 0 && quote(selections);
 }
 
 list.onkeydown = (event) => {
-  const step = STEPS[event.key];
+  const step = stepOf(event);
   if (event.key === "Enter") return void quoteSelection();
-  if (!step || event.shiftKey) return;
+  if (!step) return;
   event.preventDefault();
   const current = document.activeElement?.closest("article");
   const top = list.getBoundingClientRect().top;

@@ -1,15 +1,18 @@
 // The list of stored drafts.
 
-import { call } from "./api.js";
-import { dialog } from "./dialog.js";
-import { button, byId, count, div, h, p, span, when } from "./dom.js";
+import { call } from "../api.js";
+import { dialog } from "../dialog.js";
+import { acting, button, byId, div, h, p, span } from "../dom.js";
+import { count, when } from "../format.js";
 import { draft, settled } from "./draft.js";
+
+const NEW_DRAFT = "/?view=selector";
 
 /** @param {DraftSummary} summary */
 function row({ id, label, quotes, saved_at }) {
   const run = async () => {
     await call("DELETE", `drafts/${id}`);
-    if (id === draft.id) location.assign("/");
+    if (id === draft.id) location.assign(NEW_DRAFT);
     element.remove();
   };
   const about = h(
@@ -30,11 +33,12 @@ function row({ id, label, quotes, saved_at }) {
   return element;
 }
 
-byId("drafts").onclick = async () => {
-  await settled();
+byId("drafts").onclick = acting(async () => {
+  // An edit that is refused has been reported, and must not keep the user from their other drafts.
+  await settled().catch(() => {});
   /** @type {DraftSummary[]} */
   const drafts = await call("GET", "drafts");
   const hint = drafts.length === 0 && p("placeholder", "Drafts are saved as you work.");
-  const run = () => location.assign("/");
+  const run = () => location.assign(NEW_DRAFT);
   dialog("Drafts", [div("stack", ...drafts.map(row), hint)], { label: "New draft", run });
-};
+});

@@ -1,9 +1,8 @@
 // Between ranges of a message's text and what is marked or selected on the screen.
 
-import { dialog } from "./dialog.js";
-import { count, h, p } from "./dom.js";
-import { edit } from "./draft.js";
-import { selecting } from "./messages.js";
+import { dialog } from "../dialog.js";
+import { h, p } from "../dom.js";
+import { count } from "../format.js";
 
 /** @typedef {{ start: number, end: number, kind: string }} Mark */
 
@@ -34,9 +33,12 @@ export function marked(text, marks) {
  */
 export function selected(list) {
   const selection = getSelection();
-  if (!selection || selection.isCollapsed) return [];
+  if (!selection || selection.isCollapsed || !list.contains(selection.anchorNode)) return [];
   const range = selection.getRangeAt(0);
+  // A drag that strays out of the list selects all that lies between, which nobody means.
+  const hasStrayed = !list.contains(selection.focusNode);
   return [...list.querySelectorAll("[data-message]")]
+    .filter((text) => !hasStrayed || text.parentElement?.contains(selection.anchorNode))
     .filter((text) => range.intersectsNode(text))
     .map((text) => ({
       message: text.getAttribute("data-message") ?? "",
@@ -62,8 +64,9 @@ function offset(text, node, at) {
 /**
  * Lets the keyboard choose part of a message, which takes a text area's caret.
  * @param {Message} message
+ * @param {(passages: Passage[]) => unknown} quote
  */
-export function choosePart(message) {
+export function choosePart(message, quote) {
   const area = h("textarea", {
     rows: "12",
     dir: "auto",
@@ -72,11 +75,11 @@ export function choosePart(message) {
   });
   const status = p("muted small", "Select with Shift and the arrow keys, then press Enter.");
   const run = () => {
-    const [start, end] = [area.selectionStart, area.selectionEnd].map((at) =>
+    const [start = 0, end = 0] = [area.selectionStart, area.selectionEnd].map((at) =>
       withCarriageReturns(message.text, at),
     );
     if (start === end) throw new Error("Select some words first.");
-    return edit(selecting([{ message: message.localId, start, end }]));
+    return quote([{ message: message.localId, start, end }]);
   };
   area.value = message.text;
   area.setSelectionRange(0, 0);
