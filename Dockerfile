@@ -2,23 +2,36 @@ ARG RUST_IMAGE=rust:1.95-bookworm
 ARG NODE_IMAGE=node:22-bookworm-slim
 ARG RUNTIME_IMAGE=debian:bookworm-slim
 
-FROM ${RUST_IMAGE} AS build
+# The manifests beside empty crates. It changes only when a manifest does, or a crate is added.
+FROM ${RUST_IMAGE} AS manifests
 WORKDIR /src
 COPY . .
-RUN cargo build --release --locked --package relay --bin relay
+RUN find . -type f ! -name 'Cargo.*' ! -name lib.rs ! -name main.rs ! -name build.rs -delete \
+    && find . -type d -empty -delete \
+    && find . -name '*.rs' -exec sh -c 'echo "#[allow(unused)] fn main() {}" > "$0"' {} ';' \
+    && find . -exec touch --date=@0 {} +
+
+FROM ${RUST_IMAGE} AS build
+# `release` builds in a third of the time, and gives a slower program.
+ARG PROFILE=optimised
+WORKDIR /src
+COPY --from=manifests /src .
+RUN cargo build --locked --profile "${PROFILE}" --package relay --package relay-demo
+COPY . .
+# Cargo goes by modification times, and the sources may be older than the layer above.
+RUN find . -name '*.rs' ! -path './target/*' -exec touch {} + \
+    && cargo build --locked --profile "${PROFILE}" --package relay --package relay-demo \
+    && mkdir /built && cp "target/${PROFILE}/relay" "target/${PROFILE}/demo-host" /built
 
 FROM ${RUNTIME_IMAGE} AS runtime
 # A new named volume takes its owner from the folder that it is mounted on.
 RUN useradd --uid 10001 --user-group --create-home relay \
     && install -d -o relay -g relay -m 0700 /var/lib/relay /var/lib/relay-shared
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
-COPY --from=build /src/target/release/relay /usr/local/bin/
+COPY --from=build /built/relay /usr/local/bin/
 USER relay
 WORKDIR /home/relay
 ENV RELAY_HOME=/var/lib/relay
-
-FROM build AS build-demo
-RUN cargo build --release --locked --package relay-tests --bin demo-host
 
 FROM ${NODE_IMAGE} AS codex
 ARG CODEX_VERSION=0.177.3
@@ -27,9 +40,12 @@ RUN npm install --ignore-scripts --prefix /tmp/npm "@openai/codex@${CODEX_VERSIO
 
 FROM runtime AS demo
 COPY --from=codex /opt/codex /opt/codex
-COPY --from=build-demo /src/target/release/demo-host /usr/local/bin/
+COPY --from=build /built/demo-host /usr/local/bin/
 ENV PATH=/opt/codex/bin:${PATH}
 
 # Last, so that a plain `docker build` makes it.
 FROM runtime AS relay
-CMD ["relay", "up"]
+EXPOSE 7440
+# A published port does not reach the container's loopback. Without TLS this refuses to start, and
+# says which setting allows plain text.
+CMD ["relay", "up", "--listen", "0.0.0.0:7440"]

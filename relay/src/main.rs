@@ -11,6 +11,7 @@ mod help;
 mod hosts;
 mod instance;
 mod internal;
+mod open_files;
 mod restart;
 mod running;
 mod serve;
@@ -94,7 +95,7 @@ impl Command {
             Self::Up(up) => up.run(out).await,
             Self::Down(down) => down.run(out).await,
             Self::Restart(restart) => restart.run(out).await,
-            Self::Internal(command) => command.run(out),
+            Self::Internal(command) => command.run(out).await,
             Self::Status => status::run(out).await,
             Self::Serve(serve) => serve.run(out).await,
             Self::Health(health) => health.run(out).await,
@@ -121,6 +122,7 @@ async fn main() -> ExitCode {
     relay_service::program::own();
     // A background process would keep its caller's locks and pipes open for as long as it runs.
     close_fds::set_fds_cloexec_threadsafe(3, &[]);
+    open_files::raise_limit();
     relay_kit::hosts::register(hosts::all());
     match relay_kit::parse::<Cli>() {
         Ok(Cli { out, command }) => {

@@ -8,6 +8,7 @@ mod claude;
 mod codex;
 mod console;
 mod import;
+mod install;
 mod live;
 mod load;
 mod material;
@@ -35,6 +36,8 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("console", |report| Box::pin(console::run(report))),
     ("console-list", |report| Box::pin(load::console::run(report))),
     ("import", |report| Box::pin(import::run(report))),
+    ("install-packages", |report| Box::pin(install::packages(report))),
+    ("install-source", |report| Box::pin(install::source(report))),
     ("material", |report| Box::pin(material::run(report))),
     ("opencode2", |report| Box::pin(opencode2::run(report))),
     ("redaction", |report| Box::pin(redaction::run(report))),
@@ -45,7 +48,6 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("postgres", |report| Box::pin(load::postgres::run(report))),
     ("uploads", |report| Box::pin(load::uploads::run(report))),
     ("waiting", |report| Box::pin(waiting::run(report))),
-    // One line each.
 ];
 
 /// As in `relay`, since this program is also the carrier under load.
@@ -67,7 +69,7 @@ async fn main() -> Result<ExitCode> {
     let build = if cfg!(debug_assertions) {
         "debug build: targets are not judged"
     } else {
-        "release build"
+        "optimised build"
     };
     println!("{} cores, {build}", std::thread::available_parallelism()?);
     let mut missed = false;

@@ -1,11 +1,21 @@
-//! An OTLP receiver that keeps everything it is sent.
+//! An OTLP receiver, for gRPC and HTTP on one port, that keeps everything it is sent.
 
 use std::{
+    collections::BTreeSet,
+    io::Read,
     net::SocketAddr,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
 use anyhow::Result;
+use axum::{
+    Router,
+    body::Bytes,
+    extract::{Request as HttpRequest, State},
+    http::HeaderMap,
+    middleware,
+    routing::post,
+};
 use opentelemetry_proto::tonic::{
     collector::{
         metrics::v1::{metrics_service_server::*, *},
@@ -15,9 +25,12 @@ use opentelemetry_proto::tonic::{
     metrics::v1::Metric,
 };
 use prost::Message;
+use serde::de::DeserializeOwned;
 use tokio_util::task::AbortOnDropHandle;
 use tonic::{
     Request, Response, Status,
+    codec::CompressionEncoding::Gzip,
+    service::Routes,
     transport::{Server, server::TcpIncoming},
 };
 
@@ -46,15 +59,23 @@ struct Received {
     spans: Vec<Span>,
     metrics: Vec<Metric>,
     bytes: Vec<u8>,
+    encodings: BTreeSet<String>,
 }
 
 impl Collector {
     pub fn start(address: SocketAddr) -> Result<Self> {
         let inbox = Inbox::default();
-        let server = Server::builder()
-            .add_service(TraceServiceServer::new(inbox.clone()))
-            .add_service(MetricsServiceServer::new(inbox.clone()))
-            .serve_with_incoming(TcpIncoming::bind(address)?);
+        let grpc = Routes::new(TraceServiceServer::new(inbox.clone()).accept_compressed(Gzip))
+            .add_service(MetricsServiceServer::new(inbox.clone()).accept_compressed(Gzip));
+        let router = Router::new()
+            .route("/v1/traces", post(post_traces))
+            .route("/v1/metrics", post(post_metrics))
+            .with_state(inbox.clone())
+            .merge(grpc.into_axum_router())
+            .layer(middleware::map_request_with_state(inbox.clone(), note_encoding));
+        let mut server = Server::builder().accept_http1(true);
+        let server =
+            server.add_routes(router.into()).serve_with_incoming(TcpIncoming::bind(address)?);
         let server = AbortOnDropHandle::new(tokio::spawn(server));
         Ok(Self { url: format!("http://{address}"), inbox, _server: server })
     }
@@ -66,6 +87,11 @@ impl Collector {
     /// The newest report of the metric called `name`.
     pub fn metric(&self, name: &str) -> Option<Metric> {
         self.inbox.lock().metrics.iter().rfind(|metric| metric.name == name).cloned()
+    }
+
+    /// Each content type that has arrived, followed by its compression if it had one.
+    pub fn encodings(&self) -> Vec<String> {
+        self.inbox.lock().encodings.iter().cloned().collect()
     }
 
     /// Whether `text` was anywhere in anything received.
@@ -80,6 +106,37 @@ pub fn attribute<'a>(attributes: &'a [KeyValue], key: &str) -> Option<&'a str> {
         Value::StringValue(text) => Some(text),
         _ => None,
     }
+}
+
+async fn note_encoding(State(inbox): State<Inbox>, request: HttpRequest) -> HttpRequest {
+    let named = ["content-type", "content-encoding", "grpc-encoding"].into_iter();
+    let values = named.filter_map(|name| request.headers().get(name)?.to_str().ok());
+    inbox.lock().encodings.insert(Vec::from_iter(values).join(" "));
+    request
+}
+
+async fn post_traces(State(inbox): State<Inbox>, headers: HeaderMap, body: Bytes) {
+    if let Ok(request) = decode(&headers, &body) {
+        TraceService::export(&inbox, Request::new(request)).await.ok();
+    }
+}
+
+async fn post_metrics(State(inbox): State<Inbox>, headers: HeaderMap, body: Bytes) {
+    if let Ok(request) = decode(&headers, &body) {
+        MetricsService::export(&inbox, Request::new(request)).await.ok();
+    }
+}
+
+fn decode<T: Message + Default + DeserializeOwned>(headers: &HeaderMap, body: &[u8]) -> Result<T> {
+    let mut plain = Vec::new();
+    let body = if headers.contains_key("content-encoding") {
+        flate2::read::GzDecoder::new(body).read_to_end(&mut plain)?;
+        &plain
+    } else {
+        body
+    };
+    let is_json = headers.get("content-type").is_some_and(|it| it == "application/json");
+    Ok(if is_json { serde_json::from_slice(body)? } else { T::decode(body)? })
 }
 
 impl Inbox {

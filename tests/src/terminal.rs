@@ -5,15 +5,15 @@ use std::{fs::File, io::Read};
 use anyhow::Result;
 use rustix::{
     fs::{Mode, OFlags},
-    pty::{self, OpenptFlags},
+    pty,
 };
 
 /// The person's end, which is both keyboard and screen, and the end to give to a program.
 pub fn open() -> Result<(File, File)> {
-    let person = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC)?;
+    let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let person = rustix::fs::open("/dev/ptmx", flags, Mode::empty())?;
     pty::grantpt(&person)?;
     pty::unlockpt(&person)?;
-    let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
     let program = rustix::fs::open(pty::ptsname(&person, [])?, flags, Mode::empty())?;
     Ok((person.into(), program.into()))
 }

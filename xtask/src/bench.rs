@@ -18,7 +18,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<()> {
     tools::install_for(|group| args.name.as_ref().is_none_or(|name| name.starts_with(group)))?;
-    let profile = if args.debug { "dev" } else { "release" };
+    let profile = if args.debug { "dev" } else { "optimised" };
     let build = ["--workspace", "--locked", "--profile", profile, "--bench", "benchmarks"];
     shell::run(cargo(&["build", "--bins"]).args(build))?;
     shell::run(cargo(&["bench", "--quiet"]).args(build).arg("--").args(&args.name))

@@ -10,8 +10,14 @@ use crate::{
 };
 
 pub fn run() -> Result<()> {
-    tools::CODEX.ensure()?;
-    // The same build as `cargo xtask test` makes, so that either one prepares the other.
-    shell::run(&mut cargo(&["build", "--workspace", "--locked", "--bins", "--example", "demo"]))?;
-    shell::run(&mut command(env::current_exe()?.with_file_name("examples/demo")))
+    let codex = tools::CODEX.ensure()?.canonicalize()?;
+    let mut build = cargo(&["build", "--locked", "--profile=demo"]);
+    shell::run(build.args([
+        "--package=relay",
+        "--package=relay-demo",
+        "--bin=relay",
+        "--bin=demo",
+    ]))?;
+    let mut demo = command(env::current_exe()?.with_file_name("../demo/demo"));
+    shell::run(demo.env("PATH", shell::search_path(Some(codex.with_file_name("")))))
 }

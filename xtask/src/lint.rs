@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 
 use crate::{
-    examples, javascript, layout,
+    javascript, layout, macos, sdks,
     shell::{self, cargo, command},
     tools,
 };
@@ -13,8 +13,10 @@ const LINTERS: &[fn() -> Result<()>] = &[
     buf,
     layout::check,
     shellcheck,
+    actionlint,
     clippy,
-    examples::lint,
+    macos::check,
+    sdks::lint,
     javascript::lint,
     javascript::lint_extension,
 ];
@@ -42,6 +44,12 @@ fn buf() -> Result<()> {
 fn shellcheck() -> Result<()> {
     let scripts = shell::sources(|name| name.ends_with(".sh"))?;
     shell::run(command(tools::conda::SHELLCHECK.ensure()?).arg(".ci/run").args(scripts))
+}
+
+fn actionlint() -> Result<()> {
+    let mut lint = command(tools::conda::ACTIONLINT.ensure()?);
+    lint.arg("-shellcheck").arg(tools::conda::SHELLCHECK.ensure()?);
+    shell::run(lint.args([".github/workflows/release.yml", ".github/workflows/test.yml"]))
 }
 
 fn clippy() -> Result<()> {

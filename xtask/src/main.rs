@@ -2,11 +2,15 @@
 
 mod bench;
 mod demo;
-mod examples;
+mod dist;
+mod images;
 mod javascript;
 mod layout;
 mod lint;
+mod macos;
 mod mutants;
+mod packaging;
+mod sdks;
 mod shell;
 mod soak;
 mod test;
@@ -28,7 +32,11 @@ enum Task {
     Lint,
     /// Show one exchange through real Codex surviving a crash; needs no account
     Demo,
-    /// Run the benchmarks on a release build
+    /// Write this platform's wheel, npm packages and archive into target/dist
+    Dist,
+    /// Build the container images with buildah, and run the Compose services from them; needs root
+    Images(images::Args),
+    /// Run the benchmarks on an optimised build
     Bench(bench::Args),
     /// Run the long form of the proof: crashes, disk faults, fuzzing, the model check and mutants
     Soak(soak::Args),
@@ -40,6 +48,8 @@ fn main() -> anyhow::Result<()> {
         Task::Test(args) => test::run(&args),
         Task::Lint => lint::run(),
         Task::Demo => demo::run(),
+        Task::Dist => dist::run(),
+        Task::Images(args) => images::run(&args),
         Task::Bench(args) => bench::run(&args),
         Task::Soak(args) => soak::run(&args),
     }

@@ -39,7 +39,7 @@ pub fn run(args: &Args) -> Result<()> {
 
 fn model() -> Result<()> {
     let mut test =
-        cargo(&["test", "--locked", "--release", "-p", "relay-rules", "--test", "rules"]);
+        cargo(&["test", "--locked", "--profile=optimised", "-p", "relay-rules", "--test", "rules"]);
     test.env("DEPARTURES", "3").env("SEEDS", "0..200000");
     shell::run(test.args(["--", "--nocapture", "model_check", "simulation"]))
 }

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use serde_json::Value;
 
 use crate::{
-    examples,
+    packaging, sdks,
     shell::{self, cargo},
     tools,
 };
@@ -57,7 +57,7 @@ pub fn run(args: &Args) -> Result<()> {
     let on_postgres = args.store.as_deref() == Some("postgres");
     let install = || {
         tools::install_for(|group| wanted(group) || (on_postgres && group == "postgres"))?;
-        if wanted("operations") { examples::build() } else { Ok(()) }
+        if wanted("sdk") { sdks::build() } else { Ok(()) }
     };
     // Installing mostly waits for the network, so the build runs meanwhile.
     thread::scope(|scope| {
@@ -67,6 +67,10 @@ pub fn run(args: &Args) -> Result<()> {
             shell::run(&mut cargo(&["build", "--workspace", "--locked", "--bins", "--tests"]));
         built.and(installed.join().unwrap_or_else(|panic| panic::resume_unwind(panic)))
     })?;
+    if wanted("sdk") {
+        let program = env::current_exe()?.with_file_name("relay");
+        packaging::write_all(&program, &shell::root().join("target/test-packages"))?;
+    }
 
     let mut test = cargo_test();
     if !args.without.is_empty() {

@@ -34,11 +34,14 @@ const PROGRAMS: &[&str] = &[
     "chromium-browser",
     "microsoft-edge",
     "brave-browser",
-    "/Applications/Chromium.app/Contents/MacOS/Chromium",
+    "Chromium.app/Contents/MacOS/Chromium",
+    "Microsoft Edge.app/Contents/MacOS/Microsoft Edge",
+    "Brave Browser.app/Contents/MacOS/Brave Browser",
     "librewolf",
+    "LibreWolf.app/Contents/MacOS/librewolf",
     "firefox-esr",
     "google-chrome",
-    "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
+    "Google Chrome.app/Contents/MacOS/Google Chrome",
 ];
 /// How long Chromium may take to claim its profile.
 const CLAIMING: Duration = Duration::from_secs(60);
@@ -77,8 +80,10 @@ impl Open {
         let program = match self.browser {
             Some(named) if named.components().count() == 1 => on_path(&named).unwrap_or(named),
             Some(path) => path,
-            None => (PROGRAMS.iter().find_map(|name| on_path(name.as_ref())))
-                .ok_or_else(|| not_found("Chromium, Chrome, LibreWolf or Firefox ESR"))?,
+            None => {
+                (PROGRAMS.iter().flat_map(|name| places(name)).find_map(|place| on_path(&place)))
+                    .ok_or_else(|| not_found("Chromium, Chrome, LibreWolf or Firefox ESR"))?
+            }
         };
         let name = program.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
         let firefox = name.contains("firefox") || name.contains("librewolf");
@@ -115,6 +120,15 @@ impl Open {
             )
         })
     }
+}
+
+/// A Mac's application is installed for everyone or for one user. Any other program is on the PATH.
+fn places(program: &str) -> Vec<PathBuf> {
+    if !program.contains(".app/") {
+        return vec![program.into()];
+    }
+    let roots = [PathBuf::from("/")].into_iter().chain(env::home_dir());
+    roots.map(|root| root.join("Applications").join(program)).collect()
 }
 
 /// A snap may not use the hidden folders in the user's home, where `RELAY_HOME` is by default, so

@@ -13,10 +13,14 @@ use rustix::{
     process::{Pid, getpgid, test_kill_process},
 };
 use serde::Deserialize;
+use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
 
 pub const CONFIG_FOLDER: &str = "CLAUDE_CONFIG_DIR";
 
-/// What `pidDomain` is for a process whose id means the same here.
+/// How far the clock may have been set back between a process's start and its registration.
+const CLOCK_STEP_SECONDS: u64 = 60;
+
+/// On Linux, what `pidDomain` is for a process whose id means the same here.
 static OWN_DOMAIN: LazyLock<Option<(String, String)>> = LazyLock::new(|| {
     let machine = fs::read_to_string("/etc/machine-id").unwrap_or_default();
     Some((machine.trim().to_owned(), fs::read_link("/proc/self/ns/pid").ok()?.to_str()?.to_owned()))
@@ -81,8 +85,7 @@ impl Process {
 
     /// Whether it runs on this machine and outside any other container, so that its id is ours too.
     pub fn is_local(&self) -> bool {
-        let domains = self.pid_domain.as_ref().zip(OWN_DOMAIN.as_ref());
-        domains.is_none_or(|(its, (machine, space))| its.contains(machine) && its.ends_with(space))
+        self.pid_domain.as_deref().is_none_or(|its| is_same_domain(its, OWN_DOMAIN.as_ref()))
     }
 
     /// In doubt it is, since resuming a session that is open would fork it.
@@ -93,9 +96,30 @@ impl Process {
         }
         let stat = fs::read_to_string(format!("/proc/{}/stat", self.pid)).unwrap_or_default();
         // The second field is the program's name, which may hold anything.
-        let Some((_, rest)) = stat.rsplit_once(") ") else { return true };
+        let Some((_, rest)) = stat.rsplit_once(") ") else { return !self.is_listed_as_ended() };
         let (state, start) = (rest.split(' ').next(), rest.split(' ').nth(19));
         state != Some("Z") && self.proc_start.as_deref().is_none_or(|it| Some(it) == start)
+    }
+
+    /// For a system without `/proc`. A process registers after it starts, so one that started well
+    /// after `started_at` has only inherited the id.
+    fn is_listed_as_ended(&self) -> bool {
+        let Ok(mut system) = System::new() else { return false };
+        let pid = sysinfo::Pid::from_u32(self.pid.unsigned_abs());
+        let basics = ProcessRefreshKind::nothing().without_tasks();
+        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), true, basics);
+        system.process(pid).is_some_and(|listed| {
+            let is_later = listed.start_time() > self.started_at / 1000 + CLOCK_STEP_SECONDS;
+            listed.status() == ProcessStatus::Zombie || (self.started_at > 0 && is_later)
+        })
+    }
+}
+
+/// A system without a domain of its own, such as macOS, may share the folder with a Linux container.
+fn is_same_domain(its: &str, own: Option<&(String, String)>) -> bool {
+    match own {
+        Some((machine, space)) => its.contains(machine) && its.ends_with(space),
+        None => !its.starts_with("linux"),
     }
 }
 
@@ -146,4 +170,28 @@ fn read(path: &Path, pid: i32) -> io::Result<Option<Process>> {
     }
     let file = path.display();
     Err(io::Error::other(format!("{file} names no session; delete it if its process has ended")))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::{SystemTime, UNIX_EPOCH};
+
+    use super::*;
+
+    #[test]
+    fn without_proc_only_a_later_start_proves_that_an_id_was_reused() {
+        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_millis() as u64;
+        let pid = std::process::id() as i32;
+        let ended =
+            |started_at| Process { pid, started_at, ..Process::default() }.is_listed_as_ended();
+        assert_eq!([now, 0, now - 86_400_000].map(ended), [false, false, true]);
+    }
+
+    #[test]
+    fn a_process_in_a_container_is_not_local_to_a_mac() {
+        let own = ("m1".to_owned(), "pid:[1]".to_owned());
+        let domains = ["linux:m1:pid:[1]", "linux:m1:pid:[2]", "darwin"];
+        assert_eq!(domains.map(|its| is_same_domain(its, Some(&own))), [true, false, false]);
+        assert_eq!(domains.map(|its| is_same_domain(its, None)), [false, false, true]);
+    }
 }

@@ -29,13 +29,17 @@ const SWITCHES: &str = "--auto --continue -c --fork --mdns --mini --no-replay --
 
 pub struct Interface {
     pub pid: Pid,
-    folder: PathBuf,
+    /// `None` if the system does not say. It could then be open anywhere.
+    folder: Option<PathBuf>,
     arguments: Arguments,
 }
 
 impl fmt::Display for Interface {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let (pid, folder) = (self.pid, self.folder.display());
+        let (pid, folder) = (
+            self.pid,
+            self.folder.as_deref().map_or("an unknown folder".into(), Path::to_string_lossy),
+        );
         let what =
             if self.is_standalone() { "`opencode --standalone`" } else { "a plain `opencode`" };
         write!(f, "{what} (process {pid}) is open in {folder}, on a server of its own")
@@ -51,7 +55,8 @@ impl Interface {
     /// Whether it could be showing the session `id` of `directory`.
     pub fn may_show(&self, id: &str, directory: &str) -> bool {
         let directory = Path::new(directory).canonicalize().unwrap_or_else(|_| directory.into());
-        self.arguments.session.as_deref() == Some(id) || lists(&self.folder, &directory)
+        self.arguments.session.as_deref() == Some(id)
+            || self.folder.as_ref().is_none_or(|folder| lists(folder, &directory))
     }
 }
 
@@ -69,7 +74,8 @@ pub async fn beside(api: &Api, session: &Session) -> Option<Interface> {
 /// Those that are open, unless they were given a server's address.
 pub async fn all() -> Vec<Interface> {
     let interface = |process: &Process| {
-        let (arguments, folder) = (Arguments::read(process.cmd())?, process.cwd()?.into());
+        let (arguments, folder) =
+            (Arguments::read(process.cmd())?, process.cwd().map(PathBuf::from));
         let is_wanted = arguments.is_interface && !arguments.has_server;
         is_wanted.then(|| Interface { pid: process.pid(), folder, arguments })
     };
@@ -184,6 +190,13 @@ mod tests {
         );
         assert!(!read("oc --standalone run hello").is_interface);
         assert!(read("oc --standalone ../work").is_standalone);
+    }
+
+    #[test]
+    fn an_interface_whose_folder_is_hidden_may_show_any_session() {
+        let open = |folder| Interface { pid: Pid::from(1), folder, arguments: read("oc") };
+        assert!(open(None).may_show("ses_1", "/work"));
+        assert!(!open(Some("/elsewhere".into())).may_show("ses_1", "/work"));
     }
 
     #[test]

@@ -31,6 +31,7 @@ export function notice(tone, ...words) {
     (other) => other.textContent !== element.textContent,
   );
   byId("notices").replaceChildren(...others.slice(1 - MOST_NOTICES), element);
+  return element;
 }
 
 /** @param {unknown} error */

@@ -156,6 +156,7 @@ interface Row extends Failure {
   blocked_by: string;
   wake_up_of: string;
   remote_user_turn_id: string | null;
+  message_ids: string[];
   pruned: boolean;
   preview: { request: string } | null;
 }

@@ -3,16 +3,49 @@
 //! No markup is made. HTML in the text stays text, and an image becomes a link, so nothing that a
 //! model writes can run or load.
 
+use std::sync::LazyLock;
+
 use pulldown_cmark::{Alignment, CodeBlockKind, Event, Options, Parser, Tag};
+use regex::{Captures, Regex};
 use serde_json::{Value, json};
 
 /// A longer text is shown as it is.
 const MOST_BYTES: usize = 2 << 20;
 
+/// It holds no blank line.
+static FORMULA: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"\\\(.*?\\\)|\\\[(?:\n?.)*?\n?\\\]").expect("the pattern is valid")
+});
+
 /// The exact `text`, and its `steps`: a string is text, a list opens an element and has its name
 /// and one detail, and null closes it.
 pub fn render(text: &str) -> Value {
-    json!({ "text": text, "steps": (text.len() <= MOST_BYTES).then(|| steps(text)) })
+    json!({ "text": text, "steps": (text.len() <= MOST_BYTES).then(|| steps(&with_formulas_escaped(text))) })
+}
+
+/// To Markdown, the `\(…\)` and `\[…\]` in which models write formulas are escapes around emphasis.
+fn with_formulas_escaped(text: &str) -> String {
+    let is_literal = |event: &Event| {
+        matches!(event, Event::Code(_) | Event::Start(Tag::CodeBlock(_) | Tag::HtmlBlock))
+    };
+    let literal = Parser::new(text).into_offset_iter().filter(|(event, _)| is_literal(event));
+    let (mut escaped, mut done) = (String::new(), 0);
+    for range in literal.map(|(_, range)| range).chain(std::iter::once(text.len()..text.len())) {
+        let prose = FORMULA.replace_all(
+            text.get(done..range.start).unwrap_or_default(),
+            |it: &Captures| {
+                // A `>` that begins a line belongs to a quotation around the formula.
+                let is_markup = |c: char| c.is_ascii_punctuation() && c != '>';
+                it[0]
+                    .chars()
+                    .flat_map(|c| is_markup(c).then_some('\\').into_iter().chain([c]))
+                    .collect::<String>()
+            },
+        );
+        escaped.extend([&*prose, &text[range.clone()]]);
+        done = range.end;
+    }
+    escaped
 }
 
 fn steps(text: &str) -> Vec<Value> {
@@ -90,5 +123,23 @@ fn opening(tag: Tag, table: &mut Table) -> Value {
         Tag::Link { dest_url, .. } => json!(["link", dest_url.as_ref()]),
         Tag::Image { dest_url, .. } => json!(["image", dest_url.as_ref()]),
         _ => json!(["span"]),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_formula_keeps_its_source_and_code_is_left_alone() {
+        for (text, shown) in [
+            (r"So \(a*b*c_1\), *or* `\(x\)`", r"So \(a*b*c_1\), or \(x\)"),
+            ("\\[\n- a \\\\ b\n\\]", "\\[\n- a \\\\ b\n\\]"),
+            ("```\n\\[a\\]\n```", "\\[a\\]\n"),
+        ] {
+            let steps = render(text)["steps"].take();
+            let texts = steps.as_array().into_iter().flatten().filter_map(Value::as_str);
+            assert_eq!(texts.collect::<String>(), shown);
+        }
     }
 }

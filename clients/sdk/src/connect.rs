@@ -101,18 +101,23 @@ impl Connector {
         self.settings.home().running().map(|running| running.url)
     }
 
-    pub(crate) fn link(&self, url: String) -> Result<Link> {
+    /// The home's own token is shown only to the home's own coordinator.
+    pub fn token_for(&self, url: &str) -> Result<Token> {
         let settings = &self.settings;
-        let token = match settings.read::<CallerSettings>()?.token {
-            Some(token) => token,
-            None if !settings.is_remote() || self.local_url().as_ref() == Some(&url) => {
-                Token::read(&settings.home().local_token_file())?
+        match settings.read::<CallerSettings>()?.token {
+            Some(token) => Ok(token),
+            None if !settings.is_remote() || self.local_url().as_deref() == Some(url) => {
+                Ok(Token::read(&settings.home().local_token_file())?)
             }
             None => {
                 let problem = "RELAY_URL needs one; `relay token create` makes it";
-                return Err(settings.invalid("token", problem).into());
+                Err(settings.invalid("token", problem).into())
             }
-        };
+        }
+    }
+
+    pub(crate) fn link(&self, url: String) -> Result<Link> {
+        let (settings, token) = (&self.settings, self.token_for(&url)?);
         let mut channel = Channel::new(&url, Some(&token), &settings.read::<Trust>()?)
             .map_err(|error| settings.invalid("url", error))?;
         if let Ok(traceparent) = env::var("TRACEPARENT") {

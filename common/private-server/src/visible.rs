@@ -10,6 +10,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
+
 use crate::{PrivateServer, SERVERS, login};
 
 /// One path a line.
@@ -27,11 +29,17 @@ pub fn visible_variables(home: &Path) -> io::Result<Vec<(String, OsString)>> {
 
 /// The variables of a host's server, which its commands inherit.
 pub fn variables_of(pid: u32) -> Vec<(String, OsString)> {
-    match fs::read(format!("/proc/{pid}/environ")) {
-        Ok(all) => all.split(|&byte| byte == 0).filter_map(login::variable).collect(),
-        // Only Linux shows them. If the login shell fails now, it gave the server nothing either.
-        Err(_) => login::variables().unwrap_or_default().into_iter().collect(),
-    }
+    let shown = shown_variables(Pid::from_u32(pid)).filter(|shown| !shown.is_empty());
+    // If the login shell fails now, it gave the server nothing either.
+    shown.unwrap_or_else(|| login::variables().unwrap_or_default().into_iter().collect())
+}
+
+fn shown_variables(pid: Pid) -> Option<Vec<(String, OsString)>> {
+    let mut system = System::new().ok()?;
+    let wanted = ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), true, wanted);
+    let all = system.process(pid)?.environ().iter();
+    Some(all.filter_map(|pair| login::variable(pair.as_encoded_bytes())).collect())
 }
 
 /// Every environment file that a turn has been given.

@@ -3,6 +3,7 @@
 
 mod gate;
 mod logs;
+mod otlp;
 mod server;
 mod signals;
 mod status;

@@ -1,20 +1,22 @@
 //! Logs, and the export of traces and metrics that the standard `OTEL_*` variables ask for.
 
 use std::{
-    env,
     sync::atomic::{AtomicBool, Ordering::Relaxed},
     thread,
     time::Duration,
 };
 
 use opentelemetry::{KeyValue, trace::TracerProvider};
-use opentelemetry_otlp::{MetricExporter, SpanExporter, WithTonicConfig};
 use opentelemetry_sdk::{Resource, metrics::SdkMeterProvider, trace::SdkTracerProvider};
 use tokio::sync::oneshot;
 use tracing::Level;
 use tracing_subscriber::{Layer, filter::Targets, layer::SubscriberExt};
 
-use crate::{Certificates, Channel, Error, Settings, Trust, logs, trace};
+use crate::{
+    Channel, Error, Settings, logs,
+    otlp::{self, variable},
+    trace,
+};
 
 /// The most that a dead collector may add to a shutdown.
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
@@ -39,7 +41,7 @@ pub fn init(service: &'static str, settings: &Settings) -> Result<Telemetry, Err
     let mut problems = Vec::new();
 
     let mut traces = SdkTracerProvider::builder().with_resource(resource.clone());
-    match exporter("TRACES", SpanExporter::builder().with_tonic(), |builder| builder.build()) {
+    match otlp::spans() {
         Ok(Some(exporter)) => {
             traces = traces.with_batch_exporter(exporter);
             EXPORTS_TRACES.store(true, Relaxed);
@@ -49,14 +51,13 @@ pub fn init(service: &'static str, settings: &Settings) -> Result<Telemetry, Err
     }
     let traces = traces.build();
 
-    let metrics =
-        exporter("METRICS", MetricExporter::builder().with_tonic(), |builder| builder.build())
-            .inspect_err(|problem| problems.push(format!("metrics are not exported: {problem}")))
-            .unwrap_or_default()
-            .map(|exporter| {
-                let provider = SdkMeterProvider::builder().with_resource(resource);
-                provider.with_periodic_exporter(exporter).build()
-            });
+    let metrics = otlp::metrics()
+        .inspect_err(|problem| problems.push(format!("metrics are not exported: {problem}")))
+        .unwrap_or_default()
+        .map(|exporter| {
+            let provider = SdkMeterProvider::builder().with_resource(resource);
+            provider.with_periodic_exporter(exporter).build()
+        });
     if let Some(metrics) = &metrics {
         opentelemetry::global::set_meter_provider(metrics.clone());
     }
@@ -99,44 +100,4 @@ fn resource(service: &'static str) -> Resource {
     let named = variable("OTEL_SERVICE_NAME").is_some()
         || variable("OTEL_RESOURCE_ATTRIBUTES").is_some_and(|list| list.contains("service.name="));
     if named { resource.build() } else { resource.with_service_name(service).build() }
-}
-
-/// Builds the exporter for `signal` if an endpoint is set or the exporter is named.
-fn exporter<B: WithTonicConfig, E>(
-    signal: &str,
-    mut builder: B,
-    build: impl FnOnce(B) -> Result<E, opentelemetry_otlp::ExporterBuildError>,
-) -> Result<Option<E>, String> {
-    let option = |name: &str| {
-        [format!("OTEL_EXPORTER_OTLP_{signal}_{name}"), format!("OTEL_EXPORTER_OTLP_{name}")]
-            .into_iter()
-            .find_map(|name| variable(&name).map(|value| (name, value)))
-    };
-    let endpoint = option("ENDPOINT");
-    let wanted = match variable(&format!("OTEL_{signal}_EXPORTER")).as_deref() {
-        None => endpoint.is_some(),
-        Some("none") => false,
-        Some("otlp") => true,
-        Some(other) => {
-            return Err(format!("OTEL_{signal}_EXPORTER is {other:?}, not otlp or none"));
-        }
-    };
-    if !wanted || variable("OTEL_SDK_DISABLED").is_some_and(|v| v.eq_ignore_ascii_case("true")) {
-        return Ok(None);
-    }
-    if let Some((name, protocol)) = option("PROTOCOL").filter(|(_, protocol)| protocol != "grpc") {
-        return Err(format!("{name} is {protocol:?}, but only grpc is supported"));
-    }
-    if endpoint.is_some_and(|(_, url)| !url.starts_with("http://")) {
-        let read = |(name, path): (_, String)| {
-            crate::text::read(path.as_ref()).map_err(|why| format!("{name}: {why}"))
-        };
-        let tls_ca = option("CERTIFICATE").map(read).transpose()?.map(Certificates);
-        builder = builder.with_tls_config(Trust { tls_ca, tls_server_name: None }.config());
-    }
-    build(builder).map(Some).map_err(|error| error.to_string())
-}
-
-fn variable(name: &str) -> Option<String> {
-    env::var(name).ok().filter(|value| !value.is_empty())
 }

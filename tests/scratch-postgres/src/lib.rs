@@ -11,7 +11,7 @@ use std::{
     process::{Child, Command, Stdio},
     sync::{
         OnceLock,
-        atomic::{AtomicU32, Ordering},
+        atomic::{AtomicU8, AtomicU32, Ordering},
     },
 };
 
@@ -62,7 +62,7 @@ impl Server {
     /// Makes the folder, and leaves the start to [`Server::resume`].
     pub fn prepare(settings: &[&str]) -> Result<Self> {
         // Its own loopback address, so that nothing takes the port between a crash and a restart.
-        let ip = Ipv4Addr::new(127, fastrand::u8(1..255), fastrand::u8(..), fastrand::u8(1..255));
+        let ip = own_loopback();
         let address = TcpListener::bind((ip, 0))?.local_addr()?;
         let (programs, account) = (programs()?, account()?);
         let folder = tempfile::Builder::new().prefix("relay-postgres-").tempdir()?.keep();
@@ -168,4 +168,16 @@ fn output(command: &mut Command) -> Result<String> {
     let output = output.with_context(|| format!("cannot start {command:?}"))?;
     ensure!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
     Ok(String::from_utf8(output.stdout)?.trim().to_owned())
+}
+
+/// A loopback address that no other running test has.
+///
+/// macOS has only those that were added by hand, so there the tests take turns among 127.1.N.1.
+pub fn own_loopback() -> Ipv4Addr {
+    static NEXT: AtomicU8 = AtomicU8::new(0);
+    if cfg!(target_os = "linux") {
+        Ipv4Addr::new(127, fastrand::u8(1..255), fastrand::u8(..), fastrand::u8(1..255))
+    } else {
+        Ipv4Addr::new(127, 1, NEXT.fetch_add(1, Ordering::Relaxed), 1)
+    }
 }

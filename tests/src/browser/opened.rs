@@ -1,6 +1,6 @@
 //! A browser that `relay browser open` starts, kept headless and on loopback.
 
-use std::{fs, path::Path};
+use std::fs;
 
 use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal, kill_process_group};
@@ -40,9 +40,10 @@ impl Opened {
     }
 
     /// The TCP addresses on which the browser's main process listens, as the kernel writes them.
+    #[cfg(target_os = "linux")]
     pub fn listening_ports(&self) -> Result<Vec<String>> {
         const LISTENING: &str = "0A";
-        let process = Path::new("/proc").join(self.0.as_raw_nonzero().to_string());
+        let process = std::path::Path::new("/proc").join(self.0.as_raw_nonzero().to_string());
         let descriptors = fs::read_dir(process.join("fd"))?.flatten();
         let open: Vec<_> = descriptors.filter_map(|it| fs::read_link(it.path()).ok()).collect();
         let tables = fs::read_to_string(process.join("net/tcp"))?

@@ -38,6 +38,9 @@ impl Claude {
         let entries =
             files.filter_map(|it| serde_json::from_slice(&fs::read(it.path()).ok()?).ok());
         let is_alive = |entry: &Value| {
+            if !cfg!(target_os = "linux") {
+                return crate::system::is_running(&entry["pid"]);
+            }
             let stat = fs::read_to_string(format!("/proc/{}/stat", entry["pid"]));
             let fields = Vec::from_iter(stat.iter().flat_map(|stat| stat.split(' ')));
             fields.get(21).is_some_and(|start| entry["procStart"] == *start) && fields[2] != "Z"

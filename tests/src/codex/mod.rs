@@ -76,15 +76,12 @@ impl Home {
     /// For the newest pinned Codex, or the tool that `TEST_CODEX` names, such as `codex-oldest`.
     pub async fn new() -> Result<Self> {
         let name = std::env::var("TEST_CODEX").unwrap_or_else(|_| "codex".into());
-        Self::with_program(tool(&name)?.canonicalize()?).await
-    }
-
-    pub async fn with_program(program: PathBuf) -> Result<Self> {
+        let program = tool(&name)?.canonicalize()?;
         let model = Arc::new(Model::start().await?);
         let home = Self { dir: Arc::new(TempDir::new()?), program, model };
         fs::create_dir(home.path())?;
         fs::create_dir(home.workspace())?;
-        let config = include_str!("config.toml").replace("MODEL_URL", home.model.url());
+        let config = relay_demo::CODEX_CONFIG.replace("MODEL_URL", home.model.url());
         fs::write(home.path().join("config.toml"), config)?;
         Ok(home)
     }

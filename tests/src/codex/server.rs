@@ -2,7 +2,6 @@
 
 use std::{
     fs::{self, File},
-    net::SocketAddr,
     path::PathBuf,
     time::Duration,
 };
@@ -24,8 +23,6 @@ pub enum Listen {
     AsDaemon,
     WebSocket,
     WebSocketWithToken,
-    /// A WebSocket at this loopback address.
-    At(SocketAddr),
 }
 
 /// Killed when dropped.
@@ -50,7 +47,6 @@ impl Server {
                 format!("unix://{}", socket.display())
             }
             Listen::WebSocket | Listen::WebSocketWithToken => "ws://127.0.0.1:0".into(),
-            Listen::At(address) => format!("ws://{address}"),
         };
         let mut flags: Vec<_> = config.iter().map(|pair| format!("--config={pair}")).collect();
         let token =

@@ -127,7 +127,7 @@ impl Server {
 
     pub async fn start_program(program: PathBuf, home: &Home) -> Result<Arc<Self>> {
         // Its own loopback address, so that nothing takes the port between a kill and a restart.
-        let ip = Ipv4Addr::new(127, fastrand::u8(1..255), fastrand::u8(..), fastrand::u8(1..255));
+        let ip = crate::system::own_loopback();
         // Plain words, which only their exact value gives away.
         let password = format!("otter-{}", fastrand::u32(100_000..));
         let (url, process) = (format!("http://{ip}:7470"), Default::default());

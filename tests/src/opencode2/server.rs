@@ -31,7 +31,7 @@ pub struct Home {
 
 impl Home {
     pub fn new() -> Result<Self> {
-        let ip = Ipv4Addr::new(127, fastrand::u8(1..255), fastrand::u8(..), fastrand::u8(1..255));
+        let ip = crate::system::own_loopback();
         let home = Self { version_1: opencode::Home::new()?, ip };
         let service = json!({"hostname": ip, "port": PORT, "password": Server::PASSWORD});
         fs::write(home.path().join(".config/opencode/service.json"), service.to_string())?;

@@ -79,7 +79,7 @@ impl Stack {
     pub fn on_redb() -> Result<Self> {
         let folder = tempfile::Builder::new().prefix("relay-").tempdir()?;
         let mut stack = Self {
-            ip: Ipv4Addr::new(127, fastrand::u8(1..255), fastrand::u8(..), fastrand::u8(1..255)),
+            ip: crate::system::own_loopback(),
             variables: BTreeMap::new(),
             processes: BTreeMap::new(),
             carriers: BTreeMap::new(),

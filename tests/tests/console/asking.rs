@@ -3,7 +3,7 @@
 use std::fs;
 
 use anyhow::Result;
-use relay_proto::carrier::{Obstacle, ObstacleCode};
+use relay_proto::carrier::{Obstacle, ObstacleCode, TurnEnd};
 use relay_tests::{browser::Engine, daily::png, wait_until};
 use serde_json::json;
 
@@ -54,6 +54,30 @@ async fn bindings_appear_with_what_they_are_doing() -> Result<()> {
         rig.sees("#obstacle", status).await?;
     }
     rig.sees("#turns", "Yours").await
+}
+
+#[tokio::test]
+async fn what_was_not_sent_comes_back_and_a_resend_or_a_failure_is_marked() -> Result<()> {
+    let (stack, host) = with_host().await?;
+    let target = host.conversation();
+    stack.bind("worker", &target).await?;
+    let rig = Rig::talking(stack, "worker", Engine::Chromium).await?;
+    let refusal = Obstacle::new(ObstacleCode::UnsupportedAttachment, "no");
+    host.set(|switches| switches.refuse_sends = Some(refusal));
+    rig.send("Keep me", "Ask").await?;
+    rig.sees("#composer-problem", "back in the box").await?;
+    host.set(|switches| switches.refuse_sends = None);
+    rig.press("Ask").await?;
+    rig.sees("#turns", "re: Keep me").await?;
+
+    host.reply_manually();
+    rig.stack.json(&["ask", "worker", "Twice", "--resend", "once", "--no-wait"]).await?;
+    for sends in [2, 3] {
+        wait_until("the send", async || host.sent().len() == sends).await?;
+        host.end(&target, TurnEnd::Failed);
+    }
+    rig.sees("#turns", "Sent again by localFailed").await?;
+    rig.sees("#turns", "Relayed by localFailed").await
 }
 
 #[tokio::test]

@@ -7,6 +7,31 @@ use serde_json::json;
 use crate::rig::{Rig, conversation, quotes, tick};
 
 #[tokio::test]
+async fn background_comes_back_after_its_quote_was_unticked() -> Result<()> {
+    let rig = Rig::with(Stack::new()?, &conversation("Plans", &["One", "Two"])).await?;
+    tick(&rig, 1).await?;
+    rig.press("Add").await?;
+    rig.write("Rests on one.").await?;
+    rig.press("Confirm").await?;
+    rig.lacks("dialog", "").await?;
+    // First it is ticked again before the undoing, and then it is not.
+    for ticks in [2, 1] {
+        rig.press("Remove this background").await?;
+        rig.sees("#undo", "Background was removed").await?;
+        for _ in 0..ticks {
+            tick(&rig, 1).await?;
+            rig.saved().await?;
+        }
+        rig.press("Undo").await?;
+        rig.sees("#preview", "Rests on one.").await?;
+        assert_eq!(quotes(&rig).await?, ["One"]);
+        // Or the next removal would count as half of a double click.
+        tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+    }
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_removal_is_refused_with_its_reason_or_can_be_undone() -> Result<()> {
     let rig = Rig::with(Stack::new()?, &conversation("Plans", &["One", "Two", "Three"])).await?;
     tick(&rig, 1).await?;

@@ -3,11 +3,11 @@
 #![allow(clippy::unwrap_used)]
 
 mod access;
-mod clients;
 mod compose;
 mod conformance;
 mod erasing;
 mod formats;
+mod grpcurl;
 mod lifecycle;
 mod local;
 mod locks;

@@ -210,7 +210,7 @@ async fn the_standard_variables_choose_what_is_exported() -> Result<()> {
         (("OTEL_METRICS_EXPORTER", "none"), true, false),
         (("OTEL_TRACES_SAMPLER", "always_off"), false, true),
         (("OTEL_SDK_DISABLED", "true"), false, false),
-        (("OTEL_EXPORTER_OTLP_PROTOCOL", "http/protobuf"), false, false),
+        (("OTEL_EXPORTER_OTLP_PROTOCOL", "thrift"), false, false),
     ] {
         let mut rig = Bound::prepare(&[variable]).await?;
         let collector = Collector::start(rig.stack.address(COLLECTOR_PORT))?;
@@ -224,8 +224,38 @@ async fn the_standard_variables_choose_what_is_exported() -> Result<()> {
 
         let service = if variable.0 == "OTEL_SERVICE_NAME" { "mine" } else { "relay" };
         assert!(collector.spans().iter().all(|span| span.service == service));
-        let warned = rig.stack.log(Service::All).contains("only grpc is supported");
+        let warned = rig.stack.log(Service::All).contains("not grpc, http/protobuf or http/json");
         assert_eq!(warned, variable.0.ends_with("PROTOCOL"));
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn every_standard_protocol_and_gzip_are_spoken() -> Result<()> {
+    for (port, protocol, compression, encoding) in [
+        (4317, "", "gzip", "application/grpc gzip"),
+        (4318, "", "", "application/x-protobuf"),
+        (4318, "grpc", "", "application/grpc"),
+        (4317, "http/protobuf", "gzip", "application/x-protobuf gzip"),
+        (4317, "http/json", "", "application/json"),
+    ] {
+        let mut rig = Bound::prepare(&[
+            ("OTEL_EXPORTER_OTLP_PROTOCOL", protocol),
+            ("OTEL_EXPORTER_OTLP_COMPRESSION", compression),
+        ])
+        .await?;
+        let collector = Collector::start(rig.stack.address(port))?;
+        export(&mut rig.stack);
+        rig.stack.env("OTEL_EXPORTER_OTLP_ENDPOINT", &collector.url);
+        let mut rig = rig.launch().await?;
+        traced(&rig.stack, &["ask", "a", "hello"]).await?;
+        wait_until(encoding, async || {
+            collector.spans().iter().any(|span| span.trace_id == TRACE)
+                && collector.metric("relay.carrier.healthy").is_some()
+        })
+        .await?;
+        assert!(rig.stack.terminate(Service::All).await?.success());
+        assert_eq!(collector.encodings(), [encoding]);
     }
     Ok(())
 }

@@ -3,7 +3,6 @@
 use anyhow::Result;
 use relay_proto::v1::{ExchangeState::*, StartExchangeRequest};
 use relay_tests::{Service, wait_until};
-use rustix::process::{Pid, Resource, Rlimit, prlimit};
 
 use crate::rig::{Rig, request};
 
@@ -33,8 +32,11 @@ async fn a_bad_request_is_refused_with_its_cause_and_remedy() -> Result<()> {
     Ok(())
 }
 
+// Only Linux lets one process change another's limits.
+#[cfg(target_os = "linux")]
 #[tokio::test]
 async fn a_full_disk_refuses_new_work_and_loses_none() -> Result<()> {
+    use rustix::process::{Pid, Resource, Rlimit, prlimit};
     let mut rig = Rig::with(|_, host| host.reply_manually()).await?;
     rig.begin("old", "old").await?;
     rig.reaches("old", Awaiting).await?;

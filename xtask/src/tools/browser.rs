@@ -2,21 +2,32 @@
 //!
 //! Debian keeps only the newest build of a browser, so there is no version to pin.
 
+use std::{
+    env::consts::OS,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Result, ensure};
+
 use super::{Tool, debian, packages};
 
 pub const CHROMIUM: Tool = Tool {
     name: "chromium",
     version: "system",
     groups: &["browser", "console", "mcp", "opencode", "operations", "soak"],
-    fetch: |dir, _| debian::program(dir, "chromium", "chromium", "usr/lib/chromium/chromium"),
+    fetch: |dir, _| match OS {
+        "macos" => application("Chromium.app/Contents/MacOS/Chromium", "ungoogled-chromium"),
+        _ => debian::program(dir, "chromium", "chromium", "usr/lib/chromium/chromium"),
+    },
 };
 
 pub const FIREFOX: Tool = Tool {
     name: "firefox",
     version: "system",
-    groups: &["browser"],
-    fetch: |dir, _| {
-        debian::program(dir, "firefox-esr", "firefox-esr", "usr/lib/firefox-esr/firefox-esr")
+    groups: &["browser", "console"],
+    fetch: |dir, _| match OS {
+        "macos" => application("Firefox.app/Contents/MacOS/firefox", "firefox@esr"),
+        _ => debian::program(dir, "firefox-esr", "firefox-esr", "usr/lib/firefox-esr/firefox-esr"),
     },
 };
 
@@ -50,3 +61,10 @@ const REPLICA_PINS: &[&str] = &[
     "prosemirror-view@1.44.4",
     "w3c-keyname@2.2.8",
 ];
+
+/// On a Mac a browser is installed for the whole machine, so that is left to its owner.
+fn application(program: &str, cask: &str) -> Result<PathBuf> {
+    let path = Path::new("/Applications").join(program);
+    ensure!(path.exists(), "run `brew install --cask {cask}`, then run this again");
+    Ok(path)
+}

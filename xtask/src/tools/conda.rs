@@ -1,11 +1,46 @@
 //! Programs whose makers publish no package of their own, from conda-forge.
 
-use std::path::{Path, PathBuf};
+use std::{
+    env::consts::ARCH,
+    path::{Path, PathBuf},
+};
 
 use anyhow::Result;
 
 use super::{Tool, packages};
 use crate::shell::{self, command, which};
+
+pub const ACTIONLINT: Tool = Tool {
+    name: "actionlint",
+    version: "1.7.12",
+    groups: &[],
+    fetch: |dir, version| program(dir, "actionlint", version),
+};
+
+/// A compiler with the standard library of macOS. The link leads to a `bin`.
+pub const MACOS_RUST: Tool = Tool {
+    name: "macos-rust",
+    version: "1.96.0",
+    groups: &[],
+    fetch: |dir, version| {
+        install(
+            dir,
+            &[&format!("rust=={version}"), &format!("rust-std-aarch64-apple-darwin=={version}")],
+        )
+    },
+};
+
+/// The oldest glibc that the packages run on. The link leads to its libraries.
+pub const OLDEST_GLIBC: Tool = Tool {
+    name: "oldest-glibc",
+    version: "2.28",
+    groups: &[],
+    fetch: |dir, version| {
+        let platform = if ARCH == "x86_64" { "64" } else { ARCH };
+        let bin = install(dir, &[&format!("sysroot_linux-{platform}=={version}")])?;
+        Ok(bin.with_file_name(format!("{ARCH}-conda-linux-gnu/sysroot/lib64")))
+    },
+};
 
 pub const COMPOSE: Tool = Tool {
     name: "docker-compose",
@@ -29,21 +64,21 @@ pub const SHELLCHECK: Tool = Tool {
 };
 
 fn program(dir: &Path, name: &str, version: &str) -> Result<PathBuf> {
-    Ok(install(dir, name, version)?.join(name))
+    Ok(install(dir, &[&format!("{name}=={version}")])?.join(name))
 }
 
-/// Returns the `bin` that the package went into.
+/// Returns the `bin` that the `name==version` packages went into.
 ///
 /// Without micromamba, conda's own installer library does the same, and pip can fetch that.
-pub fn install(dir: &Path, name: &str, version: &str) -> Result<PathBuf> {
-    let (prefix, package) = (dir.join("prefix"), format!("{name}=={version}"));
+pub fn install(dir: &Path, wanted: &[&str]) -> Result<PathBuf> {
+    let prefix = dir.join("prefix");
     if which("micromamba").is_some() {
         let mut create = command("micromamba");
         create.args(["create", "--yes", "--quiet", "--override-channels", "--channel=conda-forge"]);
-        shell::run(create.arg("--prefix").arg(&prefix).arg(package))?;
+        shell::run(create.arg("--prefix").arg(&prefix).args(wanted))?;
     } else {
         let python = packages::pip(&dir.join("installer"), &["py-rattler==0.28.0"])?.join("python");
-        shell::run(command(python).arg("xtask/conda_install.py").arg(&prefix).arg(package))?;
+        shell::run(command(python).arg("xtask/conda_install.py").arg(&prefix).args(wanted))?;
     }
     Ok(prefix.join("bin"))
 }

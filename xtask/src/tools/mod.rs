@@ -33,13 +33,15 @@ pub const ALL: &[Tool] = &[
     browser::CHROMIUM,
     browser::FIREFOX,
     browser::REPLICA_PACKAGES,
+    conda::ACTIONLINT,
     conda::COMPOSE,
     conda::GRPCURL,
     postgres::POSTGRES,
     conda::SHELLCHECK,
     python::CHECK_JSONSCHEMA,
     python::DETECT_SECRETS,
-    python::EXAMPLE_VENV,
+    python::SDK_VENV,
+    python::WHEEL_BUILDER,
     MCP_CLIENT,
     BUF,
 ];
@@ -47,7 +49,18 @@ pub const ALL: &[Tool] = &[
 pub const CODEX: Tool = Tool {
     name: "codex",
     version: "0.177.3",
-    groups: &["claude", "codex", "console", "mcp", "opencode", "operations", "packs", "soak"],
+    groups: &[
+        "claude",
+        "codex",
+        "console",
+        "install",
+        "mcp",
+        "opencode",
+        "operations",
+        "packs",
+        "sdk",
+        "soak",
+    ],
     fetch: codex::fetch,
 };
 

@@ -1,13 +1,13 @@
 //! OpenCode's own binary from its makers' npm package, and the search program that it runs.
 
 use std::{
-    env::consts::{ARCH, OS},
+    env::consts::OS,
     path::{Path, PathBuf},
 };
 
 use anyhow::Result;
 
-use super::{Tool, debian, packages};
+use super::{Tool, conda, debian, packages};
 
 pub const OPENCODE: Tool = Tool {
     name: "opencode",
@@ -31,8 +31,11 @@ pub const OPENCODE_2: Tool = Tool {
 pub const RIPGREP: Tool = Tool {
     name: "rg",
     version: "system",
-    groups: &["claude", "material", "opencode", "opencode2", "soak"],
-    fetch: |dir, _| debian::program(dir, "rg", "ripgrep", "usr/bin/rg"),
+    groups: &["claude", "console", "material", "opencode", "opencode2", "soak"],
+    fetch: |dir, _| match OS {
+        "macos" => Ok(conda::install(dir, &["ripgrep==15.1.0"])?.join("rg")),
+        _ => debian::program(dir, "rg", "ripgrep", "usr/bin/rg"),
+    },
 };
 
 fn fetch(dir: &Path, version: &str) -> Result<PathBuf> {
@@ -42,8 +45,7 @@ fn fetch(dir: &Path, version: &str) -> Result<PathBuf> {
 /// `opencode-ai` and `@opencode/cli` are only launchers, which would bring in every variant of the
 /// platform's package.
 fn platform_package(dir: &Path, prefix: &str, version: &str) -> Result<PathBuf> {
-    let os = if OS == "macos" { "darwin" } else { OS };
-    let arch = if ARCH == "aarch64" { "arm64" } else { "x64" };
+    let (os, arch) = packages::npm_platform();
     let package = format!("{prefix}-{os}-{arch}");
     Ok(packages::npm(dir, &[&format!("{package}@{version}")])?.join(package).join("bin/opencode"))
 }

@@ -2,6 +2,7 @@
 //! Where either is missing, it is installed first.
 
 use std::{
+    env::consts::{ARCH, OS},
     fs,
     path::{Path, PathBuf},
     process::Command,
@@ -17,7 +18,7 @@ pub const NODE: Tool = Tool {
     name: "node-bin",
     version: "24.16.0",
     groups: &[],
-    fetch: |dir, version| conda::install(dir, "nodejs", version),
+    fetch: |dir, version| conda::install(dir, &[&format!("nodejs=={version}")]),
 };
 
 /// For a user who cannot install what the system's lacks. The link leads to what stands for `/`.
@@ -49,6 +50,11 @@ fn npm_command(verb: &str, dir: &Path) -> Result<Command> {
     let mut npm = command("npm");
     npm.args([verb, "--ignore-scripts", "--prefix"]).arg(dir).args(quiet);
     Ok(npm)
+}
+
+/// This system and processor, as npm calls them.
+pub fn npm_platform() -> (&'static str, &'static str) {
+    (if OS == "macos" { "darwin" } else { OS }, if ARCH == "aarch64" { "arm64" } else { "x64" })
 }
 
 pub fn has_npm() -> bool {

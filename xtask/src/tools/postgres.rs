@@ -24,7 +24,7 @@ fn fetch(dir: &Path) -> Result<PathBuf> {
     }
     // Unlike Debian's, this one runs from any folder.
     if !debian::is_root()? {
-        return Ok(conda::install(dir, "postgresql", "17.10")?.join("postgres"));
+        return Ok(conda::install(dir, &["postgresql==17.10"])?.join("postgres"));
     }
     debian::install(&["postgresql"])?;
     newest().context("no PostgreSQL server in /usr/lib/postgresql or on the PATH")

@@ -8,7 +8,7 @@ import { call, explain, reasonOf } from "../api.js";
 import { button, byId, div, prose, span } from "../dom.js";
 import { bytes } from "../format.js";
 import { redraw } from "../live.js";
-import { toast } from "../notices.js";
+
 import { fill } from "../patch.js";
 
 const MOST_FILES = 10;
@@ -33,14 +33,17 @@ const picker = /** @type {HTMLInputElement} */ (byId("attach"));
 const messages = new Map();
 /** @type {Message | null} */
 let open = null;
+/** @type {Map<string, { text: string, files: File[] }>} What may yet end unsent, by its exchange's id. */
+const underWay = new Map();
 
 /**
  * @param {Binding} binding
- * @param {boolean} isWorking
+ * @param {{ isWorking: boolean, exchanges: Row[] }} thread
  */
-export function drawComposer({ name, target, allow_send }, isWorking) {
+export function drawComposer({ name, target, allow_send }, { isWorking, exchanges }) {
   const message = (open = messages.get(name) ?? recall(name));
   messages.set(name, message);
+  takeBackUnsent(message, exchanges);
   byId("composer").hidden = !allow_send;
   byId("read-only").hidden = allow_send;
   const how = `It is bound for reading only. To send: \`relay bind ${name} ${target} --allow-send\``;
@@ -61,6 +64,24 @@ export function drawComposer({ name, target, allow_send }, isWorking) {
     byId("composer-problem"),
     message.problem && div("note warn", span("", ...message.problem())),
   );
+}
+
+/**
+ * Puts what failed without being sent back into the box, ahead of anything written since.
+ * @param {Message} message
+ * @param {Row[]} exchanges
+ */
+function takeBackUnsent(message, exchanges) {
+  if (message.isSending) return;
+  for (const { exchange_id: id, finish_time, state, delivery } of exchanges) {
+    const kept = underWay.get(id);
+    if (!kept || !finish_time) continue;
+    underWay.delete(id);
+    if (state !== "failed" || delivery !== "not_sent") continue;
+    const text = message.text ? `${kept.text}\n\n${message.text}` : kept.text;
+    const problem = () => ["What was not sent is back in the box."];
+    update(message, { text, files: [...kept.files, ...message.files], problem });
+  }
 }
 
 /**
@@ -131,9 +152,16 @@ async function send(message, isSteer, allowSecrets = false) {
     update(message, { isSending: true, wasOffered: true, problem: null });
     const files = await Promise.all(message.files.map(encoded));
     const how = { is_steer: isSteer, allow_secrets: allowSecrets };
-    await call("POST", "messages", { key, binding, text: text.toWellFormed(), files, ...how });
+    /** @type {Row} */
+    const frozen = await call("POST", "messages", {
+      key,
+      binding,
+      text: text.toWellFormed(),
+      files,
+      ...how,
+    });
+    underWay.set(frozen.exchange_id, { text, files: message.files });
     update(message, blank(binding));
-    if (isSteer) toast("The steer is on its way.");
   } catch (error) {
     update(message, { isSending: false, ...(await refused(message, isSteer, error)) });
   }

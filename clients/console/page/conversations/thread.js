@@ -2,6 +2,7 @@
 
 import { link, toExchange } from "../address.js";
 import { button, byId, div, h, p, prose, span } from "../dom.js";
+import { pill } from "../exchanges/state.js";
 import { dotted, sentences, words } from "../format.js";
 import { absence } from "../lists.js";
 import { redraw, watch } from "../live.js";
@@ -20,7 +21,7 @@ let shown = { name: "", turns: TURNS };
 
 /**
  * @param {Binding} binding
- * @returns {boolean} Whether a turn is running.
+ * @returns {{ isWorking: boolean, exchanges: Row[] }} Whether a turn is running, and the newest exchanges.
  */
 export function drawThread(binding) {
   const { name, title, folder } = binding;
@@ -48,7 +49,8 @@ export function drawThread(binding) {
   const nothing = live.data ? p("empty", "It has not been read yet.") : absence(live);
   fill(scroller, ...(read ? turns(read, [...queue, ...exchanges], running) : [nothing]));
   if (follows) scroller.scrollTop = scroller.scrollHeight;
-  return !live.outage && !live.data?.failure && read?.activity === "generating";
+  const isWorking = !live.outage && !live.data?.failure && read?.activity === "generating";
+  return { isWorking, exchanges };
 }
 
 /**
@@ -79,13 +81,17 @@ function turns({ messages, cut_off, host_warning }, exchanges, running) {
  */
 function message(turn, exchanges) {
   const { id, role, commentary, synthetic, cut_off } = turn;
-  const sent = exchanges.find((exchange) => exchange.remote_user_turn_id === id);
-  const how = sent?.kind === "steer" ? "Steered" : sent?.wake_up_of ? "Woken" : "Relayed";
+  const sent = exchanges.find((exchange) => exchange.message_ids.includes(id));
+  const first = sent?.kind === "steer" ? "Steered" : sent?.wake_up_of ? "Woken" : "Relayed";
+  const how = sent && sent.message_ids[0] !== id ? "Sent again" : first;
+  const isInTrouble = sent && ["failed", "uncertain", "cancelled"].includes(sent.state);
   const marks = dotted(commentary && "commentary", cut_off && "cut off");
   const heading = [
     span(`role ${role}`, synthetic ? "Host" : words(role)),
     marks && span("muted small", marks),
     sent && link(toExchange(sent), { class: "small" }, `${how} by ${sent.caller}`),
+    isInTrouble && pill(sent.state),
+    isInTrouble && sent.reason !== sent.state && span("muted small", words(sent.reason)),
   ];
   return reading(id, heading, turn, role === "user" ? "asked" : "");
 }

@@ -22,6 +22,9 @@ const RELATIONS = {
   cause: "Tells of",
 };
 
+/** @type {HTMLElement | undefined} Of an inspection. The next one outdates it. */
+let lastFailure;
+
 /**
  * @param {Topics["exchange"]} detail
  * @param {import("../live.js").Outage | null} outage
@@ -132,6 +135,7 @@ function relation({ relation: kind, row, text }) {
 
 /** @param {Exchange} exchange */
 async function inspect({ exchange_id: id, caller }) {
+  lastFailure?.remove();
   toast("Reading the conversation…", Infinity);
   try {
     /** @type {Row} */
@@ -139,7 +143,7 @@ async function inspect({ exchange_id: id, caller }) {
     toast(`Read at ${when(Date.now())}: the exchange is ${after.state}.`);
   } catch (error) {
     toast("");
-    notice("bad", "The conversation could not be read. ", ...prose(explain(error)));
+    lastFailure = notice("bad", "The conversation could not be read. ", ...prose(explain(error)));
   }
 }
 

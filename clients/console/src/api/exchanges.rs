@@ -70,5 +70,10 @@ pub async fn cancel(State(app): State<App>, Json(cancelling): Json<Cancelling>) 
 pub fn row(exchange: &v1::Exchange) -> Value {
     const KEPT: &str = "exchange_id caller binding kind state delivery reason detail remedy pruned \
         steer_reason create_time finish_time preview blocked_by wake_up_of remote_user_turn_id";
-    object(exchange).into_iter().filter(|(key, _)| KEPT.split(' ').any(|it| it == key)).collect()
+    // After a resend, the conversation holds the request twice.
+    let attempts = exchange.transport_evidence.iter().flat_map(|evidence| &evidence.attempts);
+    let copies =
+        attempts.filter_map(|it| it.message_id.as_ref()).chain(&exchange.remote_user_turn_id);
+    let kept = object(exchange).into_iter().filter(|(key, _)| KEPT.split(' ').any(|it| it == key));
+    kept.chain([("message_ids".to_owned(), json!(Vec::from_iter(copies)))]).collect()
 }

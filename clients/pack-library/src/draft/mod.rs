@@ -162,21 +162,21 @@ impl Draft {
         })
     }
 
-    /// Puts an item of `earlier` back where it stood, with its old number.
+    /// Puts an item of `earlier` back where it stood, with its old number. Background brings back
+    /// the quotes that it rests on.
     pub fn restore(&mut self, earlier: &Basket, item: &str) -> Result<()> {
         self.change(|basket| {
-            let place = earlier.order.iter().position(|id| id == item);
-            let excerpt = earlier.excerpts.iter().find(|it| it.id == item);
-            if let Some((place, excerpt)) = place.zip(excerpt).filter(|_| !basket.has(item)) {
-                basket.order.insert(place.min(basket.order.len()), item.to_owned());
-                basket.excerpts.push(excerpt.clone());
-                basket.excerpts.sort_by_key(|it| it.selection_order);
-                let source = earlier.sources.get_key_value(item);
-                basket.sources.extend(source.map(|(id, label)| (id.clone(), label.clone())));
-            }
+            basket.restore_quote(earlier, item);
             let memory = earlier.memory.iter().enumerate().find(|(_, it)| it.id == item);
             if let Some((place, memory)) = memory.filter(|_| !basket.has(item)) {
-                basket.memory.insert(place.min(basket.memory.len()), memory.clone());
+                let mut memory = memory.clone();
+                for quote in &mut memory.source_excerpt_ids {
+                    match basket.same_quote_as(earlier, quote) {
+                        Some(taken_again) => *quote = taken_again,
+                        None => basket.restore_quote(earlier, quote),
+                    }
+                }
+                basket.memory.insert(place.min(basket.memory.len()), memory);
             }
             ensure!(
                 basket.has(item),
@@ -262,6 +262,36 @@ fn confirm(memory: &mut Memory) {
 }
 
 impl Basket {
+    fn restore_quote(&mut self, earlier: &Self, id: &str) {
+        let place = earlier.order.iter().position(|it| it == id);
+        let excerpt = earlier.excerpts.iter().find(|it| it.id == id);
+        if let Some((place, excerpt)) = place.zip(excerpt).filter(|_| !self.has(id)) {
+            self.order.insert(place.min(self.order.len()), id.to_owned());
+            self.excerpts.push(excerpt.clone());
+            self.excerpts.sort_by_key(|it| it.selection_order);
+            let source = earlier.sources.get_key_value(id);
+            self.sources.extend(source.map(|(id, label)| (id.clone(), label.clone())));
+        }
+    }
+
+    /// The id under which a quote of `earlier` stands here, perhaps after it was chosen anew.
+    fn same_quote_as(&self, earlier: &Self, id: &str) -> Option<String> {
+        let old = earlier.excerpts.iter().find(|it| it.id == id)?;
+        let is_same = |it: &&Excerpt| match self.has(id) {
+            true => it.id == id,
+            false => {
+                (&it.source_thread_id, &it.source_local_id, &it.source_hash, &it.excerpt_hash)
+                    == (
+                        &old.source_thread_id,
+                        &old.source_local_id,
+                        &old.source_hash,
+                        &old.excerpt_hash,
+                    )
+            }
+        };
+        self.excerpts.iter().find(is_same).map(|it| it.id.clone())
+    }
+
     fn has(&self, item: &str) -> bool {
         self.order.iter().chain(self.memory.iter().map(|it| &it.id)).any(|id| id == item)
     }

@@ -131,7 +131,6 @@ async fn stopping_the_worker_stops_the_loop_and_a_killed_loop_leaves_no_check() 
     wait_until("the check", async || file.exists()).await?;
     says(&relay.host.sent()[2], "someone stopped the turn");
     killed.kill().await?;
-    // A process that has ended has no command line, even before it is reaped.
-    let command_line = format!("/proc/{}/cmdline", fs::read_to_string(file)?.trim());
-    wait_until("its end", async || fs::read(&command_line).unwrap_or_default().is_empty()).await
+    let pid = fs::read_to_string(file)?;
+    wait_until("its end", async || !relay_tests::system::is_running(&pid)).await
 }

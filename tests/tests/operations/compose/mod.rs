@@ -1,5 +1,6 @@
 //! `docker-compose.yml`, and each way to a host that `docs/operations.md` gives.
 
+mod image;
 mod project;
 
 use std::{collections::BTreeSet, fs, path::Path};
@@ -12,7 +13,7 @@ use relay_tests::{
     collector::Collector,
     model::Model,
     replica::{Page, Replica},
-    repository, wait_for,
+    repository, says, wait_for,
 };
 use serde_json::Value;
 use tokio::{
@@ -82,7 +83,7 @@ async fn the_demo_profile_answers_with_no_account_and_keeps_its_receipts() -> Re
     assert_eq!(list(&status["carriers"]).filter(|it| it["healthy"] == true).count(), 3);
     let command = ["relay", "ask", "demo", "Hello", "--id", "first", "--json"];
     let first = project.exec("coordinator", &command).await?.ok()?.json()?;
-    assert_eq!(first["remote_assistant_text"], Model::echo("Hello"));
+    assert_eq!(first["remote_assistant_text"], "You said: Hello");
     project.down().await?;
 
     let traced = jaeger.spans().into_iter().filter(|span| first["trace_id"] == span.trace_id);
@@ -95,6 +96,18 @@ async fn the_demo_profile_answers_with_no_account_and_keeps_its_receipts() -> Re
     relay(&project, &["ask", "demo", "Again"]).await?.ok()?;
     assert_eq!(relay(&project, &["verify", "--all"]).await?.ok()?.json()?["checked"], 2);
     project.down().await
+}
+
+#[tokio::test]
+async fn a_plain_run_of_the_image_says_what_its_port_needs() -> Result<()> {
+    let dockerfile = fs::read_to_string(repository().join("Dockerfile"))?;
+    let words: Vec<String> = serde_json::from_str(dockerfile.rsplit_once("\nCMD ").unwrap().1)?;
+    let project = Project::read("none", &[]).await?;
+    let run = Run::of(&mut project.run_with("coordinator", &[], &words)?.into()).await?;
+    assert_ne!(run.code, 0);
+    says(&run.stderr, "0.0.0.0:7440");
+    says(&run.stderr, "RELAY_ALLOW_PLAINTEXT");
+    Ok(())
 }
 
 #[tokio::test]

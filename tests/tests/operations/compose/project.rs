@@ -2,6 +2,7 @@
 //!
 //! Each container is a process with the file's own command, environment and health check. Only
 //! places are translated: a network namespace is a loopback address, and a volume is a folder.
+//! Under `cargo xtask images`, each runs inside its image, as the image's user.
 
 use std::{
     collections::BTreeMap,
@@ -16,6 +17,7 @@ use relay_tests::{Process, Run, Stack, relay_binary, repository, tool, wait_for}
 use rustix::process::Signal;
 use serde_json::Value;
 
+use super::image::Container;
 use crate::support::{program, text};
 
 pub struct Project {
@@ -24,6 +26,8 @@ pub struct Project {
     /// Added to every container's environment, as by an override file.
     pub extra: Vec<(&'static str, String)>,
     running: BTreeMap<String, Process>,
+    /// Empty unless the images are under test.
+    containers: BTreeMap<String, Container>,
     /// The machine that runs the containers.
     pub host: Stack,
 }
@@ -51,7 +55,13 @@ impl Project {
         compose.args(["--env-file", ".env", "--profile", profile, "config", "--format", "json"]);
         let run = Run::of(&mut compose).await?.ok()?;
         ensure!(run.stderr.is_empty(), "Compose objects: {}", run.stderr);
-        Ok(Self { config: run.json()?, extra: Vec::new(), running: BTreeMap::new(), host })
+        let (config, mut containers) = (run.json()?, BTreeMap::new());
+        for (name, service) in config["services"].as_object().into_iter().flatten() {
+            if let Some(target) = service["build"]["target"].as_str() {
+                containers.extend(Container::of(target)?.map(|it| (name.clone(), it)));
+            }
+        }
+        Ok(Self { config, extra: Vec::new(), running: BTreeMap::new(), containers, host })
     }
 
     pub fn services(&self) -> impl Iterator<Item = (&String, &Value)> {
@@ -131,24 +141,42 @@ impl Project {
     }
 
     fn command(&self, service: &str, words: &[&str]) -> Result<Command> {
-        let mut command = self.host.program(words[0]);
+        let definition = &self.config["services"][service];
+        let mut variables = Vec::new();
+        for (name, value) in definition["environment"].as_object().into_iter().flatten() {
+            variables.push((name.as_str(), self.translate(service, text(value)?)?));
+        }
+        variables.extend(self.extra.clone());
+        let words = words.iter().map(|word| self.translate(service, word));
+        self.run_with(service, &variables, &words.collect::<Result<Vec<_>>>()?)
+    }
+
+    /// A command in the service's container, with no variables but the image's and these.
+    pub fn run_with(
+        &self,
+        service: &str,
+        variables: &[(&str, String)],
+        words: &[String],
+    ) -> Result<Command> {
+        if let Some(container) = self.containers.get(service) {
+            let mut mounts = Vec::new();
+            for mount in list(&self.config["services"][service]["volumes"]) {
+                let inside = text(&mount["target"])?;
+                mounts.push((self.path(service, inside)?, inside, mount["read_only"] == true));
+            }
+            return container.command(&mounts, variables, words);
+        }
+        let mut command = self.host.program(&words[0]);
         let programs = [relay_binary()?, tool("codex")?].map(|path| path.with_file_name(""));
         let system = env::var_os("PATH").unwrap_or_default();
         let path = env::join_paths(programs.into_iter().chain(env::split_paths(&system)))?;
         command.env_clear().env("PATH", path).env("HOME", self.host.dir());
-        for word in &words[1..] {
-            command.arg(self.translate(service, word)?);
-        }
-        let environment = self.config["services"][service]["environment"].as_object();
-        for (name, value) in environment.into_iter().flatten() {
-            command.env(name, self.translate(service, text(value)?)?);
-        }
-        command.envs(self.extra.clone());
+        command.args(&words[1..]).envs(variables.to_vec());
         Ok(command)
     }
 
     fn translate(&self, service: &str, value: &str) -> Result<String> {
-        if value.starts_with('/') {
+        if value.starts_with('/') && self.containers.is_empty() {
             return Ok(self.path(service, value)?.display().to_string());
         }
         let own = format!("{}:", self.ip(service));
@@ -165,13 +193,15 @@ impl Project {
 }
 
 impl Drop for Project {
-    /// A killed demo service would leave its Codex behind.
+    /// A killed demo service would leave its Codex behind, and a killed `buildah` its command.
     fn drop(&mut self) {
-        if let Some(demo) = self.running.get_mut("demo")
-            && demo.check_alive().is_ok()
-            && demo.signal(Signal::TERM).is_ok()
-        {
-            demo.reap();
+        for (name, process) in &mut self.running {
+            if (name == "demo" || self.containers.contains_key(name))
+                && process.check_alive().is_ok()
+                && process.signal(Signal::TERM).is_ok()
+            {
+                process.reap();
+            }
         }
     }
 }

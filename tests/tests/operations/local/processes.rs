@@ -3,7 +3,7 @@
 use std::{fs, process::Stdio};
 
 use anyhow::{Context, Result};
-use relay_tests::{PATIENCE, Run, relay_binary, says, wait_until};
+use relay_tests::{PATIENCE, Run, relay_binary, says, system::is_running, wait_until};
 use serde_json::{Value, json};
 use tokio::{
     io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
@@ -26,6 +26,18 @@ async fn no_background_process_keeps_its_callers_lock_or_pipe() -> Result<()> {
     let down = stack.json(&["down"]).await?;
     assert_eq!([&down["stopped"], &down["console"]], [true, true]);
     assert_eq!(down["host_servers"], json!(["codex"]));
+    Ok(())
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_low_limit_on_open_files_is_raised_as_far_as_allowed() -> Result<()> {
+    let stack = new_user()?;
+    let script = r#"ulimit -Sn 256 && ulimit -Hn 900 && "$0" up --detach --json"#;
+    let mut shell = program(&stack, "bash");
+    let up = Run::of(shell.args(["-c", script]).arg(relay_binary()?)).await?.ok()?.json()?;
+    let limits = fs::read_to_string(format!("/proc/{}/limits", up["pid"]))?;
+    says(&Vec::from_iter(limits.split_whitespace()).join(" "), "Max open files 900 900");
     Ok(())
 }
 
@@ -75,11 +87,6 @@ async fn a_replaced_program_is_reported_and_an_open_mcp_server_starts_the_new_on
     Run::of(program(&stack, &installed).arg("restart")).await?.ok()?;
     assert_eq!(stack.json(&["status"]).await?["version_differs"], false);
     Ok(())
-}
-
-/// An ended process may stay listed until its new parent has collected it.
-fn is_running(pid: &Value) -> bool {
-    fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z "))
 }
 
 #[tokio::test]

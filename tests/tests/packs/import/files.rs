@@ -136,7 +136,7 @@ fn a_split_export_is_read_in_order_from_its_zip_or_its_folder() -> Result<()> {
             Ok(())
         })?;
         assert_eq!(ids, ["first", "second"]);
-        assert_eq!(left_out(&report), [format!("{unread} × file that holds no conversations")]);
+        assert_eq!(left_out(&report), [format!("{unread} × file that was not opened")]);
         assert!(progress.iter().last().is_some_and(|(read, total)| read == total && total > 0));
     }
     assert_eq!(code(all(zip(&files[3..])?)), Some(Code::InvalidHistory));

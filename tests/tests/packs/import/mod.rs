@@ -5,6 +5,7 @@ mod documents;
 mod exports;
 mod files;
 mod gemini;
+mod injected;
 mod transcripts;
 
 use anyhow::Result;

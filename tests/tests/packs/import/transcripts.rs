@@ -15,6 +15,7 @@ fn every_usual_way_of_marking_turns_is_read() -> Result<()> {
         ("**User:** ", "**ChatGPT**: "),
         ("_**User**_\n", "_**Assistant**_\n"),
         ("Human: ", "Assistant:\n"),
+        ("[10:01] User: ", "[10:02] Assistant:\n"),
         ("You said:\n", "ChatGPT said:\n"),
         ("Vous avez dit\u{a0}:\n", "ChatGPT a dit\u{a0}:\n"),
         ("你说：\n", "ChatGPT 说：\n"),
@@ -48,6 +49,18 @@ fn a_text_whose_speakers_are_in_doubt_is_refused_with_the_place() {
         ("Hi\n\nHello", Code::InvalidHistory, "who speaks"),
         ("User: Hi\nBob: Hello", Code::AmbiguousSpeakers, "both the user and the assistant"),
         ("User: A\nAssistant: Say\nUser: quoted\nUser: B", Code::AmbiguousSpeakers, "line 4"),
+        (
+            "You said:\nA\nChatGPT said:\nB\nYou said:\nC\nScholar GPT said:\nD",
+            Code::AmbiguousSpeakers,
+            "line 7",
+        ),
+        ("## User\nA\n## GPT-5\nB\n## User\nC\n## Assistant\nD", Code::AmbiguousSpeakers, "line 3"),
+        ("## User\nA\n## Claude\nB\n## Alice\nC\n## Claude\nD", Code::AmbiguousSpeakers, "line 5"),
+        (
+            "**You:** A\n**ChatGPT:** B\n**Claude:** good\n**Human:** best",
+            Code::AmbiguousSpeakers,
+            "line 3",
+        ),
         ("My request\nChatGPT said:\nA\nYou said:\nB", Code::AmbiguousSpeakers, "line 1"),
         ("## User\nA\n## Assistant\n```\nB\n## User\nC", Code::AmbiguousSpeakers, "line 4"),
     ] {

@@ -4,11 +4,15 @@ use relay_claude::{Class, Record, Sender, Tree, typed};
 
 use super::injected::not_typed;
 use super::transcript::{
-    ABANDONED, FROM_AGENT, INJECTED, Transcript, conflict, role, spoken_parts,
+    ABANDONED, FROM_AGENT, INJECTED, Transcript, conflict, is_tagged, role, spoken_parts,
 };
 use crate::import::Report;
 use crate::import::json::{Json, Lenient};
 use crate::{History, Message, Result, Role};
+
+/// Around a shell command that was typed after `!`, its output, and a hook's.
+const HOST_TAGS: [&str; 4] =
+    ["bash-input", "bash-stdout", "bash-stderr", "user-prompt-submit-hook"];
 
 #[derive(Default)]
 pub struct Session {
@@ -116,7 +120,11 @@ impl Session {
 
 /// What a person wrote of one part of a prompt. The rest is counted.
 fn persons_words<'a>(part: &'a str, report: &mut Report) -> Option<&'a str> {
-    let typed = typed(part);
+    let is_hosts = |typed: &str| {
+        typed.starts_with("Stop hook feedback:")
+            || HOST_TAGS.iter().any(|tag| is_tagged(typed, tag))
+    };
+    let typed = typed(part).filter(|typed| !is_hosts(typed)).map(without_reminders);
     if typed != Some(part) {
         report.skip(INJECTED);
     }
@@ -127,4 +135,14 @@ fn persons_words<'a>(part: &'a str, report: &mut Report) -> Option<&'a str> {
         }
         !is_an_agents
     })
+}
+
+/// Claude Code appends them to a prompt, each on lines of its own.
+fn without_reminders(mut typed: &str) -> &str {
+    while typed.trim_end().ends_with("</system-reminder>")
+        && let Some((before, _)) = typed.rsplit_once("\n<system-reminder>")
+    {
+        typed = before.trim_end();
+    }
+    typed
 }

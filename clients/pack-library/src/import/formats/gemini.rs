@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 
-use super::injected::not_typed;
+use super::injected::{ACKNOWLEDGEMENT, not_typed};
 use super::transcript::{
     INJECTED, NO_TEXT, REASONING, ROLLED_BACK, STATE, TOOL_TRAFFIC, Transcript, spoken_parts,
     text_parts,
@@ -16,8 +16,6 @@ use crate::{History, Message, Result, Role};
 
 /// What follows this in a prompt is the text of the files that it names.
 const REFERENCED_FILES: &str = "--- Content from referenced files ---";
-/// How the reply begins that Gemini CLI writes for the model after context of its own.
-const ACKNOWLEDGEMENT: &str = "Got it. Thanks for the";
 
 #[derive(Default)]
 pub struct Session {

@@ -31,6 +31,9 @@ const CONTEXT_OPENINGS: [&str; 3] = [
     "System: Please continue.",
 ];
 
+/// How the reply begins that Gemini CLI writes for the model after context of its own.
+pub const ACKNOWLEDGEMENT: &str = "Got it. Thanks for the";
+
 /// Why one part of a user's message is not the user's, if it is not.
 pub fn not_typed(part: &str) -> Option<&'static str> {
     let is = |tags: &[&str], openings: &[&str]| {

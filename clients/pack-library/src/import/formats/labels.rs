@@ -75,6 +75,8 @@ pub enum Style {
 pub struct Label<'a> {
     pub style: Style,
     pub role: Role,
+    /// In lower case.
+    pub name: String,
     /// The start of the message, where it stands on the same line.
     pub rest: &'a str,
 }
@@ -88,6 +90,12 @@ impl Style {
 
 impl<'a> Label<'a> {
     pub fn of(line: &'a str) -> Option<Self> {
+        Self::of_anyone(line).filter(|label| label.role != Role::Unknown)
+    }
+
+    /// Also a line that has a label's form and a short name that we do not know.
+    pub fn of_anyone(line: &'a str) -> Option<Self> {
+        let line = without_time(line);
         // Exporters put an emoji before a heading, or before the name.
         let line =
             line.trim_end().trim_start_matches(|c: char| !c.is_ascii() && !c.is_alphabetic());
@@ -119,10 +127,21 @@ impl<'a> Label<'a> {
             _ if ASSISTANTS.contains(&name) => Role::Assistant,
             "system" if style != Style::Bare => Role::System,
             "tool" if style.is_deliberate() => Role::Tool,
+            _ if style != Style::Bare && (1..=3).contains(&name.split_whitespace().count()) => {
+                Role::Unknown
+            }
             _ => return None,
         };
-        Some(Self { style, role, rest: rest.trim_start() })
+        Some(Self { style, role, name: name.to_owned(), rest: rest.trim_start() })
     }
+}
+
+/// Takes `[10:01] ` off the front.
+fn without_time(line: &str) -> &str {
+    let stamp = line.strip_prefix('[').and_then(|rest| rest.split_once("] "));
+    let is_time =
+        |stamp: &str| stamp.starts_with(|c: char| c.is_ascii_digit()) && stamp.contains(':');
+    stamp.filter(|(stamp, _)| is_time(stamp)).map_or(line, |(_, rest)| rest)
 }
 
 /// In lower case, without decoration, and without a time or a model's name after it.

@@ -78,7 +78,7 @@ impl<'a> Reader<'a> {
         let mut report = self.report;
         if report.messages > 0 || report.restored.is_some() {
             report.line = None;
-            (0..unread).for_each(|_| report.skip("file that holds no conversations"));
+            (0..unread).for_each(|_| report.skip("file that was not opened"));
             return Ok(report);
         }
         if matches!(&report.skipped[..], [only] if only.reason == records::NOT_JSON) {

@@ -1,7 +1,7 @@
 //! Lists of messages: OpenAI's `role` and `content`, ShareGPT's `from` and `value`, Context
 //! Relay's `role` and `text`.
 
-use super::injected::not_typed;
+use super::injected::{ACKNOWLEDGEMENT, not_typed};
 use super::transcript::{
     INJECTED, REASONING, TOOL_TRAFFIC, Transcript, parts, speaker, spoken_parts,
 };
@@ -37,11 +37,14 @@ pub fn add(transcript: &mut Transcript, message: &Json, report: &mut Report) -> 
         return Ok(());
     }
     let role = speaker(message.any(SPEAKER), report);
+    let follows_context =
+        transcript.history.messages.last().is_some_and(|it| it.hidden && it.role == Role::User);
     let not_dialogue = match role {
         _ if text.is_empty() => None,
         Role::Tool => Some(TOOL_TRAFFIC),
         _ if message.get("hidden").is_true() => Some(INJECTED),
         Role::User => not_typed(&text),
+        Role::Assistant if follows_context && text.starts_with(ACKNOWLEDGEMENT) => Some(INJECTED),
         _ => None,
     };
     not_dialogue.inspect(|reason| report.skip(reason));

@@ -17,6 +17,8 @@ struct Turn<'a> {
     /// The index of its label's line.
     at: usize,
     label: Label<'a>,
+    /// The index of a line in it that looks like the label of a speaker whom we do not know.
+    stranger: Option<usize>,
 }
 
 /// Whether a file that begins like this is a transcript rather than JSON.
@@ -36,10 +38,18 @@ pub fn read(text: &str, report: &mut Report) -> Result<History> {
     let ends = turns.iter().skip(1).map(|next| next.at).chain([lines.len()]);
     for (place, (turn, end)) in turns.iter().zip(ends).enumerate() {
         report.line = Some(turn.at as u64 + 1);
-        let Label { style, role, rest } = turn.label;
-        if place > 0 && turns[place - 1].label.role == role {
+        let Label { style, role, rest, ref name } = turn.label;
+        // The other side's turn is missing here, so it may be the stranger's.
+        let is_unanswered =
+            turns.get(place + 1).map_or(role == Role::User, |next| next.label.role == role);
+        if let Some(at) = turn.stranger.filter(|_| is_unanswered) {
+            let doubt = format!("line {} may name a speaker who is neither side", at + 1);
+            return Err(Code::AmbiguousSpeakers.because(doubt));
+        }
+        if let Some(before) = turns[..place].last().filter(|before| before.label.role == role) {
             let doubt = format!("line {} gives the {role} a second turn in a row", turn.at + 1);
-            ensure!(style.is_deliberate(), AmbiguousSpeakers, "{doubt}, and may be a quoted line");
+            let is_meant = style.is_deliberate() && before.label.name == *name;
+            ensure!(is_meant, AmbiguousSpeakers, "{doubt}, and may be a quoted line");
             report.warn(format!("the {role} has turns in a row, as at line {}", turn.at + 1));
         }
         let body: Vec<_> =
@@ -63,21 +73,22 @@ pub fn read(text: &str, report: &mut Report) -> Result<History> {
 fn turns<'a>(lines: &[&'a str]) -> Result<Vec<Turn<'a>>> {
     let (mut turns, mut fence, mut fenced_styles) = (Vec::new(), None, Vec::new());
     for (at, line) in lines.iter().enumerate() {
-        let label = Label::of(line);
-        let start = label.as_ref().filter(|_| fence.is_none()).map_or(*line, |label| label.rest);
+        let label = Label::of_anyone(line);
+        let known = label.as_ref().filter(|label| label.role != Role::Unknown);
+        let start = known.filter(|_| fence.is_none()).map_or(*line, |label| label.rest);
         match (fence, fence_of(start)) {
             (None, opened) => {
-                turns.extend(label.map(|label| Turn { at, label }));
+                turns.extend(label.map(|label| Turn { at, label, stranger: None }));
                 fence = opened.map(|marks| (marks, at));
             }
             (Some((open, _)), Some(marks)) if marks.starts_with(open) && marks == line.trim() => {
                 (fence, fenced_styles) = (None, Vec::new());
             }
-            (Some(_), _) => fenced_styles.extend(label.map(|label| label.style)),
+            (Some(_), _) => fenced_styles.extend(known.map(|label| label.style)),
         }
     }
     let mut speaking = Vec::new();
-    for Turn { label, .. } in &turns {
+    for Turn { label, .. } in turns.iter().filter(|turn| turn.label.role != Role::Unknown) {
         if !speaking.contains(&(label.style, label.role)) {
             speaking.push((label.style, label.role));
         }
@@ -96,8 +107,15 @@ fn turns<'a>(lines: &[&'a str]) -> Result<Vec<Turn<'a>>> {
     }
     let one_sided = "the text does not mark the turns of both the user and the assistant alike";
     let style = style.ok_or_else(|| Code::AmbiguousSpeakers.because(one_sided))?;
-    turns.retain(|turn| turn.label.style == style);
-    Ok(turns)
+    let mut known: Vec<Turn> = Vec::new();
+    for turn in turns.into_iter().filter(|turn| turn.label.style == style) {
+        if turn.label.role != Role::Unknown {
+            known.push(turn);
+        } else if let Some(around) = known.last_mut() {
+            around.stranger.get_or_insert(turn.at);
+        }
+    }
+    Ok(known)
 }
 
 /// The backticks or tildes with which a line opens or closes a code block.
