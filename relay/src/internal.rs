@@ -57,5 +57,5 @@ async fn print_endpoint(start: bool, out: &Output) -> Outcome {
         "tls_server_name": tls_server_name,
         "pid": local.map(|running| running.pid),
     });
-    out.text(&endpoint.to_string())
+    out.result(endpoint, String::new)
 }

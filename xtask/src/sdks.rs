@@ -34,7 +34,7 @@ pub fn build() -> Result<()> {
 pub fn lint() -> Result<()> {
     build()?;
     shell::run(in_venv("ruff")?.arg("check"))?;
-    shell::run(in_venv("ruff")?.args(["format", "--check", "clients", "xtask"]))?;
+    shell::run(in_venv("ruff")?.args(["format", "--check", "clients", "tests", "xtask"]))?;
     let mypy = ["--strict", "--cache-dir=target/mypy"];
     shell::run(in_venv("mypy")?.args(mypy).args(["clients/python/src", "clients/examples"]))?;
     shell::run(in_venv("mypy")?.args(mypy).args(["--ignore-missing-imports", "xtask"]))

@@ -30,7 +30,7 @@ export class Connection {
    * has never answered. The repetitions within the call start nothing.
    */
   async connect(): Promise<void> {
-    await (this.#starting ??= this.#endpoint(true).finally(() => (this.#starting = undefined)));
+    await (this.#starting ??= this.#start().finally(() => (this.#starting = undefined)));
   }
 
   async call<Name extends Method>(
@@ -72,9 +72,22 @@ export class Connection {
     this.#transport.close();
   }
 
+    async #start(): Promise<Endpoint> {
+    const local = this.#reached;
+    if (local?.pid && !hasEnded(local)) {
+      // A process that has stopped serving may still be listed.
+      await this.#greet(local).catch(() => (this.#reached = undefined));
+    }
+    return this.#endpoint(true);
+  }
+
+  async #greet(to: Endpoint): Promise<void> {
+    await this.#transport.call(to, "ListCarriers", {}, GREETING_DEADLINE_MS);
+  }
+
   async #endpoint(mayStart = false): Promise<Endpoint> {
     if (this.#reached && !hasEnded(this.#reached)) return this.#reached;
-    if (this.#named) await this.#transport.call(this.#named, "ListCarriers", {}, GREETING_DEADLINE_MS);
+    if (this.#named) await this.#greet(this.#named);
     return (this.#reached = this.#named ?? (await find(mayStart)));
   }
 

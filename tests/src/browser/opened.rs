@@ -52,6 +52,20 @@ impl Opened {
         let ours = |row: &Vec<&str>| open.contains(&format!("socket:[{}]", row[9]).into());
         Ok(rows.filter(|row| row[3] == LISTENING && ours(row)).map(|row| row[1].into()).collect())
     }
+
+    #[cfg(not(target_os = "linux"))]
+    pub fn listening_ports(&self) -> Result<Vec<String>> {
+        let mut lsof = std::process::Command::new("lsof");
+        lsof.args([
+            "-nP",
+            "-a",
+            "-iTCP",
+            "-sTCP:LISTEN",
+            "-p",
+            &self.0.as_raw_nonzero().to_string(),
+        ]);
+        Ok(String::from_utf8(lsof.output()?.stdout)?.lines().map(String::from).collect())
+    }
 }
 
 impl Drop for Opened {

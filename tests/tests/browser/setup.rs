@@ -42,7 +42,6 @@ async fn from_nothing_to_a_reply(engine: Engine) -> Result<()> {
     wait_for("the tab to be found", async || Ok(stack.relay(&bind).await?.ok().ok())).await?;
     assert_eq!(stack.relay(&["ask", "plan", "What is left?"]).await?.ok()?.stdout, "Reply 2.");
     assert!(about(&stack, &chat, &[]).await?.starts_with("ok"));
-    #[cfg(target_os = "linux")]
     assert_eq!(browser.listening_ports()?, [""; 0]);
 
     stack.relay(&["down"]).await?.ok()?;

@@ -3,7 +3,9 @@
 use std::{fs, path::Path};
 
 use anyhow::Result;
-use relay_tests::{Bound, assert_gone, files_holding, says, wait_until};
+#[cfg(target_os = "linux")]
+use relay_tests::says;
+use relay_tests::{Bound, assert_gone, files_holding, wait_until};
 use serde_json::Value;
 
 const PRUNE: [&str; 3] = ["prune", "--older-than", "0s"];

@@ -6,8 +6,9 @@ import json
 import pickle
 import sys
 
-import model_relay
 from opentelemetry import context, trace
+
+import model_relay
 
 
 def show(**result):
@@ -16,7 +17,9 @@ def show(**result):
 
 def snake(options):
     """The tests give times in milliseconds, under TypeScript's names."""
-    named = {"".join(f"_{c.lower()}" if c.isupper() else c for c in k): v for k, v in options.items()}
+    named = {
+        "".join(f"_{c.lower()}" if c.isupper() else c for c in k): v for k, v in options.items()
+    }
     return {k.removesuffix("_ms"): v / 1000 if k.endswith("_ms") else v for k, v in named.items()}
 
 
@@ -46,7 +49,9 @@ async def main():
             show(ok=await perform(client, *json.loads(line)))
         except model_relay.RelayError as raised:
             error = pickle.loads(pickle.dumps(raised))
-            kinds = [it for it in model_relay.__all__ if it in [c.__name__ for c in type(error).mro()]]
+            kinds = [
+                it for it in model_relay.__all__ if it in [c.__name__ for c in type(error).mro()]
+            ]
             show(error=sorted(kinds), reason=error.reason, message=str(error))
         except (TypeError, ValueError, OSError) as error:
             show(misuse=str(error))

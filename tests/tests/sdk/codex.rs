@@ -27,6 +27,7 @@ async fn asks_with_an_image_and_wakes_another(sdk: Sdk) -> Result<()> {
     let (codex, stack) = on_codex(&["a", "asker"]).await?;
     let (mut caller, image) = (Caller::new(sdk, &stack)?, png(64, 48)?);
     fs::write(stack.dir().join("shot ä.png"), &image)?;
+    let before = codex.model.requests().len();
     codex.model.next(Reply::new().answer("Zurück 引用"));
     let trace = "0af7651916cd43dd8448eb211c80319c";
     caller.ok("trace", &[trace], json!({})).await?;
@@ -35,8 +36,8 @@ async fn asks_with_an_image_and_wakes_another(sdk: Sdk) -> Result<()> {
         let reply = caller.ok("ask", &["a", QUESTION], options.clone()).await?;
         assert_eq!([&reply["text"], &reply["exchange"]["trace_id"]], ["Zurück 引用", trace]);
     }
-    wait_until("the wake-up", async || codex.model.requests().len() == 2).await?;
-    let [asked, woken] = &codex.model.requests()[..] else { unreachable!() };
+    wait_until("the wake-up", async || codex.model.requests().len() == before + 2).await?;
+    let [asked, woken] = &codex.model.requests()[before..] else { unreachable!() };
     assert!(asked.user_texts.concat().contains(QUESTION) && asked.images == [image]);
     assert!(woken.prompt().contains("Zurück 引用"));
     assert_eq!(stack.json(&["show", "x"]).await?["annotations"], json!({"k": "v"}));

@@ -1,8 +1,7 @@
 //! Bad input and a bad machine: a clear error, nothing sent and nothing lost.
 
 use anyhow::Result;
-use relay_proto::v1::{ExchangeState::*, StartExchangeRequest};
-use relay_tests::{Service, wait_until};
+use relay_proto::v1::StartExchangeRequest;
 
 use crate::rig::{Rig, request};
 
@@ -36,6 +35,8 @@ async fn a_bad_request_is_refused_with_its_cause_and_remedy() -> Result<()> {
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn a_full_disk_refuses_new_work_and_loses_none() -> Result<()> {
+    use relay_proto::v1::ExchangeState::*;
+    use relay_tests::{Service, wait_until};
     use rustix::process::{Pid, Resource, Rlimit, prlimit};
     let mut rig = Rig::with(|_, host| host.reply_manually()).await?;
     rig.begin("old", "old").await?;

@@ -47,7 +47,9 @@ class AsyncClient:
         a `NoReply`."""
         return await self._calls.ask(binding, text, id, timeout, options)
 
-    async def start(self, binding: str, text: str, *, id: str, **options: Unpack[AskOptions]) -> Exchange:
+    async def start(
+        self, binding: str, text: str, *, id: str, **options: Unpack[AskOptions]
+    ) -> Exchange:
         """As `ask`, but returns as soon as Relay has the request."""
         return await self._calls.start(binding, text, id, options)
 
@@ -56,10 +58,12 @@ class AsyncClient:
         return await self._calls.wait(id, timeout)
 
     def tail(self, id: str) -> AsyncGenerator[Live]:
-        """The reply so far, at each change, while the exchange runs. `wait` then has the outcome."""
+        """The reply so far, at each change, while the exchange runs. `wait` gives the outcome."""
         return self._calls.tail(id)
 
-    async def steer(self, binding: str, text: str, *, key: str, timeout: float | None = None) -> Exchange:
+    async def steer(
+        self, binding: str, text: str, *, key: str, timeout: float | None = None
+    ) -> Exchange:
         """Adds `text` once to the running turn. Returns when it is seen, or raises a `NoReply`."""
         return await self._calls.steer(binding, text, key, timeout)
 

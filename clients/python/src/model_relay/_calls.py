@@ -29,7 +29,9 @@ _SLACK = 15.0
 
 class Calls(Connection):
     async def bind(self, name: str, target: str, allow_send: bool) -> None:
-        await self._begin("CreateBinding", {"name": name, "target": target, "allow_send": allow_send})
+        await self._begin(
+            "CreateBinding", {"name": name, "target": target, "allow_send": allow_send}
+        )
 
     async def start(self, binding: str, text: str, id: str, options: AskOptions) -> Exchange:
         request = await self.transport.run(lambda: start_request(binding, text, id, **options))

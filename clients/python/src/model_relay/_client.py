@@ -60,7 +60,7 @@ class Client:
         return finish(self._calls.wait(id, timeout))
 
     def tail(self, id: str) -> Iterator[Live]:
-        """The reply so far, at each change, while the exchange runs. `wait` then has the outcome."""
+        """The reply so far, at each change, while the exchange runs. `wait` gives the outcome."""
         changes = self._calls.tail(id)
         try:
             while True:

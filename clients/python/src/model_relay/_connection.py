@@ -3,11 +3,11 @@
 import math
 import time
 from collections.abc import AsyncGenerator, Mapping
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from functools import partial
 
 import grpc
-from google.rpc import error_details_pb2, status_pb2
+from google.rpc import error_details_pb2, status_pb2  # type: ignore[import-untyped]
 
 from ._endpoint import Endpoint, find
 from ._errors import Refused, RelayError, Unreachable
@@ -27,7 +27,9 @@ _BROKEN = ("UNAVAILABLE", "UNKNOWN", "CANCELLED", "INTERNAL", "DEADLINE_EXCEEDED
 
 
 class Connection:
-    def __init__(self, transport: Blocking | Asyncio, named: Endpoint | None, patience: float) -> None:
+    def __init__(
+        self, transport: Blocking | Asyncio, named: Endpoint | None, patience: float
+    ) -> None:
         self.transport = transport
         self._named, self._patience = named, patience
         self._reached: Endpoint | None = None
@@ -35,6 +37,10 @@ class Connection:
     async def connect(self) -> None:
         """Begins a caller's call: starts the local stack if need be, and fails at once if the
         coordinator has never answered. The repetitions within the call start nothing."""
+        if (local := self._reached) and local.pid and not local.has_ended():
+            # A process that has stopped serving may still be listed. A failure forgets it.
+            with suppress(Unreachable):
+                await self._greet(local)
         await self._endpoint(may_start=True)
 
     async def call(
@@ -72,11 +78,16 @@ class Connection:
         reached = self._reached
         if reached and not reached.has_ended():
             return reached
-        found = self._named or await self.transport.run(partial(find, may_start))
         if self._named:
-            await self._call_once(found, "ListCarriers", b"", _GREETING_DEADLINE)
+            found = self._named
+            await self._greet(found)
+        else:
+            found = await self.transport.run(partial(find, may_start))
         self._reached = found
         return found
+
+    async def _greet(self, to: Endpoint) -> None:
+        await self._call_once(to, "ListCarriers", b"", _GREETING_DEADLINE)
 
     async def _call_once(self, to: Endpoint, method: str, body: bytes, deadline: float) -> Wire:
         try:

@@ -19,7 +19,7 @@ fn claude_codes_shell_commands_hooks_and_reminders_are_left_out() -> Result<()> 
         let row = json!({"type": "user", "sessionId": "s", "uuid": format!("u{at}"), "parentUuid": parent, "message": message});
         format!("{row}\n")
     });
-    let (dialogue, report) = first(&rows.collect::<String>())?;
+    let (dialogue, report) = first(rows.collect::<String>())?;
     assert_eq!(dialogue, ["user: Why?"]);
     assert_eq!(left_out(&report), ["4 × hidden or injected context"]);
     Ok(())
@@ -35,6 +35,6 @@ fn a_saved_gemini_chat_begins_after_its_set_up() -> Result<()> {
     ];
     let chat = json!(turns.map(|(role, text)| json!({"role": role, "parts": [{"text": text}]})));
     let expected = ["user: Here is the file.", "assistant: Got it. Thanks for the file."];
-    assert_eq!(first(&chat.to_string())?.0, expected);
+    assert_eq!(first(chat.to_string())?.0, expected);
     Ok(())
 }

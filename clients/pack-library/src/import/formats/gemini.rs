@@ -114,8 +114,7 @@ impl Session {
     }
 
     fn put(&mut self, stored: &Json, report: &mut Report) -> Result<()> {
-        let mut left_out = Report::default();
-        left_out.line = report.line;
+        let mut left_out = Report { line: report.line, ..Report::default() };
         let message = message(stored, &mut left_out);
         self.transcript.make_room(&message)?;
         let id = message.message_id.clone().unwrap_or_else(|| format!("#{}", self.rows.len()));
