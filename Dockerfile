@@ -8,11 +8,12 @@ WORKDIR /src
 COPY . .
 RUN find . -type f ! -name 'Cargo.*' ! -name lib.rs ! -name main.rs ! -name build.rs -delete \
     && find . -type d -empty -delete \
-    && find . -name '*.rs' -exec sh -c 'echo "#[allow(unused)] fn main() {}" > "$0"' {} ';' \
+    && echo '#[allow(unused)] fn main() {}' > /tmp/empty.rs \
+    && find . -name '*.rs' -exec cp /tmp/empty.rs {} ';' \
     && find . -exec touch --date=@0 {} +
 
 FROM ${RUST_IMAGE} AS build
-# `release` builds in a third of the time, and gives a slower program.
+# `release` builds sooner, and gives a slower program.
 ARG PROFILE=optimised
 WORKDIR /src
 COPY --from=manifests /src .
