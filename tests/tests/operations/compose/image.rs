@@ -8,6 +8,7 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
+use rustix::process::{Pid, Signal, kill_process};
 
 /// Removed when dropped.
 pub struct Container {
@@ -46,6 +47,17 @@ impl Container {
         command.args([&self.name, "--"]).args(words);
         Ok(command)
     }
+}
+
+/// `buildah` answers SIGTERM by killing its command. An engine passes it on, and so does this.
+pub fn terminate_command_of(buildah: u32) -> Result<()> {
+    let mut pid = buildah.to_string();
+    while !["relay\n", "demo-host\n"].contains(&&*fs::read_to_string(format!("/proc/{pid}/comm"))?)
+    {
+        let children = Command::new("pgrep").args(["--oldest", "--parent", &pid]).output()?;
+        pid = String::from_utf8(children.stdout)?.trim().to_owned();
+    }
+    Ok(kill_process(Pid::from_raw(pid.parse()?).unwrap(), Signal::TERM)?)
 }
 
 impl Drop for Container {

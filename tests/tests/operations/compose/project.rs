@@ -17,7 +17,7 @@ use relay_tests::{Process, Run, Stack, relay_binary, repository, tool, wait_for}
 use rustix::process::Signal;
 use serde_json::Value;
 
-use super::image::Container;
+use super::image::{Container, terminate_command_of};
 use crate::support::{program, text};
 
 pub struct Project {
@@ -129,7 +129,10 @@ impl Project {
     /// `docker compose down`, which keeps the volumes.
     pub async fn down(&mut self) -> Result<()> {
         while let Some((name, mut process)) = self.running.pop_last() {
-            process.signal(Signal::TERM)?;
+            match self.containers.is_empty() {
+                true => process.signal(Signal::TERM)?,
+                false => terminate_command_of(process.id())?,
+            }
             ensure!(process.ended().await?.success(), "{name} did not stop in good order");
         }
         Ok(())
