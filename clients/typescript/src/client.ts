@@ -1,7 +1,7 @@
 import { Connection } from "./connection.js";
 import { named } from "./endpoint.js";
 import { Refused } from "./errors.js";
-import { duration, exactBytes, refuseUnknown, startRequest } from "./requests.js";
+import { duration, exactBytes, milliseconds, refuseUnknown, startRequest } from "./requests.js";
 import { completed, conversationOf, evidenceOf, exchangeOf, isRunning, partsAfter, replyOf } from "./results.js";
 import type { WithExchange } from "./results.js";
 import type { Method, Request, Response } from "./transport.js";
@@ -18,7 +18,8 @@ export class Client {
 
   constructor({ url, token, tlsCa, tlsServerName, patienceMs = 60_000, ...unknown }: ClientOptions = {}) {
     refuseUnknown(unknown);
-    this.#connection = new Connection(named({ url, token, tlsCa, tlsServerName }), patienceMs);
+    const endpoint = named({ url, token, tlsCa, tlsServerName });
+    this.#connection = new Connection(endpoint, milliseconds("patienceMs", patienceMs));
   }
 
   /** Names a conversation, such as `codex:THREAD_ID`. */
@@ -29,9 +30,11 @@ export class Client {
   }
 
   /** Sends `text` once under `id`, however often it is called. Returns the reply, or throws a `NoReply`. */
-  async ask(binding: string, text: string, { timeoutMs, ...options }: StartOptions & WaitOptions): Promise<Reply> {
-    const { id } = await this.start(binding, text, options);
-    return replyOf(await this.#settled(id, { timeoutMs, signal: options.signal }));
+  async ask(binding: string, text: string, options: StartOptions & WaitOptions): Promise<Reply> {
+    const { timeoutMs, ...rest } = { ...options };
+    const limit = milliseconds("timeoutMs", timeoutMs);
+    const { id } = await this.start(binding, text, rest);
+    return replyOf(await this.#settled(id, limit, rest.signal));
   }
 
   /** As `ask`, but returns as soon as Relay has the request. */
@@ -50,7 +53,7 @@ export class Client {
   async wait(id: string, { timeoutMs, signal, ...unknown }: WaitOptions = {}): Promise<Reply> {
     refuseUnknown(unknown);
     await this.#connection.connect();
-    return replyOf(await this.#settled(id, { timeoutMs, signal }));
+    return replyOf(await this.#settled(id, milliseconds("timeoutMs", timeoutMs), signal));
   }
 
   /** The reply so far, at each change, while the exchange runs. `wait` then has the outcome. */
@@ -72,8 +75,9 @@ export class Client {
   async steer(binding: string, text: string, options: WaitOptions & { key: string }): Promise<Exchange> {
     const { key, timeoutMs, signal, ...unknown } = options;
     refuseUnknown(unknown);
+    const limit = milliseconds("timeoutMs", timeoutMs);
     const { id } = exchangeOf(await this.#begin("Steer", { binding, key, request: exactBytes(text) }, signal));
-    return completed(exchangeOf(await this.#settled(id, { timeoutMs, signal })));
+    return completed(exchangeOf(await this.#settled(id, limit, signal)));
   }
 
   /** The end of the conversation: its last 20 turns by default. */
@@ -109,7 +113,7 @@ export class Client {
   }
 
   /** The exchange once it has stopped running, or as it stands after the timeout. */
-  async #settled(id: string, { timeoutMs = Infinity, signal }: WaitOptions): Promise<WithExchange> {
+  async #settled(id: string, timeoutMs: number, signal?: AbortSignal): Promise<WithExchange> {
     const giveUp = performance.now() + timeoutMs;
     for (;;) {
       const wait = Math.min(WAIT_MS, Math.max(giveUp - performance.now(), 1));

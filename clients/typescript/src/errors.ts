@@ -13,7 +13,7 @@ export abstract class RelayError extends Error {
     readonly detail: string,
     readonly remedy: string,
   ) {
-    super(`${reason}: ${detail.replace(/\.$/, "")}. ${remedy}`.trimEnd());
+    super(`${reason}: ${detail}${/[.?]$/.test(detail) ? "" : "."} ${remedy}`.trimEnd());
   }
 }
 

@@ -11,8 +11,8 @@ import type { Attachment, StartOptions } from "./types.js";
 
 const ATTACHED_BYTES = 20 << 20;
 
-export function duration(milliseconds: number): Duration {
-  return { seconds: Math.floor(milliseconds / 1000), nanos: Math.floor((milliseconds % 1000) * 1e6) };
+export function duration(time: number): Duration {
+  return { seconds: Math.floor(time / 1000), nanos: Math.floor((time % 1000) * 1e6) };
 }
 
 /** Encoding would quietly put U+FFFD in place of half a character, as `slice` can leave one. */
@@ -20,6 +20,12 @@ export function exactBytes(text: string): Buffer {
   if (typeof text !== "string") throw new TypeError("the text must be a string");
   if (!text.isWellFormed()) throw new TypeError("the text has half of a surrogate pair; see toWellFormed()");
   return Buffer.from(text);
+}
+
+/** Called before anything is sent, so that a wrong argument never follows a send. */
+export function milliseconds(name: string, time = Infinity): number {
+  if (typeof time !== "number" || !(time >= 0)) throw new TypeError(`${name} is ${String(time)}, not milliseconds`);
+  return time;
 }
 
 /** A caller without a type checker must not lose an option to a misspelling. */
@@ -36,13 +42,15 @@ export async function startRequest(
 ): Promise<StartExchangeRequest> {
   const { id, attachments = [], replyTo, sendWithinMs, afterMessageId, annotations, ...unknown } = options;
   refuseUnknown(unknown);
+  if (typeof id !== "string") throw new TypeError("the option id must be a string");
+  if (typeof attachments === "string") throw new TypeError("the option attachments takes an array");
   const request = exactBytes(text);
   const files = await Promise.all(attachments.map(attachment));
   if (files.reduce((sum, file) => sum + file.content.length, 0) > ATTACHED_BYTES) {
     const detail = "the attachments are over the limit of 20 MiB together";
     throw new Refused("request_too_large", detail, "Send fewer or smaller files.");
   }
-  const sendWithin = sendWithinMs === undefined ? null : duration(sendWithinMs);
+  const sendWithin = sendWithinMs === undefined ? null : duration(milliseconds("sendWithinMs", sendWithinMs));
   return { exchangeId: id, binding, request, attachments: files, replyTo, sendWithin, afterMessageId, annotations };
 }
 
@@ -51,6 +59,6 @@ async function attachment(file: string | Attachment): Promise<Attachment> {
     return { name: basename(file), content: await buffer(createReadStream(file, { end: ATTACHED_BYTES })) };
   }
   // A string would be taken for Base64.
-  if (!(file.content instanceof Uint8Array)) throw new TypeError("an attachment's content must be bytes");
+  if (!(file.content instanceof Uint8Array)) throw new TypeError("an attachment is a path or { name, content } with bytes");
   return { name: file.name, content: Buffer.from(file.content) };
 }

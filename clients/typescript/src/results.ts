@@ -1,6 +1,6 @@
 /** Turns the coordinator's answers into what a caller gets. */
 
-import { mkdir, writeFile } from "node:fs/promises";
+import { mkdir, readdir, readFile, writeFile } from "node:fs/promises";
 import { basename, join } from "node:path";
 
 import { Cancelled, NotSent, Pruned, StillRunning, Unanswered, Uncertain } from "./errors.js";
@@ -64,6 +64,11 @@ export function evidenceOf(wire: GetEvidenceResponse__Output): Evidence {
   const files = new Map(present.map(({ name, content }) => [name, content]));
   async function save(folder: string): Promise<void> {
     await mkdir(folder, { recursive: true, mode: 0o700 });
+    for (const name of await readdir(folder)) {
+      const ours = files.get(name);
+      const differs = ours ? !ours.equals(await readFile(join(folder, name))) : /^receipt-.*\.json$/.test(name);
+      if (differs) throw new Error(`${join(folder, name)} holds something else; choose another folder`);
+    }
     for (const [name, content] of files) await writeFile(join(folder, basename(name)), content, { mode: 0o600 });
   }
   return { files, save };

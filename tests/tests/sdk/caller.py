@@ -20,7 +20,10 @@ def snake(options):
     named = {
         "".join(f"_{c.lower()}" if c.isupper() else c for c in k): v for k, v in options.items()
     }
-    return {k.removesuffix("_ms"): v / 1000 if k.endswith("_ms") else v for k, v in named.items()}
+    return {
+        k.removesuffix("_ms"): v / 1000 if k.endswith("_ms") and v != "5" else v
+        for k, v in named.items()
+    }
 
 
 async def perform(client, method, args, options):

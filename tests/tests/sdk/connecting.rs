@@ -3,10 +3,10 @@
 use std::{fs, io::ErrorKind, net::TcpListener};
 
 use anyhow::Result;
-use relay_tests::{Bound, Service, Stack, says, tls::secured};
+use relay_tests::{Bound, Run, Service, Stack, says, tls::secured};
 use serde_json::json;
 
-use crate::caller::{Caller, Sdk, for_each_sdk};
+use crate::caller::{Caller, Sdk, for_each_sdk, python};
 
 for_each_sdk!(
     speaks_tls_to_a_url,
@@ -68,5 +68,16 @@ async fn says_why_the_stack_does_not_start(sdk: Sdk) -> Result<()> {
     let failed = Caller::new(sdk, &stack)?.call("read", &["a"], json!({})).await?;
     assert_eq!(failed["error"], json!(["RelayError", "Unreachable"]));
     says(&failed["message"], "grace_period");
+    Ok(())
+}
+
+#[tokio::test]
+async fn an_async_client_outlives_its_first_event_loop() -> Result<()> {
+    let rig = Bound::start().await?;
+    let program = "import asyncio, model_relay
+relay = model_relay.AsyncClient()
+for id in 'xy':
+    print(asyncio.run(relay.ask('a', id, id=id)).text)";
+    assert_eq!(Run::of(python(&rig)?.args(["-c", program])).await?.ok()?.stdout, "re: x\nre: y\n");
     Ok(())
 }

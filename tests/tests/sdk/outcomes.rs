@@ -74,8 +74,22 @@ async fn bad_input_sends_nothing(sdk: Sdk) -> Result<()> {
             caller.call("ask", &["a", "two"], json!({"id": "y", option: ["missing.png"]}));
         says(&refused.await?["misuse"], named);
     }
+    for timeout in [json!("5"), json!(-1)] {
+        let refused = caller.call("ask", &["a", "two"], json!({"id": "y", "timeoutMs": timeout}));
+        says(&refused.await?["misuse"], "timeout");
+    }
     let without_id = caller.call("ask", &["a", "two"], json!({})).await?;
-    assert!(without_id.get("ok").is_none(), "{without_id}");
-    assert_eq!(rig.host.sent(), ["one"]);
+    says(&without_id["misuse"], "id");
+    caller.ok("ask", &["a", "last"], json!({"id": "z"})).await?;
+    assert_eq!(rig.host.sent(), ["one", "last"]);
+
+    for _ in 0..2 {
+        caller.ok("evidence", &["x"], json!({"save": "kept"})).await?;
+    }
+    says(
+        &caller.call("evidence", &["z"], json!({"save": "kept"})).await?["misuse"],
+        "another folder",
+    );
+    rig.json(&["verify", "kept"]).await?;
     Ok(())
 }

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class AsyncClient:
-    """As `Client`, for one event loop. Cancelling a task only stops its waiting."""
+    """As `Client`, for one event loop at a time. Cancelling a task only stops its waiting."""
 
     def __init__(
         self,

@@ -1,13 +1,12 @@
 """What each of a client's methods does, written once for both clients."""
 
-import math
 import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
 from ._connection import Connection, Request
 from ._errors import Pruned, Refused, raise_unless_completed
-from ._requests import AskOptions, start_request
+from ._requests import AskOptions, exact_bytes, seconds, start_request
 from ._results import (
     Conversation,
     Evidence,
@@ -45,12 +44,13 @@ class Calls(Connection):
     async def ask(
         self, binding: str, text: str, id: str, timeout: float | None, options: AskOptions
     ) -> Reply:
+        limit = seconds(timeout)
         await self.start(binding, text, id, options)
-        return _reply(await self._settled(id, timeout))
+        return _reply(await self._settled(id, limit))
 
     async def wait(self, id: str, timeout: float | None) -> Reply:
         await self.connect()
-        return _reply(await self._settled(id, timeout))
+        return _reply(await self._settled(id, seconds(timeout)))
 
     async def tail(self, id: str) -> AsyncGenerator[Live]:
         await self.connect()
@@ -68,9 +68,10 @@ class Calls(Connection):
                         return
 
     async def steer(self, binding: str, text: str, key: str, timeout: float | None) -> Exchange:
-        request = {"binding": binding, "key": key, "request": text.encode()}
+        limit = seconds(timeout)
+        request = {"binding": binding, "key": key, "request": exact_bytes(text)}
         frozen = (await self._begin("Steer", request)).exchange
-        exchange = exchange_from(await self._settled(frozen.exchange_id, timeout))
+        exchange = exchange_from(await self._settled(frozen.exchange_id, limit))
         raise_unless_completed(exchange)
         return exchange
 
@@ -91,9 +92,9 @@ class Calls(Connection):
         await self.connect()
         return await self.call(method, request)
 
-    async def _settled(self, id: str, timeout: float | None) -> Wire:
+    async def _settled(self, id: str, timeout: float) -> Wire:
         """The exchange once it has stopped running, or as it stands after `timeout`."""
-        end = math.inf if timeout is None else time.monotonic() + timeout
+        end = time.monotonic() + timeout
         while True:
             wait = min(_WAIT, max(end - time.monotonic(), 0.001))
             request = {"exchange_id": id, "timeout": duration(wait)}

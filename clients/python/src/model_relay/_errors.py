@@ -14,7 +14,8 @@ class RelayError(Exception):
         self.reason, self.detail, self.remedy = reason, detail, remedy
 
     def __str__(self) -> str:
-        return f"{self.reason}: {self.detail.rstrip('.')}. {self.remedy}".rstrip()
+        stop = "" if self.detail.endswith((".", "?")) else "."
+        return f"{self.reason}: {self.detail}{stop} {self.remedy}".rstrip()
 
 
 class Refused(RelayError):

@@ -1,5 +1,6 @@
 """What a caller can put into a request."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
@@ -33,6 +34,21 @@ class AskOptions(TypedDict, total=False):
     """Your own labels, which stand in the receipt."""
 
 
+def seconds(timeout: float | None) -> float:
+    """Called before anything is sent, so that a wrong argument never follows a send."""
+    if timeout is None:
+        return math.inf
+    if not isinstance(timeout, int | float) or not timeout >= 0:
+        raise ValueError(f"the timeout is {timeout!r}, not a number of seconds")
+    return timeout
+
+
+def exact_bytes(text: str) -> bytes:
+    if not isinstance(text, str):
+        raise TypeError("the text must be a str")
+    return text.encode()
+
+
 def start_request(
     binding: str,
     text: str,
@@ -45,8 +61,11 @@ def start_request(
     annotations: Mapping[str, str] | None = None,
 ) -> dict[str, object]:
     """Files are read here, once, so that every repetition of the call has the same bytes."""
-    if isinstance(attachments, str):
-        raise TypeError("attachments takes a list of files")
+    if not isinstance(id, str):
+        raise TypeError("the id must be a str")
+    are_files = all(isinstance(it, Attachment | str | PathLike) for it in attachments)
+    if isinstance(attachments, str) or not are_files:
+        raise TypeError("attachments takes a list of paths and of Attachment(name, content)")
     files = [it if isinstance(it, Attachment) else _read(Path(it)) for it in attachments]
     if sum(len(file.content) for file in files) > _ATTACHED_BYTES:
         detail = "the attachments are over the limit of 20 MiB together"
@@ -54,7 +73,7 @@ def start_request(
     return {
         "exchange_id": id,
         "binding": binding,
-        "request": text.encode(),
+        "request": exact_bytes(text),
         "attachments": [{"name": file.name, "content": file.content} for file in files],
         "reply_to": reply_to,
         "send_within": duration(send_within),

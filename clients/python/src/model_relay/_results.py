@@ -85,9 +85,14 @@ class Evidence:
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Writes them for this user alone, side by side, so that `relay verify` takes them."""
+        files = {Path(folder, Path(name).name): content for name, content in self.files.items()}
+        for file, content in files.items():
+            if file.exists() and file.read_bytes() != content:
+                raise FileExistsError(f"{file} holds something else; choose another folder")
+        if set(Path(folder).glob("receipt-*.json")) - set(files):
+            raise FileExistsError(f"{folder} holds another receipt; choose another folder")
         Path(folder).mkdir(mode=0o700, parents=True, exist_ok=True)
-        for name, content in self.files.items():
-            file = Path(folder, Path(name).name)
+        for file, content in files.items():
             file.touch(mode=0o600)
             file.write_bytes(content)
 

@@ -82,6 +82,16 @@ class Blocking(_Channels):
 class Asyncio(_Channels):
     def __init__(self) -> None:
         super().__init__(grpc.aio)
+        self._loop: asyncio.AbstractEventLoop | None = None
+
+    def _channel(self, to: Endpoint) -> Any:  # noqa: ANN401
+        self._leave_other_loop()
+        return super()._channel(to)
+
+    def _leave_other_loop(self) -> None:
+        """A channel works only in the loop that made it, and each `asyncio.run` has a new one."""
+        if self._loop is not asyncio.get_running_loop():
+            self._loop, self._open = asyncio.get_running_loop(), {}
 
     async def call(
         self, to: Endpoint, path: str, body: bytes, headers: Headers, timeout: float
@@ -106,6 +116,7 @@ class Asyncio(_Channels):
         return await asyncio.to_thread(slow)
 
     async def close(self) -> None:
+        self._leave_other_loop()
         while self._open:
             await self._open.popitem()[1].close()
 
