@@ -69,7 +69,7 @@ export function redraw() {
 }
 
 /** Nothing moves between the press of a button and its release. */
-function redrawSoon() {
+export function redrawSoon() {
   isDrawDue = true;
   setTimeout(() => isDrawDue && !isPointerDown && redraw());
 }
@@ -84,7 +84,7 @@ export function start(drawPage) {
 function connect() {
   socket = new WebSocket(`ws://${location.host}/api/live`, ["relay", token()]);
   told = "[]";
-  socket.onopen = redraw;
+  socket.onopen = redrawSoon;
   socket.onmessage = ({ data }) => hear(JSON.parse(data));
   socket.onclose = reconnect;
 }

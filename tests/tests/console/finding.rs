@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use futures_util::future::try_join_all;
 use relay_sdk::v1::StartExchangeRequest;
-use relay_tests::{request, wait_until};
+use relay_tests::{request, wait_for, wait_until};
 use serde_json::json;
 use tokio::time::sleep;
 
@@ -86,9 +86,20 @@ async fn updates_keep_clicks_focus_scroll_and_selection() -> Result<()> {
 
     for round in 0..5 {
         let id = format!("n{round}");
-        let point = rig.centre("#list .entry", "long").await?;
-        rig.mouse("mouseMoved", &point, 0).await?;
-        rig.mouse("mousePressed", &point, 1).await?;
+        // Until the button is down, a late update may still move the row from under the pointer.
+        let point = wait_for("a press on the row", async || {
+            let point = rig.centre("#list .entry", "long").await?;
+            rig.mouse("mouseMoved", &point, 0).await?;
+            rig.mouse("mousePressed", &point, 1).await?;
+            let pressed = format!(
+                "document.elementFromPoint(...{point}).closest('.entry:active')?.dataset.key ?? ''"
+            );
+            if rig.tab.eval(&pressed).await? == "local long" {
+                return Ok(Some(point));
+            }
+            rig.mouse("mouseReleased", &json!([0, 0]), 1).await.map(|()| None)
+        })
+        .await?;
         client.ask("quick", &id, "Hi").await?;
         sleep(Duration::from_millis(200)).await;
         rig.mouse("mouseReleased", &point, 1).await?;

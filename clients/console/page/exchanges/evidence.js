@@ -4,7 +4,7 @@ import { blob, call, explain } from "../api.js";
 import { dialog } from "../dialog.js";
 import { button, div, download, h, p, prose, span } from "../dom.js";
 import { when } from "../format.js";
-import { redraw } from "../live.js";
+import { redrawSoon } from "../live.js";
 
 /**
  * @typedef {object} Evidence
@@ -41,7 +41,7 @@ async function check({ exchange_id: id, caller }) {
   const failed = (/** @type {unknown} */ error) => ({ request, error });
   const fetched = await call("POST", "exchange/check", { id, caller }).catch(failed);
   if (evidence.of === of) evidence = { of, ...fetched };
-  redraw();
+  redrawSoon();
 }
 
 /**

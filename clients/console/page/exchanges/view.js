@@ -4,7 +4,7 @@ import { go, link, parameter, toExchange } from "../address.js";
 import { button, byId, h, p, span } from "../dom.js";
 import { dotted, when, words } from "../format.js";
 import { absence, makeOneStop } from "../lists.js";
-import { redraw, watch } from "../live.js";
+import { redrawSoon, watch } from "../live.js";
 import { fill } from "../patch.js";
 import { describe } from "./detail.js";
 import { pill } from "./state.js";
@@ -99,7 +99,7 @@ function entry(row, isOpen) {
 function stopHolding() {
   clearTimeout(restTimer);
   restTimer = 0;
-  redraw();
+  redrawSoon();
 }
 
 function applyFilters() {
