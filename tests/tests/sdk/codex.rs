@@ -108,3 +108,14 @@ async fn a_dbos_step_that_is_killed_after_the_send_sends_once() -> Result<()> {
     assert_eq!(codex.model.sends("Is it safe?"), 1);
     Ok(())
 }
+
+#[tokio::test]
+async fn python_sends_the_attachments_of_an_iterator() -> Result<()> {
+    let ((codex, stack), image) = (on_codex(&["a"]).await?, png(64, 48)?);
+    fs::write(stack.dir().join("shot.png"), &image)?;
+    let program = "import model_relay, pathlib
+model_relay.Client().ask('a', 'Look.', id='x', attachments=pathlib.Path().glob('*.png'))";
+    Run::of(python(&stack)?.args(["-c", program])).await?.ok()?;
+    assert!(codex.model.requests().last().unwrap().images == [image]);
+    Ok(())
+}

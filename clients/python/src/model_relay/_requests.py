@@ -63,10 +63,12 @@ def start_request(
     """Files are read here, once, so that every repetition of the call has the same bytes."""
     if not isinstance(id, str):
         raise TypeError("the id must be a str")
-    are_files = all(isinstance(it, Attachment | str | PathLike) for it in attachments)
+    # An iterator, as from `Path.glob`, can be read only once.
+    given = list(attachments)
+    are_files = all(isinstance(it, Attachment | str | PathLike) for it in given)
     if isinstance(attachments, str) or not are_files:
         raise TypeError("attachments takes a list of paths and of Attachment(name, content)")
-    files = [it if isinstance(it, Attachment) else _read(Path(it)) for it in attachments]
+    files = [it if isinstance(it, Attachment) else _read(Path(it)) for it in given]
     if sum(len(file.content) for file in files) > _ATTACHED_BYTES:
         detail = "the attachments are over the limit of 20 MiB together"
         raise Refused("request_too_large", detail, "Send fewer or smaller files.")
