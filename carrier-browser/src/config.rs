@@ -10,7 +10,7 @@ use relay_carrier::Spelling;
 use relay_chatgpt::{KIND, ORIGIN};
 use relay_service::{
     Error, Home, Settings, if_found,
-    settings::{FilePath, Group, Parsed},
+    settings::{FilePath, Parsed},
 };
 use serde::{Serialize, de::DeserializeOwned};
 use url::Url;
@@ -29,25 +29,29 @@ pub(crate) struct Config {
     pub home: Home,
 }
 
-#[derive(serde::Deserialize)]
-pub(crate) struct BrowserSettings {
-    browser_origin: Option<Parsed<Url>>,
-    browser_cdp_url: Option<String>,
-    browser_pairing_listen: Option<Parsed<SocketAddr>>,
-    browser_selectors: Option<FilePath>,
+relay_service::group! {
+    pub(crate) struct BrowserSettings {
+        /// The site whose tabs Relay uses.
+        browser_origin: Parsed<Url> = ORIGIN,
+        /// The `http://` or `ws://` address of a browser's [DevTools](browser.md#devtools).
+        browser_cdp_url: Option<String>,
+        /// The address that the browser extension dials. Unset, it is a free loopback port, which
+        /// is kept across restarts.
+        browser_pairing_listen: Option<Parsed<SocketAddr>>,
+        /// A file of changes to the page's selectors. Unset, it is `selectors.toml` in the home, if
+        /// there is one.
+        browser_selectors: Option<FilePath>,
+    }
 }
-
-impl Group for BrowserSettings {}
 
 impl Config {
     pub fn new(settings: &Settings) -> Result<Self, Error> {
         let set: BrowserSettings = settings.read()?;
-        let origin = match set.browser_origin.map(|url| url.0) {
-            None => ORIGIN.to_owned(),
-            Some(url) if matches!(url.scheme(), "http" | "https") && url.path() == "/" => {
+        let origin = match set.browser_origin.0 {
+            url if matches!(url.scheme(), "http" | "https") && url.path() == "/" => {
                 url.origin().ascii_serialization()
             }
-            Some(_) => {
+            _ => {
                 let problem = format!("give an origin with no path, such as {ORIGIN}");
                 return Err(settings.invalid("browser_origin", problem));
             }

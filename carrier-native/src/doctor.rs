@@ -43,7 +43,7 @@ impl dyn Descriptor {
             }
         };
         let (Tested { oldest, newest, .. }, prefix) = (tested, kind.to_uppercase());
-        let has_url = (self.info().settings)().contains(&format!("{kind}_url"));
+        let has_url = self.info().settings.iter().any(|it| it.key == format!("{kind}_url"));
         let or_url = if has_url { format!(" or RELAY_{prefix}_URL") } else { String::new() };
         let fix = format!(
             "For {kind} targets, install a version from {oldest} to {newest}, or set \

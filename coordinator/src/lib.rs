@@ -35,7 +35,7 @@ use relay_proto::{
 use relay_rules::{Key, Target, Time};
 use relay_service::{
     CancellationToken, Channel, Listener, Reserve, Settings, lock,
-    settings::{Group, Interval, Parsed},
+    settings::{Interval, Parsed},
 };
 use relay_storage::{
     Error as StoreError, Files, Store,
@@ -51,22 +51,23 @@ use self::{
     wake_ups::WakeUps,
 };
 
-const DEFAULT_GRACE: Duration = Duration::from_secs(30);
-/// Half of a lane, so that no one caller can fill it.
-const DEFAULT_CALLER_LIMIT: u64 = relay_rules::limits::LANE_EXCHANGES / 2;
 /// How long to leave a store alone after it failed.
 const STORE_RETRY: Duration = Duration::from_secs(1);
 /// Lanes resume 2,000 a second, so that new calls do not queue behind the first read of each.
 const RESUMED_AT_ONCE: usize = 50;
 const RESUMING_GAP: Duration = Duration::from_millis(25);
 
-#[derive(serde::Deserialize)]
-pub struct CoordinatorSettings {
-    grace_period: Option<Interval>,
-    caller_limit: Option<Parsed<u64>>,
+relay_service::group! {
+    pub struct CoordinatorSettings {
+        /// How long a proof may be missing after a send before the exchange is
+        /// [`uncertain`](guarantees.md#when-it-cannot-know).
+        grace_period: Interval = "30s",
+        /// How many unfinished exchanges one caller may have. A caller may keep twice as many calls
+        /// open, and 100 more. The caller `local` has no limit.
+        // Half of a lane, so that no one caller can fill it.
+        caller_limit: Parsed<u64> = "500",
+    }
 }
-
-impl Group for CoordinatorSettings {}
 
 pub struct Coordinator(Arc<Core>);
 
@@ -118,8 +119,8 @@ impl Coordinator {
         find_secrets: FindSecrets,
     ) -> Result<Self, Error> {
         let CoordinatorSettings { grace_period, caller_limit } = settings.read()?;
-        let grace = grace_period.map_or(DEFAULT_GRACE, |it| it.0);
-        let caller_limit = caller_limit.map_or(DEFAULT_CALLER_LIMIT, |it| it.0);
+        let grace = grace_period.0;
+        let caller_limit = caller_limit.0;
         settings.ensure(!grace.is_zero(), "grace_period", "it must be above 0")?;
         settings.ensure(caller_limit > 0, "caller_limit", "it must be above 0")?;
         let local = settings.home().local_token()?;

@@ -1,16 +1,19 @@
 //! The real Codex on a scripted model, to show Relay without an account.
 
 mod model;
+mod recording;
 
 use std::{
     env,
     ffi::OsStr,
     fs,
+    path::Path,
     process::{Output, Stdio},
 };
 
 use anyhow::{Context, Result, ensure};
 pub use model::Model;
+pub use recording::Recording;
 use serde_json::Value;
 use tempfile::TempDir;
 use tokio::process::Command;
@@ -28,6 +31,10 @@ impl ScratchHome {
         fs::create_dir(&codex)?;
         fs::write(codex.join("config.toml"), CODEX_CONFIG.replace("MODEL_URL", &model.url))?;
         Ok(Self(folder))
+    }
+
+    pub fn path(&self) -> &Path {
+        self.0.path()
     }
 
     /// A command that runs there, with nothing from our own environment but the PATH.

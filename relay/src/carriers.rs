@@ -7,24 +7,23 @@ use relay_carrier::{Carrier, Host};
 use relay_carrier_browser::BrowserHost;
 use relay_carrier_native::{NativeHost, agent};
 use relay_kit::Outcome;
-use relay_service::{
-    CancellationToken, Channel, Listener, Settings, Trust,
-    settings::{Group, List},
-};
+use relay_service::{CancellationToken, Channel, Listener, Settings, Trust, settings::List};
 
 use crate::failure;
 
 /// The coordinator's carriers, by name.
 pub type Channels = BTreeMap<String, Channel>;
 
-#[derive(Default, serde::Deserialize)]
-#[serde(default)]
-pub struct CarrierList {
-    /// Items of the form `name=url`.
-    carriers: List,
+relay_service::group! {
+    #[derive(Default)]
+    #[serde(default)]
+    pub struct CarrierList {
+        /// The carriers, as `name=url` items. Unset, they are `native`, `browser` and `host` on
+        /// this machine. For `relay serve coordinator` this is the whole list. For `relay up` an
+        /// item adds a carrier, or replaces the built-in one of its name.
+        carriers: List,
+    }
 }
-
-impl Group for CarrierList {}
 
 #[derive(Clone, Copy)]
 pub enum BuiltIn {

@@ -14,16 +14,16 @@ const EXPORTER: [&str; 6] =
     ["ENDPOINT", "HEADERS", "TIMEOUT", "CERTIFICATE", "PROTOCOL", "COMPRESSION"];
 
 pub fn read_by_relay(settings: &Settings) -> BTreeSet<String> {
-    let keys = crate::settings::known().into_iter().chain(["home".into()]);
-    let model = settings.read::<relay_packs::ModelSettings>().unwrap_or_default();
+    let keys = crate::settings::known().into_iter().chain(["home"]);
+    let model = settings.read::<relay_packs::ModelSettings>().ok();
     let exporter = ["", "TRACES_", "METRICS_"]
         .into_iter()
         .flat_map(|signal| EXPORTER.map(|name| format!("OTEL_EXPORTER_OTLP_{signal}{name}")));
-    keys.map(|key| relay_service::settings::variable(&key))
+    keys.map(|key| relay_service::settings::variable(key))
         .chain(TELEMETRY.split_whitespace().map(|name| format!("OTEL_{name}")))
         .chain(exporter)
         .chain(["TRACEPARENT".to_owned()])
-        .chain(model.model_key_variable.map(|name| name.trim().to_owned()))
+        .chain(model.and_then(|it| it.model_key_variable).map(|name| name.trim().to_owned()))
         .chain(HOSTS.iter().flat_map(|host| host.needs(settings).names()))
         .collect()
 }

@@ -11,7 +11,7 @@ use std::{
 
 use relay_base::{
     Home, Settings, Token, if_found, replace_file,
-    settings::{FileText, Group, Interval, Parsed},
+    settings::{FileText, Interval, Parsed},
 };
 use relay_rules::Time;
 
@@ -25,21 +25,24 @@ const STORE_FILE: &str = "store.redb";
 const MOVED_FILE: &str = "store.moved.redb";
 /// What the database knows this home by. A home that has it belongs to a database.
 const ID_FILE: &str = "coordinator-id";
-const DEFAULT_LEASE: Duration = Duration::from_secs(10);
 const LEASES: std::ops::RangeInclusive<Duration> =
     Duration::from_secs(1)..=Duration::from_secs(3600);
-const DEFAULT_CONNECTIONS: usize = 8;
 
-#[derive(serde::Deserialize)]
-pub struct DatabaseSettings {
-    database_url: Option<String>,
-    database_tls_ca: Option<FileText>,
-    database_connections: Option<Parsed<usize>>,
-    lease: Option<Interval>,
-}
-
-impl Group for DatabaseSettings {
-    const SECRETS: &[&str] = &["database_url"];
+relay_base::group! {
+    pub struct DatabaseSettings {
+        /// A `postgres://` URL, for [several coordinators](postgres.md). Unset, the store is a file
+        /// in the home.
+        database_url: Option<String>,
+        /// A PEM file of the authorities to trust for the database instead of the system's.
+        database_tls_ca: Option<FileText>,
+        /// The size of the pool of database connections, from 1 to 1000. A coordinator opens two
+        /// more.
+        database_connections: Parsed<usize> = "8",
+        /// How long the other coordinators wait for a silent one before they take its work, from
+        /// `1s` to `1h`.
+        lease: Interval = "10s",
+    }
+    secrets: database_url
 }
 
 /// Why a home's store cannot be opened or used any longer.
@@ -124,9 +127,9 @@ impl Location {
             AddressError::Authority => settings.invalid("database_tls_ca", error),
             _ => settings.invalid("database_url", error),
         })?;
-        let lease = set.lease.map_or(DEFAULT_LEASE, |it| it.0);
+        let lease = set.lease.0;
         settings.ensure(LEASES.contains(&lease), "lease", "it must be from 1s to 1h")?;
-        let connections = set.database_connections.map_or(DEFAULT_CONNECTIONS, |it| it.0);
+        let connections = set.database_connections.0;
         let is_valid = (1..=1000).contains(&connections);
         settings.ensure(is_valid, "database_connections", "it must be from 1 to 1000")?;
         let id = match home.join(ID_FILE) {

@@ -9,7 +9,14 @@ use crate::{
     tools,
 };
 
-pub fn run() -> Result<()> {
+#[derive(clap::Args)]
+pub struct Args {
+    /// Also write the run to docs/demo.svg, the recording in the README
+    #[arg(long)]
+    record: bool,
+}
+
+pub fn run(args: &Args) -> Result<()> {
     let codex = tools::CODEX.ensure()?.canonicalize()?;
     let mut build = cargo(&["build", "--locked", "--profile=demo"]);
     shell::run(build.args([
@@ -19,5 +26,6 @@ pub fn run() -> Result<()> {
         "--bin=demo",
     ]))?;
     let mut demo = command(env::current_exe()?.with_file_name("../demo/demo"));
+    demo.args(args.record.then_some("docs/demo.svg"));
     shell::run(demo.env("PATH", shell::search_path(Some(codex.with_file_name("")))))
 }

@@ -3,6 +3,7 @@
 mod bench;
 mod demo;
 mod dist;
+mod docs;
 mod images;
 mod javascript;
 mod layout;
@@ -31,7 +32,9 @@ enum Task {
     /// Check formatting and run every linter
     Lint,
     /// Show one exchange through real Codex surviving a crash; needs no account
-    Demo,
+    Demo(demo::Args),
+    /// Generate docs/settings.md and docs/reasons.md from the code
+    Docs,
     /// Write this platform's wheel, npm packages and archive into target/dist
     Dist,
     /// Build the container images with buildah, and run the Compose services from them; needs root
@@ -47,7 +50,8 @@ fn main() -> anyhow::Result<()> {
         Task::Install { tools } => tools::install(&tools),
         Task::Test(args) => test::run(&args),
         Task::Lint => lint::run(),
-        Task::Demo => demo::run(),
+        Task::Demo(args) => demo::run(&args),
+        Task::Docs => docs::run(),
         Task::Dist => dist::run(),
         Task::Images(args) => images::run(&args),
         Task::Bench(args) => bench::run(&args),

@@ -13,7 +13,7 @@ pub const HOST: HostInfo = HostInfo {
     kind: relay_chatgpt::KIND,
     id: "<uuid>",
     where_to_find: "the end of the conversation's address, or paste the whole URL",
-    settings: BrowserSettings::keys,
+    settings: BrowserSettings::DECLARED,
     secrets: &[],
     foreign_variables: None,
     own_id_variable: None,

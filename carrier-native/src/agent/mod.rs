@@ -21,10 +21,7 @@ use relay_proto::{
     },
     v1::{host_route_service_server::HostRouteServiceServer, report_operation_request::Outcome},
 };
-use relay_service::{
-    Listener, Settings,
-    settings::{Group, Interval},
-};
+use relay_service::{Listener, Settings, settings::Interval};
 use serde_json::json;
 
 use self::{
@@ -39,20 +36,20 @@ pub const NAME: &str = "host";
 /// A model needs about this long to repeat the longest message that a read can hold.
 const MAX_PATIENCE: Duration = Duration::from_secs(120);
 
-#[derive(serde::Deserialize)]
-pub struct AgentSettings {
-    /// The time that an agent has to report a read.
-    host_patience: Option<Interval>,
+relay_service::group! {
+    pub struct AgentSettings {
+        /// How long an agent on [the host route](mcp.md#the-host-route) has to report a read, at
+        /// most `2m`. It has twice as long to report a send.
+        host_patience: Interval = "2m",
+    }
 }
-
-impl Group for AgentSettings {}
 
 /// Opens the carrier's journal, and adds the agents' side of the route to `listener`.
 pub fn open(
     settings: &Settings,
     listener: Listener,
 ) -> Result<(Carrier, Listener), relay_carrier::Error> {
-    let patience = settings.read::<AgentSettings>()?.host_patience.map_or(MAX_PATIENCE, |it| it.0);
+    let patience = settings.read::<AgentSettings>()?.host_patience.0;
     let is_valid = !patience.is_zero() && patience <= MAX_PATIENCE;
     settings.ensure(is_valid, "host_patience", "it must be above 0 and at most 2m")?;
     let queue = Arc::new(Queue::new(patience));

@@ -27,7 +27,7 @@ impl Descriptor for Claude {
             kind: KIND,
             id: "<session id>",
             where_to_find: "/status in Claude Code shows it, and so does the message when it exits",
-            settings: ClaudeSettings::keys,
+            settings: ClaudeSettings::DECLARED,
             secrets: ClaudeSettings::SECRETS,
             foreign_variables: None,
             own_id_variable: Some("CLAUDE_CODE_SESSION_ID"),

@@ -26,13 +26,14 @@ const NEEDED: &str = "CLAUDE_CONFIG_DIR ANTHROPIC_API_KEY ANTHROPIC_AUTH_TOKEN A
     CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC DISABLE_AUTOUPDATER DISABLE_TELEMETRY \
     DISABLE_ERROR_REPORTING";
 
-#[derive(Default, serde::Deserialize)]
-#[serde(default)]
-pub struct ClaudeSettings {
-    pub claude_program: settings::Program,
+relay_service::group! {
+    #[derive(Default)]
+    #[serde(default)]
+    pub struct ClaudeSettings {
+        /// The program that runs a turn in a closed Claude Code session. Unset, it is `claude`.
+        pub claude_program: settings::Program,
+    }
 }
-
-impl settings::Group for ClaudeSettings {}
 
 pub fn needs(settings: &Settings) -> Needs {
     Needs::new(settings, |variables| {

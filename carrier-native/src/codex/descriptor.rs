@@ -33,7 +33,7 @@ impl Descriptor for Codex {
             kind: KIND,
             id: "<thread id>",
             where_to_find: "/status in Codex shows it, and so does the message when Codex exits",
-            settings: CodexSettings::keys,
+            settings: CodexSettings::DECLARED,
             secrets: CodexSettings::SECRETS,
             foreign_variables: None,
             own_id_variable: Some("CODEX_THREAD_ID"),

@@ -5,21 +5,21 @@ use std::{
     path::{PathBuf, absolute},
 };
 
-use relay_service::{
-    Error, Settings,
-    settings::{Group, Program},
-};
+use relay_service::{Error, Settings, settings::Program};
 
-#[derive(Default, serde::Deserialize)]
-#[serde(default)]
-pub struct CodexSettings {
-    codex_url: Option<String>,
-    codex_token: Option<String>,
-    pub codex_program: Program,
-}
-
-impl Group for CodexSettings {
-    const SECRETS: &[&str] = &["codex_token"];
+relay_service::group! {
+    #[derive(Default)]
+    #[serde(default)]
+    pub struct CodexSettings {
+        /// Your own Codex server, as `ws://HOST:PORT` or `unix://PATH`. Unset, Relay uses Codex's
+        /// shared daemon if that is running, and otherwise starts a private server.
+        codex_url: Option<String>,
+        /// The token of a Codex server that was started with `--ws-auth`.
+        codex_token: Option<String>,
+        /// The program to start as the private Codex server. Unset, it is `codex`.
+        pub codex_program: Program,
+    }
+    secrets: codex_token
 }
 
 pub struct Options {

@@ -26,7 +26,7 @@ impl Descriptor for OpenCode {
             kind: KIND,
             id: "<session id>",
             where_to_find: "`opencode session list` shows it; it begins with ses_",
-            settings: OpenCodeSettings::keys,
+            settings: OpenCodeSettings::DECLARED,
             secrets: OpenCodeSettings::SECRETS,
             foreign_variables: Some(|| Box::pin(opencode2::service_variables())),
             own_id_variable: Some("OPENCODE_SESSION_ID"),

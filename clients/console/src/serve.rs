@@ -8,11 +8,7 @@ use relay_kit::{
     console::{Console, failed, home},
 };
 use relay_packs::Store;
-use relay_service::{
-    Claim, Error, Settings,
-    settings::{Group, Parsed},
-    shutdown_on_signal,
-};
+use relay_service::{Claim, Error, Settings, settings::Parsed, shutdown_on_signal};
 use serde_json::json;
 use tokio::net::TcpListener;
 
@@ -21,12 +17,13 @@ use crate::{api, assets, guard};
 /// Tried in order when no port is named, since Context Relay has the same default.
 const PORTS: RangeInclusive<u16> = 6400..=6409;
 
-#[derive(serde::Deserialize)]
-pub struct ConsoleSettings {
-    console_port: Option<Parsed<u16>>,
+relay_base::group! {
+    pub struct ConsoleSettings {
+        /// The port of [the console](console.md), or `0` for any. Unset, it is the last one used,
+        /// or else the first free one from 6400 to 6409. The flag is `--port`.
+        console_port: Option<Parsed<u16>>,
+    }
 }
-
-impl Group for ConsoleSettings {}
 
 /// Serve the web console: ask and steer conversations, find exchanges, and make packs
 ///

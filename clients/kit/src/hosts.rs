@@ -3,6 +3,7 @@
 use std::{env, ffi::OsString, sync::OnceLock};
 
 use futures_util::future::LocalBoxFuture;
+use relay_base::settings::Setting;
 use relay_sdk::Client;
 
 use crate::{Failure, Outcome, Reason, render::columns};
@@ -17,8 +18,8 @@ pub struct HostInfo {
     pub id: &'static str,
     /// Where a person finds the id.
     pub where_to_find: &'static str,
-    /// The keys of its settings, and those among them that hold a secret.
-    pub settings: fn() -> Vec<String>,
+    /// Its settings, and the keys of those that hold a secret.
+    pub settings: &'static [Setting],
     pub secrets: &'static [&'static str],
     /// For a host whose turns may run on a server that Relay did not start.
     pub foreign_variables: Option<ForeignVariables>,

@@ -24,14 +24,15 @@ const MAX_MEBIBYTES: u64 = 256;
 /// Files named `.env.<ending>` that are written to be shared.
 const TEMPLATE_ENDINGS: [&str; 4] = ["example", "sample", "template", "dist"];
 
-#[derive(Default, serde::Deserialize)]
-#[serde(default)]
-pub struct RedactSettings {
-    /// One a line, since a pattern may hold commas.
-    redact_patterns: String,
+relay_base::group! {
+    #[derive(Default)]
+    #[serde(default)]
+    pub struct RedactSettings {
+        /// More patterns to [redact](redaction.md#your-own-patterns). A pattern may hold commas, so
+        /// give one a line, or an array.
+        redact_patterns: String,
+    }
 }
-
-impl Group for RedactSettings {}
 
 /// What is removed besides whatever the built-in rules find.
 pub struct Secrets {

@@ -2,10 +2,7 @@
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
-use relay_base::{
-    Settings,
-    settings::{Group, Paths},
-};
+use relay_base::{Settings, settings::Paths};
 use relay_kit::{Failure, Outcome, Reason};
 use relay_sdk::Connector;
 use rmcp::{
@@ -56,13 +53,14 @@ fn call_limit(text: &str) -> Result<Duration, String> {
     if sensible.contains(&limit) { Ok(limit) } else { Err("it must be from 5s to 24h".to_owned()) }
 }
 
-#[derive(Default, serde::Deserialize)]
-#[serde(default)]
-pub struct McpSettings {
-    mcp_folders: Paths,
+relay_base::group! {
+    #[derive(Default)]
+    #[serde(default)]
+    pub struct McpSettings {
+        /// The folders from which [an agent](mcp.md) may import and attach files.
+        mcp_folders: Paths,
+    }
 }
-
-impl Group for McpSettings {}
 
 struct Server {
     setup: Arc<Setup>,

@@ -1,28 +1,28 @@
 //! The settings that hold Relay's own tokens.
 
-use serde::Deserialize;
+use crate::{Error, Settings, Token};
 
-use crate::{Error, Settings, Token, settings::Group};
-
-/// Where a client finds its coordinator, and what it shows there.
-#[derive(Deserialize)]
-pub struct CallerSettings {
-    pub url: Option<String>,
-    pub token: Option<Token>,
+crate::group! {
+    /// Where a client finds its coordinator, and what it shows there.
+    pub struct CallerSettings {
+        /// The coordinator's `http://` or `https://` address. Unset, a command uses the home's
+        /// coordinator, and starts it if need be.
+        pub url: Option<String>,
+        /// The caller's secret, which is needed with `url`. Unset, it is read from `token` in the
+        /// home.
+        pub token: Option<Token>,
+    }
+    secrets: token
 }
 
-impl Group for CallerSettings {
-    const SECRETS: &[&str] = &["token"];
-}
-
-/// What the coordinator shows to its carriers.
-#[derive(Deserialize)]
-pub struct CarrierToken {
-    pub carrier_token: Option<Token>,
-}
-
-impl Group for CarrierToken {
-    const SECRETS: &[&str] = &["carrier_token"];
+crate::group! {
+    /// What the coordinator shows to its carriers.
+    pub struct CarrierToken {
+        /// The secret that the coordinator shows to its carriers. Unset, it is read from
+        /// `carrier-token` in the home. A `carrier_token_file` that does not exist is made.
+        pub carrier_token: Option<Token>,
+    }
+    secrets: carrier_token
 }
 
 impl CarrierToken {

@@ -4,19 +4,20 @@ use rustls::pki_types::{CertificateDer, ServerName, pem::PemObject};
 use serde::Deserialize;
 use tonic::transport::{Certificate, ClientTlsConfig};
 
-use crate::settings::{FileText, Group};
+use crate::settings::FileText;
 
-/// Whom a client believes on an `https://` address. By default, the system's authorities.
-#[derive(Clone, Debug, Default, Deserialize)]
-pub struct Trust {
-    /// The authorities to trust instead.
-    pub tls_ca: Option<Certificates>,
-    /// The name to expect in the server's certificate, if not the address's host.
-    #[serde(default, deserialize_with = "server_name")]
-    pub tls_server_name: Option<String>,
+crate::group! {
+    /// Whom a client believes on an `https://` address. By default, the system's authorities.
+    #[derive(Clone, Debug, Default)]
+    pub struct Trust {
+        /// A PEM file of the authorities to trust instead of the system's.
+        pub tls_ca: Option<Certificates>,
+        /// The name to expect in the server's certificate. Unset, it is the host of the server's
+        /// address.
+        #[serde(default, deserialize_with = "server_name")]
+        pub tls_server_name: Option<String>,
+    }
 }
-
-impl Group for Trust {}
 
 impl Trust {
     pub fn config(&self) -> ClientTlsConfig {

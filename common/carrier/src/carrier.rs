@@ -6,14 +6,11 @@ use relay_disk::{Disk, RealDisk};
 use relay_proto::{MAX_MESSAGE_BYTES, carrier::carrier_service_server::CarrierServiceServer};
 use relay_service::{
     CancellationToken, Listener, Settings, Token,
-    settings::{Group, Interval, Parsed},
+    settings::{Interval, Parsed},
 };
 use tokio_util::task::TaskTracker;
 
 use crate::{Host, JournalError, feeds::Feeds, holds::Holds, journal::Journal, shell::Shell};
-
-const DEFAULT_CAPACITY: u64 = 100_000;
-const DEFAULT_LAPSE: Duration = Duration::from_secs(120);
 
 /// Why a carrier cannot start or go on.
 #[derive(Debug, thiserror::Error)]
@@ -25,13 +22,15 @@ pub enum Error {
     Journal { path: PathBuf, cause: JournalError },
 }
 
-#[derive(serde::Deserialize)]
-pub struct CarrierSettings {
-    journal_capacity: Option<Parsed<u64>>,
-    hold_lapse: Option<Interval>,
+relay_service::group! {
+    pub struct CarrierSettings {
+        /// How many attempts each carrier's journal remembers.
+        journal_capacity: Parsed<u64> = "100000",
+        /// How long a conversation stays held when no coordinator renews the hold, at least
+        /// `100ms`.
+        hold_lapse: Interval = "2m",
+    }
 }
-
-impl Group for CarrierSettings {}
 
 /// A [`Host`] with its journal open, ready to serve.
 pub struct Carrier {
@@ -57,9 +56,9 @@ impl Carrier {
         settings: &Settings,
     ) -> Result<Self, Error> {
         let CarrierSettings { journal_capacity, hold_lapse } = settings.read()?;
-        let capacity = journal_capacity.map_or(DEFAULT_CAPACITY, |it| it.0);
+        let capacity = journal_capacity.0;
         settings.ensure(capacity > 0, "journal_capacity", "it must be at least 1")?;
-        let lapse = hold_lapse.map_or(DEFAULT_LAPSE, |it| it.0);
+        let lapse = hold_lapse.0;
         settings.ensure(lapse.as_millis() >= 100, "hold_lapse", "it must be at least 100ms")?;
         let token = relay_service::CarrierToken::find(settings)?;
         let folder = settings.home().create()?.join("journals");

@@ -10,10 +10,7 @@ use std::{
     time::Duration,
 };
 
-use relay_base::{
-    Settings, Token, lock,
-    settings::{Group, Program},
-};
+use relay_base::{Settings, Token, lock, settings::Program};
 use relay_private_server::{Contact, Environment, Needs, PrivateServer, program_version};
 use tokio::{process::Command, time};
 use url::Url;
@@ -58,17 +55,21 @@ enum Place {
     },
 }
 
-#[derive(Default, serde::Deserialize)]
-#[serde(default)]
-pub struct OpenCodeSettings {
-    pub opencode_url: Option<String>,
-    opencode_username: Option<String>,
-    opencode_password: Option<String>,
-    pub opencode_program: Program,
-}
-
-impl Group for OpenCodeSettings {
-    const SECRETS: &[&str] = &["opencode_password"];
+relay_base::group! {
+    pub struct OpenCodeSettings {
+        /// The address of your own `opencode serve`. Unset, Relay uses OpenCode 2's shared service
+        /// if that is running, and otherwise starts a private server.
+        pub opencode_url: Option<String>,
+        /// The user name for the server at `opencode_url`.
+        opencode_username: String = DEFAULT_USER,
+        /// The password for the server at `opencode_url`.
+        opencode_password: Option<String>,
+        /// The program, of version 1 or 2, to start as the private OpenCode server. Unset, it is
+        /// `opencode`.
+        #[serde(default)]
+        pub opencode_program: Program,
+    }
+    secrets: opencode_password
 }
 
 impl Server {
@@ -78,7 +79,7 @@ impl Server {
             Some(url) => Place::Attached {
                 url: parse_url(&url)
                     .map_err(|problem| settings.invalid("opencode_url", problem))?,
-                user: set.opencode_username.unwrap_or(DEFAULT_USER.into()),
+                user: set.opencode_username,
                 password: set.opencode_password,
             },
             None => Place::Private {
@@ -106,7 +107,7 @@ impl Server {
         let (user, password) = match known.find(|it| is_there(&it.address)) {
             Some(contact) => (None, contact.secret),
             None if set.opencode_url.as_deref().is_none_or(is_there) => {
-                (set.opencode_username, set.opencode_password)
+                (Some(set.opencode_username), set.opencode_password)
             }
             None => (None, None),
         };

@@ -13,10 +13,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use relay_base::{
-    Settings, program,
-    settings::{Group, List},
-};
+use relay_base::{Settings, program, settings::List};
 use serde::{Deserialize, Serialize};
 use tokio::{process::Command, task::spawn_blocking};
 
@@ -33,13 +30,15 @@ pub const AWS_LOGIN: &str = "AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY AWS_SESSION
 /// The beginnings of names that are meant for Relay, wherever they are set.
 const OURS: [&str; 4] = ["RELAY_", "OTEL_", "TRACEPARENT", "TRACESTATE"];
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct PrivateSettings {
-    host_variables: List,
+relay_base::group! {
+    #[derive(Default)]
+    #[serde(default)]
+    pub struct PrivateSettings {
+        /// More variables that a private server takes from the shell that starts Relay. See [the
+        /// environment of a turn](operations.md#the-environment-of-a-turn).
+        host_variables: List,
+    }
 }
-
-impl Group for PrivateSettings {}
 
 /// Which variables a host takes from whoever starts it.
 #[derive(Clone)]

@@ -19,18 +19,16 @@ use tracing_subscriber::{
     },
 };
 
-use crate::{
-    Error, Settings,
-    settings::{Group, Parsed},
-};
+use crate::{Error, Settings, settings::Parsed};
 
-#[derive(Deserialize)]
-pub struct LogSettings {
-    log_level: Option<Parsed<LevelFilter>>,
-    log_format: Option<Format>,
+relay_base::group! {
+    pub struct LogSettings {
+        /// One of `error`, `warn`, `info`, `debug` and `trace`. Libraries log warnings at most.
+        log_level: Parsed<LevelFilter> = "info",
+        /// `text` or `json`. The flag is `--log-format`.
+        log_format: Format = "text",
+    }
 }
-
-impl Group for LogSettings {}
 
 #[derive(Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -41,12 +39,12 @@ enum Format {
 
 pub(crate) fn layer(settings: &Settings) -> Result<impl Layer<Registry> + use<>, Error> {
     let LogSettings { log_level, log_format } = settings.read()?;
-    let level = log_level.map_or(LevelFilter::INFO, |level| level.0);
+    let level = log_level.0;
     // Libraries stay at warnings whatever is asked: below that, they print what they carry.
     let filter =
         Targets::new().with_default(level.min(LevelFilter::WARN)).with_target("relay", level);
     let layer = tracing_subscriber::fmt::layer().with_writer(io::stderr).log_internal_errors(false);
-    let layer = match log_format.unwrap_or(Format::Text) {
+    let layer = match log_format {
         Format::Text => layer.with_ansi(io::stderr().is_terminal()).with_target(false).boxed(),
         Format::Json => layer.fmt_fields(JsonFields::new()).event_format(Json).boxed(),
     };

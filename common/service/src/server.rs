@@ -8,7 +8,6 @@ use std::{
 
 use http::{Request, Response};
 use rustls::pki_types::{PrivateKeyDer, pem::PemObject};
-use serde::Deserialize;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use tonic::{
@@ -25,7 +24,7 @@ use tracing_opentelemetry::OpenTelemetrySpanExt;
 
 use crate::{
     Certificates, Error, Gate, Settings, bearer, causes,
-    settings::{FileText, Group, Switch},
+    settings::{FileText, Switch},
     trace,
 };
 
@@ -35,15 +34,17 @@ const PING_INTERVAL: Duration = Duration::from_secs(60);
 /// The coordinator asks this of each carrier every few seconds, which is not worth a trace.
 const PROBE: &str = "relay.carrier.v1.CarrierService/Describe";
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct ListenerSettings {
-    pub tls_cert: Option<Certificates>,
-    tls_key: Option<FileText>,
-    allow_plaintext: Switch,
+relay_base::group! {
+    pub struct ListenerSettings {
+        /// A PEM file of the service's certificate. With it, the service speaks only TLS.
+        pub tls_cert: Option<Certificates>,
+        /// A PEM file of the private key for `tls_cert`.
+        tls_key: Option<FileText>,
+        /// Whether a service may listen beyond loopback without TLS. The flag is
+        /// `--allow-plaintext`.
+        allow_plaintext: Switch = "false",
+    }
 }
-
-impl Group for ListenerSettings {}
 
 /// A bound port with its TLS settings. Connections wait until [`Listener::serve`] is called.
 pub struct Listener {

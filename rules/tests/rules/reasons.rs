@@ -1,4 +1,4 @@
-//! `docs/reasons.md` is the table in the source. `REWRITE=1` writes it anew.
+//! `docs/reasons.md` is generated from the table in the source. `cargo xtask docs` writes it anew.
 
 use std::{env, fmt::Write, fs};
 
@@ -7,22 +7,24 @@ use relay_rules::Reason;
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/reasons.md");
 
 const INTRODUCTION: &str = "\
+<!-- `cargo xtask docs` generates this page from rules/src/reason.rs. Edit that file instead. -->
+
 # Reason codes
 
 Every exchange has a `reason`, and every refused call carries one in its `ErrorInfo`. The codes are
-stable; later versions may add more. The client commands add codes of their own for
-[local faults](cli.md), such as an unreadable file.
+stable, and later versions may add more. The commands add [codes of their own](cli.md) for local
+faults, such as an unreadable file. The [glossary](glossary.md) explains the words used here.
 
-A code under *Stops* ends that exchange's sending on every carrier. Before a send the exchange
-fails as `not_sent`; after one it is `uncertain` and can still complete.
+A code under [Stops](#stops) ends that exchange's sending on every carrier. If nothing has been sent
+yet, the exchange fails as `not_sent`. Otherwise it becomes `uncertain`, and can still complete.
 
-An exchange's `remedy` begins with the one in these tables. Where it needs a person, it goes on to
-say how to open the conversation, such as `relay attach NAME`. It ends with what the state allows:
-`relay inspect` or `relay cancel` while it is uncertain, and a new id once it has failed.
+An exchange's `remedy` begins with the text in these tables. Where a person has to act, it goes on
+to say how to open the conversation, such as `relay attach NAME`. It ends with the next step:
+`relay inspect` or `relay cancel` for an uncertain exchange, and a new id for a failed one.
 ";
 
 #[test]
-fn the_page_lists_every_reason() {
+fn the_generated_page_is_current() {
     let mut page = INTRODUCTION.to_owned();
     for (group, reasons) in Reason::GROUPS {
         write!(page, "\n## {group}\n\n| Code | Meaning | Remedy |\n|---|---|---|\n").unwrap();
@@ -34,5 +36,5 @@ fn the_page_lists_every_reason() {
     if env::var_os("REWRITE").is_some() {
         fs::write(PAGE, &page).unwrap();
     }
-    assert!(fs::read_to_string(PAGE).unwrap() == page, "run this test with REWRITE=1");
+    assert!(fs::read_to_string(PAGE).unwrap() == page, "run `cargo xtask docs`");
 }

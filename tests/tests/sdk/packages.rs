@@ -1,6 +1,6 @@
 //! What `cargo xtask dist` writes, made of this build's program, and the demo.
 
-use std::{env, path::PathBuf};
+use std::{env, fs, path::PathBuf};
 
 use anyhow::Result;
 use relay_tests::{Run, installed::NewUser, relay_binary, repository, says, tool};
@@ -40,6 +40,10 @@ async fn the_demo_sends_once_through_a_crash() -> Result<()> {
         (tool("codex")?.with_file_name(""), env::var_os("PATH").unwrap_or_default());
     let mut demo = Command::new(relay_binary()?.with_file_name("demo"));
     demo.env("PATH", env::join_paths([codex].into_iter().chain(env::split_paths(&path)))?);
-    says(&Run::of(&mut demo).await?.ok()?.stdout, "the number of sends is 1.");
+    let recording = tempfile::NamedTempFile::new()?;
+    says(&Run::of(demo.arg(recording.path())).await?.ok()?.stdout, "the number of sends is 1.");
+    let recording = fs::read_to_string(recording)?;
+    says(&recording, ">You said: Is the patch safe to merge?</text>");
+    assert!(!recording.contains(&*env::temp_dir().to_string_lossy()), "{recording}");
     Ok(())
 }

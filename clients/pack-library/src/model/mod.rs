@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use relay_base::{
     Settings,
-    settings::{Group, Interval, Program},
+    settings::{Interval, Program},
 };
 use serde::Deserialize;
 use serde_json::Value;
@@ -17,26 +17,30 @@ use crate::{Code, Draft, MemoryStatus, Note, Pack, Result};
 use codex::Codex;
 use endpoint::Endpoint;
 
-const TIMEOUT: Duration = Duration::from_secs(300);
-
 const SUGGEST: &str = r#"# Task
 
 Do not answer the question above. Propose at most five short pieces of background that the quotes support and that would help someone else to answer it. Reply with this JSON and nothing else, where "kind" is background, constraint, decision or open-question, and "quotes" holds the numbers of the supporting quotes:
 
 {"suggestions": [{"kind": "decision", "text": "...", "quotes": [1]}]}"#;
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct ModelSettings {
-    model_provider: Option<String>,
-    model_url: Option<String>,
-    model_name: Option<String>,
-    pub model_key_variable: Option<String>,
-    model_timeout: Option<Interval>,
-    codex_program: Program,
+relay_base::group! {
+    pub struct ModelSettings {
+        /// What gives [help with a pack](packs.md#model-help): `openai` for the endpoint at
+        /// `model_url`, or `codex` for the local Codex.
+        model_provider: String = "openai",
+        /// The OpenAI-compatible endpoint that helps with a pack.
+        model_url: Option<String>,
+        /// The model to ask at `model_url`.
+        model_name: Option<String>,
+        /// The name of the variable that holds the key for `model_url`.
+        pub model_key_variable: Option<String>,
+        /// How long to wait for the model that helps with a pack.
+        model_timeout: Interval = "5m",
+        /// The program to run when `model_provider` is `codex`. Unset, it is `codex`.
+        #[serde(default)]
+        codex_program: Program,
+    }
 }
-
-impl Group for ModelSettings {}
 
 /// The model that the settings name.
 pub struct Model {
@@ -57,13 +61,11 @@ struct Suggestions {
 impl Model {
     pub fn from_settings(settings: &Settings) -> Result<Self> {
         let set: ModelSettings = settings.read().map_err(unavailable)?;
-        let named = set.model_provider.as_ref().map(|name| name.trim().to_lowercase());
-        let provider = match (named.as_deref(), &set.model_url) {
-            (Some("codex"), _) => Provider::Codex(Codex::new(&set)),
-            (Some("openai") | None, Some(url)) => {
-                Provider::Endpoint(Endpoint::new(url, &set, settings)?)
-            }
-            (Some("openai") | None, None) => {
+        let named = set.model_provider.trim().to_lowercase();
+        let provider = match (named.as_str(), &set.model_url) {
+            ("codex", _) => Provider::Codex(Codex::new(&set)),
+            ("openai", Some(url)) => Provider::Endpoint(Endpoint::new(url, &set, settings)?),
+            ("openai", None) => {
                 return Err(unavailable(
                     "no model is set: set RELAY_MODEL_URL and RELAY_MODEL_NAME, or \
                      RELAY_MODEL_PROVIDER=codex",
@@ -73,7 +75,7 @@ impl Model {
                 return Err(unavailable(settings.invalid("model_provider", "use openai or codex")));
             }
         };
-        Ok(Self { provider, timeout: set.model_timeout.map_or(TIMEOUT, |it| it.0) })
+        Ok(Self { provider, timeout: set.model_timeout.0 })
     }
 
     /// Whether the user has named a model at all, rightly or not.

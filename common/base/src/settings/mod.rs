@@ -3,6 +3,7 @@
 //! Each part of Relay declares the settings that it reads as a struct, a [`Group`], whose field
 //! names are the keys. So a wrong value stops only the part that needs it.
 
+mod group;
 mod value;
 
 use std::{env, fmt::Display, path::PathBuf};
@@ -11,11 +12,13 @@ use figment::{
     Figment, Metadata, Profile, Provider,
     value::{Dict, Map, Value},
 };
-use serde::de::DeserializeOwned;
 
 pub use figment::value::magic::RelativePathBuf as FilePath;
 
-pub use self::value::{FileText, Interval, List, Parsed, Paths, Program, Switch, interval};
+pub use self::{
+    group::{Group, Setting},
+    value::{FileText, Interval, List, Parsed, Paths, Program, Switch, interval},
+};
 use crate::{Error, Home, if_found, text};
 
 /// Every setting, by its key: `log_level` is `RELAY_LOG_LEVEL`, or `log_level` in `relay.toml`.
@@ -25,18 +28,6 @@ use crate::{Error, Home, if_found, text};
 pub struct Settings {
     home: Home,
     values: Figment,
-}
-
-/// Settings that are read together.
-pub trait Group: DeserializeOwned {
-    /// The fields that hold a secret. Each can also be in the file that `<key>_file` names.
-    const SECRETS: &[&str] = &[];
-
-    fn keys() -> Vec<String> {
-        let fields = serde_aux::serde_introspection::serde_introspect::<Self>();
-        let files = Self::SECRETS.iter().map(|key| format!("{key}_file"));
-        fields.iter().map(|key| key.to_string()).chain(files).collect()
-    }
 }
 
 /// Values from one source, which says how the user wrote each key.
@@ -111,7 +102,9 @@ impl Settings {
     }
 
     pub fn read<T: Group>(&self) -> Result<T, Error> {
-        let mut settings = self.clone();
+        let unset = T::DECLARED.iter().filter(|it| self.text(it.key).is_none());
+        let defaults = unset.map(|it| (it.key.to_owned(), it.default.into())).collect();
+        let mut settings = self.clone().above(Layer::new(defaults, variable));
         for key in T::SECRETS.iter().filter(|key| self.text(key).is_none()) {
             let Some(secret) = self.secret(key)? else { continue };
             let name = self.name(&format!("{key}_file"));
@@ -207,20 +200,28 @@ mod tests {
 
     use super::*;
 
-    #[derive(Default, serde::Deserialize)]
-    #[serde(default)]
-    struct Sample {
-        name: Option<String>,
-        limit: Option<Parsed<u32>>,
-        carriers: List,
-        folders: Paths,
-        program: Program,
-        lapse: Option<Interval>,
-        password: Option<Parsed<u8>>,
-    }
-
-    impl Group for Sample {
-        const SECRETS: &[&str] = &["password"];
+    crate::group! {
+        struct Sample {
+            /// A text.
+            name: Option<String>,
+            /// A number
+            /// with a default.
+            limit: Parsed<u32> = "3",
+            /// A list.
+            #[serde(default)]
+            carriers: List,
+            /// Paths.
+            #[serde(default)]
+            folders: Paths,
+            /// A program.
+            #[serde(default)]
+            program: Program,
+            /// A duration.
+            lapse: Option<Interval>,
+            /// A secret.
+            password: Option<Parsed<u8>>,
+        }
+        secrets: password
     }
 
     fn from_file(bytes: &[u8]) -> Result<Settings, Error> {
@@ -250,7 +251,7 @@ mod tests {
         ] {
             let sample = read(from_file(&bytes).unwrap());
             assert_eq!(sample.name.as_deref(), Some("Zoë"));
-            assert_eq!(sample.limit.map(|limit| limit.0), Some(7));
+            assert_eq!(sample.limit.0, 7);
             assert_eq!(sample.carriers.0, ["a=x", "b=y"]);
         }
     }
@@ -284,6 +285,7 @@ mod tests {
     #[test]
     fn an_error_names_the_setting_as_it_was_given() {
         let settings = from_file(b"lapse = 'soon'").unwrap();
+        assert_eq!(read(settings.clone().with("lapse", "2m")).lapse.unwrap().0.as_secs(), 120);
         let line = error(&settings);
         assert!(line.starts_with("`lapse` in ") && line.contains("relay.toml"), "{line}");
         let line = error(&settings.with("lapse", "-1s"));
@@ -300,7 +302,13 @@ mod tests {
         assert_eq!(read(settings.clone().with("password", "8")).password.unwrap().0, 8);
         std::fs::write(&file, "x").unwrap();
         assert!(error(&settings).starts_with("--password-file: "));
-        assert!(Sample::keys().ends_with(&["password".into(), "password_file".into()]));
+        assert_eq!(Sample::DECLARED.last().unwrap().key, "password_file");
+    }
+
+    #[test]
+    fn a_default_is_read_when_the_setting_is_unset_or_empty() {
+        let limit = |file: &[u8]| read(from_file(file).unwrap()).limit.0;
+        assert_eq!([limit(b""), limit(b"limit = ''"), limit(b"limit = 0")], [3, 3, 0]);
     }
 
     #[test]
