@@ -1,4 +1,4 @@
-//! Checks that the crates keep to what `docs/architecture.md` says that they may know.
+//! Checks that the crates keep to what `docs/contributing.md` says that they may know.
 
 use std::fs;
 

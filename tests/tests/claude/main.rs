@@ -7,6 +7,7 @@ mod daily;
 mod endings;
 mod headless;
 mod inbox;
+mod manual;
 mod rig;
 mod rights;
 mod terminal;

@@ -198,4 +198,20 @@ mod tests {
         }
         assert!(!tools.path().join("counted-2/half-written").exists());
     }
+
+    #[test]
+    fn the_table_of_hosts_gives_the_pinned_versions() {
+        let page = fs::read_to_string(shell::root().join("docs/hosts.md")).unwrap();
+        let row = page.lines().find(|line| line.starts_with("| Versions |")).unwrap();
+        let listed = row.split([' ', ',']).filter(|word| word.contains('.'));
+        let pinned = [
+            CODEX,
+            CODEX_OLDEST,
+            claude::CLAUDE,
+            opencode::OPENCODE,
+            opencode::OPENCODE_OLDEST,
+            opencode::OPENCODE_2,
+        ];
+        assert_eq!(Vec::from_iter(listed), pinned.map(|tool| tool.version));
+    }
 }
