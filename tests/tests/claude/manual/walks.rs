@@ -20,13 +20,10 @@ fn answer(text: &str) -> Reply {
 async fn the_readme_gets_a_reply() -> Result<()> {
     let (mut reader, mut page) = (Reader::new().await?, Page::open("README.md")?);
     reader.has_thread().await?;
-    reader.runs_in("first", UNCOMMITTED_CHANGE).await?.ok()?;
     // The blocks before it are cargo's.
     page.through("cargo install")?;
     reader.follows(page.through("relay ask")?).await?;
-    let got = reader.thread_got()?;
-    assert_eq!(got.len(), 1);
-    says(&got[0], "+retries = 0");
+    assert_eq!(reader.thread_got()?, ["What is left to do?"]);
     Ok(())
 }
 
