@@ -131,5 +131,6 @@ impl Session {
 /// Whether `process` has been idle for long enough, and nothing was written since `written_at`.
 fn has_settled(process: &Process, written_at: u64) -> bool {
     let since = process.status_updated_at.max(written_at);
-    process.status == Status::Idle && unix_millis(SystemTime::now()) >= since + TIME_TO_SETTLE
+    process.status == Status::Idle
+        && unix_millis(SystemTime::now()) >= since.saturating_add(TIME_TO_SETTLE)
 }

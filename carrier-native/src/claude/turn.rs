@@ -20,6 +20,8 @@ pub struct TurnLog {
     pub id: String,
     pub messages: Vec<Message>,
     pub items: Vec<Item>,
+    /// What was not recognised after the turn had seemed to end. That is usually the next turn's.
+    late_items: Vec<Item>,
     pub last: Last,
     /// When that was, in Unix milliseconds.
     pub last_at: u64,
@@ -128,9 +130,9 @@ impl TurnLog {
     }
 
     pub fn add_unknown(&mut self, kind: &str) {
-        if !self.is_closed && !self.was_left {
-            self.add_item(kind, ItemClass::Unspecified);
-        }
+        let is_late = self.is_closed || self.was_left;
+        let items = if is_late { &mut self.late_items } else { &mut self.items };
+        items.push(item(kind, ItemClass::Unspecified));
     }
 
     pub fn is_cut_at_limit(&self) -> bool {
@@ -138,7 +140,7 @@ impl TurnLog {
     }
 
     fn add_item(&mut self, kind: &str, class: ItemClass) {
-        self.items.push(Item { kind: format!("{kind:.80}"), class: class.into() });
+        self.items.push(item(kind, class));
     }
 
     fn add_prompt(&mut self, record: &Record, prompt: &Prompt) -> Last {
@@ -162,6 +164,8 @@ impl TurnLog {
     }
 
     fn add_reply(&mut self, record: &Record, reply: &Reply) -> Last {
+        // The model may be answering one of those.
+        self.items.append(&mut self.late_items);
         if self.answer.id != reply.id {
             // Claude Code asks again when a stream breaks, and drops what had come of it.
             if self.last == Last::Said(Stop::Unstated) {
@@ -215,6 +219,10 @@ impl TurnLog {
             self.messages[at].commentary = true;
         }
     }
+}
+
+fn item(kind: &str, class: ItemClass) -> Item {
+    Item { kind: format!("{kind:.80}"), class: class.into() }
 }
 
 fn message(record: &Record, role: Role) -> Message {

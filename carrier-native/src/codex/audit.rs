@@ -8,10 +8,8 @@ use relay_proto::carrier::{ItemClass, Role, ToolUse, Turn, TurnEnd, Witness};
 use serde_json::Value;
 
 use super::{
-    connection::Connection,
     item::report,
     rollout::{Record, Rollout},
-    wire::Thread,
 };
 
 const UNCHECKED: &str = "that nothing was said to the model which Codex's history leaves out";
@@ -50,13 +48,13 @@ impl Entry {
     }
 }
 
-/// Completes the turns that ended and hold a request.
-pub async fn audit(connection: &Connection, thread: &Thread, turns: &mut Vec<Turn>) {
+/// Completes the turns that ended and hold a request. The rollout is opened only if there are any.
+pub async fn audit(rollout: impl Future<Output = Option<Rollout>>, turns: &mut Vec<Turn>) {
     let is_due = |turn: &Turn| {
         turn.end() != TurnEnd::Unspecified && turn.messages.iter().any(|m| m.role() == Role::User)
     };
     let Some(oldest) = turns.iter().find(|turn| is_due(turn)) else { return };
-    let entries = match Rollout::open(connection, thread).await {
+    let entries = match rollout.await {
         Some(rollout) => entries_since(rollout, oldest.id.clone()).await,
         None => Vec::new(),
     };
@@ -78,7 +76,7 @@ async fn entries_since(rollout: Rollout, turn: String) -> Vec<Entry> {
 
 fn entry(record: Option<Record>) -> Option<Entry> {
     let Some(Record { kind, payload }) = record else { return Some(Entry::Unreadable) };
-    Some(match (kind.as_str(), payload["type"].as_str()?) {
+    Some(match (kind.as_str(), payload["type"].as_str().unwrap_or_default()) {
         ("event_msg", "task_started") => {
             let turn = payload["turn_id"].as_str()?.into();
             match payload["turn_attribution"]["turn_trigger"] == "daemon_recovery" {

@@ -9,6 +9,7 @@ use super::{
     audit::audit,
     history,
     hold::Hold,
+    rollout::Rollout,
     server::Kind,
     snapshot::{Events, Gap, Snapshot, View},
     wire::Status,
@@ -31,7 +32,8 @@ const fn ms(millis: u64) -> Duration {
 pub async fn observe(view: View<'_>, early: Option<Snapshot>) -> Result<Observation, Obstacle> {
     let (snapshot, gap) = settle(view, early).await?;
     let mut observation = snapshot.describe(view, gap);
-    audit(&view.server.connection, &snapshot.thread, &mut observation.turns).await;
+    let rollout = Rollout::open(&view.server.connection, &snapshot.thread);
+    audit(rollout, &mut observation.turns).await;
     Ok(observation)
 }
 

@@ -116,7 +116,7 @@ impl OpenCodeHost {
 
 /// Describes a turn as if it were no longer running. It has ended only if OpenCode recorded that:
 /// time that passes proves nothing, and an end can lead to a resend.
-fn over(turn: &[Message]) -> Turn {
+pub(super) fn over(turn: &[Message]) -> Turn {
     let Ending { end, failure, is_passing } = verdict::recorded(turn).unwrap_or_default();
     let ran_tools = turn.iter().any(Message::has_tool);
     let messages = dialogue::of(turn);
@@ -173,8 +173,13 @@ async fn history(
     }
 }
 
-fn whole_turns(history: &[Message], whole: bool, running: bool) -> Vec<&[Message]> {
-    turns::split(history, running).into_iter().skip(usize::from(!whole)).collect()
+pub(super) fn whole_turns(history: &[Message], whole: bool, running: bool) -> Vec<&[Message]> {
+    if whole {
+        return turns::split(history, running);
+    }
+    // Without the request for a summary, the prompt that follows it would seem to begin a turn.
+    let start = history.iter().take_while(|message| message.info.summary).count();
+    turns::split(&history[start..], running).into_iter().skip(1).collect()
 }
 
 /// What forbids sending to a session that can be read.

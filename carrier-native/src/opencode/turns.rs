@@ -54,7 +54,7 @@ fn joins(turn: &[Message], rest: &[Message], running: bool) -> bool {
         && !step.info.summary
         && (step.awaits_tool() && step.info.finish.is_some()
             || matches!(step.info.finish, Some(Finish::ToolCalls | Finish::Unknown)));
-    had_more_to_do && prompt.info.time.created < completed + BETWEEN_STEPS_MS
+    had_more_to_do && prompt.info.time.created < completed.saturating_add(BETWEEN_STEPS_MS)
 }
 
 /// Whether the next prompt is the one with which OpenCode goes on after an automatic compaction.

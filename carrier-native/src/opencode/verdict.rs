@@ -39,7 +39,10 @@ fn last_step(turn: &[Message]) -> Option<Ending> {
         _ if step.info.summary && prompt.compaction().is_some_and(|part| !part.auto) => {
             TurnEnd::Completed.into()
         }
-        None if turn.len() == 2 && prompt.is_synthetic() => TurnEnd::Completed.into(),
+        // With text, a step that has no finish is the model's, and its stream was cut.
+        None if turn.len() == 2 && prompt.is_synthetic() && step.text().is_empty() => {
+            TurnEnd::Completed.into()
+        }
         _ if step.info.summary || step.awaits_tool() => return None,
         None | Some(Finish::ToolCalls | Finish::Unknown) => return None,
         Some(Finish::Stop) => TurnEnd::Completed.into(),

@@ -11,7 +11,7 @@ use std::{
 };
 
 use relay_base::{
-    CallerSettings, CarrierToken, Settings,
+    CallerSettings, CarrierToken, Settings, env_file,
     settings::Group,
     text::{self, NotText},
 };
@@ -35,6 +35,7 @@ relay_base::group! {
 }
 
 /// What is removed besides whatever the built-in rules find.
+#[cfg_attr(feature = "fuzz", derive(Default))]
 pub struct Secrets {
     known: KnownValues,
     patterns: Vec<String>,
@@ -123,6 +124,10 @@ impl Secrets {
 
     pub fn add_dotenv(&mut self, text: &str) {
         self.known.add_dotenv(text);
+        // That guesses how other programs read the file. This is what a turn is given of it.
+        for (name, value) in env_file::parse(&relay_redact::plain(text)).unwrap_or_default() {
+            self.known.add_dotenv_value(&name, &value);
+        }
     }
 
     /// What `folder`'s `.env` and `.env.*` files hold now.

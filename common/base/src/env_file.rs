@@ -35,7 +35,8 @@ pub fn read(path: &Path) -> Result<Variables, Error> {
     parse(&text).map_err(|(line, problem)| Error::Syntax { path: path.into(), line, problem })
 }
 
-fn parse(text: &str) -> Result<Variables, (usize, &'static str)> {
+/// The error is a line's number and its problem. Lines must end with LF alone.
+pub fn parse(text: &str) -> Result<Variables, (usize, &'static str)> {
     let (mut variables, mut rest) = (Variables::new(), text.trim_start());
     while !rest.is_empty() {
         let after = if rest.starts_with('#') {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use regex::regex;
+use regex::{Captures, regex};
 
 use crate::Redactor;
 use crate::name::Name;
@@ -52,15 +52,29 @@ impl KnownValues {
                 (?:[\x20\t]*=|:\x20) [\x20\t]* (?: "((?:[^"\\]|\\.)*)" | '([^']*)' | `([^`]*)` | (.*?)(?:[\x20\t]\#.*)?$ )"#
         );
         // Files that were joined have a byte-order mark where each began.
-        for assignment in assignments.captures_iter(&file.replace(['\r', '\u{feff}'], "\n")) {
+        let (file, mut start) = (file.replace(['\r', '\u{feff}'], "\n"), 0);
+        while let Some(assignment) = assignments.captures_at(&file, start) {
             let (_, [name, written]) = assignment.extract();
-            let unescaped = written.replace("\\n", "\n").replace("\\\"", "\"");
-            // Line by line, since whatever shows a value may indent or number its lines.
-            for value in unescaped.lines().chain([written]).map(str::trim) {
-                self.add_variable(name, value);
-                if value.len() >= SUSPECT_LENGTH && !is_plain_setting(value) {
-                    self.add(value);
-                }
+            // Programs differ in which escapes they know.
+            self.add_dotenv_value(name, written);
+            if written.contains('\\') {
+                self.add_dotenv_value(name, &written.replace("\\n", "\n").replace("\\\"", "\""));
+                self.add_dotenv_value(name, &unescaped(written));
+            }
+            // Each line is tried, since a stray quote, as in a comment, takes in those after it.
+            let begin = assignment.get_match().start();
+            start = file[begin..].find('\n').map_or(file.len(), |end| begin + end + 1);
+        }
+    }
+
+    /// Adds one value of a `.env` file, as a program gets it.
+    pub fn add_dotenv_value(&mut self, name: &str, value: &str) {
+        // Line by line, since whatever shows a value may indent or number its lines.
+        let lines = value.lines().map(str::trim);
+        for value in BTreeSet::from_iter(lines.chain([value.trim(), value])) {
+            self.add_variable(name, value);
+            if value.trim().len() >= SUSPECT_LENGTH && !is_plain_setting(value.trim()) {
+                self.add(value);
             }
         }
     }
@@ -68,6 +82,12 @@ impl KnownValues {
     pub(crate) fn iter(&self) -> impl Iterator<Item = &String> {
         self.0.iter()
     }
+}
+
+/// What stands between double quotes, as most programs read it.
+fn unescaped(written: &str) -> String {
+    let meant = |escape: &Captures| escape[1].replace('n', "\n");
+    regex!(r#"\\([n"$\\])"#).replace_all(written, meant).into_owned()
 }
 
 /// Whether `value` is a URL, an address, a path, an id or mere words.
