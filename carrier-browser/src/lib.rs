@@ -9,6 +9,8 @@ mod command;
 mod config;
 mod doctor;
 mod follow;
+#[cfg(feature = "fuzz")]
+pub mod fuzz;
 mod host;
 mod script;
 mod session;

@@ -15,6 +15,15 @@ mod private;
 mod tool_line;
 mod version;
 
+/// Each host's readers, with no host behind them.
+#[cfg(feature = "fuzz")]
+pub mod fuzz {
+    pub use crate::{
+        agent::fuzz as agent, claude::fuzz as claude, codex::fuzz as codex,
+        opencode::fuzz as opencode, opencode2::fuzz as opencode2,
+    };
+}
+
 use std::{
     path::{Path, PathBuf},
     sync::Arc,

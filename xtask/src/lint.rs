@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 
 use crate::{
-    javascript, layout, macos, sdks,
+    fuzz, javascript, layout, macos, sdks,
     shell::{self, cargo, command},
     tools,
 };
@@ -54,5 +54,5 @@ fn actionlint() -> Result<()> {
 
 fn clippy() -> Result<()> {
     let mut clippy = cargo(&["clippy", "--workspace", "--locked", "--all-targets", "--keep-going"]);
-    shell::run(clippy.args(["--", "-D", "warnings"]))
+    shell::run(clippy.args([fuzz::CHECK_PROGRAM, "--", "-D", "warnings"]))
 }

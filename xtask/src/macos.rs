@@ -6,6 +6,7 @@ use anyhow::Result;
 use serde_json::Value;
 
 use crate::{
+    fuzz,
     shell::{self, cargo},
     tools::conda::MACOS_RUST,
 };
@@ -19,7 +20,7 @@ pub fn check() -> Result<()> {
         return Ok(());
     }
     let mut check = cargo(&["check", "--workspace", "--locked", "--all-targets", "--keep-going"]);
-    check.args(["--target", TARGET, "--target-dir=target/macos"]);
+    check.args(["--target", TARGET, "--target-dir=target/macos", fuzz::CHECK_PROGRAM]);
     check.env("RUSTC", MACOS_RUST.ensure()?.canonicalize()?.join("rustc"));
 
     let mut metadata = cargo(&["metadata", "--locked", "--format-version=1"]);

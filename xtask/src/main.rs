@@ -4,6 +4,7 @@ mod bench;
 mod demo;
 mod dist;
 mod docs;
+mod fuzz;
 mod images;
 mod javascript;
 mod layout;
@@ -41,6 +42,8 @@ enum Task {
     Images(images::Args),
     /// Run the benchmarks on an optimised build
     Bench(bench::Args),
+    /// Fuzz the parsers, guided by coverage
+    Fuzz(fuzz::Args),
     /// Run the long form of the proof: crashes, disk faults, fuzzing, the model check and mutants
     Soak(soak::Args),
 }
@@ -55,6 +58,7 @@ fn main() -> anyhow::Result<()> {
         Task::Dist => dist::run(),
         Task::Images(args) => images::run(&args),
         Task::Bench(args) => bench::run(&args),
+        Task::Fuzz(args) => fuzz::run(&args),
         Task::Soak(args) => soak::run(&args),
     }
 }

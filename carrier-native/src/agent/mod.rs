@@ -4,6 +4,8 @@
 //! put on a queue, where the agent takes it and later reports the raw result. This is a carrier of
 //! its own, named [`NAME`], so that bindings and receipts can tell it from the native one.
 
+#[cfg(feature = "fuzz")]
+pub mod fuzz;
 mod queue;
 mod read;
 mod service;

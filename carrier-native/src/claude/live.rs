@@ -12,7 +12,7 @@ use crate::tool_line;
 
 /// How far a headless run's log has been read.
 #[derive(Default)]
-struct Log {
+pub struct Log {
     tail: Tail,
     /// The model's answer that is being streamed. Its pieces do not name it.
     answer: String,
@@ -53,7 +53,7 @@ fn from_transcript(session: &Session, request: &str, live: &Live) {
 }
 
 impl Log {
-    fn read(&mut self, file: &File, live: &Live) {
+    pub fn read(&mut self, file: &File, live: &Live) {
         let Self { tail, answer } = self;
         tail.read(file, |line| line.into_iter().for_each(|event| write(event, answer, live))).ok();
     }

@@ -10,6 +10,8 @@ mod attach;
 mod changes;
 mod descriptor;
 mod environment;
+#[cfg(feature = "fuzz")]
+pub mod fuzz;
 mod headless;
 mod inbox;
 mod kept;

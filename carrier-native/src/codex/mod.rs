@@ -6,6 +6,8 @@ mod descriptor;
 mod environment;
 mod error;
 mod failure;
+#[cfg(feature = "fuzz")]
+pub mod fuzz;
 mod history;
 mod hold;
 pub(crate) mod item;

@@ -3,7 +3,7 @@
 use std::{collections::HashSet, time::Duration};
 
 use relay_carrier::Live;
-use relay_opencode::{Api, Error};
+use relay_opencode::{Api, Error, Events};
 use serde_json::Value;
 
 use crate::tool_line;
@@ -12,7 +12,11 @@ const STREAM_LIFE: Duration = Duration::from_secs(3600);
 
 /// Returns when the stream of events ends.
 pub async fn follow(api: &Api, session: &str, live: &Live) -> Result<(), Error> {
-    let mut events = api.events(&api.session(session).await?, STREAM_LIFE).await?;
+    write(api.events(&api.session(session).await?, STREAM_LIFE).await?, session, live).await;
+    Ok(())
+}
+
+pub async fn write(mut events: Events, session: &str, live: &Live) {
     // Prompts, summaries and reasoning come in the same events as the model's texts.
     let (mut summaries, mut texts) = (HashSet::new(), HashSet::new());
     while let Some(event) = events.next().await {
@@ -38,7 +42,6 @@ pub async fn follow(api: &Api, session: &str, live: &Live) -> Result<(), Error> 
             _ => {}
         }
     }
-    Ok(())
 }
 
 fn text(value: &Value) -> &str {

@@ -9,6 +9,8 @@ mod attach;
 mod descriptor;
 mod dialogue;
 pub(crate) mod ending;
+#[cfg(feature = "fuzz")]
+pub mod fuzz;
 pub(crate) mod interfaces;
 pub(crate) mod items;
 mod live;

@@ -3,13 +3,17 @@
 use std::collections::HashMap;
 
 use relay_carrier::Live;
-use relay_opencode::{Error, v2::Api};
+use relay_opencode::{Error, Events, v2::Api};
 
 use crate::tool_line;
 
 /// Returns when the stream of events ends.
 pub async fn follow(api: &Api, session: &str, live: &Live) -> Result<(), Error> {
-    let mut events = api.text_events(session).await?;
+    write(api.text_events(session).await?, session, live).await;
+    Ok(())
+}
+
+pub async fn write(mut events: Events, session: &str, live: &Live) {
     // A call's name and its arguments come apart.
     let mut tools = HashMap::new();
     while let Some(event) = events.next().await {
@@ -34,5 +38,4 @@ pub async fn follow(api: &Api, session: &str, live: &Live) -> Result<(), Error> 
             _ => {}
         }
     }
-    Ok(())
 }

@@ -5,6 +5,8 @@
 //! left in the inbox runs whenever the person next types, so [`inbox`] wakes or withdraws ours.
 
 mod dialogue;
+#[cfg(feature = "fuzz")]
+pub mod fuzz;
 mod inbox;
 mod items;
 pub(crate) mod live;

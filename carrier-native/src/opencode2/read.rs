@@ -156,7 +156,7 @@ fn covers(history: &[Row], window: &Window) -> bool {
     }
 }
 
-fn whole_turns(history: &[Row], whole: bool) -> Vec<&[Row]> {
+pub(super) fn whole_turns(history: &[Row], whole: bool) -> Vec<&[Row]> {
     if whole {
         return turns::split(history);
     }

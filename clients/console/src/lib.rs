@@ -9,4 +9,6 @@ mod guard;
 mod markdown;
 mod serve;
 
+#[cfg(feature = "fuzz")]
+pub use markdown::render as render_markdown;
 pub use serve::{Command, ConsoleSettings};

@@ -26,6 +26,8 @@ pub use failure::{Exit, Failure, Outcome};
 pub use follow::{Waiting, delivery, interrupt};
 pub use hosts::{HostInfo, own_threads, refuse_own_thread};
 pub use keyboard::Keyboard;
+#[cfg(feature = "fuzz")]
+pub use markdown::render as render_markdown;
 pub use output::{Output, harmless, parse};
 pub use reason::Reason;
 use relay_sdk::{Client, Connector};

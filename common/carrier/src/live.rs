@@ -55,6 +55,11 @@ impl Live {
         self.watchers.subscribe().wait_for(|count| *count > 0).await.ok();
     }
 
+    #[cfg(feature = "fuzz")]
+    pub fn text(&self) -> LiveText {
+        self.text.borrow().clone()
+    }
+
     fn write(&self, id: &str, change: impl FnOnce(&mut LiveText, usize)) {
         let mut places = lock(&self.places);
         let next = places.len();

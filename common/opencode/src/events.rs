@@ -44,6 +44,14 @@ impl Events {
         Self { stream, session: session.to_owned(), matters }
     }
 
+    /// A stream of version 1 that arrives in these pieces.
+    #[cfg(feature = "fuzz")]
+    pub async fn of_pieces(pieces: Vec<Vec<u8>>, session: &str) -> Self {
+        let pieces = futures_util::stream::iter(pieces).map(std::io::Result::Ok);
+        let response = http::Response::new(reqwest::Body::wrap_stream(pieces));
+        Self::of(response.into(), session, matters).await
+    }
+
     pub fn has_ended(&self) -> bool {
         self.stream.is_done()
     }

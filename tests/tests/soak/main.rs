@@ -1,9 +1,8 @@
-//! Random trouble: crashes of the real processes, failing disks, and mangled input for the parsers.
+//! Random trouble: crashes of the real processes, and failing disks.
 //!
 //! As a test this runs a quick form of each part, and `cargo xtask soak` the long one by setting
 //! `SOAK`. An argument chooses the parts whose name holds it, and `SOAK_SEED` sets the seed.
 
-mod fuzz;
 mod kills;
 mod writes;
 
@@ -19,7 +18,7 @@ use relay_tests::CarrierProcess;
 /// Is given the seed and its size, and returns its figures.
 type Part = fn(u64, usize) -> Result<String>;
 
-/// Each with its quick and its long size: how many kills or inputs, or the stride over writes.
+/// Each with its quick and its long size: how many kills, or the stride over writes.
 const PARTS: &[(&str, Part, usize, usize)] = &[
     ("kills-fast", kills::run::<Fast>, 40, 760),
     ("kills-claude", kills::run::<kills::claude::Claude>, 10, 160),
@@ -28,11 +27,6 @@ const PARTS: &[(&str, Part, usize, usize)] = &[
     ("kills-opencode2", kills::run::<OpenCode2>, 6, 60),
     ("kills-browser", kills::run::<Browser>, 8, 40),
     ("writes", writes::run, 3, 1),
-    ("fuzz-importers", fuzz::run::<fuzz::Importers>, 2_000, 150_000),
-    ("fuzz-packs", fuzz::run::<fuzz::Packs>, 2_000, 100_000),
-    ("fuzz-targets", fuzz::run::<fuzz::Targets>, 20_000, 1_000_000),
-    ("fuzz-receipts", fuzz::run::<fuzz::Receipts>, 2_000, 100_000),
-    ("fuzz-redaction", fuzz::run::<fuzz::Redaction>, 1_000, 50_000),
 ];
 
 fn main() -> Result<()> {
@@ -49,14 +43,7 @@ fn main() -> Result<()> {
     let mut failed = Vec::new();
     for (name, part, quick, full) in PARTS.iter().filter(|part| part.0.contains(&wanted)) {
         let (began, size) = (Instant::now(), *if long { full } else { quick });
-        if fuzz::is_this_one() {
-            return part(seed, size).map(|figures| print!("{figures}"));
-        }
-        let outcome = match name.starts_with("fuzz") {
-            true => fuzz::apart(name, seed),
-            false => part(seed, size),
-        };
-        let figures = outcome.unwrap_or_else(|error| {
+        let figures = part(seed, size).unwrap_or_else(|error| {
             failed.push(*name);
             format!("FAILED: {error:#}")
         });
