@@ -131,8 +131,10 @@ impl Advisor {
         let seen = self.read(past.after).await?;
         let is_rendered =
             instruction::judge(&seen, past).is_ok_and(|it| it.form() == TextForm::Rendered);
+        // The source may have a block that the rendering lacks.
+        let is_partial = seen.messages.iter().any(|it| it.final_answer && it.cut_off);
         match &seen.messages[..] {
-            [request, _, ..] if is_rendered && past.after.is_none() => {
+            [request, _, ..] if (is_rendered || is_partial) && past.after.is_none() => {
                 self.read(Some(&request.id)).await
             }
             _ => Ok(seen),

@@ -95,6 +95,8 @@ impl Transcript {
     fn turn(&self, turn: &Turn, next: Option<&Turn>, follows: bool, skip: usize) -> carrier::Turn {
         let shown = &turn.shown;
         let has_source = |reply: &Message| turn.copies.get(&reply.id).is_some_and(Option::is_some);
+        let is_unread =
+            |m: &Message| m.kind == Kind::Answer && m.legible.is_some() && !has_source(m);
         let may_be_stale = follows && !turn.painted && !turn.answer().is_some_and(has_source);
         let opening = next.and_then(|next| next.shown.messages.first());
         let end = if !turn.is_over() {
@@ -118,7 +120,7 @@ impl Transcript {
             if follows || message.kind != Kind::Commentary {
                 let mut reported = message_of(turn, message);
                 reported.provisional |= !ended && Some(n) == growing;
-                reported.cut_off = shown.framed && Some(n) == growing;
+                reported.cut_off = (shown.framed && Some(n) == growing) || is_unread(message);
                 // The page draws a message before its server has it, with every file that it sent.
                 let is_reply = |later: &Message| later.kind != Kind::User && !later.provisional;
                 if ended || shown.messages[n..].iter().any(is_reply) {
@@ -134,8 +136,6 @@ impl Transcript {
         let (failed, completed) = (end == TurnEnd::Failed, end == TurnEnd::Completed);
         let label = (completed && shown.unknown_label)
             .then(|| Item { kind: UNKNOWN_LABEL.into(), class: ItemClass::Unspecified.into() });
-        let is_unread =
-            |m: &Message| m.kind == Kind::Answer && m.legible.is_some() && !has_source(m);
         let unproven =
             [(!shown.watched, UNWATCHED_END), (shown.messages.iter().any(is_unread), UNREAD_BLOCK)];
         let unproven = unproven.into_iter().filter(|(holds, _)| completed && *holds);

@@ -175,7 +175,7 @@ fn an_end_is_unproven_unless_some_page_watched_it() {
 }
 
 #[test]
-fn a_block_that_could_not_be_read_stays_marked_unless_the_source_has_it() {
+fn a_block_that_could_not_be_read_cuts_its_message_off_unless_the_source_has_it() {
     const SOURCE: &str = "See:\n\n```mermaid\ngraph TD\n```";
     let mut drawn = done("b", "See: [unread]");
     drawn.messages[1].legible = Some("See: ".into());
@@ -185,6 +185,7 @@ fn a_block_that_could_not_be_read_stays_marked_unless_the_source_has_it() {
         tab.shows(300, then(drawn.clone()));
         let turn = &tab.copies(300, copied).turns[1];
         assert_eq!((&*turn.messages[1].text, turn.missing_proof.len()), (text, missing));
+        assert_eq!(turn.messages[1].cut_off, missing > 0);
     }
 }
 

@@ -52,13 +52,17 @@ async fn whole_replies_in_any_language(rig: &Rig, page: Page, form: TextForm) ->
     assert_eq!(asked.evidence().await?.reply_form(), form);
 
     chat.script(Step::reply(DIAGRAM));
-    let drawn = rig.ask(&chat, "Draw it").await?.reaches(ExchangeState::Completed).await?;
+    let asked = rig.ask(&chat, "Draw it").await?;
     if form == TextForm::Source {
+        let drawn = asked.reaches(ExchangeState::Completed).await?;
         assert_eq!((drawn.remote_assistant_text(), drawn.missing_proof.len()), (DIAGRAM, 0));
     } else {
-        let marked = "It flows so:\n\n[Relay could not read this block of the message]";
-        assert_eq!(drawn.remote_assistant_text(), marked);
+        let drawn = asked.is_uncertain("read_cut_off").await?;
         assert!(drawn.missing_proof.concat().contains("could not be read"), "{drawn:?}");
+        let read = rig.stack.json(&["read", &chat.id(), "--turns", "1"]).await?;
+        let marked = "It flows so:\n\n[Relay could not read this block of the message]";
+        assert_eq!(read["messages"][1]["text"], marked);
+        assert_eq!(read["messages"][1]["cut_off"], true);
         assert_eq!(chat.log().await?.clicks, [Control::Send; 2]);
     }
     chat.has_received(&[REQUEST, "Draw it"]).await

@@ -57,9 +57,9 @@ const KILLS: [(Point, Meanwhile); 12] = [
     // Posted.
 ];
 
-/// Only its Markdown source has the underscores, and a page's rendering does not.
+/// Only its Markdown source has the underscores and the diagram. A page's rendering does not.
 fn instruction(round: usize) -> String {
-    format!("Append __{round}__ to `log`.")
+    format!("Append __{round}__ to `log`.\n\n```mermaid\ngraph TD\n  a --> b\n```")
 }
 
 /// A conversation that ends with the first instruction, and answers each post with the next.
