@@ -20,10 +20,10 @@ function word<Word>(value: string | number, prefix: string): Word {
 
 export function exchangeOf({ exchange: wire }: WithExchange): Exchange {
   if (!wire) throw new TypeError("the coordinator's answer has no exchange");
-  const { binding, reason, detail, remedy, notes, traceId, receiptSha256 } = wire;
+  const { exchangeId: id, binding, reason, detail, remedy, notes, missingProof, traceId, receiptSha256 } = wire;
   const state = word<Exchange["state"]>(wire.state, "EXCHANGE_STATE_");
   const delivery = word<Exchange["delivery"]>(wire.delivery, "DELIVERY_");
-  return { id: wire.exchangeId, binding, state, delivery, reason, detail, remedy, notes, traceId, receiptSha256 };
+  return { id, binding, state, delivery, reason, detail, remedy, notes, missingProof, traceId, receiptSha256 };
 }
 
 export function isRunning({ state }: Exchange): boolean {

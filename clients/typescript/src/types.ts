@@ -53,6 +53,8 @@ export interface Exchange {
   remedy: string;
   /** What you must know of the turn, such as that a tool was denied. */
   notes: string[];
+  /** What Relay could not prove, such as that nobody stopped the reply. */
+  missingProof: string[];
   traceId: string;
   receiptSha256: string | undefined;
 }

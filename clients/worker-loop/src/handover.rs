@@ -23,10 +23,17 @@ pub fn needs_a_person(work: &Exchange) -> Option<Failure> {
     })
 }
 
+/// The outcome of the work, followed by all that Relay knows of the turn and the worker may not say.
+pub fn of(work: &Exchange) -> String {
+    let notes = work.notes.iter().map(|note| format!("A note from Relay for the user: {note}"));
+    let missing = work.missing_proof.iter().map(|proof| format!("Relay lacks a proof: {proof}."));
+    [outcome(work)].into_iter().chain(notes).chain(missing).collect::<Vec<_>>().join("\n\n")
+}
+
 /// The worker's answer as it stands, or else what became of the work.
 ///
 /// An exchange's `detail` is in Relay's own words: no carrier reads a model provider's.
-pub fn of(work: &Exchange) -> String {
+fn outcome(work: &Exchange) -> String {
     let cause = format!("{} ({})", work.detail, work.reason);
     match (work.state(), work.remote_assistant_text.as_deref()) {
         (ExchangeState::Completed, Some(answer))
@@ -64,4 +71,26 @@ pub fn redact(text: &str, secrets: &Secrets) -> Outcome<String> {
         events::text_redacted(rule, count);
     }
     Ok(redacted.text)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_advisor_is_told_the_notes_and_the_missing_proofs() {
+        let mut work = Exchange {
+            state: ExchangeState::Completed.into(),
+            remote_assistant_text: Some("Done.".into()),
+            ..Exchange::default()
+        };
+        assert_eq!(of(&work), "Done.");
+        work.notes.push("Permission was denied for Edit.".into());
+        work.missing_proof.push("that nobody stopped the reply".into());
+        let added = "\n\nA note from Relay for the user: Permission was denied for Edit.\n\n\
+                     Relay lacks a proof: that nobody stopped the reply.";
+        assert_eq!(of(&work), format!("Done.{added}"));
+        work.set_state(ExchangeState::Failed);
+        assert!(of(&work).ends_with(added));
+    }
 }

@@ -63,6 +63,7 @@ impl Core {
                 question: redact(&question),
                 reply: reply.as_ref().map(redact),
                 notes: first.turn_notes.iter().map(redact).collect(),
+                missing_proof: first.missing_proof().iter().map(redact).collect(),
             };
             wake_up::compose(&first, &quoted, |text| {
                 route::senders(&to, &[], &routes, Need::Send, text, &[]).is_ok()

@@ -12,6 +12,7 @@ pub struct Quoted {
     pub reply: Option<String>,
     /// The exchange's notes.
     pub notes: Vec<String>,
+    pub missing_proof: Vec<String>,
 }
 
 /// The wake-up for an exchange that is final or uncertain, with as much of its reply as `fits`.
@@ -69,8 +70,12 @@ fn words(first: &Exchange, quoted: &Quoted, shown: &str) -> String {
                 "That is only the beginning. For all of it, unredacted, call relay_wait with the id {id}, or \
                  run: relay wait {id}"
             ),
-            false => "That is all of it.".to_owned(),
+            false if quoted.missing_proof.is_empty() => "That is all of it.".to_owned(),
+            false => "That is all that Relay read.".to_owned(),
         });
+    }
+    if !quoted.missing_proof.is_empty() {
+        parts.push(quote("Missing proof:", &quoted.missing_proof.join("\n")));
     }
     parts.extend(quoted.notes.iter().map(|note| quote("A note for the user:", note)));
     if first.frozen.links.chain >= limits::WAKE_UP_CHAIN {

@@ -48,6 +48,8 @@ async fn an_uncertain_one_can_still_complete(sdk: Sdk) -> Result<()> {
     let rig = Bound::losing_messages().await?;
     let mut caller = Caller::new(sdk, &rig)?;
     says(&caller.error("ask", &["a", "hi"], json!({"id": "x"})).await?, "NoReply Uncertain ");
+    let doubted = caller.ok("exchange", &["x"], json!({})).await?;
+    assert_eq!(doubted["missing_proof"], json!(["that the request arrived"]));
     rig.arrive_late();
     rig.host.finish(&rig.target, "late");
     rig.json(&["inspect", "x"]).await?;

@@ -115,6 +115,27 @@ async fn a_failure_a_doubt_and_the_beginning_of_a_long_reply_are_delivered() -> 
 }
 
 #[tokio::test]
+async fn a_reply_that_lacks_a_proof_is_not_passed_on_as_whole() -> Result<()> {
+    let (rig, _) = with_asker(Rig::with(|_, _| {}).await?).await?;
+    rig.host.reply_with(|text| (text != "q").then(|| "Thanks.".into()));
+    rig.client.start(question("q")).await?;
+    rig.reaches("q", Awaiting).await?;
+    rig.host.edit(&rig.target, |turns| {
+        let turn = turns.last_mut().unwrap();
+        turn.missing_proof.push("that nobody stopped the reply".into());
+        turn.notes.push("A tool was denied.".into());
+    });
+    rig.host.finish(&rig.target, "Half a");
+    rig.reply(&settled(&rig, "q").await?).await?;
+    says(
+        &wake_ups(&rig)[0],
+        "> Half a\n\nThat is all that Relay read.\n\nMissing proof:\n\n> that nobody stopped the \
+         reply\n\nA note for the user:\n\n> A tool was denied.",
+    );
+    Ok(())
+}
+
+#[tokio::test]
 async fn cancelling_either_keeps_the_wake_up_back() -> Result<()> {
     let (rig, me) = with_asker(Rig::start().await?).await?;
     rig.host.say(&me, "busy");

@@ -24,6 +24,8 @@ class Exchange:
     remedy: str
     notes: tuple[str, ...]
     """What you must know of the turn, such as that a tool was denied."""
+    missing_proof: tuple[str, ...]
+    """What Relay could not prove, such as that nobody stopped the reply."""
     trace_id: str
     receipt_sha256: str | None
 
@@ -107,6 +109,7 @@ def exchange_from(wire: Wire) -> Exchange:
         detail=wire.detail,
         remedy=wire.remedy,
         notes=tuple(wire.notes),
+        missing_proof=tuple(wire.missing_proof),
         trace_id=wire.trace_id,
         receipt_sha256=wire.receipt_sha256 or None,
     )
