@@ -3,6 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use relay_rules::{Key, Reason, Schedule, Time};
+use relay_storage::Erasure;
 
 use crate::{
     Core, StoreError,
@@ -27,7 +28,7 @@ impl Core {
     /// Prunes the exchanges that finished by `until`, and counts them.
     ///
     /// No step depends on what this call has pruned, so it also finishes a prune that was cut short.
-    pub(crate) async fn prune(self: &Arc<Self>, until: Time) -> Result<u64> {
+    pub(crate) async fn prune(self: &Arc<Self>, until: Time) -> Result<(u64, Erasure)> {
         let reserve = self.reserve.lock().await;
         reserve.release();
         let pruned = self.delete_and_erase(until).await;
@@ -36,7 +37,7 @@ impl Core {
         pruned
     }
 
-    async fn delete_and_erase(self: &Arc<Self>, until: Time) -> Result<u64> {
+    async fn delete_and_erase(self: &Arc<Self>, until: Time) -> Result<(u64, Erasure)> {
         let pruned = self.prune_exchanges(until).await?;
         for schedule in self.store.schedules().await? {
             self.prune_reports(&schedule, until).await?;
@@ -46,8 +47,7 @@ impl Core {
             relay_storage::location::remove_moved_store(self.settings.home())?;
             self.store.erase_deleted().await
         };
-        erase.await.map_err(|cause| not_erased(pruned, &cause))?;
-        Ok(pruned)
+        Ok((pruned, erase.await.map_err(|cause| not_erased(pruned, &cause))?))
     }
 
     async fn prune_exchanges(&self, until: Time) -> Result<u64> {

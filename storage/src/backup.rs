@@ -1,12 +1,13 @@
 //! The backup format: JSON lines between a header and the SHA-256 of all that came before.
 
 use std::{
+    collections::{BTreeMap, BTreeSet},
     fs::File,
     io::{self, BufRead, BufReader, Read},
     path::Path,
 };
 
-use relay_rules::{Reason, Time};
+use relay_rules::{Reason, Target, Time};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -51,17 +52,30 @@ impl Encoder {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Restored {
     pub exchanges: u64,
     pub unfinished: u64,
+    /// The callers whose tokens work.
+    pub tokens: BTreeSet<String>,
+    /// The bindings that may be sent to, with their targets.
+    pub send_grants: BTreeMap<String, Target>,
 }
 
 impl Restored {
     pub(crate) fn count(&mut self, record: &Record) {
-        if let Record::Exchange(exchange, _) = record {
-            self.exchanges += 1;
-            self.unfinished += u64::from(exchange.ending.is_none());
+        match record {
+            Record::Exchange(exchange, _) => {
+                self.exchanges += 1;
+                self.unfinished += u64::from(exchange.ending.is_none());
+            }
+            Record::Caller(caller) => {
+                self.tokens.insert(caller.name.clone());
+            }
+            Record::Binding(binding) if binding.grants.send.is_some() => {
+                self.send_grants.insert(binding.name.clone(), binding.target.clone());
+            }
+            _ => {}
         }
     }
 }

@@ -18,7 +18,7 @@ pub use files::{Draft, Files};
 pub use forms::receipt::receipt;
 pub use ownership::{Forwarded, Ownership, Work};
 pub use store::{
-    Bytes, Claim, Commit, Epoch, Filter, Listing, Part, Record, Request, Stage, Store,
+    Bytes, Claim, Commit, Epoch, Erasure, Filter, Listing, Part, Record, Request, Stage, Store,
 };
 
 /// The version of what is stored. A store or a backup with a higher one is refused untouched.

@@ -56,11 +56,11 @@ pub trait Store: Ownership + 'static {
     /// Deletes the content of up to `limit` exchanges that finished by `until`, and returns them.
     /// One that still owes its wake-up is left alone.
     async fn prune(&self, until: Time, limit: usize) -> Result<Vec<Exchange>>;
-    /// Clears the bytes of all that has been deleted out of the store's files, as far as it can.
-    async fn erase_deleted(&self) -> Result<()>;
+    /// Clears the bytes of all that has been deleted out of the store's files.
+    async fn erase_deleted(&self) -> Result<Erasure>;
     /// The same for removed bindings alone, where a store can do that with less work.
     async fn erase_unbound(&self) -> Result<()> {
-        self.erase_deleted().await
+        self.erase_deleted().await.map(drop)
     }
 
     /// The targets that have unfinished exchanges.
@@ -172,6 +172,14 @@ pub enum Record {
     Exchange(Box<Exchange>, [Option<String>; 3]),
     /// By its exchange's sequence and its place among that exchange's attachments.
     Attachment(u64, u32, Bytes),
+}
+
+/// Whether deleted bytes have left the store's files.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Erasure {
+    Done,
+    /// The store is too large to do it while serving. The text says what to do instead.
+    LeftToOperator(String),
 }
 
 /// Stored as Base64 where only text can stand.

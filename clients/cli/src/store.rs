@@ -11,6 +11,7 @@ use std::{
 use futures_util::TryStreamExt;
 use relay_base::Home;
 use relay_kit::{Failure, Outcome, Output, connect, render::count};
+use relay_sdk::v1::PruneResponse;
 use serde_json::json;
 use tempfile::NamedTempFile;
 
@@ -63,8 +64,15 @@ impl Prune {
         out: &Output,
         copies: impl FnOnce(&Home, Duration) -> Outcome,
     ) -> Outcome {
-        let pruned = connect(out).await?.prune(self.older_than).await?;
-        copies(&Home::locate()?, self.older_than)?;
-        out.result(json!({ "pruned": pruned }), || format!("Pruned {}.", count(pruned, "exchange")))
+        let answer = connect(out).await?.prune(self.older_than).await;
+        // That the store still has the text is no reason to keep the other copies.
+        if answer.as_ref().err().is_none_or(|error| error.reason() == "not_erased") {
+            copies(&Home::locate()?, self.older_than)?;
+        }
+        let PruneResponse { pruned, not_erased } = answer?;
+        out.result(json!({ "pruned": pruned, "not_erased": not_erased }), || {
+            let counted = format!("Pruned {}.", count(pruned, "exchange"));
+            not_erased.iter().fold(counted, |text, advice| format!("{text}\n{advice}"))
+        })
     }
 }

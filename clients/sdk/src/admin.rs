@@ -51,9 +51,9 @@ impl Client {
         self.for_whole_store().call(VerifyStoreRequest {}, rpc!(verify_store)).await
     }
 
-    /// Deletes the content of exchanges that finished at least `older_than` ago, and counts them.
-    pub async fn prune(&self, older_than: Duration) -> Result<u64> {
+    /// Deletes the content of exchanges that finished at least `older_than` ago.
+    pub async fn prune(&self, older_than: Duration) -> Result<PruneResponse> {
         let request = PruneRequest { older_than: Some(relay_proto::time::span(older_than)) };
-        Ok(self.for_whole_store().call(request, rpc!(prune)).await?.pruned)
+        self.for_whole_store().call(request, rpc!(prune)).await
     }
 }

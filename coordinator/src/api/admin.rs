@@ -3,7 +3,7 @@
 use futures_util::{StreamExt, TryStreamExt, stream};
 use relay_proto::v1::*;
 use relay_rules::{Key, Time};
-use relay_storage::{Filter, Part, backup::Encoder};
+use relay_storage::{Erasure, Filter, Part, backup::Encoder};
 use tokio::sync::mpsc;
 
 use super::{Rpc, Stream, fields};
@@ -81,8 +81,11 @@ impl Rpc {
         let age = fields::duration("older_than", request.older_than)?;
         let age = age.ok_or_else(|| invalid("older_than is required"))?;
         let until = Time(now().0.saturating_sub(age.as_millis() as u64));
-        Ok(PruneResponse {
-            pruned: self.detached(async move |core| core.prune(until).await).await?,
-        })
+        let (pruned, erasure) = self.detached(async move |core| core.prune(until).await).await?;
+        let not_erased = match erasure {
+            Erasure::Done => None,
+            Erasure::LeftToOperator(advice) => Some(advice),
+        };
+        Ok(PruneResponse { pruned, not_erased })
     }
 }

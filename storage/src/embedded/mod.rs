@@ -16,7 +16,8 @@ use tokio::sync::{Mutex, RwLock, mpsc};
 
 use self::{database::Database, tables::*};
 use crate::{
-    Claim, Commit, Epoch, Error, Filter, Listing, Part, Record, Request, Result, Stage, Store,
+    Claim, Commit, Epoch, Erasure, Error, Filter, Listing, Part, Record, Request, Result, Stage,
+    Store,
 };
 
 pub struct Embedded {
@@ -187,9 +188,10 @@ impl Store for Embedded {
         Ok(self.database.write(prune).await?.0)
     }
 
-    async fn erase_deleted(&self) -> Result<()> {
+    async fn erase_deleted(&self) -> Result<Erasure> {
         let alone = self.copying.clone().write_owned().await;
-        self.database.with_file(move |file| (erase::rewrite(file), alone).0).await
+        self.database.with_file(move |file| (erase::rewrite(file), alone).0).await?;
+        Ok(Erasure::Done)
     }
 
     async fn open_lanes(&self) -> Result<Vec<Target>> {

@@ -5,6 +5,7 @@
 
 mod address;
 mod connections;
+mod erase;
 mod ownership;
 mod rows;
 mod schema;

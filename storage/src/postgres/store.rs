@@ -1,19 +1,18 @@
 //! The [`Store`]. Each write is one statement.
 
-use std::time::Duration;
-
 use relay_rules::{Binding, Caller, Digest, Exchange, Key, Reason, Schedule, Target, Time, limits};
 use tokio::sync::mpsc;
 
 use super::{
     Postgres,
-    connections::{Values, within_deadline},
+    connections::Values,
+    erase,
     rows::{self, column, json, signed, sought},
     transfer,
 };
 use crate::{
-    Claim, Commit, Epoch, Error, Filter, Listing, Part, Record, Request, Result, Stage, Store,
-    facets, forms, refusal,
+    Claim, Commit, Epoch, Erasure, Error, Filter, Listing, Part, Record, Request, Result, Stage,
+    Store, facets, forms, refusal,
 };
 
 const LOOK_AHEAD: &str = "
@@ -86,12 +85,6 @@ const PRUNE: &str = "
     )
     INSERT INTO unsynced SELECT coordinators.number, won.number, 2 FROM coordinators, won
     WHERE coordinators.number > 0";
-
-/// The tables that hold what callers and models wrote.
-const TEXT_TABLES: &str = "exchanges, texts, schedules, bindings";
-/// Rewriting a table stops every coordinator. Up to this size, that is over in about a second.
-const REWRITE_UP_TO: i64 = 64 << 20;
-const VACUUM_DEADLINE: Duration = Duration::from_secs(3600);
 
 const UNSYNCED: &str = "
     SELECT sequence, (SELECT body FROM exchanges WHERE sequence = marked.sequence) FROM (
@@ -291,33 +284,12 @@ impl Store for Postgres {
         Ok(pruned)
     }
 
-    /// Rewrites small tables without their deleted rows. In large or busy ones, it only has the
-    /// database give those rows' space to new ones.
-    async fn erase_deleted(&self) -> Result<()> {
-        let sql = "SELECT sum(pg_total_relation_size(name))::bigint
-            FROM unnest(string_to_array($1, ', ')) AS name";
-        let size: i64 = self.connections.one(sql, &[&TEXT_TABLES]).await?.try_get(0)?;
-        let client = self.connections.take().await?;
-        let vacuum = async {
-            client.batch_execute("SET statement_timeout = '1h'; SET lock_timeout = '1s'").await?;
-            let rewritten = size <= REWRITE_UP_TO
-                && client.batch_execute(&format!("VACUUM FULL {TEXT_TABLES}")).await.is_ok();
-            if !rewritten {
-                client.batch_execute(&format!("VACUUM (SKIP_LOCKED) {TEXT_TABLES}")).await?;
-            }
-            Ok(())
-        };
-        let late = |_| Error::Failed("the database did not finish VACUUM within an hour".into());
-        tokio::time::timeout(VACUUM_DEADLINE, vacuum).await.map_err(late)?
+    async fn erase_deleted(&self) -> Result<Erasure> {
+        self.erase_texts().await
     }
 
     async fn erase_unbound(&self) -> Result<()> {
-        let client = self.connections.take().await?;
-        within_deadline(async {
-            client.batch_execute("SET lock_timeout = '1s'").await?;
-            Ok(client.batch_execute("VACUUM FULL bindings").await?)
-        })
-        .await
+        self.rewrite(&["relay.bindings"], erase::RETRIES).await
     }
 
     /// Less those that another coordinator has taken.

@@ -26,7 +26,7 @@ async fn step(store: &dyn Store, number: usize) -> Result<(), Error> {
         4 => store.commit(ending(&first().await?, epoch, State::Completed, Time(5))).await,
         5 => store.mark_synced(vec![(1, Stage::Finished)]).await,
         6 => store.prune(Time(5), 9).await.map(drop),
-        7 => store.erase_deleted().await,
+        7 => store.erase_deleted().await.map(drop),
         _ => store.add_caller(caller("other")).await,
     }
 }

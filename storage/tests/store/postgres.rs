@@ -4,7 +4,7 @@ use std::{path::Path, sync::Arc, time::Duration};
 
 use relay_rules::{State, Time};
 use relay_storage::{
-    Embedded, Epoch, Error, Ownership, Stage, Store, Work,
+    Embedded, Epoch, Erasure, Error, Ownership, Stage, Store, Work,
     backup::Restored,
     postgres::{Address, Membership, Postgres},
 };
@@ -199,6 +199,32 @@ async fn every_coordinator_is_told_of_a_pruning() {
     assert_eq!(ids(&second.unremoved(0, 9).await.unwrap()), ["1"]);
 }
 
+#[tokio::test]
+async fn a_rewrite_succeeds_only_once_the_deleted_text_has_left_the_file() {
+    let (shared, store, _) = Shared::two_with_a_binding().await;
+    let is_in_file = || {
+        shared.0.sql("CHECKPOINT").unwrap();
+        let file = "pg_read_binary_file(pg_relation_filepath('relay.texts'))";
+        shared.0.sql(&format!("SELECT position('reply walrus' IN {file}) > 0")).unwrap() == "t"
+    };
+    finish(&store, &freeze(&store, "a", "walrus").await, State::Completed, 5).await;
+    let (reader, connection) =
+        tokio_postgres::connect(&shared.0.url, tokio_postgres::NoTls).await.unwrap();
+    tokio::spawn(connection);
+    reader.batch_execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1").await.unwrap();
+    store.prune(Time(5), 9).await.unwrap();
+
+    let failure = async || store.rewrite(&["relay.texts"], 0).await.unwrap_err().to_string();
+    assert!(failure().await.contains("an older transaction"));
+    assert!(is_in_file());
+    reader.batch_execute("SELECT FROM relay.texts").await.unwrap();
+    assert!(failure().await.contains("locked"));
+
+    reader.batch_execute("COMMIT").await.unwrap();
+    assert_eq!(store.erase_deleted().await.unwrap(), Erasure::Done);
+    assert!(!is_in_file());
+}
+
 /// A redb store with one finished and one unfinished exchange, and what it exports.
 async fn embedded(path: &Path) -> Vec<relay_storage::Record> {
     let store = Embedded::open(path).unwrap();
@@ -232,7 +258,8 @@ async fn a_store_moves_once_and_only_into_an_unused_database() {
 
     early.leave().await.unwrap();
     for _ in 0..2 {
-        assert_eq!(migrate(&shared).await.unwrap(), Restored { exchanges: 2, unfinished: 1 });
+        let Restored { exchanges, unfinished, .. } = migrate(&shared).await.unwrap();
+        assert_eq!((exchanges, unfinished), (2, 1));
     }
     let moved = shared.join("home").await;
     assert_eq!(export(&moved).await, records);

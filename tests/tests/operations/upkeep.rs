@@ -4,8 +4,8 @@ use std::{fs, path::Path};
 
 use anyhow::Result;
 use relay_proto::carrier::{DescribeRequest, ReleaseRequest};
-use relay_tests::{Bound, Service, conformance::attempt, request, wait_until};
-use serde_json::Value;
+use relay_tests::{Bound, Service, Stack, conformance::attempt, request, says, wait_until};
+use serde_json::{Value, json};
 
 use crate::support::{SHORT_GRACE, files, holds, text};
 
@@ -48,6 +48,30 @@ async fn a_restore_keeps_what_was_finished_and_only_looks_for_the_rest() -> Resu
     rig.host.reply_with(|_| Some("third".into()));
     rig.run_as(&secret, &["ask", "a", "new"]).await?.ok()?;
     assert_eq!(rig.host.sent(), ["done", "running", "sent-since", "new"]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_restore_names_the_tokens_and_grants_that_it_brings_back() -> Result<()> {
+    let mut rig = Bound::start().await?;
+    let secret = rig.caller("ci", &["--send", "a"]).await?;
+    rig.stack.json(&["bind", "read-only", &rig.host.conversation()]).await?;
+    rig.stack.json(&["backup", "backup"]).await?;
+    rig.stack.json(&["token", "revoke", "ci"]).await?;
+
+    let restored = restore(&mut rig).await?;
+    let (revoke, withdraw) = ("relay token revoke ci", &*format!("relay bind a {}", rig.target));
+    assert_eq!(restored["tokens"], json!([{ "name": "ci", "revoke": revoke }]));
+    let grant = json!({ "binding": "a", "target": rig.target, "revoke": withdraw });
+    assert_eq!(restored["send_grants"], json!([grant]));
+    for (command, reason) in [(withdraw, "send_not_granted"), (revoke, "unauthenticated")] {
+        rig.stack.json(&command.split(' ').skip(1).collect::<Vec<_>>()).await?;
+        assert_eq!(rig.run_as(&secret, &["ask", "a", "hi"]).await?.json()?["reason"], reason);
+    }
+
+    let backup = rig.stack.dir().join("backup");
+    let printed = Stack::new()?.relay(&["restore", &backup.to_string_lossy()]).await?.ok()?.stdout;
+    says(&printed, &format!("\n  the token ci: {revoke}\n  sending to a: {withdraw}\n"));
     Ok(())
 }
 

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod chaos;
+mod erasing;
 mod moving;
 mod outage;
 mod proxy;

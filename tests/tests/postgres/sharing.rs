@@ -142,7 +142,8 @@ async fn evidence_verifies_wherever_it_is_fetched_and_is_pruned_everywhere() -> 
     assert_eq!(other.client.verify_store().await?.failed, 1);
 
     let third = rig.join().await?;
-    assert_eq!(third.client.prune(Duration::ZERO).await?, 1);
+    let answer = third.client.prune(Duration::ZERO).await?;
+    assert_eq!(answer, PruneResponse { pruned: 1, not_erased: None });
     maker.stack.start(Service::Coordinator).await?;
     let gone = async || [&made, &shown].iter().all(|it| !Path::new(&it.request_path).exists());
     wait_until("every copy to be removed", gone).await

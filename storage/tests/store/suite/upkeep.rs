@@ -112,7 +112,8 @@ pub async fn a_backup_restores_everything_and_sends_nothing<B: Backend>(backend:
     fs::write(&file, fill(&*store).await).unwrap();
     let elsewhere = B::new().await;
     let restored = elsewhere.restore(file.path()).await.unwrap();
-    assert_eq!(restored, backup::Restored { exchanges: 3, unfinished: 1 });
+    let (tokens, send_grants) = (["other".into()].into(), [("a".into(), target("a"))].into());
+    assert_eq!(restored, backup::Restored { exchanges: 3, unfinished: 1, tokens, send_grants });
     assert!(matches!(elsewhere.restore(file.path()).await, Err(Error::Exists)));
 
     let mut expected = export(&*store).await;
