@@ -29,6 +29,7 @@ mod prose;
 mod providers;
 mod rules;
 mod sql;
+mod url;
 mod usage;
 mod value;
 

@@ -6,10 +6,11 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 
 use crate::bytes::{is_mixed, run, run_back};
+use crate::url::in_url;
 use crate::value::{Value, is_placeholder, is_random, line_before};
 use crate::{
     Finding, ascii_regex, assignment, column, command, credential_file, list, name, pair,
-    private_key, sql, usage,
+    private_key, sql, url, usage,
 };
 
 pub(crate) const HOME_PATH: &str = "home_path";
@@ -71,7 +72,7 @@ fn built_in() -> Vec<Rule> {
     vec![
         Rule::new("private_key", private_key::CUE, private_key::secret),
         Rule::new("jwt", r"eyJ[\w-]{8,}\.[\w-]{8,}(?:\.[\w-]+){0,3}", |_, cue| Some(cue)),
-        Rule::new("url_password", "://", url_password),
+        Rule::new("url_password", "://", url::password),
         Rule::new("webhook", WEBHOOK, webhook),
         Rule::new("authorization", AUTHORIZATION, authorization),
         Rule::new("cookie", r#"(?i)cookie[\\"'*]{0,2}:[ *]{0,4}[\\"'`]{0,2}[\w.-]{1,64}="#, cookie),
@@ -97,9 +98,6 @@ fn named(text: &[u8], cue: Range<usize>) -> Vec<Range<usize>> {
     }
 }
 
-/// How far a URL is searched for the end of a password that holds a slash.
-const LONGEST_PASSWORD: usize = 256;
-
 const WEBHOOK: &str =
     r"hooks\.slack\.com/(?:services|workflows|triggers)/|discord(?:app)?\.com/api/webhooks/";
 
@@ -123,40 +121,6 @@ fn address_password(text: &[u8], cue: Range<usize>) -> Option<Range<usize>> {
     };
     let start = user + 1 + text[user..end].iter().position(|&b| b == separator)?;
     (!is_placeholder(&text[start..end])).then_some(start..end)
-}
-
-/// The password in `scheme://user:password@host`, or a token that stands in the user's place.
-fn url_password(text: &[u8], cue: Range<usize>) -> Option<Range<usize>> {
-    let rest = &text[cue.end..];
-    let last_at_sign = |from: usize| {
-        let authority = &rest[from..from + run(&rest[from..], |b| in_url(b) && *b != b'/')];
-        Some(from + authority.iter().rposition(|&b| b == b'@')?)
-    };
-    let user_info = &rest[..last_at_sign(0).or_else(|| last_at_sign(at_sign_past_slash(rest)?))?];
-    let (start, is_secret) = match user_info.iter().position(|&b| b == b':') {
-        Some(colon) => (colon + 1, !is_placeholder(&user_info[colon + 1..])),
-        None => (0, is_random(user_info)),
-    };
-    is_secret.then(|| cue.end + start..cue.end + user_info.len())
-}
-
-fn in_url(byte: &u8) -> bool {
-    byte.is_ascii_graphic() && !b"\"`<>".contains(byte)
-}
-
-/// Where the at-sign is in `user:pass/word@host`, unless that reads as `host:port/path`.
-fn at_sign_past_slash(url: &[u8]) -> Option<usize> {
-    let port =
-        ascii_regex!(r"^(?:\d{1,5}(?:$|[?#,)\]'\\])|(?i:port)$|\$[A-Za-z_]+$|[$#]?\{|%[sd]$|\*$)");
-    let authority = &url[..run(url, |b| in_url(b) && *b != b'/')];
-    let colon = authority.iter().position(|&b| b == b':')?;
-    let is_drive = colon == 1 && authority.len() == 2;
-    if is_drive || authority.starts_with(b"[") || port.is_match(&authority[colon + 1..]) {
-        return None;
-    }
-    (colon..url.len().min(colon + 1 + LONGEST_PASSWORD))
-        .take_while(|&at| in_url(&url[at]) && !url[at..].starts_with(b"://"))
-        .find(|&at| url[at] == b'@')
 }
 
 fn webhook(text: &[u8], cue: Range<usize>) -> Option<Range<usize>> {

@@ -161,6 +161,39 @@ fn passwords_in_urls_headers_and_commands_are_removed() {
 }
 
 #[test]
+fn a_password_with_at_signs_and_slashes_goes_whole_and_takes_no_path_along() {
+    let connections = [
+        "postgres://app:@@@db/x",
+        "jdbc:mysql://app@server:@@@db.example.com:3306/x?user=ana@example.com",
+        "['mongodb+srv://app:@@@db/x','ana@example.com']",
+        "rediss://:@@@one/0,rediss://two:6379/0",
+    ];
+    for password in ["p@ss/w0rd", "p@$$/w0/r@d", "a/b@c/d", "123/abc", "12#a/b", "p@ss.io/w0rd"] {
+        assert_removed("url_password", password, &connections);
+    }
+    let web = [
+        "http://app:@@@proxy:3128",
+        "https://ana@example.com:@@@example.com/app.git@main",
+        "https://app:@@@registry/@scope/name",
+        "https://app:@@@localhost/users/ana@example.com",
+    ];
+    for password in ["swordfish", "p@ss/w0rd", "p@$$/w0/r@d", "a/b@c/d"] {
+        assert_removed("url_password", password, &web);
+    }
+    for text in [
+        "postgres://db:5432/app?user=ana@example.com",
+        "git+ssh://git@example.com:team/app.git@v1",
+        "https://$USER:$PASS@$HOST/app.git@main",
+        "redis://cache:6379/0\\nana@example.com",
+        "http://localhost:3000/users/ana@example.com",
+        "ssh://git@example.com:22/app.git@main",
+        "docker://registry:5000/app@sha256:0a1b",
+    ] {
+        assert_eq!(redact(text), text);
+    }
+}
+
+#[test]
 fn a_name_gives_away_even_a_weak_value() {
     let places = [
         "DB_PASSWORD=@@",
