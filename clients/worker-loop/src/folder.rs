@@ -12,6 +12,7 @@ use relay_service::{Home, if_found};
 use serde::Deserialize;
 
 use crate::{
+    echo::Fingerprint,
     file_name,
     state::{FORMAT, State},
 };
@@ -19,6 +20,7 @@ use crate::{
 const LOOPS: &str = "loops";
 const STATE: &str = "state.json";
 const DOTENV: &str = "dotenv.json";
+const PRUNED_HANDOVER: &str = "handover.json";
 
 /// The two texts of a round. Each is written before the state that refers to it.
 #[derive(Clone, Copy)]
@@ -92,6 +94,29 @@ impl Folder {
         fs::read_to_string(&path).map_err(|cause| Failure::unreadable(&path, &cause))
     }
 
+    /// Deletes a text. A handover leaves its fingerprint behind.
+    pub fn remove(&self, text: Text) -> Outcome {
+        if let Text::Handover = text
+            && let Some(fingerprint) = self.last_handover()?
+        {
+            replace(&self.0.join(PRUNED_HANDOVER), serde_json::to_vec(&fingerprint))?;
+        }
+        let path = self.path(text);
+        fs::remove_file(&path).map_err(|cause| Failure::unwritable(&path, &cause))
+    }
+
+    /// The fingerprint of the newest handover, whether its text is still kept or not.
+    pub fn last_handover(&self) -> Outcome<Option<Fingerprint>> {
+        let path = self.path(Text::Handover);
+        let kept = if_found(fs::read(&path)).map_err(|cause| Failure::unreadable(&path, &cause))?;
+        if let Some(text) = kept {
+            return Ok(Some(Fingerprint::of(&String::from_utf8_lossy(&text))));
+        }
+        let path = self.0.join(PRUNED_HANDOVER);
+        let read = fs::read(&path).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?));
+        if_found(read).map_err(|cause| Failure::unreadable(&path, &cause))
+    }
+
     /// Adds `present` to the texts of all the `.env` files seen so far, and returns those.
     pub fn remember_dotenv(&self, present: Vec<String>) -> Outcome<BTreeSet<String>> {
         let path = self.0.join(DOTENV);
@@ -125,6 +150,23 @@ fn sync(folder: &Path) -> io::Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_newest_handover_is_known_whether_it_was_removed_or_not() {
+        let home = tempfile::tempdir().unwrap();
+        let folder = Folder::of(&Home::at(home.path()), "test:a").unwrap();
+        assert!(folder.last_handover().unwrap().is_none());
+        let echoes = || {
+            let last = folder.last_handover().unwrap().unwrap();
+            ["First.", "Second."].map(|reply| last.is_echoed_by(reply))
+        };
+        for (handover, expected) in [("First.", [true, false]), ("Second.", [false, true])] {
+            folder.keep(Text::Handover, handover).unwrap();
+            assert_eq!(echoes(), expected);
+            folder.remove(Text::Handover).unwrap();
+            assert_eq!(echoes(), expected);
+        }
+    }
 
     #[test]
     fn a_damaged_or_newer_state_is_refused_and_not_taken_for_none() {

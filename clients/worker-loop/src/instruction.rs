@@ -4,11 +4,10 @@ use relay_kit::sha256;
 use relay_sdk::v1::{Activity, Message, ReadConversationResponse, Role, TextForm};
 use serde::{Deserialize, Serialize};
 
+use crate::echo::Fingerprint;
+
 /// The same instruction is not run for the third time running.
 const MOST_REPEATS: u32 = 2;
-
-/// How many letters may stand before an echo, as in "You said:".
-const LABEL_LETTERS: usize = 12;
 
 /// The mark of the last instruction that was taken.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -61,7 +60,7 @@ pub struct Past<'a> {
     pub consumed: Option<&'a Consumed>,
     /// The message that a read begins after: the last post, or failing that the last instruction.
     pub after: Option<&'a str>,
-    pub handover: &'a str,
+    pub handover: Option<&'a Fingerprint>,
 }
 
 /// The last message that a person or the model addressed to the other.
@@ -96,7 +95,7 @@ pub fn judge(seen: &ReadConversationResponse, past: Past) -> Result<Message, Rej
         });
     };
     let last = if last.final_answer { whole(seen, last) } else { last.clone() };
-    let is_ours = echoes(&last.text, past.handover);
+    let is_ours = past.handover.is_some_and(|it| it.is_echoed_by(&last.text));
     Err(match last.role() {
         Role::User if is_ours => Rejection::OwnPost,
         Role::User | Role::Unspecified => Rejection::NoReply,
@@ -106,18 +105,6 @@ pub fn judge(seen: &ReadConversationResponse, past: Past) -> Result<Message, Rej
         _ if is_ours => Rejection::Echo,
         Role::Assistant => return Ok(last),
     })
-}
-
-/// Whether `reply` is `handover` and no more, however it was quoted, fenced or displayed.
-fn echoes(reply: &str, handover: &str) -> bool {
-    let letters = |text: &str| text.replace(|c: char| !c.is_alphanumeric(), "").to_lowercase();
-    let (said, posted) = (letters(reply), letters(handover));
-    if posted.is_empty() {
-        return !handover.is_empty() && reply.trim() == handover.trim();
-    }
-    // "Not done" is no echo of "Done".
-    let longest_label = LABEL_LETTERS.min(posted.chars().count() / 2);
-    said.strip_suffix(&posted).is_some_and(|label| label.chars().count() <= longest_label)
 }
 
 #[cfg(test)]
@@ -138,7 +125,8 @@ mod tests {
     #[test]
     fn only_a_new_finished_reply_at_the_end_is_an_instruction() {
         let consumed = Consumed::new(&reply("old", "Go."), None);
-        let past = Past { consumed: Some(&consumed), after: Some("post"), handover: "Done." };
+        let handover = Some(&Fingerprint::of("Done."));
+        let past = Past { consumed: Some(&consumed), after: Some("post"), handover };
         let new = || reply("new", "Go.");
         let user =
             |text| Message { role: Role::User.into(), final_answer: false, ..reply("user", text) };
@@ -173,23 +161,6 @@ mod tests {
         assert_eq!((&*instruction.id, &*instruction.text), ("c", "Plan.\n\nGo."));
         seen.messages[1].cut_off = true;
         assert_eq!(judge(&seen, Past::default()), Err(Unfinished));
-    }
-
-    #[test]
-    fn a_reply_that_adds_something_is_no_echo() {
-        let handover = "I wrote `a.txt`.\nAll 3 tests pass.";
-        for (reply, handover, is_echo) in [
-            ("You said: I wrote a.txt. All 3 tests pass.", handover, true),
-            ("```text\nI wrote `a.txt`.\nAll 3 tests pass.\n```", handover, true),
-            ("> I wrote a.txt. All 3 tests pass.\n\nPush.", handover, false),
-            ("Not done.", "Done.", false),
-            ("完了", "完了。", true),
-            ("👍", "👍\n", true),
-            ("?", "👍", false),
-            ("Go.", "", false),
-        ] {
-            assert_eq!(echoes(reply, handover), is_echo, "{reply}");
-        }
     }
 
     #[test]

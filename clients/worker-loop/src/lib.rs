@@ -7,6 +7,7 @@
 mod advisor;
 mod check;
 mod command;
+mod echo;
 mod events;
 mod exchange;
 mod folder;

@@ -1,8 +1,8 @@
 //! Deleting the loops' own copies of instructions and handovers.
 
-use std::{fs, path::Path, time::Duration};
+use std::{path::Path, time::Duration};
 
-use relay_kit::{Failure, Outcome};
+use relay_kit::Outcome;
 use relay_service::Home;
 
 use crate::{
@@ -26,13 +26,12 @@ pub fn prune(home: &Home, age: Duration) -> Outcome {
         for (text, is_needed) in
             [(Text::Instruction, state.step == Step::Working), (Text::Handover, is_posting)]
         {
-            let path = folder.path(text);
             // A text that is newer than the state belongs to a step that is just beginning.
-            let is_old = written(&path).is_some_and(|time| {
+            let is_old = written(&folder.path(text)).is_some_and(|time| {
                 Some(time) < saved && time.elapsed().unwrap_or_default() >= age
             });
             if is_old && !is_needed {
-                fs::remove_file(&path).map_err(|cause| Failure::unwritable(&path, &cause))?;
+                folder.remove(text)?;
             }
         }
     }

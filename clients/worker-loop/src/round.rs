@@ -12,7 +12,9 @@ use tracing::Instrument;
 
 use crate::{
     advisor::Advisor,
-    check, events, exchange,
+    check,
+    echo::Fingerprint,
+    events, exchange,
     folder::{Folder, Text},
     goal::{Ending, Goal},
     handover,
@@ -80,8 +82,8 @@ impl Loop {
     /// The advisor's reply to the last handover may still say that the job is done.
     async fn at_cap(&mut self) -> Outcome<Ending> {
         if self.goal.until.is_some() {
-            let handover = self.folder.kept(Text::Handover).unwrap_or_default();
-            let reply = self.advisor.present_instruction(self.past(&handover)).await?;
+            let handover = self.folder.last_handover()?;
+            let reply = self.advisor.present_instruction(self.past(handover.as_ref())).await?;
             if let Some(last) = reply.filter(|it| self.goal.is_declared_in(&it.text)) {
                 return self.end_with(last);
             }
@@ -104,7 +106,7 @@ impl Loop {
         self.post().await.map(|()| None)
     }
 
-    fn past<'a>(&'a self, handover: &'a str) -> Past<'a> {
+    fn past<'a>(&'a self, handover: Option<&'a Fingerprint>) -> Past<'a> {
         Past {
             consumed: self.state.consumed.as_ref(),
             after: self.state.after.as_deref(),
@@ -114,8 +116,8 @@ impl Loop {
 
     async fn listen(&mut self) -> Outcome<Option<Ending>> {
         self.ready_worker().await?;
-        let handover = self.folder.kept(Text::Handover).unwrap_or_default();
-        let instruction = self.advisor.next_instruction(self.past(&handover)).await?;
+        let handover = self.folder.last_handover()?;
+        let instruction = self.advisor.next_instruction(self.past(handover.as_ref())).await?;
         if self.goal.is_declared_in(&instruction.text) {
             return self.end_with(instruction).map(Some);
         }

@@ -79,7 +79,17 @@ async fn a_handover_that_did_not_leave_is_kept_and_posted_by_the_next_run() -> R
     assert_eq!(rig.advisor.sent(), ["You said: Work."]);
     assert_eq!(rig.instructions().await?, ["Work."]);
     rig.stack.json(&prune).await?;
-    relay_tests::assert_gone(&rig.stack.home(), "Work.");
+    for gone in ["Work.", "yousaidwork"] {
+        relay_tests::assert_gone(&rig.stack.home(), gone);
+    }
+
+    // Its echo is still no instruction.
+    rig.advisor.reply_manually();
+    rig.advisor.say(&rig.target, "Go on.");
+    rig.advisor.finish(&rig.target, "> You said: *Work*");
+    let mut running = rig.spawn(&[])?;
+    rig.rejects(&mut running, "echo").await?;
+    running.child.kill().await?;
     Ok(())
 }
 

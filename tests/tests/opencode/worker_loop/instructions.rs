@@ -5,7 +5,7 @@ use relay_proto::carrier::TurnEnd;
 use super::*;
 
 impl Rig {
-    async fn rejects(&self, running: &mut Running, reason: &str) -> Result<()> {
+    pub(super) async fn rejects(&self, running: &mut Running, reason: &str) -> Result<()> {
         let event = json!({"event": "instruction_rejected", "reason": reason});
         running.until(|log| has_event(log, &event)).await?;
         self.reported(&running.log(), event).await
