@@ -47,6 +47,22 @@ fn codex_messages_come_once_in_every_generation_but_a_repeated_yes_is_real() -> 
 }
 
 #[test]
+fn a_rollout_that_only_points_at_its_earlier_history_says_so() -> Result<()> {
+    let warnings = |base: Value| {
+        let meta =
+            json!({ "type": "session_meta", "payload": { "id": "t", "history_base": base } });
+        let (said, report) = first(jsonl(&json!([meta, item("user", "And now?")])))?;
+        assert_eq!(said, ["user: And now?"]);
+        anyhow::Ok(report.warnings.concat())
+    };
+    assert_eq!(warnings(Value::Null)?, "");
+    let warning = warnings(json!({ "thread_id": "parent", "end_ordinal_exclusive": 9 }))?;
+    assert!(warning.contains("are left out") && warning.ends_with("the id parent"), "{warning}");
+    assert!(warnings("in a newer form".into())?.ends_with("in another rollout"));
+    Ok(())
+}
+
+#[test]
 fn a_codex_reply_comes_once_whatever_was_cut_out_of_it() -> Result<()> {
     let planned = "I propose:\n<proposed_plan>\nIndex.\n</proposed_plan>";
     let cited = "Yes.<oai-mem-citation>notes</oai-mem-citation>";

@@ -63,7 +63,7 @@ impl Rollout {
         let said = item.get("message");
         let (stream, speaker, item, content) = match (row_kind.as_str(), kind.as_str()) {
             ("session_meta", _) | ("", _) if !item.get("id").is_null() => {
-                self.begin_session(item);
+                self.begin_session(item, report);
                 return Ok(());
             }
             ("response_item" | "message", "message") => {
@@ -110,7 +110,17 @@ impl Rollout {
         self.message(message, &parts, stream, report)
     }
 
-    fn begin_session(&mut self, meta: &Json) {
+    fn begin_session(&mut self, meta: &Json, report: &mut Report) {
+        // A fork, or a later file of a long thread, only points at the history that it begins with.
+        let base = meta.get("history_base");
+        if !base.is_null() {
+            let file =
+                base.get("thread_id").name().map(|id| format!(", which has the id {id:.64}"));
+            report.warn(format!(
+                "the messages before this rollout's first are left out: they are in another rollout{}",
+                file.unwrap_or_default().escape_debug()
+            ));
+        }
         (self.thread_id, self.turn_id) = (meta.get("id").name(), None);
         let history = &mut self.transcript.history;
         history.id = history.id.take().or_else(|| meta.get("id").name());
