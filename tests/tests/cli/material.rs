@@ -182,6 +182,15 @@ async fn a_credential_in_the_material_stops_the_send_until_it_is_removed_or_allo
         !sent[0].contains(KEY[1]) && sent[0].contains("[REDACTED") && sent[0].ends_with("\n```")
     );
     assert_eq!(sent[1], format!("Why?\n\nFile: ci.toml\n```toml\n{settings}```"));
+
+    // A lone file or `-` is the text itself, as the help says.
+    says(&printed(&relay, &["ask", "--help"]).await?, "never searched");
+    relay.json(&["ask", "a", "--file", "ci.toml"]).await?;
+    piped(&relay, &["ask", "a", "-"], settings.as_bytes()).await?.ok()?;
+    relay.json(&["ask", "a", "--file", "ci.toml", "--redact"]).await?;
+    let sent = relay.host.sent();
+    assert_eq!(sent[2..4], [&*settings; 2]);
+    assert!(!sent[4].contains(KEY[1]) && sent[4].contains("[REDACTED"));
     Ok(())
 }
 

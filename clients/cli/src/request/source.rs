@@ -52,10 +52,17 @@ pub(crate) struct Source {
     exact: bool,
 
     /// Remove secrets first, as `relay redact` does
+    ///
+    /// It searches the text, every file, piped input and the attachments that are text. Unlike the
+    /// check that --allow-secrets turns off, it includes a text that comes from - or a lone --file.
     #[arg(long, display_order = 3)]
     redact: bool,
 
-    /// Go ahead even if a file, an attachment or piped input seems to hold a credential
+    /// Go ahead even if what goes with the text seems to hold a credential
+    ///
+    /// Without this, Relay searches folders, globs, attachments that are text, and the files and
+    /// piped input that go with a text or with each other. The text itself is never searched,
+    /// whether it is an argument, - or a lone --file; --redact removes secrets from that too.
     #[arg(long, conflicts_with = "redact", display_order = 4)]
     allow_secrets: bool,
 }
