@@ -42,6 +42,8 @@ pub struct Run {
     /// What it was asked to run with.
     pub mode: String,
     pub model: Option<String>,
+    /// The MCP servers that it should have, until it has listed its own.
+    pub servers: Vec<String>,
     pub notes: Vec<String>,
     /// It has read the message.
     pub has_begun: bool,
@@ -136,6 +138,17 @@ impl Run {
                 {
                     self.notes.push(format!(
                         "Claude Code ran the turn on {actual:.80}, not on the session's {asked:.80}."
+                    ));
+                }
+                let listed = items(event.get("mcp_servers"));
+                let mut lacking = std::mem::take(&mut self.servers);
+                lacking
+                    .retain(|server| listed.iter().all(|it| name(it.get("name")) != Some(server)));
+                if !lacking.is_empty() {
+                    self.notes.push(format!(
+                        "The turn went without these MCP servers of the session: {:.200}. Bind with \
+                         `--option tools=all` to grant all that are configured.",
+                        lacking.join(", ")
                     ));
                 }
             }

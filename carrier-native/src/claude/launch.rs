@@ -10,6 +10,7 @@ use std::{
 
 use relay_claude::{Class, Json, Record, Sender, items, name};
 use relay_proto::carrier::{Obstacle, ObstacleCode, RouteOption};
+use serde_json::json;
 
 /// The binding's options, which grant a headless turn more than the transcript shows.
 const OPTIONS: [(&str, &[&str]); 2] = [(MODE_OPTION, &MODES), (TOOLS_OPTION, &["all"])];
@@ -38,7 +39,8 @@ pub struct Rights {
     pub mode: String,
     /// The built-in tools. `None` is all of them.
     tools: Option<BTreeSet<String>>,
-    has_mcp_servers: bool,
+    /// The MCP servers, by name. `None` is all that are configured.
+    pub servers: Option<BTreeSet<String>>,
 }
 
 #[derive(Default)]
@@ -57,7 +59,8 @@ pub struct Launch {
     shown_tools: Option<Vec<String>>,
     deferred_tools: BTreeSet<String>,
     ever_shown: BTreeSet<String>,
-    awaits_mcp_servers: bool,
+    /// The MCP servers that were still connecting or had failed to, and so showed no tools.
+    unready_servers: BTreeSet<String>,
     pub version: String,
 }
 
@@ -108,7 +111,10 @@ impl Launch {
                 self.shown_tools = Some(shown(attachment.get("tools")));
             }
             Some("deferred_tools_delta") => {
-                self.awaits_mcp_servers = !items(attachment.get("pendingMcpServers")).is_empty();
+                let failed =
+                    items(attachment.get("failedMcpServers")).iter().map(|it| it.get("name"));
+                let pending = items(attachment.get("pendingMcpServers"));
+                self.unready_servers = names(failed.chain(pending)).collect();
                 self.deferred_tools.extend(names(items(attachment.get("addedNames"))));
                 for removed in names(items(attachment.get("removedNames"))) {
                     self.deferred_tools.remove(&removed);
@@ -152,12 +158,13 @@ impl Launch {
         let mode = grant.mode.as_deref().unwrap_or(self.restored_mode()).to_owned();
         let Some(shown) = self.shown_tools.as_ref().filter(|_| !grant.all_tools) else {
             let tools = (!grant.all_tools).then(|| READING_TOOLS.map(String::from).into());
-            return Rights { mode, tools, has_mcp_servers: grant.all_tools };
+            return Rights { mode, tools, servers: (!grant.all_tools).then(BTreeSet::new) };
         };
         let all = shown.iter().chain(&self.deferred_tools).cloned();
         let (of_servers, built_in): (BTreeSet<_>, _) = all.partition(|it| it.starts_with("mcp__"));
-        let has_mcp_servers = self.awaits_mcp_servers || !of_servers.is_empty();
-        Rights { mode, tools: Some(built_in), has_mcp_servers }
+        let servers = of_servers.iter().filter_map(|tool| tool.split("__").nth(1));
+        let servers = servers.map(String::from).chain(self.unready_servers.iter().cloned());
+        Rights { mode, tools: Some(built_in), servers: Some(servers.collect()) }
     }
 
     /// What the caller must be told of a headless turn's rights.
@@ -185,8 +192,24 @@ impl Launch {
             ("disallowedTools", taken.as_ref()),
         ];
         let flags = flags.into_iter().filter_map(|(flag, it)| Some(format!("--{flag}={}", it?)));
-        flags.chain((!rights.has_mcp_servers).then(|| "--strict-mcp-config".into())).collect()
+        flags.chain(rights.servers.as_ref().map(only_servers)).collect()
     }
+}
+
+/// The flag that keeps every other MCP server from starting.
+///
+/// Claude Code takes only plain names in this list, so a plugin's server or a connector cannot be
+/// let through. The run reports which ones it went without.
+fn only_servers(servers: &BTreeSet<String>) -> String {
+    let is_plain = |name: &&String| {
+        !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
+    };
+    let allowed: Vec<_> =
+        servers.iter().filter(is_plain).map(|name| json!({ "serverName": name })).collect();
+    if allowed.is_empty() {
+        return "--strict-mcp-config".into();
+    }
+    format!("--settings={}", json!({ "allowedMcpServers": allowed }))
 }
 
 impl Grant {

@@ -51,6 +51,7 @@ pub async fn send(
             attempt: uuid,
             mode: rights.mode,
             model: launch.model.clone(),
+            servers: rights.servers.into_iter().flatten().collect(),
             notes: launch.shortfall(&grant).into_iter().collect(),
             ..Run::default()
         };

@@ -182,6 +182,29 @@ fn rights_that_the_transcript_does_not_show_are_the_narrower_ones() {
 }
 
 #[test]
+fn only_the_servers_that_the_last_launch_had_are_allowed() {
+    let mut files = Files::new();
+    let attach = |attachment: Value| json!({"type": "attachment", "attachment": attachment});
+    let tools = json!([{"name": "Read"}, {"name": "mcp__shown__a__b"}]);
+    files.add("q", "", asks("Q"));
+    files.add("s", "q", attach(json!({"type": "prompt_snapshot", "tools": tools})));
+    let delta = json!({
+        "type": "deferred_tools_delta",
+        "addedNames": ["mcp__deferred__a", "mcp__gone__a"],
+        "removedNames": ["mcp__gone__a"],
+        "pendingMcpServers": ["slow", "plugin:a:b"],
+        "failedMcpServers": [{"name": "broken"}],
+    });
+    files.add("d", "s", attach(delta));
+    let allowed = ["broken", "deferred", "shown", "slow"].map(|name| json!({"serverName": name}));
+    let settings = json!({"allowedMcpServers": allowed});
+    assert_eq!(
+        files.flags(&[]),
+        format!("--permission-mode=default --tools=Read --settings={settings}")
+    );
+}
+
+#[test]
 fn the_folder_is_where_the_session_was_opened_and_not_where_its_shell_went() {
     let mut files = Files::new();
     let mut asks_in = |uuid: &str, folder: &str, was_left: bool| {

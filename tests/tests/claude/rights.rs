@@ -3,7 +3,9 @@
 use std::{fs, os::unix::fs::PermissionsExt};
 
 use anyhow::Result;
-use relay_tests::{claude::list, files_holding, gate::Gate, model::Reply, says, tool};
+use relay_tests::{
+    claude::list, files_holding, gate::Gate, model::Reply, relay_binary, says, tool,
+};
 use serde_json::{Value, json};
 
 use crate::rig::*;
@@ -87,6 +89,25 @@ async fn a_tool_that_the_last_launch_lacked_stays_away() -> Result<()> {
     assert_eq!(rig.model.requests().pop().and_then(|it| it.tool_output).unwrap(), "from-the-file");
     assert!(rig.claude.workspace().join("started").exists());
     assert!(files_holding(&rig.stack.home().join("servers"), "from-the-file")?.is_empty());
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_server_that_the_last_launch_lacked_is_not_started_beside_those_that_it_had() -> Result<()>
+{
+    let rig = Rig::start().await?;
+    let env = json!({"RELAY_HOME": rig.stack.home()});
+    let relay = json!({"command": relay_binary()?, "args": ["mcp"], "env": env});
+    let other = json!({"command": "touch", "args": ["started"]});
+    let configured = json!({"mcpServers": {"kept": relay, "other": other}});
+    fs::write(rig.claude.workspace().join(".mcp.json"), configured.to_string())?;
+    let chosen = json!({"mcpServers": {"kept": relay, "passing": relay}});
+    let session = rig.closed(&[&format!("--mcp-config={chosen}"), "--strict-mcp-config"]).await?;
+
+    let exchange = rig.ask(&session, "first").await?;
+    assert_eq!(standing(&exchange), COMPLETED);
+    says(&exchange["notes"], "without these MCP servers of the session: passing.");
+    assert!(!rig.claude.workspace().join("started").exists());
     Ok(())
 }
 
