@@ -144,6 +144,8 @@ impl TurnLog {
     }
 
     fn add_prompt(&mut self, record: &Record, prompt: &Prompt) -> Last {
+        // The turn goes on, so the end that was recorded is not its last.
+        self.is_closed &= prompt.is_mid_turn;
         if prompt.is_merged {
             self.add_item("merged messages", ItemClass::Input);
         }

@@ -37,7 +37,7 @@ pub fn of(turn: &[Row], standing: Standing) -> Option<Ending> {
         Some(Some(Outcome::Interrupted)) => Some(TurnEnd::Interrupted.into()),
         // A run also succeeds when it found nothing to do.
         Some(Some(Outcome::Succeeded | Outcome::Failed)) if step.is_none() && error.is_none() => {
-            let asked = turn.iter().any(|row| !row.text.is_empty());
+            let asked = turn.iter().any(|row| row.is_step() || !row.text.is_empty());
             Some(if asked { unanswered(None) } else { TurnEnd::Completed.into() })
         }
         Some(Some(Outcome::Succeeded | Outcome::Failed)) => {

@@ -103,6 +103,8 @@ impl Tree {
             Class::Filler | Class::Interruption | Class::Exit if stage == Some(Stage::Asked) => {
                 (false, Some(Stage::Begun))
             }
+            // It may be the first input, and an answer to that must not fall to a later turn.
+            Class::Unknown(_) => (stage.is_none(), stage),
             Class::TurnEnd { .. } => (false, Some(Stage::Ended)),
             Class::Leaf(uuid) => return self.move_leaf(uuid),
             Class::Title { text, is_persons } => {
