@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, Mutex, Weak, atomic::Ordering},
 };
 
-use relay_carrier::{Action, Host, Live, Spelling};
+use relay_carrier::{Action, Host, Live, Record, Spelling};
 use relay_proto::{
     carrier::{Cleanup, Fate, FollowRequest, Observation, ObserveRequest, Route, observe_request},
     time,
@@ -117,6 +117,13 @@ impl Host for BrowserHost {
     }
 
     async fn submit(&self, action: Action) -> Fate {
+        self.prepare_and_submit(action, &Record::already_written()).await
+    }
+
+    async fn prepare_and_submit(&self, action: Action, record: &Record) -> Fate {
+        if let Err(obstacle) = record.check().await {
+            return Fate::not_accepted(obstacle, submit::UNTOUCHED);
+        }
         let (conversation, mut sealed) = (conversation(&action.target), self.sealed.subscribe());
         let is_sealed = async {
             sealed
@@ -124,7 +131,7 @@ impl Host for BrowserHost {
                 .await
                 .ok();
         };
-        submit::submit(&self.session(&action.target, true), &action, is_sealed).await
+        submit::submit(&self.session(&action.target, true), &action, record, is_sealed).await
     }
 
     async fn follow(&self, request: FollowRequest, live: Arc<Live>) {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use relay_carrier::{Action, Placement};
+use relay_carrier::{Action, Placement, Record};
 use relay_proto::carrier::{
     Activity, Fate, Observation, Obstacle, ObstacleCode, Role, RouteOption, TurnEnd,
 };
@@ -27,7 +27,7 @@ const UPLOAD_WAIT: &str = "upload_wait";
 /// The longest is the default. It leaves a Submit's two minutes room for the click or the removal.
 const UPLOAD_SECONDS: [u64; 3] = [3, 20, 80];
 
-const UNTOUCHED: &str = "nothing was inserted, and Send was not clicked";
+pub(crate) const UNTOUCHED: &str = "nothing was inserted, and Send was not clicked";
 
 pub(crate) fn upload_wait_option() -> RouteOption {
     let values = UPLOAD_SECONDS.map(|seconds| format!("{seconds}s")).into();
@@ -44,6 +44,7 @@ fn upload_wait(action: &Action) -> Duration {
 pub(crate) async fn submit(
     session: &Session,
     action: &Action,
+    record: &Record,
     is_sealed: impl Future<Output = ()>,
 ) -> Fate {
     let sight = session.observe(&Window::Last(1), None).await;
@@ -56,9 +57,9 @@ pub(crate) async fn submit(
 
     let uploads_end = Instant::now() + upload_wait(action);
     let inserted = if attachments.is_empty() {
-        begin(&page, action, || page.insert(attempt_id, &action.text)).await
+        begin(&page, action, record, || page.insert(attempt_id, &action.text)).await
     } else {
-        insert_with_files(&page, action, uploads_end, is_sealed).await
+        insert_with_files(&page, action, record, uploads_end, is_sealed).await
     };
     if let Err(fate) = inserted {
         return fate;
@@ -91,12 +92,15 @@ pub(crate) async fn submit(
     }
 }
 
-/// Makes the `call` that first touches the composer.
+/// Makes the `call` that first touches the composer. A person can send whatever is in there, so the
+/// attempt is recorded now, and not only before the click.
 async fn begin<Call: Future<Output = Result<Stamped<Verdict>, Error>>>(
     page: &Page,
     action: &Action,
+    record: &Record,
     call: impl Fn() -> Call,
 ) -> Result<(), Fate> {
+    record.write().await.map_err(|obstacle| Fate::not_accepted(obstacle, UNTOUCHED))?;
     let steers = matches!(action.placement, Placement::Steer { .. });
     let patience = |verdict: &Verdict| {
         matches!(verdict, Verdict::NoComposer | Verdict::NoFileInput).then_some(REACTION)
@@ -112,6 +116,7 @@ async fn begin<Call: Future<Output = Result<Stamped<Verdict>, Error>>>(
 async fn insert_with_files(
     page: &Page,
     action: &Action,
+    record: &Record,
     deadline: Instant,
     is_sealed: impl Future<Output = ()>,
 ) -> Result<(), Fate> {
@@ -125,7 +130,7 @@ async fn insert_with_files(
             staged.map_err(|error| Fate::not_accepted((&error).into(), UNTOUCHED))?;
         }
     }
-    begin(page, action, || page.attach_files(attempt_id, attachments)).await?;
+    begin(page, action, record, || page.attach_files(attempt_id, attachments)).await?;
 
     let upload_time = deadline.saturating_duration_since(Instant::now());
     let patience = |verdict: &Verdict| match verdict {

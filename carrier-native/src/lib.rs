@@ -32,7 +32,7 @@ use std::{
 pub use descriptor::{Descriptor, RunningTurn};
 use futures_util::future::join_all;
 pub use private::Work;
-use relay_carrier::{Action, Host, Live, Placement, Spelling};
+use relay_carrier::{Action, Host, Live, Placement, Record, Spelling};
 pub use relay_opencode::PRINT_ENV_FILE;
 pub use relay_private_server::{IN_NEW_SESSION, PrivateSettings, Stopping, end_with_home};
 use relay_proto::carrier::{
@@ -123,8 +123,12 @@ impl Host for NativeHost {
     }
 
     async fn submit(&self, action: Action) -> Fate {
-        match self.admit(&action) {
-            Ok(host) => host.submit(action).await,
+        self.prepare_and_submit(action, &Record::already_written()).await
+    }
+
+    async fn prepare_and_submit(&self, action: Action, record: &Record) -> Fate {
+        match record.check().await.and_then(|()| self.admit(&action)) {
+            Ok(host) => host.prepare_and_submit(action, record).await,
             Err(obstacle) => Fate::not_accepted(obstacle, "no host was called"),
         }
     }

@@ -14,7 +14,7 @@ mod tests;
 
 use std::{sync::Arc, time::Duration};
 
-use relay_carrier::{Action, Carrier, Host, Placement, Spelling};
+use relay_carrier::{Action, Carrier, Host, Placement, Record, Spelling};
 use relay_proto::{
     MAX_MESSAGE_BYTES,
     carrier::{
@@ -146,15 +146,21 @@ impl Host for AgentHost {
     }
 
     async fn submit(&self, action: Action) -> Fate {
+        self.prepare_and_submit(action, &Record::already_written()).await
+    }
+
+    async fn prepare_and_submit(&self, action: Action, record: &Record) -> Fate {
         const NOT_HANDED_OUT: &str = "the send was never handed to an agent";
         let Action { target, attempt_id, text, placement, .. } = action;
-        let checked = match placement {
-            Placement::After(boundary) => self.check(&target, boundary.as_deref()).await,
-            Placement::Steer { .. } => {
-                Err(Obstacle::new(ObstacleCode::Incapable, "the host route cannot steer"))
-            }
+        let prepare = async {
+            record.check().await?;
+            let Placement::After(boundary) = placement else {
+                return Err(Obstacle::new(ObstacleCode::Incapable, "the host route cannot steer"));
+            };
+            self.check(&target, boundary.as_deref()).await?;
+            record.write().await
         };
-        if let Err(obstacle) = checked {
+        if let Err(obstacle) = prepare.await {
             return Fate::not_accepted(obstacle, NOT_HANDED_OUT);
         }
         let arguments = json!({ "threadId": conversation_id(&target), "prompt": text });

@@ -40,7 +40,7 @@ use std::{
 };
 
 use futures_util::future::join_all;
-use relay_carrier::{Action, Host, Live, Spelling};
+use relay_carrier::{Action, Host, Live, Record, Spelling};
 use relay_private_server::PrivateServer;
 use relay_proto::carrier::{
     Cleanup, Fate, FollowRequest, Observation, ObserveRequest, Obstacle, Route,
@@ -100,12 +100,21 @@ impl ClaudeHost {
     }
 
     /// An error means that nothing was given to Claude Code.
-    async fn send(&self, session: &Shared, action: &Action) -> Result<Fate, Obstacle> {
+    async fn send(
+        &self,
+        session: &Shared,
+        action: &Action,
+        record: &Record,
+    ) -> Result<Fate, Obstacle> {
         let attempt = Attempt::of(action)?;
         match attempt.way(session).await? {
             Way::AlreadyThere => Ok(Fate::acknowledged("the transcript already has this attempt")),
-            Way::Inbox(process) => post::send(session, &self.home, &attempt, &process).await,
-            Way::Headless => resume::send(session, &self.home, &self.program, &attempt).await,
+            Way::Inbox(process) => {
+                post::send(session, &self.home, &attempt, &process, record).await
+            }
+            Way::Headless => {
+                resume::send(session, &self.home, &self.program, &attempt, record).await
+            }
         }
     }
 }
@@ -133,7 +142,11 @@ impl Host for ClaudeHost {
     }
 
     async fn submit(&self, action: Action) -> Fate {
-        let send = async { self.send(&self.session(&action.target).await?, &action).await };
+        self.prepare_and_submit(action, &Record::already_written()).await
+    }
+
+    async fn prepare_and_submit(&self, action: Action, record: &Record) -> Fate {
+        let send = async { self.send(&self.session(&action.target).await?, &action, record).await };
         send.await.unwrap_or_else(|obstacle| {
             Fate::not_accepted(obstacle, "Claude Code was given nothing")
         })

@@ -5,6 +5,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
+use relay_carrier::Record;
 use relay_proto::carrier::{Fate, Obstacle};
 use sha2::{Digest, Sha256};
 use tokio::{
@@ -35,6 +36,7 @@ pub async fn send(
     home: &Path,
     attempt: &Attempt,
     process: &Process,
+    record: &Record,
 ) -> Result<Fate, Obstacle> {
     let (socket, text) = (inbox::socket(process)?, &attempt.action.text);
     let outbox = session.with(|session| Ok(session.outbox.clone())).await?;
@@ -57,12 +59,17 @@ pub async fn send(
     let line = inbox::line(attempt.session_id(), &posted, text)?;
     let connected = UnixStream::connect(socket).await;
     let mut stream = connected.map_err(cannot("reach the session's inbox socket"))?;
-    let record = move |session: &mut Session| {
+    let note = move |session: &mut Session| {
         session.listen(&posted.reply_to).map_err(cannot("listen beside the inbox socket"))?;
         session.outbox.put(posted).map_err(cannot("record the message"))?;
         Ok(session.transcript.queued)
     };
-    let queued = session.with(record).await?;
+    let queued = session.with(note).await?;
+    let give_up = || outbox.update(&attempt.id, |posted| posted.is_released = true).ok();
+    if let Err(obstacle) = record.write().await {
+        give_up();
+        return Err(obstacle);
+    }
 
     let write = async {
         stream.write_all(line.as_bytes()).await?;
@@ -79,7 +86,7 @@ pub async fn send(
     let status = session.until(TIME_TO_QUEUE, news, Option::is_some).await.unwrap_or_default();
     Ok(match status.and_then(Status::obstacle) {
         Some(obstacle) => {
-            outbox.update(&attempt.id, |posted| posted.is_released = true).ok();
+            give_up();
             Fate::not_accepted(obstacle, "Claude Code reported that it will not deliver it")
         }
         None => Fate::acknowledged("the message was written to the session's inbox"),

@@ -1,7 +1,8 @@
 //! Sending a message to a closed session, by starting a headless run.
 
-use std::{path::Path, time::Duration};
+use std::{io, path::Path, time::Duration};
 
+use relay_carrier::Record;
 use relay_private_server::Contact;
 use relay_proto::carrier::{Fate, Obstacle, ObstacleCode};
 use rustix::process::Pid;
@@ -26,6 +27,7 @@ pub async fn send(
     home: &Path,
     program: &Program,
     attempt: &Attempt,
+    record: &Record,
 ) -> Result<Fate, Obstacle> {
     let (id, action) = (attempt.session_id(), &attempt.action);
     if action.text.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}').is_empty() {
@@ -64,7 +66,13 @@ pub async fn send(
     command.args(headless::FLAGS).arg(format!("--resume={id}")).args(flags).current_dir(folder);
 
     let contact = Contact { address: attempt.id.clone(), secret: None };
-    let started = server.run(&environment, command, contact, input.as_bytes()).await;
+    let start = async {
+        let mut prepared =
+            server.prepare_run(&environment, command, contact, input.as_bytes()).await?;
+        record.write().await.map_err(|obstacle| io::Error::other(obstacle.detail))?;
+        prepared.start()
+    };
+    let started = start.await;
     let group = started.as_ref().ok().and_then(|it| Pid::from_raw(it.id()?.try_into().ok()?));
     let begin = move |session: &mut Session| {
         session.begin_run(run, group);

@@ -30,7 +30,7 @@ use std::{
     time::Duration,
 };
 
-use relay_carrier::{Action, Host, Live, Spelling};
+use relay_carrier::{Action, Host, Live, Record, Spelling};
 use relay_proto::{
     carrier::{
         Activity, Cleanup, Fate, FollowRequest, Observation, ObserveRequest, Obstacle,
@@ -171,9 +171,13 @@ impl Host for CodexHost {
     }
 
     async fn submit(&self, action: Action) -> Fate {
+        self.prepare_and_submit(action, &Record::already_written()).await
+    }
+
+    async fn prepare_and_submit(&self, action: Action, record: &Record) -> Fate {
         let thread = conversation_id(&action.target).to_owned();
         match self.hold(&thread, action.env_file.is_some()).await {
-            Ok(hold) => submit::submit(&hold, &thread, action).await,
+            Ok(hold) => submit::submit(&hold, &thread, action, record).await,
             Err(obstacle) => Fate::not_accepted(obstacle, submit::NOT_CALLED),
         }
     }

@@ -1,6 +1,6 @@
 //! The one place where text is sent to Codex.
 
-use relay_carrier::{Action, Placement};
+use relay_carrier::{Action, Placement, Record};
 use relay_proto::carrier::{
     Activity, Fate, Obstacle, ObstacleCode as Code, observe_request::Window,
 };
@@ -15,12 +15,12 @@ use crate::{boundary::last_message, images};
 
 pub const NOT_CALLED: &str = "the checks before sending failed, so nothing was sent to Codex";
 
-pub async fn submit(hold: &Hold, thread: &str, action: Action) -> Fate {
+pub async fn submit(hold: &Hold, thread: &str, action: Action, record: &Record) -> Fate {
     // Encoded first, so that nothing slow comes between the check and the send.
     let image = |image| json!({"type": "image", "url": images::data_url(image)});
     let text = json!({"type": "text", "text": action.text});
     let input: Value = [text].into_iter().chain(action.attachments.iter().map(image)).collect();
-    if let Err(obstacle) = check(hold, thread, &action).await {
+    if let Err(obstacle) = check_and_record(hold, thread, &action, record).await {
         return Fate::not_accepted(obstacle, NOT_CALLED);
     }
     // No overrides: Codex would keep them for every later turn.
@@ -57,8 +57,16 @@ pub async fn submit(hold: &Hold, thread: &str, action: Action) -> Fate {
 
 /// Codex itself checks a steer's turn, and atomically. It has no such check for `turn/start`, which
 /// joins whatever turn is running, so the thread is read once more just before.
-async fn check(hold: &Hold, thread: &str, action: &Action) -> Result<(), Obstacle> {
-    let Placement::After(expected) = &action.placement else { return hold.take().await.map(drop) };
+async fn check_and_record(
+    hold: &Hold,
+    thread: &str,
+    action: &Action,
+    record: &Record,
+) -> Result<(), Obstacle> {
+    let Placement::After(expected) = &action.placement else {
+        hold.take().await?;
+        return record.write().await;
+    };
     let variables = action.env_file.as_deref().map(crate::read_env_file).transpose()?;
     hold.set_environment(variables).await?;
     let subscribed = hold.take().await?;
@@ -72,12 +80,16 @@ async fn check(hold: &Hold, thread: &str, action: &Action) -> Result<(), Obstacl
     if let Some(obstacle) = seen.obstacle {
         return Err(obstacle);
     }
-    if seen.activity() != Activity::Idle || seen.cursor != hold.watch.cursor(&hold.watch.heard()) {
-        return Err(Obstacle::new(Code::Busy, "a turn is running in the thread"));
+    let busy = || Obstacle::new(Code::Busy, "a turn is running in the thread");
+    let has_changed = || seen.cursor != hold.watch.cursor(&hold.watch.heard());
+    if seen.activity() != Activity::Idle || has_changed() {
+        return Err(busy());
     }
     if last_message(&seen.turns) != expected.as_deref() {
         let detail = "the thread no longer ends with the expected message";
         return Err(Obstacle::new(Code::BoundaryMoved, detail));
     }
-    Ok(())
+    record.write().await?;
+    // The record waits for the disk, and a turn may have begun meanwhile.
+    if has_changed() { Err(busy()) } else { Ok(()) }
 }

@@ -31,7 +31,7 @@ use std::{
     time::Duration,
 };
 
-use relay_carrier::{Action, Host, Live, Spelling};
+use relay_carrier::{Action, Host, Live, Record, Spelling};
 use relay_opencode::{Connected, Error, Major, Server};
 use relay_proto::carrier::{
     Cleanup, Fate, FollowRequest, Observation, ObserveRequest, Route, RouteOption,
@@ -104,13 +104,15 @@ impl OpenCodeHost {
     }
 
     /// An error means that the post was never made.
-    async fn try_submit(&self, action: &Action) -> Result<Fate, Error> {
+    async fn try_submit(&self, action: &Action, record: &Record) -> Result<Fate, Error> {
         let major = major_in(&action.options).unwrap_or_default();
         lock(&self.held).insert(action.target.clone(), major);
         let id = conversation_id(&action.target);
         match self.server.connect_to_send(major).await? {
-            Connected::One(api) => self.check_and_post(&api, action).await,
-            Connected::Two(api) => self.version_2.at(&self.server, &api, id).submit(action).await,
+            Connected::One(api) => self.check_and_post(&api, action, record).await,
+            Connected::Two(api) => {
+                self.version_2.at(&self.server, &api, id).submit(action, record).await
+            }
         }
     }
 
@@ -168,7 +170,11 @@ impl Host for OpenCodeHost {
     }
 
     async fn submit(&self, action: Action) -> Fate {
-        let fate = self.try_submit(&action).await;
+        self.prepare_and_submit(action, &Record::already_written()).await
+    }
+
+    async fn prepare_and_submit(&self, action: Action, record: &Record) -> Fate {
+        let fate = self.try_submit(&action, record).await;
         fate.unwrap_or_else(|error| placing::not_posted(obstacle(&error)))
     }
 

@@ -1,5 +1,7 @@
 //! The checks before a post, and what its failure proves. They are the same for both versions.
 
+use std::time::Duration;
+
 use relay_carrier::Placement;
 use relay_opencode::Error;
 use relay_proto::carrier::{Activity, Fate, Observation, Obstacle, ObstacleCode};
@@ -8,6 +10,9 @@ use super::obstacles::obstacle;
 use crate::boundary::last_message;
 
 pub const ALREADY_HELD: &str = "OpenCode already holds this attempt's message";
+
+/// A read that is no older than this is as recent as another one would be by the time of the post.
+pub const FRESH: Duration = Duration::from_millis(20);
 
 pub fn not_posted(obstacle: Obstacle) -> Fate {
     Fate::not_accepted(obstacle, "no prompt was posted to OpenCode")

@@ -1,8 +1,8 @@
 //! Sending one prompt.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use relay_carrier::{Action, Placement};
+use relay_carrier::{Action, Placement, Record};
 use relay_opencode::{Api, Error, ID_PREFIX, part::Mark, wire::Prompt};
 use relay_proto::carrier::{Fate, Obstacle, ObstacleCode, observe_request::Window};
 use tokio::time;
@@ -10,7 +10,7 @@ use tokio::time;
 use super::{
     OpenCodeHost, interfaces,
     observe::settled,
-    placing::{ALREADY_HELD, failed_post, images_refused, not_posted, objection},
+    placing::{ALREADY_HELD, FRESH, failed_post, images_refused, not_posted, objection},
 };
 use crate::{conversation_id, images};
 
@@ -21,7 +21,12 @@ const TIME_TO_APPEAR: Duration = Duration::from_secs(5);
 
 impl OpenCodeHost {
     /// An error means that the post was never made.
-    pub(super) async fn check_and_post(&self, api: &Api, action: &Action) -> Result<Fate, Error> {
+    pub(super) async fn check_and_post(
+        &self,
+        api: &Api,
+        action: &Action,
+        record: &Record,
+    ) -> Result<Fate, Error> {
         let session = conversation_id(&action.target);
         let id = format!("{ID_PREFIX}{}", action.attempt_id);
         let stored = api.session(session).await?;
@@ -38,7 +43,8 @@ impl OpenCodeHost {
             let obstacle = Obstacle::new(ObstacleCode::OwnedElsewhere, detail);
             return Ok(not_posted(obstacle));
         }
-        let reading = settled(|| self.read(api, session, &Window::LastTurns(1))).await?;
+        let read = || settled(|| self.read(api, session, &Window::LastTurns(1)));
+        let mut reading = read().await?;
         if let Some(obstacle) = objection(&reading.observation, &action.placement) {
             return Ok(not_posted(obstacle));
         }
@@ -48,6 +54,17 @@ impl OpenCodeHost {
                 self.server.set_env_file(&reading.session.id, action.env_file.as_deref())
         {
             return Ok(not_posted(crate::environment_failed(cause)));
+        }
+        let began = Instant::now();
+        if let Err(obstacle) = record.write().await {
+            return Ok(not_posted(obstacle));
+        }
+        // The record waits for the disk, which may be slow.
+        if began.elapsed() > FRESH {
+            reading = read().await?;
+            if let Some(obstacle) = objection(&reading.observation, &action.placement) {
+                return Ok(not_posted(obstacle));
+            }
         }
         let after = (!is_steer).then(|| reading.newest.unwrap_or_default());
         let (server, files) = (self.server_mark.clone(), action.attachments.len());

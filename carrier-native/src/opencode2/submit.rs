@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use relay_carrier::{Action, Placement};
+use relay_carrier::{Action, Placement, Record};
 use relay_opencode::{Error, ID_PREFIX, v2::Mark};
 use relay_proto::carrier::{Fate, Obstacle, ObstacleCode, observe_request::Window};
 
@@ -14,24 +14,22 @@ use crate::{
     opencode::{
         interfaces,
         observe::settled,
-        placing::{ALREADY_HELD, failed_post, images_refused, not_posted, objection},
+        placing::{ALREADY_HELD, FRESH, failed_post, images_refused, not_posted, objection},
     },
 };
-
-/// A read that is no older than this is as recent as another one would be by the time of the post.
-const FRESH: Duration = Duration::from_millis(20);
 
 /// How long a stored prompt is given to enter the history. Whoever observes next goes on looking.
 const TIME_TO_ENTER: Duration = Duration::from_millis(500);
 
 impl Target<'_> {
     /// An error means that the post was never made.
-    pub async fn submit(&self, action: &Action) -> Result<Fate, Error> {
+    pub async fn submit(&self, action: &Action, record: &Record) -> Result<Fate, Error> {
         let id = format!("{ID_PREFIX}{}", action.attempt_id);
         let files: Vec<_> =
             action.attachments.iter().map(|it| (it.name.as_str(), images::data_url(it))).collect();
         let read = || settled(|| self.read(&Window::LastTurns(1)));
         let look = async {
+            self.api.load_folder(&self.api.session(self.id).await?).await?;
             // The inbox first, since a prompt moves from there to the history.
             let reading = read().await?;
             let is_waiting = reading.inbox.iter().any(|waiting| waiting.id == id);
@@ -46,30 +44,35 @@ impl Target<'_> {
         if let Some(obstacle) = self.objection(&reading, action) {
             return Ok(not_posted(obstacle));
         }
+        let began = Instant::now();
+        if let Placement::After(_) = action.placement {
+            let file = action.env_file.as_deref();
+            if let Err(obstacle) = self.prepare(&reading.session, file, &open).await {
+                return Ok(not_posted(obstacle));
+            }
+            if !files.is_empty() && self.api.takes_no_images(&reading.session).await? {
+                return Ok(images_refused());
+            }
+        }
+        // Loading plugins or a login shell can take seconds.
+        if let Some(obstacle) = self.refresh(&mut reading, began, action).await? {
+            return Ok(not_posted(obstacle));
+        }
+        let began = Instant::now();
+        if let Err(obstacle) = record.write().await {
+            return Ok(not_posted(obstacle));
+        }
+        // The record waits for the disk, which may be slow.
+        if let Some(obstacle) = self.refresh(&mut reading, began, action).await? {
+            return Ok(not_posted(obstacle));
+        }
         let mark = match &action.placement {
             Placement::Steer { .. } => Mark::steer(&self.sender.name),
-            Placement::After(boundary) => {
-                let began = Instant::now();
-                let file = action.env_file.as_deref();
-                if let Err(obstacle) = self.prepare(&reading.session, file, &open).await {
-                    return Ok(not_posted(obstacle));
-                }
-                if !files.is_empty() && self.api.takes_no_images(&reading.session).await? {
-                    return Ok(images_refused());
-                }
-                // Loading plugins or a login shell can take seconds.
-                if began.elapsed() > FRESH {
-                    reading = read().await?;
-                    if let Some(obstacle) = self.objection(&reading, action) {
-                        return Ok(not_posted(obstacle));
-                    }
-                }
-                Mark::message(
-                    &self.sender.name,
-                    reading.newest,
-                    boundary.clone().unwrap_or_default(),
-                )
-            }
+            Placement::After(boundary) => Mark::message(
+                &self.sender.name,
+                reading.newest,
+                boundary.clone().unwrap_or_default(),
+            ),
         };
         Ok(match self.api.prompt(self.id, &id, &action.text, &files, &mark).await {
             Err(error) => failed_post(&error),
@@ -91,6 +94,19 @@ impl Target<'_> {
                 Fate::acknowledged("OpenCode stored the prompt, with the same text")
             }
         })
+    }
+
+    /// Reads again if `reading` has grown stale `since` then, and returns what now stands in the way.
+    async fn refresh(
+        &self,
+        reading: &mut Reading,
+        since: Instant,
+        action: &Action,
+    ) -> Result<Option<Obstacle>, Error> {
+        if since.elapsed() > FRESH {
+            *reading = settled(|| self.read(&Window::LastTurns(1))).await?;
+        }
+        Ok(self.objection(reading, action))
     }
 
     fn objection(&self, reading: &Reading, action: &Action) -> Option<Obstacle> {

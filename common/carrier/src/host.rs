@@ -6,7 +6,7 @@ use relay_proto::carrier::{
     Attachment, Cleanup, Fate, FollowRequest, Observation, ObserveRequest, Route,
 };
 
-use crate::{Live, Spelling};
+use crate::{Live, Record, Spelling};
 
 /// The physical side of a carrier. The shell around it does the journalling, digests, tokens and
 /// the lapsing of holds, and only passes on targets whose kind is among [`Host::routes`].
@@ -32,6 +32,19 @@ pub trait Host: Send + Sync + 'static {
     /// of the action may still be waiting to happen on our side.
     async fn submit(&self, action: Action) -> Fate;
 
+    /// As [`Host::submit`], but with the attempt not yet journalled. This is what the shell calls.
+    ///
+    /// A host that has slow work to do before it sends overrides it: [`Record::check`], then that
+    /// work, then [`Record::write`], then the send. If the carrier dies before the write, the attempt
+    /// is reported as not accepted and is made again. So nothing before the write may hand the
+    /// request to the host, or leave it where a person could send it.
+    async fn prepare_and_submit(&self, action: Action, record: &Record) -> Fate {
+        match record.write().await {
+            Ok(()) => self.submit(action).await,
+            Err(obstacle) => Fate::not_accepted(obstacle, "refused before the host was called"),
+        }
+    }
+
     /// Writes the reply to an attempt into `live` as it comes, until the future is dropped. It never
     /// sends, and takes no hold.
     ///
@@ -50,7 +63,7 @@ pub trait Host: Send + Sync + 'static {
     async fn release(&self, target: &str) -> Cleanup;
 }
 
-/// One attempt, journalled and with its digest checked.
+/// One attempt, with its digest checked.
 #[derive(Clone, Debug)]
 pub struct Action {
     pub target: String,

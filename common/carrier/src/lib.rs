@@ -10,6 +10,7 @@ mod holds;
 mod host;
 mod journal;
 mod live;
+mod record;
 mod shell;
 mod spelling;
 
@@ -17,4 +18,5 @@ pub use carrier::{Carrier, CarrierSettings, Error};
 pub use host::{Action, Host, Placement};
 pub use journal::JournalError;
 pub use live::Live;
+pub use record::Record;
 pub use spelling::Spelling;

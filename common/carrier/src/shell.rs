@@ -15,10 +15,11 @@ use tonic::{Code, Request, Response, Status};
 use tracing::{Instrument, info_span};
 
 use crate::{
-    Action, Host, JournalError, Placement, Spelling, admission,
+    Action, Host, JournalError, Placement, Record, Spelling, admission,
     feeds::Feeds,
     holds::Holds,
     journal::{Entry, Journal},
+    record::unwritable,
 };
 
 #[derive(Clone)]
@@ -154,36 +155,27 @@ impl Shell {
             let stopping = self.shutdown.is_cancelled();
             stopping.then(|| Obstacle::new(ObstacleCode::Unavailable, "the carrier is stopping"))
         });
-        let acts = obstacle.is_none();
-        // This record is what remains if the process dies during the action.
-        let first = match obstacle {
-            Some(obstacle) => Fate::not_accepted(obstacle, "refused before the host was called"),
-            None => Fate::unknown(
-                Obstacle::new(ObstacleCode::HostError, "the carrier stopped in mid-action"),
-                "the journal shows that the attempt began, but not how it ended",
-            ),
-        };
         let attempt_id = action.attempt_id.clone();
-        match self.journal.enter(&attempt_id, seen, first.clone()).await? {
-            Entry::Settled(fate) => return Ok(fate),
-            Entry::New if !acts => return Ok(first),
-            Entry::New => {}
-        }
-
-        let _renewal = target.renew();
-        if let Placement::After(_) = action.placement {
-            target.keep(self.feeds.open(FollowRequest {
-                target: action.target.clone(),
-                attempt_id: attempt_id.clone(),
-                message_id: String::new(),
-                options: action.options.clone(),
-            }));
-        }
-        let fate = self.host.submit(action).instrument(info_span!("host.submit", attempt_id)).await;
-        // Unrecorded, the fate is no less true; a later seal will only know less.
-        let recorded = self.journal.settle(&attempt_id, fate.clone()).await.is_ok();
-        tracing::info!(attempt_id, outcome = ?fate.outcome(), recorded, "an attempt ended");
-        Ok(fate)
+        let follow = matches!(action.placement, Placement::After(_)).then(|| FollowRequest {
+            target: action.target.clone(),
+            attempt_id: attempt_id.clone(),
+            message_id: String::new(),
+            options: action.options.clone(),
+        });
+        let (held, feeds) = (target.clone(), self.feeds.clone());
+        let begin = move || {
+            if let Some(follow) = follow {
+                held.keep(feeds.open(follow));
+            }
+            held.renew()
+        };
+        let span = info_span!("host.submit", attempt_id);
+        let record = Record::new(self.journal.clone(), attempt_id, seen, Box::new(begin));
+        let fate = match obstacle {
+            Some(obstacle) => Fate::not_accepted(obstacle, "refused before the host was called"),
+            None => self.host.prepare_and_submit(action, &record).instrument(span).await,
+        };
+        record.close(fate).await
     }
 
     async fn run_release(self, request: ReleaseRequest) -> Result<ReleaseResponse, JournalError> {
@@ -217,8 +209,4 @@ impl Shell {
             Entry::Settled(fate) => fate,
         })
     }
-}
-
-fn unwritable(error: &JournalError) -> String {
-    format!("the carrier cannot write its journal, so it sends nothing: {error}")
 }

@@ -18,6 +18,7 @@ use std::{
     io::{self, Write},
     os::unix::fs::{DirBuilderExt, OpenOptionsExt},
     path::{Path, PathBuf},
+    process::Stdio,
     time::{Duration, SystemTime},
 };
 
@@ -73,6 +74,27 @@ pub struct PrivateServer {
     dir: PathBuf,
     /// The `alive` file of the server that was last found running.
     last_alive: std::sync::Mutex<Option<File>>,
+}
+
+/// A process whose files are all written, so that starting it waits for no disk.
+pub struct Prepared<'a> {
+    server: &'a PrivateServer,
+    command: Command,
+    record: Record,
+    _guard: File,
+}
+
+impl Prepared<'_> {
+    pub fn start(&mut self) -> io::Result<Child> {
+        let alive = File::open(self.server.dir.join(ALIVE))?;
+        alive.lock()?;
+        let child = self.command.stdin(alive).spawn();
+        // Our copy of the file would keep the lock after the process has ended.
+        self.command.stdin(Stdio::null());
+        let child = child?;
+        self.record.pid = child.id();
+        self.server.write(&self.record).map(|()| child)
+    }
 }
 
 impl PrivateServer {
@@ -144,7 +166,7 @@ impl PrivateServer {
         launch: impl FnOnce(Environment) -> F,
     ) -> Result<Contact, E> {
         self.check_not_deleted()?;
-        let _guard = self.guard().await?;
+        let guard = self.guard().await?;
         if let Some(contact) = self.running()? {
             self.remember()?;
             return Ok(contact);
@@ -153,26 +175,27 @@ impl PrivateServer {
         let environment = Environment::of(needs).await?;
         let origin = environment.origin.clone();
         let (command, contact) = launch(environment).await?;
-        let mut child = self.spawn(origin, command, contact.clone(), b"")?;
+        let mut prepared = self.prepare(guard, origin, command, contact.clone(), b"")?;
+        let mut child = prepared.start()?;
         tokio::spawn(async move { child.wait().await });
         self.remember()?;
         Ok(contact)
     }
 
-    /// Starts a process that does one piece of work and ends by itself. It reads `input` from its
+    /// Readies a process that does one piece of work and ends by itself. It reads `input` from its
     /// standard input, which stays on the disk until [`PrivateServer::erase_input_and_log`].
-    pub async fn run(
+    pub async fn prepare_run(
         &self,
         environment: &Environment,
         command: Command,
         contact: Contact,
         input: &[u8],
-    ) -> io::Result<Child> {
-        let _guard = self.guard().await?;
+    ) -> io::Result<Prepared<'_>> {
+        let guard = self.guard().await?;
         if self.is_alive()? {
             return Err(io::Error::other("the last one is still running"));
         }
-        self.spawn(environment.origin.clone(), command, contact, input)
+        self.prepare(guard, environment.origin.clone(), command, contact, input)
     }
 
     pub fn erase_input_and_log(&self) -> io::Result<()> {
@@ -185,26 +208,21 @@ impl PrivateServer {
         self.live_record().ok()??.group()
     }
 
-    fn spawn(
+    fn prepare(
         &self,
+        guard: File,
         origin: Origin,
         mut command: Command,
         contact: Contact,
         input: &[u8],
-    ) -> io::Result<Child> {
-        let origin = Some(origin);
-        let mut record = Record { format: FORMAT, contact, pid: None, origin };
+    ) -> io::Result<Prepared<'_>> {
+        let record = Record { format: FORMAT, contact, pid: None, origin: Some(origin) };
         self.write(&record)?;
-
         create_private(&self.dir.join(ALIVE))?.write_all(input)?;
-        let alive = File::open(self.dir.join(ALIVE))?;
-        alive.lock()?;
         let log = create_private(&self.log())?;
         // In a group of its own, the Ctrl-C that stops Relay does not reach it.
-        command.process_group(0).stdin(alive).stdout(log.try_clone()?).stderr(log);
-        let child = command.spawn()?;
-        record.pid = child.id();
-        self.write(&record).map(|()| child)
+        command.process_group(0).stdout(log.try_clone()?).stderr(log);
+        Ok(Prepared { server: self, command, record, _guard: guard })
     }
 
     fn remember(&self) -> io::Result<()> {

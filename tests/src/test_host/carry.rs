@@ -2,7 +2,7 @@
 
 use std::{future::pending, sync::Arc, time::SystemTime};
 
-use relay_carrier::{Action, Host, Live, Placement};
+use relay_carrier::{Action, Host, Live, Placement, Record};
 use relay_proto::carrier::{
     Activity, Cleanup, Fate, FollowRequest, Observation, ObserveRequest, Obstacle, ObstacleCode,
     Role, Route, ShownAttachment, TurnEnd,
@@ -34,6 +34,21 @@ impl Host for TestHost {
             let _ = tokio::time::timeout(wait, changed).await;
         }
         self.0.state().read(&request).unwrap_or_else(Observation::from)
+    }
+
+    async fn prepare_and_submit(&self, action: Action, record: &Record) -> Fate {
+        let prepare = async {
+            if self.0.state().switches.stall_before_record {
+                record.check().await?;
+                self.0.state().preparations += 1;
+                self.0.until(|state| !state.switches.stall_before_record).await;
+            }
+            record.write().await
+        };
+        match prepare.await {
+            Ok(()) => self.submit(action).await,
+            Err(obstacle) => Fate::not_accepted(obstacle, "the test host was not called"),
+        }
     }
 
     async fn submit(&self, action: Action) -> Fate {

@@ -27,6 +27,7 @@ struct State {
     switches: Switches,
     conversations: HashMap<String, Conversation>,
     sends: Vec<Action>,
+    preparations: usize,
     submits: usize,
     reads: Vec<SystemTime>,
     options_read: Vec<(bool, BTreeMap<String, String>)>,
@@ -53,6 +54,8 @@ pub struct Switches {
     pub refuse_sends: Option<Obstacle>,
     /// Marks every read as cut off.
     pub cut_off: bool,
+    /// While set, a submit waits before its attempt is journalled.
+    pub stall_before_record: bool,
     /// While set, a submit waits before it touches the conversation.
     pub stall_before_send: bool,
     /// While set, a submit waits after it has sent.
@@ -93,6 +96,7 @@ impl TestHost {
             obstacle: None,
             refuse_sends: None,
             cut_off: false,
+            stall_before_record: false,
             stall_before_send: false,
             stall_after_send: false,
             lose_acknowledgement: false,
@@ -107,6 +111,7 @@ impl TestHost {
             switches,
             conversations: HashMap::new(),
             sends: Vec::new(),
+            preparations: 0,
             submits: 0,
             reads: Vec::new(),
             options_read: Vec::new(),
@@ -155,6 +160,24 @@ impl TestHost {
         self.0.end(target, Some(answer), TurnEnd::Completed);
     }
 
+    /// Has `model` answer the running turn's newest message, in the time that it names. If a newer
+    /// message has come by then, the turn runs on.
+    pub fn answer_later(&self, target: &str, model: fn(&str) -> (String, Duration)) {
+        let newest =
+            |conversation: &mut Conversation| conversation.running()?.messages.last().cloned();
+        let Some(prompt) = self.0.update(target, newest) else { return };
+        let (shared, target, (answer, time)) =
+            (self.0.clone(), target.to_owned(), model(&prompt.text));
+        tokio::spawn(async move {
+            tokio::time::sleep(time).await;
+            shared.update(&target, |conversation| {
+                if conversation.last_message_id() == Some(&prompt.id) {
+                    conversation.end(Some(&answer), TurnEnd::Completed, Witness::Host);
+                }
+            });
+        });
+    }
+
     /// Ends the running turn without an answer.
     pub fn end(&self, target: &str, end: TurnEnd) {
         self.0.end(target, None, end);
@@ -182,6 +205,11 @@ impl TestHost {
     /// The texts of [`TestHost::sends`].
     pub fn sent(&self) -> Vec<String> {
         self.sends().into_iter().map(|action| action.text).collect()
+    }
+
+    /// How many submits have waited for [`Switches::stall_before_record`].
+    pub fn preparations(&self) -> usize {
+        self.0.state().preparations
     }
 
     /// How many submits have begun, stalled and refused ones included.

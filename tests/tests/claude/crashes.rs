@@ -1,16 +1,40 @@
 //! `kill -9` of Relay's processes and of Claude Code, and `relay down`.
 
+use std::{fs, os::unix::fs::PermissionsExt};
+
 use anyhow::Result;
 use relay_tests::{
     Service::{Coordinator, Native},
     files_holding,
     gate::Gate,
     model::Reply,
-    says, wait_until,
+    says, tool, wait_until,
 };
 use serde_json::json;
 
 use crate::rig::*;
+
+#[tokio::test]
+async fn a_carrier_killed_while_it_checks_the_program_sends_when_it_is_back() -> Result<()> {
+    let mut rig = Rig::apart("30s").await?;
+    let session = rig.closed(&[]).await?;
+    let [launcher, asked] = ["claude", "asked"].map(|name| rig.stack.dir().join(name));
+    // The first call lasts as long as the carrier that made it.
+    let waits = "while kill -0 $PPID; do sleep 0.1; done";
+    let first = format!("[ -e {asked:?} ] || {{ touch {asked:?}; {waits}; exit; }}");
+    fs::write(&launcher, format!("#!/bin/sh\n{first}\nexec {:?} \"$@\"", tool("claude")?))?;
+    fs::set_permissions(&launcher, fs::Permissions::from_mode(0o700))?;
+    rig.stack.env("RELAY_CLAUDE_PROGRAM", &launcher).restart(Native).await?;
+
+    rig.begin(&session, "once").await?;
+    wait_until("the check", async || asked.exists()).await?;
+    rig.stack.restart(Native).await?;
+    let result = rig.finished("once").await?;
+    assert_eq!((standing(&result), reply(&result)), (COMPLETED, "You said: once"));
+    assert_eq!(attempts(&result)[0]["reason"], "sealed");
+    assert_eq!(rig.copies(&session, "once")?, [1, 1]);
+    Ok(())
+}
 
 #[tokio::test]
 async fn a_headless_turn_and_its_result_outlive_relay() -> Result<()> {
@@ -89,7 +113,7 @@ async fn a_killed_claude_code_gives_no_reply_and_no_second_send() -> Result<()> 
     rig.begin(&session, "unstored").await?;
     wait_until("the hook", async || rig.claude.workspace().join("asked").exists()).await?;
     assert!(rig.claude.kill(&session));
-    std::fs::write(rig.claude.workspace().join("ended"), "")?;
+    fs::write(rig.claude.workspace().join("ended"), "")?;
     let lost = rig.stack.reaches("unstored", "reason", "request_not_seen").await?;
     assert_eq!((text(&lost["state"]), attempts(&lost).len()), ("uncertain", 1));
     assert_eq!(rig.copies(&session, "unstored")?, [0, 0]);

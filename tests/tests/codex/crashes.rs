@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use relay_sdk::v1::ExchangeState;
 use relay_tests::{
     Service::{self, Coordinator, Native},
     gate::Gate,
@@ -113,6 +114,29 @@ async fn a_carrier_killed_at_any_step_never_sends_twice() -> Result<()> {
 async fn both_killed_at_any_step_never_send_twice() -> Result<()> {
     let rig = Rig::new(&[]).await?.impatient().apart().await?;
     rig.crash_at_each_step(&[Native, Coordinator]).await
+}
+
+#[tokio::test]
+async fn a_carrier_killed_in_its_last_check_sends_when_it_is_back() -> Result<()> {
+    const READ: &str = "thread/turns/list";
+    let mut rig = Rig::new(&[]).await?.apart().await?;
+    let thread = rig.thread().await?;
+    let mut gate = rig.tap.hold_call(READ);
+    rig.begin(&thread, "x", "Once.").await?;
+    // The reads that find the boundary come before the attempt.
+    loop {
+        gate.reached().await?;
+        if rig.stack.client().await?.exchange("x").await?.state() == ExchangeState::Sending {
+            break;
+        }
+        std::mem::replace(&mut gate, rig.tap.hold_call(READ)).open();
+    }
+    rig.crash(&[Native], &gate).await?;
+    let result = rig.settled("x").await?;
+    assert_eq!(standing(&result), COMPLETED);
+    assert_eq!(attempts(&result)[0]["reason"], "sealed");
+    assert_eq!(rig.model.sends("Once."), 1);
+    Ok(())
 }
 
 /// The steps above are those that show on the wire. This spreads kills over all that lies between.

@@ -123,6 +123,35 @@ async fn the_record_is_on_disk_before_the_action_and_alone_means_unknown() -> Re
     Ok(())
 }
 
+#[tokio::test]
+async fn a_carrier_that_dies_while_it_prepares_proves_that_it_sent_nothing() -> Result<()> {
+    let mut rig = Rig::new().await?;
+    rig.host.set(|switches| switches.stall_before_record = true);
+    let (attempt, mut client) = (rig.attempt().await?, rig.client()?);
+    let submit = tokio::spawn({
+        let attempt = attempt.clone();
+        async move { client.submit(attempt).await }
+    });
+    wait_until("the preparation", async || rig.host.preparations() == 1).await?;
+    let as_after_a_crash = rig.copy_journal()?;
+    // The process that is to have died gets no further.
+    let refusal = Obstacle::new(ObstacleCode::Busy, "refused");
+    rig.host.set(|it| (it.refuse_sends, it.stall_before_record) = (Some(refusal), false));
+    submit.await??;
+    rig.restart_with_journal(&as_after_a_crash).await?;
+    rig.host.set(|it| (it.refuse_sends, it.stall_before_record) = (None, true));
+
+    assert_eq!(rig.seal(&attempt).await?, Outcome::NotAccepted);
+    // A call that arrives after its seal does not even prepare.
+    let fate = rig.client()?.submit(attempt).await?.into_inner().fate.unwrap();
+    assert_eq!(
+        fate.proof,
+        "the journal had no such attempt, and has recorded that it will never run"
+    );
+    assert_eq!((rig.host.preparations(), rig.host.sent().len()), (1, 0));
+    Ok(())
+}
+
 /// No attempt separates this copy from the send; only the read before it does.
 #[tokio::test]
 async fn a_copy_from_just_before_an_exchange_does_not_deny_it() -> Result<()> {

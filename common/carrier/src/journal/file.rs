@@ -83,10 +83,14 @@ impl JournalFile {
         let transaction = self.database.begin_write()?;
         let mut tables = Tables::open(&transaction)?;
         let mut entries = Vec::with_capacity(changes.len());
+        let before = self.sequence;
         for change in changes {
-            self.sequence += 1;
+            self.sequence += u64::from(!matches!(change, Change::Look { .. }));
             entries.push(match change {
-                Change::Enter { id, seen, fate } => self.enter(&mut tables, &id, seen, fate)?,
+                Change::Look { id, seen } => self.enter(&mut tables, &id, seen, None)?,
+                Change::Enter { id, seen, fate } => {
+                    self.enter(&mut tables, &id, seen, Some(fate))?
+                }
                 Change::Settle { id, fate } => {
                     if tables.fates.get(id.as_str())?.is_some() {
                         tables.fates.insert(id.as_str(), fate.encode_to_vec().as_slice())?;
@@ -96,6 +100,10 @@ impl JournalFile {
                 Change::Advance => Entry::New,
             });
         }
+        if self.sequence == before {
+            // Dropping the transaction undoes it, and costs no sync.
+            return Ok(entries);
+        }
         tables.runs.insert(self.run, self.sequence)?;
         tables.forget_beyond(self.capacity)?;
         drop(tables);
@@ -103,12 +111,13 @@ impl JournalFile {
         Ok(entries)
     }
 
+    /// Without a `fate` it only looks.
     fn enter(
         &self,
         tables: &mut Tables<'_>,
         id: &str,
         seen: Option<JournalPosition>,
-        fate: Fate,
+        fate: Option<Fate>,
     ) -> Result<Entry, redb::Error> {
         let recorded = tables.fates.get(id)?.map(|bytes| {
             Fate::decode(bytes.value()).unwrap_or_else(|_| lost("has a damaged record of it"))
@@ -123,7 +132,7 @@ impl JournalFile {
             None => Some("was given no position to check"),
         };
         let doubt = doubt.map(lost);
-        if recorded.is_none() {
+        if let (None, Some(fate)) = (&recorded, fate) {
             tables.fates.insert(id, doubt.as_ref().unwrap_or(&fate).encode_to_vec().as_slice())?;
             tables.order.insert(self.sequence, id)?;
         }

@@ -55,13 +55,14 @@ impl From<redb::Error> for JournalError {
 /// What the journal made of an attempt that was put to it.
 #[derive(Debug, PartialEq)]
 pub(crate) enum Entry {
-    /// It provably had never been here. It is now recorded with the fate that came with it.
+    /// It provably had never been here. If a fate came with it, that is now recorded.
     New,
     /// It must not be acted on, and this is the answer.
     Settled(Fate),
 }
 
 enum Change {
+    Look { id: String, seen: Option<JournalPosition> },
     Enter { id: String, seen: Option<JournalPosition>, fate: Fate },
     Settle { id: String, fate: Fate },
     Advance,
@@ -100,6 +101,15 @@ impl Journal {
 
     pub(crate) fn position(&self) -> JournalPosition {
         self.position.borrow().clone()
+    }
+
+    /// What [`Journal::enter`] would answer. It records nothing.
+    pub(crate) async fn look(
+        &self,
+        id: &str,
+        seen: Option<JournalPosition>,
+    ) -> Result<Entry, JournalError> {
+        self.write(Change::Look { id: id.to_owned(), seen }).await
     }
 
     /// Records `fate` for an attempt, unless the journal has it or may once have had it.

@@ -53,6 +53,18 @@ fn assert_lost(entry: Entry) {
 }
 
 #[tokio::test]
+async fn a_look_answers_as_an_entry_would_and_records_nothing() {
+    let disk = Disk::new();
+    let journal = disk.open();
+    let seen = journal.position();
+    assert_eq!(journal.look("a", Some(seen.clone())).await.unwrap(), Entry::New);
+    assert_lost(journal.look("a", None).await.unwrap());
+    assert_eq!(journal.position(), seen);
+    assert_eq!(enter(&journal, "a", &seen).await, Entry::New);
+    assert_eq!(journal.look("a", Some(seen)).await.unwrap(), Entry::Settled(sent()));
+}
+
+#[tokio::test]
 async fn fates_and_positions_outlast_a_restart() {
     let disk = Disk::new();
     let journal = disk.open();

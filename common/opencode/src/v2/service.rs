@@ -70,34 +70,55 @@ pub fn install_guard(
     config_with_plugin(&plugin, environment).ok_or(Error::Unguarded)
 }
 
+#[derive(Deserialize)]
+struct Plugin {
+    id: Option<String>,
+    state: PluginState,
+}
+
+#[derive(Deserialize)]
+struct PluginState {
+    status: String,
+}
+
 impl Api {
+    /// Has OpenCode load the folder of `session`, which takes seconds after its start. It would
+    /// otherwise do so within the first prompt, where a crash leaves in doubt whether that was stored.
+    pub async fn load_folder(&self, session: &Session) -> Result<(), Error> {
+        match self.await_plugins(session, |all| !all.is_empty()).await {
+            // The prompt itself will load it.
+            Ok(_) | Err(Error::NotFound | Error::Unrecognised) => Ok(()),
+            Err(error) => Err(error),
+        }
+    }
+
     /// Fails if this is the private server, and a turn of `session` would run without the plugin.
     pub async fn check_guard(&self, session: &Session) -> Result<(), Error> {
-        #[derive(Deserialize)]
-        struct Plugin {
-            id: Option<String>,
-            state: State,
-        }
-        #[derive(Deserialize)]
-        struct State {
-            status: String,
-        }
         if self.owner != Owner::Relay {
             return Ok(());
         }
-        // Asking has OpenCode load the folder's plugins, which it lists once they are loaded.
+        let is_guard =
+            |it: &Plugin| it.id.as_deref() == Some(PLUGIN_ID) && it.state.status == "active";
+        let is_guarded = self.await_plugins(session, |all| all.iter().any(is_guard)).await?;
+        if is_guarded { Ok(()) } else { Err(Error::Unguarded) }
+    }
+
+    /// Asking has OpenCode load the folder's plugins, its own included, which it lists once they are
+    /// loaded. False if the list does not `suffice` in time.
+    async fn await_plugins(
+        &self,
+        session: &Session,
+        suffice: impl Fn(&[Plugin]) -> bool,
+    ) -> Result<bool, Error> {
         let deadline = Instant::now() + TIME_TO_LOAD;
         while Instant::now() < deadline {
             let all: Vec<Plugin> =
                 self.data(self.get_in(&session.location, &["api", "plugin"])).await?;
-            if all
-                .iter()
-                .any(|it| it.id.as_deref() == Some(PLUGIN_ID) && it.state.status == "active")
-            {
-                return Ok(());
+            if suffice(&all) {
+                return Ok(true);
             }
             sleep(Duration::from_millis(100)).await;
         }
-        Err(Error::Unguarded)
+        Ok(false)
     }
 }
