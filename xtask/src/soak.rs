@@ -8,14 +8,20 @@ use crate::{
     tools,
 };
 
-/// The parts of `tests/tests/soak`.
-const RANDOM_PARTS: &str = "kills-fast kills-claude kills-codex kills-opencode kills-opencode2 \
-                            kills-browser writes fuzz-importers fuzz-packs fuzz-targets \
-                            fuzz-receipts fuzz-redaction";
+/// The hosts of `tests/tests/soak/kills`, each with the group of tests that has its programs.
+const HOSTS: [(&str, Option<&str>); 7] = [
+    ("fast", None),
+    ("claude", Some("claude")),
+    ("codex", Some("codex")),
+    ("opencode", Some("opencode")),
+    ("opencode2", Some("opencode2")),
+    ("browser", Some("browser")),
+    ("extension", Some("browser")),
+];
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Run only the parts whose name holds this, such as model, mutants, kills, codex, writes or fuzz
+    /// Run only the parts whose name holds this, such as model, mutants, kills, codex, postgres, writes or fuzz
     #[arg(default_value = "", hide_default_value = true)]
     part: String,
     /// Repeat the random choices of an earlier run [default: a new seed, which is printed]
@@ -23,18 +29,48 @@ pub struct Args {
     seed: Option<u64>,
 }
 
+/// A name, and how to run it.
+type Part<'a> = (String, Box<dyn Fn() -> Result<()> + 'a>);
+
 pub fn run(args: &Args) -> Result<()> {
-    let all = format!("model mutants {RANDOM_PARTS}");
-    let is_chosen = |part: &str| part.contains(&args.part);
-    ensure!(all.split(' ').any(is_chosen), "no part {}; choose from {all}", args.part);
-    let random: Vec<_> = RANDOM_PARTS.split(' ').filter(|part| is_chosen(part)).collect();
-    if !random.is_empty() {
-        random_trouble(args, &random)?;
+    let (chosen, others): (Vec<_>, Vec<_>) =
+        parts(args).into_iter().partition(|(name, _)| name.contains(&args.part));
+    let others = Vec::from_iter(others.into_iter().map(|(name, _)| name)).join(" ");
+    ensure!(!chosen.is_empty(), "no part {}; choose from {others}", args.part);
+    run_all(chosen)
+}
+
+/// The whole soak takes hours, so one failure does not keep the rest from being heard.
+fn run_all(parts: Vec<Part<'_>>) -> Result<()> {
+    let mut failed = Vec::new();
+    for (name, run) in parts {
+        if let Err(error) = run() {
+            eprintln!("{name} failed: {error:#}");
+            failed.push(name);
+        }
     }
-    if is_chosen("model") {
-        model()?;
+    ensure!(failed.is_empty(), "these parts failed: {}", failed.join(", "));
+    Ok(())
+}
+
+fn parts(args: &Args) -> Vec<Part<'_>> {
+    let judge = || random_part(args, "kills-judge", "redb");
+    let mut parts: Vec<Part<'_>> = vec![("kills-judge".into(), Box::new(judge))];
+    for store in ["redb", "postgres"] {
+        for (host, group) in HOSTS {
+            for mix in ["plain", "mixed"] {
+                let kills = move || {
+                    tools::install_for(|it| it == store || Some(it) == group)?;
+                    random_part(args, &format!("kills-{mix}-{host}"), store)
+                };
+                parts.push((format!("kills-{mix}-{host}-{store}"), Box::new(kills)));
+            }
+        }
     }
-    if is_chosen("mutants") { mutants::run() } else { Ok(()) }
+    parts.push(("writes".into(), Box::new(|| writes(args))));
+    parts.push(("model".into(), Box::new(model)));
+    parts.push(("mutants".into(), Box::new(mutants::run)));
+    parts
 }
 
 fn model() -> Result<()> {
@@ -44,17 +80,42 @@ fn model() -> Result<()> {
     shell::run(test.args(["--", "--nocapture", "model_check", "simulation"]))
 }
 
-fn random_trouble(args: &Args, chosen: &[&str]) -> Result<()> {
-    tools::install_for(|group| chosen.iter().any(|part| part.ends_with(group)))?;
-    shell::run(&mut cargo(&["build", "--workspace", "--locked", "--bins", "--tests"]))?;
+fn writes(args: &Args) -> Result<()> {
+    let alone =
+        long_test(args, "redb", &["--lib", "--test", "store", "--", "whichever_write_fails"]);
+    alone.and(random_part(args, "writes", "redb"))
+}
 
-    let test = |programs: &[&str], filter: &str| {
-        let mut test = cargo(&["test", "--quiet", "--workspace", "--locked"]);
-        test.env("SOAK", "1").envs(args.seed.map(|seed| ("SOAK_SEED", seed.to_string())));
-        shell::run(test.args(programs).args(["--", filter]))
-    };
-    if chosen.contains(&"writes") {
-        test(&["--lib", "--test", "store"], "whichever_write_fails")?;
+fn random_part(args: &Args, name: &str, store: &str) -> Result<()> {
+    shell::run(&mut cargo(&[
+        "build",
+        "--quiet",
+        "--workspace",
+        "--locked",
+        "--bins",
+        "--test",
+        "soak",
+    ]))?;
+    long_test(args, store, &["--test", "soak", "--", "--exact", name])
+}
+
+fn long_test(args: &Args, store: &str, selection: &[&str]) -> Result<()> {
+    let mut test = cargo(&["test", "--quiet", "--workspace", "--locked"]);
+    test.env("SOAK", "1").env("TEST_STORE", store);
+    test.envs(args.seed.map(|seed| ("SOAK_SEED", seed.to_string())));
+    shell::run(test.args(selection))
+}
+
+#[cfg(test)]
+mod tests {
+    use anyhow::bail;
+
+    use super::*;
+
+    #[test]
+    fn every_part_runs_and_the_failed_ones_are_named() {
+        let fails = |name: &str| -> Part<'static> { (name.into(), Box::new(|| bail!("it broke"))) };
+        let parts = vec![fails("a"), ("b".into(), Box::new(|| Ok(()))), fails("c")];
+        assert_eq!(run_all(parts).unwrap_err().to_string(), "these parts failed: a, c");
     }
-    test(&["--test", "soak"], &args.part)
 }

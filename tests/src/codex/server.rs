@@ -87,7 +87,7 @@ impl Server {
         Ok(prlimit(Some(self.pid()?), Resource::Fsize, limit).map(drop)?)
     }
 
-    fn pid(&self) -> Result<Pid> {
+    pub fn pid(&self) -> Result<Pid> {
         let id = self.child.as_ref().and_then(Child::id).context("Codex is not running")?;
         Pid::from_raw(id.try_into()?).context("no process id")
     }

@@ -89,6 +89,11 @@ impl Model {
         self.script.lock().any.push_back(reply);
     }
 
+    /// Has `reply` make the reply to each prompt that has none queued, in place of the echo.
+    pub fn otherwise(&self, reply: fn(&str) -> Reply) {
+        self.script.lock().otherwise = Some(reply);
+    }
+
     /// The unscripted answer to `prompt`.
     pub fn echo(prompt: &str) -> String {
         format!("You said: {prompt:.80}")
@@ -126,6 +131,7 @@ struct Script(Arc<Mutex<Lines>>);
 struct Lines {
     by_prompt: HashMap<String, VecDeque<Reply>>,
     any: VecDeque<Reply>,
+    otherwise: Option<fn(&str) -> Reply>,
     log: Vec<Request>,
     keys: Vec<String>,
     last_call: Value,
@@ -141,6 +147,7 @@ impl Script {
         let mut lines = self.lock();
         let queued = lines.by_prompt.get_mut(request.prompt()).and_then(VecDeque::pop_front);
         let reply = queued.or_else(|| lines.any.pop_front());
+        let reply = reply.or_else(|| lines.otherwise.map(|reply| reply(request.prompt())));
         let reply = reply.unwrap_or_else(|| Reply::new().answer(&Model::echo(request.prompt())));
         lines.log.push(request);
         (lines.log.len(), reply)

@@ -177,6 +177,10 @@ impl Server {
         request.basic_auth("opencode", Some(&self.password))
     }
 
+    pub fn id(&self) -> Option<u32> {
+        self.process().as_ref().map(Process::id)
+    }
+
     fn process(&self) -> MutexGuard<'_, Option<Process>> {
         self.process.lock().unwrap_or_else(PoisonError::into_inner)
     }

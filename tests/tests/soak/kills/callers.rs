@@ -1,47 +1,75 @@
-//! The load: callers that ask one thing after another, and repeat any call that fails.
+//! The load: callers that do one thing after another, and repeat any call that fails.
 
 use std::{
     cell::{Cell, RefCell},
-    time::Duration,
+    ops::Range,
+    rc::Rc,
+    time::{Duration, SystemTime},
 };
 
 use anyhow::{Context, Result, bail};
+use fastrand::Rng;
 use relay_sdk::{
     Client, Error, Progress,
-    v1::{Exchange, ExchangeState, ResendPolicy, StartExchangeRequest},
+    v1::{
+        Adoption, AttachedFile, Exchange, ExchangeState, ResendPolicy, StartExchangeRequest,
+        SteerRequest,
+    },
 };
+use relay_tests::daily::png;
 use tokio::{
     sync::Notify,
     time::{sleep, timeout},
 };
 
-use super::{Victims, hosts::Host};
+use super::{
+    actions::{Action, Work, rounds},
+    hosts::{Host, SLOWLY, UNTIL_STEERED},
+    judge::{REQUEST, Told},
+    rig::Rig,
+    tally::Tally,
+};
 
 /// Far longer than any run of trouble keeps one exchange from its end.
-const STUCK: Duration = Duration::from_secs(240);
-/// How long a caller gives an uncertain exchange to complete after all.
-const DOUBT: Duration = Duration::from_secs(2);
+pub const STUCK: Duration = Duration::from_secs(240);
 
-/// One request, and how its caller was told that it ended.
-pub struct Asked {
-    pub lane: usize,
-    pub text: String,
-    pub ending: Exchange,
-}
-
-pub struct Callers {
+pub struct Callers<'a, H> {
+    host: &'a H,
+    tally: &'a Tally,
     client: Client,
-    victims: Victims,
-    begun: Cell<usize>,
-    asked: RefCell<Vec<Asked>>,
+    lanes: usize,
+    restores: Rc<RefCell<Vec<Range<SystemTime>>>>,
+    stage: usize,
+    work: RefCell<Box<dyn Iterator<Item = (usize, Work)>>>,
+    random: RefCell<Rng>,
+    told: RefCell<Vec<Told>>,
     stopped: Cell<bool>,
     progress: Notify,
 }
 
-impl Callers {
-    pub fn new(client: Client, victims: Victims) -> Self {
-        let (begun, asked, stopped, progress) = Default::default();
-        Self { client, victims, begun, asked, stopped, progress }
+impl<'a, H: Host> Callers<'a, H> {
+    pub fn new(
+        host: &'a H,
+        rig: &Rig,
+        tally: &'a Tally,
+        stage: usize,
+        work: &[Work],
+        mut random: Rng,
+    ) -> Self {
+        let work = Vec::from_iter(work.iter().copied().filter(|it| H::can(Action::Work(*it))));
+        Self {
+            host,
+            tally,
+            client: rig.client.clone(),
+            lanes: rig.lanes,
+            restores: rig.forgotten.clone(),
+            stage,
+            work: RefCell::new(Box::new(rounds(&work, random.fork()).enumerate())),
+            random: random.into(),
+            told: RefCell::default(),
+            stopped: Cell::default(),
+            progress: Notify::new(),
+        }
     }
 
     /// Returns when the next exchange ends.
@@ -49,68 +77,201 @@ impl Callers {
         self.progress.notified().await;
     }
 
-    /// Lets each caller see its exchange to the end, and begin no other.
+    /// Lets each caller see its work to the end, and begin no other.
     pub fn stop(&self) {
         self.stopped.set(true);
     }
 
-    pub fn into_asked(self) -> Vec<Asked> {
-        self.asked.into_inner()
+    pub fn into_told(self) -> Vec<Told> {
+        self.told.into_inner()
     }
 
     /// Is one caller.
-    pub async fn call(&self, host: &impl Host, lane: usize) -> Result<()> {
+    pub async fn call(&self, lane: usize) -> Result<()> {
         while !self.stopped.get() {
-            let id = format!("{:?}-{}", self.victims, self.begun.replace(self.begun.get() + 1));
-            let text = format!("Question {id}");
-            let Ok(ending) = timeout(STUCK, self.ask(lane, &id, &text)).await else {
-                bail!("{id} is stuck: {:#?}", self.client.exchange(&id).await);
+            let (number, work) = self.work.borrow_mut().next().context("no work")?;
+            let id = format!("{work:?}-{}-{number}", self.stage);
+            let Ok(done) = timeout(STUCK, self.work(work, H::lane_for(work, lane), &id)).await
+            else {
+                let newest = self.client.exchanges(Default::default(), 20).await?;
+                let open = Vec::from_iter(newest.iter().filter(|it| !it.is_final()));
+                bail!("{id} is stuck, among {open:#?}");
             };
-            let ending = ending.with_context(|| format!("exchange {id}"))?;
-            host.tidy(lane, &ending).await?;
-            self.asked.borrow_mut().push(Asked { lane, text, ending });
-            self.progress.notify_waiters();
+            if done.with_context(|| format!("in {id}"))? {
+                self.tally.count(Action::Work(work));
+            }
         }
         Ok(())
     }
 
-    /// An exchange that was started and then is not found fails here, as a loss.
-    async fn ask(&self, lane: usize, id: &str, text: &str) -> Result<Exchange> {
-        let request = StartExchangeRequest {
+    /// False if the host turned a person away, as it does while it is dead.
+    async fn work(&self, work: Work, lane: usize, id: &str) -> Result<bool> {
+        // A slow answer leaves time for a steer, a cancellation or a person to fall in its turn.
+        let pace = match work {
+            Work::Ask | Work::Attach | Work::WakeUp => "",
+            Work::Steer => UNTIL_STEERED.0,
+            _ => SLOWLY.0,
+        };
+        let text = format!("{REQUEST} {id}{pace}");
+        let mut request = StartExchangeRequest {
             exchange_id: id.to_owned(),
             binding: lane.to_string(),
-            request: text.into(),
+            request: text.clone().into(),
             // So that any second copy at the host is a fault.
             resend: ResendPolicy::Never.into(),
             ..Default::default()
         };
-        insist(async || self.client.start(request.clone()).await).await?;
-        let mut doubted = false;
-        loop {
-            let exchange = insist(async || self.client.wait(id, None).await).await?;
-            if exchange.is_final() {
-                return Ok(exchange);
+        match work {
+            Work::Ask | Work::Steer | Work::Cancel => {}
+            Work::Attach => {
+                request.attachments.push(AttachedFile { name: "a.png".into(), content: png(8, 8)? })
             }
-            sleep(DOUBT / 2).await;
-            let looked = insist(async || self.client.inspect(id).await).await?;
-            // While the carrier or the host is away, there is still hope of a proof.
-            let hopeless = looked.state() == ExchangeState::Uncertain
-                && !matches!(&*looked.reason, "carrier_unavailable" | "host_error");
-            if hopeless && doubted {
-                insist(async || self.client.cancel(id, true).await).await?;
+            Work::WakeUp => request.reply_to = ((lane + 1) % self.lanes).to_string(),
+            Work::Adopt => {
+                let boundary_message_id = self.newest_reply(lane);
+                // The other owner may not know whether it has sent.
+                let acknowledged = self.host.person(Work::Type, lane, &text).await.is_ok();
+                request.adopt =
+                    Some(Adoption { boundary_message_id, acknowledged, ..Default::default() });
             }
-            doubted = hopeless;
+            Work::Type | Work::Draft | Work::Command => {
+                self.a_moment().await;
+                let done = self.host.person(work, lane, &format!("echo {id}")).await;
+                self.a_moment().await;
+                return Ok(done.is_ok());
+            }
         }
+        let start = async || self.client.start(request.clone()).await;
+        if matches!(work, Work::Steer | Work::Cancel) {
+            insist(&start).await?;
+        }
+        let asking = self.see_through(id, &text, start);
+        let (ending, ()) = tokio::try_join!(asking, self.meanwhile(work, lane, id))?;
+        if work == Work::WakeUp {
+            self.wake_up(&ending).await?;
+        }
+        Ok(true)
+    }
+
+    async fn meanwhile(&self, work: Work, lane: usize, id: &str) -> Result<()> {
+        if work == Work::Cancel {
+            self.a_moment().await;
+            let abandon = self.random.borrow_mut().bool();
+            // A restore may have forgotten it.
+            found(insist(async || self.client.cancel(id, abandon).await).await)?;
+        } else if work == Work::Steer {
+            let is_unseen =
+                |it: Exchange| matches!(it.state(), ExchangeState::Queued | ExchangeState::Sending);
+            while self.client.exchange(id).await.is_ok_and(is_unseen) {
+                sleep(Duration::from_millis(50)).await;
+            }
+            // Some steers are to fall on the very end of the turn.
+            let is_late = self.random.borrow_mut().u8(..4) == 0;
+            self.up_to(if is_late { UNTIL_STEERED.1 } else { SLOWLY.1 / 2 }).await;
+            let text = format!("{REQUEST} steer-of-{id}");
+            let steer = SteerRequest {
+                binding: lane.to_string(),
+                key: id.to_owned(),
+                request: text.clone().into(),
+                ..Default::default()
+            };
+            let start = async || self.client.steer(steer.clone()).await;
+            self.see_through(&format!("steer:{id}"), &text, start).await?;
+        }
+        Ok(())
+    }
+
+    /// Starts an exchange and waits for its end. One that a restore has forgotten is started again
+    /// under the same id, as a caller would. One that is gone for any other reason is a loss.
+    async fn see_through(
+        &self,
+        id: &str,
+        text: &str,
+        start: impl AsyncFn() -> Result<Exchange, Error>,
+    ) -> Result<Exchange> {
+        loop {
+            let restores = self.restores.borrow().len();
+            insist(&start).await?;
+            if let Some(ending) = self.ending(id, text, restores).await? {
+                return Ok(ending);
+            }
+        }
+    }
+
+    /// `None` if there were more than that many `restores`, and one has forgotten the exchange.
+    async fn ending(&self, id: &str, text: &str, restores: usize) -> Result<Option<Exchange>> {
+        let ending = loop {
+            match found(insist(async || self.client.wait(id, None).await).await)? {
+                Some(exchange) if exchange.is_final() => break exchange,
+                Some(_) => sleep(Duration::from_millis(100)).await,
+                None if self.restores.borrow().len() > restores => return Ok(None),
+                None => bail!("a loss: {id} was started, and is not found"),
+            }
+        };
+        let lane = ending.binding.parse()?;
+        self.host.tidy(lane, &ending).await?;
+        let told = Told { lane, text: text.into(), at: SystemTime::now(), ending: ending.clone() };
+        self.told.borrow_mut().push(told);
+        self.progress.notify_waiters();
+        Ok(Some(ending))
+    }
+
+    /// Follows the wake-up that `first` owes. A restore may forget it, or rule it out.
+    async fn wake_up(&self, first: &Exchange) -> Result<()> {
+        let restores = self.restores.borrow().len();
+        let wake_up = loop {
+            let now = found(insist(async || self.client.exchange(&first.exchange_id).await).await)?;
+            match now.and_then(|it| it.wake_up) {
+                Some(it) if it == Default::default() => sleep(Duration::from_millis(50)).await,
+                Some(it) if it.reason.is_empty() => break it.exchange_id,
+                Some(it)
+                    if it.reason == "cancelled" && first.state() == ExchangeState::Cancelled =>
+                {
+                    return Ok(());
+                }
+                Some(it) if it.reason != "restored" => bail!("a wake-up was withheld: {it:?}"),
+                _ if self.restores.borrow().is_empty() => bail!("a wake-up was lost: {first:?}"),
+                _ => return Ok(()),
+            }
+        };
+        let evidence = found(insist(async || self.client.evidence(&wake_up).await).await)?;
+        let request = evidence.and_then(|it| it.request).unwrap_or_default().content;
+        self.ending(&wake_up, &String::from_utf8(request)?, restores).await.map(drop)
+    }
+
+    /// A message to look for an adopted request after. Half of the time none is given.
+    fn newest_reply(&self, lane: usize) -> Option<String> {
+        let told = self.told.borrow();
+        let mut earlier = told.iter().rev().filter(|it| it.lane == lane);
+        let newest = earlier.find_map(|it| it.ending.remote_assistant_turn_id.clone());
+        newest.filter(|_| self.random.borrow_mut().bool())
+    }
+
+    async fn a_moment(&self) {
+        self.up_to(H::PATIENCE / 4).await;
+    }
+
+    async fn up_to(&self, longest: Duration) {
+        let moment = self.random.borrow_mut().u64(..longest.as_millis() as u64);
+        sleep(Duration::from_millis(moment)).await;
     }
 }
 
-async fn insist<T>(call: impl AsyncFn() -> Result<T, Error>) -> Result<T> {
+pub async fn insist<T>(call: impl AsyncFn() -> Result<T, Error>) -> Result<T, Error> {
     loop {
         match call().await {
             Err(Error::Refused(refusal)) if refusal.retry_after.is_some() => {}
             Err(Error::Unreachable { .. } | Error::Unconfirmed { .. }) => {}
-            answer => return Ok(answer?),
+            answer => return answer,
         }
         sleep(Duration::from_millis(20)).await;
+    }
+}
+
+/// `None` for an exchange that is not there.
+pub fn found<T>(answer: Result<T, Error>) -> Result<Option<T>> {
+    match answer {
+        Err(error) if error.is_not_found() => Ok(None),
+        answer => Ok(Some(answer?)),
     }
 }

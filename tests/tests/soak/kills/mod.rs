@@ -1,135 +1,127 @@
-//! `kill -9` at random under load, with cut and stalled connections.
+//! Relay under load, while its processes are killed, paused and restored at random.
 //!
-//! In the first half only the coordinator is killed, and only its own connections suffer; every
-//! exchange must then complete. In the second half carriers and hosts suffer too.
+//! [`actions`] lists what is done, and [`hosts`] where. [`callers`] do the work, the [`rig`] makes
+//! the trouble, and the [`judge`] holds what the callers were told against the host's own record.
 
+mod actions;
 mod callers;
-pub mod claude;
 pub mod hosts;
 mod judge;
 mod link;
-pub mod opencode2;
-mod remote;
+mod operator;
+mod rig;
+pub mod spoiled;
+mod tally;
 
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use fastrand::Rng;
 use futures_util::future::try_join_all;
-use relay_sdk::{Connector, v1::CreateBindingRequest};
-use relay_tests::{Service, Stack};
+use relay_sdk::v1::ExchangeState;
 use tokio::time::{sleep, timeout};
 
-use self::{callers::Callers, hosts::Host, link::Link};
+use self::{
+    actions::{Action, MIXED, PLAIN, Stage, Trouble, rounds},
+    callers::Callers,
+    hosts::Host,
+    operator::Operator,
+    rig::Rig,
+    tally::Tally,
+};
 
 /// Callers that share each conversation, so that lanes have queues.
 const CALLERS_EACH: usize = 2;
 
-/// Relay around one host, with a [`Link`] in each hop.
-pub struct Rig {
-    stack: Stack,
-    targets: Vec<String>,
-    to_carrier: Link,
-    /// A host that is reached through files has none.
-    to_host: Option<Link>,
+pub fn plain<H: Host>(seed: u64, kills: usize) -> Result<String> {
+    tokio::runtime::Runtime::new()?.block_on(soak::<H>(PLAIN, Rng::with_seed(seed), kills))
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Victims {
-    Coordinator,
-    All,
+pub fn mixed<H: Host>(seed: u64, kills: usize) -> Result<String> {
+    tokio::runtime::Runtime::new()?.block_on(soak::<H>(MIXED, Rng::with_seed(seed), kills))
 }
 
-pub fn run<H: Host>(seed: u64, kills: usize) -> Result<String> {
-    tokio::runtime::Runtime::new()?.block_on(soak::<H>(Rng::with_seed(seed), kills))
-}
-
-async fn soak<H: Host>(mut random: Rng, kills: usize) -> Result<String> {
-    let (host, mut rig) = H::start().await?;
-    rig.stack.env("RELAY_GRACE_PERIOD", "2s");
-    rig.stack.env("RELAY_CARRIERS", format!("{}={}", H::CARRIER, rig.to_carrier.url));
-    rig.stack.start(Service::Coordinator).await?;
-    let direct = rig.stack.client().await?;
-    for (lane, target) in rig.targets.iter().enumerate() {
-        let (name, target) = (lane.to_string(), target.clone());
-        let binding = CreateBindingRequest { name, target, allow_send: true, ..Default::default() };
-        direct.bind(binding).await?;
-    }
-    let to_coordinator = Link::to(&rig.stack.url(Service::Coordinator)).await?;
-    let settings = rig.stack.settings().with("url", &to_coordinator.url);
-    let client = Connector::new(settings.with("token", rig.stack.token()?.expose()));
-    let client = client.connect().await?;
-
-    let mut figures = String::new();
-    for victims in [Victims::Coordinator, Victims::All] {
-        let callers = Callers::new(client.clone(), victims);
-        let lanes = (0..rig.targets.len()).flat_map(|lane| [lane; CALLERS_EACH]);
-        let calling = try_join_all(lanes.map(|lane| callers.call(&host, lane)));
-        let mut trouble = Trouble { rig: &mut rig, to_coordinator: &to_coordinator, victims };
+async fn soak<H: Host>(stages: &[Stage], mut random: Rng, kills: usize) -> Result<String> {
+    let (host, setup) = H::start().await?;
+    let mut rig = Rig::start(setup).await?;
+    let (mut told, mut figures) = (Vec::new(), String::new());
+    figures += if rig.stack.database().is_some() { "on PostgreSQL" } else { "on redb" };
+    for (number, stage) in stages.iter().enumerate() {
+        if stage.in_background {
+            rig.move_to_background().await?;
+        }
+        let tally = Tally::default();
+        let callers = Callers::new(&host, &rig, &tally, number, stage.work, random.fork());
+        let operator = Operator { client: rig.client.clone(), host: &host, tally: &tally };
+        let lanes = (0..rig.lanes).flat_map(|lane| [lane; CALLERS_EACH]);
+        let calling = try_join_all(lanes.map(|lane| callers.call(lane)));
         let troubling = async {
-            let mut breaks = 0;
-            for kill in 0..kills / 2 {
-                // Some kills fall on a recovery, and most on work that has got going again.
-                if random.u8(..4) > 0 {
-                    let _ = timeout(H::PATIENCE, callers.progress()).await;
-                }
-                sleep(Duration::from_millis(random.u64(..H::PATIENCE.as_millis() as u64 / 8)))
-                    .await;
-                breaks += trouble.break_a_link(&mut random).await;
-                trouble.kill(&host, kill, &mut random).await?;
-            }
+            let kills = kills * stage.sixths / 6;
+            trouble(&host, &mut rig, &callers, &tally, stage, kills, &mut random).await?;
             callers.stop();
-            Ok(breaks)
+            Ok(())
         };
-        let (_, breaks) = tokio::try_join!(calling, troubling)?;
+        operator.attend(async { tokio::try_join!(calling, troubling).map(drop) }).await?;
 
-        let tally = judge::judge(&direct, callers.into_asked(), host.log().await?).await?;
-        let who = if victims == Victims::All { "any process" } else { "the coordinator" };
-        figures += &format!("\n  {} kills of {who}, {breaks} cuts and stalls: {tally}", kills / 2);
-        ensure!(tally.faults.is_empty(), "{figures}\n{}", tally.faults.join("\n"));
-        ensure!(tally.completed > 0, "{figures}\nnothing got through");
-        let all_completed = tally.completed == tally.exchanges;
-        ensure!(all_completed || victims == Victims::All, "{figures}\nall should have completed");
+        // Earlier stages are judged again, since a message can arrive late.
+        let new = callers.into_told();
+        figures += &format!("\n  {}", tally.describe(stage.name, &new));
+        let completed = new.iter().filter(|it| it.ending.state() == ExchangeState::Completed);
+        let (completed, exchanges) = (completed.count(), new.len());
+        told.extend(new);
+        let mut faults = judge::against_host(&told, &host.record().await?);
+        faults.extend(judge::against_store(&told, &rig.client, &rig.forgotten.borrow()).await?);
+        let faults = Vec::from_iter(faults.iter().map(ToString::to_string));
+        ensure!(faults.is_empty(), "{figures}\n{}", faults.join("\n"));
+        ensure!(completed > 0, "{figures}\nnothing got through");
+        ensure!(completed == exchanges || !stage.all_complete, "{figures}\nall should complete");
+    }
+    for (action, why) in H::CANNOT {
+        let is_listed = |stage: &Stage| match action {
+            Action::Work(work) => stage.work.contains(work),
+            Action::Trouble(trouble) => stage.trouble.contains(trouble) || trouble.is_kill(),
+        };
+        if stages.iter().any(is_listed) {
+            figures += &format!("\n  no {action:?}: {why}");
+        }
     }
     rig.stack.quiet();
     Ok(figures)
 }
 
-struct Trouble<'a> {
-    rig: &'a mut Rig,
-    to_coordinator: &'a Link,
-    victims: Victims,
-}
-
-impl Trouble<'_> {
-    /// Does so every other time, and returns how many it broke.
-    async fn break_a_link(&self, random: &mut Rng) -> usize {
-        let mut links = vec![self.to_coordinator, &self.rig.to_carrier];
-        links.extend(self.rig.to_host.as_ref().filter(|_| self.victims == Victims::All));
-        let link = links[random.usize(..links.len())];
-        match random.u8(..4) {
-            0 => link.cut(),
-            1 => link.stall(Duration::from_millis(random.u64(50..500))),
-            _ => return 0,
+async fn trouble<H: Host>(
+    host: &H,
+    rig: &mut Rig,
+    callers: &Callers<'_, H>,
+    tally: &Tally,
+    stage: &Stage,
+    kills: usize,
+    random: &mut Rng,
+) -> Result<()> {
+    let mut carrier_kills = 0;
+    for mut trouble in rounds(stage.trouble, random.fork()) {
+        if tally.kills() >= kills {
+            break;
         }
-        sleep(Duration::from_millis(random.u64(..60))).await;
-        1
-    }
-
-    async fn kill<H: Host>(&mut self, host: &H, number: usize, random: &mut Rng) -> Result<()> {
-        let stack = &mut self.rig.stack;
-        if self.victims == Victims::All && random.u8(..3) > 0 {
-            return host.kill(stack, number % 10 == 9).await;
-        }
-        stack.process(Service::Coordinator)?.check_alive()?;
-        stack.kill(Service::Coordinator)?;
-        // Dropping a start kills the process, here while it opens the store or mends its files.
-        if random.u8(..8) == 0 {
-            let moment = Duration::from_millis(random.u64(..100));
-            if let Ok(started) = timeout(moment, stack.start(Service::Coordinator)).await {
-                return started;
+        if trouble == Trouble::KillCarrier {
+            carrier_kills += 1;
+            if carrier_kills % H::KILLED_EVERY == 0 && H::can(Action::Trouble(Trouble::KillHost)) {
+                trouble = Trouble::KillHost;
             }
         }
-        stack.start(Service::Coordinator).await
+        if !H::can(Action::Trouble(trouble)) {
+            continue;
+        }
+        // Some trouble falls on a recovery, and most on work that has got going again.
+        if random.u8(..4) > 0 {
+            let _ = timeout(H::PATIENCE, callers.progress()).await;
+        }
+        sleep(Duration::from_millis(random.u64(..H::PATIENCE.as_millis() as u64 / 8))).await;
+        if rig.break_a_link(!stage.all_complete, random).await {
+            tally.count_broken_link();
+        }
+        rig.suffer(trouble, host, random).await?;
+        tally.count(Action::Trouble(trouble));
     }
+    Ok(())
 }

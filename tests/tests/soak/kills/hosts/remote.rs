@@ -2,7 +2,7 @@
 //!
 //! It borrows the carrier's protocol, with no journal behind it: every submit is acted on.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use relay_carrier::{Action, Host, Placement};
 use relay_proto::carrier::{
@@ -11,7 +11,15 @@ use relay_proto::carrier::{
 use relay_tests::TestHost;
 use tonic::{Request, Response, Status, transport::Channel};
 
+use super::held_up;
+use crate::kills::judge::THE_END;
+
 type Answer<T> = Result<Response<T>, Status>;
+
+/// The answer to a prompt, and how long it takes.
+pub fn model(prompt: &str) -> (String, Duration) {
+    (format!("re: {prompt} {THE_END}"), held_up(prompt) + Duration::from_millis(10))
+}
 
 pub struct Served(pub Arc<TestHost>);
 
@@ -31,23 +39,25 @@ impl CarrierService for Served {
     }
 
     async fn submit(&self, request: Request<SubmitRequest>) -> Answer<SubmitResponse> {
-        let SubmitRequest {
-            target, attempt_id, text, attachments, expected_boundary, options, ..
-        } = request.into_inner();
-        let placement = Placement::After(expected_boundary.map(|it| it.message_id));
-        let fate = Some(
-            self.0
-                .submit(Action {
-                    target,
-                    attempt_id,
-                    text,
-                    attachments,
-                    placement,
-                    env_file: None,
-                    options,
-                })
-                .await,
-        );
+        let request = request.into_inner();
+        let placement = match request.expected_boundary {
+            Some(boundary) => {
+                Placement::After(Some(boundary.message_id).filter(|id| !id.is_empty()))
+            }
+            None => Placement::Steer { turn_id: request.expected_turn_id },
+        };
+        let SubmitRequest { target, attempt_id, text, attachments, options, .. } = request;
+        let action = Action {
+            target: target.clone(),
+            attempt_id,
+            text,
+            attachments,
+            placement,
+            env_file: None,
+            options,
+        };
+        let fate = Some(self.0.submit(action).await);
+        self.0.answer_later(&target, model);
         Ok(Response::new(SubmitResponse { fate, journal: None }))
     }
 
@@ -82,11 +92,16 @@ impl Host for Remote {
         }
     }
 
-    async fn submit(&self, Action { target, attempt_id, text, placement, .. }: Action) -> Fate {
-        let Placement::After(after) = placement else { panic!("the soak does not steer") };
-        let expected_boundary = after.map(|message_id| Boundary { message_id });
-        let request =
-            SubmitRequest { target, attempt_id, text, expected_boundary, ..Default::default() };
+    async fn submit(&self, action: Action) -> Fate {
+        let Action { target, attempt_id, text, attachments, placement, .. } = action;
+        let mut request =
+            SubmitRequest { target, attempt_id, text, attachments, ..Default::default() };
+        match placement {
+            Placement::After(id) => {
+                request.expected_boundary = Some(Boundary { message_id: id.unwrap_or_default() });
+            }
+            Placement::Steer { turn_id } => request.expected_turn_id = turn_id,
+        }
         match self.0.clone().submit(request).await {
             Ok(answer) => answer.into_inner().fate.unwrap_or_default(),
             Err(status) => Fate::unknown(broken(&status), "the test host did not answer"),
