@@ -160,24 +160,6 @@ impl TestHost {
         self.0.end(target, Some(answer), TurnEnd::Completed);
     }
 
-    /// Has `model` answer the running turn's newest message, in the time that it names. If a newer
-    /// message has come by then, the turn runs on.
-    pub fn answer_later(&self, target: &str, model: fn(&str) -> (String, Duration)) {
-        let newest =
-            |conversation: &mut Conversation| conversation.running()?.messages.last().cloned();
-        let Some(prompt) = self.0.update(target, newest) else { return };
-        let (shared, target, (answer, time)) =
-            (self.0.clone(), target.to_owned(), model(&prompt.text));
-        tokio::spawn(async move {
-            tokio::time::sleep(time).await;
-            shared.update(&target, |conversation| {
-                if conversation.last_message_id() == Some(&prompt.id) {
-                    conversation.end(Some(&answer), TurnEnd::Completed, Witness::Host);
-                }
-            });
-        });
-    }
-
     /// Ends the running turn without an answer.
     pub fn end(&self, target: &str, end: TurnEnd) {
         self.0.end(target, None, end);

@@ -12,7 +12,7 @@ pub enum Work {
     Ask,
     /// Asks with an image.
     Attach,
-    /// Asks, and steers whatever turn is running a moment later.
+    /// Asks, and steers the turn that this begins.
     Steer,
     /// Asks, and cancels a moment later.
     Cancel,

@@ -12,8 +12,8 @@ use fastrand::Rng;
 use relay_sdk::{
     Client, Error, Progress,
     v1::{
-        Adoption, AttachedFile, Exchange, ExchangeState, ResendPolicy, StartExchangeRequest,
-        SteerRequest,
+        Adoption, AttachedFile, Delivery, Exchange, ExchangeState, ResendPolicy,
+        StartExchangeRequest, SteerRequest,
     },
 };
 use relay_tests::daily::png;
@@ -24,7 +24,7 @@ use tokio::{
 
 use super::{
     actions::{Action, Work, rounds},
-    hosts::{Host, SLOWLY, UNTIL_STEERED},
+    hosts::{Host, pace},
     judge::{REQUEST, Told},
     rig::Rig,
     tally::Tally,
@@ -109,8 +109,8 @@ impl<'a, H: Host> Callers<'a, H> {
         // A slow answer leaves time for a steer, a cancellation or a person to fall in its turn.
         let pace = match work {
             Work::Ask | Work::Attach | Work::WakeUp => "",
-            Work::Steer => UNTIL_STEERED.0,
-            _ => SLOWLY.0,
+            Work::Steer => pace::UNTIL_STEERED,
+            _ => pace::SLOWLY,
         };
         let text = format!("{REQUEST} {id}{pace}");
         let mut request = StartExchangeRequest {
@@ -146,37 +146,59 @@ impl<'a, H: Host> Callers<'a, H> {
             insist(&start).await?;
         }
         let asking = self.see_through(id, &text, start);
-        let (ending, ()) = tokio::try_join!(asking, self.meanwhile(work, lane, id))?;
+        let (ending, ()) = tokio::try_join!(asking, self.meanwhile(work, lane, id, &text))?;
         if work == Work::WakeUp {
             self.wake_up(&ending).await?;
         }
         Ok(true)
     }
 
-    async fn meanwhile(&self, work: Work, lane: usize, id: &str) -> Result<()> {
-        if work == Work::Cancel {
-            self.a_moment().await;
-            let abandon = self.random.borrow_mut().bool();
-            // A restore may have forgotten it.
-            found(insist(async || self.client.cancel(id, abandon).await).await)?;
-        } else if work == Work::Steer {
-            let is_unseen =
-                |it: Exchange| matches!(it.state(), ExchangeState::Queued | ExchangeState::Sending);
-            while self.client.exchange(id).await.is_ok_and(is_unseen) {
-                sleep(Duration::from_millis(50)).await;
+    /// What a caller does while it waits for the exchange `id`, whose text is `prompt`.
+    async fn meanwhile(&self, work: Work, lane: usize, id: &str, prompt: &str) -> Result<()> {
+        match work {
+            Work::Steer => self.steer(lane, id, prompt).await,
+            Work::Cancel => {
+                self.a_moment().await;
+                let abandon = self.random.borrow_mut().bool();
+                // A restore may have forgotten it.
+                found(insist(async || self.client.cancel(id, abandon).await).await).map(drop)
             }
-            // Some steers are to fall on the very end of the turn.
-            let is_late = self.random.borrow_mut().u8(..4) == 0;
-            self.up_to(if is_late { UNTIL_STEERED.1 } else { SLOWLY.1 / 2 }).await;
-            let text = format!("{REQUEST} steer-of-{id}");
-            let steer = SteerRequest {
-                binding: lane.to_string(),
-                key: id.to_owned(),
-                request: text.clone().into(),
-                ..Default::default()
+            _ => Ok(()),
+        }
+    }
+
+    async fn steer(&self, lane: usize, id: &str, prompt: &str) -> Result<()> {
+        let (text, steer_id) = (format!("{REQUEST} steer-of-{id}"), format!("steer:{id}"));
+        let steer = SteerRequest {
+            binding: lane.to_string(),
+            key: id.to_owned(),
+            request: text.clone().into(),
+            ..Default::default()
+        };
+        let start = async || self.client.steer(steer.clone()).await;
+        self.until_not(id, |it| {
+            matches!(it.state(), ExchangeState::Queued | ExchangeState::Sending)
+        })
+        .await?;
+        insist(&start).await?;
+        // One in four races with the end of the turn.
+        if self.random.borrow_mut().u8(..4) > 0 {
+            let is_unsent = |it: &Exchange| {
+                !it.is_settled() && matches!(it.delivery(), Delivery::Pending | Delivery::Unknown)
             };
-            let start = async || self.client.steer(steer.clone()).await;
-            self.see_through(&format!("steer:{id}"), &text, start).await?;
+            timeout(H::PATIENCE * 8, self.until_not(&steer_id, is_unsent))
+                .await
+                .unwrap_or(Ok(()))?;
+        }
+        pace::gate(prompt).open();
+        self.see_through(&steer_id, &text, start).await.map(drop)
+    }
+
+    /// Returns once the exchange no longer `is` so, or is gone.
+    async fn until_not(&self, id: &str, is: fn(&Exchange) -> bool) -> Result<()> {
+        while found(insist(async || self.client.exchange(id).await).await)?.as_ref().is_some_and(is)
+        {
+            sleep(Duration::from_millis(50)).await;
         }
         Ok(())
     }
@@ -248,11 +270,7 @@ impl<'a, H: Host> Callers<'a, H> {
     }
 
     async fn a_moment(&self) {
-        self.up_to(H::PATIENCE / 4).await;
-    }
-
-    async fn up_to(&self, longest: Duration) {
-        let moment = self.random.borrow_mut().u64(..longest.as_millis() as u64);
+        let moment = self.random.borrow_mut().u64(..H::PATIENCE.as_millis() as u64 / 4);
         sleep(Duration::from_millis(moment)).await;
     }
 }

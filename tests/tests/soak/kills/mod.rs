@@ -42,6 +42,7 @@ pub fn mixed<H: Host>(seed: u64, kills: usize) -> Result<String> {
 }
 
 async fn soak<H: Host>(stages: &[Stage], mut random: Rng, kills: usize) -> Result<String> {
+    hosts::pace::reset();
     let (host, setup) = H::start().await?;
     let mut rig = Rig::start(setup).await?;
     let (mut told, mut figures) = (Vec::new(), String::new());

@@ -9,17 +9,14 @@ use relay_tests::{
     browser::{self, Tab},
     replica::{Chat, Item, Kind, Page, Replica, Steering, Step},
 };
-use tokio::sync::Mutex;
+use tokio::{sync::Mutex, task::JoinSet};
 
-use super::{Carrier, Host, SLOWLY, Setup, UNTIL_STEERED, unlisted};
+use super::{Carrier, Host, Setup, pace, unlisted};
 use crate::kills::{
     actions::{Action, Trouble, Work},
     judge::{Conversation, Entry, THE_END},
     link::Link,
 };
-
-/// More than any soak has in one conversation.
-const TURNS: usize = 2_000;
 
 pub type DevTools = Browser<false>;
 pub type Extension = Browser<true>;
@@ -28,7 +25,7 @@ pub struct Browser<const THROUGH_EXTENSION: bool> {
     chats: Vec<Chat>,
     /// With a tab for each chat.
     browser: Mutex<(browser::Browser, Vec<Tab>)>,
-    _replica: Replica,
+    _running: (Replica, JoinSet<()>),
 }
 
 impl<const THROUGH_EXTENSION: bool> Host for Browser<THROUGH_EXTENSION> {
@@ -44,17 +41,12 @@ impl<const THROUGH_EXTENSION: bool> Host for Browser<THROUGH_EXTENSION> {
             false => browser::Setup::Chromium,
         });
         let (rig, mut chats, mut tabs) = (rig.await?, Vec::new(), Vec::new());
-        for lane in 0..2 {
+        let mut models = JoinSet::new();
+        for _ in 0..2 {
             let page = Page { steering: Steering::Accepted, ..Page::default() };
             let (chat, tab) = rig.open(page).await?;
-            for turn in 0..TURNS {
-                // The site's script cannot go by the prompt.
-                let pause = [0, 0, SLOWLY.1.as_millis(), 0, UNTIL_STEERED.1.as_millis()][turn % 5];
-                let pause = 40 + u64::try_from(pause)?;
-                let first = Step::write(format!("Reply {turn} in chat {lane}."));
-                let last = Step::write(format!(" {THE_END}"));
-                chat.script([Step::PauseMs(20), first, Step::PauseMs(pause), last, Step::Finish]);
-            }
+            chat.script([]);
+            models.spawn(answer_all(chat.clone()));
             chats.push(chat);
             tabs.push(tab);
         }
@@ -65,7 +57,7 @@ impl<const THROUGH_EXTENSION: bool> Host for Browser<THROUGH_EXTENSION> {
         }
         let targets = chats.iter().map(Chat::target).collect();
         let setup = Setup { stack, carrier: Carrier::BuiltIn(Service::Browser), targets, to_host };
-        Ok((Self { chats, browser: (browser, tabs).into(), _replica: replica }, setup))
+        Ok((Self { chats, browser: (browser, tabs).into(), _running: (replica, models) }, setup))
     }
 
     async fn record(&self) -> Result<Vec<Conversation>> {
@@ -109,5 +101,19 @@ impl<const THROUGH_EXTENSION: bool> Host for Browser<THROUGH_EXTENSION> {
             self.browser.lock().await.1[lane].navigate(&self.chats[lane].url()).await?;
         }
         Ok(())
+    }
+}
+
+/// Plays the site's model.
+async fn answer_all(chat: Chat) {
+    loop {
+        // An error only says that nothing was asked for a long time.
+        chat.until(|turns| turns.last().is_some_and(|turn| turn.running)).await.ok();
+        let Some(turn) = chat.turns().pop().filter(|turn| turn.running) else { continue };
+        // Without a script, the replica would answer the next turn by itself.
+        chat.script([]);
+        chat.play([Step::PauseMs(20), Step::write(format!("Reply to {}.", turn.id))]).await;
+        pace::hold_up(&turn.items[0].text).await;
+        chat.play([Step::PauseMs(20), Step::write(format!(" {THE_END}")), Step::Finish]).await;
     }
 }

@@ -13,7 +13,7 @@ use tonic::transport::{Endpoint, Server, server::TcpIncoming};
 
 use super::{
     Carrier, Host, NO_SHARED_COMPOSER, Setup,
-    remote::{Remote, Served, model},
+    remote::{Remote, Served, answer_later},
 };
 use crate::kills::{
     actions::{Action, Trouble, Work},
@@ -75,7 +75,7 @@ impl Host for Fast {
 
     async fn person(&self, _: Work, lane: usize, text: &str) -> Result<()> {
         self.host.say(&self.targets[lane], text);
-        self.host.answer_later(&self.targets[lane], model);
+        answer_later(&self.host, &self.targets[lane]);
         Ok(())
     }
 }

@@ -6,6 +6,7 @@ mod codex;
 mod fast;
 mod opencode;
 mod opencode2;
+pub mod pace;
 mod remote;
 
 use std::time::Duration;
@@ -31,10 +32,6 @@ use super::{
     judge::{Conversation, Entry, THE_END},
     link::Link,
 };
-
-/// The model holds up its answer half way if the prompt ends in one of these.
-pub const SLOWLY: (&str, Duration) = (" slowly", Duration::from_millis(600));
-pub const UNTIL_STEERED: (&str, Duration) = (" at length", Duration::from_secs(4));
 
 const NO_SHARED_COMPOSER: (Action, &str) =
     (Action::Work(Work::Draft), "Relay does not use the composer that a person types in");
@@ -105,12 +102,12 @@ impl Setup {
 /// The model's answer to any prompt, in two pieces.
 fn answer(prompt: &str) -> Reply {
     let first = Reply::new().stream(&Model::echo(prompt.lines().next().unwrap_or_default()));
-    first.sleep(held_up(prompt)).answer(&format!(" {THE_END}"))
-}
-
-fn held_up(prompt: &str) -> Duration {
-    let pace = [SLOWLY, UNTIL_STEERED].into_iter().find(|(words, _)| prompt.ends_with(words));
-    pace.map_or(Duration::ZERO, |(_, time)| time)
+    let held_up = match prompt {
+        _ if prompt.ends_with(pace::UNTIL_STEERED) => first.wait(&pace::gate(prompt)),
+        _ if prompt.ends_with(pace::SLOWLY) => first.sleep(pace::SLOW_PAUSE),
+        _ => first,
+    };
+    held_up.answer(&format!(" {THE_END}"))
 }
 
 /// The copies among `sent` that `entries` lack. `sent` has each text with its number of copies.

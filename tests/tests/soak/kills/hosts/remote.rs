@@ -2,7 +2,7 @@
 //!
 //! It borrows the carrier's protocol, with no journal behind it: every submit is acted on.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use relay_carrier::{Action, Host, Placement};
 use relay_proto::carrier::{
@@ -11,14 +11,24 @@ use relay_proto::carrier::{
 use relay_tests::TestHost;
 use tonic::{Request, Response, Status, transport::Channel};
 
-use super::held_up;
+use super::pace;
 use crate::kills::judge::THE_END;
 
 type Answer<T> = Result<Response<T>, Status>;
 
-/// The answer to a prompt, and how long it takes.
-pub fn model(prompt: &str) -> (String, Duration) {
-    (format!("re: {prompt} {THE_END}"), held_up(prompt) + Duration::from_millis(10))
+/// Plays the model. It answers the newest message in a while, unless a newer one has come by then.
+pub fn answer_later(host: &Arc<TestHost>, target: &str) {
+    let (host, target) = (host.clone(), target.to_owned());
+    let newest = |turns: &mut Vec<Turn>| turns.last()?.messages.last().cloned();
+    let Some(prompt) = host.edit(&target, newest).filter(|it| it.role() == Role::User) else {
+        return;
+    };
+    tokio::spawn(async move {
+        pace::hold_up(&prompt.text).await;
+        if host.edit(&target, newest).is_some_and(|it| it.id == prompt.id) {
+            host.finish(&target, &format!("re: {} {THE_END}", prompt.text));
+        }
+    });
 }
 
 pub struct Served(pub Arc<TestHost>);
@@ -57,7 +67,7 @@ impl CarrierService for Served {
             options,
         };
         let fate = Some(self.0.submit(action).await);
-        self.0.answer_later(&target, model);
+        answer_later(&self.0, &target);
         Ok(Response::new(SubmitResponse { fate, journal: None }))
     }
 
