@@ -2,9 +2,10 @@
 
 use std::{
     cell::{Cell, RefCell},
+    collections::BTreeMap,
     ops::Range,
     rc::Rc,
-    time::{Duration, SystemTime},
+    time::{Duration, Instant, SystemTime},
 };
 
 use anyhow::{Context, Result, bail};
@@ -16,7 +17,7 @@ use relay_sdk::{
         StartExchangeRequest, SteerRequest,
     },
 };
-use relay_tests::daily::png;
+use relay_tests::{daily::png, wait_until};
 use tokio::{
     sync::Notify,
     time::{sleep, timeout},
@@ -30,8 +31,11 @@ use super::{
     tally::Tally,
 };
 
-/// Far longer than any run of trouble keeps one exchange from its end.
+/// Far longer than any work takes.
 pub const STUCK: Duration = Duration::from_secs(240);
+/// On a slow machine, kills can come faster than a read takes. Work that has lasted this long is
+/// left in peace, so that it is [`STUCK`] only if it does not end even then.
+const OVERDUE: Duration = Duration::from_secs(60);
 
 pub struct Callers<'a, H> {
     host: &'a H,
@@ -43,6 +47,8 @@ pub struct Callers<'a, H> {
     work: RefCell<Box<dyn Iterator<Item = (usize, Work)>>>,
     random: RefCell<Rng>,
     told: RefCell<Vec<Told>>,
+    /// When each caller began its present work, by that work's number.
+    begun: RefCell<BTreeMap<usize, Instant>>,
     stopped: Cell<bool>,
     progress: Notify,
 }
@@ -67,6 +73,7 @@ impl<'a, H: Host> Callers<'a, H> {
             work: RefCell::new(Box::new(rounds(&work, random.fork()).enumerate())),
             random: random.into(),
             told: RefCell::default(),
+            begun: RefCell::default(),
             stopped: Cell::default(),
             progress: Notify::new(),
         }
@@ -77,9 +84,20 @@ impl<'a, H: Host> Callers<'a, H> {
         self.progress.notified().await;
     }
 
-    /// Lets each caller see its work to the end, and begin no other.
-    pub fn stop(&self) {
+    /// Returns once no work is [`OVERDUE`].
+    pub async fn caught_up(&self) {
+        while self.begun.borrow().values().any(|at| at.elapsed() > OVERDUE) {
+            sleep(Duration::from_millis(100)).await;
+        }
+    }
+
+    /// Once an exchange has completed, lets each caller see its work to the end and begin no other.
+    pub async fn stop(&self) -> Result<()> {
+        let is_completed = |it: &Told| it.ending.state() == ExchangeState::Completed;
+        wait_until("an exchange to complete", async || self.told.borrow().iter().any(is_completed))
+            .await?;
         self.stopped.set(true);
+        Ok(())
     }
 
     pub fn into_told(self) -> Vec<Told> {
@@ -91,12 +109,14 @@ impl<'a, H: Host> Callers<'a, H> {
         while !self.stopped.get() {
             let (number, work) = self.work.borrow_mut().next().context("no work")?;
             let id = format!("{work:?}-{}-{number}", self.stage);
+            self.begun.borrow_mut().insert(number, Instant::now());
             let Ok(done) = timeout(STUCK, self.work(work, H::lane_for(work, lane), &id)).await
             else {
                 let newest = self.client.exchanges(Default::default(), 20).await?;
                 let open = Vec::from_iter(newest.iter().filter(|it| !it.is_final()));
                 bail!("{id} is stuck, among {open:#?}");
             };
+            self.begun.borrow_mut().remove(&number);
             if done.with_context(|| format!("in {id}"))? {
                 self.tally.count(Action::Work(work));
             }

@@ -59,8 +59,7 @@ async fn soak<H: Host>(stages: &[Stage], mut random: Rng, kills: usize) -> Resul
         let troubling = async {
             let kills = kills * stage.sixths / 6;
             trouble(&host, &mut rig, &callers, &tally, stage, kills, &mut random).await?;
-            callers.stop();
-            Ok(())
+            callers.stop().await
         };
         operator.attend(async { tokio::try_join!(calling, troubling).map(drop) }).await?;
 
@@ -74,7 +73,6 @@ async fn soak<H: Host>(stages: &[Stage], mut random: Rng, kills: usize) -> Resul
         faults.extend(judge::against_store(&told, &rig.client, &rig.forgotten.borrow()).await?);
         let faults = Vec::from_iter(faults.iter().map(ToString::to_string));
         ensure!(faults.is_empty(), "{figures}\n{}", faults.join("\n"));
-        ensure!(completed > 0, "{figures}\nnothing got through");
         ensure!(completed == exchanges || !stage.all_complete, "{figures}\nall should complete");
     }
     for (action, why) in H::CANNOT {
@@ -113,6 +111,7 @@ async fn trouble<H: Host>(
         if !H::can(Action::Trouble(trouble)) {
             continue;
         }
+        callers.caught_up().await;
         // Some trouble falls on a recovery, and most on work that has got going again.
         if random.u8(..4) > 0 {
             let _ = timeout(H::PATIENCE, callers.progress()).await;
