@@ -149,6 +149,15 @@ impl Host for BrowserHost {
             .send_modify(|sealed| drop(sealed.insert(conversation(target), attempt_id.into())));
     }
 
+    /// The page script outlives the carrier, and has watched the text since it went in.
+    async fn prove_unsent(&self, target: &str, attempt_id: &str) -> Option<String> {
+        let session = self.session(target, false);
+        let (page, _) = session.observe(&Window::Last(1), None).await.page?;
+        let withdrawal = page.withdraw_unsent(attempt_id).await.ok()??;
+        let proof = "the page saw that Send was never clicked, and what we put in was removed";
+        (withdrawal.removed && !withdrawal.submitted).then(|| proof.into())
+    }
+
     async fn release(&self, target: &str) -> Cleanup {
         let conversation = conversation(target);
         self.sealed.send_if_modified(|sealed| sealed.remove(&conversation).is_some());

@@ -56,6 +56,13 @@ pub trait Host: Send + Sync + 'static {
     /// it up, if it has not acted yet.
     fn withdraw(&self, _target: &str, _attempt_id: &str) {}
 
+    /// The attempt is being sealed, and the carrier that began it died before it knew the outcome.
+    /// If the host itself shows that the text has not been sent, makes sure that it never will be,
+    /// and returns that proof in a sentence. A message that is missing is no such proof.
+    async fn prove_unsent(&self, _target: &str, _attempt_id: &str) -> Option<String> {
+        None
+    }
+
     /// Runs once, beside the first calls, to clear away what an earlier process has left behind.
     async fn tidy(&self) {}
 

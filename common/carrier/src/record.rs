@@ -58,12 +58,7 @@ impl Record {
     /// succeeded, which it does at most once.
     pub async fn write(&self) -> Result<(), Obstacle> {
         let Some(it) = &self.0 else { return Ok(()) };
-        // This is what remains if the process dies during the action.
-        let fate = Fate::unknown(
-            Obstacle::new(ObstacleCode::HostError, "the carrier stopped in mid-action"),
-            "the journal shows that the attempt began, but not how it ended",
-        );
-        it.begin_if_new(it.journal.enter(&it.attempt_id, it.seen.clone(), fate).await)?;
+        it.begin_if_new(it.journal.enter(&it.attempt_id, it.seen.clone(), begun()).await)?;
         it.is_written.store(true, Ordering::Relaxed);
         Ok(())
     }
@@ -100,6 +95,14 @@ impl Journalled {
             Err(error) => Err(Obstacle::new(ObstacleCode::Unavailable, unwritable(&error))),
         }
     }
+}
+
+/// What remains in the journal if the process dies during the action.
+pub(crate) fn begun() -> Fate {
+    Fate::unknown(
+        Obstacle::new(ObstacleCode::HostError, "the carrier stopped in mid-action"),
+        "the journal shows that the attempt began, but not how it ended",
+    )
 }
 
 pub(crate) fn unwritable(error: &JournalError) -> String {

@@ -19,7 +19,7 @@ use crate::{
     feeds::Feeds,
     holds::Holds,
     journal::{Entry, Journal},
-    record::unwritable,
+    record::{begun, unwritable},
 };
 
 #[derive(Clone)]
@@ -187,7 +187,7 @@ impl Shell {
         let _mutation = target.mutation.lock().await;
         let fate = match attempt_id.as_str() {
             "" => None,
-            attempt_id => Some(self.seal(attempt_id, journal_seen).await?),
+            attempt_id => Some(self.seal(&name, attempt_id, journal_seen).await?),
         };
         let cleanup = if keep_hold {
             None
@@ -199,14 +199,26 @@ impl Shell {
         Ok(ReleaseResponse { fate, cleanup, journal: self.position() })
     }
 
-    async fn seal(&self, id: &str, seen: Option<JournalPosition>) -> Result<Fate, JournalError> {
+    async fn seal(
+        &self,
+        target: &str,
+        id: &str,
+        seen: Option<JournalPosition>,
+    ) -> Result<Fate, JournalError> {
         let never = Fate::not_accepted(
             Obstacle::new(ObstacleCode::Sealed, "the attempt was sealed before it began"),
             "the journal had no such attempt, and has recorded that it will never run",
         );
-        Ok(match self.journal.enter(id, seen, never.clone()).await? {
-            Entry::New => never,
-            Entry::Settled(fate) => fate,
-        })
+        let Entry::Settled(fate) = self.journal.enter(id, seen, never.clone()).await? else {
+            return Ok(never);
+        };
+        if fate == begun()
+            && let Some(proof) = self.host.prove_unsent(target, id).await
+        {
+            let detail = "the carrier stopped before it had sent the attempt";
+            let unsent = Fate::not_accepted(Obstacle::new(ObstacleCode::Sealed, detail), proof);
+            return self.journal.settle(id, unsent.clone()).await.map(|()| unsent);
+        }
+        Ok(fate)
     }
 }

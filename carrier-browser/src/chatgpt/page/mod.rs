@@ -203,6 +203,12 @@ impl Page {
         Ok(self.call(json!({ "verb": "withdraw" }), PROMPTLY).await?.value)
     }
 
+    /// As [`Page::withdraw`], but only if the composer holds that attempt, and nobody has sent it.
+    pub async fn withdraw_unsent(&self, attempt: &str) -> Result<Option<Withdrawal>, Error> {
+        let call = json!({ "verb": "withdraw_unsent", "attempt": attempt });
+        Ok(self.call(call, PROMPTLY).await?.value)
+    }
+
     pub async fn diagnose(&self, structure: bool) -> Result<Diagnosis, Error> {
         Ok(self.call(json!({ "verb": "diagnose", "structure": structure }), PROMPTLY).await?.value)
     }

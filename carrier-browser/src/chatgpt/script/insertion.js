@@ -173,6 +173,15 @@ export function withdraw() {
   return takeBack();
 }
 
+/**
+ * Takes back what a carrier put in before it died, unless that has been submitted. A click of that
+ * carrier's that is still on its way then finds nothing to send.
+ * @param {{ attempt: string }} call
+ */
+export function withdrawUnsent({ attempt }) {
+  return insertion?.attempt === attempt && !insertion.submitted ? withdraw() : null;
+}
+
 async function takeBack() {
   if (!insertion) return { attempt: null, removed: true, submitted: false };
   const made = insertion;

@@ -5,7 +5,7 @@ import { copyMessage } from "./copy.js";
 import { brokenSelectors, diagnose } from "./diagnose.js";
 import { beginCall } from "./dom.js";
 import { beginHold, endHold } from "./held.js";
-import { attach, completeUpload, insert, withdraw } from "./insertion.js";
+import { attach, completeUpload, insert, withdraw, withdrawUnsent } from "./insertion.js";
 import { liveReply } from "./live.js";
 import { clickSend, wasTaken } from "./send.js";
 import { snapshot } from "./snapshot.js";
@@ -16,7 +16,7 @@ import { awaitChange, startWatch, stopWatch } from "./watch.js";
 /** The verbs after which the carrier may wait for a change. */
 const WATCHED = { snapshot, insert, attach, complete_upload: completeUpload, click_send: clickSend, was_taken: wasTaken, live: liveReply };
 
-const UNWATCHED = { await_change: awaitChange, copy: copyMessage, stage, withdraw, diagnose };
+const UNWATCHED = { await_change: awaitChange, copy: copyMessage, stage, withdraw, withdraw_unsent: withdrawUnsent, diagnose };
 
 /** @param {any} call */
 async function dispatch(call) {

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use relay_sdk::v1::{Delivery, ExchangeState};
 use relay_tests::{
     Run, Service,
-    browser::{Asked, Rig, Tab},
+    browser::{Asked, Rig, Setup, Tab},
     daily::png,
     replica::{Chat, Control, File, Language, Layout, Moment, Page, Step, Upload},
 };
@@ -173,8 +173,16 @@ pub async fn the_carrier_dies(rig: &mut Rig) -> Result<()> {
     ask(rig, "--no-wait").await?;
     let uploading = ask_and_upload(rig, &unsent, Upload::Running).await?;
     sent.until(|turns| turns.len() == 2).await?;
-    rig.stack.restart(Service::Browser).await?;
+    rig.stack.kill(Service::Browser)?;
     unsent.change(|page| page.upload = Upload::Finishes);
+    // An extension may connect too late for the seal, so there the page is made to forget.
+    let page_remembers = rig.setup == Setup::Chromium;
+    if !page_remembers {
+        tab.navigate(&unsent.url()).await?;
+        unsent.until_loaded(2).await?;
+    }
+    unsent.sync().await?;
+    rig.stack.start(Service::Browser).await?;
     sent.play(Step::reply("Yes.")).await;
 
     let result = ask(rig, "--json").await?.json()?;
@@ -186,7 +194,13 @@ pub async fn the_carrier_dies(rig: &mut Rig) -> Result<()> {
     are_unchanged(rig, &log.attached[0], &[SCREENSHOT, LARGE])?;
     sent.has_received(&[SENT]).await?;
 
-    // Nothing was sent, but the carrier's journal cannot prove it.
+    // Nothing was sent. The carrier's journal cannot prove it, but the page can.
+    if page_remembers {
+        assert_eq!(uploading.reply().await?, "Reply 2.");
+        let log = unsent.log().await?;
+        assert_eq!(log.received, ["Look"]);
+        return are_unchanged(rig, &log.attached[0], &[SCREENSHOT, DOCUMENT]);
+    }
     uploading.is_uncertain("request_not_seen").await?;
     rig.stack.relay(&["cancel", &uploading.id]).await?;
     assert_eq!(uploading.reaches(ExchangeState::Cancelled).await?.delivery(), Delivery::Unknown);

@@ -29,7 +29,7 @@ async fn scenarios(setup: Setup) -> Result<()> {
     in_turn![
         the_carrier_dies_after_the_click(&mut rig),
         the_carrier_dies_after_a_steers_click(&mut rig),
-        the_carrier_dies_before_the_click(&mut rig),
+        the_carrier_dies_before_the_click_and_a_reload(&mut rig),
         replies_end_while_the_carrier_is_down(&mut rig),
         the_coordinator_dies_after_the_click(&mut rig),
         by_hand::a_message_and_a_reload(&mut rig),
@@ -41,6 +41,8 @@ async fn scenarios(setup: Setup) -> Result<()> {
     // These are judged alike by either transport.
     if setup == Setup::Chromium {
         in_turn![
+            the_carrier_dies_before_the_click(&mut rig, false),
+            the_carrier_dies_before_the_click(&mut rig, true),
             a_release_that_cannot_check_the_composer(&rig),
             the_connection_is_lost_during_the_insertion(&mut rig),
         ]
@@ -122,12 +124,41 @@ async fn the_carrier_dies_after_a_steers_click(rig: &mut Rig) -> Result<()> {
     chat.has_received(&["Be brief"]).await
 }
 
-/// Nothing was sent, but the carrier's journal cannot prove it.
-async fn the_carrier_dies_before_the_click(rig: &mut Rig) -> Result<()> {
+/// The journal cannot prove that nothing was sent, but the page can, unless a person has sent it.
+async fn the_carrier_dies_before_the_click(rig: &mut Rig, is_sent_by_hand: bool) -> Result<()> {
+    use AttemptOutcome::{Acknowledged, NotAccepted, Unknown};
+    let (chat, tab) = rig.bound(Page { max_characters: Some(1), ..Page::default() }).await?;
+    let asked = rig.ask(&chat, "Hello").await?;
+    tab.until("document.querySelector('.ProseMirror').textContent === 'Hello'").await?;
+    rig.stack.kill(Service::Browser)?;
+    // A call that was already on its way must still find Send disabled.
+    chat.sync().await?;
+    chat.change(|page| page.max_characters = None);
+    chat.sync().await?;
+    if is_sent_by_hand {
+        tab.eval("document.querySelector('form button[type=submit]').click()").await?;
+        chat.until_received(1).await?;
+    }
+    rig.stack.start(Service::Browser).await?;
+
+    assert_eq!(asked.reply().await?, "Reply 2.");
+    let outcomes = Vec::from_iter(asked.evidence().await?.attempts.iter().map(|it| it.outcome()));
+    assert_eq!(
+        outcomes,
+        if is_sent_by_hand { &[Unknown][..] } else { &[NotAccepted, Acknowledged] }
+    );
+    chat.has_received(&["Hello"]).await
+}
+
+/// Nothing was sent, but a page that has been loaded anew cannot prove it.
+async fn the_carrier_dies_before_the_click_and_a_reload(rig: &mut Rig) -> Result<()> {
     let (chat, tab) = rig.bound(Page { enable_delay_ms: FOR_GOOD, ..Page::default() }).await?;
     let asked = rig.ask(&chat, "Hello").await?;
     tab.until("document.querySelector('.ProseMirror').textContent === 'Hello'").await?;
-    rig.stack.restart(Service::Browser).await?;
+    rig.stack.kill(Service::Browser)?;
+    tab.navigate(&chat.url()).await?;
+    chat.until_loaded(2).await?;
+    rig.stack.start(Service::Browser).await?;
     asked.is_uncertain("request_not_seen").await?;
 
     rig.stack.relay(&["cancel", &asked.id]).await?;
