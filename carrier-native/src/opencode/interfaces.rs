@@ -52,10 +52,14 @@ impl Interface {
         self.arguments.is_standalone
     }
 
+    pub fn was_opened_on(&self, session: &str) -> bool {
+        self.arguments.session.as_deref() == Some(session)
+    }
+
     /// Whether it could be showing the session `id` of `directory`.
     pub fn may_show(&self, id: &str, directory: &str) -> bool {
         let directory = Path::new(directory).canonicalize().unwrap_or_else(|_| directory.into());
-        self.arguments.session.as_deref() == Some(id)
+        self.was_opened_on(id)
             || self.folder.as_ref().is_none_or(|folder| lists(folder, &directory))
     }
 }

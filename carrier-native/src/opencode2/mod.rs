@@ -31,6 +31,7 @@ use relay_opencode::{
     Error, Server,
     v2::{Api, Session},
 };
+use relay_private_server::shown_variables;
 use relay_proto::carrier::observe_request::Window;
 
 pub use self::own_session::own_session;
@@ -38,7 +39,7 @@ use self::subscriptions::Subscriptions;
 use crate::{
     RunningTurn,
     opencode::{
-        interfaces::Interface,
+        interfaces::{self, Interface},
         naming::{KIND, short_digest},
         stalls::Stalls,
     },
@@ -100,7 +101,11 @@ impl Sender {
 pub async fn service_variables() -> Result<Vec<(String, OsString)>, String> {
     let settings = relay_service::Settings::load().map_err(|cause| cause.to_string())?;
     let server = Server::new(&settings).map_err(|cause| cause.to_string())?;
-    server.service_variables().await.map_err(|cause| cause.to_string())
+    let mut variables = server.service_variables().await.map_err(|cause| cause.to_string())?;
+    // An interface gives its own to each session that it shows.
+    let open = interfaces::all().await;
+    variables.extend(open.iter().filter_map(|it| shown_variables(it.pid.as_u32())).flatten());
+    Ok(variables)
 }
 
 /// Those of the `open` interfaces that could be showing `session`. The loop's sessions are nobody's

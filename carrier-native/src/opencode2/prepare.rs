@@ -38,6 +38,9 @@ impl Target<'_> {
                 open.pid
             )));
         }
-        self.server.env_files().set(self.api, self.id, env_file).await.map_err(environment_failed)
+        let own = open.iter().find(|it| it.was_opened_on(self.id));
+        let own = own.filter(|_| self.api.service_pid().is_some()).map(|it| it.pid.as_u32());
+        let env_files = self.server.env_files();
+        env_files.set(self.api, self.id, env_file, own).await.map_err(environment_failed)
     }
 }

@@ -35,7 +35,7 @@ use tokio::{
     time,
 };
 pub use version::program_version;
-pub use visible::{env_files, note_env_file, variables_of, visible_variables};
+pub use visible::{env_files, note_env_file, shown_variables, variables_of, visible_variables};
 
 const SERVERS: &str = "servers";
 const ALIVE: &str = "alive";

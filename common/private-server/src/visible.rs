@@ -29,17 +29,20 @@ pub fn visible_variables(home: &Path) -> io::Result<Vec<(String, OsString)>> {
 
 /// The variables of a host's server, which its commands inherit.
 pub fn variables_of(pid: u32) -> Vec<(String, OsString)> {
-    let shown = shown_variables(Pid::from_u32(pid)).filter(|shown| !shown.is_empty());
     // If the login shell fails now, it gave the server nothing either.
-    shown.unwrap_or_else(|| login::variables().unwrap_or_default().into_iter().collect())
+    shown_variables(pid)
+        .unwrap_or_else(|| login::variables().unwrap_or_default().into_iter().collect())
 }
 
-fn shown_variables(pid: Pid) -> Option<Vec<(String, OsString)>> {
-    let mut system = System::new().ok()?;
+/// The variables that a process was started with, unless the system hides them.
+pub fn shown_variables(pid: u32) -> Option<Vec<(String, OsString)>> {
+    let (mut system, pid) = (System::new().ok()?, Pid::from_u32(pid));
+
     let wanted = ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
     system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), true, wanted);
     let all = system.process(pid)?.environ().iter();
-    Some(all.filter_map(|pair| login::variable(pair.as_encoded_bytes())).collect())
+    let all: Vec<_> = all.filter_map(|pair| login::variable(pair.as_encoded_bytes())).collect();
+    Some(all).filter(|all| !all.is_empty())
 }
 
 /// Every environment file that a turn has been given.

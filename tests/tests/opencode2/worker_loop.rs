@@ -4,13 +4,15 @@ use std::{fs::File, io::Write};
 
 use anyhow::Result;
 use relay_tests::{
-    TestHost,
+    Process, TestHost,
     model::Reply,
     opencode2::{OpenCode2, Server},
     says,
     screen::Screen,
     wait_until,
 };
+
+use rustix::process::Signal;
 
 use crate::rig::{answers, text};
 
@@ -62,15 +64,28 @@ async fn a_wake_up_is_redacted_of_what_the_service_can_see() -> Result<()> {
     stack.add_carrier("test", asker.clone()).await?;
     stack.up().await?;
     stack.bind("me", &asker.conversation()).await?;
-    stack.bind("oc", &format!("opencode:{}", opencode.session().await?)).await?;
+    let session = opencode.session().await?;
+    stack.bind("oc", &format!("opencode:{session}")).await?;
+    // Stopped at once, the interface cannot give the session its variables after Relay has.
+    let mut command = opencode.server.home.command(opencode.project.dir())?;
+    command.args(["--session", &session]).env("DEPLOY_TOKEN", "otter-under-the-weir");
+    let interface = Process::spawn(&mut command, &stack.dir().join("interface.log"))?;
+    interface.signal(Signal::STOP)?;
+    opencode.model().on("Print.", Reply::new().opencode_shell("echo $DEPLOY_TOKEN"));
+    stack.json(&["ask", "oc", "Print."]).await?;
+    let printed = opencode.model().requests().into_iter().find_map(|it| it.tool_output);
+    says(&printed.unwrap_or_default(), "otter-under-the-weir");
+
     let mut profile =
         File::options().append(true).open(opencode.server.home.path().join(".profile"))?;
     profile.write_all(b"export SHOP_TOKEN=heron-in-the-reeds\n")?;
-    let reply = format!("It holds {} and heron-in-the-reeds.", Server::PASSWORD);
+    let reply =
+        format!("It holds {}, otter-under-the-weir and heron-in-the-reeds.", Server::PASSWORD);
     opencode.model().on("Look.", answers(&reply));
 
     stack.json(&["ask", "oc", "Look.", "--reply-to", "me"]).await?;
     wait_until("the wake-up", async || !asker.sent().is_empty()).await?;
-    says(&asker.sent()[0], "> It holds [REDACTED:known_value] and [REDACTED:known_value].");
+    let hidden = "[REDACTED:known_value]";
+    says(&asker.sent()[0], &format!("> It holds {hidden}, {hidden} and {hidden}."));
     Ok(())
 }

@@ -13,7 +13,7 @@ use std::{
 };
 
 use relay_base::{env_file, if_found};
-use relay_private_server::{Environment, Needs, PrivateServer, variables_of};
+use relay_private_server::{Environment, Needs, PrivateServer, shown_variables, variables_of};
 use reqwest::Method;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -55,7 +55,17 @@ impl EnvFiles<'_> {
     }
 
     /// Gives the commands of `session` the login environment, and the variables in `file` over it.
-    pub async fn set(&self, api: &Api, session: &str, file: Option<&Path>) -> io::Result<()> {
+    ///
+    /// `interface` is the process of an interface that was opened on the session. It gives the
+    /// session its own variables at moments that Relay cannot see, so the session gets the same
+    /// ones here, and it makes no difference who comes last.
+    pub async fn set(
+        &self,
+        api: &Api,
+        session: &str,
+        file: Option<&Path>,
+        interface: Option<u32>,
+    ) -> io::Result<()> {
         let note = Note::new(api, file);
         // A file may have been edited, so it is read for every turn.
         if file.is_none() && self.noted(session)? == note {
@@ -68,9 +78,9 @@ impl EnvFiles<'_> {
         // In this order, a crash never leaves a file's variables in place without a note of them.
         if file.is_some() {
             write()?;
-            return self.put(api, session, file).await;
+            return self.put(api, session, file, None).await;
         }
-        self.put(api, session, None).await.and_then(|()| write())
+        self.put(api, session, None, interface).await.and_then(|()| write())
     }
 
     /// What a command on the service with that process id can come across, besides a file's.
@@ -85,10 +95,20 @@ impl EnvFiles<'_> {
         Ok(noted.map(|noted| serde_json::from_slice(&noted)).transpose()?.unwrap_or_default())
     }
 
-    async fn put(&self, api: &Api, session: &str, file: Option<&Path>) -> io::Result<()> {
-        let login = Environment::of(self.needs).await?.into_variables().into_iter();
-        let mut variables: BTreeMap<_, _> =
-            login.filter_map(|(name, value)| Some((name, value.into_string().ok()?))).collect();
+    async fn put(
+        &self,
+        api: &Api,
+        session: &str,
+        file: Option<&Path>,
+        interface: Option<u32>,
+    ) -> io::Result<()> {
+        let base = match interface.and_then(shown_variables) {
+            Some(own) => own,
+            None => Environment::of(self.needs).await?.into_variables().into_iter().collect(),
+        };
+        let text = |(name, value): (String, OsString)| Some((name, value.into_string().ok()?));
+        let mut variables: BTreeMap<_, _> = base.into_iter().filter_map(text).collect();
+
         variables.extend(
             file.map(env_file::read).transpose().map_err(io::Error::other)?.unwrap_or_default(),
         );
