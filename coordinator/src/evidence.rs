@@ -122,7 +122,7 @@ impl Evidence {
         let exchange = exchange.clone();
         let write = move |files: &Files| match exchange.pruned {
             true => files.remove(exchange.key()),
-            false => parts.iter().try_for_each(|(part, it)| files.write(&exchange, *part, it)),
+            false => parts.into_iter().try_for_each(|(part, it)| files.write(&exchange, part, it)),
         };
         self.file_thread.run(write).await
     }

@@ -15,7 +15,7 @@ use crate::{
 pub struct Stored {
     pub exchange: Exchange,
     /// Its reply's text, if its lane had that at hand.
-    pub reply: Option<String>,
+    pub reply: Option<Arc<String>>,
 }
 
 pub struct Follower {

@@ -62,15 +62,16 @@ impl Files {
     }
 
     /// Writes one part under a temporary name, renames it and reads it back.
-    pub fn write(&self, exchange: &Exchange, part: Part, content: &[u8]) -> Result<()> {
+    pub fn write(&self, exchange: &Exchange, part: Part, mut content: Vec<u8>) -> Result<()> {
         let Some((path, digest)) = self.locate(exchange, part) else { return Ok(()) };
-        let write = || -> io::Result<Vec<u8>> {
+        let write = |content: &mut [u8]| -> io::Result<()> {
             let file = temporary(path.parent().unwrap_or(&self.root), content)?.persist(&path)?;
-            let mut bytes = vec![0; content.len()];
-            file.read_exact_at(&mut bytes, 0).map(|()| bytes)
+            // The same buffer is used, as it can be 32 MiB long.
+            content.fill(0);
+            file.read_exact_at(content, 0)
         };
-        let bytes = write().map_err(Error::file(&path))?;
-        unchanged(bytes, digest, &path).map(drop).map_err(Error::Failed)
+        write(&mut content).map_err(Error::file(&path))?;
+        unchanged(content, digest, &path).map(drop).map_err(Error::Failed)
     }
 
     /// Keeps no descriptor open, as thousands may wait for the store at once.

@@ -1,6 +1,6 @@
 //! What the coordinator needs of any store.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use relay_rules::{Binding, Caller, Digest, Exchange, Key, Memory, Schedule, State, Target, Time};
 use tokio::sync::mpsc;
@@ -117,8 +117,9 @@ pub struct Commit {
     pub epoch: Epoch,
     pub memory: Option<Memory>,
     pub exchanges: Vec<Exchange>,
-    /// The replies and receipts of those that end with this step, by sequence.
-    pub texts: Vec<(u64, Part, String)>,
+    /// The replies and receipts of those that end with this step, by sequence. They are shared,
+    /// since each can be 32 MiB long.
+    pub texts: Vec<(u64, Part, Arc<String>)>,
 }
 
 /// All that an exchange sends.

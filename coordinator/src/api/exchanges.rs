@@ -43,7 +43,7 @@ impl Rpc {
     }
 
     pub async fn show_latest(&self, follower: &Follower) -> Result<Option<v1::Exchange>> {
-        self.show_with(follower.exchange(), follower.latest.reply.clone()).await
+        self.show_with(follower.exchange(), follower.latest.reply.as_deref().cloned()).await
     }
 
     async fn show_with(

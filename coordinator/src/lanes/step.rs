@@ -19,7 +19,8 @@ impl Core {
 
         let mut texts = Vec::new();
         for Finished { exchange, reply, .. } in &mut finished {
-            let (sequence, own) = (exchange.sequence, self.add_receipt(exchange, reply.as_deref()));
+            let (sequence, own) = (exchange.sequence, self.add_receipt(exchange, reply.take()));
+
             commit.texts.extend(own.iter().map(|(part, it)| (sequence, *part, it.clone())));
             commit.exchanges.push(exchange.clone());
             texts.push(own);
@@ -30,10 +31,16 @@ impl Core {
         for exchange in changed {
             self.announce(Stored { exchange, reply: None }, committed.is_ok());
         }
-        for (Finished { exchange, reply, unnoticed_since }, texts) in zip(finished, texts) {
+        for (Finished { exchange, unnoticed_since, .. }, texts) in zip(finished, texts) {
+            let reply = texts.iter().find(|(part, _)| *part == Part::Reply).map(|it| it.1.clone());
+
             if committed.is_ok() {
                 self.report(&exchange);
-                let parts = texts.into_iter().map(|(part, text)| (part, text.into_bytes()));
+                // The store has let go of them, so only the reply, which waiters get too, is copied.
+                let bytes =
+                    |(part, text)| (part, Arc::<String>::unwrap_or_clone(text).into_bytes());
+                let parts = texts.into_iter().map(bytes);
+
                 self.evidence.write_or_retry(exchange.clone(), parts.collect()).await;
                 unnoticed_since.inspect(|since| self.metrics.noticed(*since));
             } else {
@@ -47,12 +54,17 @@ impl Core {
     }
 
     /// Returns the texts that the exchange ends with.
-    fn add_receipt(&self, exchange: &mut Exchange, reply: Option<&str>) -> Vec<(Part, String)> {
+    fn add_receipt(
+        &self,
+        exchange: &mut Exchange,
+        reply: Option<String>,
+    ) -> Vec<(Part, Arc<String>)> {
         let remedy = exchange.remedy(|| self.carriers.how_to_open(exchange.target()));
-        let receipt = relay_storage::receipt(exchange, reply, &remedy, &self.evidence.files);
+        let receipt =
+            relay_storage::receipt(exchange, reply.as_deref(), &remedy, &self.evidence.files);
         exchange.receipt = Some(Digest::of(&receipt));
-        let reply = reply.map(|reply| (Part::Reply, reply.to_owned()));
-        reply.into_iter().chain([(Part::Receipt, receipt)]).collect()
+        let reply = reply.map(|reply| (Part::Reply, Arc::new(reply)));
+        reply.into_iter().chain([(Part::Receipt, Arc::new(receipt))]).collect()
     }
 
     /// After a failed commit, only a read can tell what is stored.

@@ -89,7 +89,12 @@ pub fn text(snapshot: &Snapshot, sequence: u64, part: Part) -> Result<Option<Str
     let endings = snapshot.open_table(ENDINGS)?;
     let Some(ending) = endings.get(sequence)? else { return Ok(None) };
     let (reply, receipt) = ending.value();
-    Ok(if part == Part::Reply { reply } else { receipt }.map(str::to_owned))
+    let Some(first) = (if part == Part::Reply { reply } else { receipt }) else { return Ok(None) };
+    let (mut text, key) = (first.to_owned(), piece_key(part));
+    for piece in snapshot.open_table(PIECES)?.range((sequence, key, 0)..(sequence, key + 1, 0))? {
+        text.push_str(piece?.1.value());
+    }
+    Ok(Some(text))
 }
 
 pub fn attachment(snapshot: &Snapshot, sequence: u64, index: u32) -> Result<Option<Vec<u8>>> {

@@ -5,7 +5,7 @@ use relay_rules::Exchange;
 
 pub use crate::facets::*;
 use crate::{
-    Error, Result,
+    Error, Part, Result,
     forms::{Stored, decode},
 };
 
@@ -29,6 +29,11 @@ pub const EXCHANGES: TableDefinition<u64, Json> = TableDefinition::new("exchange
 pub const REQUESTS: TableDefinition<u64, &str> = TableDefinition::new("requests");
 /// Likewise. Kept apart from the requests, so that an ending rewrites no page that holds one.
 pub const ENDINGS: TableDefinition<u64, Ending> = TableDefinition::new("endings");
+/// What follows the first [`PIECE_BYTES`] of a reply or a receipt, by sequence, [`piece_key`] and
+/// place. redb holds a value whole in memory, in a page of up to twice its size.
+pub const PIECES: TableDefinition<(u64, u8, u32), &str> = TableDefinition::new("ending_pieces");
+/// With its key, a piece just fits a page of 256 KiB.
+pub const PIECE_BYTES: usize = 255 << 10;
 /// By sequence and place, as exact bytes.
 pub const ATTACHMENTS: TableDefinition<(u64, u32), &[u8]> = TableDefinition::new("attachments");
 /// Caller and id to sequence. Nothing is ever removed from it.
@@ -43,6 +48,10 @@ pub const FACETS: TableDefinition<(&str, u64), ()> = TableDefinition::new("facet
 pub const FINISHED: TableDefinition<(u64, u64), ()> = TableDefinition::new("finished");
 /// Sequence to the `Stage` whose files may not be on the disk.
 pub const UNSYNCED: TableDefinition<u64, u8> = TableDefinition::new("unsynced");
+
+pub fn piece_key(part: Part) -> u8 {
+    u8::from(part == Part::Receipt)
+}
 
 pub fn get<T: Stored>(
     table: &impl ReadableTable<&'static str, Json>,

@@ -17,6 +17,8 @@ pub struct Tables<'a> {
     exchanges: Table<'a, u64, Json>,
     requests: Table<'a, u64, &'static str>,
     endings: Table<'a, u64, Ending>,
+    pieces: Table<'a, (u64, u8, u32), &'static str>,
+
     attachments: Table<'a, (u64, u32), &'static [u8]>,
     ids: Table<'a, (&'static str, &'static str), u64>,
     open: Table<'a, (&'static str, u64), ()>,
@@ -42,6 +44,8 @@ impl<'a> Tables<'a> {
             exchanges: transaction.open_table(EXCHANGES)?,
             requests: transaction.open_table(REQUESTS)?,
             endings: transaction.open_table(ENDINGS)?,
+            pieces: transaction.open_table(PIECES)?,
+
             attachments: transaction.open_table(ATTACHMENTS)?,
             ids: transaction.open_table(IDS)?,
             open: transaction.open_table(OPEN)?,
@@ -147,7 +151,7 @@ impl<'a> Tables<'a> {
                 self.facets.insert((state_facet(exchange.state()), exchange.sequence), ())?;
                 self.index_ending(exchange)?;
                 let text = |part| commit.text(exchange.sequence, part);
-                self.endings.insert(exchange.sequence, (text(Part::Reply), text(Part::Receipt)))?;
+                self.put_ending(exchange.sequence, text(Part::Reply), text(Part::Receipt))?;
             }
         }
         let memory = commit.memory.as_ref();
@@ -177,6 +181,8 @@ impl<'a> Tables<'a> {
             }
             self.requests.remove(sequence)?;
             self.endings.remove(sequence)?;
+            self.pieces.retain_in((sequence, 0, 0)..(sequence + 1, 0, 0), |_, _| false)?;
+
             for index in 0..exchange.frozen.attachments.len() as u32 {
                 self.attachments.remove((sequence, index))?;
             }
@@ -212,9 +218,8 @@ impl<'a> Tables<'a> {
                 if let Some(request) = request {
                     self.requests.insert(exchange.sequence, request.as_str())?;
                 }
-                let ending = (reply.as_deref(), receipt.as_deref());
-                if ending != (None, None) {
-                    self.endings.insert(exchange.sequence, ending)?;
+                if reply.is_some() || receipt.is_some() {
+                    self.put_ending(exchange.sequence, reply.as_deref(), receipt.as_deref())?;
                 }
                 self.add(exchange)
             }
@@ -260,6 +265,31 @@ impl<'a> Tables<'a> {
     fn put_exchange(&mut self, exchange: &Exchange) -> Result<()> {
         self.exchanges.insert(exchange.sequence, encode(exchange)?.as_slice())?;
         Ok(())
+    }
+
+    fn put_ending(
+        &mut self,
+        sequence: u64,
+        reply: Option<&str>,
+        receipt: Option<&str>,
+    ) -> Result<()> {
+        let reply = reply.map(|text| self.put_pieces(sequence, Part::Reply, text)).transpose()?;
+        let receipt =
+            receipt.map(|text| self.put_pieces(sequence, Part::Receipt, text)).transpose()?;
+        self.endings.insert(sequence, (reply, receipt))?;
+        Ok(())
+    }
+
+    /// Stores all of `text` but its first piece, which it returns.
+    fn put_pieces<'t>(&mut self, sequence: u64, part: Part, text: &'t str) -> Result<&'t str> {
+        let split = |text: &'t str| text.split_at(text.floor_char_boundary(PIECE_BYTES));
+        let ((first, mut rest), mut place) = (split(text), 0);
+        while !rest.is_empty() {
+            let (piece, beyond) = split(rest);
+            self.pieces.insert((sequence, piece_key(part), place), piece)?;
+            (rest, place) = (beyond, place + 1);
+        }
+        Ok(first)
     }
 
     fn set_open(&mut self, exchange: &Exchange, open: bool) -> Result<()> {

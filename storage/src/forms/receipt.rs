@@ -1,11 +1,16 @@
 //! A receipt of schema version 1, which `docs/receipt.schema.json` describes. Its keys are written
 //! out here, so that no change to the API's messages or to the rules' types can reach the disk.
 
+use std::fmt::Write;
+
 use relay_rules::{Attempt, Exchange, Kind, TextForm, Time};
 use serde_json::{Value, json};
 
 use super::Stored;
 use crate::{Files, Part};
+
+/// What a receipt comes to without its reply.
+const USUAL_BYTES: usize = 4 << 10;
 
 /// The text of a final exchange's receipt.
 pub fn receipt(exchange: &Exchange, text: Option<&str>, remedy: &str, files: &Files) -> String {
@@ -81,7 +86,11 @@ pub fn receipt(exchange: &Exchange, text: Option<&str>, remedy: &str, files: &Fi
         "remote_assistant_text": text, "remote_assistant_sha256": reply.map(|it| it.digest),
         "transport_evidence": transport, "cleanup_evidence": Value::from_iter(cleanups),
     });
-    format!("{receipt:#}\n")
+    // Growing by doubling would copy a long reply once more.
+    let length = text.map_or(0, str::len);
+    let mut written = String::with_capacity(length + length / 8 + USUAL_BYTES);
+    let _ = writeln!(written, "{receipt:#}");
+    written
 }
 
 fn attempt(attempt: &Attempt) -> Value {

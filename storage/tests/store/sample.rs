@@ -140,8 +140,10 @@ pub fn ending(exchange: &Exchange, epoch: Epoch, state: State, at: Time) -> Comm
     let mut commit = progress(exchange, epoch);
     commit.exchanges[0].ending = Some(Ending { state, at, reply: Some(reply) });
     commit.exchanges[0].receipt = Some(Digest::of(&receipt));
-    commit.texts =
-        vec![(exchange.sequence, Part::Reply, text), (exchange.sequence, Part::Receipt, receipt)];
+    commit.texts = vec![
+        (exchange.sequence, Part::Reply, text.into()),
+        (exchange.sequence, Part::Receipt, receipt.into()),
+    ];
     commit
 }
 

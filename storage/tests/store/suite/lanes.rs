@@ -76,7 +76,31 @@ pub async fn a_step_is_stored_whole(backend: impl Backend) {
         assert_eq!(store.exchange(exchange.key()).await.unwrap(), Some(exchange));
     }
     for (sequence, part, text) in texts {
-        assert_eq!(store.text(sequence, part).await.unwrap(), Some(text));
+        assert_eq!(store.text(sequence, part).await.unwrap(), Some(text.to_string()));
+    }
+}
+
+pub async fn a_long_reply_is_kept_whole_until_it_is_pruned(backend: impl Backend) {
+    let store = backend.open().await;
+    bind(&*store, &["a"]).await;
+    let epoch = store.claim(&target("a")).await.unwrap().epoch;
+    let mut all = Vec::new();
+    for (id, at) in [("1", 5), ("2", 6)] {
+        let mut commit = ending(&freeze(&*store, "a", id).await, epoch, State::Completed, Time(at));
+        for (_, part, text) in &mut commit.texts {
+            // Characters of three bytes fall across the ends of a store's pieces.
+            *text =
+                String::from_iter((0..20_000).map(|n| format!("{id}{part:?}{n}日本語の長い返事")))
+                    .into();
+        }
+        all.extend(commit.texts.clone());
+        store.commit(commit).await.unwrap();
+    }
+    let pruned = store.prune(Time(5), 9).await.unwrap();
+    store.erase_deleted().await.unwrap();
+    for (sequence, part, text) in all {
+        let expected = Some(text.to_string()).filter(|_| sequence != pruned[0].sequence);
+        assert!(store.text(sequence, part).await.unwrap() == expected, "{sequence} {part:?}");
     }
 }
 
@@ -108,7 +132,7 @@ pub async fn a_finished_exchange_is_never_written_again(backend: impl Backend) {
     let before = export(&*store).await;
     let mut again = ending(&first, epoch, State::Failed, Time(6));
     again.exchanges.splice(..0, progress(&second, epoch).exchanges);
-    again.texts.push((first.sequence, Part::Receipt, "a second receipt".into()));
+    again.texts.push((first.sequence, Part::Receipt, "a second receipt".to_owned().into()));
     for commit in [again, progress(&first, epoch)] {
         let refused = store.commit(commit).await;
         assert!(matches!(refused, Err(Error::Superseded)), "{refused:?}");
