@@ -47,6 +47,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("history", |report| Box::pin(load::history::run(report))),
     ("postgres", |report| Box::pin(load::postgres::run(report))),
     ("uploads", |report| Box::pin(load::uploads::run(report))),
+    ("reply", |report| Box::pin(load::reply::run(report))),
     ("waiting", |report| Box::pin(waiting::run(report))),
 ];
 

@@ -17,7 +17,10 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    tools::install_for(|group| args.name.as_ref().is_none_or(|name| name.starts_with(group)))?;
+    // `postgres` also installs `postgres-rival`, which the tests of that name do not need.
+    let is_needed = |group: &str, name: &str| name.starts_with(group) || group.starts_with(name);
+    tools::install_for(|group| args.name.as_ref().is_none_or(|name| is_needed(group, name)))?;
+
     let profile = if args.debug { "dev" } else { "optimised" };
     let build = ["--workspace", "--locked", "--profile", profile, "--bench", "benchmarks"];
     shell::run(cargo(&["build", "--bins"]).args(build))?;

@@ -53,7 +53,9 @@ pub fn run(args: &Args) -> Result<()> {
     for name in &args.without {
         ensure!(groups.contains(name), "no group {name}; choose from {}", groups.join(", "));
     }
-    let wanted = |group: &str| !args.without.iter().any(|name| name == group);
+    let is_among = |names: &[String], group: &str| names.iter().any(|name| name == group);
+    let wanted = |group: &str| is_among(&groups, group) && !is_among(&args.without, group);
+
     let on_postgres = args.store.as_deref() == Some("postgres");
     let install = || {
         tools::install_for(|group| wanted(group) || (on_postgres && group == "postgres"))?;

@@ -7,9 +7,17 @@ use std::{
 
 use relay_carrier::{Action, Host};
 use relay_proto::carrier::{observe_request::Window, *};
+use relay_rules::limits;
 
 /// The model never finishes in a conversation whose name begins so.
 pub const SILENT: &str = "silent";
+/// In this conversation the model gives [`longest_answer`].
+pub const LONGEST: &str = "longest";
+
+/// Lines of 64 bytes, each with characters that JSON escapes.
+pub fn longest_answer() -> String {
+    format!("{:.<63}\n", r#"One line of a "long" reply"#).repeat(limits::REPLY_BYTES / 64)
+}
 
 pub fn answer(request: &str) -> String {
     request.to_ascii_uppercase()
@@ -45,6 +53,7 @@ impl Host for InstantHost {
             tokio::time::sleep(wait).await;
         }
         let turn = self.turns().get(&request.target).cloned();
+
         let running = turn.as_ref().is_some_and(|turn| turn.end() == TurnEnd::Unspecified);
         Observation {
             identity: request.target,
@@ -66,7 +75,9 @@ impl Host for InstantHost {
             form: TextForm::Source.into(),
             ..Message::default()
         };
-        let reply = message(Role::Assistant, answer(&text));
+        let reply = if target.ends_with(LONGEST) { longest_answer() } else { answer(&text) };
+        let reply = message(Role::Assistant, reply);
+
         let attachments = vec![ShownAttachment::default(); attachments.len()];
         let messages = vec![Message { attachments, ..message(Role::User, text) }];
         let mut turn = Turn { id: attempt_id, messages, ..Turn::default() };

@@ -1,10 +1,9 @@
 //! Relay on PostgreSQL: its speed beside DBOS's, what an exchange costs, and the time to take over.
 //!
-//! `DBOS_BASELINE` names the script that measures DBOS. It finds the same PostgreSQL on its `PATH`,
-//! and both servers run on their default settings.
+//! DBOS gets the same build of PostgreSQL, and both servers run on their default settings.
 
 use std::{
-    env, iter,
+    iter,
     time::{Duration, Instant},
 };
 
@@ -13,9 +12,7 @@ use relay_sdk::v1::{ExchangeState, StartExchangeRequest};
 use relay_tests::{Service::Coordinator, Stack, wait_until};
 use scratch_postgres::{Database, Server};
 
-use super::{
-    CONVERSATIONS, Rig, TEXT_BYTES, baseline::Baseline, cpu_time, each, host::SILENT, sized,
-};
+use super::{CONVERSATIONS, Rig, TEXT_BYTES, cpu_time, each, host::SILENT, rival::Rival, sized};
 use crate::report::Report;
 
 const LEASE: Duration = Duration::from_secs(3);
@@ -34,9 +31,7 @@ fn stack_on(database: &Database) -> Result<Stack> {
 }
 
 async fn speed(report: &mut Report, server: &Server) -> Result<()> {
-    let path = env::var_os("PATH").unwrap_or_default();
-    let path = iter::once(scratch_postgres::programs()?).chain(env::split_paths(&path));
-    let dbos = Baseline::measure("dbos", env::join_paths(path)?).await?;
+    let dbos = Rival::dbos().await?;
 
     let database = server.database()?;
     let mut rig = Rig::start_in(stack_on(&database)?).await?;
@@ -55,15 +50,12 @@ async fn speed(report: &mut Report, server: &Server) -> Result<()> {
     let after = used()?;
 
     let (rate, many) = (load.per_second(), "exchanges a second at 64 conversations");
-    if let Some(dbos) = dbos {
-        let theirs = dbos.per_s_at_64;
-        let result = format!("{rate:.0}, {:.2}x DBOS's {theirs:.0}", rate / theirs);
-        report.target(many, result, "at least 3x", rate >= 3.0 * theirs);
-        let (time, each) = (dbos.p50_ms_at_1, dbos.cpu_ms_per_exchange);
-        report.figure("DBOS", format_args!("{time} ms for one, {each} ms of processor time each"));
-    } else {
-        report.figure(many, format_args!("{rate:.0} (set DBOS_BASELINE to compare)"));
-    }
+    let theirs = dbos.per_second;
+    let result = format!("{rate:.0}, {:.2}x DBOS's {theirs:.0}", rate / theirs);
+    report.target(many, result, "at least 3x", rate >= 3.0 * theirs);
+    let (time, each) = (dbos.median_ms_alone, dbos.cpu_ms_each);
+    report
+        .figure("DBOS", format_args!("{time:.1} ms for one, {each:.1} ms of processor time each"));
     report.figure("time of one exchange", &alone.times);
     for (index, name) in ["coordinator", "PostgreSQL"].into_iter().enumerate() {
         let each = after[index].saturating_sub(before[index]) / load.ids.len() as u32;

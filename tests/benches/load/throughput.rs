@@ -1,46 +1,72 @@
 //! Exchanges a second, the time of one and the memory used, beside the same exchange on Restate.
 //!
-//! `RESTATE_BASELINE` names the script that measures Restate. Given the argument `restate`, it
-//! prints a JSON line with the fields of [`Baseline`]. The phases here last as long as its own.
+//! The two take turns, since a machine's own speed drifts. The phases here last as long as the
+//! rival's.
 
-use std::{env, time::Duration};
+use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{CONVERSATIONS, Rig, baseline::Baseline, cpu_time, sized};
+use super::{CONVERSATIONS, Rig, cpu_time, rival::Rival, sized};
 use crate::report::{Report, peak_mib};
 
+const RUNS: usize = 5;
+
+struct Run {
+    restate: Rival,
+    per_second: f64,
+    median_ms_alone: f64,
+    /// Of the coordinator and of the carrier.
+    cpu_ms_each: [f64; 2],
+    memory_mib: f64,
+}
+
 pub async fn run(report: &mut Report) -> Result<()> {
-    let restate = Baseline::measure("restate", env::var_os("PATH").unwrap_or_default()).await?;
+    let mut runs = Vec::new();
+    for _ in 0..sized(RUNS).max(1) {
+        runs.push(measure().await?);
+    }
+    let each = |figure: fn(&Run) -> f64| {
+        let mut figures = Vec::from_iter(runs.iter().map(figure));
+        let all = Vec::from_iter(figures.iter().map(|it| format!("{it:.2}"))).join(", ");
+        figures.sort_by(f64::total_cmp);
+        let median = figures[figures.len() / 2];
+        (median, format!("{median:.2} ({all})"))
+    };
+    report.figure("exchanges a second at 64 conversations", each(|it| it.per_second).1);
+    report.figure("Restate's", each(|it| it.restate.per_second).1);
+    let (ratio, shown) = each(|it| it.per_second / it.restate.per_second);
+    report.target("their ratio", shown, "at least 3", ratio >= 3.0);
+
+    report.figure("ms for one exchange", each(|it| it.median_ms_alone).1);
+    let (ratio, shown) = each(|it| it.median_ms_alone / it.restate.median_ms_alone);
+    report.target("against Restate's", shown, "at most 1", ratio <= 1.0);
+
+    report.figure("ms of the coordinator's processor time each", each(|it| it.cpu_ms_each[0]).1);
+    report.figure("of the carrier's", each(|it| it.cpu_ms_each[1]).1);
+    report.figure("of Restate's server and worker", each(|it| it.restate.cpu_ms_each).1);
+
+    let (memory, shown) = each(|it| it.memory_mib);
+    report.target("peak MiB of both services", shown, "at most 60", memory <= 60.0);
+    report.figure("MiB of Restate's server and worker", each(|it| it.restate.memory_mib).1);
+    Ok(())
+}
+
+async fn measure() -> Result<Run> {
+    let restate = Rival::restate().await?;
     let mut rig = Rig::start().await?;
-    let services = [rig.coordinator()?, rig.carrier.id()];
+    let (coordinator, carrier) = (rig.coordinator()?, rig.carrier.id());
     let during = |millis| move |_, lasted: Duration| lasted.as_millis() < sized(millis) as u128;
     rig.converse(CONVERSATIONS, during(3_000)).await?;
     let alone = rig.converse(1, during(5_000)).await?;
-    let before = [cpu_time(services[0])?, cpu_time(services[1])?];
+    let before = [cpu_time(coordinator)?, cpu_time(carrier)?];
     let load = rig.converse(CONVERSATIONS, during(12_000)).await?;
-
-    let (rate, median) = (load.per_second(), alone.times.percentile(50).as_secs_f64() * 1e3);
-    let (many, one) = ("exchanges a second at 64 conversations", "time of one exchange");
-    if let Some(Baseline { per_s_at_64, p50_ms_at_1, cpu_ms_per_exchange, loaded_mib }) = restate {
-        let result = format!("{rate:.0}, {:.2}x Restate's {per_s_at_64:.0}", rate / per_s_at_64);
-        report.target(many, result, "at least 2x", rate >= 2.0 * per_s_at_64);
-        let result = format!("{}; Restate {p50_ms_at_1}ms", alone.times);
-        report.target(one, result, "at most Restate's", median <= p50_ms_at_1);
-        let memory: f64 = loaded_mib.iter().sum();
-        let used = format!("{cpu_ms_per_exchange} ms of processor time each, {memory} MiB");
-        report.figure("Restate's server and worker", used);
-    } else {
-        report.figure(many, format_args!("{rate:.0} (set RESTATE_BASELINE to compare)"));
-        report.figure(one, &alone.times);
-    }
-    let mut memory = 0.0;
-    for (index, name) in ["coordinator", "carrier"].into_iter().enumerate() {
-        let each = (cpu_time(services[index])? - before[index]) / load.ids.len() as u32;
-        report.figure(&format!("{name}'s processor time for each"), format_args!("{each:.2?}"));
-        memory += peak_mib(services[index])?;
-    }
-    let result = format_args!("{memory:.0} MiB");
-    report.target("peak memory of both services", result, "at most 120 MiB", memory <= 120.0);
-    Ok(())
+    let used = [cpu_time(coordinator)? - before[0], cpu_time(carrier)? - before[1]];
+    Ok(Run {
+        restate,
+        per_second: load.per_second(),
+        median_ms_alone: alone.times.percentile(50).as_secs_f64() * 1e3,
+        cpu_ms_each: used.map(|time| time.as_secs_f64() * 1e3 / load.ids.len() as f64),
+        memory_mib: peak_mib(coordinator)? + peak_mib(carrier)?,
+    })
 }

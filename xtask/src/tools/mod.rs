@@ -10,6 +10,7 @@ mod opencode;
 pub mod packages;
 mod postgres;
 pub mod python;
+mod rivals;
 
 use std::{
     fs::{self, File},
@@ -42,6 +43,9 @@ pub const ALL: &[Tool] = &[
     python::DETECT_SECRETS,
     python::SDK_VENV,
     python::WHEEL_BUILDER,
+    rivals::NODE,
+    rivals::RESTATE,
+    rivals::VENV,
     MCP_CLIENT,
     BUF,
 ];
