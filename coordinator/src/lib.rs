@@ -65,7 +65,12 @@ relay_service::group! {
         /// How many unfinished exchanges one caller may have. A caller may keep twice as many calls
         /// open, and 100 more. The caller `local` has no limit.
         // Half of a lane, so that no one caller can fill it.
-        caller_limit: Parsed<u64> = "500",
+                caller_limit: Parsed<u64> = "500",
+        /// When more conversations than this have unfinished exchanges, one that only waits for its
+        /// reply is kept in the store and not in memory. That costs one more read of it, and can
+        /// delay a reply that takes under a second.
+        loaded_lanes: Parsed<usize> = "1000",
+
     }
 }
 
@@ -118,7 +123,7 @@ impl Coordinator {
         carriers: impl IntoIterator<Item = (String, Channel)>,
         find_secrets: FindSecrets,
     ) -> Result<Self, Error> {
-        let CoordinatorSettings { grace_period, caller_limit } = settings.read()?;
+        let CoordinatorSettings { grace_period, caller_limit, loaded_lanes } = settings.read()?;
         let grace = grace_period.0;
         let caller_limit = caller_limit.0;
         settings.ensure(!grace.is_zero(), "grace_period", "it must be above 0")?;
@@ -138,7 +143,7 @@ impl Coordinator {
             evidence,
             carriers: Carriers::new(carriers),
             intake: Intake::default(),
-            lanes: Lanes::default(),
+            lanes: Lanes::new(loaded_lanes.0),
             uploads: Uploads::default(),
             views: Views::default(),
             schedules: Schedules::default(),

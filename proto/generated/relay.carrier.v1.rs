@@ -1010,6 +1010,43 @@ impl ::prost::Name for ObserveRequest {
         "/relay.carrier.v1.ObserveRequest".into()
     }
 }
+/// Begins or gives up one of a call's waits.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct AwaitChangesRequest {
+    /// Names the wait within this call.
+    #[prost(uint64, tag = "1")]
+    pub wait_id: u64,
+    /// The read to make. Without it, the wait is given up.
+    #[prost(message, optional, tag = "2")]
+    pub read: ::core::option::Option<ObserveRequest>,
+}
+impl ::prost::Name for AwaitChangesRequest {
+    const NAME: &'static str = "AwaitChangesRequest";
+    const PACKAGE: &'static str = "relay.carrier.v1";
+    fn full_name() -> ::prost::alloc::string::String {
+        "relay.carrier.v1.AwaitChangesRequest".into()
+    }
+    fn type_url() -> ::prost::alloc::string::String {
+        "/relay.carrier.v1.AwaitChangesRequest".into()
+    }
+}
+/// Says that a wait has ended, for whatever reason.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct AwaitChangesResponse {
+    /// As in the request.
+    #[prost(uint64, tag = "1")]
+    pub wait_id: u64,
+}
+impl ::prost::Name for AwaitChangesResponse {
+    const NAME: &'static str = "AwaitChangesResponse";
+    const PACKAGE: &'static str = "relay.carrier.v1";
+    fn full_name() -> ::prost::alloc::string::String {
+        "relay.carrier.v1.AwaitChangesResponse".into()
+    }
+    fn type_url() -> ::prost::alloc::string::String {
+        "/relay.carrier.v1.AwaitChangesResponse".into()
+    }
+}
 /// What the carrier saw.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct ObserveResponse {
@@ -1507,6 +1544,37 @@ pub mod carrier_service_client {
                 .insert(GrpcMethod::new("relay.carrier.v1.CarrierService", "Observe"));
             self.inner.unary(req, path, codec).await
         }
+        /// Makes many waiting reads in one call, and says only which have ended. The
+        /// coordinator then calls Observe. It spares memory when thousands of exchanges
+        /// wait, and may be left unimplemented.
+        pub async fn await_changes(
+            &mut self,
+            request: impl tonic::IntoStreamingRequest<
+                Message = super::AwaitChangesRequest,
+            >,
+        ) -> std::result::Result<
+            tonic::Response<tonic::codec::Streaming<super::AwaitChangesResponse>>,
+            tonic::Status,
+        > {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
+            let codec = tonic_prost::ProstCodec::default();
+            let path = http::uri::PathAndQuery::from_static(
+                "/relay.carrier.v1.CarrierService/AwaitChanges",
+            );
+            let mut req = request.into_streaming_request();
+            req.extensions_mut()
+                .insert(
+                    GrpcMethod::new("relay.carrier.v1.CarrierService", "AwaitChanges"),
+                );
+            self.inner.streaming(req, path, codec).await
+        }
         /// Records an attempt durably, then acts at most once. A repeated attempt id
         /// gets the recorded fate. The action finishes even if the caller hangs up,
         /// so every gRPC error means "unknown" until the attempt is sealed.
@@ -1618,6 +1686,22 @@ pub mod carrier_service_server {
             &self,
             request: tonic::Request<super::ObserveRequest>,
         ) -> std::result::Result<tonic::Response<super::ObserveResponse>, tonic::Status>;
+        /// Server streaming response type for the AwaitChanges method.
+        type AwaitChangesStream: tonic::codegen::tokio_stream::Stream<
+                Item = std::result::Result<super::AwaitChangesResponse, tonic::Status>,
+            >
+            + std::marker::Send
+            + 'static;
+        /// Makes many waiting reads in one call, and says only which have ended. The
+        /// coordinator then calls Observe. It spares memory when thousands of exchanges
+        /// wait, and may be left unimplemented.
+        async fn await_changes(
+            &self,
+            request: tonic::Request<tonic::Streaming<super::AwaitChangesRequest>>,
+        ) -> std::result::Result<
+            tonic::Response<Self::AwaitChangesStream>,
+            tonic::Status,
+        >;
         /// Records an attempt durably, then acts at most once. A repeated attempt id
         /// gets the recorded fate. The action finishes even if the caller hangs up,
         /// so every gRPC error means "unknown" until the attempt is sealed.
@@ -1852,6 +1936,54 @@ pub mod carrier_service_server {
                                 max_encoding_message_size,
                             );
                         let res = grpc.unary(method, req).await;
+                        Ok(res)
+                    };
+                    Box::pin(fut)
+                }
+                "/relay.carrier.v1.CarrierService/AwaitChanges" => {
+                    #[allow(non_camel_case_types)]
+                    struct AwaitChangesSvc<T: CarrierService>(pub Arc<T>);
+                    impl<
+                        T: CarrierService,
+                    > tonic::server::StreamingService<super::AwaitChangesRequest>
+                    for AwaitChangesSvc<T> {
+                        type Response = super::AwaitChangesResponse;
+                        type ResponseStream = T::AwaitChangesStream;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::ResponseStream>,
+                            tonic::Status,
+                        >;
+                        fn call(
+                            &mut self,
+                            request: tonic::Request<
+                                tonic::Streaming<super::AwaitChangesRequest>,
+                            >,
+                        ) -> Self::Future {
+                            let inner = Arc::clone(&self.0);
+                            let fut = async move {
+                                <T as CarrierService>::await_changes(&inner, request).await
+                            };
+                            Box::pin(fut)
+                        }
+                    }
+                    let accept_compression_encodings = self.accept_compression_encodings;
+                    let send_compression_encodings = self.send_compression_encodings;
+                    let max_decoding_message_size = self.max_decoding_message_size;
+                    let max_encoding_message_size = self.max_encoding_message_size;
+                    let inner = self.inner.clone();
+                    let fut = async move {
+                        let method = AwaitChangesSvc(inner);
+                        let codec = tonic_prost::ProstCodec::default();
+                        let mut grpc = tonic::server::Grpc::new(codec)
+                            .apply_compression_config(
+                                accept_compression_encodings,
+                                send_compression_encodings,
+                            )
+                            .apply_max_message_size_config(
+                                max_decoding_message_size,
+                                max_encoding_message_size,
+                            );
+                        let res = grpc.streaming(method, req).await;
                         Ok(res)
                     };
                     Box::pin(fut)

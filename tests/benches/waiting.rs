@@ -1,7 +1,7 @@
 //! How late a reply is noticed where no event says that it has come, on a simulated clock.
 //!
-//! The rival is the best exponential backoff that makes as many reads: its first gap and its
-//! factor are chosen with hindsight for each mix.
+//! The rival is the best exponential backoff that makes as many reads: its first gap, its
+//! factor and its cap are chosen with hindsight for each mix.
 
 use std::{f64::consts::TAU, time::Duration};
 
@@ -17,6 +17,8 @@ const REPLIES_EACH: usize = 50;
 const HISTORY: usize = 32;
 const SHORTEST: f64 = 5.0;
 const LONGEST: f64 = 3600.0;
+/// The longest gaps, in seconds, from which the rival may choose.
+const CAPS: [f64; 7] = [f64::INFINITY, 120.0, 60.0, 40.0, 30.0, 20.0, 15.0];
 
 /// Makes the reply times of one target, in seconds.
 type Mix = fn(&mut Rng) -> Vec<f64>;
@@ -65,22 +67,12 @@ pub async fn run(report: &mut Report) -> Result<()> {
         let mut times = targets.concat();
         times.sort_by(f64::total_cmp);
 
-        let plain = best_backoff(&times, reads, &[f64::INFINITY]);
-        let capped =
-            best_backoff(&times, reads, &[f64::INFINITY, 120.0, 60.0, 40.0, 30.0, 20.0, 15.0]);
-        let less = |rival: f64| 100.0 * (1.0 - delay / rival);
+        let rival = best_backoff(&times, reads);
+        let less = 100.0 * (1.0 - delay / rival);
         let result = format!(
-            "{reads:.1} reads, {delay:.1} s late; backoff {plain:.1} s, so {:.0}% less \
-             (with its best cap too: {capped:.1} s, {:.0}%)",
-            less(plain),
-            less(capped),
+            "{reads:.1} reads, {delay:.1} s late; backoff {rival:.1} s, so {less:.0}% less"
         );
-        // History cannot help where there is no pattern, so that mix only shows the frontier.
-        if name.starts_with("no pattern") {
-            report.figure(name, result);
-        } else {
-            report.target(name, result, "at least 30% less", less(plain) >= 30.0);
-        }
+        report.target(name, result, "at least 30% less", less >= 30.0);
     }
     Ok(())
 }
@@ -107,9 +99,9 @@ fn paced(targets: &[Vec<f64>]) -> Cost {
 }
 
 /// The least delay of any backoff that makes no fewer than `reads`.
-fn best_backoff(sorted_times: &[f64], reads: f64, caps: &[f64]) -> f64 {
+fn best_backoff(sorted_times: &[f64], reads: f64) -> f64 {
     let factors = (0..60).map(|step| 1.0 + 0.001 * 1.125_f64.powi(step));
-    let settings = factors.flat_map(|factor| caps.iter().map(move |cap| (factor, *cap)));
+    let settings = factors.flat_map(|factor| CAPS.iter().map(move |cap| (factor, *cap)));
     let delays = settings.filter_map(|(factor, cap)| {
         let (mut low, mut high) = (0.01_f64, LONGEST);
         for _ in 0..16 {

@@ -5,6 +5,8 @@
 
 mod admission;
 mod carrier;
+mod changes;
+
 mod feeds;
 mod holds;
 mod host;

@@ -4,18 +4,18 @@ use std::sync::Arc;
 
 use futures_util::{StreamExt, stream::BoxStream};
 use relay_proto::carrier::{
-    Cleanup, DescribeRequest, DescribeResponse, Fate, FollowRequest, FollowResponse,
-    JournalPosition, Observation, ObserveRequest, ObserveResponse, Obstacle, ObstacleCode,
-    ReleaseRequest, ReleaseResponse, ResolveRequest, ResolveResponse, SubmitRequest,
-    SubmitResponse, carrier_service_server::CarrierService, observe_request::Window,
+    AwaitChangesRequest, AwaitChangesResponse, Cleanup, DescribeRequest, DescribeResponse, Fate,
+    FollowRequest, FollowResponse, JournalPosition, Observation, ObserveRequest, ObserveResponse,
+    Obstacle, ObstacleCode, ReleaseRequest, ReleaseResponse, ResolveRequest, ResolveResponse,
+    SubmitRequest, SubmitResponse, carrier_service_server::CarrierService, observe_request::Window,
 };
 use relay_service::{CancellationToken, status};
 use tokio_util::task::TaskTracker;
-use tonic::{Code, Request, Response, Status};
+use tonic::{Code, Request, Response, Status, Streaming};
 use tracing::{Instrument, info_span};
 
 use crate::{
-    Action, Host, JournalError, Placement, Record, Spelling, admission,
+    Action, Host, JournalError, Placement, Record, Spelling, admission, changes,
     feeds::Feeds,
     holds::Holds,
     journal::{Entry, Journal},
@@ -62,6 +62,20 @@ impl CarrierService for Shell {
             observation: Some(observation),
             journal: self.position(),
         }))
+    }
+
+    type AwaitChangesStream = BoxStream<'static, Result<AwaitChangesResponse, Status>>;
+
+    async fn await_changes(
+        &self,
+        request: Request<Streaming<AwaitChangesRequest>>,
+    ) -> Answer<Self::AwaitChangesStream> {
+        let shell = self.clone();
+        let answers = changes::answers(request.into_inner(), move |request| {
+            let shell = shell.clone();
+            async move { shell.read(request).await }
+        });
+        Ok(Response::new(answers.take_until(self.shutdown.clone().cancelled_owned()).boxed()))
     }
 
     async fn submit(&self, request: Request<SubmitRequest>) -> Answer<SubmitResponse> {

@@ -10,12 +10,45 @@ use relay_rules::{
 use relay_storage::Request;
 use tonic::{Code, Response, Status, Streaming};
 
-use super::{Carrier, Subject, agents, wire};
+use super::{Carrier, SharedWait, Subject, agents, wire};
 
 /// For a read or a send, beyond any time that the carrier was asked to wait.
 const WORK: Duration = Duration::from_secs(120);
 const RELEASE: Duration = Duration::from_secs(20);
 pub(super) const HURRIED: Duration = Duration::from_secs(5);
+
+/// One read of a conversation.
+pub struct Read {
+    target: Target,
+    at_most: Duration,
+    request: pb::ObserveRequest,
+}
+
+impl Read {
+    /// It takes no hold, and does not wait.
+    pub fn plain(subject: &Subject, window: &Window) -> Self {
+        let request = pb::ObserveRequest {
+            target: subject.target.to_string(),
+            options: subject.options.clone(),
+            binding: subject.is_being_bound,
+            window: Some(wire::window(window)),
+            wait: Some(span(Duration::ZERO)),
+            ..Default::default()
+        };
+        Self { target: subject.target.clone(), at_most: Duration::ZERO, request }
+    }
+
+    pub fn of(exchange: &Exchange, window: &Window, hold: bool, wait: Option<LongPoll>) -> Self {
+        let Self { target, request, .. } =
+            Self::plain(&Subject::of(&exchange.frozen.binding), window);
+        let starts_turn = !exchange.is_steer() && exchange.frozen.adoption.is_none();
+        let needs_environment = starts_turn && exchange.frozen.binding.env_file.is_some();
+        let (cursor, at_most) = wait.map(|wait| (wait.cursor, wait.at_most)).unwrap_or_default();
+        let wait = Some(span(at_most));
+        let request = pb::ObserveRequest { hold, needs_environment, cursor, wait, ..request };
+        Self { target, at_most, request }
+    }
+}
 
 impl Carrier {
     pub async fn describe(&self, advance: bool) -> Result<JournalPosition, Cause> {
@@ -33,33 +66,23 @@ impl Carrier {
         Ok(wire::position(answer?.journal))
     }
 
-    pub async fn observe(
-        &self,
-        subject: &Subject,
-        window: &Window,
-        hold: bool,
-        needs_environment: bool,
-        wait: Option<LongPoll>,
-    ) -> Result<(Observation, JournalPosition), Cause> {
-        let (cursor, at_most) = wait.map(|wait| (wait.cursor, wait.at_most)).unwrap_or_default();
-        let request = pb::ObserveRequest {
-            target: subject.target.to_string(),
-            options: subject.options.clone(),
-            binding: subject.is_being_bound,
-            window: Some(wire::window(window)),
-            hold,
-            needs_environment,
-            cursor,
-            wait: Some(span(at_most)),
-        };
+    pub async fn observe(&self, read: Read) -> Result<(Observation, JournalPosition), Cause> {
+        let Read { target, at_most, request } = read;
         // Pinned here, as a future that is passed on by value takes its room twice over.
         let mut client = self.client.clone();
         let answer = self.answer(self.work() + at_most, pin!(client.observe(request))).await?;
         let mut seen = wire::observation(answer.observation.unwrap_or_default());
-        if !self.may_frame(&subject.target) {
+        if !self.may_frame(&target) {
             wire::count_frames_as_text(&mut seen);
         }
         Ok((seen, wire::position(answer.journal)))
+    }
+
+    /// Has the carrier make a waiting read, and say only when that ends.
+    pub fn share_wait(&self, read: Read) -> Option<SharedWait> {
+        // The waiter keeps the time itself, or the host would be read twice when it is up.
+        let wait = Some(span(read.at_most + WORK));
+        self.shared_waits.begin(pb::ObserveRequest { wait, ..read.request })
     }
 
     pub async fn submit(

@@ -5,6 +5,8 @@ mod call;
 mod options;
 mod read;
 mod resolve;
+mod shared_wait;
+
 mod wire;
 
 use std::{
@@ -26,8 +28,12 @@ use relay_service::{CancellationToken, Channel};
 use tokio::{sync::watch, time::timeout};
 use tokio_util::task::TaskTracker;
 
-use self::agents::{Agents, Offers};
-pub use self::read::Subject;
+use self::{
+    agents::{Agents, Offers},
+    shared_wait::SharedWaits,
+};
+pub use self::{call::Read, read::Subject, shared_wait::SharedWait};
+
 use crate::{
     lock,
     metrics::Metrics,
@@ -49,6 +55,8 @@ pub struct Carrier {
     name: String,
     channel: Channel,
     client: CarrierServiceClient<Channel>,
+    shared_waits: SharedWaits,
+
     known: Mutex<Known>,
     changes: watch::Sender<()>,
     health: Gauge<u64>,
@@ -76,7 +84,9 @@ impl Carriers {
             let known =
                 Mutex::new(Known { trouble: Some("not asked yet".into()), ..Known::default() });
             let (changes, health) = (changes.clone(), Metrics::carrier_health());
-            (name.clone(), Arc::new(Carrier { name, channel, client, known, changes, health }))
+            let shared_waits = SharedWaits::new(client.clone());
+            let carrier = Carrier { name, channel, client, shared_waits, known, changes, health };
+            (carrier.name.clone(), Arc::new(carrier))
         };
         let by_name = channels.into_iter().map(carrier).collect();
         Self { by_name, offers: Offers::default(), changes }

@@ -7,7 +7,7 @@ use relay_rules::{
     route::{self, Need},
 };
 
-use super::Carriers;
+use super::{Carriers, Read};
 
 /// The conversation to read, with what its carrier is told of the binding.
 pub struct Subject {
@@ -39,7 +39,7 @@ impl Carriers {
         let (mut partial, mut causes) = (None, Vec::new());
         for route in route::candidates(&routes, Need::Observe, allowed) {
             let Some(carrier) = self.get(&route.carrier) else { continue };
-            let read = carrier.observe(subject, window, false, false, None).await;
+            let read = carrier.observe(Read::plain(subject, window)).await;
             match read.and_then(|(seen, _)| usable(seen, target, window)) {
                 Ok(seen) if !seen.cut_off && seen.messages().all(|message| !message.cut_off) => {
                     return Ok((route.carrier.clone(), seen));

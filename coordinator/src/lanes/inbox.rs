@@ -30,6 +30,12 @@ impl Inbox {
         }
     }
 
+    pub(super) async fn until_filled(&self) {
+        while self.len() == 0 {
+            self.arrived.notified().await;
+        }
+    }
+
     pub(super) fn len(&self) -> usize {
         lock(&self.commands).len()
     }

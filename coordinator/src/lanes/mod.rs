@@ -4,6 +4,7 @@ mod inbox;
 mod perform;
 mod runner;
 mod step;
+mod unloaded;
 
 use std::{
     collections::HashMap,
@@ -17,9 +18,12 @@ use tokio::sync::oneshot;
 use self::inbox::Inbox;
 use crate::{Core, lock, refusal::Result};
 
-/// An inbox lasts as long as its lane's task.
-#[derive(Default)]
-pub struct Lanes(Mutex<HashMap<Target, Weak<Inbox>>>);
+pub struct Lanes {
+    /// An inbox lasts as long as its lane's task.
+    inboxes: Mutex<HashMap<Target, Weak<Inbox>>>,
+    /// With more lanes than this, those that only wait are unloaded.
+    loaded_limit: usize,
+}
 
 enum Command {
     /// The store may hold new exchanges.
@@ -44,7 +48,7 @@ impl Core {
     }
 
     pub(crate) fn reroute_lane(&self, target: &Target) {
-        if let Some(inbox) = lock(&self.lanes.0).get(target).and_then(Weak::upgrade) {
+        if let Some(inbox) = lock(&self.lanes.inboxes).get(target).and_then(Weak::upgrade) {
             inbox.put(Command::Reroute);
         }
     }
@@ -66,7 +70,7 @@ impl Core {
     }
 
     fn command(self: &Arc<Self>, target: &Target, command: Command) {
-        let mut lanes = lock(&self.lanes.0);
+        let mut lanes = lock(&self.lanes.inboxes);
         if let Some(inbox) = lanes.get(target).and_then(Weak::upgrade) {
             return inbox.put(command);
         }
@@ -78,13 +82,21 @@ impl Core {
 }
 
 impl Lanes {
+    pub fn new(loaded_limit: usize) -> Self {
+        Self { inboxes: Mutex::default(), loaded_limit }
+    }
+
+    fn are_too_many(&self) -> bool {
+        lock(&self.inboxes).len() > self.loaded_limit
+    }
+
     pub fn runs(&self, target: &Target) -> bool {
-        lock(&self.0).get(target).is_some_and(|inbox| inbox.strong_count() > 0)
+        lock(&self.inboxes).get(target).is_some_and(|inbox| inbox.strong_count() > 0)
     }
 
     /// Lets a lane's task end, unless a command has just come in.
     fn retire(&self, target: &Target, inbox: &Inbox) -> bool {
-        let mut lanes = lock(&self.0);
+        let mut lanes = lock(&self.inboxes);
         inbox.len() == 0 && lanes.remove(target).is_some()
     }
 }

@@ -10,7 +10,7 @@ use tracing::{Span, info_span};
 
 use crate::{
     Core,
-    carriers::{Carrier, Subject},
+    carriers::{Carrier, Read},
     refusal::Refusal,
 };
 
@@ -57,12 +57,9 @@ pub fn perform(
     };
     match operation {
         Operation::Observe { window, hold, wait } => {
-            let starts_turn = !exchange.is_steer() && exchange.frozen.adoption.is_none();
-            let needs_environment = starts_turn && exchange.frozen.binding.env_file.is_some();
-            let subject = Subject::of(&exchange.frozen.binding);
+            let read = Read::of(exchange, &window, hold, wait);
             Box::pin(async move {
-                let read = carrier.observe(&subject, &window, hold, needs_environment, wait);
-                let (observation, journal) = read.await?;
+                let (observation, journal) = carrier.observe(read).await?;
                 Ok(Answer::Observed(Box::new(observation), journal))
             })
         }

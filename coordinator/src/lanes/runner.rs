@@ -19,7 +19,7 @@ use tokio::{
 };
 use tracing::Instrument;
 
-use super::{Action, Command, Inbox, perform};
+use super::{Action, Command, Inbox, perform, unloaded::Unloaded};
 use crate::{Core, StoreError, cluster::Hint, now};
 
 type Answered = (CallId, Result<Answer, Cause>);
@@ -43,8 +43,7 @@ struct Runner {
     store_by: Option<Instant>,
     /// The newest exchange taken from the store.
     loaded: u64,
-    /// How many exchanges this runner has added to the queue depth.
-    depth: i64,
+    depth: Depth,
     calls: JoinSet<Answered>,
     /// Each call that is out, and whether it is a submit.
     out: HashMap<CallId, (AbortHandle, bool)>,
@@ -52,12 +51,22 @@ struct Runner {
     uncertain: HashSet<u64>,
 }
 
+/// Why a runner has stopped, short of a failure.
+enum Stop {
+    Done,
+    Unloaded(Unloaded, Depth),
+}
+
+/// How many exchanges a lane adds to the queue depth, until this is dropped.
+struct Depth(Arc<Core>, i64);
+
 /// After a store failure the lane is loaded anew, and so recovers just as from a crash.
 pub async fn run(core: Arc<Core>, target: Target, inbox: Arc<Inbox>) {
     loop {
         let asked = inbox.len();
+        // Boxed, so that the task of an unloaded lane stays small.
         let outcome = match Box::pin(Runner::claim(&core, &target)).await {
-            Ok(mut runner) => runner.run(&inbox, asked).await,
+            Ok(mut runner) => Box::pin(runner.run(&inbox, asked)).await,
             // Another coordinator owns it, and is told of whatever was added here.
             Err(StoreError::Superseded) => {
                 core.hint(|| Hint::Forwarded);
@@ -66,9 +75,17 @@ pub async fn run(core: Arc<Core>, target: Target, inbox: Arc<Inbox>) {
             }
             Err(error) => Err(error),
         };
-        let Err(error) = outcome else { return };
-        inbox.discard(usize::MAX);
-        if !core.pause_after(&error).await {
+        let goes_on = match outcome {
+            Ok(Stop::Done) => false,
+            Ok(Stop::Unloaded(lane, _depth)) => {
+                core.stopping.run_until_cancelled(lane.wait(&inbox)).await.is_some()
+            }
+            Err(error) => {
+                inbox.discard(usize::MAX);
+                Box::pin(core.pause_after(&error)).await
+            }
+        };
+        if !goes_on {
             return;
         }
     }
@@ -93,7 +110,7 @@ impl Runner {
             effects: Effects::default(),
             store_by: None,
             loaded: 0,
-            depth: 0,
+            depth: Depth(core.clone(), 0),
             calls: JoinSet::new(),
             out: HashMap::new(),
             waiters: Vec::new(),
@@ -104,12 +121,17 @@ impl Runner {
     }
 
     /// The first `covered` commands came before the store was last read.
-    async fn run(&mut self, inbox: &Inbox, mut covered: usize) -> Result<(), StoreError> {
+    async fn run(&mut self, inbox: &Inbox, mut covered: usize) -> Result<Stop, StoreError> {
         let core = self.core.clone();
         while !core.stopping.is_cancelled() {
+            let unloaded = self.unload(inbox);
             self.apply().await?;
+            if let Some(unloaded) = unloaded {
+                let depth = mem::replace(&mut self.depth, Depth(core, 0));
+                return Ok(Stop::Unloaded(unloaded, depth));
+            }
             if self.lane.is_empty() && core.lanes.retire(&self.target, inbox) {
-                return Ok(());
+                return Ok(Stop::Done);
             }
             let alarm = self.lane.alarm().map(|alarm| alarm.since(now()));
             tokio::select! {
@@ -133,7 +155,19 @@ impl Runner {
                     if self.store_by.is_some() => {}
             }
         }
-        self.drain().await
+        self.drain().await.map(|()| Stop::Done)
+    }
+
+    /// If the lane can wait outside memory, takes its one call and has the rest stored at once.
+    fn unload(&mut self, inbox: &Inbox) -> Option<Unloaded> {
+        let [call] = self.effects.calls.as_slice() else { return None };
+        if inbox.len() > 0 || !self.waiters.is_empty() {
+            return None;
+        }
+        let unloaded = Unloaded::begin(&self.core, &self.lane, call)?;
+        self.effects.calls.clear();
+        self.store_by = Some(Instant::now());
+        Some(unloaded)
     }
 
     /// Begins nothing new, but hears out each attempt that is in flight.
@@ -152,7 +186,7 @@ impl Runner {
     fn load(&mut self, mut exchanges: Vec<Exchange>) {
         exchanges.iter_mut().for_each(|exchange| exchange.attempts.shrink_to_fit());
         self.loaded = exchanges.last().map_or(self.loaded, |last| last.sequence);
-        self.count(exchanges.len() as i64);
+        self.depth.add(exchanges.len() as i64);
         self.with_context(|lane, context, effects| lane.load(exchanges, context, effects));
     }
 
@@ -257,7 +291,7 @@ impl Runner {
         for Finished { exchange, .. } in &finished {
             self.uncertain.remove(&exchange.sequence);
         }
-        self.count(-(finished.len() as i64));
+        self.depth.add(-(finished.len() as i64));
         let memory = memory_changed.then(|| self.lane.memory().clone());
         let (target, epoch) = (self.target.clone(), self.epoch);
         let commit = Commit { target, epoch, memory, exchanges: changed, texts: Vec::new() };
@@ -272,15 +306,17 @@ impl Runner {
         let handle = self.calls.spawn(async move { (id, performing.await) }.instrument(span));
         self.out.insert(id, (handle, submit));
     }
+}
 
-    fn count(&mut self, change: i64) {
-        self.depth += change;
-        self.core.metrics.queue_depth.add(change, &[]);
+impl Depth {
+    fn add(&mut self, change: i64) {
+        self.1 += change;
+        self.0.metrics.queue_depth.add(change, &[]);
     }
 }
 
-impl Drop for Runner {
+impl Drop for Depth {
     fn drop(&mut self) {
-        self.count(-self.depth);
+        self.add(-self.1);
     }
 }

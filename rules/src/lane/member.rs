@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Call, Memory, finish::Verdict, lock, prepare::Plan, wait::Watch};
-use crate::{Cause, Exchange, Time, TurnEnd, pace};
+use crate::{Cause, Exchange, State, Time, TurnEnd, pace};
 
 const LONGEST_SEAL_GAP: Duration = Duration::from_secs(30);
 
@@ -96,6 +96,14 @@ impl Member {
             Phase::Cancelling { .. } => call.is_some(),
             _ => *recovering || watch.is_inspecting(),
         }
+    }
+
+    /// Whether it is queued, or follows a running turn, and its record says all that matters of it.
+    pub fn is_as_stored(&self) -> bool {
+        matches!(self.exchange.state(), State::Queued | State::Awaiting)
+            && self.progress.phase == Phase::of(&self.exchange)
+            && !self.progress.watch.lacks_proof()
+            && !self.is_working()
     }
 
     fn has_verdict(&self) -> bool {

@@ -132,6 +132,12 @@ impl Lane {
         self.members.iter().any(|member| member.exchange.key() == key && member.is_working())
     }
 
+    /// Whether all is well, and the lane only waits for a turn of its own to end. It can then be
+    /// dropped and loaded again at no cost but a read: no grace period would begin anew.
+    pub fn only_awaits_a_reply(&self) -> bool {
+        self.members.iter().all(Member::is_as_stored)
+    }
+
     pub fn lock(&self) -> Option<Lock> {
         Lock::among(self.exchanges())
     }

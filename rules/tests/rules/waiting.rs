@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use relay_rules::{Context, Effects, Event, Operation, State};
+use relay_rules::{Context, Effects, Event, Operation, Reason, State};
 
 use crate::world::{
     Action::*, BRIEF, DONE, GRACE, LEDGER_CAPACITY, LONG, Mishap, Move, NATIVE, Order, PAGE, World,
@@ -36,6 +36,25 @@ fn a_carrier_that_returns_early_with_nothing_new_causes_no_spin() {
     world.then(Serve(0));
     assert_eq!(world.calls().count(), 0);
     assert!(world.lane.alarm().is_some_and(|alarm| alarm > world.now));
+}
+
+#[test]
+fn a_lane_may_be_unloaded_only_while_its_turn_runs_and_nothing_else_goes_on() {
+    let mut world = thinking(NATIVE);
+    assert!(world.lane.only_awaits_a_reply());
+    let key = world.store[0].key().clone();
+    world.step(Event::Inspect(key));
+    assert!(!world.lane.only_awaits_a_reply());
+
+    let mut world = World::new(vec![Order::message().via(NATIVE)]);
+    assert!(!world.until_submit().lane.only_awaits_a_reply());
+    
+    // The grace period for a carrier that is away would begin anew.
+    let mut world = thinking(NATIVE);
+    let call = world.calls().next().unwrap().id;
+    world.step(Event::Answered(call, Err(Reason::CarrierUnavailable.into())));
+    assert!(!world.lane.only_awaits_a_reply());
+
 }
 
 #[test]

@@ -13,8 +13,7 @@ use crate::report::{Report, peak_mib};
 const QUIET_SECONDS: usize = 310;
 
 pub async fn run(report: &mut Report) -> Result<()> {
-    let (mut rig, count) = (Rig::start().await?, 10_000);
-    let count = if cfg!(debug_assertions) { sized(count) } else { count };
+    let (mut rig, count) = (Rig::start().await?, sized(100_000));
     each(count, async |n| {
         let name = format!("{SILENT}-{n}");
         rig.bind(&name).await?;
@@ -37,9 +36,19 @@ pub async fn run(report: &mut Report) -> Result<()> {
     let memory = peak_mib(coordinator)?;
     let measure = |what: &str| format!("{count} waiting: {what}");
     let result = format_args!("{memory:.0} MiB");
-    report.target(&measure("coordinator's peak memory"), result, "under 200 MiB", memory < 200.0);
+    report.target(
+        &measure("coordinator's peak memory"),
+        result,
+        "at most 600 MiB",
+        memory <= 600.0,
+    );
     let result = format_args!("{share:.2}% over {quiet:?}");
-    report.target(&measure("its share of a core"), result, "under 2%", share < 2.0);
+    report.target(
+        &measure("its share of a core"),
+        result,
+        "under 2% for 10,000",
+        share < 2.0 * count as f64 / 10_000.0,
+    );
 
     let (killed, kill_time) = (Instant::now(), SystemTime::now());
     rig.stack.restart(Service::Coordinator).await?;
@@ -62,7 +71,7 @@ pub async fn run(report: &mut Report) -> Result<()> {
     let (all, memory) = (killed.elapsed(), peak_mib(rig.coordinator()?)?);
     report.figure(&measure("until all were listed as read anew"), format_args!("{all:.1?}"));
     let result = format_args!("{memory:.0} MiB");
-    report.target(&measure("peak memory after that"), result, "under 200 MiB", memory < 200.0);
+    report.target(&measure("peak memory after that"), result, "at most 600 MiB", memory <= 600.0);
     Ok(())
 }
 

@@ -3,10 +3,13 @@
 use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
-use relay_proto::v1::ExchangeState::Awaiting;
+use relay_proto::v1::{
+    ExchangeState::{Awaiting, Failed},
+    StartExchangeRequest,
+};
 use relay_tests::wait_until;
 
-use crate::rig::Rig;
+use crate::rig::{Rig, request};
 
 #[tokio::test]
 async fn with_events_neither_time_nor_a_clients_timeout_causes_a_read() -> Result<()> {
@@ -44,5 +47,32 @@ async fn without_events_the_next_check_is_stored_shown_and_kept_after_a_crash() 
 
     rig.host.finish(&rig.target, "done");
     assert_eq!(rig.client.inspect("x").await?.remote_assistant_text(), "done");
+    Ok(())
+}
+
+#[tokio::test]
+async fn an_unloaded_lane_keeps_its_timers_takes_commands_and_hears_of_its_reply() -> Result<()> {
+    let rig = Rig::with(|stack, host| {
+        stack.env("RELAY_LOADED_LANES", "0");
+        host.reply_manually();
+    })
+    .await?;
+    rig.begin("x", "hi").await?;
+    rig.reaches("x", Awaiting).await?;
+    let send_within = Some(Duration::from_millis(300).try_into()?);
+    rig.client.start(StartExchangeRequest { send_within, ..request("late", "late") }).await?;
+    assert_eq!(rig.reaches("late", Failed).await?.reason, "send_by_passed");
+    rig.begin("y", "next").await?;
+    rig.client.inspect("x").await?;
+
+    rig.host.finish(&rig.target, "first");
+    assert_eq!(rig.reply("x").await?, "first");
+    rig.once("y", |it| it.state() == Awaiting && it.waiting.is_some()).await?;
+    // A lane in memory would have its answer from the read that is waiting, and make no other.
+    let finished = SystemTime::now();
+    rig.host.finish(&rig.target, "second");
+    assert_eq!(rig.reply("y").await?, "second");
+    assert!(rig.host.reads().last() > Some(&finished));
+    assert_eq!(rig.host.sent(), ["hi", "next"]);
     Ok(())
 }

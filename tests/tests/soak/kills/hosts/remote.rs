@@ -48,6 +48,15 @@ impl CarrierService for Served {
         Ok(Response::new(ObserveResponse { observation, journal: None }))
     }
 
+    type AwaitChangesStream = futures_util::stream::Empty<Result<AwaitChangesResponse, Status>>;
+
+    async fn await_changes(
+        &self,
+        _: Request<tonic::Streaming<AwaitChangesRequest>>,
+    ) -> Answer<Self::AwaitChangesStream> {
+        Err(Status::unimplemented(""))
+    }
+
     async fn submit(&self, request: Request<SubmitRequest>) -> Answer<SubmitResponse> {
         let request = request.into_inner();
         let placement = match request.expected_boundary {
