@@ -3,8 +3,8 @@
 mod bench;
 mod demo;
 mod dist;
-mod docs;
 mod fuzz;
+mod generate;
 mod images;
 mod javascript;
 mod layout;
@@ -34,8 +34,8 @@ enum Task {
     Lint,
     /// Show one exchange through real Codex surviving a crash; needs no account
     Demo(demo::Args),
-    /// Generate docs/settings.md and docs/reasons.md from the code
-    Docs,
+    /// Generate the gRPC code from the .proto files, and the pages on settings and reasons from the code
+    Generate,
     /// Write this platform's wheel, npm packages and archive into target/dist
     Dist,
     /// Build the container images with buildah, and run the Compose services from them; needs root
@@ -54,7 +54,7 @@ fn main() -> anyhow::Result<()> {
         Task::Test(args) => test::run(&args),
         Task::Lint => lint::run(),
         Task::Demo(args) => demo::run(&args),
-        Task::Docs => docs::run(),
+        Task::Generate => generate::run(),
         Task::Dist => dist::run(),
         Task::Images(args) => images::run(&args),
         Task::Bench(args) => bench::run(&args),

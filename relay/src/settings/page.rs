@@ -1,4 +1,4 @@
-//! `docs/settings.md` is generated from the declarations. `cargo xtask docs` writes it anew.
+//! `docs/settings.md` is generated from the declarations. `cargo xtask generate` writes it anew.
 
 use std::{env, fmt::Write, fs};
 
@@ -6,7 +6,7 @@ use super::{Reader, Setting, declared};
 
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/settings.md");
 
-const INTRODUCTION: &str = r#"<!-- `cargo xtask docs` generates this page from each `group!` in the code, and relay/src/settings. -->
+const INTRODUCTION: &str = r#"<!-- `cargo xtask generate` generates this page from each `group!` in the code, and relay/src/settings. -->
 
 # Settings
 
@@ -72,5 +72,5 @@ fn the_generated_page_is_current() {
     if env::var_os("REWRITE").is_some() {
         fs::write(PAGE, &page).unwrap();
     }
-    assert!(fs::read_to_string(PAGE).unwrap() == page, "run `cargo xtask docs`");
+    assert!(fs::read_to_string(PAGE).unwrap() == page, "run `cargo xtask generate`");
 }

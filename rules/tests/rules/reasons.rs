@@ -1,4 +1,4 @@
-//! `docs/reasons.md` is generated from the table in the source. `cargo xtask docs` writes it anew.
+//! `docs/reasons.md` is generated from the table in the source. `cargo xtask generate` writes it anew.
 
 use std::{env, fmt::Write, fs};
 
@@ -7,7 +7,7 @@ use relay_rules::Reason;
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/reasons.md");
 
 const INTRODUCTION: &str = "\
-<!-- `cargo xtask docs` generates this page from rules/src/reason.rs. Edit that file instead. -->
+<!-- `cargo xtask generate` generates this page from rules/src/reason.rs. Edit that file instead. -->
 
 # Reason codes
 
@@ -36,5 +36,5 @@ fn the_generated_page_is_current() {
     if env::var_os("REWRITE").is_some() {
         fs::write(PAGE, &page).unwrap();
     }
-    assert!(fs::read_to_string(PAGE).unwrap() == page, "run `cargo xtask docs`");
+    assert!(fs::read_to_string(PAGE).unwrap() == page, "run `cargo xtask generate`");
 }

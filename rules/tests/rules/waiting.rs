@@ -48,13 +48,12 @@ fn a_lane_may_be_unloaded_only_while_its_turn_runs_and_nothing_else_goes_on() {
 
     let mut world = World::new(vec![Order::message().via(NATIVE)]);
     assert!(!world.until_submit().lane.only_awaits_a_reply());
-    
+
     // The grace period for a carrier that is away would begin anew.
     let mut world = thinking(NATIVE);
     let call = world.calls().next().unwrap().id;
     world.step(Event::Answered(call, Err(Reason::CarrierUnavailable.into())));
     assert!(!world.lane.only_awaits_a_reply());
-
 }
 
 #[test]
