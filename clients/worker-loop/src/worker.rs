@@ -65,9 +65,11 @@ impl Worker {
 
     /// What the worker's commands can come across, if `api` is the person's service.
     pub async fn service_variables(&self, api: &Connected) -> Outcome<Vec<(String, OsString)>> {
-        let Some(pid) = api.service_pid() else { return Ok(Vec::new()) };
-        let variables = self.server.env_files().visible_on_service(pid).await;
-        variables.map_err(|cause| unavailable(cause.into()))
+        let host = relay_kit::hosts::all().iter().find(|host| host.kind == "opencode");
+        match host.and_then(|host| host.foreign_variables).filter(|_| api.service_pid().is_some()) {
+            Some(find) => find().await.map_err(|cause| unavailable(io::Error::other(cause).into())),
+            None => Ok(Vec::new()),
+        }
     }
 
     /// The loop's session, or a new one if it has none that can be used.

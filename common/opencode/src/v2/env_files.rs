@@ -84,7 +84,7 @@ impl EnvFiles<'_> {
     }
 
     /// What a command on the service with that process id can come across, besides a file's.
-    pub async fn visible_on_service(&self, pid: u32) -> io::Result<Vec<(String, OsString)>> {
+    pub(crate) async fn visible_on_service(&self, pid: u32) -> io::Result<Vec<(String, OsString)>> {
         let login = Environment::of(self.needs).await?.into_variables();
         Ok(login.into_iter().chain(variables_of(pid)).collect())
     }
