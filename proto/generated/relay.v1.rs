@@ -206,11 +206,15 @@ impl ::prost::Name for PruneRequest {
     }
 }
 /// What was deleted.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct PruneResponse {
     /// How many exchanges lost their content.
     #[prost(uint64, tag = "1")]
     pub pruned: u64,
+    /// Set if the store is too large to clear deleted text out of its files while serving. It says how
+    /// to do that. Any other failure to clear it is the error `not_erased`.
+    #[prost(string, optional, tag = "2")]
+    pub not_erased: ::core::option::Option<::prost::alloc::string::String>,
 }
 impl ::prost::Name for PruneResponse {
     const NAME: &'static str = "PruneResponse";
