@@ -19,7 +19,7 @@ pub fn read_by_relay(settings: &Settings) -> BTreeSet<String> {
     let exporter = ["", "TRACES_", "METRICS_"]
         .into_iter()
         .flat_map(|signal| EXPORTER.map(|name| format!("OTEL_EXPORTER_OTLP_{signal}{name}")));
-    keys.map(|key| relay_service::settings::variable(key))
+    keys.map(relay_service::settings::variable)
         .chain(TELEMETRY.split_whitespace().map(|name| format!("OTEL_{name}")))
         .chain(exporter)
         .chain(["TRACEPARENT".to_owned()])

@@ -68,6 +68,7 @@ fn parts(args: &Args) -> Vec<Part<'_>> {
         }
     }
     parts.push(("writes".into(), Box::new(|| writes(args))));
+    parts.push(("fuzz".into(), Box::new(|| fuzz::fuzz("", fuzz::SECONDS, args.seed))));
     parts.push(("model".into(), Box::new(model)));
     parts.push(("mutants".into(), Box::new(mutants::run)));
     parts

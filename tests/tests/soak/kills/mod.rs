@@ -70,7 +70,8 @@ async fn soak<H: Host>(stages: &[Stage], mut random: Rng, kills: usize) -> Resul
         let (completed, exchanges) = (completed.count(), new.len());
         told.extend(new);
         let mut faults = judge::against_host(&told, &host.record().await?);
-        faults.extend(judge::against_store(&told, &rig.client, &rig.forgotten.borrow()).await?);
+        let forgotten = rig.forgotten.borrow().clone();
+        faults.extend(judge::against_store(&told, &rig.client, &forgotten).await?);
         let faults = Vec::from_iter(faults.iter().map(ToString::to_string));
         ensure!(faults.is_empty(), "{figures}\n{}", faults.join("\n"));
         ensure!(completed == exchanges || !stage.all_complete, "{figures}\nall should complete");
