@@ -70,7 +70,6 @@ relay_service::group! {
         /// reply is kept in the store and not in memory. That costs one more read of it, and can
         /// delay a reply that takes under a second.
         loaded_lanes: Parsed<usize> = "1000",
-
     }
 }
 

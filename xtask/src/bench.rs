@@ -20,7 +20,6 @@ pub fn run(args: &Args) -> Result<()> {
     // `postgres` also installs `postgres-rival`, which the tests of that name do not need.
     let is_needed = |group: &str, name: &str| name.starts_with(group) || group.starts_with(name);
     tools::install_for(|group| args.name.as_ref().is_none_or(|name| is_needed(group, name)))?;
-
     let profile = if args.debug { "dev" } else { "optimised" };
     let build = ["--workspace", "--locked", "--profile", profile, "--bench", "benchmarks"];
     shell::run(cargo(&["build", "--bins"]).args(build))?;

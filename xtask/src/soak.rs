@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 
 use crate::{
-    mutants,
+    fuzz, mutants,
     shell::{self, cargo},
     tools,
 };

@@ -55,7 +55,6 @@ pub fn run(args: &Args) -> Result<()> {
     }
     let is_among = |names: &[String], group: &str| names.iter().any(|name| name == group);
     let wanted = |group: &str| is_among(&groups, group) && !is_among(&args.without, group);
-
     let on_postgres = args.store.as_deref() == Some("postgres");
     let install = || {
         tools::install_for(|group| wanted(group) || (on_postgres && group == "postgres"))?;

@@ -6,7 +6,6 @@
 mod admission;
 mod carrier;
 mod changes;
-
 mod feeds;
 mod holds;
 mod host;

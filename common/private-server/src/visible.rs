@@ -37,7 +37,6 @@ pub fn variables_of(pid: u32) -> Vec<(String, OsString)> {
 /// The variables that a process was started with, unless the system hides them.
 pub fn shown_variables(pid: u32) -> Option<Vec<(String, OsString)>> {
     let (mut system, pid) = (System::new().ok()?, Pid::from_u32(pid));
-
     let wanted = ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
     system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), true, wanted);
     let all = system.process(pid)?.environ().iter();

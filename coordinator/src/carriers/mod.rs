@@ -6,7 +6,6 @@ mod options;
 mod read;
 mod resolve;
 mod shared_wait;
-
 mod wire;
 
 use std::{
@@ -33,7 +32,6 @@ use self::{
     shared_wait::SharedWaits,
 };
 pub use self::{call::Read, read::Subject, shared_wait::SharedWait};
-
 use crate::{
     lock,
     metrics::Metrics,
@@ -56,7 +54,6 @@ pub struct Carrier {
     channel: Channel,
     client: CarrierServiceClient<Channel>,
     shared_waits: SharedWaits,
-
     known: Mutex<Known>,
     changes: watch::Sender<()>,
     health: Gauge<u64>,

@@ -20,7 +20,6 @@ impl Core {
         let mut texts = Vec::new();
         for Finished { exchange, reply, .. } in &mut finished {
             let (sequence, own) = (exchange.sequence, self.add_receipt(exchange, reply.take()));
-
             commit.texts.extend(own.iter().map(|(part, it)| (sequence, *part, it.clone())));
             commit.exchanges.push(exchange.clone());
             texts.push(own);
@@ -33,14 +32,12 @@ impl Core {
         }
         for (Finished { exchange, unnoticed_since, .. }, texts) in zip(finished, texts) {
             let reply = texts.iter().find(|(part, _)| *part == Part::Reply).map(|it| it.1.clone());
-
             if committed.is_ok() {
                 self.report(&exchange);
                 // The store has let go of them, so only the reply, which waiters get too, is copied.
                 let bytes =
                     |(part, text)| (part, Arc::<String>::unwrap_or_clone(text).into_bytes());
                 let parts = texts.into_iter().map(bytes);
-
                 self.evidence.write_or_retry(exchange.clone(), parts.collect()).await;
                 unnoticed_since.inspect(|since| self.metrics.noticed(*since));
             } else {

@@ -18,7 +18,6 @@ pub struct Tables<'a> {
     requests: Table<'a, u64, &'static str>,
     endings: Table<'a, u64, Ending>,
     pieces: Table<'a, (u64, u8, u32), &'static str>,
-
     attachments: Table<'a, (u64, u32), &'static [u8]>,
     ids: Table<'a, (&'static str, &'static str), u64>,
     open: Table<'a, (&'static str, u64), ()>,
@@ -45,7 +44,6 @@ impl<'a> Tables<'a> {
             requests: transaction.open_table(REQUESTS)?,
             endings: transaction.open_table(ENDINGS)?,
             pieces: transaction.open_table(PIECES)?,
-
             attachments: transaction.open_table(ATTACHMENTS)?,
             ids: transaction.open_table(IDS)?,
             open: transaction.open_table(OPEN)?,
@@ -182,7 +180,6 @@ impl<'a> Tables<'a> {
             self.requests.remove(sequence)?;
             self.endings.remove(sequence)?;
             self.pieces.retain_in((sequence, 0, 0)..(sequence + 1, 0, 0), |_, _| false)?;
-
             for index in 0..exchange.frozen.attachments.len() as u32 {
                 self.attachments.remove((sequence, index))?;
             }

@@ -53,7 +53,6 @@ impl Host for InstantHost {
             tokio::time::sleep(wait).await;
         }
         let turn = self.turns().get(&request.target).cloned();
-
         let running = turn.as_ref().is_some_and(|turn| turn.end() == TurnEnd::Unspecified);
         Observation {
             identity: request.target,
@@ -77,7 +76,6 @@ impl Host for InstantHost {
         };
         let reply = if target.ends_with(LONGEST) { longest_answer() } else { answer(&text) };
         let reply = message(Role::Assistant, reply);
-
         let attachments = vec![ShownAttachment::default(); attachments.len()];
         let messages = vec![Message { attachments, ..message(Role::User, text) }];
         let mut turn = Turn { id: attempt_id, messages, ..Turn::default() };

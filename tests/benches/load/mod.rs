@@ -1,14 +1,12 @@
 //! Relay under load: a coordinator and a carrier as processes of their own, with every sync on.
 
 pub mod backlog;
-
 pub mod console;
 pub mod history;
 pub mod host;
 pub mod postgres;
 pub mod reply;
 mod rival;
-
 pub mod throughput;
 pub mod uploads;
 

@@ -108,7 +108,6 @@ impl EnvFiles<'_> {
         };
         let text = |(name, value): (String, OsString)| Some((name, value.into_string().ok()?));
         let mut variables: BTreeMap<_, _> = base.into_iter().filter_map(text).collect();
-
         variables.extend(
             file.map(env_file::read).transpose().map_err(io::Error::other)?.unwrap_or_default(),
         );

@@ -37,7 +37,6 @@ macro_rules! suite {
             lanes::a_reader_that_follows_a_lane_misses_nothing
                         lanes::a_step_is_stored_whole
             lanes::a_long_reply_is_kept_whole_until_it_is_pruned
-
             lanes::an_earlier_owner_changes_nothing
             lanes::a_finished_exchange_is_never_written_again
             lists::every_filter_pages_through_exactly_what_it_admits
