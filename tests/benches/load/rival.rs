@@ -37,7 +37,9 @@ impl Rival {
             command.args(["--map-current-user", "--keep-caps"]);
         }
         command.args(["sh", "-c", ISOLATED]).arg(scripts.join("hosts"));
-        command.arg(tool("rivals-venv")?.join("python")).arg(scripts.join("measure.py"));
+        // Python finds its virtual environment by the real path of its folder.
+        let python = tool("rivals-venv")?.canonicalize()?.join("python");
+        command.arg(python).arg(scripts.join("measure.py"));
         command.args(arguments).current_dir(&scratch).env_clear();
         command.env("PATH", env::var_os("PATH").unwrap_or_default()).env("HOME", scratch.path());
         command.env("DO_NOT_TRACK", "1").env("PYTHONDONTWRITEBYTECODE", "1");
