@@ -120,7 +120,8 @@ async fn a_newer_version_works_and_bind_and_doctor_say_that_it_is_untested() -> 
     let target = format!("opencode:{}", opencode.session().await?);
     let warning = "warning: OpenCode 1.99.0 is newer than any";
     let bound = stack.relay(&["bind", "worker", &target]).await?.ok()?;
-    assert!(bound.stderr.starts_with(warning), "{bound:?}");
+    // A slow host adds a line before it.
+    assert!(bound.stderr.lines().any(|line| line.starts_with(warning)), "{bound:?}");
     for name in ["host opencode", "binding worker"] {
         let found = crate::versions::check(&stack, name, &[]).await?;
         assert!(found.starts_with("ok: ") && found.contains(warning), "{found}");
