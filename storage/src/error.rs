@@ -88,4 +88,12 @@ macro_rules! from_redb {
     )*};
 }
 
-from_redb!(CommitError, CompactionError, DatabaseError, StorageError, TableError, TransactionError);
+from_redb!(
+    CommitError,
+    CompactionError,
+    DatabaseError,
+    SetDurabilityError,
+    StorageError,
+    TableError,
+    TransactionError
+);

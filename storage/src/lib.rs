@@ -12,7 +12,7 @@ pub mod postgres;
 mod refusal;
 mod store;
 
-pub use embedded::Embedded;
+pub use embedded::{Embedded, WAL_FROM};
 pub use error::{Error, Result};
 pub use files::{Draft, Files};
 pub use forms::receipt::receipt;

@@ -11,11 +11,11 @@ use std::{
 
 use rustix::fs::FallocateFlags;
 
-const BYTES: u64 = 8 << 20;
+const BYTES: u64 = 16 << 20;
 /// On a disk with little room, it takes at most one part in this many.
 const SHARE: u64 = 8;
-/// More than a start writes.
-const FOR_A_START: u64 = 512 << 10;
+/// More than a start writes, even one that takes a write-ahead log into the store.
+const FOR_A_START: u64 = 6 << 20;
 
 /// No failure here is worth stopping for, so none is returned.
 #[derive(Debug)]

@@ -44,6 +44,20 @@ impl DatabaseFile {
         &self.path
     }
 
+    /// Another database on the same disk, named as this one with `extension` added.
+    pub fn beside(&self, extension: &str, cache_bytes: usize) -> io::Result<Self> {
+        let path = self.real_path()?.with_added_extension(extension);
+        Ok(Self { path, disk: self.disk.clone(), cache_bytes })
+    }
+
+    /// Removes the file for good, if there is one.
+    pub fn remove(&self) -> io::Result<()> {
+        match fs::remove_file(&self.path) {
+            Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(()),
+            removed => removed.and_then(|()| sync_folder(&self.path)),
+        }
+    }
+
     /// Opens it without changing a byte, unless it is missing, in use or in need of repair.
     pub fn peek(&self) -> Option<ReadOnlyDatabase> {
         ReadOnlyDatabase::open(&self.path).ok()

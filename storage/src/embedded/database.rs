@@ -13,6 +13,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::{
     tables::{META, get},
+    wal::Open,
     write::Tables,
 };
 use crate::{Error, FORMAT, Result};
@@ -20,9 +21,6 @@ use crate::{Error, FORMAT, Result};
 const CACHE_BYTES: usize = 8 << 20;
 const QUEUE: usize = 1024;
 const GATHERING: Duration = Duration::from_millis(2);
-/// Recovery from a crash walks the whole file unless each commit pays to spare it that. Below this
-/// size the walk takes a moment.
-const QUICK_REPAIR_FROM: u64 = 64 << 20;
 
 /// Makes its changes, and returns how to answer once the commit's outcome is known.
 type Job = Box<dyn FnOnce(Result<&mut Tables>) -> (Option<Error>, Reply) + Send>;
@@ -37,16 +35,17 @@ pub struct Database {
 /// redb refuses all work after one I/O error, so a failure closes it until it is next needed.
 pub struct File {
     pub place: DatabaseFile,
-    open: RwLock<Option<redb::Database>>,
+    wal_from: u64,
+    open: RwLock<Option<Open>>,
 }
 
 impl Database {
-    pub fn open(path: &Path, disk: Arc<dyn Disk>) -> Result<Self> {
+    pub fn open(path: &Path, disk: Arc<dyn Disk>, wal_from: u64) -> Result<Self> {
         let place = DatabaseFile::new(path, disk, CACHE_BYTES);
         place.peek().as_ref().map_or(Ok(()), check_format)?;
         place.create()?;
-        let file = Arc::new(File { place, open: RwLock::new(None) });
-        file.with(check_format)?;
+        let file = Arc::new(File { place, wal_from, open: RwLock::new(None) });
+        file.with(|_| Ok(()))?;
         let (jobs, queue) = mpsc::channel(QUEUE);
         let writing = file.clone();
         let writer =
@@ -58,7 +57,7 @@ impl Database {
         &self,
         read: impl FnOnce(&ReadTransaction) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.with_file(|file| file.with(|database| read(&database.begin_read()?))).await
+        self.with_file(|file| file.with(|open| read(&open.database.begin_read()?))).await
     }
 
     /// Runs `work` on a thread that may block.
@@ -75,8 +74,8 @@ impl Database {
         &self,
         read: impl FnOnce(&ReadTransaction) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        if let Ok(Some(database)) = self.file.open.try_read().as_deref() {
-            return read(&database.begin_read()?);
+        if let Ok(Some(open)) = self.file.open.try_read().as_deref() {
+            return read(&open.database.begin_read()?);
         }
         self.read(read).await
     }
@@ -111,14 +110,14 @@ impl Drop for Database {
 }
 
 impl File {
-    pub fn with<T>(&self, work: impl FnOnce(&redb::Database) -> Result<T>) -> Result<T> {
+    pub fn with<T>(&self, work: impl FnOnce(&Open) -> Result<T>) -> Result<T> {
         loop {
-            if let Some(database) = &*self.open.read().unwrap_or_else(PoisonError::into_inner) {
-                return work(database);
+            if let Some(open) = &*self.open.read().unwrap_or_else(PoisonError::into_inner) {
+                return work(open);
             }
             let mut open = self.open.write().unwrap_or_else(PoisonError::into_inner);
             if open.is_none() {
-                *open = Some(self.place.open()?);
+                *open = Some(self.recover(self.place.open()?)?);
             }
         }
     }
@@ -126,26 +125,18 @@ impl File {
     /// Keeps all other work waiting. `work` returns the database to go on with.
     pub fn alone(&self, work: impl FnOnce(redb::Database) -> Result<redb::Database>) -> Result<()> {
         let mut open = self.open.write().unwrap_or_else(PoisonError::into_inner);
-        let database = open.take().map_or_else(|| self.place.open(), Ok)?;
-        *open = Some(work(database)?);
+        let before = open.take().map_or_else(|| self.recover(self.place.open()?), Ok)?;
+        *open = Some(self.recover(work(before.into_database())?)?);
         Ok(())
     }
 
-    /// One transaction on `database`, which is this file or its replacement.
-    pub fn commit<T>(
-        &self,
-        database: &redb::Database,
-        write: impl FnOnce(&mut Tables) -> Result<T>,
-    ) -> Result<T> {
-        let mut transaction = database.begin_write()?;
-        transaction.set_quick_repair(self.place.path().metadata()?.len() >= QUICK_REPAIR_FROM);
-        let written = write(&mut Tables::open(&transaction)?)?;
-        transaction.commit()?;
-        Ok(written)
+    fn recover(&self, database: redb::Database) -> Result<Open> {
+        check_format(&database)?;
+        Open::recover(database, &self.place, self.wal_from)
     }
 
     fn transact<T>(&self, write: impl FnOnce(&mut Tables) -> Result<T>) -> Result<T> {
-        let result = self.with(|database| self.commit(database, write));
+        let result = self.with(|open| open.commit(write));
         if result.is_err() {
             *self.open.write().unwrap_or_else(PoisonError::into_inner) = None;
         }
@@ -170,6 +161,14 @@ impl File {
             replies.into_iter().for_each(|reply| reply(committed.clone()));
             relay_disk::gather(group, GATHERING);
         }
+    }
+}
+
+impl Drop for File {
+    fn drop(&mut self) {
+        let open = self.open.get_mut().unwrap_or_else(PoisonError::into_inner).take();
+        // After a failure the log stays, and the next start repeats it.
+        let _ = open.map(Open::close);
     }
 }
 

@@ -7,10 +7,11 @@
 use std::collections::BTreeSet;
 
 use redb::{
-    CompactionMode, ReadTransaction, ReadableDatabase, ReadableTable, ReadableTableMetadata,
+    CompactionMode, Database, ReadTransaction, ReadableDatabase, ReadableTable,
+    ReadableTableMetadata,
 };
 
-use super::{database::File, read, tables::*, write::Tables};
+use super::{changes::Changes, database::File, read, tables::*, write::Tables};
 use crate::{Error, Result, Stage};
 
 /// The exchanges that the first pass leaves to the second.
@@ -25,12 +26,21 @@ pub fn rewrite(file: &File) -> Result<()> {
     make_room(file)?;
     let copy = file.with(|_| Ok(file.place.begin_replacement()?))?;
     let remaining = file.with(|old| {
-        file.commit(&copy.database, |tables| copy_finished(&old.begin_read()?, tables))
+        commit(&copy.database, |tables| copy_finished(&old.database.begin_read()?, tables))
     })?;
+    // The copy names no generation of the write-ahead log, so that file is removed too.
     file.alone(|old| {
-        file.commit(&copy.database, |tables| copy_rest(&old.begin_read()?, &remaining, tables))?;
+        commit(&copy.database, |tables| copy_rest(&old.begin_read()?, &remaining, tables))?;
         Ok(copy.install()?)
     })
+}
+
+fn commit<T>(copy: &Database, write: impl FnOnce(&mut Tables) -> Result<T>) -> Result<T> {
+    let mut transaction = copy.begin_write()?;
+    transaction.set_quick_repair(true);
+    let written = write(&mut Tables::open(&transaction, &Changes::ignored())?)?;
+    transaction.commit()?;
+    Ok(written)
 }
 
 /// A copy that cannot fit is not begun, as it would fill the disk for every other program too.
@@ -55,8 +65,8 @@ fn missing_bytes(file: &File) -> Result<u64> {
     if free >= file.place.path().metadata()?.len() {
         return Ok(0);
     }
-    file.with(|database| {
-        let (snapshot, mut needed) = (database.begin_read()?, 0);
+    file.with(|open| {
+        let (snapshot, mut needed) = (open.database.begin_read()?, 0);
         for table in snapshot.list_tables()? {
             let size = snapshot.open_untyped_table(table)?.stats()?;
             needed += size.stored_bytes() + size.metadata_bytes() + size.fragmented_bytes();

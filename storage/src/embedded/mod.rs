@@ -1,10 +1,12 @@
-//! The store in one redb file. Its lock is the proof that there is a single coordinator.
+//! The store in a redb file. Its lock is the proof that there is a single coordinator.
 
+mod changes;
 mod database;
 mod erase;
 mod ownership;
 mod read;
 mod tables;
+mod wal;
 mod write;
 
 use std::{collections::HashMap, io::ErrorKind, path::Path, sync::Arc};
@@ -14,6 +16,7 @@ use relay_disk::{Disk, RealDisk};
 use relay_rules::{Binding, Caller, Digest, Exchange, Key, Schedule, Target, Time};
 use tokio::sync::{Mutex, RwLock, mpsc};
 
+pub use self::wal::WAL_FROM;
 use self::{database::Database, tables::*};
 use crate::{
     Claim, Commit, Epoch, Erasure, Error, Filter, Listing, Part, Record, Request, Result, Stage,
@@ -36,17 +39,21 @@ pub struct Embedded {
 impl Embedded {
     /// Makes the file if there is none. Blocks.
     pub fn open(path: &Path) -> Result<Self> {
-        Self::open_on(path, Arc::new(RealDisk))
+        Self::open_on(path, Arc::new(RealDisk), WAL_FROM)
     }
 
-    pub fn open_on(path: &Path, disk: Arc<dyn Disk>) -> Result<Self> {
-        let (store, moved_to) = Self::open_marked(path, disk)?;
+    /// Keeps a write-ahead log once the file has `wal_from` bytes.
+    pub fn open_on(path: &Path, disk: Arc<dyn Disk>, wal_from: u64) -> Result<Self> {
+        let (store, moved_to) = Self::take_over(Database::open(path, disk, wal_from)?)?;
         moved_to.map_or(Ok(store), |_| Err(Error::Moved))
     }
 
     /// Also opens a marked store, and returns the id of the empty database that it was to move to.
-    pub(crate) fn open_marked(path: &Path, disk: Arc<dyn Disk>) -> Result<(Self, Option<String>)> {
-        let database = Database::open(path, disk)?;
+    pub(crate) fn open_marked(path: &Path) -> Result<(Self, Option<String>)> {
+        Self::take_over(Database::open(path, Arc::new(RealDisk), WAL_FROM)?)
+    }
+
+    fn take_over(database: Database) -> Result<(Self, Option<String>)> {
         let new_id = uuid::Uuid::new_v4().simple().to_string();
         let ((id, epoch), restored, moved_to) = database.write_now(|tables| {
             Ok((tables.take_over(&new_id)?, tables.meta(RESTORED)?, tables.meta(MOVED_TO)?))
@@ -72,7 +79,7 @@ impl Embedded {
         }
         let partial = path.with_extension(format!("{}.partial", uuid::Uuid::new_v4()));
         let partial = tempfile::TempPath::try_from_path(partial).map_err(Error::file(path))?;
-        Database::open(&partial, Arc::new(RealDisk))?.write_now(|tables| {
+        Database::open(&partial, Arc::new(RealDisk), WAL_FROM)?.write_now(|tables| {
             tables.take_over(id)?;
             tables.set_meta(RESTORED, &now)?;
             while let Some(record) = next()? {

@@ -1,79 +1,132 @@
 //! Every change to the tables. A refusal comes before the first change, since others share the
 //! transaction.
 
-use crate::forms::{Stored, encode};
-use redb::{ReadTransaction, ReadableTable, Table, WriteTransaction};
+use redb::{ReadTransaction, ReadableTable, WriteTransaction};
 use relay_rules::{Binding, Caller, Exchange, Reason, State, Time, limits};
 
-use super::tables::{self, *};
-use crate::{Commit, Epoch, Error, FORMAT, Part, Record, Request, Result, Stage, refusal};
+use super::{
+    changes::{AnyTable, Change, Changes, NotingTable},
+    tables::{self, *},
+};
+use crate::{
+    Commit, Epoch, Error, FORMAT, Part, Record, Request, Result, Stage,
+    forms::{Stored, encode},
+    refusal,
+};
 
 pub struct Tables<'a> {
-    meta: Table<'a, &'static str, Json>,
-    bindings: Table<'a, &'static str, Json>,
-    callers: Table<'a, &'static str, Json>,
-    schedules: Table<'a, &'static str, Json>,
-    lanes: Table<'a, &'static str, Json>,
-    exchanges: Table<'a, u64, Json>,
-    requests: Table<'a, u64, &'static str>,
-    endings: Table<'a, u64, Ending>,
-    pieces: Table<'a, (u64, u8, u32), &'static str>,
-    attachments: Table<'a, (u64, u32), &'static [u8]>,
-    ids: Table<'a, (&'static str, &'static str), u64>,
-    open: Table<'a, (&'static str, u64), ()>,
-    counts: Table<'a, &'static str, u64>,
-    facets: Table<'a, (&'static str, u64), ()>,
-    finished: Table<'a, (u64, u64), ()>,
-    unsynced: Table<'a, u64, u8>,
+    meta: NotingTable<'a, &'static str, Json>,
+    bindings: NotingTable<'a, &'static str, Json>,
+    callers: NotingTable<'a, &'static str, Json>,
+    schedules: NotingTable<'a, &'static str, Json>,
+    lanes: NotingTable<'a, &'static str, Json>,
+    exchanges: NotingTable<'a, u64, Json>,
+    requests: NotingTable<'a, u64, &'static str>,
+    endings: NotingTable<'a, u64, Ending>,
+    pieces: NotingTable<'a, (u64, u8, u32), &'static str>,
+    attachments: NotingTable<'a, (u64, u32), &'static [u8]>,
+    ids: NotingTable<'a, (&'static str, &'static str), u64>,
+    open: NotingTable<'a, (&'static str, u64), ()>,
+    counts: NotingTable<'a, &'static str, u64>,
+    facets: NotingTable<'a, (&'static str, u64), ()>,
+    finished: NotingTable<'a, (u64, u64), ()>,
+    unsynced: NotingTable<'a, u64, u8>,
 }
 
-fn put(table: &mut Table<&str, Json>, key: &str, value: &impl Stored) -> Result<()> {
-    table.insert(key, encode(value)?.as_slice())?;
-    Ok(())
+fn put(table: &mut NotingTable<&str, Json>, key: &str, value: &impl Stored) -> Result<()> {
+    table.insert(key, encode(value)?.as_slice())
 }
 
 impl<'a> Tables<'a> {
-    pub fn open(transaction: &'a WriteTransaction) -> Result<Self> {
+    pub fn open(transaction: &'a WriteTransaction, changes: &'a Changes) -> Result<Self> {
         Ok(Self {
-            meta: transaction.open_table(META)?,
-            bindings: transaction.open_table(BINDINGS)?,
-            callers: transaction.open_table(CALLERS)?,
-            schedules: transaction.open_table(SCHEDULES)?,
-            lanes: transaction.open_table(LANES)?,
-            exchanges: transaction.open_table(EXCHANGES)?,
-            requests: transaction.open_table(REQUESTS)?,
-            endings: transaction.open_table(ENDINGS)?,
-            pieces: transaction.open_table(PIECES)?,
-            attachments: transaction.open_table(ATTACHMENTS)?,
-            ids: transaction.open_table(IDS)?,
-            open: transaction.open_table(OPEN)?,
-            counts: transaction.open_table(COUNTS)?,
-            facets: transaction.open_table(FACETS)?,
-            finished: transaction.open_table(FINISHED)?,
-            unsynced: transaction.open_table(UNSYNCED)?,
+            meta: NotingTable::open(transaction, META, changes)?,
+            bindings: NotingTable::open(transaction, BINDINGS, changes)?,
+            callers: NotingTable::open(transaction, CALLERS, changes)?,
+            schedules: NotingTable::open(transaction, SCHEDULES, changes)?,
+            lanes: NotingTable::open(transaction, LANES, changes)?,
+            exchanges: NotingTable::open(transaction, EXCHANGES, changes)?,
+            requests: NotingTable::open(transaction, REQUESTS, changes)?,
+            endings: NotingTable::open(transaction, ENDINGS, changes)?,
+            pieces: NotingTable::open(transaction, PIECES, changes)?,
+            attachments: NotingTable::open(transaction, ATTACHMENTS, changes)?,
+            ids: NotingTable::open(transaction, IDS, changes)?,
+            open: NotingTable::open(transaction, OPEN, changes)?,
+            counts: NotingTable::open(transaction, COUNTS, changes)?,
+            facets: NotingTable::open(transaction, FACETS, changes)?,
+            finished: NotingTable::open(transaction, FINISHED, changes)?,
+            unsynced: NotingTable::open(transaction, UNSYNCED, changes)?,
         })
+    }
+
+    /// Makes a change that the write-ahead log holds.
+    pub fn repeat(&mut self, (name, key, value): Change) -> Result<()> {
+        let Self {
+            meta,
+            bindings,
+            callers,
+            schedules,
+            lanes,
+            exchanges,
+            requests,
+            endings,
+            pieces,
+            attachments,
+            ids,
+            open,
+            counts,
+            facets,
+            finished,
+            unsynced,
+        } = self;
+        let tables: [&mut dyn AnyTable; _] = [
+            meta,
+            bindings,
+            callers,
+            schedules,
+            lanes,
+            exchanges,
+            requests,
+            endings,
+            pieces,
+            attachments,
+            ids,
+            open,
+            counts,
+            facets,
+            finished,
+            unsynced,
+        ];
+        let unknown = || Error::Damaged(format!("its log names the unknown table {name}"));
+        tables
+            .into_iter()
+            .find(|table| table.name() == name)
+            .ok_or_else(unknown)?
+            .repeat(key, value)
     }
 
     /// Takes over every lane. Returns the store's id, which is `new_id` if it had none.
     pub fn take_over(&mut self, new_id: &str) -> Result<(String, Epoch)> {
-        let id = get(&self.meta, "id")?.unwrap_or_else(|| new_id.to_owned());
-        let epoch = get::<u64>(&self.meta, "epoch")?.unwrap_or(0) + 1;
-        put(&mut self.meta, "format", &FORMAT)?;
-        put(&mut self.meta, "id", &id)?;
-        put(&mut self.meta, "epoch", &epoch)?;
+        let id = get(&*self.meta, "id")?.unwrap_or_else(|| new_id.to_owned());
+        let epoch = get::<u64>(&*self.meta, "epoch")?.unwrap_or(0) + 1;
+        self.set_meta("format", &FORMAT)?;
+        self.set_meta("id", &id)?;
+        self.set_meta("epoch", &epoch)?;
         Ok((id, Epoch(epoch)))
     }
 
     pub fn meta<T: Stored>(&self, key: &str) -> Result<Option<T>> {
-        get(&self.meta, key)
+        get(&*self.meta, key)
     }
 
+    /// These facts go straight into the store's file, so that they hold in any copy of it.
     pub fn set_meta(&mut self, key: &str, value: &impl Stored) -> Result<()> {
-        put(&mut self.meta, key, value)
+        self.meta.unnoted().insert(key, encode(value)?.as_slice())?;
+        Ok(())
     }
 
     pub fn put_binding(&mut self, binding: &Binding) -> Result<()> {
-        if let Some(old) = get::<Binding>(&self.bindings, &binding.name)? {
+        if let Some(old) = get::<Binding>(&*self.bindings, &binding.name)? {
             if old.target != binding.target {
                 return Err(refusal::bound_elsewhere(&old.name, old.target.as_str()));
             }
@@ -86,7 +139,9 @@ impl<'a> Tables<'a> {
 
     pub fn delete_binding(&mut self, name: &str) -> Result<()> {
         self.require_unused(name)?;
-        self.bindings.remove(name)?.ok_or(Error::Refused(Reason::BindingNotFound.into()))?;
+        if !self.bindings.remove(name)? {
+            return Err(Error::Refused(Reason::BindingNotFound.into()));
+        }
         self.schedules.remove(name)?;
         Ok(())
     }
@@ -107,12 +162,12 @@ impl<'a> Tables<'a> {
 
     pub fn remove_caller(&mut self, name: &str) -> Result<()> {
         let removed = self.callers.remove(name)?;
-        removed.map(drop).ok_or(Error::Refused(Reason::TokenNotFound.into()))
+        removed.then_some(()).ok_or(Error::Refused(Reason::TokenNotFound.into()))
     }
 
     pub fn freeze(&mut self, mut new: Exchange, request: &Request, limit: u64) -> Result<Exchange> {
         let (key, binding) = (new.key(), &new.frozen.binding);
-        let stored = get::<Binding>(&self.bindings, &binding.name)?;
+        let stored = get::<Binding>(&*self.bindings, &binding.name)?;
         if self.ids.get((key.caller.as_str(), key.id.as_str()))?.is_some() {
             Err(Error::Refused(Reason::IdConflict.into()))
         } else if stored.is_none_or(|it| it.target != binding.target || it.grants != binding.grants)
@@ -134,7 +189,7 @@ impl<'a> Tables<'a> {
     }
 
     pub fn commit(&mut self, commit: &Commit) -> Result<()> {
-        if get(&self.meta, "epoch")? != Some(commit.epoch.0) {
+        if get(&*self.meta, "epoch")? != Some(commit.epoch.0) {
             return Err(Error::Superseded);
         }
         // A finished exchange is never written again, so it has one receipt.
@@ -157,7 +212,7 @@ impl<'a> Tables<'a> {
     }
 
     pub fn settle_wake_up(&mut self, settled: &Exchange) -> Result<()> {
-        let was_owed = self.facets.remove((OWES_WAKE_UP, settled.sequence))?.is_some();
+        let was_owed = self.facets.remove((OWES_WAKE_UP, settled.sequence))?;
         if was_owed { self.put_exchange(settled) } else { Ok(()) }
     }
 
@@ -173,13 +228,15 @@ impl<'a> Tables<'a> {
         }
         let mut pruned = Vec::new();
         for (at, sequence) in old {
-            let mut exchange = tables::exchange(&self.exchanges, sequence)?;
+            let mut exchange = tables::exchange(&*self.exchanges, sequence)?;
             for facet in annotation_facets(&exchange) {
                 self.facets.remove((facet.as_str(), sequence))?;
             }
             self.requests.remove(sequence)?;
             self.endings.remove(sequence)?;
-            self.pieces.retain_in((sequence, 0, 0)..(sequence + 1, 0, 0), |_, _| false)?;
+            self.pieces
+                .unnoted()
+                .retain_in((sequence, 0, 0)..(sequence + 1, 0, 0), |_, _| false)?;
             for index in 0..exchange.frozen.attachments.len() as u32 {
                 self.attachments.remove((sequence, index))?;
             }
@@ -195,7 +252,7 @@ impl<'a> Tables<'a> {
     pub fn mark_synced(&mut self, synced: &[(u64, Stage)]) -> Result<()> {
         for (sequence, stage) in synced {
             if self.unsynced.get(sequence)?.is_some_and(|it| it.value() == *stage as u8) {
-                self.unsynced.remove(sequence)?;
+                self.unsynced.remove(*sequence)?;
             }
         }
         Ok(())
@@ -208,8 +265,7 @@ impl<'a> Tables<'a> {
             Record::Lane(target, memory) => put(&mut self.lanes, target.as_str(), memory),
             Record::Schedule(schedule) => put(&mut self.schedules, &schedule.binding, schedule),
             Record::Attachment(sequence, index, content) => {
-                self.attachments.insert((*sequence, *index), content.0.as_slice())?;
-                Ok(())
+                self.attachments.insert((*sequence, *index), content.0.as_slice())
             }
             Record::Exchange(exchange, [request, reply, receipt]) => {
                 if let Some(request) = request {
@@ -237,7 +293,7 @@ impl<'a> Tables<'a> {
                 table.insert(key.value(), value.value())?;
             }
         }
-        self.unsynced.retain(|_, _| false)?;
+        self.unsynced.unnoted().retain(|_, _| false)?;
         for entry in old.open_table(UNSYNCED)?.iter()? {
             let (sequence, stage) = entry?;
             self.unsynced.insert(sequence.value(), stage.value())?;
@@ -260,8 +316,7 @@ impl<'a> Tables<'a> {
     }
 
     fn put_exchange(&mut self, exchange: &Exchange) -> Result<()> {
-        self.exchanges.insert(exchange.sequence, encode(exchange)?.as_slice())?;
-        Ok(())
+        self.exchanges.insert(exchange.sequence, encode(exchange)?.as_slice())
     }
 
     fn put_ending(
@@ -273,8 +328,7 @@ impl<'a> Tables<'a> {
         let reply = reply.map(|text| self.put_pieces(sequence, Part::Reply, text)).transpose()?;
         let receipt =
             receipt.map(|text| self.put_pieces(sequence, Part::Receipt, text)).transpose()?;
-        self.endings.insert(sequence, (reply, receipt))?;
-        Ok(())
+        self.endings.insert(sequence, (reply, receipt))
     }
 
     /// Stores all of `text` but its first piece, which it returns.
@@ -299,9 +353,9 @@ impl<'a> Tables<'a> {
         let binding = binding_facet(&exchange.frozen.binding.name);
         for facet in [lane_facet(exchange), binding, caller_facet(&exchange.key().caller)] {
             match self.count(&facet)?.saturating_add_signed(if open { 1 } else { -1 }) {
-                0 => self.counts.remove(facet.as_str())?,
+                0 => self.counts.remove(facet.as_str()).map(drop)?,
                 count => self.counts.insert(facet.as_str(), count)?,
-            };
+            }
         }
         Ok(())
     }

@@ -1,10 +1,9 @@
 //! A whole store into the database, or out of it.
 
-use std::{path::Path, pin::pin, sync::Arc, time::Duration};
+use std::{path::Path, pin::pin, time::Duration};
 
 use deadpool_postgres::ClientWrapper as Client;
 use futures_util::TryStreamExt;
-use relay_disk::RealDisk;
 use relay_rules::{Binding, Digest, Exchange, Time};
 use tokio::sync::mpsc;
 use tokio_postgres::Row;
@@ -83,7 +82,7 @@ impl Postgres {
     pub async fn migrate(membership: &Membership, path: &Path) -> Result<Restored> {
         // Opening would make a store where there is none.
         path.metadata().map_err(Error::file(path))?;
-        let (source, moved_to) = Embedded::open_marked(path, Arc::new(RealDisk))?;
+        let (source, moved_to) = Embedded::open_marked(path)?;
         let this = Self::open(&Membership { lease: Duration::ZERO, ..membership.clone() }).await?;
         let client = this.connections.take().await?;
         client.batch_execute(&format!("BEGIN; {UNHURRIED}")).await?;

@@ -4,7 +4,7 @@ use std::{path::Path, sync::Arc};
 
 use faulty_disk::{Fault, FaultyDisk};
 use relay_rules::{Exchange, State, Target, Time};
-use relay_storage::{Embedded, Error, Filter, Record, Stage, Store};
+use relay_storage::{Embedded, Error, Filter, Record, Stage, Store, WAL_FROM};
 
 use crate::sample::*;
 
@@ -51,14 +51,23 @@ async fn contents(store: &dyn Store) -> Contents {
     }
 }
 
-fn open(folder: &Path, disk: &FaultyDisk) -> Result<Embedded, Error> {
-    Embedded::open_on(&folder.join("store.redb"), Arc::new(disk.clone()))
+fn open(folder: &Path, disk: &FaultyDisk, wal_from: u64) -> Result<Embedded, Error> {
+    Embedded::open_on(&folder.join("store.redb"), Arc::new(disk.clone()), wal_from)
 }
 
 #[tokio::test]
 async fn whichever_write_fails_nothing_acknowledged_is_lost() {
+    fail_each_write(WAL_FROM).await;
+}
+
+#[tokio::test]
+async fn whichever_write_fails_nothing_is_lost_with_a_write_ahead_log() {
+    fail_each_write(0).await;
+}
+
+async fn fail_each_write(wal_from: u64) {
     let (folder, disk) = (tempfile::tempdir().unwrap(), FaultyDisk::default());
-    let store = open(folder.path(), &disk).unwrap();
+    let store = open(folder.path(), &disk, wal_from).unwrap();
     let mut stages = vec![contents(&store).await];
     for number in 0..STEPS {
         step(&store, number).await.unwrap();
@@ -69,7 +78,7 @@ async fn whichever_write_fails_nothing_acknowledged_is_lost() {
     let (mut kept, mut undone) = (0, 0);
     for write in 0..disk.writes() {
         for fault in Fault::for_write(write) {
-            match suffer(write, *fault, &stages).await {
+            match suffer(write, *fault, &stages, wal_from).await {
                 Some(true) => kept += 1,
                 Some(false) => undone += 1,
                 None => {}
@@ -84,13 +93,14 @@ async fn whichever_write_fails_nothing_acknowledged_is_lost() {
 }
 
 /// Returns whether the step that failed, if one did, took effect all the same.
-async fn suffer(write: u64, fault: Fault, stages: &[Contents]) -> Option<bool> {
+async fn suffer(write: u64, fault: Fault, stages: &[Contents], wal_from: u64) -> Option<bool> {
     let case = format!("{fault:?} at write {write}");
     let (folder, disk) = (tempfile::tempdir().unwrap(), FaultyDisk::default());
-    let reopen = || open(folder.path(), &disk).unwrap_or_else(|error| panic!("{case}: {error}"));
+    let reopen =
+        || open(folder.path(), &disk, wal_from).unwrap_or_else(|error| panic!("{case}: {error}"));
     disk.fail_after(write, fault);
 
-    let mut store = open(folder.path(), &disk).ok();
+    let mut store = open(folder.path(), &disk, wal_from).ok();
     let id = store.as_ref().map(|store| store.id().to_owned());
     let (mut acknowledged, mut failure) = (0, None);
     while let (Some(store), None, true) = (&store, &failure, acknowledged < STEPS) {

@@ -7,3 +7,4 @@ mod faults;
 mod postgres;
 mod sample;
 mod suite;
+mod wal;

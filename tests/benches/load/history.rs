@@ -25,7 +25,7 @@ struct Aged {
 }
 
 pub async fn run(report: &mut Report) -> Result<()> {
-    let (few, many) = (sized(10_000), sized(100_000));
+    let (few, many) = (sized(100_000), sized(1_000_000));
     let (mut large, mut small) = (Aged::with(many).await?, Aged::with(few).await?);
     for _ in 0..ROUNDS {
         small.round().await?;

@@ -78,6 +78,7 @@ mod full_disk {
 
     use anyhow::{Context, ensure};
     use relay_tests::Stack;
+    use rustix::process::{Pid, Signal, kill_process};
 
     use super::*;
 
@@ -88,11 +89,11 @@ mod full_disk {
     }
 
     impl SmallDisk {
-        fn mount(at: &Path) -> Result<Self> {
+        fn mount(at: &Path, size: &str) -> Result<Self> {
             fs::create_dir(at)?;
-            let script = r#"mount -t tmpfs -o size=32m tmpfs "$0" && echo mounted && read -r _"#;
+            let script = r#"mount -t tmpfs -o size=$1 tmpfs "$0" && echo mounted && read -r _"#;
             let mut unshare = Command::new("unshare");
-            unshare.args(["--map-root-user", "--mount", "sh", "-c", script]).arg(at);
+            unshare.args(["--map-root-user", "--mount", "sh", "-c", script]).arg(at).arg(size);
             let mut holder = unshare.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
             let mut said = String::new();
             BufReader::new(holder.stdout.take().context("no stdout")?).read_line(&mut said)?;
@@ -127,7 +128,7 @@ mod full_disk {
     #[tokio::test]
     async fn it_is_reported_can_be_pruned_and_needs_no_restart() -> Result<()> {
         let folder = tempfile::tempdir()?;
-        let disk = SmallDisk::mount(&folder.path().join("disk"))?;
+        let disk = SmallDisk::mount(&folder.path().join("disk"), "32m")?;
         let home = disk.root.join("home");
         let relay = auto_started(Some(&home), Bound::prepare_in(Stack::on_redb()?).await?).await?;
         assert_eq!(disk_check(&relay).await?["status"], "ok");
@@ -181,6 +182,32 @@ mod full_disk {
         assert_eq!(relay.json(&PRUNE).await?["pruned"], 0);
         assert_gone(&home, "walrus");
         assert_eq!(relay.host.sent().len(), 4);
+        Ok(())
+    }
+
+    #[tokio::test]
+    async fn a_large_store_that_was_killed_can_be_pruned() -> Result<()> {
+        let folder = tempfile::tempdir()?;
+        let disk = SmallDisk::mount(&folder.path().join("disk"), "256m")?;
+        let home = disk.root.join("home");
+        let relay = auto_started(Some(&home), Bound::prepare_in(Stack::on_redb()?).await?).await?;
+        fs::write(relay.dir().join("large.bin"), vec![0xff; 17 << 20])?;
+        for _ in 0..2 {
+            relay.json(&["ask", "a", "walrus", "--attach", "large.bin"]).await?;
+        }
+        // The last of these are only in the write-ahead log.
+        for id in 0..12 {
+            ask_file(&relay, &id.to_string(), "walrus line\n".repeat(20_000)).await?;
+        }
+        let pid = relay.json(&["up", "--detach"]).await?["pid"].as_i64().context("no pid")?;
+        kill_process(Pid::from_raw(pid as i32).context("no pid")?, Signal::KILL)?;
+        wait_until("Relay to end", async || !relay_service::Home::at(&home).is_claimed()).await?;
+        assert!(home.join("store.redb.wal").exists());
+
+        disk.fill()?;
+        assert_eq!(relay.json(&PRUNE).await?["pruned"], 14);
+        assert_gone(&home, "walrus");
+        assert_eq!(relay.host.sent().len(), 14);
         Ok(())
     }
 }

@@ -13,7 +13,7 @@ use relay_sdk::{
     v1::{CreateBindingRequest, Delivery, Exchange, ExchangeState, StartExchangeRequest},
 };
 use relay_service::{CancellationToken, Listener};
-use relay_storage::Embedded;
+use relay_storage::{Embedded, WAL_FROM};
 use relay_tests::{PATIENCE, Service, Stack, TestHost, wait_for, wait_until};
 use tokio::{runtime::Runtime, time::timeout};
 
@@ -135,7 +135,8 @@ impl Case {
         let channel = stack.channel(&listener.url(), Some(&stack.carrier_token()?))?;
         tokio::spawn(carrier.serve(listener, CancellationToken::new()));
 
-        let store = Arc::new(Embedded::open_on(&stack.home().join("store.redb"), store_disk)?);
+        let store =
+            Arc::new(Embedded::open_on(&stack.home().join("store.redb"), store_disk, WAL_FROM)?);
         let coordinator =
             Coordinator::open_on(store, &settings, [("test".into(), channel)], |_, _, _| {
                 Ok(Default::default())

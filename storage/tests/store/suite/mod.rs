@@ -35,7 +35,7 @@ macro_rules! suite {
             exchanges::a_lane_stays_within_its_limit
             lanes::a_lane_holds_its_targets_unfinished_exchanges_in_order
             lanes::a_reader_that_follows_a_lane_misses_nothing
-                        lanes::a_step_is_stored_whole
+            lanes::a_step_is_stored_whole
             lanes::a_long_reply_is_kept_whole_until_it_is_pruned
             lanes::an_earlier_owner_changes_nothing
             lanes::a_finished_exchange_is_never_written_again
