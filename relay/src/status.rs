@@ -44,7 +44,7 @@ fn describe(carrier: &Carrier) -> String {
         return format!("\n  {name}: not answering: {detail}");
     }
     let kinds: Vec<_> = routes.iter().map(|route| route.target_kind.as_str()).collect();
-    format!("\n  {name}: ready for {}", kinds.join(", "))
+    format!("\n  {name}: running, for {}", kinds.join(", "))
 }
 
 #[derive(clap::Args)]

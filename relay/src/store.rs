@@ -39,10 +39,13 @@ impl Restore {
         let mut result = summary(&home, &restored);
         (result["tokens"], result["send_grants"]) = (tokens.into(), send_grants.into());
         out.result(result, || {
+            let unfinished = match restored.unfinished {
+                0 => "",
+                _ => "The unfinished will be looked for, and never sent. ",
+            };
             let text = format!(
-                "Restored into {home}. {}\n\
-                 The unfinished will be looked for, and never sent. An id that is newer than the \
-                 backup is looked up at its host before anything is sent.",
+                "Restored into {home}. {}\n{unfinished}An id that is newer than the backup is \
+                 looked up at its host before anything is sent.",
                 counts(&restored)
             );
             if commands.is_empty() { text } else { format!("{text}\n{BROUGHT_BACK}{commands}") }
