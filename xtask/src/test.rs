@@ -13,8 +13,9 @@ use crate::{
 
 /// The groups that depend most on the store. All of them twice would take CI too long.
 const ON_BOTH_STORES: [&str; 2] = ["spine", "operations"];
-/// The tests of those groups that start real hosts and ask nothing particular of the store.
-const ON_ONE_STORE: [&str; 2] = ["--skip=local::environment", "--skip=local::processes"];
+/// The slow tests of those groups that ask nothing particular of the store, or always use redb.
+const ON_ONE_STORE: [&str; 3] =
+    ["--skip=local::environment", "--skip=local::processes", "--skip=erasing::full_disk"];
 
 /// The tests that run once more on a host's oldest version: their group, the variable that picks
 /// the program, and filters for their names.
