@@ -191,7 +191,7 @@ mod full_disk {
         let disk = SmallDisk::mount(&folder.path().join("disk"), "256m")?;
         let home = disk.root.join("home");
         let relay = auto_started(Some(&home), Bound::prepare_in(Stack::on_redb()?).await?).await?;
-        fs::write(relay.dir().join("large.bin"), vec![0xff; 17 << 20])?;
+        fs::write(relay.dir().join("large.bin"), vec![0; 17 << 20])?;
         for _ in 0..2 {
             relay.json(&["ask", "a", "walrus", "--attach", "large.bin"]).await?;
         }
