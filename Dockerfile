@@ -6,7 +6,8 @@ ARG RUNTIME_IMAGE=debian:bookworm-slim
 FROM ${RUST_IMAGE} AS manifests
 WORKDIR /src
 COPY . .
-RUN find . -type f ! -name 'Cargo.*' ! -name lib.rs ! -name main.rs ! -name build.rs -delete \
+RUN find . -type f ! -name 'Cargo.*' ! -name lib.rs ! -name main.rs ! -name build.rs \
+        ! -path '*/src/bin/*' -delete \
     && find . -type d -empty -delete \
     && echo '#[allow(unused)] fn main() {}' > /tmp/empty.rs \
     && find . -name '*.rs' -exec cp /tmp/empty.rs {} ';' \

@@ -236,3 +236,25 @@ async fn it_reaches_the_hosts_devtools_under_another_name_and_port() -> Result<(
         asked = ask_in_a_tab(&project, &replica, &browser) => asked,
     }
 }
+
+/// The images take too long to build here, and a new kind of target can break this step unseen.
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn the_dockerfiles_empty_crates_are_a_workspace() -> Result<()> {
+    use tokio::process::Command;
+
+    let dockerfile = fs::read_to_string(repository().join("Dockerfile"))?.replace("\\\n", "");
+    let step = dockerfile.lines().find_map(|line| line.strip_prefix("RUN ")).context("no RUN")?;
+    let scratch = tempfile::tempdir()?;
+    let copy = scratch.path().join("src");
+    fs::create_dir(&copy)?;
+    let context =
+        r#"tar -c -C "$0" --exclude=node_modules --exclude-from="$0/.dockerignore" . | tar -x"#;
+    let mut sh = Command::new("sh");
+    Run::of(sh.args(["-c", context]).arg(repository()).current_dir(&copy)).await?.ok()?;
+
+    let step = step.replace("/tmp/", "../");
+    Run::of(Command::new("sh").args(["-c", &step]).current_dir(&copy)).await?.ok()?;
+    let metadata = ["metadata", "--no-deps", "--offline", "--format-version=1"];
+    Run::of(Command::new(env!("CARGO")).args(metadata).current_dir(&copy)).await?.ok().map(drop)
+}
