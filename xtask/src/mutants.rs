@@ -32,7 +32,7 @@ const SLOW_TESTS: [&str; 4] =
 pub fn run() -> Result<()> {
     let mut missed = String::new();
     for (package, files) in [("relay-carrier", "**/journal/*.rs"), ("relay-rules", "**/*.rs")] {
-        survivors(package, &["--file", files], &SLOW_TESTS)?;
+        survivors(package, &["--file", files, "--profile", "mutants"], &SLOW_TESTS)?;
         // Only what survived or hung is tried again.
         missed += &survivors(package, &["--file", files, "--iterate"], &[])?;
     }
