@@ -96,6 +96,15 @@ mod tests {
     use super::{Mode::*, *};
 
     #[test]
+    fn a_given_option_holds_over_a_pinned_one() {
+        let map = |pairs: &[(&str, &str)]| {
+            BTreeMap::from_iter(pairs.iter().map(|(key, value)| ((*key).into(), (*value).into())))
+        };
+        let (given, pinned) = (map(&[("a", "given")]), map(&[("a", "pinned"), ("b", "pinned")]));
+        assert_eq!(HostOptions { given, pinned }.merged(), map(&[("a", "given"), ("b", "pinned")]));
+    }
+
+    #[test]
     fn binding_needs_a_mode_that_is_seen_or_stated_and_not_contradicted() {
         for (stated, seen, expected) in [
             (None, Some(Work), Ok((Work, false))),

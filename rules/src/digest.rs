@@ -93,5 +93,7 @@ mod tests {
         assert_eq!(serde_json::to_value(digest).unwrap(), ABC);
         assert_eq!(digest.short(), ABC[..32]);
         assert_eq!([digest.below(1 << 32), digest.below(0)], [0x8f01_cfea, 0]);
+        let texts = [&ABC[..32], ABC, &"x".repeat(32)];
+        assert_eq!(texts.map(Digest::could_be_short), [true, false, false]);
     }
 }

@@ -98,6 +98,7 @@ mod tests {
     fn the_sizes_are_those_that_are_promised() {
         let sizes = [REQUEST_BYTES, REPLY_BYTES, ANNOTATION_BYTES, CHECKPOINT_BYTES];
         assert_eq!(sizes.map(|bytes| bytes / 1024), [4 * 1024, 32 * 1024, 64, 64]);
+        assert_eq!([false, true].map(lane_room), [1_000, 1_100]);
     }
 
     #[test]

@@ -91,6 +91,8 @@ fn someone_elses_message_in_the_turn_is_interleaved_and_keeps_what_was_seen() {
         DONE
     );
 
+    assert_eq!(World::new([Order::message().via(PAGE)]).mishap(Mishap::Raced).end(0), interleaved);
+
     let mut world = one();
     assert_eq!(world.until_answer().then(Stranger("hi")).end(0), interleaved);
     let kept = world.store[0].ending.as_ref().unwrap().reply.as_ref().unwrap();

@@ -5,6 +5,7 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod attachments;
 mod binding;
 mod endings;
 mod model_check;
@@ -18,6 +19,7 @@ mod simulation;
 mod stale;
 mod steering;
 mod waiting;
+mod wake_up_text;
 mod wake_ups;
 mod world;
 

@@ -104,3 +104,20 @@ fn notes_leave_out_repeats_and_then_the_middle() {
     let all = outcomes(&world);
     assert_eq!((all.len(), &*all[0], &*all[199]), (200, "boundary", "reply_bound"));
 }
+
+#[test]
+fn what_a_turn_tells_the_caller_is_kept_once_and_within_bounds() {
+    let reads: [Tamper; 3] = [
+        |seen| seen.turns[1].notes = vec!["0".into(), "0".into(), "first".into()],
+        |seen| seen.turns[1].notes = (0..30).map(|number| number.to_string()).collect(),
+        |_| (),
+    ];
+    let mut world = one();
+    world.at_submit(Serve);
+    for read in reads {
+        world.tamper(NATIVE, read).then(Inspect(0)).then(Serve(0));
+    }
+    assert_eq!(world.end(0), DONE);
+    let notes = &world.store[0].turn_notes;
+    assert_eq!((notes[..3].join(" "), notes.len()), ("0 first 1".into(), 20));
+}

@@ -74,6 +74,7 @@ impl Carrier {
             gets_events: native,
             stores_attempt_id: native,
             trims_edges: !native,
+            attachment_types: native.then(|| "*/*".into()).into_iter().collect(),
             ..Route::default()
         }
     }

@@ -195,9 +195,13 @@ impl World {
         });
         let ours = request.filter(|(_, said)| self.passes_for(said, exchange));
         let right = ours.is_some() == exchange.sighting().is_some();
+        let is_its_reply = || ours.is_some_and(|(turn, said)| self.answers(turn, said, reply));
         let answered = match exchange.state() {
             State::Completed if exchange.is_steer() => ours.is_some(),
-            State::Completed => ours.is_some_and(|(turn, said)| self.answers(turn, said, reply)),
+            State::Completed => is_its_reply(),
+            State::Failed if exchange.standing.reason == Reason::AttachmentNotSeen => {
+                is_its_reply()
+            }
             _ => {
                 reply.is_none()
                     || matches!(

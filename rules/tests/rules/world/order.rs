@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use relay_rules::{
-    Adoption, Binding, Boundary, Fingerprint, Frozen, Grants, Key, Kind, Mode, Readiness, Resend,
-    SteerReason, Target, Time, wake_up::Links,
+    Adoption, Attachment, Binding, Boundary, Fingerprint, Frozen, Grants, Key, Kind, Mode,
+    Readiness, Resend, SteerReason, Target, Time, wake_up::Links,
 };
 
 use super::{TARGET, carrier::NAMES};
@@ -15,6 +15,7 @@ pub const TEXT: &str = "hello";
 #[derive(Clone, Debug, Hash)]
 pub struct Order {
     pub text: &'static str,
+    pub attachments: Vec<Attachment>,
     pub kind: Kind,
     pub resend: Resend,
     pub unless_already_asked: bool,
@@ -33,6 +34,7 @@ impl Order {
     pub fn message() -> Self {
         Self {
             text: TEXT,
+            attachments: Vec::new(),
             kind: Kind::Message,
             resend: Resend::Auto,
             unless_already_asked: false,
@@ -88,7 +90,7 @@ impl Order {
             },
             kind: self.kind,
             request: Fingerprint::of(self.text),
-            attachments: Vec::new(),
+            attachments: self.attachments.clone(),
             readers: only(self.reader),
             senders: only(self.sender),
             via: Vec::new(),
