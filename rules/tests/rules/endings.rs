@@ -5,7 +5,7 @@ use std::time::Duration;
 use relay_rules::{
     Activity,
     Delivery::Delivered,
-    Digest,
+    Digest, Exchange,
     Reason::{self, *},
     Resend::{self, *},
     State::*,
@@ -82,8 +82,10 @@ fn what_else_a_turn_holds_is_never_passed_over() {
         assert_eq!(world.end(0), outcome, "{moves:?}");
         assert_eq!(world.store[0].unrecognised, listed, "{moves:?}");
     }
-    let unknown_on_a_page = ending(Once, PAGE, &[text, Move::Answer]).end(0);
-    assert_eq!(unknown_on_a_page, (Uncertain, Delivered, UnrecognisedItem, 1));
+    let mut on_a_page = ending(Once, PAGE, &[text, Move::Answer]);
+    assert_eq!(on_a_page.end(0), (Uncertain, Delivered, UnrecognisedItem, 1));
+    let missing = on_a_page.store[0].missing_proof();
+    assert_eq!(missing, ["that the answer seen is whole, and to this request alone"]);
 }
 
 #[test]
@@ -97,6 +99,32 @@ fn a_remedy_fits_the_state_and_says_how_to_get_to_the_conversation() {
     let uncertain = remedy(one().mishap(Mishap::Lost));
     assert!(uncertain.contains("run `open b`") && uncertain.contains("`relay inspect x0`"));
     assert_eq!(remedy(&mut one()), "");
+}
+
+#[test]
+fn a_remedy_names_only_the_next_step_that_can_help() {
+    let last = |world: &mut World| {
+        world.settle();
+        world.store.last().unwrap().clone()
+    };
+    let lost = last(World::new([Order::message().via(PAGE)]).mishap(Mishap::Lost));
+    let restored = last(one().then(Start).then(Backup).then(Restore));
+    let repeat = Order { unless_already_asked: true, ..Order::message() };
+    let steps = ["relay inspect", "relay lock recover", "ask again under a new id", "open b"];
+    for (exchange, expected) in [
+        (Exchange { cancelling: true, ..lost.clone() }, &["open b"][..]),
+        (Exchange { cancelling: true, ..restored.clone() }, &["open b"]),
+        (lost, &["relay inspect", "open b"]),
+        (restored, &["relay lock recover", "open b"]),
+        (last(&mut ending(Never, NATIVE, &[Move::End(End::Interrupted)])), &[steps[2]]),
+        (last(&mut World::new([Order::steer()])), &[]),
+        (last(&mut World::new([Order::message(), Order::message(), repeat])), &[]),
+    ] {
+        let remedy = exchange.remedy(|| Some("open {binding}".into()));
+        let added = remedy.strip_prefix(exchange.standing.reason.remedy()).unwrap();
+        let named = Vec::from_iter(steps.into_iter().filter(|step| added.contains(step)));
+        assert_eq!(named, expected, "{remedy}");
+    }
 }
 
 #[test]

@@ -277,6 +277,7 @@ fn a_lane_goes_in_order_and_names_the_exchange_that_blocks_it() {
     let mut world = two(Order::message());
     assert_eq!([world.end(0), world.end(1)], [DONE; 2]);
     assert_eq!(world.judge.sends, [0, 1]);
+    assert_eq!([0, 1].map(|order| world.store[order].attempts[0].order), [1, 2]);
 
     let mut world = World::new(vec![Order::message(); 3]);
     assert_eq!(world.mishap(Lost).end(1), (State::Queued, Pending, LaneBlocked, 0));
