@@ -1,6 +1,8 @@
 //! `cargo xtask soak`
 
-use anyhow::{Result, ensure};
+use std::{collections::VecDeque, iter, sync::Mutex, thread, time::Instant};
+
+use anyhow::{Result, anyhow, ensure};
 
 use crate::{
     fuzz, mutants,
@@ -30,7 +32,7 @@ pub struct Args {
 }
 
 /// A name, and how to run it.
-type Part<'a> = (String, Box<dyn Fn() -> Result<()> + 'a>);
+type Part<'a> = (String, Box<dyn Fn() -> Result<()> + Send + 'a>);
 
 pub fn run(args: &Args) -> Result<()> {
     let (chosen, others): (Vec<_>, Vec<_>) =
@@ -40,22 +42,38 @@ pub fn run(args: &Args) -> Result<()> {
     run_all(chosen)
 }
 
+/// The first parts mostly wait, and the last ones only compute, so one runs from each end at a time.
 /// The whole soak takes hours, so one failure does not keep the rest from being heard.
-fn run_all(parts: Vec<Part<'_>>) -> Result<()> {
-    let mut failed = Vec::new();
-    for (name, run) in parts {
-        if let Err(error) = run() {
-            eprintln!("{name} failed: {error:#}");
-            failed.push(name);
-        }
-    }
+fn run_all<'a>(parts: Vec<Part<'a>>) -> Result<()> {
+    let left = Mutex::new(VecDeque::from(parts));
+    let work = |take: fn(&mut VecDeque<Part<'a>>) -> Option<Part<'a>>| {
+        Vec::from_iter(iter::from_fn(|| take(&mut *left.lock().ok()?)).filter_map(name_if_it_fails))
+    };
+    let (mut failed, from_the_end) = thread::scope(|scope| {
+        let from_the_end = scope.spawn(|| work(VecDeque::pop_back));
+        (work(VecDeque::pop_front), from_the_end.join())
+    });
+    failed.extend(from_the_end.map_err(|_| anyhow!("a part panicked"))?.into_iter().rev());
     ensure!(failed.is_empty(), "these parts failed: {}", failed.join(", "));
     Ok(())
 }
 
+fn name_if_it_fails((name, run): Part<'_>) -> Option<String> {
+    let began = Instant::now();
+    run()
+        .inspect(|()| eprintln!("{name} passed in {:.0?}", began.elapsed()))
+        .inspect_err(|error| eprintln!("{name} failed: {error:#}"))
+        .err()
+        .map(|_| name)
+}
+
 fn parts(args: &Args) -> Vec<Part<'_>> {
     let judge = || random_part(args, "kills-judge", "redb");
-    let mut parts: Vec<Part<'_>> = vec![("kills-judge".into(), Box::new(judge))];
+    let large = || random_part(args, "kills-large-fast", "redb");
+    let mut parts: Vec<Part<'_>> = vec![
+        ("kills-judge".into(), Box::new(judge)),
+        ("kills-large-fast-redb".into(), Box::new(large)),
+    ];
     for store in ["redb", "postgres"] {
         for (host, group) in HOSTS {
             for mix in ["plain", "mixed"] {
@@ -78,7 +96,9 @@ fn model() -> Result<()> {
     let mut test =
         cargo(&["test", "--locked", "--profile=optimised", "-p", "relay-rules", "--test", "rules"]);
     test.env("DEPARTURES", "3").env("SEEDS", "0..200000");
-    shell::run(test.args(["--", "--nocapture", "model_check", "simulation"]))
+    // Each search uses every core by itself.
+    test.args(["--", "--nocapture", "--test-threads=1"]);
+    shell::run(test.args(["model_check", "simulation", "wake_ups::"]))
 }
 
 fn writes(args: &Args) -> Result<()> {

@@ -27,6 +27,7 @@ const PARTS: &[(&str, Part, usize, usize)] = &[
     ("kills-plain-opencode2", kills::plain::<OpenCode2>, 6, 30),
     ("kills-plain-browser", kills::plain::<DevTools>, 6, 18),
     ("kills-plain-extension", kills::plain::<Extension>, 0, 18),
+    ("kills-large-fast", kills::large::<Fast>, 0, 150),
     ("kills-mixed-fast", kills::mixed::<Fast>, 6, 90),
     ("kills-mixed-claude", kills::mixed::<Claude>, 0, 36),
     ("kills-mixed-codex", kills::mixed::<Codex>, 0, 48),

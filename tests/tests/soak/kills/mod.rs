@@ -33,18 +33,37 @@ use self::{
 /// Callers that share each conversation, so that lanes have queues.
 const CALLERS_EACH: usize = 2;
 
-pub fn plain<H: Host>(seed: u64, kills: usize) -> Result<String> {
-    tokio::runtime::Runtime::new()?.block_on(soak::<H>(PLAIN, Rng::with_seed(seed), kills))
+#[tokio::main]
+pub async fn plain<H: Host>(seed: u64, kills: usize) -> Result<String> {
+    soak(start::<H>().await?, PLAIN, seed, kills).await
 }
 
-pub fn mixed<H: Host>(seed: u64, kills: usize) -> Result<String> {
-    tokio::runtime::Runtime::new()?.block_on(soak::<H>(MIXED, Rng::with_seed(seed), kills))
+#[tokio::main]
+pub async fn mixed<H: Host>(seed: u64, kills: usize) -> Result<String> {
+    soak(start::<H>().await?, MIXED, seed, kills).await
 }
 
-async fn soak<H: Host>(stages: &[Stage], mut random: Rng, kills: usize) -> Result<String> {
+/// Plain, on an embedded store that is large enough to keep a write-ahead log.
+#[tokio::main]
+pub async fn large<H: Host>(seed: u64, kills: usize) -> Result<String> {
+    let (host, rig) = start::<H>().await?;
+    rig.grow_store().await?;
+    soak((host, rig), PLAIN, seed, kills).await
+}
+
+async fn start<H: Host>() -> Result<(H, Rig)> {
     hosts::pace::reset();
     let (host, setup) = H::start().await?;
-    let mut rig = Rig::start(setup).await?;
+    Ok((host, Rig::start(setup).await?))
+}
+
+async fn soak<H: Host>(
+    (host, mut rig): (H, Rig),
+    stages: &[Stage],
+    seed: u64,
+    kills: usize,
+) -> Result<String> {
+    let mut random = Rng::with_seed(seed);
     let (mut told, mut figures) = (Vec::new(), String::new());
     figures += if rig.stack.database().is_some() { "on PostgreSQL" } else { "on redb" };
     for (number, stage) in stages.iter().enumerate() {

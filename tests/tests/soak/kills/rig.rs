@@ -8,10 +8,15 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
-use relay_sdk::{Client, Connector, v1::CreateBindingRequest};
+use relay_rules::limits::REQUEST_BYTES;
+use relay_sdk::{
+    Client, Connector,
+    v1::{CreateBindingRequest, StartExchangeRequest},
+};
 use relay_service::Home;
+use relay_storage::WAL_FROM;
 use relay_tests::{Service, Stack, wait_until};
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::time::{sleep, timeout};
@@ -78,6 +83,29 @@ impl Rig {
             to_carrier,
             to_host,
         })
+    }
+
+    /// Grows the store until it keeps a write-ahead log, with requests that are never sent.
+    pub async fn grow_store(&self) -> Result<()> {
+        for number in 0..WAL_FROM / REQUEST_BYTES as u64 {
+            let request = StartExchangeRequest {
+                exchange_id: format!("large-{number}"),
+                binding: "0".into(),
+                request: vec![b'x'; REQUEST_BYTES],
+                after_message_id: Some("no-such-message".into()),
+                wait: Some(relay_proto::time::span(Duration::from_secs(30))),
+                ..Default::default()
+            };
+            let exchange = self.client.start(request).await?;
+            ensure!(
+                exchange.reason == "boundary_moved",
+                "{}: {}",
+                exchange.reason,
+                exchange.detail
+            );
+        }
+        ensure!(self.stack.home().join("store.redb.wal").exists(), "the store keeps no log");
+        Ok(())
     }
 
     /// Goes on with the same home under `relay up`, the only form that `relay restart` takes.
