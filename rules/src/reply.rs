@@ -173,6 +173,33 @@ mod tests {
     }
 
     #[test]
+    fn the_parts_of_a_reply_are_the_last_answers_that_can_have_heard_everything() {
+        let last_word = Message { concludes: true, ..assistant("a") };
+        let [cut_off, unsettled] = [(true, false), (false, true)]
+            .map(|(cut_off, provisional)| Message { cut_off, provisional, ..assistant("") });
+        for (messages, places) in [
+            (vec![assistant("a"), user("steer"), assistant("b"), assistant("c")], &[2, 3][..]),
+            (vec![assistant(" "), assistant("a"), user("steer"), user("steer")], &[1]),
+            (vec![last_word, user("steer")], &[]),
+            (vec![cut_off, unsettled], &[0, 1]),
+        ] {
+            assert_eq!(turn(messages).answer_places(), places);
+        }
+        for (class, places) in [(ItemClass::Harmless, &[0][..]), (ItemClass::Unknown, &[])] {
+            let other_items = vec![Item { kind: "new".into(), class }];
+            assert_eq!(Turn { other_items, ..turn([assistant("a")]) }.answer_places(), places);
+        }
+    }
+
+    #[test]
+    fn a_reply_is_the_source_only_if_every_part_is() {
+        let (source, form) = (assistant("a"), TextForm::RenderedPlain);
+        let rendered = Message { form, ..assistant("b") };
+        assert_eq!(Joined::of(&[&source, &source]).form, TextForm::Source);
+        assert_eq!(Joined::of(&[&source, &rendered]).form, form);
+    }
+
+    #[test]
     fn the_next_turn_carries_ours_on_only_if_our_steer_cut_ours_short() {
         let restart = Message { generation: Some(Generation::Restarted), ..user("steer") };
         let table = [

@@ -102,6 +102,8 @@ mod tests {
             ("x > 1.5", "x < 15", RenderedMarkdown, false, false),
             ("x > 1.5", "x > 15", RenderedMarkdown, false, false),
             ("x > 1.5", "x < 1.5", RenderedMarkdown, false, false),
+            ("a < b", "a b", RenderedMarkdown, false, false),
+            (") a", ". a", RenderedMarkdown, false, false),
             ("-1", "1", RenderedMarkdown, false, false),
             ("a * b", "a b", RenderedMarkdown, false, false),
             ("2*3", "23", RenderedMarkdown, false, false),

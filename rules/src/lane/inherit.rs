@@ -109,10 +109,10 @@ impl Machine<'_> {
         }
 
         let whole = gap.record(from, observation, by_text);
+        // A host that is not idle may have a message of ours queued, even if all its turns are over.
         let running = observation.turns.last().filter(|turn| turn.ended().is_none());
-        let running = running.filter(|_| observation.activity != Activity::Idle);
-        let running = running.filter(|_| now.since(gap.restored) < KEPT_BACK);
-        if whole && running.is_none() {
+        let is_recent = now.since(gap.restored) < KEPT_BACK;
+        if whole && (observation.activity == Activity::Idle || !is_recent) {
             gap.unread_from = None;
         }
         if !matches!(self.finding(), Finding::Unread) {

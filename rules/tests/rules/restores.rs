@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use relay_rules::{
-    Boundary,
+    Activity, Boundary,
     Delivery::*,
     Reason::{self, *},
     State::{self, *},
@@ -12,7 +12,7 @@ use relay_rules::{
 
 use crate::world::{
     Action::{self, *},
-    DONE, LONG, Mishap, Move, NATIVE, Order, PAGE, TEXT, World, one,
+    DONE, LONG, Mishap, Move, NATIVE, Order, PAGE, TEXT, Tamper, World, one,
 };
 
 const IN_DOUBT: crate::world::Outcome = (Uncertain, Unknown, Restored, 0);
@@ -90,6 +90,26 @@ fn a_forgotten_steer_is_found_even_if_its_host_still_keeps_it_back() {
     assert_eq!(world.then(Think).end(0), steered, "no turn keeps a steer back for that long");
 }
 
+/// Between a turn's end and the message that was queued behind it, only the activity tells of that.
+#[test]
+fn a_host_that_works_with_no_turn_to_show_may_yet_show_a_forgotten_send() {
+    let activities: [Tamper; 3] = [
+        |seen| seen.activity = Activity::Generating,
+        |seen| seen.activity = Activity::Paused,
+        |seen| seen.activity = Activity::Unknown,
+    ];
+    for activity in activities {
+        let mut world = World::new([Order::message().via(NATIVE)]);
+        world.mishap(Mishap::Lags(LONG * 3)).tamper(NATIVE, activity);
+        world.then(RestoreElsewhere).wait(LONG * 3).carriers[NATIVE].tamper = None;
+        assert_eq!(world.end(0), DONE);
+
+        let mut world = World::new([Order::steer().via(NATIVE)]);
+        world.tamper(NATIVE, activity).then(RestoreElsewhere).wait(LONG);
+        assert_eq!(world.outcome(0).1, Pending, "it is not yet called unsent");
+    }
+}
+
 #[test]
 fn nothing_is_called_unsent_before_it_was_looked_up() {
     let endings: [&[Action]; 3] = [&[Cancel(0)], &[Abandon(0)], &[Wall(LoginRequired)]];
@@ -155,6 +175,15 @@ fn a_conversation_that_the_backup_does_not_know_is_read_from_its_start() {
     let mut world = World::new([Order::message()]);
     world.then(Revert).settle();
     assert_eq!(world.then(RestoreElsewhere).end(0), DONE, "the gap's start is gone");
+}
+
+#[test]
+fn after_a_restore_only_a_message_sent_since_confirms_a_boundary() {
+    let mut world = settled([saying("one")]);
+    world.then(Backup).then(RestoreElsewhere).orders = ["one", "two", "three"].map(saying).into();
+    assert_eq!(world.end(2), DONE);
+    let confirmed = [0, 1, 2].map(|order| world.store[order].attempts[0].boundary_confirmed);
+    assert_eq!(confirmed, [true, false, true]);
 }
 
 #[test]

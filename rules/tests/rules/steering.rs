@@ -33,21 +33,21 @@ fn a_steered_exchange_completes_and_lists_the_steer() {
 
 #[test]
 fn a_steer_that_ends_prompts_a_read_only_if_its_turn_has_yet_to_list_it() {
-    let table: [(AtCall, _, _); 3] = [
-        (DelayAnswer, true, 1),
-        (Serve, false, 1),
-        (|at| Mishap(at, Mishap::Refused(SteerRefused)), false, 0),
-    ];
     let waiting_read = |world: &World| world.calls().find(|it| it.key == Order::key(0)).cloned();
-    for (row, (submit, is_read_anew, listed)) in table.into_iter().enumerate() {
+    for (submit, is_read_anew) in [(DelayAnswer as AtCall, true), (Serve, false)] {
         let mut world = steering(NATIVE, &[]);
         let steers_call = |world: &World| world.calls().position(|it| it.key == Order::key(1));
         world.then(Think).at_submit(submit).until(|it| it.usual() == steers_call(it).map(Serve));
         let before = waiting_read(&world);
         world.until(|world| world.store[1].ending.is_some());
-        assert_eq!(waiting_read(&world) != before, is_read_anew, "{row}");
-        assert_eq!(world.wait(BRIEF).store[0].steers.len(), listed, "{row}");
+        assert_eq!(waiting_read(&world) != before, is_read_anew);
+        assert_eq!(world.wait(BRIEF).store[0].steers.len(), 1);
     }
+
+    let mut world = steering(NATIVE, &[]);
+    let before = waiting_read(&world);
+    assert_eq!(world.mishap(Mishap::Refused(SteerRefused)).outcome(1).0, Failed);
+    assert_eq!(waiting_read(&world), before);
 }
 
 #[test]
