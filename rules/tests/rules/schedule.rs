@@ -457,3 +457,24 @@ fn a_partial_read_leaves_a_report_as_it_is_and_closes_it_only_once_the_next_is_d
         assert_eq!(show(&partial, Time(due.0 + 1)), Checkpoint { report_complete: true, ..whole });
     }
 }
+
+#[test]
+fn a_pruned_report_stays_away_and_the_text_goes_with_the_last_of_an_ended_schedule() {
+    for (is_stopped, until, pruned, keeps_text) in
+        [(true, 5, 2, false), (false, 5, 2, true), (true, 4, 2, true), (true, 5, 1, true)]
+    {
+        let mut supervisor = Supervisor::working(|_| ());
+        supervisor.correct("a").run(MINUTE).then(Model(Move::Comment));
+        supervisor.correct("b").run(MINUTE).then(Model(Move::Answer)).run(MINUTE);
+        let mut schedule = Schedule { created: Time(5), ..supervisor.schedule };
+        if is_stopped {
+            schedule.stop();
+        }
+        let ids = Vec::from_iter(schedule.checkpoints.iter().map(|it| it.exchange_id.clone()));
+        schedule.prune(&ids[..pruned], Time(until));
+        let after = schedule.checkpoints[0].message_id.clone().unwrap();
+        schedule.reported(&after, Ok(&writing(vec![assistant(1)])), Time(0));
+        let lines = Vec::from_iter(schedule.checkpoints.iter().map(|it| it.report.len()));
+        assert_eq!((lines, !schedule.settings.text.is_empty()), (vec![0, 2 - pruned], keeps_text));
+    }
+}
