@@ -186,6 +186,25 @@ fn a_twin_that_was_taken_for_the_request_is_given_up_on_better_evidence() {
 }
 
 #[test]
+fn a_reply_stands_if_the_seal_at_the_release_shows_that_the_request_was_sent() {
+    let mut world = one();
+    world.at_submit(LoseAnswer).then(Outage(NATIVE, BRIEF)).then(Model(Move::Answer));
+    world.until(|world| world.store[0].sighting().is_some()).carriers[NATIVE].down_until = None;
+    assert_eq!(world.store[0].attempts[0].fate, None);
+    assert_eq!(world.end(0), DONE);
+    assert!(world.store[0].missing_proof().is_empty());
+}
+
+#[test]
+fn an_unproven_end_is_explained_by_what_the_carrier_met() {
+    let mut world = read_as(NATIVE, |seen| {
+        (seen.turns[1].end, seen.obstacle) = (None, Some(HostError.because("the disk is full")));
+    });
+    world.settle();
+    assert_eq!(world.store[0].standing, EndUnproven.because("the disk is full"));
+}
+
+#[test]
 fn an_adoption_with_no_boundary_takes_the_only_candidate() {
     let adopt = || World::new([Order { adoption: Some(Adoption::default()), ..Order::message() }]);
     assert_eq!(adopt().end(0), (Completed, Delivered, ReplyBound, 0));

@@ -5,6 +5,7 @@ use std::time::Duration;
 use relay_rules::{
     Activity, Boundary,
     Delivery::*,
+    Message,
     Reason::{self, *},
     State::{self, *},
     Time, TurnEnd,
@@ -93,15 +94,16 @@ fn a_forgotten_steer_is_found_even_if_its_host_still_keeps_it_back() {
 /// Between a turn's end and the message that was queued behind it, only the activity tells of that.
 #[test]
 fn a_host_that_works_with_no_turn_to_show_may_yet_show_a_forgotten_send() {
-    let activities: [Tamper; 3] = [
-        |seen| seen.activity = Activity::Generating,
-        |seen| seen.activity = Activity::Paused,
-        |seen| seen.activity = Activity::Unknown,
+    let activities: [(Tamper, _); 3] = [
+        (|seen| seen.activity = Activity::Generating, TargetBusy),
+        (|seen| seen.activity = Activity::Paused, Paused),
+        (|seen| seen.activity = Activity::Unknown, TargetBusy),
     ];
-    for activity in activities {
+    for (activity, reason) in activities {
         let mut world = World::new([Order::message().via(NATIVE)]);
         world.mishap(Mishap::Lags(LONG * 3)).tamper(NATIVE, activity);
-        world.then(RestoreElsewhere).wait(LONG * 3).carriers[NATIVE].tamper = None;
+        assert_eq!(world.then(RestoreElsewhere).wait(LONG).outcome(0).2, reason);
+        world.wait(LONG * 2).carriers[NATIVE].tamper = None;
         assert_eq!(world.end(0), DONE);
 
         let mut world = World::new([Order::steer().via(NATIVE)]);
@@ -146,7 +148,45 @@ fn without_ids_only_the_same_text_between_backup_and_restore_counts() {
     let mut world = World::new([Order::message().via(NATIVE)]);
     world.carriers[PAGE].read_only = true;
     world.then(Stranger(TEXT)).then(Model(Move::Answer)).then(RestoreElsewhere);
-    assert_eq!(world.end(0), DONE, "where ids are stored, a twin is known to be someone else's");
+    assert_eq!(world.clone().end(0), DONE, "where ids are stored, a twin is someone else's");
+    world.carriers[PAGE].read_only = false;
+    assert_eq!(world.end(0), IN_DOUBT, "unless another carrier sends without them");
+}
+
+#[test]
+fn a_gap_that_cannot_be_read_whole_is_a_doubt_once_the_grace_period_has_passed() {
+    let troubles: [Tamper; 2] = [
+        |seen| seen.turns[1].messages[0].cut_off = true,
+        |seen| {
+            let said = |it: usize| Message { text: it.to_string(), ..Message::default() };
+            seen.turns[1].messages.extend((0..5_000).map(said));
+        },
+    ];
+    for trouble in troubles {
+        let mut world = World::new([saying("new")]);
+        world.then(Stranger("hi")).then(Model(Move::Answer)).then(RestoreElsewhere);
+        world.tamper(PAGE, trouble).then(Start).then(Serve(0));
+        assert_eq!(world.clone().then(Stall).then(Serve(0)).outcome(0), IN_DOUBT);
+        assert_eq!(world.outcome(0), (State::Queued, Pending, Restored, 0));
+    }
+}
+
+#[test]
+fn a_forgotten_send_is_looked_for_after_the_request_before_it() {
+    let mut world = one();
+    world.then(Stranger("hi")).then(Model(Move::Answer)).settle();
+    assert_eq!(world.then(RestoreElsewhere).end(0), DONE);
+    let before = world.host.turns[1].said[0].id.clone();
+    assert_eq!(world.store[0].attempts[0].boundary, Some(Boundary::After(before)));
+}
+
+#[test]
+fn recovering_from_what_the_backup_held_lets_no_other_request_go_out() {
+    let mut world = World::new([saying("again")]);
+    world.then(Start).then(Backup).then(Stranger("again")).then(Model(Move::Answer));
+    assert_eq!(world.then(RestoreElsewhere).end(0), IN_DOUBT);
+    world.then(Recover).orders = [saying("again"), saying("again")].into();
+    assert_eq!(world.end(1), IN_DOUBT);
 }
 
 #[test]

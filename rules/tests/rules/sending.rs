@@ -92,6 +92,9 @@ fn attempt_ids_derive_from_the_store_the_key_and_a_count() {
     world.mishap(Refused(TargetBusy)).until_submit();
     let ids: Vec<_> = world.store[0].attempts.iter().map(|it| it.id.clone()).collect();
     assert_eq!(ids, ["1", "2"].map(|n| Digest::of_parts(&["store", "ann", "x0", n]).short()));
+
+    let mut world = World::new([Order { adoption: Some(Adoption::default()), ..Order::message() }]);
+    assert_eq!(world.then(Start).store[0].attempts[0].id, ids[0]);
 }
 
 #[test]
