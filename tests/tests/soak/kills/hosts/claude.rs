@@ -1,6 +1,6 @@
 //! Claude Code, with one session that is closed and one that is open in its terminal interface.
 
-use std::{cell::Cell, time::Duration};
+use std::{cell::Cell, collections::HashMap, time::Duration};
 
 use anyhow::{Context, Result};
 use relay_sdk::v1::Exchange;
@@ -59,7 +59,7 @@ impl Host for Claude {
     async fn record(&self) -> Result<Vec<Conversation>> {
         let (model, mut record) = (&self.claude.model, Vec::new());
         for (session, first) in self.sessions.iter().zip(FIRST) {
-            let entries = Vec::from_iter(self.claude.records(session)?.iter().flat_map(entries));
+            let entries = by_input(&self.claude.records(session)?);
             let calls = model.requests().into_iter().filter(|it| it.user_texts[0].trim() == first);
             let given = calls.map(|it| (it.prompt().to_owned(), model.sends(it.prompt())));
             record.push(Conversation { unlisted: unlisted(&entries, given), entries });
@@ -107,6 +107,22 @@ impl Host for Claude {
             _ => lane,
         }
     }
+}
+
+/// Each input, followed by the answers that descend from it. When two processes have the session
+/// open, their records alternate in the file.
+fn by_input(records: &[Value]) -> Vec<Entry> {
+    let (mut inputs, mut input_of) = (vec![Vec::new()], HashMap::new());
+    for record in records {
+        let entries = entries(record);
+        let parents_input = record["parentUuid"].as_str().and_then(|it| input_of.get(it)).copied();
+        let is_input = entries.iter().any(|entry| entry.said().is_some());
+        inputs.extend(is_input.then(Vec::new));
+        let input = parents_input.filter(|_| !is_input).unwrap_or(inputs.len() - 1);
+        input_of.extend(record["uuid"].as_str().map(|uuid| (uuid, input)));
+        inputs[input].extend(entries);
+    }
+    inputs.into_iter().flatten().collect()
 }
 
 fn entries(record: &Value) -> Vec<Entry> {
