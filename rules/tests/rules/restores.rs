@@ -209,8 +209,10 @@ fn only_recovering_the_lane_lets_such_a_request_go_out_under_another_id() {
 
 #[test]
 fn a_conversation_that_the_backup_does_not_know_is_read_from_its_start() {
-    let bound_later = Order { bound: Time(u64::MAX), ..saying(TEXT) };
-    assert_eq!(World::new([bound_later]).then(RestoreElsewhere).end(0), IN_DOUBT);
+    for bound in [one().then(RestoreElsewhere).now, Time(u64::MAX)] {
+        let bound_later = Order { bound, ..saying(TEXT) };
+        assert_eq!(World::new([bound_later]).then(RestoreElsewhere).end(0), IN_DOUBT);
+    }
 
     let mut world = World::new([Order::message()]);
     world.then(Revert).settle();
@@ -224,6 +226,15 @@ fn after_a_restore_only_a_message_sent_since_confirms_a_boundary() {
     assert_eq!(world.end(2), DONE);
     let confirmed = [0, 1, 2].map(|order| world.store[order].attempts[0].boundary_confirmed);
     assert_eq!(confirmed, [true, false, true]);
+}
+
+#[test]
+fn a_restart_does_not_count_what_was_said_after_the_gap_was_read() {
+    let mut world = World::new([saying("new")]);
+    assert_eq!(world.then(RestoreElsewhere).end(0), DONE);
+    world.then(Stranger("again")).then(Model(Move::Answer));
+    world.orders = [saying("new"), saying("again")].into();
+    assert_eq!(world.then(Start).then(Crash).end(1), DONE);
 }
 
 #[test]

@@ -454,3 +454,8 @@ fn a_request_can_give_way_to_its_callers_unfinished_twin() {
     assert_eq!([0, 1, 2, 3].map(|order| world.end(order)), [DONE, DONE, refused, DONE]);
     assert!(world.store[2].standing.detail.ends_with("x0"));
 }
+
+#[test]
+fn recovering_a_lock_leaves_an_exchange_alone_that_is_not_in_doubt() {
+    assert_eq!(one().until_submit().then(Recover).mishap(Refused(TargetBusy)).end(0), DONE);
+}

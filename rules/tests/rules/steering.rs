@@ -1,8 +1,8 @@
 //! Messages for a running turn.
 
 use relay_rules::{
-    Boundary, Delivery::*, Generation, Observation, Reason::*, Resend, State::*, Turn, TurnEnd,
-    Witness,
+    Boundary, Delivery::*, Generation, Observation, Operation, Reason::*, Resend, State::*, Turn,
+    TurnEnd, Witness,
 };
 
 use crate::world::{
@@ -197,6 +197,20 @@ fn a_lapsed_steer_does_not_claim_our_next_message() {
     let mut world = steering(PAGE, &[Order { text: "go left", ..Order::message() }]);
     assert_eq!(world.mishap(Mishap::Lost).end(2), DONE);
     assert_eq!(world.then(Inspect(1)).end(1), (Uncertain, Acknowledged, RequestNotSeen, 1));
+}
+
+#[test]
+fn an_answer_does_not_show_that_an_unseen_steer_has_lost_its_place() {
+    let mut world = steering(PAGE, &[Order { text: "go left", ..Order::message().via(PAGE) }]);
+    assert_eq!(world.mishap(Mishap::Lost).end(2), (Failed, NotSent, RivalClaimant, 0));
+}
+
+#[test]
+fn nothing_is_read_while_a_hold_is_being_given_back() {
+    let mut world = World::new([Order::message()]);
+    world.until_call(|it| matches!(it, Operation::Release { .. })).orders =
+        [Order::message(), Order::steer()].into();
+    assert_eq!(world.then(Start).calls().count(), 1);
 }
 
 #[test]

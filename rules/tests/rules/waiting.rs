@@ -181,3 +181,21 @@ fn only_a_lapsed_steer_is_no_longer_looked_for_after_an_hour() {
         assert!(looked_for || world.lane.alarm() > Some(world.now + HOUR * 24 * 30));
     }
 }
+
+#[test]
+fn a_seal_that_falls_due_waits_until_every_reader_has_been_tried() {
+    let mut world = World::new([Order { sender: Some(PAGE), ..Order::message() }]);
+    world.until_submit().then(Outage(PAGE, LONG * 9));
+    world.until_call(|it| matches!(it, Operation::Seal { .. })).then(Serve(0));
+    let call = world.then(Stall).then(Serve(0)).calls().next().unwrap();
+    assert!(call.carrier == "page" && matches!(call.operation, Operation::Observe { .. }));
+}
+
+#[test]
+fn a_turn_that_gets_in_before_a_send_is_timed_from_its_own_start() {
+    let mut world = World::new([Order::message().via(PAGE)]);
+    world.then(Stranger("hi")).thinking_until = world.now + HOUR / 6;
+    world.until_submit().then(Stranger("hi")).then(Think).wait(BRIEF);
+    let why = &world.store[0].waiting.as_ref().unwrap().why;
+    assert!(why.starts_with("0 s in"), "{why}");
+}
