@@ -87,3 +87,24 @@ fn a_steer_that_landed_late_keeps_its_message() {
     let messages = [user("steer"), Message { id: "second".into(), ..user("steer") }];
     assert_eq!(owners(&[steer(), later], false, &messages), [Some(1), Some(2)]);
 }
+
+#[test]
+fn an_attempt_with_other_text_rules_a_late_steer_out_only_by_opening_a_turn() {
+    let other = LedgerEntry { order: 2, request: Fingerprint::of("other"), ..steer() };
+    let opened = seen_as("elsewhere", LedgerEntry { purpose: Purpose::Message, ..other.clone() });
+    assert_eq!(owners(&[steer(), other], false, &[user("steer")]), [Some(1)]);
+    assert_eq!(owners(&[steer(), opened], false, &[user("steer")]), [None]);
+}
+
+#[test]
+fn an_adopted_request_stands_after_its_boundary() {
+    let turn = Turn { messages: vec![user("request"), user("steer")], ..Turn::default() };
+    let observation = Observation { turns: vec![turn], ..Observation::default() };
+    for (boundary, is_found) in [("request", true), ("steer", false)] {
+        let adopted =
+            LedgerEntry { purpose: Purpose::Adopted, boundary: after(boundary), ..steer() };
+        let (ledger, reader) = (Ledger::new(&[adopted], [].into_iter(), 10), Route::default());
+        let found = ledger.assign(&observation, &reader).match_of(&steer().key);
+        assert_eq!(matches!(found, Match::Found(_)), is_found, "{boundary}");
+    }
+}

@@ -199,3 +199,10 @@ fn a_turn_that_gets_in_before_a_send_is_timed_from_its_own_start() {
     let why = &world.store[0].waiting.as_ref().unwrap().why;
     assert!(why.starts_with("0 s in"), "{why}");
 }
+
+#[test]
+fn without_events_an_unseen_message_is_looked_for_during_the_grace_period() {
+    let mut world = World::new([Order::message().via(PAGE)]);
+    world.mishap(Mishap::Lags(BRIEF)).wait(GRACE - Duration::from_millis(1));
+    assert!(world.store[0].sighting().is_some());
+}
