@@ -104,6 +104,9 @@ impl TurnLog {
             }
             Class::Note(Note::Other) if self.is_cut_at_limit() => return,
             Class::Note(Note::Other) => Last::Asked,
+            Class::ToolResult { .. } if self.is_closed => {
+                return self.add_item("a tool's result after the end", ItemClass::Unspecified);
+            }
             Class::ToolResult { denied, agent } => {
                 self.started_agents |= agent.is_some();
                 let call = self.calls.iter().find(|call| Some(call.id.as_str()) == *denied);
