@@ -44,8 +44,12 @@ impl Message {
         mark.filter(|_| self.info.id.starts_with(ID_PREFIX))
     }
 
+    /// A prompt of Relay's whose mark is in a part of an unknown kind may be one too.
     pub fn is_steer(&self) -> bool {
-        self.mark().is_some_and(|mark| mark.after.is_none())
+        match self.parts.first().map(|part| &part.kind) {
+            Some(PartKind::Other(_)) => self.info.id.starts_with(ID_PREFIX),
+            _ => self.mark().is_some_and(|mark| mark.after.is_none()),
+        }
     }
 
     /// Whether nobody typed any of this prompt.
