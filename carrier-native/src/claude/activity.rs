@@ -6,7 +6,6 @@ use relay_proto::carrier::{Activity, Obstacle, ObstacleCode};
 
 use super::{
     headless::Run,
-    inbox::{self, Posted},
     registry::{Process, Status},
     session::Session,
     turn::{Last, TurnLog},
@@ -65,13 +64,8 @@ impl Session {
 
     /// A process can say that it is idle between a turn and the message that was queued behind it.
     fn may_take_a_queued_message(&self) -> bool {
-        let is_queued = |it: &Posted| {
-            it.status == inbox::Status::Passed && !self.transcript.senders_ids.contains(&it.attempt)
-        };
-        self.outbox.get().filter(is_queued).is_some_and(|posted| {
-            let is_its_queue = |it: &&Process| it.identity() == posted.process;
-            self.processes.iter().find(is_its_queue).is_some_and(|it| !has_settled(it, posted.at))
-        })
+        let queuing = self.newest().filter(|log| log.queued > 0);
+        queuing.is_some_and(|log| self.processes.iter().any(|it| !has_settled(it, log.last_at)))
     }
 
     /// Whether a process says that it is in a turn, rather than merely not having written its end.

@@ -80,20 +80,6 @@ fn ends() -> Value {
     json!({"type": "system", "subtype": "turn_duration"})
 }
 
-fn posted() -> Posted {
-    Posted {
-        attempt: "ours".into(),
-        is_steer: false,
-        process: (1, 1),
-        reply_to: Path::new("").into(),
-        digest: String::new(),
-        at: 0,
-        rested_at: 0,
-        status: Status::Passed,
-        is_released: false,
-    }
-}
-
 fn answers(seen: &Observation) -> Vec<&str> {
     let messages = seen.turns.iter().flat_map(|turn| &turn.messages);
     let parts = messages.filter(|it| it.role() == Role::Assistant && !it.commentary);
@@ -134,22 +120,22 @@ fn idle_is_no_end_until_the_last_records_have_had_time_to_come() {
 }
 
 #[test]
-fn idle_between_a_turn_and_a_queued_message_of_ours_is_not_idle() {
-    let mut files = Files::new();
+fn idle_between_a_turn_and_a_queued_message_is_not_idle() {
     let now = crate::private::unix_millis(std::time::SystemTime::now());
-    files.add("q", "", asks("Q")).add("a", "q", says("A", "end_turn")).add("e", "a", ends());
-    for (status, idle_since, activity) in [
-        (Status::Passed, now + 60_000, Activity::Generating),
-        (Status::Passed, now - 60_000, Activity::Idle),
-        (Status::Dropped, now + 60_000, Activity::Idle),
+    let steer = json!({"type": "queued_command", "prompt": "Steer"});
+    for (has_joined, idle_since, activity) in [
+        (false, now + 60_000, Activity::Generating),
+        (false, now - 60_000, Activity::Idle),
+        (true, now + 60_000, Activity::Idle),
     ] {
-        files.open(json!({"status": "idle", "statusUpdatedAt": idle_since})).after("");
-        let process = files.session.processes[0].identity();
-        files
-            .session
-            .outbox
-            .put(Posted { process, status, is_released: true, ..posted() })
-            .unwrap();
+        let mut files = Files::new();
+        files.add("q", "", asks("Q"));
+        files.line(json!({"type": "queue-operation", "operation": "enqueue", "content": "Steer"}));
+        if has_joined {
+            files.add("s", "q", json!({"type": "attachment", "attachment": steer}));
+        }
+        files.add("a", "q", says("A", "end_turn")).add("e", "a", ends());
+        files.open(json!({"status": "idle", "statusUpdatedAt": idle_since}));
         assert_eq!(files.after("").activity(), activity);
     }
 }
@@ -265,8 +251,17 @@ fn messages_are_paced_below_what_the_inbox_takes() {
         // Claude Code's own count.
         tokens = (tokens + pause.as_secs_f64() / 2.0).min(30.0) - 1.0;
         assert!(tokens >= 0.0 && pause < Duration::from_secs(3));
-        let rested_at = inbox::rested_at(last.as_ref(), now);
-        last = Some(Posted { digest, at: now, rested_at, ..posted() });
+        last = Some(Posted {
+            attempt: String::new(),
+            is_steer: false,
+            process: (1, 1),
+            reply_to: Path::new("").into(),
+            digest,
+            at: now,
+            rested_at: inbox::rested_at(last.as_ref(), now),
+            status: Status::Passed,
+            is_released: false,
+        });
     }
     let pause = |process, at| last.as_ref().unwrap().pause_before(process, "199", at).as_secs();
     assert_eq!([pause((1, 1), now), pause((2, 2), now), pause((1, 1), now - 1)], [35, 0, 0]);

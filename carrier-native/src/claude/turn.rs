@@ -34,6 +34,8 @@ pub struct TurnLog {
     pub was_filled: bool,
     /// A command that takes the process to another session was queued during it.
     pub precedes_leaving: bool,
+    /// How many messages were queued during it, and have not joined it.
+    pub queued: usize,
     pub ran_tools: bool,
     /// It has started a sub-agent, and one of them has not reported.
     pub started_agents: bool,
@@ -123,6 +125,7 @@ impl TurnLog {
             Class::Exit => return self.was_left = true,
             Class::Unknown(kind) => return self.add_unknown(kind),
             Class::Queued(text) => {
+                self.queued += 1;
                 let command = text.split_whitespace().next().unwrap_or_default();
                 return self.precedes_leaving |= LEAVING.contains(&command);
             }
@@ -149,6 +152,7 @@ impl TurnLog {
     fn add_prompt(&mut self, record: &Record, prompt: &Prompt) -> Last {
         // The turn goes on, so the end that was recorded is not its last.
         self.is_closed &= prompt.is_mid_turn;
+        self.queued = self.queued.saturating_sub(1);
         if prompt.is_merged {
             self.add_item("merged messages", ItemClass::Input);
         }
